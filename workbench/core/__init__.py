@@ -1,0 +1,1 @@
+"""What text and actions share: merges, stepping, the pair kernels and files."""

@@ -1,0 +1,72 @@
+"""Replacing several files of a folder as one.
+
+New files are written aside. The files that they replace are then kept in `.earlier` until all are
+in place, and readers prefer that folder while it exists. Other programs may find a file missing
+after a kill, but never a new file beside an old one.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+_EARLIER = ".earlier"
+
+
+def settled(path: Path) -> Path:
+    """Where to read a file from: its earlier version, if a save of it was cut short."""
+    earlier = path.parent / _EARLIER / path.name
+    return earlier if earlier.is_file() else path
+
+
+def file_names(folder: Path) -> list[str]:
+    """The files that `settled` can find in a folder."""
+    places = [place for place in (folder, folder / _EARLIER) if place.is_dir()]
+    return sorted({path.name for place in places for path in place.iterdir() if path.is_file()})
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> Path:
+    """Write all the files or none, and return the path of the first."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new.mkdir()
+        old.mkdir()
+        _restore(folder, Path(scratch))
+        for name, content in contents.items():
+            _write(new / name, content)
+            if (folder / name).exists():
+                _write(old / name, (folder / name).read_bytes())
+        os.replace(old, folder / _EARLIER)
+        try:
+            for name in list(contents)[1:]:
+                (folder / name).unlink(missing_ok=True)
+            for name in contents:
+                os.replace(new / name, folder / name)
+            os.replace(folder / _EARLIER, old)
+        except BaseException:
+            _restore(folder, Path(scratch))
+            raise
+    return folder / next(iter(contents))
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _restore(folder: Path, scratch: Path) -> None:
+    """Undo a save that was cut short. This may be cut short too."""
+    if not (folder / _EARLIER).is_dir():
+        return
+    kept = sorted((folder / _EARLIER).iterdir())
+    for path in kept:
+        (folder / path.name).unlink(missing_ok=True)
+    for path in kept:
+        _write(scratch / "restored", path.read_bytes())
+        os.replace(scratch / "restored", folder / path.name)
+    os.replace(folder / _EARLIER, scratch / "undone")
+    shutil.rmtree(scratch / "undone")
