@@ -1,0 +1,1 @@
+"""Text: corpora, splitting, trainers, tokenizers and their file formats."""

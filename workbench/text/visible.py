@@ -1,0 +1,17 @@
+"""GPT-2's spelling of bytes as visible characters. It is for files; views show real text."""
+
+_AS_THEMSELVES = [*range(33, 127), *range(161, 173), *range(174, 256)]
+GPT2_ORDER = _AS_THEMSELVES + sorted({*range(256)} - {*_AS_THEMSELVES})
+CHAR_OF_BYTE = dict(zip(GPT2_ORDER, map(chr, [*_AS_THEMSELVES, *range(256, 324)]), strict=True))
+_BYTE_OF_CHAR = {char: byte for byte, char in CHAR_OF_BYTE.items()}
+
+
+def spell(token: bytes) -> str:
+    return token.decode("latin-1").translate(CHAR_OF_BYTE)
+
+
+def unspell(text: str) -> bytes:
+    try:
+        return bytes(map(_BYTE_OF_CHAR.__getitem__, text))
+    except KeyError as error:
+        raise ValueError(f"the token {text!r:.60} is not byte-level: {error} stands for no byte") from None
