@@ -1,0 +1,1 @@
+"""Robot actions: readers, quantizers, Set-BPE, flat BPE and FAST."""

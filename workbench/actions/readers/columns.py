@@ -1,0 +1,76 @@
+"""Choosing which columns of a recording are its actions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.core.checks import Array
+from workbench.core.tables import find_column, listed, plain
+
+_NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number))?"
+EPISODE = re.compile(rf"(episode|ep|demo|traj|trajectory){_NUMBERING}")
+_BOOKKEEPING = re.compile(
+    rf"{EPISODE.pattern}|(frame|step|timestep|row|sample|task|seq){_NUMBERING}|index|idx|id|#|unnamed: \d+|__index_level_\d+__|"
+    r"|(t|ts|time|date|datetime|n?secs?|seconds)([ _.(\[].*)?|.*stamp.*|.*[ _.]time|(next\.)?(reward|done|success)"
+)
+
+
+class Request(NamedTuple):
+    column: str | Sequence[str] | None
+    episode_column: str | None
+    encoding: str
+
+
+class Recording(NamedTuple):
+    episodes: list[Array]
+    names: list[str] | None = None
+    fps: float | None = None
+    tasks: list[str] | None = None
+
+
+def is_bookkeeping(name: str) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(plain(name)))
+
+
+def choose(
+    place: object, column: str | Sequence[str] | None, names: Sequence[str], scalars: Sequence[str] = ()
+) -> list[str]:
+    """The action columns among `names`. `scalars` are those that hold one number per step."""
+    chosen: list[str] = []
+    for wanted in [column] if isinstance(column, str) else column or ():
+        literal = plain(wanted) in map(plain, names)
+        matches = [] if literal else [name for name in names if fnmatchcase(plain(name), plain(wanted))]
+        chosen += [name for name in matches if not is_bookkeeping(name)] or [
+            names[find_column(str(place), wanted, names)]
+        ]
+    if column is None:
+        usable = [name for name in names if not is_bookkeeping(name)]
+        called = [name for name in usable if plain(name) in ("action", "actions")]
+        called = called or [name for name in usable if plain(name).startswith("action")]
+        chosen = called or [name for name in usable if name in scalars or len(usable) == 1]
+        if len(chosen) > 1 and not {*chosen} <= {*scalars}:
+            chosen = []
+    if not chosen:
+        raise ValueError(
+            f"{place}: which columns are the actions? Pass column= with a name, list or pattern among {listed(names)}"
+        )
+    if repeated := [name for name in chosen if names.count(name) > 1]:
+        raise ValueError(f"{place} has several columns named {repeated[0]!r}")
+    return list(dict.fromkeys(chosen))
+
+
+def side_by_side(place: object, columns: Mapping[str, Any]) -> tuple[Array, list[str] | None]:
+    """Columns joined along their last axis, and the dimensions' names if the columns give any."""
+    arrays, names = [], []
+    for name, column in columns.items():
+        values = np.asarray(column)
+        if values.dtype.kind not in "fiub" or not 1 <= values.ndim <= 3:
+            raise ValueError(f"{place}: {name!r} holds {values.dtype} in the shape {values.shape}, not numbers by step")
+        arrays.append(values[:, None] if values.ndim == 1 else values)
+        names += [name.strip()] if values.ndim == 1 else [f"{name}[{at}]" for at in range(values.shape[-1])]
+    if len({values.shape[:-1] for values in arrays}) > 1:
+        raise ValueError(f"{place}: the columns {listed(list(columns))} differ in their number of steps")
+    return np.concatenate(arrays, axis=-1), names if len(arrays) > 1 or len(names) == 1 else None

@@ -1,0 +1,120 @@
+"""CSV and Parquet tables: a row per step, with an optional episode column."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.actions.readers.columns import EPISODE, Recording, Request, choose, side_by_side
+from workbench.core.checks import Array
+from workbench.core.tables import Row, find_column, listed, open_parquet, plain, read_delimited
+
+_NUMBER = re.compile(r"\s*[-+−]?([0-9][0-9.,]*|[.,][0-9]+|nan|inf(inity)?)(e[-+]?[0-9]+)?\s*", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9][0-9]{0,2},[0-9]{3}\s*")
+
+
+def _episode_column(path: Path, request: Request, names: Sequence[str]) -> str | None:
+    if request.episode_column is not None:
+        return names[find_column(path, request.episode_column, names)]
+    found = [name for name in names if EPISODE.fullmatch(plain(name))]
+    if len(found) > 1 and "episode_index" not in found:
+        raise ValueError(f"{path}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}")
+    return "episode_index" if len(found) > 1 else next(iter(found), None)
+
+
+def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
+    """The rows of each episode, with the episodes in the order in which they are first met."""
+    if keys is None or n_rows == 0:
+        return [np.arange(n_rows)] * bool(n_rows)
+    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    rows = np.argsort(firsts[numbers], kind="stable")
+    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
+
+
+def _is_data(row: Row) -> bool:
+    """Mostly numbers, and not the 0, 1, 2 that pandas calls unnamed columns."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    is_numbering = len(cells) > 1 and cells == list(map(str, range(len(cells))))
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells) and not is_numbering
+
+
+def _find_header(rows: list[Row]) -> int | None:
+    """The fullest row above the data, or else the data's first."""
+    n_filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    for first, row in enumerate(rows):
+        if _is_data(row) and 2 * n_filled[first] > n_filled[-1] and len(row) >= len(rows[len(rows) // 2]):
+            fullest = max(range(first), key=lambda at: (n_filled[at], at), default=first)
+            return fullest if 2 * n_filled[fullest] >= n_filled[first] else first
+    return None
+
+
+def _numbers(path: Path, columns: dict[str, list[str]], lines: list[int]) -> dict[str, Array]:
+    cells = [cell for column in columns.values() for cell in column]
+    with_commas = [cell for cell in cells if "," in cell]
+    if with_commas and (any("." in cell for cell in cells) or all(map(_MAYBE_THOUSANDS.fullmatch, with_commas))):
+        at = cells.index(with_commas[0])
+        raise ValueError(
+            f"{path}, line {lines[at % len(lines)]}: {with_commas[0]!r:.40} may have a decimal comma or a thousands "
+            "separator; write the numbers with a decimal point alone"
+        )
+    for name, column in columns.items():
+        for line, cell in zip(lines, column, strict=True):
+            if not _NUMBER.fullmatch(cell) or cell.count(",") + cell.count(".") > 1:
+                raise ValueError(f"{path}, line {line}, column {name!r}: {cell!r:.40} is not a number")
+    marks = str.maketrans(",−", ".-")
+    return {name: np.array([float(cell.translate(marks)) for cell in column]) for name, column in columns.items()}
+
+
+def read_csv(path: Path, request: Request) -> Recording:
+    numbered = list(read_delimited(path, request.encoding, _find_header))
+    has_header = bool(numbered) and not _is_data(numbered[0][1])
+    if len(numbered) <= has_header:
+        raise ValueError(f"{path} has no rows of numbers")
+    header = (
+        [name.strip() for name in numbered[0][1]] if has_header else [f"d{at}" for at in range(len(numbered[0][1]))]
+    )
+    lines, rows = [line for line, _ in numbered[has_header:]], [row for _, row in numbered[has_header:]]
+    columns = dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
+    episode = _episode_column(path, request, header)
+    numeric = [name for name in header if name != episode and any(map(_NUMBER.fullmatch, columns[name]))]
+    chosen = choose(path, request.column, header, numeric)
+    values, names = side_by_side(path, _numbers(path, {name: columns[name] for name in chosen}, lines))
+    keys = None if episode is None else [plain(cell) for cell in columns[episode]]
+    if keys and "" in keys:
+        raise ValueError(f"{path}, line {lines[keys.index('')]}: the {episode!r} column is empty")
+    return Recording([values[own] for own in rows_by_episode(keys, len(values))], names if has_header else None)
+
+
+def parquet_columns(path: Path, table: Any, names: Sequence[str]) -> dict[str, Array]:
+    """A column of lists becomes `[steps, width]`, and a missing number NaN."""
+    import pyarrow.compute
+
+    read, columns = table.read(columns=list(dict.fromkeys(names))), {}
+    for name in names:
+        column, shape = read[name].combine_chunks(), [-1]
+        if hasattr(column, "flatten") and hasattr(column.type, "value_type"):
+            widths = pyarrow.compute.list_value_length(column).unique().to_pylist()
+            if len(widths) > 1 or None in widths:
+                raise ValueError(f"{path}: the rows of {name!r} differ in width: {widths[:10]}")
+            column, shape = column.flatten(), [len(column), *(widths or [1])]
+        columns[name] = column.to_numpy(zero_copy_only=False).reshape(shape)
+    return columns
+
+
+def read_parquet(path: Path, request: Request) -> Recording:
+    from pyarrow import types
+
+    with open_parquet(path) as table:
+        schema = table.schema_arrow
+        episode = _episode_column(path, request, schema.names)
+        kinds = (types.is_floating, types.is_integer, types.is_boolean)
+        scalars = [
+            field.name for field in schema if field.name != episode and any(is_kind(field.type) for is_kind in kinds)
+        ]
+        chosen = choose(path, request.column, schema.names, scalars)
+        columns = parquet_columns(path, table, [*chosen, *filter(None, [episode])])
+    values, names = side_by_side(path, {name: columns[name] for name in chosen})
+    keys = columns[episode].astype(str) if episode else None
+    return Recording([values[own] for own in rows_by_episode(keys, len(values))], names)
