@@ -33,6 +33,17 @@ def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
     return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
 
 
+def _task_column(names: Sequence[str]) -> str | None:
+    return next((name for wanted in ("task", "task_index") for name in names if plain(name) == wanted), None)
+
+
+def _cut(values: Array, names: list[str] | None, episodes: Any, tasks: Any) -> Recording:
+    """An episode's task is that of its first row."""
+    rows = rows_by_episode(episodes, len(values))
+    groups = None if tasks is None else [str(tasks[own[0]]).strip() for own in rows]
+    return Recording([values[own] for own in rows], names, tasks=groups)
+
+
 def _is_data(row: Row) -> bool:
     """Mostly numbers, and not the 0, 1, 2 that pandas calls unnamed columns."""
     cells = [cell.strip() for cell in row if cell.strip()]
@@ -84,7 +95,7 @@ def read_csv(path: Path, request: Request) -> Recording:
     keys = None if episode is None else [plain(cell) for cell in columns[episode]]
     if keys and "" in keys:
         raise ValueError(f"{path}, line {lines[keys.index('')]}: the {episode!r} column is empty")
-    return Recording([values[own] for own in rows_by_episode(keys, len(values))], names if has_header else None)
+    return _cut(values, names if has_header else None, keys, columns.get(_task_column(header) or "task"))
 
 
 def parquet_columns(path: Path, table: Any, names: Sequence[str]) -> dict[str, Array]:
@@ -108,13 +119,12 @@ def read_parquet(path: Path, request: Request) -> Recording:
 
     with open_parquet(path) as table:
         schema = table.schema_arrow
-        episode = _episode_column(path, request, schema.names)
+        episode, task = _episode_column(path, request, schema.names), _task_column(schema.names)
         kinds = (types.is_floating, types.is_integer, types.is_boolean)
         scalars = [
             field.name for field in schema if field.name != episode and any(is_kind(field.type) for is_kind in kinds)
         ]
         chosen = choose(path, request.column, schema.names, scalars)
-        columns = parquet_columns(path, table, [*chosen, *filter(None, [episode])])
+        columns = parquet_columns(path, table, [*chosen, *filter(None, [episode, task])])
     values, names = side_by_side(path, {name: columns[name] for name in chosen})
-    keys = columns[episode].astype(str) if episode else None
-    return Recording([values[own] for own in rows_by_episode(keys, len(values))], names)
+    return _cut(values, names, columns[episode].astype(str) if episode else None, columns[task] if task else None)
