@@ -4,7 +4,6 @@ import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,10 @@ from workbench.core.files import Location
 from workbench.core.saving import file_names, settled
 from workbench.text import formats
 from workbench.text.bpe import BPETokenizer, bytes_only, restore_bpe
-from workbench.text.formats.common import Given
+from workbench.text.formats.common import Given, assemble
 from workbench.text.longest_match import restore_longest_match
 from workbench.text.splitting import INHERITED, Split, Splitter
-from workbench.text.vocabulary import BYTES, describe, restore
+from workbench.text.vocabulary import BYTES, describe, read_merges, restore
 
 _RESTORERS: dict[str, Any] = {
     **dict.fromkeys(["byte", "char"], restore_bpe),
@@ -103,8 +102,11 @@ def _own(folder: Path) -> Any:
     try:
         check_pairing(folder, merges, details)
     except ConfigError:  # say what is wrong with the merges themselves, if anything is
-        with parsing(folder / MERGES_FILE):
-            restorer(merges, details)
+        try:
+            with parsing(folder / MERGES_FILE):
+                restorer(merges, details)
+        except ConfigError as error:
+            raise ConfigError(f"{error}; the file does not match the checksum in {DETAILS_FILE}") from None
         raise
     with parsing(folder / DETAILS_FILE):
         return restorer(merges, details)
@@ -112,7 +114,7 @@ def _own(folder: Path) -> Any:
 
 def _bare_text_merges(path: Path, given: Given) -> BPETokenizer:
     with parsing(path):
-        merges, start = read_json(path), bytes_only(given.special_tokens)
-        details = describe(start, BYTES)[1] | {"counts": [0] * len(merges.get("merges", ()))}
-        vocabulary = replace(restore(merges, details, BYTES), added=start.added).with_added_last()
-        return BPETokenizer(vocabulary.checked(), Splitter(given.split), "byte")
+        merges = read_json(path)
+        details = describe(bytes_only(), BYTES)[1] | {"counts": [0] * len(read_merges(merges, len(BYTES)))}
+        vocabulary = restore(merges, details, BYTES)
+        return assemble(vocabulary.tokens, vocabulary.rules.tolist(), given)

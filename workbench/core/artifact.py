@@ -133,7 +133,9 @@ def read_details(folder: Path) -> dict[str, Any]:
 
 
 def check_pairing(folder: Path, merges: Mapping[str, Any], details: Mapping[str, Any]) -> None:
-    if _checksum(merges) != details.get("bpe_sha256"):
+    with parsing(folder / MERGES_FILE):
+        checksum = _checksum(merges)
+    if checksum != details.get("bpe_sha256"):
         raise ConfigError(
             f"{folder / MERGES_FILE} does not match the checksum in {DETAILS_FILE}: "
             "it was edited, or the two come from different saves"

@@ -19,6 +19,7 @@ MAX_DIMENSIONS = 4_096
 MAX_SET_DIMENSIONS = 63
 MAX_LOOKAHEAD = 65_536
 MAX_HORIZON = 1_000_000
+MAX_PATTERN_REPEATS = 100_000  # compiling a split pattern writes its counted repeats out
 MAX_FILE_BYTES = 2**28  # a tokenizer's file; corpora have no limit
 
 
@@ -54,6 +55,7 @@ def id_list(ids: Any) -> list[int]:
     values = list(values)
     if set(map(type, values)) <= {int}:
         return values
+    values = [id.tolist() if hasattr(id, "tolist") else id for id in values]  # such as the elements of a tensor
     return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in enumerate(values)]
 
 

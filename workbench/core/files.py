@@ -112,7 +112,7 @@ def open_arrays(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as file:
             yield np.load(file, allow_pickle=False)
-    except (EOFError, MemoryError, NotImplementedError, TokenError, zlib.error, zipfile.BadZipFile) as error:
+    except (EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is a truncated or damaged NumPy file ({error})") from None
     except ValueError as error:
         if "pickle" in str(error):

@@ -30,25 +30,34 @@ def write_files(folder: Path, contents: Mapping[str, bytes]) -> Path:
     """Write all the files or none, and return the path of the first."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new, names = Path(scratch, "new"), list(contents)
         new.mkdir()
-        old.mkdir()
         _restore(folder, Path(scratch))
         for name, content in contents.items():
             _write(new / name, content)
-            if (folder / name).exists():
-                _write(old / name, (folder / name).read_bytes())
-        os.replace(old, folder / _EARLIER)
-        try:
-            for name in list(contents)[1:]:
-                (folder / name).unlink(missing_ok=True)
-            for name in contents:
-                os.replace(new / name, folder / name)
-            os.replace(folder / _EARLIER, old)
-        except BaseException:
-            _restore(folder, Path(scratch))
-            raise
-    return folder / next(iter(contents))
+        if len(names) == 1:  # one rename is enough, so several processes may save counts into one folder
+            os.replace(new / names[0], folder / names[0])
+        else:
+            _swap(names, new, folder)
+    return folder / names[0]
+
+
+def _swap(names: list[str], new: Path, folder: Path) -> None:
+    old = new.with_name("old")
+    old.mkdir()
+    for name in names:
+        if (folder / name).exists():
+            _write(old / name, (folder / name).read_bytes())
+    os.replace(old, folder / _EARLIER)
+    try:
+        for name in names[1:]:
+            (folder / name).unlink(missing_ok=True)
+        for name in names:
+            os.replace(new / name, folder / name)
+        os.replace(folder / _EARLIER, old)
+    except BaseException:
+        _restore(folder, new.parent)
+        raise
 
 
 def _write(path: Path, content: bytes) -> None:

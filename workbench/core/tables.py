@@ -95,5 +95,5 @@ def open_parquet(path: Path) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
             yield pyarrow.parquet.ParquetFile(file)
-        except (pyarrow.ArrowException, OSError) as error:
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
             raise ValueError(f"{path} is a truncated or damaged Parquet file ({error})") from None

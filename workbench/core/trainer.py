@@ -185,8 +185,12 @@ class Trainer(ABC, Generic[Made]):
     def _step_number(self, n_merges: int | None) -> int:
         return self._n_merges if n_merges is None else whole_number("n_merges", n_merges, 0, self._n_merges)
 
+    def _last_id(self) -> int:
+        """The highest id that can be part of a pair. Any above it will be given to later merges."""
+        return self.vocab_size - 1
+
     def _checked_pair(self, left: int, right: int, offset: int) -> tuple[int, int, int]:
-        last_id = self.vocab_size - 1
+        last_id = self._last_id()
         return self._as_rule(whole_number("left", left, 0, last_id), whole_number("right", right, 0, last_id), offset)
 
     def _as_rule(self, left: int, right: int, offset: int) -> tuple[int, int, int]:

@@ -47,7 +47,7 @@ class BPETokenizer(TextTokenizer):
     def split(self) -> Split:
         return self._splitter.split
 
-    @property
+    @cached_property
     def missing_bytes(self) -> bytes:
         """The bytes that an imported vocabulary has no token for. Encoding one raises."""
         return bytes(

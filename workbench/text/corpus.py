@@ -141,7 +141,8 @@ class TextCorpus:
 
     def _repr_html_(self) -> str:
         style = "display:block;white-space:pre-wrap;background:none;opacity:.7;margin-top:4px"
-        return f'<code>{html.escape(repr(self)[1:-1])}</code><code style="{style}">{html.escape(self.preview(300))}…</code>'
+        title, start = html.escape(repr(self)[1:-1]), html.escape(self.preview(300))
+        return f'<code>{title}</code><code style="{style}">{start}…</code>'
 
     @cached_property
     def _size(self) -> int:

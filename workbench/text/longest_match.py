@@ -135,6 +135,9 @@ class LongestMatchTrainer(Trainer[LongestMatchTokenizer]):
         whole_number("the length of the distinct units", sum(map(len, self._units)), 0, MAX_TRAINING_ATOMS)
         super().__init__(len(SPECIALS) + len(self._alphabet), {"word_level": bool(word_level)})
 
+    def _last_id(self) -> int:
+        return len(self._alphabet) + self.n_merges
+
     def _hash_corpus(self) -> str:
         digest = hashlib.sha256(self._alphabet.encode())
         for unit, count in self._units.items():

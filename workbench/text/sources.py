@@ -71,19 +71,25 @@ class File:
         kind = kind_of(self.path)
         return self._parquet() if kind == ".parquet" else self._csv() if kind in (".csv", ".tsv") else self._jsonl()
 
-    def _choose(self, names: Sequence[str], where: str = "") -> tuple[int, int | None]:
+    def _choose(self, names: Sequence[str], where: str = "", chosen: str | None = None) -> tuple[int, int | None]:
         """The positions of the text column and of the group column."""
         place = f"{self.path}{where}"
         usual = [name for name in names if plain(name) in _USUAL_COLUMNS]
-        wanted = self.column or (usual[0] if len(usual) == 1 else names[0] if len(names) == 1 else None)
+        wanted = self.column or chosen or (usual[0] if len(usual) == 1 else names[0] if len(names) == 1 else None)
         if wanted is None:
             raise ValueError(f"{place}: which column holds the text? Pass column= with one of {listed(names)}")
         group = find_column(place, self.group_column, names) if self.group_column else None
         return find_column(place, wanted, names), group
 
     def _find_header(self, rows: list[Row]) -> int | None:
-        wanted = (plain(self.column),) if self.column else _USUAL_COLUMNS
-        return next((at for at, row in enumerate(rows) if any(plain(cell) in wanted for cell in row)), None)
+        """Only narrower title lines may come before it, or a cell of data that says "text" would pass for it."""
+        wanted, widest = (plain(self.column),) if self.column else _USUAL_COLUMNS, 0
+        for at, row in enumerate(rows):
+            width = sum(bool(cell.strip()) for cell in row)
+            if widest < max(width, 2) and any(plain(cell) in wanted for cell in row):
+                return at
+            widest = max(widest, width)
+        return None
 
     def _csv(self) -> Iterator[tuple[str, Any, Any]]:
         rows = read_delimited(self.path, self.encoding, self._find_header)
@@ -101,6 +107,7 @@ class File:
 
     def _jsonl(self) -> Iterator[tuple[str, Any, Any]]:
         names: list[str] | None = None
+        chosen = None  # the first line settles the column for all
         with open_text(self.path, self.encoding) as file:
             for number, line in enumerate(file, 1):
                 if not line.strip():
@@ -111,8 +118,9 @@ class File:
                     raise ValueError(
                         f"{self.path}, line {number}: broken JSON ({getattr(error, 'msg', error)})"
                     ) from None
-                record = record if isinstance(record, dict) else {self.column or "text": record}
+                record = record if isinstance(record, dict) else {self.column or chosen or "text": record}
                 if list(record) != names:
                     names = list(record)
-                    text, group = self._choose(names, f", line {number}")
+                    text, group = self._choose(names, f", line {number}", chosen)
+                    chosen = names[text]
                 yield f"line {number}", record[names[text]], self.group if group is None else record[names[group]]

@@ -1,5 +1,6 @@
 """Splitting text into the pieces that merges stay inside."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from workbench.core.checks import Array, ends_of, whole_number
+from workbench.core.checks import MAX_PATTERN_REPEATS, Array, ends_of, whole_number
 from workbench.text import scanner
 from workbench.text.sources import Fragment
 from workbench.text.specials import SpecialCutter, utf8
@@ -48,8 +49,10 @@ class Splitter:
             raise ValueError(
                 f"split is {split!r:.60}; choose one of {', '.join(PATTERNS)}, None, or a regex.compile(...) pattern"
             )
-        if isinstance(split, regex.Pattern) and split.flags & regex.REVERSE:
-            raise ValueError("a split pattern cannot search in reverse")
+        if isinstance(split, regex.Pattern):
+            _check_repeats(split.pattern)  # or it could be saved, and not loaded
+            if split.flags & regex.REVERSE:
+                raise ValueError("a split pattern cannot search in reverse")
         self.split = split
         self._mode = list(PATTERNS).index(split) if isinstance(split, str) else None
 
@@ -107,10 +110,21 @@ class Splitter:
 
 
 def compile_pattern(pattern: str, flags: int = 0) -> regex.Pattern[str]:
+    _check_repeats(pattern)
     try:
         return regex.compile(pattern, flags)
     except regex.error as error:
         raise ValueError(f"the split pattern {pattern!r:.200} is not a valid regex: {error}") from None
+
+
+def _check_repeats(pattern: str) -> None:
+    """Any repeated group may enclose the others, so their least counts multiply."""
+    repeats = [(bool(group), max(int(n), 1)) for group, n in re.findall(r"(\)?)\{([0-9]+)[,}]", pattern)]
+    n_repeats = math.prod(n for is_group, n in repeats if is_group) * max(
+        (n for is_group, n in repeats if not is_group), default=1
+    )
+    if n_repeats > MAX_PATTERN_REPEATS:
+        raise ValueError(f"the split pattern {pattern!r:.200} counts out more than {MAX_PATTERN_REPEATS:,} repeats")
 
 
 def _match_edges(pattern: regex.Pattern[str], data: Array) -> Array:

@@ -14,6 +14,7 @@ from workbench.core.trainer import Engine, Trainer
 from workbench.text.bpe import BPETokenizer, bytes_only
 from workbench.text.corpus import TextCorpus
 from workbench.text.counting import PieceCounts, count_words, counts_for, settings_of
+from workbench.text.encoding import PieceEncoder
 from workbench.text.specials import numbered, utf8
 from workbench.text.splitting import INHERITED, Split, Splitter
 from workbench.text.visible import GPT2_ORDER
@@ -71,6 +72,9 @@ class TextTrainer(Trainer[BPETokenizer]):
             self._engine = None
             self.__dict__.pop("_fingerprint", None)
 
+    def _last_id(self) -> int:
+        return self._first_id + self.n_merges - 1
+
     def _refuse_empty(self) -> None:
         if len(self._pieces) == 0:
             raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
@@ -118,7 +122,9 @@ class TextTrainer(Trainer[BPETokenizer]):
             spellings=spellings if self._settings["ties"] == "greatest-bytes" else (),
             waiting=waiting,
         )
-        taken = {base._bytes[id] for id in base._unreachable()} if self._settings["extends"] else None
+        if not self._settings["extends"]:
+            return engine
+        taken = {base._bytes[id] for id in PieceEncoder(base._vocabulary, ignore_merges=False).unreachable()}
         return _AvoidingDuplicates(engine, base._vocabulary, taken) if taken else engine
 
     def _build(self, rules: Array, run: Run) -> BPETokenizer:
@@ -146,7 +152,7 @@ def _starting_point(corpus: Any, unit: str, split: Split, special_tokens: Sequen
 
 
 class _AvoidingDuplicates:
-    """An engine that passes over pairs whose bytes an imported vocabulary already has, with no way to reach them."""
+    """An engine that passes over pairs whose bytes an imported vocabulary already has, but cannot merge to."""
 
     def __init__(self, engine: Engine, vocabulary: Vocabulary, taken: set[bytes]) -> None:
         self._engine, self._tokens, self._taken = engine, dict(vocabulary.tokens), taken

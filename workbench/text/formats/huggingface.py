@@ -62,7 +62,9 @@ def write(tokenizer: BPETokenizer, name: str) -> common.Written:
     model = {
         "type": "BPE",
         **dict.fromkeys(["dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"]),
-        "fuse_unk": False, "byte_fallback": False, "ignore_merges": tokenizer._ignore_merges,
+        "fuse_unk": False,
+        "byte_fallback": False,
+        "ignore_merges": tokenizer._ignore_merges,
         "vocab": dict(sorted(table.items(), key=lambda item: item[1])),
         "merges": [[left, right] for left, right, _ in common.spelled_merges(tokenizer, spell)],
     }
@@ -139,6 +141,14 @@ def _refuse_unsupported(payload: dict[str, Any]) -> None:
         raise ValueError("an added token's single_word is not supported")
 
 
+def _merges(merges: list[Any]) -> Iterator[common.SpelledMerge]:
+    for rank, merge in enumerate(merges):
+        pair = merge.split(" ") if isinstance(merge, str) else merge
+        if len(pair) != 2:
+            raise ValueError(f"merges[{rank}] must be two tokens, not {merge!r:.80}")
+        yield f"merges[{rank}]", pair[0], pair[1], 0
+
+
 def read(path: Path, given: common.Given) -> BPETokenizer:
     payload = read_json(common.sibling(path, "tokenizer.json") if "_config" in path.name.lower() else path)
     _refuse_unsupported(payload)
@@ -151,9 +161,7 @@ def read(path: Path, given: common.Given) -> BPETokenizer:
         next_id += token["content"] not in model["vocab"]
     raw = {token.text for token in added}
     tokens = common.token_table(model["vocab"].items(), lambda text: text.encode() if text in raw else unspell(text))
-    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
-    merges = ((f"merges[{rank}]", left, right, 0) for rank, (left, right) in enumerate(pairs))
-    rules = as_rules(common.ranked_rules(tokens, merges, unspell))
+    rules = as_rules(common.ranked_rules(tokens, _merges(model["merges"]), unspell))
 
     config_path = common.sibling(path, "tokenizer_config.json")
     config = read_json(config_path) if settled(config_path).is_file() else {}

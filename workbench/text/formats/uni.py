@@ -63,7 +63,8 @@ def read(path: Path, given: common.Given) -> BPETokenizer:
         return common.assemble(tokens, rules, given)
     texts = {id: token.decode(errors="surrogateescape") for id, token in tokens.items() if len(token) > 1}
     made = {rule[4] for rule in rules}
-    waiting = sorted((id for id, text in texts.items() if len(text) == 1 and id not in made), reverse=True)
+    chars = (id for id, text in texts.items() if len(text) == 1 and text not in given.special_tokens)
+    waiting = sorted({*chars} - made, reverse=True)
     steps = []
     for rule in [*rules, None]:  # a character was admitted just before the first later id was made
         while waiting and (rule is None or waiting[-1] <= max(rule[0], rule[1], rule[4])):
