@@ -1,0 +1,55 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+import workbench as wb
+from workbench.core import trainer as stepping
+
+CORPUS = wb.TextCorpus(["the théme of the other mother", "there, then, thé theatre"])
+
+
+def interrupted(call, n_lines):
+    """Run `call`, with Ctrl-C arriving after that many lines of the stepping logic. Says whether it arrived."""
+    lines = count()
+
+    def trace(frame, event, _):
+        if frame.f_code.co_filename != stepping.__file__:
+            return None
+        if event == "line" and next(lines) == n_lines:
+            raise KeyboardInterrupt
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(previous)
+    return False
+
+
+@pytest.mark.parametrize("scheme", ["byte", "char", "longest_match"])
+def test_ctrl_c_on_any_line_leaves_a_trainer_that_goes_on(scheme, monkeypatch):
+    monkeypatch.setattr(stepping, "_STEPS_PER_CALL", 2)
+    size = wb.make_trainer(CORPUS, scheme).vocab_size + 6
+    expected = wb.make_trainer(CORPUS, scheme).train(size).merges
+    for n_lines in count():
+        trainer = wb.make_trainer(CORPUS, scheme)
+        arrived = interrupted(lambda trainer=trainer: trainer.train(size - 2).rewind(2).train(size - 1).merges, n_lines)
+        assert trainer.merges == expected[: trainer.n_merges]
+        assert trainer.train(size).merges == expected
+        if not arrived:
+            break
+    assert n_lines > 100
+
+
+def test_threads_may_share_a_trainer():
+    corpus = [wb.load_sample("prose").preview(30_000)]
+    trainer = wb.TextTrainer(corpus)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: (trainer.step(), trainer.candidates(), trainer.tokenizer()), range(200)))
+    assert trainer.merges == wb.TextTrainer(corpus).train(456).merges

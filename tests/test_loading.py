@@ -1,0 +1,173 @@
+import json
+import random
+import re
+import shutil
+import warnings
+from pathlib import Path
+
+import pytest
+
+import workbench as wb
+
+FIXTURES = Path(__file__).parent / "fixtures" / "text"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", EXPECTED["ids"])
+def test_format_1_loads_with_its_ids_and_saves_unchanged(name, tmp_path):
+    tokenizer = wb.load_tokenizer(FIXTURES / name)
+    assert tokenizer.encode(EXPECTED["text"]) == EXPECTED["ids"][name]
+    tokenizer.save_pretrained(tmp_path)
+    for file in ("bpe.json", "workbench.json"):
+        assert (tmp_path / file).read_bytes() == (FIXTURES / name / file).read_bytes().replace(b"\r\n", b"\n")
+
+
+@pytest.mark.parametrize("name", EXPECTED["next"])
+def test_a_format_1_run_resumes(name):
+    corpora = [EXPECTED["corpus"]] + [wb.PieceCounts.load(FIXTURES / "counts.npz")] * (name == "byte")
+    for corpus in corpora:
+        trainer = wb.resume(FIXTURES / name, corpus)
+        taken = [trainer.step() for _ in EXPECTED["next"][name]]
+        assert [trainer.tokenizer().token_label(merge.id) for merge in taken] == EXPECTED["next"][name]
+
+
+def test_byte_tokenizer_loads_as_itself():
+    tokenizer = wb.load_tokenizer(FIXTURES / "bytes_only" / "bpe.json")
+    assert isinstance(tokenizer, wb.ByteTokenizer) and tokenizer.max_seq_len == 64
+    with pytest.raises(ValueError, match="no training run"):
+        wb.resume(tokenizer, ["a"])
+
+
+def test_bpe_json_holds_merges_only_and_loads_alone_given_a_split(tmp_path):
+    path = wb.TextTrainer(["ab"]).train(257).tokenizer().save_pretrained(tmp_path / "new" / "folder")
+    assert path.read_bytes() == b'{\n  "merges": [\n    [\n      97,\n      98\n    ]\n  ]\n}\n'
+    (path.parent / "workbench.json").unlink()
+    with pytest.raises(wb.ConfigError, match="workbench.json is missing"):
+        wb.load_tokenizer(path)
+    assert wb.load_tokenizer(path, split="gpt2", special_tokens=["<e>"]).encode("ab<e>") == [256, 257]
+    assert wb.load_tokenizer(path, split="gpt2", special_tokens={"<e>": 300}).encode("ab<e>") == [256, 300]
+    with pytest.raises(FileNotFoundError, match="no such file"):
+        wb.load_tokenizer(tmp_path / "missing")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"merges": [[97, 98]', "broken JSON at line 1"),
+        ("[]", "expected a JSON object"),
+        ("{}", "'merges' is missing"),
+        ('{"merges": [], "bins": 1}', "'bins' is unknown"),
+        ('{"merges": [], "merges": []}', "'merges' is repeated"),
+        ('{"merges": 5}', "merges must be a list"),
+        ('{"merges": [[1, 2, 3]]}', "merges[0] must be a list of 2"),
+        *((f'{{"merges": [[1, 2], [1, {value}]]}}', "merges[1][1]") for value in ("true", "1.0", '"1"', "-1", "257")),
+        ('{"merges": [[1, 2], [1, 2]]}', "merges[1] repeats merges[0]"),
+        ('{"merges": [[97, 99]]}', "checksum"),
+        ('{"merges": []}', "checksum"),
+    ],
+)
+def test_a_corrupt_bpe_json_is_refused_with_the_place(text, message, tmp_path):
+    wb.TextTrainer(["ab"]).train(257).tokenizer().save_pretrained(tmp_path).write_text(text)
+    with pytest.raises(wb.ConfigError, match=f"bpe.json.*{re.escape(message)}"):
+        wb.load_tokenizer(tmp_path)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    shutil.copy(FIXTURES / "byte" / "bpe.json", tmp_path)
+    (tmp_path / "workbench.json").write_text('{"format_version": 2}')
+    with pytest.raises(wb.ConfigError, match="format_version 2 is newer.*update"):
+        wb.load_tokenizer(tmp_path)
+
+
+ODD_VALUES = [None, True, -1, 0, 1, 97, 256, 257, 2**31, 2**70, 1.5, "", "a", "é", "\ud800", "(", [], [[]], [0, 1], {}]
+
+
+def with_one_value_changed(value, rng):
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
+        return rng.choice(ODD_VALUES)
+    value, key = value.copy(), rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if rng.random() < 0.1:
+        del value[key]
+    else:
+        value[key] = with_one_value_changed(value[key], rng)
+    return value
+
+
+def damaged(path, rng):
+    data = path.read_bytes()
+    if path.suffix == ".json" and rng.random() < 0.85:
+        return json.dumps(with_one_value_changed(json.loads(data), rng)).encode()
+    at = rng.randrange(len(data) + 1)
+    piece = rng.choice([rng.randbytes(1), b"", b"\n", b" ", b"\t", b'"', b"9", data[at // 2 :][:9]])
+    return data[:at] + piece + data[at + rng.choice([0, 1, 1, 1, 9, len(data)]) :]
+
+
+def fuzz(paths, read, use, n_rounds=100):
+    """Whatever `read` accepts must work in `use`."""
+    rng, n_refused = random.Random(0), 0
+    for _ in range(n_rounds):
+        path = rng.choice(sorted(paths))
+        original = path.read_bytes()
+        path.write_bytes(damaged(path, rng))
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                result = read()
+            except (ValueError, OSError) as error:
+                assert str(path.parent) in str(error)
+                n_refused += 1
+            else:
+                use(result)
+        path.write_bytes(original)
+    assert n_refused
+
+
+@pytest.mark.kernels
+@pytest.mark.filterwarnings("ignore:the .* export")
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [
+        *((name, None) for name in EXPECTED["ids"]),
+        *(("byte", format) for format in ("gpt2", "tiktoken", "uni-gpt2", "tsv")),
+        *[("imported", "huggingface"), ("char", "uni"), ("longest_match", "vocab-json")],
+    ],
+)
+def test_a_damaged_tokenizer_is_refused_or_works(name, format, tmp_path):
+    def use(tokenizer):
+        known = {token for token in tokenizer.vocab if len(token) == 1}
+        text = "".join(
+            char for char in "the other théme" if char in known or {bytes([b]) for b in char.encode()} <= known
+        )
+        tokens = tokenizer.tokenize(text, special=False)
+        assert tokenizer.decode(tokens.ids) == text
+        assert all(id not in tokenizer._parts(id) for id in tokenizer.vocab.values())
+        saved = wb.load_tokenizer(tokenizer.save_pretrained(tmp_path / "again"))
+        assert saved.encode(text, special=False) == tokens.ids and saved.vocab == tokenizer.vocab
+
+    tokenizer, folder = wb.load_tokenizer(FIXTURES / name), tmp_path / "damaged"
+    tokenizer.export(folder, format) if format else tokenizer.save_pretrained(folder)
+    fuzz(list(folder.iterdir()), lambda: wb.load_tokenizer(folder), use)
+
+
+@pytest.mark.kernels
+def test_damaged_counts_are_refused_or_intact(tmp_path):
+    def use(counts):
+        assert dict(counts) == dict(wb.PieceCounts.load(FIXTURES / "counts.npz"))
+
+    path = Path(shutil.copy(FIXTURES / "counts.npz", tmp_path))
+    fuzz([path], lambda: wb.PieceCounts.load(path), use, 500)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl", "a.csv.gz", "a.parquet"])
+def test_a_damaged_corpus_is_refused_or_counted(name, tmp_path):
+    import pandas as pd
+
+    def use(documents):
+        assert wb.count_pieces(documents).n_bytes == len("".join(documents).encode())
+
+    table, path = pd.DataFrame({"id": 1, "text": EXPECTED["corpus"]}), tmp_path / name
+    if name.endswith(".jsonl"):
+        table.to_json(path, orient="records", lines=True, force_ascii=False)
+    else:
+        table.to_parquet(path) if name.endswith(".parquet") else table.to_csv(path)
+    fuzz([path], lambda: list(wb.load_text(path)), use, 200)

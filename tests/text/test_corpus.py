@@ -1,0 +1,122 @@
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import workbench as wb
+
+TEXTS = ["NA", "007", "null", 'é, "quoted";\ttwo\nlines', "1,5"]
+QUOTED = ['"' + text.replace('"', '""') + '"' for text in TEXTS]
+LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
+
+
+def read(folder, name, content, **options):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(wb.load_text(folder / name, **options))
+
+
+def parquet(**columns):
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), sink)
+    return sink.getvalue().to_pybytes()
+
+
+def table(separator, header=("id", "text")):
+    return separator.join(header) + "\r\n" + "".join(f"1{separator}{cell}\r\n" for cell in QUOTED)
+
+
+JSON_LINES = "\n\n".join(json.dumps({"id": 1, "text": text}) for text in [*TEXTS, None, ""])
+TABLES = {
+    "a.csv": table(","),
+    "semicolons [u8] é.Csv": "\ufeff" + table(";", ("ID", " Text ")) + ";\n\n",
+    "tabs.csv": table("\t"),
+    "stated.csv": "sep=|\n" + table("|"),
+    "title.csv": "Exported today,\n,\n" + table(","),
+    "one column.csv": "\n".join(["sentence", *QUOTED]),
+    "a.tsv.gz": gzip.compress(table("\t").encode()),
+    "a.jsonl": "\ufeff" + JSON_LINES,
+    "strings.ndjson": "\r\n".join(map(json.dumps, TEXTS)),
+    "a.JSONL.GZ": gzip.compress(JSON_LINES.encode()),
+    "a.parquet": parquet(id=range(6), content=[*TEXTS, None]),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_tables_give_their_cells_as_written(name, tmp_path):
+    assert read(tmp_path, name, TABLES[name]) == TEXTS
+
+
+def test_a_plain_file_keeps_its_line_ends_and_loses_its_byte_order_mark(tmp_path):
+    text = "a\r\n\r\nb\0\u2028é\n"
+    assert read(tmp_path, "a.TXT", "\ufeff" + text) == read(tmp_path, "a.gz", gzip.compress(text.encode())) == [text]
+    assert read(tmp_path, "a.py", text, lines=True) == ["a", "b\0\u2028é"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+@pytest.mark.parametrize(("name", "text"), [("a.txt", "café"), ("a.csv", "text\ncafé"), ("a.jsonl", '"café"')])
+def test_another_encoding_must_be_named(name, text, encoding, tmp_path):
+    with pytest.raises(ValueError, match=f"{name}.*encoding="):
+        read(tmp_path, name, text.encode(encoding))
+    assert read(tmp_path, name, text.encode(encoding), encoding=encoding) == ["café"]
+
+
+BROKEN = [
+    ("a.csv", "id,body\n1,x", {}, "'id', 'body'"),
+    ("a.csv", "id,kind,body\n1,text,x\n2,image,y", {}, "'id', 'kind', 'body'"),
+    ("a.csv", "id,kind,body\n1,text,x\n2,image,y", {"column": "text"}, "no column 'text'.*'id', 'kind', 'body'"),
+    ("a.csv", "text,content\nx,y", {}, "'text', 'content'"),
+    ("a.csv", "Body,BODY\nx,y", {"column": "body"}, "several columns"),
+    ("a.csv", "id,text\n1,a\n2,b,c", {}, "line 3: 3 cells"),
+    ("a.csv", 'id,text\n1,"a\n2,b', {}, "line 3"),
+    ("a.csv", "id,text\n", {}, "holds no text"),
+    ("a.jsonl", '{"text": "a"}\n{"text": ', {}, "line 2: broken JSON"),
+    ("a.jsonl", '{"text": "a"}\n{"error": "timed out"}', {}, "line 2 has no column 'text'"),
+    ("a.jsonl", '{"text": 7}', {}, "line 1: expected text"),
+    ("a.jsonl", "[" * 100_000, {}, "line 1"),
+    ("a.parquet", parquet(a=["x"], b=["y"]), {"column": "c"}, "'a', 'b'"),
+    ("a.parquet", parquet(text=["x"])[:-9], {}, "truncated"),
+    ("a.txt.gz", gzip.compress(b"text" * 99)[:-9], {}, "truncated"),
+    ("a.txt", "x", {"column": "text"}, "has no columns"),
+    ("a.txt", "", {}, "holds no text"),
+    *((name, LFS, {}, "Git LFS pointer") for name in ("a.txt", "a.csv", "a.jsonl.gz", "a.parquet")),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "options", "message"), BROKEN, ids=range(len(BROKEN)))
+def test_a_bad_file_is_named_with_the_cause(name, content, options, message, tmp_path):
+    with pytest.raises(ValueError, match=f"{name}.*{message}"):
+        read(tmp_path, name, content, **options)
+
+
+def test_folders_globs_and_lists(tmp_path):
+    folder = tmp_path / "é [u8]"
+    for name in ["10.txt", "2.TXT", "sub/c.py", ".DS_Store", ".git/HEAD", ".ipynb_checkpoints/a.txt", "photo.JPG"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    corpus = wb.load_text(folder)
+    assert list(corpus) == list(corpus.groups) == ["2.TXT", "10.txt", "sub/c.py"]
+    assert corpus.summary() == {"files": 3, "skipped": 4, "documents": 3, "groups": 3, "characters": 19, "bytes": 19}
+    assert "passed over 4 files" in repr(corpus)
+    assert list(wb.load_text([f"{folder}/**/*.py", folder / "10.txt", folder / "sub"])) == ["sub/c.py", "10.txt"]
+    with pytest.raises(FileNotFoundError, match="missing"):
+        wb.load_text(tmp_path / "missing")
+    with pytest.raises(TypeError, match="load_text"):
+        wb.TextTrainer(str(folder))
+
+
+def test_groups_by_a_column(tmp_path):
+    (tmp_path / "a.csv").write_text("lang,text\nen,one\nde,eins\nen,two\n")
+    groups = wb.load_text(tmp_path, group_by="lang").groups
+    assert {name: list(group) for name, group in groups.items()} == {"en": ["one", "two"], "de": ["eins"]}
+
+
+@pytest.mark.parametrize("one_document", [False, True])
+def test_the_held_out_part_is_seeded_and_takes_its_share(one_document):
+    lines = [f"line {number}\n" for number in range(5000)]
+    corpus = wb.TextCorpus(["".join(lines)] if one_document else lines)
+    training, held_out = ("".join(part).splitlines(True) for part in corpus.hold_out(0.2, seed=1))
+    assert sorted(training + held_out) == sorted(lines)
+    assert 900 < len(held_out) < 1100
+    assert "".join(corpus.hold_out(0.2, seed=1)[1]) == "".join(held_out) != "".join(corpus.hold_out(0.2, seed=2)[1])

@@ -1,0 +1,72 @@
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import regex
+
+import workbench as wb
+
+
+def test_counts_are_saved_added_and_trained_from(multilingual, tmp_path):
+    options = {"split": regex.compile(r" ?\w+", regex.IGNORECASE), "special_tokens": ["<é>"]}
+    paths = [wb.count_pieces(multilingual[at::2], **options).save(tmp_path / f"{at}.npz") for at in range(2)]
+    total = pickle.loads(pickle.dumps(sum(map(wb.PieceCounts.load, paths))))
+    assert dict(total) == dict(wb.count_pieces(multilingual, **options))
+    direct = wb.TextTrainer(multilingual, unit="char", **options).train(700).tokenizer()
+    resumed = wb.resume(direct.truncate(100), total).train(700).tokenizer()
+    assert wb.TextTrainer(total, unit="char").train(700).tokenizer().vocab == resumed.vocab == direct.vocab
+    with pytest.raises(ValueError, match="cannot be added"):
+        total + wb.count_pieces(["a"])
+    with pytest.raises(ValueError, match="were made with"):
+        wb.TextTrainer(total, split="gpt2")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": np.array([{}])}, "nothing is ever unpickled"),
+        ({"ends": np.array([2, 9])}, "do not fit"),
+        ({"counts": np.array([1, 2**62])}, "exceed"),
+        ({"header": np.frombuffer(b'{"format_version": 2}', np.uint8)}, "update the workbench"),
+    ],
+)
+def test_bad_counts_are_refused(changes, message, tmp_path):
+    path = wb.count_pieces(["ab cd"]).save(tmp_path / "counts.npz")
+    with np.load(path) as saved:
+        arrays = {**saved, **changes}
+    np.savez(path, **arrays)
+    with pytest.raises(ValueError, match=f"counts.npz.*{message}"):
+        wb.PieceCounts.load(path)
+
+
+def test_dask_workers_give_the_same_merges_even_if_one_dies(multilingual, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    for at in range(8):
+        (tmp_path / f"{at}.txt").write_bytes("".join(multilingual[at::8]).encode())
+    corpus, fuse = wb.load_text(tmp_path), tmp_path / ".fuse"
+    expected = wb.TextTrainer(corpus).train(1000).merges
+
+    def die_on_reading_file_5():
+        import sys
+
+        def hook(event, arguments):
+            if event == "open" and str(arguments[0]).endswith("5.txt") and fuse.exists():
+                Path.unlink(fuse)
+                os._exit(1)
+
+        sys.addaudithook(hook)
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        cluster.get_client() as client,
+    ):
+        client.run(die_on_reading_file_5)
+        for kill in (False, True):
+            if kill:
+                fuse.touch()
+            counts = wb.count_pieces(corpus, executor=client.get_executor(pure=False))
+            assert not fuse.exists()
+            assert wb.TextTrainer(counts).train(1000).merges == expected
