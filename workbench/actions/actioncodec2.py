@@ -46,7 +46,8 @@ def write(folder: Path, quantizer: Quantizer, serializer: Serializer) -> Path:
     np.savez(packed := io.BytesIO(), **arrays)
     if any(quantizer.order):
         warnings.warn(
-            "ActionCodec2 starts every chunk at zero: give it `actions - start` in dimensions of order 1 or 2",
+            "ActionCodec2 starts every chunk at zero: give it `actions - start` in dimensions of order 1 or 2"
+            + ", and zeros as `previous_first_order`" * (2 in quantizer.order),
             stacklevel=3,
         )
     text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

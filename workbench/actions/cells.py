@@ -30,6 +30,8 @@ def checked_shape(bins: Any, lookahead: Any, max_dimensions: int = MAX_DIMENSION
 
 
 def checked_dims(active_dims: Iterable[int], n_dims: int) -> list[int]:
+    if not isinstance(active_dims, Iterable):
+        raise ValueError(f"active_dims must be a list of dimensions, not {active_dims!r:.60}")
     dims = [whole_number(f"active_dims[{at}]", dim, 0, n_dims - 1) for at, dim in enumerate(active_dims)]
     if not dims or len(set(dims)) < len(dims):
         raise ValueError(f"active_dims must name at least one dimension, and none twice: {dims}")

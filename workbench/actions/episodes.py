@@ -3,11 +3,12 @@
 import html
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from workbench.core.checks import MAX_DIMENSIONS, Array, frozen, whole_number
+from workbench.core.checks import MAX_DIMENSIONS, MAX_HORIZON, Array, frozen, whole_number
 
 
 def checked_actions(actions: Any, place: str) -> Array:
@@ -26,6 +27,12 @@ def checked_actions(actions: Any, place: str) -> Array:
         step, dim = np.argwhere(~np.isfinite(values))[0]
         raise ValueError(f"{place}, step {step}, dimension {dim}: {values[step, dim]} is not a finite number")
     return values
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} is {value!r:.60}; it must be a number above 0")
+    return float(value)
 
 
 class Chunk(NamedTuple):
@@ -60,11 +67,9 @@ class Episodes(Sequence[Array]):
                     f"{place(0)} has {width} dimensions, but {place(number)} has {array.shape[1]}; load them apart. "
                     "To share a vocabulary, quantize each and give the trainer -1 in absent dimensions"
                 )
-        if fps is not None and not 0 < fps < np.inf:
-            raise ValueError(f"fps is {fps}; it must be above 0")
         if names is not None and len(names) != width:
             raise ValueError(f"there are {len(names)} names for {width} dimensions")
-        self.fps = None if fps is None else float(fps)
+        self.fps = None if fps is None else positive("fps", fps)
         self.names = [f"d{dim}" for dim in range(width)] if names is None else list(map(str, names))
         self._groups = list(groups or ["episodes"] * len(self))
 
@@ -105,7 +110,7 @@ class Episodes(Sequence[Array]):
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:
         """Consecutive chunks, or whole episodes. Each starts from the action before it, or from its own first."""
         for episode in self._arrays:
-            size = len(episode) if horizon is None else whole_number("horizon", horizon, 1, 2**31)
+            size = len(episode) if horizon is None else whole_number("horizon", horizon, 1, MAX_HORIZON)
             for first in range(0, len(episode), size):
                 actions = episode[first : first + size]
                 padded = (
@@ -135,6 +140,8 @@ class Episodes(Sequence[Array]):
 def as_episodes(episodes: Any) -> Episodes:
     if isinstance(episodes, Episodes):
         return episodes
+    if hasattr(episodes, "keys"):
+        raise TypeError(f"expected arrays, not a {type(episodes).__name__}; pass the values of its action columns")
     if isinstance(episodes, str) or not hasattr(episodes, "__iter__"):
         raise TypeError(f"expected episodes, not {episodes!r:.60}; load_actions reads files")
     arrays = list(episodes)
@@ -142,4 +149,4 @@ def as_episodes(episodes: Any) -> Episodes:
 
 
 def _is_step(item: Any) -> bool:
-    return np.isscalar(item) or (len(item) > 0 and np.ndim(item[0]) == 0)
+    return not hasattr(item, "__len__") or (len(item) > 0 and np.ndim(next(iter(item))) == 0 and np.ndim(item) == 1)

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.actions.episodes import as_episodes, checked_actions
-from workbench.actions.quantizer import MARGIN, BaseQuantizer
+from workbench.actions.episodes import as_episodes, checked_actions, positive
+from workbench.actions.quantizer import MARGIN, RESOLUTION, BaseQuantizer
 from workbench.core.checks import MAX_BINS, MAX_LOOKAHEAD, Array, whole_number
 
 _FITTED_CELLS = 20_000_000  # above this, not every start of a chunk is tried
@@ -34,15 +34,14 @@ class FastQuantizer(BaseQuantizer):
         names: Sequence[str] | None = None,
         fps: float | None = None,
     ) -> None:
+        self._low, self._high = checked_actions([low, high], "the range")
         super().__init__(order, len(low), whole_number("horizon", horizon, 1, MAX_LOOKAHEAD // len(low)), names, fps)
         whole_number("FAST's order", max(self.order), 0, 1)
-        if not 0 < scale < np.inf:
-            raise ValueError(f"scale is {scale}; it must be above 0")
-        self._low, self._high = checked_actions([low, high], "the range")
         self._lowest, highest = (whole_number("a coefficient", each, -MAX_BINS, MAX_BINS) for each in coefficients)
-        self.scale = float(scale)
-        self.bins = (whole_number(f"at {scale=}, the number of levels", highest - self._lowest + 1, 1, MAX_BINS),)
-        self._gain = scale / np.where(self._high > self._low, (self._high - self._low) / 2, 1)
+        self.scale = positive("scale", scale)
+        self.bins = (whole_number("the number of levels", highest - self._lowest + 1, 1, MAX_BINS),)
+        half_range = (self._high - self._low) / 2
+        self._gain = self.scale / np.where(half_range > RESOLUTION * np.abs(self._high), half_range, 1)
 
     @classmethod
     def fit(cls, episodes: Any, *, horizon: int | None = None, scale: float = 10, order: Any = 0) -> Self:
@@ -59,10 +58,13 @@ class FastQuantizer(BaseQuantizer):
             found = trial._transform(windows[:, 1:], windows[:, :1])
             low, high = min(low, found.min()), max(high, found.max())
         margin = MARGIN * (high - low)
+        if not high - low + 2 * margin < MAX_BINS - 2:
+            raise ValueError(f"{scale=} needs more than {MAX_BINS:,} levels; lower it")
         return cls(coefficients=(int(np.floor(low - margin)), int(np.ceil(high + margin))), **settings)
 
     def __repr__(self) -> str:
-        return f"<FastQuantizer: chunks of {self.horizon} × {len(self.order)}, scale {self.scale:g}, {self.bins[0]:,} atoms>"
+        shape = f"{self.horizon} × {len(self.order)}"
+        return f"<FastQuantizer: chunks of {shape}, scale {self.scale:g}, {self.bins[0]:,} atoms>"
 
     def _origin(self, start: Array) -> Array:
         return np.where(self.order, start, (self._low + self._high) / 2)

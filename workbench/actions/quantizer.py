@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from workbench.actions.episodes import Episodes, as_episodes, checked_actions
+from workbench.actions.episodes import Episodes, as_episodes, checked_actions, positive
 from workbench.core.checks import MAX_BINS, MAX_HORIZON, Array, ends_of, frozen, one_of, whole_number
 from workbench.core.jit import kernel
 
 MARGIN = 0.25  # of the fitted range, on each side, for unseen data
+RESOLUTION = 1e-6  # of a value's size; smaller differences are the rounding noise of float32
 _DEFAULT_ERROR = 0.005  # of a dimension's range
+_ORDER_2_HANDICAP = 1.2  # BPE finds steady moves itself, and at order 2 a policy's mistake grows with every step
 _SPACING = 2 * (1 - 2**-20)  # in error bounds; a hair under two, so that rounding stays within the bound
 
 
@@ -139,7 +141,7 @@ class Quantizer(BaseQuantizer):
     ) -> None:
         super().__init__(order, len(levels), horizon, names, fps)
         self.levels = tuple(frozen(np.array(own, np.float64)) for own in levels)
-        self.max_error = tuple(map(_checked_bound, per_dimension("max_error", max_error, len(levels))))
+        self.max_error = tuple(positive("max_error", x) for x in per_dimension("max_error", max_error, len(levels)))
         for dim, own in enumerate(self.levels):
             if own.ndim != 1 or not np.isfinite(own).all() or (np.diff(own) <= 0).any() or 0 not in own:
                 raise ValueError(f"the levels of dimension {dim} must be finite, rising, and include zero")
@@ -152,8 +154,8 @@ class Quantizer(BaseQuantizer):
         """Fit levels that cover every frame, with a margin. Settings are scalars, or one per dimension.
 
         By default the bound is 0.5% of a dimension's range, and the order is the one whose cells have the
-        least entropy. With a `horizon`, chunks that start anywhere are covered too. A dimension with
-        one or two distinct values gets just those and zero, at order 0.
+        least entropy; order 2 has to win clearly. With a `horizon`, chunks that start anywhere are covered too.
+        A dimension with one or two distinct values gets just those and zero, at order 0.
         """
         episodes = as_episodes(episodes)
         n_dims, fitted = len(episodes.names), []
@@ -200,12 +202,6 @@ class Quantizer(BaseQuantizer):
         return {**settings, "levels": [own.tolist() for own in self.levels]}
 
 
-def _checked_bound(bound: Any) -> float:
-    if isinstance(bound, bool | str) or not 0 < bound < np.inf:
-        raise ValueError(f"max_error is {bound!r}; it must be a number above 0")
-    return float(bound)
-
-
 def _moves(series: list[Array], order: int) -> Array:
     """What an exact reconstruction would have to quantize, starting at rest from each first value."""
     return np.concatenate([np.diff(each, order, prepend=[each[0]] * order) for each in series])
@@ -216,7 +212,8 @@ def _fit_dimension(
 ) -> tuple[Array, float, int]:
     values = np.concatenate(series)
     low, high = values.min(), values.max()
-    bound = float(f"{_DEFAULT_ERROR * (high - low or abs(high) or 1):.2g}") if bound is None else _checked_bound(bound)
+    usual = max(_DEFAULT_ERROR * (high - low or abs(high) or 1), RESOLUTION * abs(high))
+    bound = positive("max_error", float(f"{usual:.2g}") if bound is None else bound)
     orders = range(3) if order is None else [whole_number("order", order, 0, 2)]
     if ((values == low) | (values == high)).all():
         return np.unique([low, 0, high]) + 0.0, bound, 0
@@ -248,4 +245,4 @@ def _cost(series: list[Array], levels: Array, bound: float, order: int, horizon:
         [trial._quantize(chunk.actions.copy(), chunk.start.copy())[0] for chunk in sample.chunks(horizon)]
     )
     shares = np.unique(cells, return_counts=True)[1] / len(cells)
-    return float(-(shares * np.log2(shares)).sum()) + len(levels) / 1000
+    return float(-(shares * np.log2(shares)).sum()) * (_ORDER_2_HANDICAP if order == 2 else 1) + len(levels) / 1000

@@ -65,6 +65,7 @@ class Serializer(Tokenizer):
         self._footprints = footprints.Footprints(cells, ends_of([0, *lengths]), self.scheme == "bpe")
         if (rank := footprints.expand(self._footprints, self._rules)) >= 0:
             raise ConfigError(f"{self._place(rank)} joins two tokens whose supports overlap")
+        self._longest_span = int(cells["time"].max()) + 1
 
     @abstractmethod
     def _encode_atoms(self, atoms: Array, ends: Array) -> tuple[Array, Array]:
@@ -105,8 +106,10 @@ class Serializer(Tokenizer):
         """Which tokens may follow `prefix` in a chunk of `horizon` steps. All are False once it is complete."""
         columns = self._columns(active_dims)
         width = int(columns.max()) + 1
-        ends = np.array([whole_number("horizon", horizon, 1, MAX_HORIZON) * width])
-        owners, _, cursor = self._lay(*self._checked_ids([prefix], None), columns, ends, None)
+        ids, id_ends = self._checked_ids([prefix], None)
+        within_reach = self._lengths[ids].sum() // width + self._longest_span
+        ends = np.array([min(whole_number("horizon", horizon, 1, MAX_HORIZON), within_reach) * width])
+        owners, _, cursor = self._lay(ids, id_ends, columns, ends, None)
         legal = np.zeros(self.vocab_size, bool)
         footprints.mark_legal(self._footprints, columns, width, owners, cursor, legal)
         return legal
@@ -171,7 +174,7 @@ class Serializer(Tokenizer):
         )
 
     def _encode_blocks(self, episodes: Iterable[Any], active_dims: Dims = None) -> Iterator[tuple[Array, Array]]:
-        dims = None if active_dims is None else list(active_dims)
+        dims = None if active_dims is None else checked_dims(active_dims, len(self.bins))
 
         def encode(block: list[tuple[int, Any]]) -> tuple[Array, Array]:
             return self._encode_atoms(*as_atoms([each for _, each in block], self.bins, dims, first_number=block[0][0]))

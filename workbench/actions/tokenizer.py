@@ -15,7 +15,7 @@ from workbench.actions.quantizer import BaseQuantizer, Quantizer
 from workbench.actions.serializer import Serializer
 from workbench.actions.set_bpe import SetBPESerializer
 from workbench.core.artifact import saved_counts
-from workbench.core.checks import Array, ConfigError, one_of
+from workbench.core.checks import MAX_HORIZON, Array, ConfigError, one_of, whole_number
 from workbench.core.chips import Tokens
 from workbench.core.run import Run
 from workbench.core.tokenizer import Tokenizer, Usage
@@ -71,7 +71,7 @@ class ActionTokenizer(Tokenizer):
         """Which tokens may follow `prefix`. The horizon defaults to the quantizer's."""
         if (n_steps := self.quantizer.horizon if horizon is None else horizon) is None:
             raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
-        if self.scheme == "fast" and n_steps != self.quantizer.horizon:
+        if whole_number("horizon", n_steps, 1, MAX_HORIZON) != self.quantizer.horizon and self.scheme == "fast":
             raise ValueError(f"FAST takes chunks of exactly {self.quantizer.horizon} steps, not {horizon=}")
         return self.serializer.next_token_mask(prefix, n_steps * len(self.quantizer.order) // len(self.quantizer.bins))
 

@@ -1,7 +1,7 @@
 """Reading recordings. Only the columns asked for are read, and nothing is unpickled."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +47,15 @@ def load_actions(
     and in a table without one to every numeric column but times, indices and episode numbers.
     `fps` and `names` replace what the recording says.
     """
-    sources = (
-        [source] if isinstance(source, str | os.PathLike) else source if isinstance(source, Episodes) else list(source)
-    )
-    if not len(sources) or not isinstance(sources[0], str | os.PathLike):
+    names = None if names is None else list(names)
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    sources = list(sources) if isinstance(sources, Iterator | set) else sources
+    if not (isinstance(sources, list | tuple) and sources and isinstance(sources[0], str | os.PathLike)):
+        if column is not None or episode_column is not None:
+            raise ValueError("arrays have no named columns; slice them, instead of passing column= or episode_column=")
         given = as_episodes(sources)
         return Episodes(given, given.fps if fps is None else fps, names or given.names, given._groups)
-    if is_hub_name(source) and "/" in source:
+    if is_hub_name(source) and "/" in source and kind_of(Path(source)) not in (*_READERS, ".zarr"):
         sources = [download(source, "dataset", lerobot.HUB_FILES)]
     paths, skipped = find_files(sources, lambda path: kind_of(path) in _READERS, _is_dataset)
     if not paths:

@@ -9,17 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from workbench.actions.readers.columns import Recording, Request, choose, side_by_side
+from workbench.actions.readers.columns import Recording, Request, choose, episode_column, rows_by_episode, side_by_side
 from workbench.core.checks import Array
 from workbench.core.extras import import_extra
 from workbench.core.files import natural_order, open_arrays, refuse_lfs_pointer
 
+_ENDS = "meta/episode_ends"
+
 
 def _episodes(place: object, arrays: Mapping[str, Any], request: Request, ends: Any = None) -> Recording:
-    """`[episodes, steps, dimensions]`, or `[steps, dimensions]` cut at any `ends`."""
+    """`[episodes, steps, dimensions]`, or `[steps, dimensions]` cut at any `ends` or by an array of episode numbers."""
     values, names = side_by_side(place, {name: arrays[name] for name in choose(place, request.column, list(arrays))})
-    if values.ndim == 3 or ends is None:
-        return Recording(list(values) if values.ndim == 3 else [values], names)
+    if values.ndim == 3:
+        return Recording(list(values), names)
+    if ends is None:
+        episode = episode_column(place, request, list(arrays))
+        keys = np.ravel(arrays[episode]) if episode else None
+        if keys is None or len(keys) == 1:
+            return Recording([values], names)
+        if len(keys) != len(values):
+            raise ValueError(f"{place}: {episode!r} has {len(keys):,} entries for {len(values):,} steps")
+        return Recording([values[own] for own in rows_by_episode(keys, len(values))], names)
     ends = np.asarray(ends).ravel()
     if (
         ends.dtype.kind not in "iu"
@@ -60,7 +70,7 @@ def read_hdf5(path: Path, request: Request) -> Recording:
             data = file["data"] if isinstance(file.get("data"), h5py.Group) else {}
             demos = [data[name] for name in sorted(data, key=natural_order) if isinstance(data[name], h5py.Group)]
             for group in demos or [file]:
-                recording = _episodes(f"{path}, {group.name}", datasets(group), request)
+                recording = _episodes(f"{path}, {group.name}", datasets(group), request, group.get(_ENDS))
                 episodes += recording.episodes
             return Recording(episodes, recording.names, _control_rate(data.attrs) if demos else None)  # type: ignore[union-attr]
     except (OSError, KeyError, RuntimeError) as error:
@@ -77,15 +87,17 @@ def _control_rate(attributes: Mapping[str, Any]) -> float | None:
 
 def read_zarr(folder: Path, request: Request) -> Recording:
     zarr = import_extra("zarr", "zarr")
-    for metadata in folder.glob("*/*/.zarray"):  # zarr would unpickle such an array's fill value or chunks
-        if "pickle" in metadata.read_text():
-            raise ValueError(f"{metadata.parent} holds pickled objects; nothing is ever unpickled")
-    root = zarr.open_group(folder, mode="r")
-    if "data" not in root or "meta/episode_ends" not in root:
-        raise ValueError(f"{folder} is no replay buffer: it needs `data/action` and `meta/episode_ends`")
+
+    def read(path: Path) -> Array:
+        try:
+            if (path / ".zarray").is_file() and "pickle" in str(json.loads((path / ".zarray").read_bytes())):
+                raise ValueError("it holds pickled objects, and nothing is ever unpickled")
+            return zarr.open_array(path, mode="r")[...]
+        except (ValueError, RuntimeError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} cannot be read as a zarr array: {error}") from None
+
+    if not (folder / "data").is_dir() or not (folder / _ENDS).is_dir():
+        raise ValueError(f"{folder} is no replay buffer: it needs `data/action` and `{_ENDS}`")
     names = sorted(path.name for path in (folder / "data").iterdir() if path.is_dir())
-    try:
-        chosen = {name: root["data"][name][...] for name in choose(folder, request.column, names)}  # images stay unread
-        return _episodes(folder, chosen, request._replace(column=list(chosen)), root["meta/episode_ends"][...])
-    except RuntimeError as error:
-        raise ValueError(f"{folder} is a damaged zarr store ({error})") from None
+    chosen = {name: read(folder / "data" / name) for name in choose(folder, request.column, names)}
+    return _episodes(folder, chosen, request._replace(column=list(chosen)), read(folder / _ENDS))

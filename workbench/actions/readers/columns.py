@@ -1,4 +1,4 @@
-"""Choosing which columns of a recording are its actions."""
+"""Choosing which columns of a recording are its actions, and which of its rows make an episode."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,14 @@ import numpy as np
 from workbench.core.checks import Array
 from workbench.core.tables import find_column, listed, plain
 
-_NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number))?"
-EPISODE = re.compile(rf"(episode|ep|demo|traj|trajectory){_NUMBERING}")
+_NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number|count|#))?"
+_UNIT = r"([ _.(\[]*([mnuµ]?s|n?secs?|seconds)[)\]]?)?"
+EPISODE = re.compile(rf"(episode|ep|demo|traj|trajectory|rollout|trial){_NUMBERING}")
 _BOOKKEEPING = re.compile(
-    rf"{EPISODE.pattern}|(frame|step|timestep|row|sample|task|seq){_NUMBERING}|index|idx|id|#|unnamed: \d+|__index_level_\d+__|"
-    r"|(t|ts|time|date|datetime|n?secs?|seconds)([ _.(\[].*)?|.*stamp.*|.*[ _.]time|(next\.)?(reward|done|success)"
+    rf"{EPISODE.pattern}|(frame|step|time[ _]?step|tick|row|sample|task|(.*\.)?seq){_NUMBERING}|index|idx|id|#|"
+    rf"|unnamed: \d+|__index_level_\d+__|(d?t|ts|elapsed|(.*[ _.%])?time){_UNIT}|.*stamp.*"
+    r"|(time|date|datetime|n?secs?|seconds)([ _.(\[].*)?"
+    r"|(next\.)?(rewards?|dones?|success|terminated|truncated|is_(first|last|terminal))"
 )
 
 
@@ -33,6 +36,27 @@ class Recording(NamedTuple):
 
 def is_bookkeeping(name: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(plain(name)))
+
+
+def episode_column(place: object, request: Request, names: Sequence[str]) -> str | None:
+    if request.episode_column is not None:
+        return names[find_column(str(place), request.episode_column, names)]
+    found = [name for name in names if EPISODE.fullmatch(plain(name))]
+    found = [name for name in found if plain(name).startswith("ep")] or found
+    if len(found) > 1 and "episode_index" not in found:
+        raise ValueError(
+            f"{place}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}"
+        )
+    return "episode_index" if len(found) > 1 else next(iter(found), None)
+
+
+def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
+    """The rows of each episode, with the episodes in the order in which they are first met."""
+    if keys is None or n_rows == 0:
+        return [np.arange(n_rows)] * bool(n_rows)
+    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    rows = np.argsort(firsts[numbers], kind="stable")
+    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
 
 
 def choose(

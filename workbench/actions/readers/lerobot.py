@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.actions.readers.columns import Recording, Request, choose, side_by_side
-from workbench.actions.readers.tables import parquet_columns, rows_by_episode
+from workbench.actions.readers.columns import Recording, Request, choose, rows_by_episode, side_by_side
+from workbench.actions.readers.tables import parquet_columns
 from workbench.core.artifact import parsing, read_json, read_text
 from workbench.core.files import find_files, kind_of
 from workbench.core.tables import find_column, open_parquet
@@ -41,7 +41,8 @@ def _tasks(meta: Path) -> dict[int, str]:
     if (path := meta / "tasks.parquet").is_file():
         with parsing(path), open_parquet(path) as table:
             columns = table.read().to_pydict()  # the text is pandas's index, named or not
-            return dict(zip(columns.pop("task_index"), map(str, next(iter(columns.values()), [])), strict=False))
+            texts = columns.get("task") or columns.get("__index_level_0__", [])
+            return dict(zip(columns["task_index"], map(str, texts), strict=False))
     return {}
 
 
@@ -73,8 +74,10 @@ def read(folder: Path, request: Request) -> Recording:
     if len(parts) != info.get("total_episodes", len(parts)):
         warnings.warn(f"{folder} declares {info['total_episodes']} episodes, but holds {len(parts)}", stacklevel=4)
     task_names, arrays, groups = _tasks(folder / "meta"), [], []
-    for _, own in sorted(parts.items()):
+    for number, own in sorted(parts.items()):
         values, frames, tasks = map(np.concatenate, zip(*own, strict=True))
+        if len(own) > 1 and len(np.unique(frames)) < len(frames):
+            raise ValueError(f"{folder}: several files hold the same frames of episode {number}; remove the copies")
         arrays.append(values[np.argsort(frames, kind="stable")])
         groups.append(task_names.get(tasks[0], f"task {tasks[0]}"))
     stated = [name for column in chosen for name in declared[column]]

@@ -1,62 +1,63 @@
 """CSV and Parquet tables: a row per step, with an optional episode column."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from workbench.actions.readers.columns import EPISODE, Recording, Request, choose, side_by_side
+from workbench.actions.readers.columns import (
+    Recording,
+    Request,
+    choose,
+    episode_column,
+    is_bookkeeping,
+    rows_by_episode,
+    side_by_side,
+)
 from workbench.core.checks import Array
-from workbench.core.tables import Row, find_column, listed, open_parquet, plain, read_delimited
+from workbench.core.tables import Row, listed, open_parquet, plain, read_delimited
 
-_NUMBER = re.compile(r"\s*[-+−]?([0-9][0-9.,]*|[.,][0-9]+|nan|inf(inity)?)(e[-+]?[0-9]+)?\s*", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"\s*([-+−]?(([0-9][0-9.,]*|[.,][0-9]+)(e[-+−]?[0-9]+)?|nan|inf(inity)?)|true|false)\s*", re.IGNORECASE
+)
+_BOOLEANS = {"false": "0", "true": "1"}
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9][0-9]{0,2},[0-9]{3}\s*")
 
 
-def _episode_column(path: Path, request: Request, names: Sequence[str]) -> str | None:
-    if request.episode_column is not None:
-        return names[find_column(path, request.episode_column, names)]
-    found = [name for name in names if EPISODE.fullmatch(plain(name))]
-    if len(found) > 1 and "episode_index" not in found:
-        raise ValueError(f"{path}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}")
-    return "episode_index" if len(found) > 1 else next(iter(found), None)
-
-
-def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
-    """The rows of each episode, with the episodes in the order in which they are first met."""
-    if keys is None or n_rows == 0:
-        return [np.arange(n_rows)] * bool(n_rows)
-    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    rows = np.argsort(firsts[numbers], kind="stable")
-    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
-
-
 def _task_column(names: Sequence[str]) -> str | None:
-    return next((name for wanted in ("task", "task_index") for name in names if plain(name) == wanted), None)
+    return next((name for name in names if plain(name) == "task"), None)
 
 
 def _cut(values: Array, names: list[str] | None, episodes: Any, tasks: Any) -> Recording:
     """An episode's task is that of its first row."""
     rows = rows_by_episode(episodes, len(values))
-    groups = None if tasks is None else [str(tasks[own[0]]).strip() for own in rows]
+    groups = None if tasks is None else [str(tasks[own[0]]).strip() or "no task" for own in rows]
     return Recording([values[own] for own in rows], names, tasks=groups)
 
 
+def _filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
 def _is_data(row: Row) -> bool:
-    """Mostly numbers, and not the 0, 1, 2 that pandas calls unnamed columns."""
-    cells = [cell.strip() for cell in row if cell.strip()]
-    is_numbering = len(cells) > 1 and cells == list(map(str, range(len(cells))))
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells) and not is_numbering
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in row) >= len(_filled(row))
+
+
+def _is_numbering(row: Row) -> bool:
+    """Whether its numbers are the 0, 1, 2 that pandas calls unnamed columns."""
+    numbers = list(filter(_NUMBER.fullmatch, _filled(row)))
+    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
 
 
 def _find_header(rows: list[Row]) -> int | None:
-    """The fullest row above the data, or else the data's first."""
-    n_filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    """The first of the fullest rows above the data, or else the data's first."""
+    n_filled = [len(_filled(row)) for row in rows]
     for first, row in enumerate(rows):
         if _is_data(row) and 2 * n_filled[first] > n_filled[-1] and len(row) >= len(rows[len(rows) // 2]):
-            fullest = max(range(first), key=lambda at: (n_filled[at], at), default=first)
+            fullest = max(range(first), key=n_filled.__getitem__, default=first)
             return fullest if 2 * n_filled[fullest] >= n_filled[first] else first
     return None
 
@@ -75,12 +76,15 @@ def _numbers(path: Path, columns: dict[str, list[str]], lines: list[int]) -> dic
             if not _NUMBER.fullmatch(cell) or cell.count(",") + cell.count(".") > 1:
                 raise ValueError(f"{path}, line {line}, column {name!r}: {cell!r:.40} is not a number")
     marks = str.maketrans(",−", ".-")
-    return {name: np.array([float(cell.translate(marks)) for cell in column]) for name, column in columns.items()}
+    return {
+        name: np.array([float(_BOOLEANS.get(plain(cell), cell).translate(marks)) for cell in column])
+        for name, column in columns.items()
+    }
 
 
 def read_csv(path: Path, request: Request) -> Recording:
     numbered = list(read_delimited(path, request.encoding, _find_header))
-    has_header = bool(numbered) and not _is_data(numbered[0][1])
+    has_header = bool(numbered) and (_is_numbering(numbered[0][1]) or not _is_data(numbered[0][1]))
     if len(numbered) <= has_header:
         raise ValueError(f"{path} has no rows of numbers")
     header = (
@@ -88,14 +92,20 @@ def read_csv(path: Path, request: Request) -> Recording:
     )
     lines, rows = [line for line, _ in numbered[has_header:]], [row for _, row in numbered[has_header:]]
     columns = dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
-    episode = _episode_column(path, request, header)
+    episode = episode_column(path, request, header)
     numeric = [name for name in header if name != episode and any(map(_NUMBER.fullmatch, columns[name]))]
     chosen = choose(path, request.column, header, numeric)
     values, names = side_by_side(path, _numbers(path, {name: columns[name] for name in chosen}, lines))
+    unread = [name for name in header if name not in (*numeric, episode) and not is_bookkeeping(name)]
+    if unread and request.column is None and not plain(chosen[0]).startswith("action"):
+        warnings.warn(
+            f"{path}: passed over {listed(unread)}, with no numbers; column= names what to read", stacklevel=4
+        )
     keys = None if episode is None else [plain(cell) for cell in columns[episode]]
     if keys and "" in keys:
         raise ValueError(f"{path}, line {lines[keys.index('')]}: the {episode!r} column is empty")
-    return _cut(values, names if has_header else None, keys, columns.get(_task_column(header) or "task"))
+    task = _task_column(header)
+    return _cut(values, names if has_header else None, keys, columns[task] if task else None)
 
 
 def parquet_columns(path: Path, table: Any, names: Sequence[str]) -> dict[str, Array]:
@@ -119,7 +129,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
 
     with open_parquet(path) as table:
         schema = table.schema_arrow
-        episode, task = _episode_column(path, request, schema.names), _task_column(schema.names)
+        episode, task = episode_column(path, request, schema.names), _task_column(schema.names)
         kinds = (types.is_floating, types.is_integer, types.is_boolean)
         scalars = [
             field.name for field in schema if field.name != episode and any(is_kind(field.type) for is_kind in kinds)
