@@ -1,0 +1,91 @@
+"""Actions: what quantizing costs, and what tokens stand for."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.actions.episodes import as_episodes
+from workbench.actions.fast import FastQuantizer
+from workbench.actions.quantizer import BaseQuantizer, Quantizer
+from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
+from workbench.analysis.usage import remembered
+from workbench.core.checks import Array
+
+
+def reconstructed(quantizer: BaseQuantizer, episodes: Any) -> Array:
+    """All steps after a trip through the quantizer, in its chunks, clipping what does not fit."""
+    chunks = quantized_chunks(quantizer, episodes)
+    return np.concatenate([quantizer.dequantize(cells, chunk.start)[: chunk.n_steps] for chunk, cells, _ in chunks])
+
+
+def errors(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
+    """A row per dimension: its `order`, `max_error` and `bins`, the errors measured, and the cells clipped."""
+
+    def compute() -> pd.DataFrame:
+        given = as_episodes(episodes)
+        misses = np.abs(reconstructed(quantizer, given) - np.concatenate(given))
+        chunks = given.chunks(quantizer.horizon)
+        n_clipped = sum(quantizer._quantize(chunk.actions.copy(), chunk.start.copy())[1].sum(0) for chunk in chunks)
+        columns: dict[str, Any] = {"dimension": quantizer.names, "order": quantizer.order}
+        if isinstance(quantizer, Quantizer):
+            columns |= {"bins": quantizer.bins, "max_error": quantizer.max_error}
+        measured = {"worst_error": misses.max(0), "rms_error": np.sqrt((misses**2).mean(0)), "n_clipped": n_clipped}
+        return pd.DataFrame(columns | measured)
+
+    return remembered("errors", quantizer, episodes, compute).copy()
+
+
+def bin_use(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
+    """How often each `bin` of each dimension is used. Bins are counted from the level zero."""
+
+    def compute() -> pd.DataFrame:
+        cells = np.concatenate([cells for _, cells, _ in quantized_chunks(quantizer, episodes)])
+        names, zeros = ["coefficient"], [-getattr(quantizer, "_lowest", 0)]
+        if isinstance(quantizer, Quantizer):
+            names, zeros = list(quantizer.names), quantizer._zeros
+        tables = (
+            {"dimension": name, "bin": np.arange(n_bins) - zero, "uses": np.bincount(column, minlength=n_bins)}
+            for name, n_bins, zero, column in zip(names, quantizer.bins, zeros, cells.T, strict=True)
+        )
+        return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
+
+    return remembered("bins", quantizer, episodes, compute).copy()
+
+
+def episode_streams(tokenizer: ActionTokenizer, episode: Any) -> list[list[int]]:
+    """The ids of each chunk of one episode."""
+    return tokenizer.serializer.encode_batch(
+        [cells for _, cells, _ in quantized_chunks(tokenizer.quantizer, [episode])]
+    )
+
+
+def tiling(tokenizer: ActionTokenizer, episode: Any) -> pd.DataFrame:
+    """A row per step and dimension: the `position` in the stream and the `id` of the token that covers it.
+
+    In FAST, a chunk's rows are frequencies rather than time steps, the lowest first.
+    """
+    streams, (n_steps, n_dims) = episode_streams(tokenizer, episode), np.shape(episode)
+    owners = tokenizer.serializer._decode(streams, tokenizer.serializer._columns(None), owners=True)
+    positions = np.concatenate(owners).ravel()[: n_steps * n_dims]
+    columns = {"step": np.repeat(np.arange(n_steps), n_dims), "dimension": list(tokenizer.quantizer.names) * n_steps}
+    return pd.DataFrame(columns | {"position": positions, "id": np.concatenate(streams)[positions]})
+
+
+def motion(tokenizer: ActionTokenizer, id: int) -> pd.DataFrame:
+    """What a token adds to the actions, a column per dimension, from rest and with all other cells at zero.
+
+    A FAST token is put at the start of a chunk, among the lowest frequencies.
+    """
+    quantizer, (times, dims, values) = tokenizer.quantizer, tokenizer.serializer.token_cells(id).T
+    start = np.zeros(len(quantizer.names))
+    if isinstance(quantizer, FastQuantizer):
+        rest = np.full((quantizer.horizon * len(start), 1), -quantizer._lowest)
+    else:
+        rest = np.tile(quantizer._zeros, (times.max() + 1, 1))  # type: ignore[attr-defined]
+    cells = rest.copy()
+    cells[times, dims] = values
+    table = pd.DataFrame(
+        quantizer.dequantize(cells, start) - quantizer.dequantize(rest, start), columns=quantizer.names
+    )
+    return table.rename_axis("step")
