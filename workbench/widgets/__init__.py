@@ -1,0 +1,1 @@
+"""The panel. It forwards clicks and redraws; all algorithms are below it."""

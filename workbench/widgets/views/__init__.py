@@ -1,0 +1,1 @@
+"""The panel's tabs, a module each."""
