@@ -1,0 +1,1 @@
+"""Unattended runs: a parameterised notebook in, one HTML file out."""
