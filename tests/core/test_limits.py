@@ -52,9 +52,12 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
         assert message in line
 
 
-def test_a_vocabulary_past_the_limit_is_not_trained():
+def test_training_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="2,000,000"):
         wb.TextTrainer(["ab"]).train(10**9)
+    monkeypatch.setattr("workbench.core.pairs.MAX_TRAINING_ATOMS", 3)
+    with pytest.raises(ValueError, match="4 atoms, and the limit is 3"):
+        wb.TextTrainer(["abcd"]).step()
 
 
 def test_training_stops_where_loading_would_refuse(monkeypatch, tmp_path):

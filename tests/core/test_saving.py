@@ -69,6 +69,15 @@ def test_a_killed_save_leaves_one_whole_artifact(format, tmp_path):
     assert word_in(worst) == "ef"
 
 
+@pytest.mark.parametrize("format", ["ours", "huggingface", "gpt2"])
+def test_a_killed_save_does_not_hide_an_artifact_of_another_format(format, tmp_path):
+    save("ab", tmp_path / "a", "tsv")
+    copies = killed_saves("cd", tmp_path / "a", format)
+    assert {*map(word_in, copies)} == {"ab", "cd"}
+    for copy in copies:
+        assert word_in(save("ef", copy, format).parent) == "ef"
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("stays_full", [False, True])
 def test_a_full_disk_leaves_the_earlier_artifact(format, stays_full, tmp_path):

@@ -30,7 +30,8 @@ def table(separator, header=("id", "text")):
 JSON_LINES = "\n\n".join(json.dumps({"id": 1, "text": text}) for text in [*TEXTS, None, ""])
 TABLES = {
     "a.csv": table(","),
-    "semicolons [u8] é.Csv": "\ufeff" + table(";", ("ID", " Text ")) + ";\n\n",
+    "semicolons [u8] é.Csv": "\ufeff" + table(";", (" ID", "Text ")) + ";\n\n",
+    "typed.csv": table(", "),
     "tabs.csv": table("\t"),
     "stated.csv": "sep=|\n" + table("|"),
     "title.csv": "Exported today,\n,\n" + table(","),

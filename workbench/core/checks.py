@@ -31,7 +31,7 @@ def whole_number(name: str, value: Any, low: int, high: int, error: type[ValueEr
     """Return `value` as an int within `low`..`high`. Booleans and floats are refused, NumPy integers are not."""
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise error(f"{name} must be a whole number, not {value!r:.60}")
-    if not low <= value <= high:
+    if not low <= int(value) <= high:
         raise error(f"{name} is {int(value):,}, outside {low:,}–{high:,}")
     return int(value)
 

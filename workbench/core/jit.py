@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
@@ -18,6 +19,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without Numba's runtime a kernel cannot allocate, and in return pays no atomic reference count
 # each time it hands an array to a helper. Python owns every buffer.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Widens a narrow integer, or keeps a constant from compiling a helper once more for its value."""
 
 
 def kernel(function: Function) -> Function:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.checks import MAX_TRAINING_ATOMS, MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array, ends_of
-from workbench.core.jit import helper, inlined, kernel, prefetch
+from workbench.core.jit import helper, inlined, int64, kernel, prefetch
 from workbench.core.merges import ADMIT, RULE
 
 
@@ -184,7 +184,7 @@ def _take_best(state: _State, taken: Array) -> int:
                 if highest < state.pairs[pair]["count"] < totals["floor"]:
                     highest = state.pairs[pair]["count"]
             totals["floor"] = max(highest // 4, 1)
-            _offer(state, np.int64(1), totals["n_pairs"])
+            _offer(state, int64(1), totals["n_pairs"])
             n_taken = 0  # those taken so far are back on the heap
         else:
             break
@@ -242,7 +242,7 @@ def _replace(state: _State, pair: int, made: int) -> None:
     slice_ends, totals = state.slice_ends, state.totals[0]
     left_cells, n_cells = state.symbols[pairs[pair]["left"]]["n_cells"], state.symbols[made]["n_cells"]
     first_pair = n_pairs = totals["n_pairs"]
-    end_mark, stop, run, n_births = totals["end"], slice_ends[pair], np.int64(0), 0
+    end_mark, stop, run, n_births = totals["end"], slice_ends[pair], int64(0), 0
     for index in range(slice_ends[pair - 1], stop):
         if index + 16 < stop:
             prefetch(cells, positions[index + 16])

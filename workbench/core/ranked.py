@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, kernel
+from workbench.core.jit import helper, inlined, int64, kernel
 
 _BITS = 21  # a slot of the table packs left, right and rank + 1
 _NO_RULE = (1 << _BITS) - 1
@@ -21,7 +21,7 @@ def _slot(table: Array, key: int) -> int:
 
 @inlined
 def _rank(table: Array, left: int, right: int) -> int:
-    return (table[_slot(table, np.int64(left) << _BITS | right)] - 1) & _NO_RULE
+    return (table[_slot(table, int64(left) << _BITS | right)] - 1) & _NO_RULE
 
 
 @kernel
@@ -83,7 +83,7 @@ def _drop_top(heap: Array, size: int) -> int:
 def _merge_long(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
     """A token keeps its length in the first and the last of its cells; its other cells hold -1."""
     size = len(tokens)
-    lengths, heap, n_entries = scratch[:size], scratch[size:], np.int64(0)
+    lengths, heap, n_entries = scratch[:size], scratch[size:], int64(0)
     for at in range(size):
         lengths[at] = 1
         if at + 1 < size:

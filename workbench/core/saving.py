@@ -1,8 +1,8 @@
 """Replacing several files of a folder as one.
 
 New files are written aside. The files that they replace are then kept in `.earlier` until all are
-in place, and readers prefer that folder while it exists. Other programs may find a file missing
-after a kill, but never a new file beside an old one.
+in place, and readers prefer that folder while it exists. An empty folder there stands for a file that
+did not exist. Other programs may find a file missing after a kill, but never a new file beside an old one.
 """
 
 import os
@@ -17,13 +17,15 @@ _EARLIER = ".earlier"
 def settled(path: Path) -> Path:
     """Where to read a file from: its earlier version, if a save of it was cut short."""
     earlier = path.parent / _EARLIER / path.name
-    return earlier if earlier.is_file() else path
+    if earlier.is_dir():
+        return earlier / path.name  # nothing is there
+    return earlier if earlier.exists() else path
 
 
 def file_names(folder: Path) -> list[str]:
     """The files that `settled` can find in a folder."""
     places = [place for place in (folder, folder / _EARLIER) if place.is_dir()]
-    return sorted({path.name for place in places for path in place.iterdir() if path.is_file()})
+    return sorted({path.name for place in places for path in place.iterdir() if settled(folder / path.name).is_file()})
 
 
 def write_files(folder: Path, contents: Mapping[str, bytes]) -> Path:
@@ -48,6 +50,8 @@ def _swap(names: list[str], new: Path, folder: Path) -> None:
     for name in names:
         if (folder / name).exists():
             _write(old / name, (folder / name).read_bytes())
+        else:
+            (old / name).mkdir()
     os.replace(old, folder / _EARLIER)
     try:
         for name in names[1:]:
@@ -74,7 +78,7 @@ def _restore(folder: Path, scratch: Path) -> None:
     kept = sorted((folder / _EARLIER).iterdir())
     for path in kept:
         (folder / path.name).unlink(missing_ok=True)
-    for path in kept:
+    for path in filter(Path.is_file, kept):
         _write(scratch / "restored", path.read_bytes())
         os.replace(scratch / "restored", folder / path.name)
     os.replace(folder / _EARLIER, scratch / "undone")

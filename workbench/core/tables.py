@@ -72,9 +72,11 @@ def read_delimited(
             regularity = _regularity(rows[found or 0 :]) if found is None or len(rows[found]) > 1 else 0
             score = (found is not None, regularity, delimiter == usual and regularity == 0)
             if not best or score > best[0]:
-                best = score, delimiter, (found or 0) + bool(stated)
+                names = rows[found or 0][1:] if rows else []
+                spaced = bool(names) and all(name.startswith(" ") for name in names)  # as typed: `a, b`
+                best = score, delimiter, (found or 0) + bool(stated), spaced
         file.seek(0)
-        reader = csv.reader(file, delimiter=best[1], strict=True)
+        reader = csv.reader(file, delimiter=best[1], skipinitialspace=best[3], strict=True)
         width = 0
         try:
             for row in islice(filter(_filled, reader), best[2], None):

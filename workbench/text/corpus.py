@@ -162,7 +162,9 @@ class TextCorpus:
             yield from fragments if self._group is None else (each for each in fragments if each[0] == self._group)
 
     def _shards(self, n_shards: int) -> list["TextCorpus"]:
-        return [self._with(_sources=self._sources[at::n_shards]) for at in range(min(n_shards, len(self._sources)))]
+        return [
+            self._with(_sources=self._sources[at::n_shards]) for at in range(min(n_shards, len(self._sources)) or 1)
+        ]
 
     def _with(self, **changes: Any) -> "TextCorpus":
         changed = copy.copy(self)

@@ -14,7 +14,7 @@ import numpy as np
 from workbench.core.artifact import parsing
 from workbench.core.checks import MAX_COUNT, Array, ends_of, whole_number
 from workbench.core.files import open_arrays
-from workbench.core.jit import inlined, kernel
+from workbench.core.jit import inlined, int64, kernel
 from workbench.core.progress import progress
 from workbench.core.saving import settled, write_files
 from workbench.core.threads import batched, map_on, map_on_cores
@@ -46,7 +46,7 @@ def _fingerprint(data: Array, ends: Array, counts: Array) -> int:
     for piece in range(len(ends)):
         value = ends[piece] - start
         for at in range(start, ends[piece]):
-            value = _stir(value + np.int64(data[at]) + 1)
+            value = _stir(value + int64(data[at]) + 1)
         total += _stir(value) * counts[piece]
         start = ends[piece]
     return total

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.core.checks import Array, ends_of
-from workbench.core.jit import inlined, kernel, prefetch
+from workbench.core.jit import inlined, int64, kernel, prefetch
 from workbench.core.merges import ADMIT
 from workbench.core.ranked import RankedRules
 from workbench.text.piece_table import PieceTable, grown
@@ -16,7 +16,7 @@ _NO_IDS = np.zeros(0, np.int32)
 @inlined
 def _admitted(data: Array, at: int, stop: int, char_ids: Array) -> tuple[int, int]:
     """The id of the admitted character at `at`, or -1, and its width."""
-    lead = np.int64(data[at])
+    lead = int64(data[at])
     width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     code = lead & (0x7F >> width)
     if lead > 0xF4 or at + width > stop:
@@ -24,7 +24,7 @@ def _admitted(data: Array, at: int, stop: int, char_ids: Array) -> tuple[int, in
     for tail in range(at + 1, at + width):
         if data[tail] & 0xC0 != 0x80:
             return -1, 1
-        code = code << 6 | np.int64(data[tail] & 0x3F)
+        code = code << 6 | int64(data[tail] & 0x3F)
     shortest = width == 2 + (code >= 0x800) + (code >= 0x10000)
     return char_ids[code] if shortest and code < len(char_ids) else -1, width
 
@@ -32,7 +32,7 @@ def _admitted(data: Array, at: int, stop: int, char_ids: Array) -> tuple[int, in
 @kernel
 def _to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_ids: Array, atoms: Array) -> int:
     """Fills in `atoms` and updates `ends`. Returns their number, or -1 - byte for a byte that has no id."""
-    at, n_atoms = np.int64(0), 0
+    at, n_atoms = int64(0), 0
     for piece in range(len(ends)):
         stop = ends[piece]
         while at < stop:
@@ -44,7 +44,7 @@ def _to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_
             if id < 0:
                 id, width = byte_ids[data[at]], 1
             if id < 0:
-                return -1 - np.int64(data[at])
+                return -1 - int64(data[at])
             atoms[n_atoms] = id
             at, n_atoms = at + width, n_atoms + 1
         ends[piece] = n_atoms

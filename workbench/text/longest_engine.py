@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.core.checks import MAX_VOCAB_ATOMS, Array
-from workbench.core.jit import helper, inlined, kernel
+from workbench.core.checks import MAX_COUNT, MAX_VOCAB_ATOMS, Array
+from workbench.core.jit import helper, inlined, int64, kernel
 from workbench.core.merges import as_rules
 
 END = 0  # the character after each unit; real characters have their ids, from 1
@@ -93,14 +93,14 @@ def _cut_again(state: _State, places: Array, n_done: int, place: int, number: in
             continue
         if state.sizes[0] == len(state.edges):
             break
-        token, stop, edge = np.int64(state.chars[place]), place + 1, _NO_CANDIDATE
+        token, stop, edge = int64(state.chars[place]), place + 1, _NO_CANDIDATE
         while state.chars[stop] != END:
-            edge = _edge(state, token, np.int64(state.chars[stop]))
+            edge = _edge(state, token, int64(state.chars[stop]))
             if state.edges[edge]["made"] == 0:
                 break
-            _move(state, stop, np.int64(_NO_START))
-            token, stop, edge = np.int64(state.edges[edge]["made"]), stop + 1, _NO_CANDIDATE
-        _move(state, place, np.int64(edge))
+            _move(state, stop, int64(_NO_START))
+            token, stop, edge = int64(state.edges[edge]["made"]), stop + 1, _NO_CANDIDATE
+        _move(state, place, int64(edge))
         place = stop if state.chars[stop] != END and state.edge_at[stop] == _NO_START else 0
     return n_done, place
 
@@ -121,6 +121,7 @@ class LongestMatchEngine:
         """`chars` starts and ends with END. `sizes` has each id's length in bytes."""
         self._sizes, self._total_size = list(sizes), sum(sizes)
         self._heap: list[tuple[int, int, int]] = []  # (-count, first place, edge): each a bound on the truth
+        self._floor = MAX_COUNT  # candidates with a lower count are left off the heap
         self._banned: set[int] = set()
         self._places = np.empty(len(chars), np.int64)
         links = np.zeros((2, len(chars)), np.int32)
@@ -148,13 +149,18 @@ class LongestMatchEngine:
         state = self._state
         raised, state.sizes[1] = state.raised[: state.sizes[1]], 0
         state.edges["is_raised"][raised] = 0
-        for entry in zip(
-            (-state.edges["count"][raised]).tolist(),
-            state.edges["first"][raised].tolist(),
-            raised.tolist(),
-            strict=True,
-        ):
+        self._offer(raised[state.edges["count"][raised] >= self._floor])
+
+    def _offer(self, numbers: Array) -> None:
+        edges = self._state.edges[numbers]
+        for entry in zip((-edges["count"]).tolist(), edges["first"].tolist(), numbers.tolist(), strict=True):
             heapq.heappush(self._heap, entry)
+
+    def _lower_floor(self) -> None:
+        counts = self._state.edges["count"][: self._state.sizes[0]]
+        below = counts < self._floor
+        self._floor = max(int(counts[below].max()) * 3 // 4, 1)
+        self._offer(np.flatnonzero(below & (counts >= self._floor)))
 
     def _places_of(self, number: int) -> Array:
         return self._places[: _list_places(self._state, number, self._places)]
@@ -165,10 +171,13 @@ class LongestMatchEngine:
 
     def best(self, n: int) -> Array:
         edges, found = self._state.edges, dict[int, tuple[int, int, int]]()
-        while self._heap and len(found) < n:
+        while len(found) < n and (self._heap or self._floor > 1):
+            if not self._heap:
+                self._lower_floor()
+                continue
             entry = heapq.heappop(self._heap)
             number, edge = entry[2], edges[entry[2]]
-            if edge["count"] == 0 or number in found or number in self._banned:
+            if edge["count"] < self._floor or number in found or number in self._banned:
                 continue
             if -entry[0] == edge["count"] and self._state.edge_at[edge["first"]] != number:
                 edge["first"] = self._places_of(number).min()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import inlined, kernel, load_word, prefetch
+from workbench.core.jit import inlined, int64, kernel, load_word, prefetch
 
 _SLOT = np.dtype([("key", np.int64), ("number", np.int64)])  # key 0 marks a free slot
 _MIX = 0x2545F4914F6CDD1D
@@ -18,7 +18,7 @@ def _word(data: Array, at: int, stop: int) -> int:
         return load_word(data, at) & ((1 << 8 * size) - 1) | size << 56
     word = size << 56
     for byte in range(size):
-        word |= np.int64(data[at + byte]) << 8 * byte
+        word |= int64(data[at + byte]) << 8 * byte
     return word
 
 

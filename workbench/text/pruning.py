@@ -25,7 +25,7 @@ def prune(
     ids = {*vocabulary.tokens, *(token.id for token in vocabulary.added)}
     droppable = {id for id, token in vocabulary.tokens.items() if not is_atom(token)}
     droppable -= {token.id for token in vocabulary.added}
-    inputs = defaultdict(list)
+    inputs = defaultdict[int, list[int]](list)
     for left, right, _, _, id in rules:
         inputs[id] += [] if left == ADMIT else [left, right]
     n_users = Counter(part for parts in inputs.values() for part in parts)

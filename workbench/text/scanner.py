@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, kernel
+from workbench.core.jit import helper, inlined, int64, kernel
 
 GPT2, GPT2_DIGITS, CL100K, O200K, ASCII = range(5)
 
@@ -45,9 +45,9 @@ def _char(data: Array, at: int, stop: int, classes: Array) -> tuple[int, int]:
     """The flags of the character at `at`, and where it ends. Past the end there are no flags."""
     if at >= stop:
         return 0, at
-    lead = np.int64(data[at])
+    lead = int64(data[at])
     if lead < 0x80:
-        return np.int64(classes[lead]), at + 1
+        return int64(classes[lead]), at + 1
     width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     if lead < 0xC2 or lead > 0xF4 or at + width > stop:
         return _OTHER, at + 1
@@ -55,10 +55,10 @@ def _char(data: Array, at: int, stop: int, classes: Array) -> tuple[int, int]:
     for tail in range(at + 1, at + width):
         if data[tail] & 0xC0 != 0x80:
             return _OTHER, at + 1
-        code = code << 6 | np.int64(data[tail] & 0x3F)
+        code = code << 6 | int64(data[tail] & 0x3F)
     if (width == 3 and code < 0x800) or (width == 4 and not 0x10000 <= code < 0x110000):
         return _OTHER, at + 1
-    return np.int64(classes[code]), at + width
+    return int64(classes[code]), at + width
 
 
 @inlined
@@ -94,7 +94,7 @@ def _contraction(data: Array, at: int, stop: int, mode: int) -> int:
 
 @inlined
 def _white_space(data: Array, at: int, stop: int, classes: Array, mode: int) -> int:
-    end = _run(data, at, stop, classes, np.int64(_SPACE))
+    end = _run(data, at, stop, classes, int64(_SPACE))
     if mode == O200K or (mode == CL100K and end < stop):
         for last in range(end - 1, at - 1, -1):
             if data[last] == 10 or data[last] == 13:
@@ -129,7 +129,7 @@ def _non_word(data: Array, at: int, stop: int, classes: Array, mode: int) -> int
             end = after if flags & _NUMBER else end
         return end
     if flags & _OTHER:
-        end = _run(data, end, stop, classes, np.int64(_OTHER))
+        end = _run(data, end, stop, classes, int64(_OTHER))
         while end < stop and (data[end] == 10 or data[end] == 13 or (mode == O200K and data[end] == _SLASH)):
             end += 1
         return end
@@ -143,7 +143,7 @@ def _cl100k_piece(data: Array, at: int, stop: int, classes: Array, mode: int) ->
         return end
     flags, end = _char(data, at, stop, classes)
     if not flags & (_NUMBER | _NEWLINE):
-        word_end = _run(data, end, stop, classes, np.int64(_LETTER))
+        word_end = _run(data, end, stop, classes, int64(_LETTER))
         if flags & _LETTER or word_end > end:
             return word_end
     return _non_word(data, at, stop, classes, mode)
@@ -160,7 +160,7 @@ def _o200k_piece(data: Array, at: int, stop: int, classes: Array, mode: int) -> 
             end, lower_end = after, after if flags & _LOWER else lower_end
             flags, after = _char(data, end, stop, classes)
         if flags & _LOWER:
-            lower_end = _run(data, after, stop, classes, np.int64(_LOWER))
+            lower_end = _run(data, after, stop, classes, int64(_LOWER))
         if lower_end or end > start:
             end = lower_end or end
             return _contraction(data, end, stop, mode) if end < stop and data[end] == _APOSTROPHE else end
@@ -188,7 +188,7 @@ def _ascii_piece(data: Array, at: int, stop: int, classes: Array, mode: int) -> 
 @kernel
 def scan(data: Array, segment_ends: Array, classes: Array, mode: int, piece_ends: Array) -> int:
     """Split each segment on its own. Fills in `piece_ends`, and returns how many there are."""
-    at, n_pieces = np.int64(0), 0
+    at, n_pieces = int64(0), 0
     for stop in segment_ends:
         while at < stop:
             if mode <= GPT2_DIGITS:

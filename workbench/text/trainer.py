@@ -93,7 +93,7 @@ class TextTrainer(Trainer[BPETokenizer]):
         chars = sorted(
             (
                 (counts[code] if len(chr(code).encode()) <= max_size else 0, code)  # with no count it waits for ever
-                for code in np.flatnonzero(counts)
+                for code in np.flatnonzero(counts).tolist()
                 if chr(code).encode() not in known
             ),
             reverse=True,

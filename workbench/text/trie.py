@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import inlined, kernel
+from workbench.core.jit import inlined, int64, kernel
 from workbench.text.encoding import joined
 from workbench.text.splitting import byte_array
 
@@ -26,7 +26,7 @@ def _insert(edges: Array, data: Array, ends: Array, ids: Array) -> bool:
     for token in range(len(ends)):
         node = slot = 0
         for at in range(start, ends[token]):
-            key = node << 8 | np.int64(data[at])
+            key = node << 8 | int64(data[at])
             slot = _slot(edges, key)
             if edges[slot]["child"] == 0:
                 n_nodes += 1
@@ -46,7 +46,7 @@ def _match(edges: Array, data: Array, unknown_id: int, ids: Array) -> int:
         while stop < len(data) and data[stop] & 0xC0 == 0x80:
             stop += 1
         for at in range(start, len(data)):
-            edge = edges[_slot(edges, node << 8 | np.int64(data[at]))]
+            edge = edges[_slot(edges, node << 8 | int64(data[at]))]
             node = edge["child"]
             if node == 0:
                 break

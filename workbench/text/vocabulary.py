@@ -50,9 +50,9 @@ class Vocabulary:
         """Everything that kernels rely on, for a vocabulary that came from a file."""
         if not self.tokens:
             raise ConfigError("the vocabulary is empty")
-        for id, token in self.tokens.items():
+        for id, spelling in self.tokens.items():
             whole_number("a token's id", id, 0, MAX_VOCAB_SIZE - 1, ConfigError)
-            if not token:
+            if not spelling:
                 raise ConfigError(f"token {id} is empty")
         check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
         whole_number("the number of merges", len(self.rules), 0, MAX_VOCAB_SIZE, ConfigError)
