@@ -28,7 +28,8 @@ def test_chunks_that_start_anywhere_equal_naive_and_keep_the_bound(values, bound
     episode = np.array(values)[:, None]
     quantizer = wb.Quantizer.fit([episode], max_error=bound, order=order, horizon=horizon)
     levels, is_exact = quantizer.levels[0], len(set(values)) <= 2
-    assert levels.tolist() == sorted({0, *values}) if is_exact else 0 in levels and np.diff(levels).max() <= 2 * bound
+    assert 0 in levels
+    assert levels.tolist() == sorted({0, *values}) if is_exact else (np.diff(levels) <= 2 * bound).all()
     assert quantizer.order == (0 if is_exact else order,)
     for first in range(len(episode)):
         chunk = np.pad(episode, ((0, horizon), (0, 0)), "edge")[first : first + horizon]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import inlined, kernel
+from workbench.core.jit import inlined, int64, kernel
 
 FITS, INACTIVE, OUT_OF_ORDER, OVERLAPS, TOO_LONG = range(5)
 CELL = np.dtype([("time", np.int32), ("dim", np.int16), ("value", np.uint16)])
@@ -81,7 +81,7 @@ def place(
 
     Returns (misfit, position of the token), or (FITS, the first uncovered place).
     """
-    position = cursor = np.int64(0)
+    position = cursor = int64(0)
     for stream in range(len(id_ends)):
         own = owners[: ends[stream]]
         while position < id_ends[stream]:

@@ -234,10 +234,10 @@ def _fit_dimension(
         raise ValueError(
             f"{place}: max_error={bound:g} needs more than {MAX_BINS:,} levels; allow more, or use another order"
         )
-    return options[0] if len(options) == 1 else min(options, key=lambda option: _cost(series, *option, horizon))
+    return options[0] if len(options) == 1 else min(options, key=lambda option: _cost(series, horizon, *option))
 
 
-def _cost(series: list[Array], levels: Array, bound: float, order: int, horizon: int | None) -> float:
+def _cost(series: list[Array], horizon: int | None, levels: Array, bound: float, order: int) -> float:
     """Bits per cell on a sample, plus a little for each level, which takes a token's place."""
     trial = Quantizer([levels], max_error=bound, order=order)
     sample = Episodes([each[:2000, None] for each in series[:: len(series) // 50 + 1]])

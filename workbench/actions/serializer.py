@@ -229,14 +229,14 @@ class Serializer(Tokenizer):
     ) -> list[Array]:
         """The cells of each stream, or else the position of the token that covers each."""
         ids, id_ends = self._checked_ids(streams, first)
-        for number in np.flatnonzero(np.diff(id_ends, prepend=0) == 0):
+        for number in np.flatnonzero(np.diff(id_ends, prepend=0) == 0).tolist():
             raise ValueError(f"{_stream(first, number)}there are no ids to decode")
         width = int(columns.max()) + 1
         n_steps = np.diff(np.cumsum(self._lengths[ids])[id_ends - 1], prepend=0) // width
         step_ends = np.cumsum(n_steps)
         laid = self._lay(ids, id_ends, columns, step_ends * width, first)
         cells = np.full((step_ends[-1], len(self.bins)), ABSENT, np.int64)
-        cells[:, columns >= 0] = laid[0 if owners else 1].reshape(-1, width)
+        cells[:, columns >= 0] = (laid[0] if owners else laid[1]).reshape(-1, width)
         return list(map(cells.__getitem__, map(slice, (step_ends - n_steps).tolist(), step_ends.tolist())))
 
 

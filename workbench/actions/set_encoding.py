@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, kernel
+from workbench.core.jit import helper, inlined, int64, kernel
 
 _SLOT = np.dtype([("key", np.int64), ("rank", np.int64)])  # rank + 1; 0 marks a free slot
 
@@ -40,7 +40,7 @@ def _fill(table: Array, keys: Array) -> None:
 
 @inlined
 def _offer(work: _Work, left: int, right: int, offset: int, row: int) -> None:
-    heap, rank = work.heap, work.table[_slot(work.table, (np.int64(left) << 21 | right) << 16 | offset)]["rank"]
+    heap, rank = work.heap, work.table[_slot(work.table, (int64(left) << 21 | right) << 16 | offset)]["rank"]
     if rank:
         heap[0] += 1
         at, entry = heap[0], (rank - 1) << 40 | row

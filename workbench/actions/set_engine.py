@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.checks import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array
-from workbench.core.jit import helper, inlined, kernel, prefetch
+from workbench.core.jit import helper, inlined, int64, kernel, prefetch
 from workbench.core.merges import as_rules
 
 _EMPTY = -1
@@ -149,7 +149,7 @@ def _scan(
                 tally[slot] += weight
         last_owned = max(token, n_initial - 1) if distance > 0 else token - 1
         for slot in touched[:n_touched]:
-            partner, count = np.int64(slot - 1), tally[slot]
+            partner, count = int64(slot - 1), tally[slot]
             tally[slot] = 0
             if partner == _EMPTY or partner > last_owned or count < best[len(best) - 1, 0]:
                 continue

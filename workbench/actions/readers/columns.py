@@ -1,7 +1,8 @@
 """Choosing which columns of a recording are its actions, and which of its rows make an episode."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -60,7 +61,7 @@ def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
 
 
 def choose(
-    place: object, column: str | Sequence[str] | None, names: Sequence[str], scalars: Sequence[str] = ()
+    place: object, column: str | Sequence[str] | None, names: Sequence[str], scalars: Set[str] = frozenset()
 ) -> list[str]:
     """The action columns among `names`. `scalars` are those that hold one number per step."""
     chosen: list[str] = []
@@ -75,13 +76,14 @@ def choose(
         called = [name for name in usable if plain(name) in ("action", "actions")]
         called = called or [name for name in usable if plain(name).startswith("action")]
         chosen = called or [name for name in usable if name in scalars or len(usable) == 1]
-        if len(chosen) > 1 and not {*chosen} <= {*scalars}:
+        if len(chosen) > 1 and not {*chosen} <= scalars:
             chosen = []
     if not chosen:
         raise ValueError(
             f"{place}: which columns are the actions? Pass column= with a name, list or pattern among {listed(names)}"
         )
-    if repeated := [name for name in chosen if names.count(name) > 1]:
+    n_uses = Counter(names)
+    if repeated := [name for name in chosen if n_uses[name] > 1]:
         raise ValueError(f"{place} has several columns named {repeated[0]!r}")
     return list(dict.fromkeys(chosen))
 

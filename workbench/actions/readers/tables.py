@@ -93,10 +93,10 @@ def read_csv(path: Path, request: Request) -> Recording:
     lines, rows = [line for line, _ in numbered[has_header:]], [row for _, row in numbered[has_header:]]
     columns = dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
     episode = episode_column(path, request, header)
-    numeric = [name for name in header if name != episode and any(map(_NUMBER.fullmatch, columns[name]))]
+    numeric = {name for name in header if name != episode and any(map(_NUMBER.fullmatch, columns[name]))}
     chosen = choose(path, request.column, header, numeric)
     values, names = side_by_side(path, _numbers(path, {name: columns[name] for name in chosen}, lines))
-    unread = [name for name in header if name not in (*numeric, episode) and not is_bookkeeping(name)]
+    unread = [name for name in header if name not in numeric and name != episode and not is_bookkeeping(name)]
     if unread and request.column is None and not plain(chosen[0]).startswith("action"):
         warnings.warn(
             f"{path}: passed over {listed(unread)}, with no numbers; column= names what to read", stacklevel=4
@@ -131,9 +131,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
         schema = table.schema_arrow
         episode, task = episode_column(path, request, schema.names), _task_column(schema.names)
         kinds = (types.is_floating, types.is_integer, types.is_boolean)
-        scalars = [
-            field.name for field in schema if field.name != episode and any(is_kind(field.type) for is_kind in kinds)
-        ]
+        scalars = {field.name for field in schema if any(is_kind(field.type) for is_kind in kinds)} - {episode}
         chosen = choose(path, request.column, schema.names, scalars)
         columns = parquet_columns(path, table, [*chosen, *filter(None, [episode, task])])
     values, names = side_by_side(path, {name: columns[name] for name in chosen})
