@@ -79,6 +79,14 @@ def test_a_newer_format_is_refused(tmp_path):
         wb.load_tokenizer(tmp_path)
 
 
+@pytest.mark.parametrize("change", [('"special": true', '"special": false'), ('"id": 0', '"id": -5')])
+def test_longest_match_needs_its_own_special_tokens(change, tmp_path):
+    path = shutil.copytree(FIXTURES / "longest_match", tmp_path / "copy") / "workbench.json"
+    path.write_text(path.read_text().replace(*change))
+    with pytest.raises(wb.ConfigError, match="PAD at id 0"):
+        wb.load_tokenizer(path)
+
+
 ODD_VALUES = [None, True, -1, 0, 1, 97, 256, 257, 2**31, 2**70, 1.5, "", "a", "é", "\ud800", "(", [], [[]], [0, 1], {}]
 
 

@@ -110,7 +110,8 @@ class LongestMatchTokenizer(TextTokenizer):
 
 def restore_longest_match(merges: Mapping[str, Any], details: Mapping[str, Any]) -> LongestMatchTokenizer:
     vocabulary = restore(merges, details, [char.encode() for char in details["alphabet"]]).checked(lowest_id=UNK.id)
-    if [token.text for token in vocabulary.added] != [token.text for token in SPECIALS] or 0 in vocabulary.tokens:
+    specials = [token._replace(id=token.id == PAD.id) for token in vocabulary.added]  # the other ids may have moved
+    if specials != [token._replace(id=token is PAD) for token in SPECIALS] or PAD.id in vocabulary.tokens:
         raise ConfigError("longest match has PAD at id 0, SOS, EOS and UNK, and no other special token")
     for token in vocabulary.tokens.values():
         token.decode()
