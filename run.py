@@ -45,7 +45,14 @@ def main() -> None:
         hand_over(environment(".venv", "--editable", ".[hub,zarr]") / "bpe-workbench", "lab", *options)
     elif command == "test":
         os.chdir(ROOT)
-        hand_over(environment(".venv", "--editable", ".[test]") / "python", "-m", "pytest", "-n", "2", *options)
+        hand_over(
+            environment(".venv", "--editable", ".[test]") / "python",
+            "-m",
+            "pytest",
+            "-n2",
+            "--dist=loadgroup",
+            *options,
+        )
     elif command == "peers":
         environment(".venv-peers", *PEERS)
     else:

@@ -150,6 +150,15 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
+def _check_format(scheme: str, format: str | None) -> None:
+    """Before any work is done."""
+    from workbench.schemes import EXPORT_FORMATS
+
+    if format not in (None, *EXPORT_FORMATS[scheme]):
+        choices = f"choose one of {', '.join(EXPORT_FORMATS[scheme])}" if EXPORT_FORMATS[scheme] else "it has none"
+        raise ValueError(f"the scheme {scheme} has no format {format!r}; {choices}")
+
+
 @contextmanager
 def _cluster(address: str | None) -> Iterator[Any]:
     from workbench.core.extras import import_extra
@@ -175,13 +184,13 @@ def train(**options: Any) -> None:
       bpe-workbench train 'shards/*.parquet' --column text --vocab-size 50000 --format huggingface --out tokenizer
       bpe-workbench train so101/ --scheme set_bpe --max-error 0.5 --vocab-size 4096 --out actions
     """
-    from workbench.core.checks import one_of
     from workbench.reports.parameters import interpret
     from workbench.schemes import load_corpus
 
     settings = {name: interpret(name, value) for name, value in _given(options).items()}
     paths, scheme, vocab_size, out = (settings.pop(name) for name in ("corpus", "scheme", "vocab_size", "out"))
     format, scheduler, counts_path = (settings.pop(name, None) for name in ("format", "scheduler", "save_counts"))
+    _check_format(scheme, format)
     corpus = load_corpus(paths, scheme, **{name: settings.pop(name) for name in _READING if name in settings})
     click.echo(f"Training on {repr(corpus)[1:-1]}", err=True)
     if scheduler or counts_path:
@@ -194,8 +203,6 @@ def train(**options: Any) -> None:
         if counts_path:
             corpus.save(counts_path)
     trainer = workbench.make_trainer(corpus, scheme, planned_vocab_size=vocab_size, **settings)
-    if format:
-        one_of(f"--format for {scheme}", format, trainer.tokenizer().export_formats or ["none"])
     if hasattr(trainer, "quantizer"):
         click.echo(trainer.quantizer, err=True)
     tokenizer = trainer.train(vocab_size).tokenizer()
@@ -227,6 +234,7 @@ def report(**options: Any) -> None:
 
     parameters = _given(options)
     format, is_actions = parameters.pop("format", None), parameters["scheme"] in _ACTION_SCHEMES
+    _check_format(parameters["scheme"], format)
     kind = "compare" if {"sweep", "compare"} & parameters.keys() else "actions" if is_actions else "text"
     click.echo(f"Running the {kind} report", err=True)
     click.echo(f"Wrote {run_report(kind, parameters)}")

@@ -13,7 +13,7 @@ from workbench.actions.serializer import Serializer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.actions.trainers import FlatBPETrainer, SetBPETrainer
 from workbench.actions.training import ACTION_SCHEMES, ActionTrainer
-from workbench.core.checks import one_of
+from workbench.core.checks import ConfigError, one_of
 from workbench.core.files import kind_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
@@ -21,7 +21,7 @@ from workbench.loading import load_tokenizer
 from workbench.text.bpe import BPETokenizer
 from workbench.text.corpus import TextCorpus, load_text
 from workbench.text.counting import PieceCounts
-from workbench.text.longest_match import LongestMatchTrainer
+from workbench.text.longest_match import LongestMatchTokenizer, LongestMatchTrainer
 from workbench.text.trainer import TextTrainer
 
 _TEXT = ("split", "special_tokens", "ties", "min_frequency", "max_token_bytes", "base")
@@ -33,6 +33,14 @@ SETTINGS = {
     "set_bpe": (*_QUANTIZER, "lookahead", "spatial_vocab_size"),
     "bpe": (*_QUANTIZER, "lookahead"),
     "fast": ("scale", "order", "horizon"),
+}
+EXPORT_FORMATS = {
+    "byte": BPETokenizer.export_formats,
+    "char": ("uni",),
+    "longest_match": LongestMatchTokenizer.export_formats,
+    "set_bpe": ("actioncodec2",),
+    "bpe": ("actioncodec2",),
+    "fast": (),
 }
 
 
@@ -86,6 +94,8 @@ def resume(saved: Any, corpus: Any) -> Trainer[Any]:
         raise ValueError(
             "this tokenizer holds no training run; to train on from it, use TextTrainer(corpus, base=tokenizer)"
         )
+    if unknown := run.settings.keys() - {*SETTINGS[tokenizer.scheme], "extends"}:
+        raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")
     settings, n_base = dict(run.settings), tokenizer.n_merges - run.n_merges
     trainer: Trainer[Any]
     if isinstance(tokenizer, ActionTokenizer):
@@ -96,7 +106,7 @@ def resume(saved: Any, corpus: Any) -> Trainer[Any]:
         trainer = kind(corpus, bins=tokenizer.bins, lookahead=tokenizer.lookahead, **settings)
     elif not isinstance(tokenizer, BPETokenizer):
         trainer = LongestMatchTrainer(corpus, **settings)
-    elif settings.pop("extends"):
+    elif settings.pop("extends", False):
         trainer = TextTrainer(corpus, base=tokenizer.truncate(n_base), **settings)
     else:
         special_tokens = list(tokenizer.special_tokens)

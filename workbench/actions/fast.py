@@ -39,6 +39,7 @@ class FastQuantizer(BaseQuantizer):
         whole_number("FAST's order", max(self.order), 0, 1)
         self._lowest, highest = (whole_number("a coefficient", each, -MAX_BINS, MAX_BINS) for each in coefficients)
         self.scale = positive("scale", scale)
+        self._zeros = [-self._lowest]
         self.bins = (whole_number("the number of levels", highest - self._lowest + 1, 1, MAX_BINS),)
         half_range = (self._high - self._low) / 2
         self._gain = self.scale / np.where(half_range > RESOLUTION * np.abs(self._high), half_range, 1)
@@ -91,9 +92,6 @@ class FastQuantizer(BaseQuantizer):
 
     def _describe_overflow(self, step: int, dim: int) -> str:
         return f"frequency {step}, dimension {dim} ({self.names[dim]}): the coefficient is beyond the fitted range"
-
-    def _spell(self, dim: int, value: int) -> str:
-        return str(value + self._lowest)
 
     def _to_dict(self) -> dict[str, Any]:
         ranges = {"low": self._low.tolist(), "high": self._high.tolist()}

@@ -22,6 +22,7 @@ class BaseQuantizer(ABC):
     """What `ActionTokenizer` needs of its first stage."""
 
     bins: tuple[int, ...]
+    _zeros: list[int]  # by column of cells, the cell that stands for zero
 
     def __init__(
         self, order: Any, n_dims: int, horizon: int | None, names: Sequence[str] | None, fps: float | None
@@ -72,9 +73,6 @@ class BaseQuantizer(ABC):
 
     @abstractmethod
     def _describe_overflow(self, step: int, dim: int) -> str: ...
-
-    @abstractmethod
-    def _spell(self, dim: int, value: int) -> str: ...
 
     @abstractmethod
     def _to_dict(self) -> dict[str, Any]:
@@ -190,11 +188,6 @@ class Quantizer(BaseQuantizer):
         return (
             f"step {step}, dimension {dim} ({self.names[dim]}): the {what} is not within {self.max_error[dim]:g} "
             f"of any of the {len(levels)} fitted levels, from {levels[0]:g} to {levels[-1]:g}"
-        )
-
-    def _spell(self, dim: int, value: int) -> str:
-        return (
-            f"{self.names[dim]}{'=' * (not self.order[dim])}{value - self._zeros[dim]:{'+' * bool(self.order[dim])}d}"
         )
 
     def _to_dict(self) -> dict[str, Any]:

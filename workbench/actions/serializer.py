@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ from workbench.core.threads import batched, map_on_cores
 from workbench.core.tokenizer import Tokenizer, Usage
 
 Dims = Iterable[int] | None
+_MAX_SPELLED_CELLS = 256
 _STEPS_PER_BLOCK = 1 << 14
 _MISFITS = {
     footprints.INACTIVE: "covers an inactive dimension",
@@ -96,11 +97,12 @@ class Serializer(Tokenizer):
         """Full-width cells, with -1 where absent. The number of steps follows from the stream."""
         return self._decode([ids], self._columns(active_dims))[0]
 
-    def decode_batch(self, streams: Iterable[Any], active_dims: Dims = None) -> list[Array]:
+    def decode_batch(self, streams: Iterable[Any], active_dims: Dims = None) -> Any:
+        """One array `[streams, steps, dimensions]`, or a list of arrays if the streams differ in their steps."""
         columns = self._columns(active_dims)
         blocks = batched(enumerate(streams), lambda item: 16, _STEPS_PER_BLOCK)
         done = map_on_cores(lambda block: self._decode([ids for _, ids in block], columns, block[0][0]), blocks)
-        return list(chain.from_iterable(done))
+        return stacked(list(chain.from_iterable(done)))
 
     def next_token_mask(self, prefix: Any, horizon: int, active_dims: Dims = None) -> Array:
         """Which tokens may follow `prefix` in a chunk of `horizon` steps. All are False once it is complete."""
@@ -120,7 +122,8 @@ class Serializer(Tokenizer):
         return np.array(self._footprints.cells[start:stop].tolist())
 
     def token_label(self, id: int) -> str:
-        return self._spell(id, lambda dim, value: f"d{dim}={value}")
+        """An atom is `d2:5`. Other tokens are time steps between `|`: `5,0·` lacks its third cell, and `×2` repeats."""
+        return self._spell(id, [f"d{dim}" for dim in range(len(self.bins))], [0] * len(self.bins))
 
     def tokenize(self, cells: Any, active_dims: Dims = None) -> Tokens:
         ids = self.encode(cells, active_dims)
@@ -165,13 +168,19 @@ class Serializer(Tokenizer):
         n_first = len(self._merges[self._keys[0]])
         return f"{self._keys[0]}[{rank}]" if rank < n_first else f"{self._keys[-1]}[{rank - n_first}]"
 
-    def _spell(self, id: int, spell_cell: Any, between_steps: str = " | ") -> str:
+    def _spell(self, id: int, names: Sequence[str], zeros: Sequence[int]) -> str:
         start, stop = self._footprints.edges[whole_number("id", id, 0, self.vocab_size - 1) :][:2]
-        cells = self._footprints.cells[start : min(stop, start + 14)].tolist()
-        gaps = ["", *(" " if one[0] == other[0] else between_steps for one, other in pairwise(cells))]
-        return "".join(gap + spell_cell(*cell[1:]) for gap, cell in zip(gaps, cells, strict=True)) + " …" * bool(
-            stop - start > 14
-        )
+        cells = self._footprints.cells[start : min(stop, start + _MAX_SPELLED_CELLS)].tolist()
+        if len(cells) == 1 and len(names) > 1:
+            return f"{names[cells[0][1]]}:{cells[0][2] - zeros[cells[0][1]]}"
+        rows = [["·"] * len(names) for _ in range(min(cells[-1][0] + 1, _MAX_SPELLED_CELLS))]
+        spelled = [cell for cell in cells if cell[0] < len(rows)]
+        for time, dim, value in spelled:
+            rows[time][dim] = str(value - zeros[dim])
+        steps = (",".join(row).replace("·,", "·").replace(",·", "·") for row in rows)
+        runs = ((step, len(list(repeats))) for step, repeats in groupby(steps))
+        label = ("|" if len(names) > 1 else ",").join(step + f"×{n}" * (n > 1) for step, n in runs)
+        return label + "…" * bool(len(spelled) < stop - start)
 
     def _encode_blocks(self, episodes: Iterable[Any], active_dims: Dims = None) -> Iterator[tuple[Array, Array]]:
         dims = None if active_dims is None else checked_dims(active_dims, len(self.bins))
@@ -238,6 +247,10 @@ class Serializer(Tokenizer):
         cells = np.full((step_ends[-1], len(self.bins)), ABSENT, np.int64)
         cells[:, columns >= 0] = (laid[0] if owners else laid[1]).reshape(-1, width)
         return list(map(cells.__getitem__, map(slice, (step_ends - n_steps).tolist(), step_ends.tolist())))
+
+
+def stacked(arrays: list[Array]) -> Any:
+    return np.array(arrays) if len(set(map(len, arrays))) == 1 else arrays
 
 
 def _stream(first: int | None, number: int) -> str:

@@ -12,7 +12,7 @@ from workbench.actions.episodes import Chunk, as_episodes
 from workbench.actions.fast import FastQuantizer
 from workbench.actions.flat import BPESerializer
 from workbench.actions.quantizer import BaseQuantizer, Quantizer
-from workbench.actions.serializer import Serializer
+from workbench.actions.serializer import Serializer, stacked
 from workbench.actions.set_bpe import SetBPESerializer
 from workbench.core.artifact import saved_counts
 from workbench.core.checks import MAX_HORIZON, Array, ConfigError, one_of, whole_number
@@ -64,8 +64,9 @@ class ActionTokenizer(Tokenizer):
         pairs = _with_starts(chunks, start)
         return self.serializer.encode_batch([self.quantizer.quantize(*pair, on_overflow=on_overflow) for pair in pairs])
 
-    def decode_batch(self, streams: Iterable[Any], start: Any = None) -> list[Array]:
-        return [self.quantizer.dequantize(*pair) for pair in _with_starts(self.serializer.decode_batch(streams), start)]
+    def decode_batch(self, streams: Iterable[Any], start: Any = None) -> Any:
+        pairs = _with_starts(self.serializer.decode_batch(streams), start)
+        return stacked([self.quantizer.dequantize(*pair) for pair in pairs])
 
     def next_token_mask(self, prefix: Any, horizon: int | None = None) -> Array:
         """Which tokens may follow `prefix`. The horizon defaults to the quantizer's."""
@@ -76,8 +77,8 @@ class ActionTokenizer(Tokenizer):
         return self.serializer.next_token_mask(prefix, n_steps * len(self.quantizer.order) // len(self.quantizer.bins))
 
     def token_label(self, id: int) -> str:
-        """Cells as levels counted from zero: `x+2` is a move, `grip=1` a value, and `|` a later time step."""
-        return self.serializer._spell(id, self.quantizer._spell, " " if self.scheme == "fast" else " | ")
+        """As a serializer spells it, with the dimensions' names, and with bins counted from the level zero."""
+        return self.serializer._spell(id, self.quantizer.names[: len(self.quantizer.bins)], self.quantizer._zeros)
 
     def tokenize(self, chunk: Any, start: Any = None, *, on_overflow: str = "raise") -> Tokens:
         ids = self.encode(chunk, start, on_overflow=on_overflow)
@@ -107,7 +108,7 @@ class ActionTokenizer(Tokenizer):
     def _identity(self, id: int) -> tuple[Any, ...]:
         cells = self.serializer.token_cells(id).tolist()
         if not isinstance(self.quantizer, Quantizer):
-            return tuple(self.quantizer._spell(dim, value) for _, dim, value in cells)
+            return tuple(value - self.quantizer._zeros[0] for *_, value in cells)
         return tuple(
             (time, dim, self.quantizer.order[dim], self.quantizer.levels[dim][value]) for time, dim, value in cells
         )

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from workbench.actions.cells import as_atoms, checked_shape, flattened
+from workbench.actions.cells import ABSENT, as_atoms, checked_shape, flattened
 from workbench.actions.flat import BPESerializer
 from workbench.actions.serializer import Serializer
 from workbench.actions.set_bpe import SetBPESerializer
@@ -27,6 +27,10 @@ class _CellTrainer(Trainer[Made]):
         if len(self._ends) == 0:
             raise ValueError("the corpus is empty: there are no episodes to train on")
         whole_number("the number of cells", self._atoms.size, 1, MAX_TRAINING_ATOMS)
+
+    def _corpus(self) -> Any:
+        cells = self._atoms - np.cumsum([0, *self.bins[:-1]])
+        return None if (self._atoms == ABSENT).any() else np.split(cells, self._ends[:-1])
 
     def _hash_corpus(self) -> str:
         """A sum over episodes, so their order does not matter."""

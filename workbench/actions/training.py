@@ -32,10 +32,8 @@ class ActionTrainer(Trainer[ActionTokenizer]):
         spatial_vocab_size: int | None = None,
         planned_vocab_size: int = 4096,
     ) -> None:
-        episodes, kind = (
-            as_episodes(episodes),
-            FastQuantizer if one_of("scheme", scheme, ACTION_SCHEMES) == "fast" else Quantizer,
-        )
+        self._episodes = episodes = as_episodes(episodes)
+        kind = FastQuantizer if one_of("scheme", scheme, ACTION_SCHEMES) == "fast" else Quantizer
         self.quantizer: BaseQuantizer = quantizer or kind.fit(episodes)
         if not isinstance(self.quantizer, kind):
             raise ValueError(f"the scheme {scheme!r} takes a {kind.__name__}")
@@ -54,6 +52,9 @@ class ActionTrainer(Trainer[ActionTokenizer]):
 
     def _new_engine(self) -> Engine:
         return self._inner._new_engine()
+
+    def _corpus(self) -> Any:
+        return self._episodes
 
     def _hash_corpus(self) -> str:
         return self._inner._hash_corpus()

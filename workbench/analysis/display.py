@@ -14,7 +14,7 @@ CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
 _TITLES = {
     "vocab_size": "Vocabulary",
     "n_tokens": "Tokens",
-    "n_merges": "Merges",
+    "rank": "Merge",
     "fertility": "Tokens per word",
     "rms_error": "RMS error",
     "max_error": "Error bound",
@@ -35,12 +35,16 @@ def title_of(name: str) -> str:
 def shown(name: str, value: Any) -> str:
     """A cell as HTML. Text is escaped, and put in `<code>`, which MathJax leaves alone."""
     if isinstance(value, str):
-        text = visible(value) if name == "token" else value
-        return f'<code class="wb-{"token" if name == "token" else "text"}" dir="auto">{html.escape(text)}</code>'
+        if name != "token":
+            return f'<code class="wb-text" dir="auto">{html.escape(value)}</code>'
+        text = html.escape(visible(value, 80))
+        return f'<code class="wb-token" dir="auto" title="{text}">{text}</code>'
     if pd.isna(value) or (name == "rank" and value < 0):
         return "–"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
+    if name == "rank":
+        return f"#{value + 1}"
     if name in _SHARES:
         return f"{value:.2%}" if 0 < value < 0.1 else f"{value:.1%}"
     return f"{value:,.0f}" if isinstance(value, int | np.integer) or abs(value) >= 1000 else f"{value:.3g}"

@@ -63,25 +63,28 @@ def _flattening(curve: pd.DataFrame) -> str:
         )
     knee = halves[min(max((gains >= _FLAT_GAIN).nonzero()[0], default=-1) + 1, len(steps) - 1)]
     return (
-        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the encoding by less "
-        f"than {_FLAT_GAIN:.0%}, and all the remaining {sizes[-1] - sizes[knee]:,} by {1 - totals[-1] / totals[knee]:.1%}."
+        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
+        f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
+        f"shorten it by {1 - totals[-1] / totals[knee]:.1%}."
     )
 
 
 def _worst_served(groups: pd.DataFrame) -> str:
     worst, best, rate = groups.iloc[0], groups.iloc[-1], _rate_name(groups)
+    opening = f"The worst-served group is “{worst['group']}”"
     if "parity" in groups:
         return (
-            f"The worst-served group is “{worst['group']}”: it needs {worst['parity'] / best['parity']:.2f} times the tokens of "
-            f"“{best['group']}” for the same lines. The Gini index over {len(groups)} groups is {gini(groups['parity']):.3f}."
+            f"{opening}: it needs {worst['parity'] / best['parity']:.2f} times the tokens of “{best['group']}” for "
+            f"the same lines. The Gini index over the {len(groups)} groups is {gini(groups['parity']):.3f}."
         )
-    return f"The worst-served group is “{worst['group']}”, at {_figure(worst[rate], rate)}; “{best['group']}” has {best[rate]:,.2f}."
+    return f"{opening}, at {_figure(worst[rate], rate)}; “{best['group']}” has {best[rate]:,.2f}."
 
 
 def _waste(metrics: dict[str, Any]) -> str:
     unused, intermediate, unreachable = (metrics[f"n_{status}"] for status in ("unused", "intermediate", "unreachable"))
+    share = (unused + intermediate + unreachable) / metrics["vocab_size"]
     return (
-        f"{(unused + intermediate + unreachable) / metrics['vocab_size']:.1%} of the vocabulary earns little on this data: "
+        f"{share:.1%} of the vocabulary earns little on this data: "
         f"{unused:,} tokens are never formed, {intermediate:,} are almost always merged further, "
         f"and {unreachable:,} are unreachable."
     )

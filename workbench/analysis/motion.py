@@ -41,9 +41,7 @@ def bin_use(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
 
     def compute() -> pd.DataFrame:
         cells = np.concatenate([cells for _, cells, _ in quantized_chunks(quantizer, episodes)])
-        names, zeros = ["coefficient"], [-getattr(quantizer, "_lowest", 0)]
-        if isinstance(quantizer, Quantizer):
-            names, zeros = list(quantizer.names), quantizer._zeros
+        names, zeros = quantizer.names if isinstance(quantizer, Quantizer) else ["coefficient"], quantizer._zeros
         tables = (
             {"dimension": name, "bin": np.arange(n_bins) - zero, "uses": np.bincount(column, minlength=n_bins)}
             for name, n_bins, zero, column in zip(names, quantizer.bins, zeros, cells.T, strict=True)
@@ -79,10 +77,8 @@ def motion(tokenizer: ActionTokenizer, id: int) -> pd.DataFrame:
     """
     quantizer, (times, dims, values) = tokenizer.quantizer, tokenizer.serializer.token_cells(id).T
     start = np.zeros(len(quantizer.names))
-    if isinstance(quantizer, FastQuantizer):
-        rest = np.full((quantizer.horizon * len(start), 1), -quantizer._lowest)
-    else:
-        rest = np.tile(quantizer._zeros, (times.max() + 1, 1))  # type: ignore[attr-defined]
+    n_rows = quantizer.horizon * len(start) if isinstance(quantizer, FastQuantizer) else times.max() + 1
+    rest = np.tile(quantizer._zeros, (n_rows, 1))
     cells = rest.copy()
     cells[times, dims] = values
     table = pd.DataFrame(

@@ -12,7 +12,7 @@ from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.comparison import SCHEME_NAMES
 from workbench.analysis.display import title_of
 from workbench.analysis.motion import reconstructed
-from workbench.plots.style import BLUES, COLOURS, GREY, axis, colour, figure, literal, named_axis
+from workbench.plots.style import BLUES, COLOURS, GREY, INK, axis, colour, figure, literal, named_axis
 
 _ROW_PIXELS, _MAX_POINTS = 20, 2000
 
@@ -74,6 +74,7 @@ def tiling(tokenizer: ActionTokenizer, episode: Any, *, marked: int | None = Non
         yaxis=named_axis(names, domain=[split, 1], ticks="", tickfont={"size": 10}),
         yaxis2=axis("Scaled", domain=[0, split - 0.04], showticklabels=False, showgrid=False),
         showlegend=len(names) <= 8,
+        legend={"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}},
     )
 
 
@@ -84,7 +85,7 @@ def footprint(tokenizer: ActionTokenizer, id: int) -> go.Figure:
     names = ["coefficient"] if is_fast else [literal(name) for name in quantizer.names]
     grid = np.full((len(names), cells[:, 0].max() + 1), None)
     for time, dim, value in cells.tolist():
-        grid[dim, time] = value + quantizer._lowest if is_fast else value - quantizer._zeros[dim]  # type: ignore[attr-defined]
+        grid[dim, time] = value - quantizer._zeros[dim]
     reach = max(abs(value) for value in grid.ravel() if value is not None) or 1
     scale = [[0, "rgba(47,126,216,.75)"], [0.5, "rgba(128,128,128,.28)"], [1, "rgba(232,113,10,.75)"]]
     trace = {
@@ -96,7 +97,14 @@ def footprint(tokenizer: ActionTokenizer, id: int) -> go.Figure:
         "showscale": False,
     }
     text = [["" if value is None else str(value) for value in row] for row in grid]
-    look = {"text": text, "texttemplate": "%{text}", "xgap": 2, "ygap": 2, "hoverinfo": "skip"}
+    look = {
+        "text": text,
+        "texttemplate": "%{text}",
+        "textfont": {"color": INK},
+        "xgap": 2,
+        "ygap": 2,
+        "hoverinfo": "skip",
+    }
     span = [-0.5, max(grid.shape[1], 8) - 0.5]
     x_axis = axis("Position" if is_fast else "Steps after the anchor", range=span, showgrid=False, tickformat="d")
     return figure([trace | look], max(60 + 22 * len(names), 140), xaxis=x_axis, yaxis=named_axis(names, ticks=""))

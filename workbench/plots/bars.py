@@ -12,9 +12,9 @@ from workbench.analysis.display import title_of
 from workbench.analysis.metrics import token_columns
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.plots.style import BLUES, axis, colour, figure, literal, named_axis, token_text
+from workbench.plots.style import BLUES, INK, axis, colour, figure, literal, named_axis, token_text
 
-_MAX_BARS, _MAX_LENGTH = 40, 64
+_MAX_BARS = 40
 
 
 def _ranked_bars(names: list[str], values: Any, title: str, number_format: str) -> go.Figure:
@@ -39,12 +39,14 @@ def candidates(trainer: Trainer[Any], n: int = 10, *, n_merges: int | None = Non
 def token_lengths(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -> go.Figure:
     """The share of each token length, in the vocabulary and in the encoded corpus."""
     columns = token_columns(tokenizer, corpus, n_merges)
-    lengths, traces = np.minimum(columns["length"], _MAX_LENGTH), []
+    longest = int(np.quantile(columns["length"], 0.98)) + 1
+    lengths, traces = np.minimum(columns["length"], longest), []
     for number, (name, weights) in enumerate({"in the vocabulary": None, "in use": columns["uses"]}.items()):
         counts = np.bincount(lengths, weights)[1:]
         shares = {"x": np.arange(1, len(counts) + 1), "y": counts / max(counts.sum(), 1)}
         traces.append({"type": "bar", "name": name, "marker": {"color": colour(number)}, **shares})
-    title = f"Token length ({tokenizer._atom_name}s{f'; {_MAX_LENGTH} means that or more' * bool(lengths.max() == _MAX_LENGTH)})"
+    last_bar = f"; the last is {longest} or more" * bool(columns["length"].max() > longest)
+    title = f"Token length ({tokenizer._atom_name}s{last_bar})"
     x_axis = axis(title, dtick=1 if lengths.max() < 12 else None)
     return figure(traces, xaxis=x_axis, yaxis=axis("Share of tokens", tickformat=".0%"))
 
@@ -74,6 +76,7 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:
         "colorscale": BLUES,
         "showscale": False,
         "texttemplate": "%{z:.0%}",
+        "textfont": {"color": INK},
         "xgap": 2,
         "ygap": 2,
         "hoverinfo": "skip",

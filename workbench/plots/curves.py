@@ -34,7 +34,7 @@ def compression(
                 "x": table["vocab_size"].to_numpy(),
                 "y": table[rate].to_numpy(),
                 "name": literal(", ".join(filter(None, [name, part_name]))),
-                "line": {"color": colour(number), "width": 2},
+                "line": {"color": colour(number), "width": 2, "dash": "dot" if name and number % 2 else "solid"},
                 "hovertemplate": f"%{{x:,}} tokens: %{{y:.3f}} {title_of(rate).lower()}<extra></extra>",
             }
         )
@@ -55,7 +55,8 @@ def compression(
     x_axis = axis("Vocabulary size (tokens)", tickformat=",")
     if all(len(trace["x"]) < 6 for trace in traces):
         x_axis["dtick"] = 1
-    return figure(traces, xaxis=x_axis, yaxis=axis(title_of(rate)), shapes=marks)
+    falling = {} if rate == "bytes_per_token" else {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    return figure(traces, xaxis=x_axis, yaxis=axis(title_of(rate), **falling), shapes=marks)
 
 
 def _by_top(tokenizer: Tokenizer, corpus: Any, n_merges: int | None, column: str, hover: str) -> dict[str, Any]:

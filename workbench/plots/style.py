@@ -11,8 +11,9 @@ from workbench.core.chips import visible
 
 COLOURS = ("#2f7ed8", "#e8710a", "#1a9e77", "#c2479b", "#8a6fd1", "#b59a14", "#d1495b", "#17a2b8")
 GREY, GRID = "#7d8590", "rgba(128,128,128,0.18)"
+INK = "#444c56"  # of numbers in heat maps; the panel replaces it with the theme's
 MONOSPACE = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
-BLUES = [[0, "rgba(47,126,216,0.08)"], [1, "rgba(47,126,216,0.95)"]]
+BLUES = [[0, "rgba(47,126,216,0.16)"], [1, "rgba(47,126,216,0.95)"]]
 
 
 def literal(text: object) -> str:
@@ -29,13 +30,13 @@ def colour(number: int) -> str:
 
 
 def axis(title: str | None = None, **options: Any) -> dict[str, Any]:
-    lines = {"gridcolor": GRID, "zeroline": False, "automargin": True}
-    return lines | {"title": {"text": title, "standoff": 8}} | options
+    lines = {"gridcolor": GRID, "zeroline": False, "automargin": True, "ticklabelstandoff": 4}
+    return lines | {"title": {"text": title, "standoff": 8, "font": {"size": 12}}} | options
 
 
 def named_axis(names: Any, **options: Any) -> dict[str, Any]:
     """Rows 0, 1, 2, ... from the top, labelled. Numbering them keeps equal or numeric names apart."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": list(names), "ticklabelstandoff": 4}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(names)}
     return axis(range=[len(names) - 0.5, -0.5], showgrid=False, **ticks) | options
 
 

@@ -18,7 +18,7 @@ Node = dict[str, Any]
 
 def _caption(node: Node) -> str:
     later = f" +{node['offset']}t" * bool(node["offset"])
-    return "" if node["rank"] < 0 else f"#{node['rank']}" + f" ×{node['count']:,}" * bool(node["count"]) + later
+    return "" if node["rank"] < 0 else f"#{node['rank'] + 1}" + f" ×{node['count']:,}" * bool(node["count"]) + later
 
 
 def _own_width(node: Node) -> float:
@@ -55,7 +55,7 @@ def _lay_out(nodes: list[Node], max_width: float) -> tuple[list[Node], float]:
 
 
 def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_width: int = 60) -> go.Figure:
-    """A token's tree down to its atoms, or those of several. A merge shows its #rank and ×count.
+    """A token's tree down to its atoms, or those of several. A merge shows its #number, from 1, and its ×count.
 
     Branches that do not fit in `max_width` characters are collapsed, and marked ▸.
     """
@@ -104,7 +104,7 @@ def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_width: int = 60) -> go.Fig
     )
 
 
-def forest(tokenizer: Tokenizer, sample: Any, *, max_tokens: int = 12, max_width: int = 130) -> go.Figure:
+def forest(tokenizer: Tokenizer, sample: Any, *, max_tokens: int = 16, max_width: int = 320) -> go.Figure:
     """The trees of the first tokens of a text or an episode."""
     return merge_tree(tokenizer, sample_tokens(tokenizer, sample).ids[:max_tokens], max_width=max_width)
 

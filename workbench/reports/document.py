@@ -119,7 +119,8 @@ class Report:
 <h2>Findings</h2><ul>{"".join(f"<li>{html.escape(sentence)}</li>" for sentence in findings)}</ul>
 {figures_html({name: metrics[name] for name in _HEADLINE if name in metrics})}
 {"".join(self._sections)}
-<section class="wb-settings"><h2>Settings</h2>{table_html(pd.DataFrame(facts.items(), columns=["name", "value"]))}</section>
+<section class="wb-settings"><h2>Settings</h2>
+{table_html(pd.DataFrame(facts.items(), columns=["name", "value"]))}</section>
 </body></html>
 """
         record = {"format_version": _METRICS_VERSION, "findings": findings, "metrics": metrics, "tables": self._tables}

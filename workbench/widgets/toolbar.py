@@ -102,6 +102,9 @@ class Toolbar:
 def _headline(moment: Moment) -> str:
     run, step = moment.run, moment.step
     parts = [f"<b>Merge {step:,} of {run.n_merges:,}</b>", f"{vocab_sizes(run)[step]:,} tokens", text(run.scheme)]
+    spatial_size = run._run.settings.get("spatial_vocab_size") if run._run else None
+    if spatial_size and not run._rules["offset"].any():
+        parts[-1] += f", temporal from {int(spatial_size):,} tokens"
     if moment.latest_id is not None:
         left, right, offset, count, id = run._rules[step - 1].item()
         made = shown("token", run.token_label(id))

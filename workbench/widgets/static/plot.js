@@ -10,6 +10,7 @@ function render({ model, el }) {
     if (!Plotly || !el.clientWidth || !model.get("figure")) return;
     const { data, layout } = JSON.parse(model.get("figure"));
     layout.font.color = getComputedStyle(el).color;
+    for (const trace of data) if (trace.type === "heatmap") trace.textfont = { color: layout.font.color };
     layout.width = Math.max(el.clientWidth, layout.meta?.min_width ?? 0);
     layout.uirevision = model.get("subject");
     await Plotly.react(plot, data, layout, { displayModeBar: false, typesetMath: false, showTips: false });

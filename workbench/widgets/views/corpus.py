@@ -45,8 +45,8 @@ class CorpusView(View):
         )
         self._summary = card("Loaded", "", self._figures, self._preview, wide=True)
         self._motion = [
-            card("Reconstruction", "after quantizing", row(self._episode, self._first_dim), self._plot),
-            card("Quantizer", "errors in the data's own units, on the whole corpus", self._errors),
+            card("Reconstruction", "after quantizing", row(self._episode, self._first_dim), self._plot, wide=True),
+            card("Quantizer", "errors in the data's own units, on the whole corpus", self._errors, wide=True),
         ]
         show_if(False, self._summary, *self._motion)
         return [

@@ -48,8 +48,8 @@ class CorpusForm:
         self.path = field(ui.Text, "File, folder or glob", None, placeholder="books/*.txt, or a LeRobot folder")
         self.upload = ui.FileUpload(description="Choose a file")
         self.pasted = field(ui.Textarea, "Text to train on", None, rows=4)
-        self.scheme = field(ui.Dropdown, "Scheme", 170, options=_SCHEMES)
-        self.share = field(ui.BoundedIntText, "Held out (%)", 90, value=10, min=0, max=90)
+        self.scheme = field(ui.Dropdown, "Scheme", 160, options=_SCHEMES)
+        self.share = field(ui.BoundedIntText, "Held out (%)", 80, value=10, min=0, max=90)
         self._sources = {
             "Sample": row(self.sample),
             "Path": row(self.path),
@@ -65,15 +65,16 @@ class CorpusForm:
         self.settings = {
             "split": field(ui.Dropdown, "Split", 110, options=[*PATTERNS, "none"]),
             "ties": field(ui.Dropdown, "Ties", 130, options=TIES),
-            "special_tokens": field(ui.Text, "Special tokens", 170, placeholder="<|endoftext|> <pad>"),
-            "min_frequency": field(ui.Text, "Least count", 90, placeholder="1"),
-            "max_token_bytes": field(ui.Text, "Most bytes", 90, placeholder="any"),
+            "special_tokens": field(ui.Text, "Special tokens", 140, placeholder="<|endoftext|> <pad>"),
+            "min_frequency": field(ui.Text, "Least count", 76, placeholder="1"),
+            "max_token_bytes": field(ui.Text, "Most bytes", 76, placeholder="any"),
             "word_level": field(ui.Dropdown, "Units", 120, options={"words": True, "documents": False}),
-            "max_error": field(ui.Text, "Error bound (own units)", 160, placeholder="0.5% of each range"),
+            "max_error": field(ui.Text, "Error bound (own units)", 145, placeholder="0.5% of each range"),
             "scale": field(ui.Text, "Scale", 70, placeholder="10"),
-            "order": field(ui.Text, "Order (0, 1, 2)", 100, placeholder="automatic"),
-            "horizon": field(ui.Text, "Chunk (steps)", 100, placeholder="automatic"),
+            "order": field(ui.Text, "Order (0, 1, 2)", 90, placeholder="automatic"),
+            "horizon": field(ui.Text, "Chunk (steps)", 90, placeholder="automatic"),
             "lookahead": field(ui.Text, "Lookahead (steps)", 110, placeholder="8"),
+            "spatial_vocab_size": field(ui.Text, "Spatial phase ends at", 130, placeholder="half the size"),
         }
         self.rows = [self.source, *self._sources.values(), row(*self.reading.values())]
         self.settings_row = row(self.scheme, self.share, *self.settings.values())

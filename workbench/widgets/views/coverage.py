@@ -85,7 +85,8 @@ class CoverageView(View):
 
 def _evenness(groups: Any, is_actions: bool) -> str:
     if "parity" in groups:
-        return f"The groups have as many lines, so are taken as parallel. Gini index of their tokens: {analysis.gini(groups['parity']):.3f}."
+        index = analysis.gini(groups["parity"])
+        return f"Gini index of their tokens: {index:.3f}. The groups have as many lines, so are taken as parallel."
     costs, unit = (groups["tokens_per_step"], "step") if is_actions else (1 / groups["bytes_per_token"], "byte")
     return f"Gini index of tokens per {unit}: {analysis.gini(costs):.3f}." + " Parity needs parallel text." * (
         not is_actions

@@ -63,7 +63,8 @@ class ExportView(View):
         def write() -> None:
             write_files(folder, contents)
             _check(tokenizer, folder / main.name, data.judged if data else None)
-            done = f"Saved {tokenizer.vocab_size:,} tokens to {folder.absolute()} ({', '.join(contents)}); reloaded and checked."
+            place = f"{folder.absolute()} ({', '.join(contents)})"
+            done = f"Saved {tokenizer.vocab_size:,} tokens to {place}; reloaded and checked."
             self.context.say("\n".join([done, *(f"Note: {each.message}" for each in caught)]))
 
         self._unless_overwriting([folder / name for name in contents], write)

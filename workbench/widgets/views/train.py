@@ -22,22 +22,22 @@ class TrainView(View):
 
     def build(self) -> list[Any]:
         self.candidates, self.steering = Html(self._on_click), Html(self._on_click)
-        self.left, self.right = (field(ui.Text, side, 96, placeholder="text or #id") for side in ("Left", "Right"))
-        self.offset = field(ui.BoundedIntText, "Steps later", 80, min=0, max=2**16)
+        self.left, self.right = (field(ui.Text, side, 88, placeholder="text or id:7") for side in ("Left", "Right"))
+        self.offset = field(ui.BoundedIntText, "Steps later", 66, min=0, max=2**16)
         self.sample = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
         self.chips, self._tiling, self._tree, self._tree_note = Html(), Plot(), Plot(), Html()
         self._compression, self._coverage = Plot(), Plot()
         self._listed: tuple[Any, ...] | None = None
         self.redraw_on(self.sample)
         typed = (button(f"{verb.title()} pair", self._steer_typed(verb)) for verb in ("force", "ban"))
-        self._typing = row(self.left, self.right, self.offset, *typed)
+        self._typing = row(self.left, self.right, self.offset, row(*typed))
         self._curves = [
             card("Compression", "at every size so far", self._compression),
             card("Coverage", "at this step", self._coverage),
         ]
         return [
             card("Next merge", "the leading candidates, by count", self.candidates, self._typing, self.steering),
-            card("Latest token", "#rank and ×count of each merge", self._tree_note, self._tree),
+            card("Latest token", "#number and ×count of each merge", self._tree_note, self._tree),
             card("Sample", "the latest token stands out", self.chips, self._tiling, self.sample, wide=True),
             *self._curves,
         ]
@@ -120,10 +120,10 @@ class TrainView(View):
 
 
 def _typed_id(moment: Moment, typed: str) -> int:
-    if (typed.startswith("#") or moment.is_actions) and typed.removeprefix("#").strip().isdecimal():
-        return int(typed.removeprefix("#"))
+    if (typed.startswith("id:") or moment.is_actions) and typed.removeprefix("id:").strip().isdecimal():
+        return int(typed.removeprefix("id:"))
     if moment.is_actions or (id := moment.tokenizer.vocab.get(typed.translate(_TYPED))) is None:
-        raise ValueError(f"{typed!r} is not a token at this step. Type a token's text, or its id as #123.")
+        raise ValueError(f"{typed!r} is not a token at this step. Type a token's text, or its id as id:123.")
     return int(id)
 
 

@@ -1,6 +1,5 @@
 """Merge tree: the vocabulary, and how the chosen token is built and used."""
 
-import html
 from typing import Any
 
 import ipywidgets as ui
@@ -27,12 +26,12 @@ class TreeView(View):
     def build(self) -> list[Any]:
         self.chosen: int | None = None  # None follows the latest token
         self._page, self._shown = 0, dict[str, tuple[Any, ...]]()
-        self.search = field(ui.Text, "Search", None, placeholder="part of a token, or #id")
+        self.search = field(ui.Text, "Search", None, placeholder="part of a token, or id:123")
         self.order = field(ui.Dropdown, "Sort", 110, options=list(_ORDERS))
         self.sentence = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
         self.table, self._position, self.about, self._examples = Html(self.choose), Html(), Html(self.choose), Html()
         self.tree, self._descendants, self._forest = Plot(self.choose), Plot(self.choose), Plot(self.choose)
-        self._footprint, self._motion = Plot(), Plot()
+        self._footprint, self._motion, self._leaf = Plot(), Plot(), Html()
         for widget in (self.search, self.order):
             widget.observe(lambda _: self._turn(-self._page), "value")
         self.redraw_on(self.sentence)
@@ -45,9 +44,15 @@ class TreeView(View):
             card("Vocabulary", "click a row", row(self.search, self.order), self.table, styled(paging, "wb-middle")),
             card("Tree", "click a node to walk to it; ▸ hides more", self.about, self.tree),
             *self._action_cards,
-            card("Built from it", "its earliest descendants; click one", self._descendants),
+            card("Built from it", "its earliest descendants; click one", self._leaf, self._descendants),
             card("Examples", "where encoding uses it", self._examples),
-            card("Forest", "the first tokens of a whole sample", self._forest, self.sentence, wide=True),
+            card(
+                "Forest",
+                "the trees of a whole sentence or sample; scroll sideways",
+                self._forest,
+                self.sentence,
+                wide=True,
+            ),
         ]
 
     def choose(self, id: str) -> None:
@@ -68,7 +73,11 @@ class TreeView(View):
                 self._footprint.show(plots.footprint(run, id))
                 self._motion.show(plots.motion(run, id), id)
         if self._is_new("descendants", run, moment.step, id):
-            self._descendants.show(plots.descendants(run, id, n_merges=moment.step), id)
+            figure = plots.descendants(run, id, n_merges=moment.step)
+            is_leaf = len(figure.data[0].ids) == 1
+            self._leaf.value = '<div class="wb-empty">No token is built from it at this step.</div>' * is_leaf
+            show_if(not is_leaf, self._descendants)
+            self._descendants.show(figure, id)
 
     def draw_later(self, moment: Moment) -> None:
         data, id = moment.data, self._token(moment)
@@ -79,11 +88,9 @@ class TreeView(View):
         )
         show_if(sample is not None and len(sample), self._forest)
         if sample is not None and len(sample):
-            self._forest.show(
-                plots.forest(moment.tokenizer, sample, max_tokens=4 if moment.is_actions else 9, max_width=115)
-            )
+            self._forest.show(plots.forest(moment.tokenizer, sample, max_tokens=6 if moment.is_actions else 16))
         if data and isinstance(data.corpus, TextCorpus | Episodes):
-            self._examples.value = _examples(analysis.examples(moment.tokenizer, id, data.corpus, 8))
+            self._examples.value = _examples(analysis.examples(moment.tokenizer, id, data.corpus, 6))
         else:
             self._examples.value = note("Load a corpus to see examples.")
         self._examples.remove_class("wb-stale")
@@ -108,8 +115,8 @@ class TreeView(View):
         self._shown.pop("table")  # measuring may be stopped
         columns = token_columns(run, corpus, moment.step)
         rows = np.argsort(sign * columns.get(column, columns["count"]), kind="stable")
-        if query.startswith("#") and query[1:].isdecimal():
-            rows = rows[columns["id"][rows] == int(query[1:20])]
+        if query.startswith("id:") and query[3:].strip().isdecimal():
+            rows = rows[columns["id"][rows] == int(query[3:20])]
         elif query:
             folded = remembered("folded", run, run, lambda: [label.casefold() for label in labels(run)])
             wanted = query.replace("␣", " ").replace("↵", "\n").casefold()
@@ -140,7 +147,7 @@ def _examples(table: pd.DataFrame) -> str:
         return table_html(table)
     lines = (
         f'<div dir="auto" style="margin-bottom:5px">{text("…" + _one_line(each.before))}'
-        f'<mark style="white-space:pre">{html.escape(_one_line(each.token))}</mark>{text(_one_line(each.after) + "…")}</div>'
+        f"<mark>{text(_one_line(each.token))}</mark>{text(_one_line(each.after) + '…')}</div>"
         for each in table.itertuples()
     )
     return "".join(lines)

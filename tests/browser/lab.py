@@ -1,0 +1,153 @@
+"""Real JupyterLab, started by our own command, in real Chromium."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=90_000)  # the first panel may have to compile
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@contextmanager
+def watched_page(browser, allowed, **options):
+    """A page that may ask for nothing but URLs that start with `allowed`, and must raise no error."""
+    page, problems = browser.new_page(**{"viewport": {"width": 1280, "height": 1500}} | options), []
+    page.set_default_timeout(90_000)
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.route(
+        lambda url: not url.startswith(allowed), lambda route: problems.append(route.request.url) or route.abort()
+    )
+    try:
+        yield page
+    finally:
+        page.close()
+    assert problems == []
+
+
+class Lab:
+    def __init__(self, folder, port, token):
+        self.folder, self.url, self.token = folder, f"http://127.0.0.1:{port}", token
+
+    def ask(self, path, method="GET"):
+        request = urllib.request.Request(f"{self.url}/api/{path}?token={self.token}", method=method)
+        with urllib.request.urlopen(request) as reply:
+            return json.loads(reply.read() or "null")
+
+    @contextmanager
+    def notebook(self, browser, *cells, name=None, **options):
+        """Open a notebook, a new one of these cells unless it is named, and run it."""
+        if name is None:
+            name = f"{secrets.token_hex(4)}.ipynb"
+            notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+            notebook.metadata.kernelspec = {"name": "python3", "language": "python", "display_name": "Python 3"}
+            nbformat.write(notebook, self.folder / name)
+        with watched_page(browser, (self.url, "blob:"), **options) as page:
+            page.goto(f"{self.url}/lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={self.token}")
+            page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            )
+            page.wait_for_selector("#jupyterlab-splash", state="detached")
+            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+            yield page
+        for session in self.ask("sessions"):
+            self.ask(f"sessions/{session['id']}", "DELETE")
+
+
+@contextmanager
+def jupyterlab(home, command=(sys.executable, "-c", "from workbench.cli import main; main()"), **options):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    lab = Lab(home / "work", port, secrets.token_hex(16))
+    settings = home / "settings" / "@jupyterlab"
+    for name, content in {
+        "apputils-extension/notification": {"fetchNews": "false"},
+        "notebook-extension/tracker": {"windowingMode": "none"},
+    }.items():
+        (settings / name).parent.mkdir(parents=True, exist_ok=True)
+        (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(content))
+    places = ["JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_WORKSPACES"]
+    environment = os.environ | {f"{place}_DIR": str(home / place.lower()) for place in places}
+    environment |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTER_TOKEN": lab.token} | options.pop(
+        "env", {}
+    )
+    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--LabApp.expose_app_in_browser=True"]
+    flags += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    with (home / "lab.log").open("w") as log:
+        server = subprocess.Popen(
+            [*command, "lab", lab.folder, *flags], env=environment, stdout=log, stderr=log, **options
+        )
+    try:
+        for _ in range(600):
+            assert server.poll() is None, (home / "lab.log").read_text()
+            try:
+                lab.ask("status")
+                break
+            except OSError:
+                time.sleep(0.2)
+        yield lab
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+class Panel:
+    """The panel as a user finds it: by role and by label."""
+
+    def __init__(self, page):
+        self.page, self.root = page, page.locator(".wb-panel").first
+        self.status, self.message = self.root.locator(".wb-status"), self.root.locator(".wb-message")
+        expect(self.status).to_contain_text("Merge ")
+
+    def click(self, name, nth=0):
+        self.root.get_by_role("button", name=name, exact=True).locator("visible=true").nth(nth).click()
+
+    def tab(self, name):
+        self.root.get_by_role("tab", name=name, exact=True).click()
+
+    def field(self, label):
+        return self.root.get_by_label(label, exact=True).locator("visible=true")
+
+    def fill(self, label, value):
+        self.field(label).fill(str(value))
+        self.field(label).blur()
+
+    def card(self, title):
+        return self.root.locator(".wb-card:visible").filter(has=self.page.locator(f'.wb-title:text-is("{title}")'))
+
+    def drawn(self, *titles):
+        for title in titles:
+            expect(self.card(title).locator(".js-plotly-plot:visible .main-svg").first).to_be_visible()
+
+    def run(self, size):
+        self.fill("to size", size)
+        self.click("Run")
+        expect(self.status).to_contain_text(f"{size:,} tokens")
+
+    def drag(self, slider, share):
+        track = self.root.locator(".widget-slider:visible").filter(has_text=slider).locator(".noUi-base")
+        box = track.bounding_box()
+        self.page.mouse.click(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+
+    def theme(self, name):
+        self.page.evaluate(f"jupyterapp.commands.execute('apputils:change-theme', {{theme: 'JupyterLab {name}'}})")
+        self.page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {name}']", state="attached")
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")

@@ -1,0 +1,61 @@
+"""Each kind of report, made by the command line and opened with no network."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+import workbench as wb
+from browser.lab import watched_page
+from commands import workbench
+
+pytestmark = pytest.mark.xdist_group("browser")
+HOSTILE = "$x$<img src=x onerror=window.ran=1></script>"
+
+
+@pytest.mark.parametrize(
+    ("options", "n_figures", "finding"),
+    [
+        (["corpus.jsonl", "--group-by", "kind", "--split", "none"], 5, f"“{HOSTILE}”"),
+        (["actions.csv", "--scheme", "set_bpe", "--fps", "20"], 5, "cheapest scheme within the error bound"),
+        (["corpus.jsonl", "--sweep", "split=gpt2,none", "--compare", "bytes"], 2, "Of 3 tokenizers, “split=None”"),
+    ],
+    ids=["text", "actions", "compare"],
+)
+def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figures, finding):
+    lines = wb.load_sample().preview(9000).splitlines()
+    records = [{"text": HOSTILE, "kind": HOSTILE}] * 30 + [{"text": line, "kind": "prose"} for line in lines]
+    (tmp_path / "corpus.jsonl").write_text("\n".join(map(json.dumps, records)))
+    rows = [
+        f"{number},{','.join(map(str, row))}"
+        for number, each in enumerate(wb.load_sample("actions")[:15])
+        for row in each
+    ]
+    (tmp_path / "actions.csv").write_text("\n".join(["episode,x,y,z,roll,pitch,yaw,<b>grip</b>", *rows]))
+    wb.ByteTokenizer().save_pretrained(tmp_path / "bytes")
+
+    done = workbench("report", *options, "--vocab-size", "500", "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    out = tmp_path / "out"
+    assert {path.name for path in out.iterdir()} == {
+        "report.html",
+        "report.ipynb",
+        "metrics.json",
+        "bpe.json",
+        "workbench.json",
+    }
+    assert (
+        wb.load_tokenizer(out).vocab_size
+        == json.loads((out / "metrics.json").read_text())["metrics"]["vocab_size"]
+        == 500
+    )
+    with watched_page(browser, (out / "report.html").as_uri(), offline=True) as page:
+        page.goto((out / "report.html").as_uri())
+        expect(
+            page.locator(".js-plotly-plot").filter(
+                has=page.locator(".main-svg .plot, .main-svg .overplot").locator("path, image")
+            )
+        ).to_have_count(n_figures)
+        expect(page.locator("ul")).to_contain_text(finding)
+        assert "import workbench" not in page.inner_text("body")
+        assert page.locator("img").count() == 0 and page.evaluate("window.ran") is None

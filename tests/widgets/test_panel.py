@@ -1,0 +1,152 @@
+"""The panel's behaviour, without a browser."""
+
+import threading
+
+import numpy as np
+import pytest
+from ipywidgets.widgets.widget import _instances
+
+import workbench as wb
+from widgets.driver import Driver
+
+TITLES = ["Corpus", "Train", "Merge tree", "Coverage", "Try", "Compare", "Export"]
+TEXT = wb.load_sample().preview(6000)
+
+
+@pytest.fixture
+def drive(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    drivers = []
+    yield lambda *args, **options: drivers.append(Driver(*args, **options)) or drivers[-1]
+    for driver in drivers:
+        driver.panel.close()
+
+
+def visit_every_view(driver):
+    for title in TITLES:
+        driver.view(title)
+        assert "wb-error" not in driver.context.message.value, f"{title}: {driver.message}"
+
+
+@pytest.mark.parametrize("scheme", ["byte", "char", "longest_match", "set_bpe", "bpe", "fast"])
+def test_every_view_draws_and_the_code_reproduces_a_steered_run(drive, scheme):
+    driver, is_text = drive(), scheme in ("byte", "char", "longest_match")
+    form = driver.view("Corpus").form
+    form.sample.value, form.scheme.value = "languages" if is_text else "actions", scheme
+    driver.click("Load")
+    visit_every_view(driver)
+    driver.click("×100")
+    view, trainer = driver.view("Train"), driver.panel.trainer
+    for verb in ("ban", "force"):
+        pair = [each for each in trainer.candidates(200) if each.left is not None][1]
+        view.left.value, view.right.value = f"id:{pair.left}", f"id:{pair.right}"
+        driver.click(f"{verb.title()} pair")
+    driver.click("×100")
+    driver.set(driver.toolbar.timeline, 150)
+    visit_every_view(driver)
+    driver.click("Save")
+    assert "reloaded and checked" in driver.message
+
+    scope = {}
+    exec(driver.context.session.code(), scope)
+    assert scope["trainer"].merges == trainer.merges[:150]
+    assert trainer.merges[100].forced and scope["trainer"].bans == trainer.bans != []
+    assert wb.load_tokenizer("tokenizer").n_merges == driver.panel.tokenizer.n_merges == 150
+
+
+def test_any_trainer_or_tokenizer_can_be_shown(drive):
+    cells = np.random.default_rng(0).integers(0, 3, (4, 30, 2))
+    absent = np.where([[False, True]], -1, cells)
+    words = wb.TextTrainer()
+    words.add_words({"low": 5, "lower": 2})
+    trainers = [
+        words,
+        wb.LongestMatchTrainer([TEXT]),
+        wb.SetBPETrainer(cells, bins=[3, 3]),
+        wb.FlatBPETrainer(absent, bins=[3, 3]),
+    ]
+    for trainer in trainers:
+        driver = drive(trainer)
+        driver.click("Step")
+        visit_every_view(driver)
+        assert driver.panel.trainer is trainer and trainer.n_merges == 1
+        assert type(driver.panel.tokenizer) is type(trainer.tokenizer())
+    for tokenizer in (wb.ByteTokenizer(), trainers[2].tokenizer()):
+        driver = drive(tokenizer)
+        visit_every_view(driver)
+        assert driver.panel.tokenizer is tokenizer and driver.panel.trainer is None
+
+
+def test_branching_asks_and_keeps_the_run(drive):
+    driver = drive([TEXT], held_out=0)
+    driver.run(300)
+    merges, view = driver.panel.trainer.merges, driver.view("Train")
+    driver.set(driver.toolbar.timeline, 10)
+    driver.click("Back")
+    assert driver.panel.tokenizer.n_merges == 9 and driver.panel.trainer.merges == merges
+
+    ban = f"ban {merges[9].left} {merges[9].right} 0"
+    driver.act(view.candidates, ban)
+    assert "drops 35 merges" in driver.message
+    driver.answer("Cancel")
+    assert driver.panel.trainer.merges == merges
+    driver.act(view.candidates, ban)
+    driver.answer("Keep it for Compare")
+    driver.click("Step")
+    assert driver.panel.trainer.merges[:9] == merges[:9] and driver.panel.trainer.merges[9] != merges[9]
+    assert [kept.merges for kept in driver.context.session.kept.values()] == [merges]
+
+    driver.act(view.steering, f"lift 9 {merges[9].left} {merges[9].right} 0")
+    driver.answer("Discard it")
+    driver.run(300)
+    assert driver.panel.trainer.merges == merges
+
+
+def test_opening_resumes_or_extends(drive):
+    first = drive([TEXT], held_out=0)
+    first.run(280)
+    first.panel.tokenizer.save_pretrained("saved")
+    for corpus, said, n_own in (([TEXT], "Resumed", 34), ([TEXT.upper()], "Extending", 10)):
+        driver = drive(corpus, held_out=0)
+        driver.view("Corpus").tokenizer_path.value = "saved"
+        driver.click("Open and train on")
+        assert said in driver.message
+        driver.run(290)
+        assert (driver.panel.trainer.n_merges, driver.panel.tokenizer.n_merges) == (n_own, 34)
+        driver.set(driver.toolbar.timeline, 5)
+        visit_every_view(driver)
+
+
+def test_errors_are_shown_and_lose_nothing(drive):
+    driver = drive([TEXT])
+    driver.click("Step")
+    trainer, form = driver.panel.trainer, driver.view("Corpus").form
+    form.source.value, form.path.value = "Path", "nowhere.txt"
+    driver.click("Load")
+    driver.answer("Discard it")
+    assert "no file or folder matches 'nowhere.txt'" in driver.message
+    assert driver.panel.trainer is trainer and trainer.n_merges == 1
+
+
+def test_only_the_visible_view_redraws(drive):
+    driver = drive([TEXT])
+    coverage, train = driver.view("Coverage"), driver.view("Train")
+    before = coverage.figures.value, train.candidates.value
+    driver.click("Step")
+    assert coverage.figures.value == before[0] and train.candidates.value != before[1]
+
+
+def test_a_cell_can_train_the_panels_trainer(drive):
+    driver = drive([TEXT], views="tree")
+    driver.panel.trainer.train(270)
+    driver.panel.refresh()
+    assert driver.toolbar.timeline.value == 14 and driver.panel._tabs.titles == ("Merge tree",)
+
+
+def test_closing_while_playing_ends_the_thread_and_the_widgets():
+    widgets, threads = set(_instances), set(threading.enumerate())
+    driver = Driver([TEXT])
+    visit_every_view(driver)
+    driver.click("Play", settle=False)
+    driver.panel.close()
+    assert set(_instances) <= widgets and set(threading.enumerate()) <= threads
