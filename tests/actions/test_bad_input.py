@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import naive_actions as naive
+import naive
 import numpy as np
 import pytest
 import yaml

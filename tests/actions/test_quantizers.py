@@ -2,7 +2,7 @@
 
 import re
 
-import naive_actions as naive
+import naive
 import numpy as np
 import pytest
 from hypothesis import given

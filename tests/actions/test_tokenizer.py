@@ -4,7 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
-import naive_actions as naive
+import naive
 import numpy as np
 import pytest
 import yaml

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-import naive_actions as naive
+import naive
 import numpy as np
 import pytest
 from hypothesis import given

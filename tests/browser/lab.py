@@ -143,7 +143,7 @@ class Panel:
         expect(self.status).to_contain_text(f"{size:,} tokens")
 
     def drag(self, slider, share):
-        track = self.root.locator(".widget-slider:visible").filter(has_text=slider).locator(".noUi-base")
+        track = self.field(slider)
         box = track.bounding_box()
         self.page.mouse.click(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
 

@@ -60,6 +60,10 @@ class Trainer(ABC, Generic[Made]):
     @abstractmethod
     def _hash_corpus(self) -> str: ...
 
+    @abstractmethod
+    def _corpus(self) -> Any:
+        """What was trained on, for the panel to measure, or None if it cannot."""
+
     @cached_property
     def _fingerprint(self) -> str:
         return self._hash_corpus()
@@ -167,6 +171,12 @@ class Trainer(ABC, Generic[Made]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._n_merges:,} merges, {self.vocab_size:,} tokens>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_engine": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())
 
     def _take_over(self, rules: Array, run: Run) -> None:
         """Go on from a saved run of the same corpus and settings."""

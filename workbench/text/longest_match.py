@@ -131,6 +131,7 @@ class LongestMatchTrainer(Trainer[LongestMatchTokenizer]):
                 advance(len(text))
         if not alphabet:
             raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
+        self._text = corpus
         self._alphabet = "".join(dict.fromkeys(_ALWAYS) | alphabet)
         self._units = {unit: count for unit, count in units.items() if len(unit) > 2}
         whole_number("the length of the distinct units", sum(map(len, self._units)), 0, MAX_TRAINING_ATOMS)
@@ -138,6 +139,9 @@ class LongestMatchTrainer(Trainer[LongestMatchTokenizer]):
 
     def _last_id(self) -> int:
         return len(self._alphabet) + self.n_merges
+
+    def _corpus(self) -> Any:
+        return self._text
 
     def _hash_corpus(self) -> str:
         digest = hashlib.sha256(self._alphabet.encode())

@@ -12,7 +12,7 @@ from workbench.core.pairs import PairEngine
 from workbench.core.run import Run
 from workbench.core.trainer import Engine, Trainer
 from workbench.text.bpe import BPETokenizer, bytes_only
-from workbench.text.corpus import TextCorpus
+from workbench.text.corpus import TextCorpus, as_corpus
 from workbench.text.counting import PieceCounts, count_words, counts_for, settings_of
 from workbench.text.encoding import PieceEncoder
 from workbench.text.specials import numbered, utf8
@@ -53,6 +53,9 @@ class TextTrainer(Trainer[BPETokenizer]):
         settings = {"ties": one_of("ties", ties, TIES), "min_frequency": min_frequency}
         settings |= {"max_token_bytes": max_token_bytes, "extends": base is not None}
         super().__init__(self._base.vocab_size, settings, min_frequency or 1)
+        if corpus is not None and not isinstance(corpus, PieceCounts):
+            corpus = as_corpus(corpus)
+        self._text = corpus if isinstance(corpus, TextCorpus) else None  # while it is all that was counted
         cutting = self._base._splitter, self._base._vocabulary.added
         self._pieces = count_words([], *cutting) if corpus is None else counts_for(corpus, *cutting, reuse=False)
         if corpus is not None:
@@ -69,7 +72,7 @@ class TextTrainer(Trainer[BPETokenizer]):
             if self.n_merges:
                 raise ValueError("words can be added only before the first step; call rewind(0) first")
             self._pieces += count_words(checked, self._base._splitter, self._base._vocabulary.added)
-            self._engine = None
+            self._engine = self._text = None
             self.__dict__.pop("_fingerprint", None)
 
     def _last_id(self) -> int:
@@ -78,6 +81,9 @@ class TextTrainer(Trainer[BPETokenizer]):
     def _refuse_empty(self) -> None:
         if len(self._pieces) == 0:
             raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
+
+    def _corpus(self) -> Any:
+        return self._text or self._pieces or None
 
     def _hash_corpus(self) -> str:
         return self._pieces._hash()

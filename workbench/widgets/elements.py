@@ -27,6 +27,13 @@ class Html(_Clickable):
     value = traitlets.Unicode().tag(sync=True)
 
 
+class Slider(anywidget.AnyWidget):
+    _esm = (STATIC / "slider.js").read_text("utf-8")
+    label = traitlets.Unicode().tag(sync=True)
+    value = traitlets.Int().tag(sync=True)
+    max = traitlets.Int().tag(sync=True)
+
+
 class _PlotlyHost(anywidget.AnyWidget):
     """Never displayed. It sends plotly.js once, where each `FigureWidget` would send its own 5 MB."""
 

@@ -9,7 +9,7 @@ from workbench.analysis.metrics import vocab_sizes
 from workbench.core.checks import MAX_VOCAB_SIZE
 from workbench.core.progress import progress
 from workbench.widgets.context import Context
-from workbench.widgets.elements import button, row, styled, text
+from workbench.widgets.elements import Slider, button, row, styled, text
 from workbench.widgets.session import Moment
 
 _PLAY_SECONDS = 0.6
@@ -20,8 +20,7 @@ class Toolbar:
         self._context, self._session, worker = context, context.session, context.worker
         self.size = ui.BoundedIntText(4096, min=1, max=MAX_VOCAB_SIZE, description="to size", step=1)
         self.size.layout.width, self.size.style.description_width = "136px", "initial"
-        self.timeline = ui.IntSlider(0, min=0, max=0, description="Timeline", readout=False, tooltip="Merges applied")
-        self.timeline.style.description_width = "initial"
+        self.timeline = Slider(label="Timeline")
         self.timeline.observe(self._on_scrub, "value")
         self.buttons = {
             "Back": button("Back", lambda: worker.submit(self.back), "Show one merge fewer; nothing is lost"),
@@ -32,7 +31,7 @@ class Toolbar:
             "Run": button("Run", lambda: worker.submit(self._run, live=True), "Train to the size given"),
         }
         context.on_busy, context.planned_vocab_size = self._show_busy, lambda: self.size.value
-        self.widget = styled(row(*self.buttons.values(), self.size, styled(self.timeline, "wb-grow")), "wb-middle")
+        self.widget = styled(row(*self.buttons.values(), self.size, self.timeline), "wb-middle")
 
     def back(self) -> None:
         if moment := self._session.moment():
@@ -74,13 +73,12 @@ class Toolbar:
             self.forward(min(int(sizes.searchsorted(self.size.value)), moment.run.n_merges) + beyond - moment.step)
 
     def _on_scrub(self, change: Any) -> None:
-        if not self._context.worker.is_current_thread:
-            if self._context.worker.is_live:
-                self._context.worker.stop()
-            self._session.step = (
-                None if change["new"] == self.timeline.max and not self._context.worker.is_live else change["new"]
-            )
-            self._context.worker.redraw()
+        worker = self._context.worker
+        if not worker.is_current_thread:
+            if worker.is_live:
+                worker.stop()
+            self._session.step = change["new"]
+            worker.redraw()
 
     def _show_busy(self, busy: bool) -> None:
         self.buttons["Pause"].disabled = not (busy or self._context.worker.is_live)

@@ -8,7 +8,7 @@ from workbench import analysis, plots
 from workbench.analysis.display import figures_html, shown
 from workbench.analysis.structure import sample_tokens
 from workbench.core.chips import chips_html
-from workbench.widgets.elements import Html, Plot, card, field, note, row, show_if, styled
+from workbench.widgets.elements import Html, Plot, Slider, card, field, note, row, show_if
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
 
@@ -23,13 +23,13 @@ class TryView(View):
         self.text = field(ui.Textarea, "Your text", None, rows=3, value=_GREETING)
         self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
         self._first = field(ui.BoundedIntText, "From step", 90, min=0, max=0, step=1)
-        self.replay = ui.IntSlider(description="Replay", min=0, max=0, style={"description_width": "initial"})
+        self.replay = Slider(label="Replay")
         self.chips, self.figures, self._ids, self.caption, self._replayed = Html(), Html(), Html(), Html(), Html()
         self._tiling, self._replayed_tiling = Plot(), Plot()
         self._steps: Any = None
         self._subject: tuple[Any, ...] = ()
         self.redraw_on(self.text, self._episode, self._first, self.replay)
-        inputs, slider = row(self.text, self._episode, self._first), row(styled(self.replay, "wb-grow"))
+        inputs, slider = row(self.text, self._episode, self._first), row(self.replay)
         return [
             card(
                 "Encode", "at the timeline's step", inputs, self.figures, self._tiling, self.chips, self._ids, wide=True
@@ -59,7 +59,7 @@ class TryView(View):
             self._steps, self._subject = analysis.replay(tokenizer, sample), subject
             with self.replay.hold_sync():
                 self.replay.max, self.replay.value = len(self._steps), 0
-        step = self._steps.iloc[self.replay.value - 1] if self.replay.value else None
+        step = self._steps.iloc[n_applied - 1] if (n_applied := min(self.replay.value, len(self._steps))) else None
         earlier, latest = (
             (tokenizer.truncate(0), None) if step is None else (tokenizer.truncate(step["n_merges"]), step["id"])
         )
