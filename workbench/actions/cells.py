@@ -1,7 +1,7 @@
 """Checking episodes of integer cells, and turning them into atoms."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -86,6 +86,10 @@ def _full_width(episode: Any, number: int, n_dims: int, dims: list[int] | None, 
     return full
 
 
+def is_stack(episodes: Any) -> TypeGuard[Array]:
+    return isinstance(episodes, np.ndarray) and episodes.ndim == 3 and episodes.size > 0
+
+
 def as_atoms(
     episodes: Iterable[Any],
     bins: Sequence[int],
@@ -96,16 +100,19 @@ def as_atoms(
 ) -> tuple[Array, Array]:
     """All rows as int32 atoms `[steps, dimensions]`, with ABSENT kept, and where each episode ends."""
     dims = None if active_dims is None else checked_dims(active_dims, len(bins))
-    arrays = [_full_width(each, number, len(bins), dims, narrow) for number, each in enumerate(episodes, first_number)]
-    ends = ends_of(map(len, arrays))
-    cells = np.concatenate(arrays, dtype=np.int64) if arrays else np.zeros((0, len(bins)), np.int64)
+    if is_stack(episodes) and dims is None and episodes.shape[2] == len(bins) and episodes.dtype.kind == "i":
+        cells, ends = episodes.reshape(-1, len(bins)).astype(np.int64), np.arange(1, len(episodes) + 1) * episodes.shape[1]
+    else:
+        arrays = [_full_width(each, at, len(bins), dims, narrow) for at, each in enumerate(episodes, first_number)]
+        ends = ends_of(map(len, arrays))
+        cells = np.concatenate(arrays, dtype=np.int64) if arrays else np.zeros((0, len(bins)), np.int64)
     atoms = np.empty(cells.shape, np.int32)
     bad = _to_atoms(np.ascontiguousarray(cells), ends, ends_of([0, *bins]), atoms)
     if bad < 0:
         return atoms, ends
     row, dim = divmod(bad, len(bins))
     number = int(np.searchsorted(ends, row, "right"))
-    place, cell = f"episode {first_number + number}, step {row - ends[number] + len(arrays[number])}", cells[row, dim]
+    place, cell = f"episode {first_number + number}, step {row - (ends[number - 1] if number else 0)}", cells[row, dim]
     if not ABSENT <= cell < bins[dim]:
         raise ValueError(f"{place}, dimension {dim}: cell {cell} is outside 0–{bins[dim] - 1}")
     if (cells[row] == ABSENT).all():

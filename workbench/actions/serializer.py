@@ -3,14 +3,14 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from workbench.actions import footprints
-from workbench.actions.cells import ABSENT, as_atoms, checked_dims
+from workbench.actions.cells import ABSENT, as_atoms, checked_dims, is_stack
 from workbench.core.artifact import MERGES_FILE, check_keys, parsing, read_json
 from workbench.core.checks import (
     MAX_HORIZON,
@@ -185,13 +185,14 @@ class Serializer(Tokenizer):
     def _encode_blocks(self, episodes: Iterable[Any], active_dims: Dims = None) -> Iterator[tuple[Array, Array]]:
         dims = None if active_dims is None else checked_dims(active_dims, len(self.bins))
 
-        def encode(block: list[tuple[int, Any]]) -> tuple[Array, Array]:
-            return self._encode_atoms(*as_atoms([each for _, each in block], self.bins, dims, first_number=block[0][0]))
+        def encode(block: tuple[int, Any]) -> tuple[Array, Array]:
+            return self._encode_atoms(*as_atoms(block[1], self.bins, dims, first_number=block[0]))
 
-        blocks = batched(
-            enumerate(episodes), lambda item: len(item[1]) if hasattr(item[1], "__len__") else 1, _STEPS_PER_BLOCK
-        )
-        return map_on_cores(encode, blocks)
+        if is_stack(episodes):
+            size = _STEPS_PER_BLOCK // episodes.shape[1] + 1
+            return map_on_cores(encode, ((at, episodes[at : at + size]) for at in range(0, len(episodes), size)))
+        blocks = list(batched(episodes, lambda each: len(each) if hasattr(each, "__len__") else 1, _STEPS_PER_BLOCK))
+        return map_on_cores(encode, zip(accumulate(map(len, blocks), initial=0), blocks, strict=False))
 
     def _usage(self, corpus: Any) -> Usage:
         episodes, counts = list(corpus), np.zeros(self.vocab_size, np.int64)

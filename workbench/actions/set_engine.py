@@ -20,6 +20,7 @@ from workbench.core.jit import helper, inlined, int64, kernel, prefetch
 from workbench.core.merges import as_rules
 
 _EMPTY = -1
+_N_SPARE = 64  # places in the tally for empty cells, one per dimension, so that counting them needs no branch or wait
 _RULES_PER_SCAN = 96
 Rule = tuple[int, int, int]
 
@@ -137,21 +138,23 @@ def _scan(
         if distance == 0 and len(board.episodes):
             continue
         n_touched = 0
-        for row in rows:
-            other = row + distance
+        for at, row in enumerate(rows):
+            other, ahead = row + distance, rows[min(at + 8, len(rows) - 1)] + distance
+            prefetch(board.episodes if distance else board.weights, ahead)
             if other < 0 or other >= grid.shape[1] or (distance and board.episodes[row] != board.episodes[other]):
                 continue
             weight = 1 if distance else board.weights[row]
             for dim in range(len(grid)):
-                slot = grid[dim, other] + 1
+                prefetch(grid[dim], ahead)
+                slot = grid[dim, other] + _N_SPARE if grid[dim, other] != _EMPTY else dim
                 touched[n_touched] = slot
                 n_touched += tally[slot] == 0
                 tally[slot] += weight
         last_owned = max(token, n_initial - 1) if distance > 0 else token - 1
         for slot in touched[:n_touched]:
-            partner, count = int64(slot - 1), tally[slot]
+            partner, count = int64(slot - _N_SPARE), tally[slot]
             tally[slot] = 0
-            if partner == _EMPTY or partner > last_owned or count < best[len(best) - 1, 0]:
+            if partner < 0 or partner > last_owned or count < best[len(best) - 1, 0]:
                 continue
             left, right = (token, partner) if distance > 0 else (partner, token)
             if abs(distance) + board.spans[right] <= lookahead:
@@ -265,7 +268,7 @@ class SetEngine:
         self._banned: set[Rule] = set()
         self._row_numbers, firsts = np.empty((2, len(atoms)), np.int32)
         n_distinct = _number_rows(atoms, np.zeros(2 << len(atoms).bit_length(), np.int32), self._row_numbers, firsts)
-        max_tokens = min(sum(bins) + atoms.size, MAX_VOCAB_SIZE) + 2
+        max_tokens = min(sum(bins) + atoms.size, MAX_VOCAB_SIZE) + _N_SPARE + 2
         homes, spans, touched = np.zeros((3, max_tokens), np.int32)
         homes[: sum(bins)], spans[: sum(bins)] = np.repeat(np.arange(len(bins)), bins), 1
         grid, weights = atoms[firsts[:n_distinct]].T.copy(), np.bincount(self._row_numbers).astype(np.int32)

@@ -42,3 +42,12 @@ def as_merges(rules: Array, forced_ids: Container[int] = ()) -> list[Merge]:
         else Merge(left, right, id, count, offset, forced=id in forced_ids)
         for left, right, offset, count, id in rules.tolist()
     ]
+
+
+def are_nested(rules: Array) -> bool:
+    """Whether each token is made by at most one rule, and before any rule uses it."""
+    ranks, merges = np.arange(len(rules)), rules["left"] != ADMIT
+    made_at = np.full(max(rules[side].max(initial=0) for side in ("left", "right", "id")) + 1, -1)
+    made_at[rules["id"]] = ranks
+    parts_made_at = np.maximum(made_at[rules["left"][merges]], made_at[rules["right"][merges]])
+    return bool((made_at[rules["id"]] == ranks).all() and (parts_made_at < ranks[merges]).all())

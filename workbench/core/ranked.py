@@ -3,53 +3,87 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, int64, kernel
+from workbench.core.jit import helper, inlined, int64, kernel, prefetch
+from workbench.core.merges import are_nested
 
-_BITS = 21  # a slot of the table packs left, right and rank + 1
+_BITS = 21  # a slot of the table packs left, right and rank
+_EMPTY = 2**63 - 1
 _NO_RULE = (1 << _BITS) - 1
 _SHORT = 40  # up to here, scanning for the lowest rank beats a heap
+_RULES_PER_ATOM = 2  # with more, a queue per rule costs more to clear than it saves
 
 
 @inlined
-def _slot(table: Array, key: int) -> int:
-    mask = len(table) - 1
-    slot = (key * 0x2545F4914F6CDD1D >> 40) & mask
-    while table[slot] != 0 and table[slot] >> _BITS != key:
-        slot = (slot + 1) & mask
-    return slot
+def _slots(table: Array, key: int) -> tuple[int, int]:
+    """A key lives in one of two slots (cuckoo hashing), so finding it takes no branch."""
+    mixed, mask = (key ^ key >> 17) * 0x2545F4914F6CDD1D, len(table) - 1
+    return mixed >> 36 & mask, (mixed ^ mixed >> 29) * 0x1C69B3F74AC4AE35 >> 36 & mask
 
 
 @inlined
 def _rank(table: Array, left: int, right: int) -> int:
-    return (table[_slot(table, int64(left) << _BITS | right)] - 1) & _NO_RULE
+    key = int64(left) << _BITS | right
+    one, other = _slots(table, key)
+    # Only a matching slot differs from the key by so little; an empty one holds a key that no pair has.
+    return min(table[one] ^ key << _BITS, table[other] ^ key << _BITS, _NO_RULE)
 
 
 @kernel
-def _fill(table: Array, keys: Array) -> None:
-    for rank, key in enumerate(keys):
-        table[_slot(table, key)] = key << _BITS | (rank + 1)
+def _fill(table: Array, entries: Array) -> bool:
+    """Returns False if the table is too small."""
+    for entry in entries:
+        slot, n_moves = _slots(table, entry >> _BITS)[0], 0
+        while entry != _EMPTY:
+            entry, table[slot] = table[slot], entry
+            one, other = _slots(table, entry >> _BITS)
+            slot, n_moves = other if slot == one else one, n_moves + 1
+            if n_moves > 500:
+                return False
+    return True
 
 
 @inlined
-def _merge_short(tokens: Array, start: int, size: int, table: Array, made: Array, ranks: Array) -> int:
-    for at in range(size - 1):
-        ranks[at] = _rank(table, tokens[start + at], tokens[start + at + 1])
-    while size > 1:
+def _join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
+    """Merge the token at `at` with the next. Returns where the one before starts (or `at`), and the one after.
+
+    A token keeps its length in the first and the last of its cells, and -1 in `tokens` after its first.
+    """
+    second = at + lengths[at]
+    after = second + lengths[second]
+    tokens[at], tokens[second] = token, -1
+    lengths[at] = lengths[after - 1] = after - at
+    return max(at - lengths[max(at - 1, 0)], 0), after
+
+
+@inlined
+def _close_gaps(tokens: Array, size: int) -> int:
+    n_kept = 0
+    for at in range(size):
+        tokens[n_kept] = tokens[at]
+        n_kept += tokens[at] >= 0
+    return n_kept
+
+
+@inlined
+def _merge_short(tokens: Array, size: int, table: Array, made: Array, scratch: Array) -> int:
+    """Nothing moves until the end, so the search for the lowest rank has one length, which the processor learns."""
+    keys, lengths = scratch[:_SHORT], scratch[_SHORT:]  # a key is a rank above its position
+    for at in range(size):
+        keys[at] = (_rank(table, tokens[at], tokens[at + 1]) if at + 1 < size else _NO_RULE) << 8 | at
+        lengths[at] = 1
+    while True:
         lowest = _NO_RULE << 8
         for at in range(size - 1):
-            lowest = min(lowest, ranks[at] << 8 | at)
-        rank, best = lowest >> 8, lowest & 255
-        if rank == _NO_RULE:
-            break
-        tokens[start + best] = made[rank]
-        size -= 1
-        for at in range(best + 1, size):
-            tokens[start + at], ranks[at] = tokens[start + at + 1], ranks[at + 1]
-        if best > 0:
-            ranks[best - 1] = _rank(table, tokens[start + best - 1], made[rank])
-        if best + 1 < size:
-            ranks[best] = _rank(table, made[rank], tokens[start + best + 1])
-    return size
+            lowest = min(lowest, keys[at])
+        if lowest >> 8 == _NO_RULE:
+            return _close_gaps(tokens, size)
+        at = lowest & 255
+        second = at + lengths[at]
+        before, after = _join(tokens, lengths, at, made[lowest >> 8])
+        keys[second] = _NO_RULE << 8
+        keys[before] = _rank(table, tokens[before], tokens[at]) << 8 | before
+        rank = _rank(table, tokens[at], tokens[min(after, size - 1)])
+        keys[at] = (rank if after < size else _NO_RULE) << 8 | at
 
 
 @inlined
@@ -79,9 +113,14 @@ def _drop_top(heap: Array, size: int) -> int:
     return size
 
 
+@inlined
+def _still_fires(tokens: Array, lengths: Array, table: Array, at: int, rank: int) -> bool:
+    second = at + lengths[at]
+    return tokens[at] >= 0 and second < len(tokens) and _rank(table, tokens[at], tokens[second]) == rank
+
+
 @helper
-def _merge_long(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
-    """A token keeps its length in the first and the last of its cells; its other cells hold -1."""
+def _merge_by_heap(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
     size = len(tokens)
     lengths, heap, n_entries = scratch[:size], scratch[size:], int64(0)
     for at in range(size):
@@ -91,38 +130,71 @@ def _merge_long(tokens: Array, table: Array, made: Array, scratch: Array) -> int
     while n_entries:
         rank, at = heap[0] >> 40, heap[0] & ((1 << 40) - 1)
         n_entries = _drop_top(heap, n_entries)
-        second = at + lengths[at]
-        if tokens[at] < 0 or second == size or _rank(table, tokens[at], tokens[second]) != rank:
-            continue
-        after = second + lengths[second]
-        tokens[at], tokens[second] = made[rank], -1
-        lengths[at] = lengths[after - 1] = after - at
-        if at > 0:
-            before = at - lengths[at - 1]
-            n_entries = _push(heap, n_entries, _rank(table, tokens[before], tokens[at]), before)
-        if after < size:
-            n_entries = _push(heap, n_entries, _rank(table, tokens[at], tokens[after]), at)
-    n_kept = 0
-    for token in tokens:
-        tokens[n_kept] = token
-        n_kept += token >= 0
-    return n_kept
+        if _still_fires(tokens, lengths, table, at, rank):
+            before, after = _join(tokens, lengths, at, made[rank])
+            if before < at:
+                n_entries = _push(heap, n_entries, _rank(table, tokens[before], tokens[at]), before)
+            if after < size:
+                n_entries = _push(heap, n_entries, _rank(table, tokens[at], tokens[after]), at)
+    return _close_gaps(tokens, size)
+
+
+@inlined
+def _enqueue(links: Array, lasts: Array, n_links: int, rank: int, position: int) -> int:
+    """A link packs a position and the next link. Link r is the head of rank r's queue."""
+    if rank == _NO_RULE:
+        return n_links
+    links[n_links] = position << 32
+    links[lasts[rank]] |= n_links
+    lasts[rank] = n_links
+    return n_links + 1
+
+
+@helper
+def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
+    """Linear, for nested rules: a rule gets all its positions, in order, before its turn comes."""
+    size, n_links = len(tokens), len(made)
+    lengths, lasts, links = scratch[:size], scratch[size : size + n_links], scratch[size + n_links :]
+    for rank in range(len(made)):
+        links[rank], lasts[rank] = 0, rank
+    for at in range(size):
+        lengths[at] = 1
+        if at + 1 < size:
+            n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[at], tokens[at + 1]), at)
+    for rank in range(len(made)):
+        link = links[rank]
+        while link:
+            at, link = links[link] >> 32, links[link] & 0xFFFFFFFF
+            prefetch(links, link)
+            if _still_fires(tokens, lengths, table, at, rank):
+                before, after = _join(tokens, lengths, at, made[rank])
+                if before < at:
+                    n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[before], tokens[at]), before)
+                if after < size:
+                    n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[at], tokens[after]), at)
+    return _close_gaps(tokens, size)
 
 
 @kernel
-def _merge_all(tokens: Array, ends: Array, table: Array, made: Array, scratch: Array) -> int:
+def merge_all(tokens: Array, ends: Array, table: Array, made: Array, is_nested: bool, scratch: Array) -> int:
     start = n_done = 0
     for sequence in range(len(ends)):
-        size = ends[sequence] - start
-        for at in range(size):
-            tokens[n_done + at] = tokens[start + at]
-        start += size
-        if size <= _SHORT:
-            n_done += _merge_short(tokens, n_done, size, table, made, scratch)
+        own = tokens[n_done : n_done + ends[sequence] - start]
+        for at in range(len(own)):
+            own[at] = tokens[start + at]
+        start += len(own)
+        if len(own) <= _SHORT:
+            n_done += _merge_short(own, len(own), table, made, scratch)
+        elif is_nested and len(made) <= _RULES_PER_ATOM * len(own) and len(own) < 2**30:
+            n_done += _merge_by_queues(own, table, made, scratch)
         else:
-            n_done += _merge_long(tokens[n_done : n_done + size], table, made, scratch)
+            n_done += _merge_by_heap(own, table, made, scratch)
         ends[sequence] = n_done
     return n_done
+
+
+def scratch_for(n_atoms: int) -> Array:
+    return np.empty((4 + 2 * _RULES_PER_ATOM) * n_atoms + 2 * _SHORT, np.int64)
 
 
 class RankedRules:
@@ -130,13 +202,15 @@ class RankedRules:
 
     def __init__(self, rules: Array) -> None:
         merges = rules[rules["left"] >= 0]
-        self._made = merges["id"].astype(np.int32)
-        self._table = np.zeros(4 << len(merges).bit_length(), np.int64)
-        _fill(self._table, merges["left"] << _BITS | merges["right"])
+        keys, ranks = np.unique(merges["left"] << _BITS | merges["right"], return_index=True)
+        table = np.full(1 << int(2.2 * len(merges)).bit_length(), _EMPTY)
+        while not _fill(table, keys << _BITS | ranks):
+            table = np.full(2 * len(table), _EMPTY)
+        self.tables = table, merges["id"].astype(np.int32), are_nested(rules)
 
     def merge(self, tokens: Array, ends: Array) -> Array:
         """Merge within each sequence of int32 `tokens`. Overwrites `tokens`, and updates `ends`."""
-        if len(self._made) == 0:
+        if len(self.tables[1]) == 0:
             return tokens
-        scratch = np.empty(3 * len(tokens) + 1, np.int64)
-        return tokens[: _merge_all(tokens, ends, self._table, self._made, scratch)]
+        scratch = scratch_for(int(np.diff(ends, prepend=0).max(initial=0)))
+        return tokens[: merge_all(tokens, ends, *self.tables, scratch)]

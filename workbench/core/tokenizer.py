@@ -13,7 +13,7 @@ import numpy as np
 from workbench.core.artifact import save_artifact
 from workbench.core.checks import Array, frozen, whole_number
 from workbench.core.chips import Tokens
-from workbench.core.merges import ADMIT
+from workbench.core.merges import ADMIT, are_nested
 from workbench.core.run import Run
 
 
@@ -98,10 +98,7 @@ class Tokenizer(ABC):
     @cached_property
     def _is_nested(self) -> bool:
         """Whether the encoding under fewer merges is always that under all, with later tokens taken apart."""
-        merges = self._rules["left"] != ADMIT
-        part_ranks = np.maximum(*(self._ranks[self._rules[side][merges]] for side in ("left", "right")))
-        ranks = np.arange(self.n_merges)
-        return bool((self._ranks[self._rules["id"]] == ranks).all() and (part_ranks < ranks[merges]).all())
+        return are_nested(self._rules)
 
     @cached_property
     def _ranks(self) -> Array:

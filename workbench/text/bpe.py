@@ -15,12 +15,11 @@ from workbench.core.threads import batched, map_on_cores
 from workbench.core.tokenizer import Usage
 from workbench.text.counting import counts_for
 from workbench.text.encoding import PieceCache, PieceEncoder
+from workbench.text.short_texts import SHORT_BYTES, ShortEncoder
 from workbench.text.specials import numbered, utf8, utf8_texts
-from workbench.text.splitting import BLOCK_BYTES, Split, Splitter, byte_array
+from workbench.text.splitting import BLOCK_BYTES, Split, Splitter
 from workbench.text.tokenizer import TextTokenizer
 from workbench.text.vocabulary import BYTES, Vocabulary, describe, restore
-
-_CACHE_FROM_BYTES = 1 << 13
 
 
 def bytes_only(special_tokens: Iterable[str] = ()) -> Vocabulary:
@@ -56,7 +55,7 @@ class BPETokenizer(TextTokenizer):
 
     def encode(self, text: str | bytes, *, special: bool = True) -> list[int]:
         data = utf8(text)
-        if len(data) >= _CACHE_FROM_BYTES:
+        if len(data) > SHORT_BYTES:
             return self._encode_texts([data], special, PieceCache(self._encoder))[0].tolist()
         segments, found = self._cutters[special].cut(data)
         ids = self._encode_segment(segments[0])
@@ -74,7 +73,7 @@ class BPETokenizer(TextTokenizer):
 
         rows: list[Array] = []
         with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
-            for done in map_on_cores(encode, batched(utf8_texts(texts), len, BLOCK_BYTES)):
+            for done in map_on_cores(encode, batched(utf8_texts(texts), len, 2 * BLOCK_BYTES)):
                 rows += done
                 advance(len(done))
         return rows
@@ -83,10 +82,14 @@ class BPETokenizer(TextTokenizer):
     def _encoder(self) -> PieceEncoder:
         return PieceEncoder(self._vocabulary, self._ignore_merges)
 
+    @cached_property
+    def _short_encoder(self) -> ShortEncoder | None:
+        mode = self._splitter._mode
+        return None if mode is None or self._encoder.has_shortcuts else ShortEncoder(self._encoder, mode)
+
     def _encode_segment(self, segment: bytes) -> list[int]:
-        data = byte_array(segment)
-        ids: list[int] = self._encoder.encode(data, self._splitter.piece_ends(data, np.array([len(data)]))).tolist()
-        return ids
+        ids = self._short_encoder.encode(segment) if self._short_encoder else None
+        return self._encoder.encode(*self._splitter.pieces([segment])[:2]).tolist() if ids is None else ids
 
     def _encode_texts(self, texts: list[bytes], special: bool, cache: PieceCache) -> list[Array]:
         cut = [self._cutters[special].cut(text) for text in texts]
@@ -143,13 +146,12 @@ class BPETokenizer(TextTokenizer):
         return merges, {"split": self._splitter.to_json(), **settings, **details}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_encoder"}
+        return {name: value for name, value in self.__dict__.items() if not name.endswith("_encoder")}
 
     def __repr__(self) -> str:
         n_admitted, n_missing = int((self._rules["left"] == ADMIT).sum()), len(self.missing_bytes)
-        notes = f" ({n_admitted:,} admit a character)" * bool(n_admitted) + f", lacks {n_missing} bytes" * bool(
-            n_missing
-        )
+        notes = f" ({n_admitted:,} admit a character)" * bool(n_admitted)
+        notes += f", lacks {n_missing} bytes" * bool(n_missing)
         return f"{super().__repr__()[:-1]}{notes}>"
 
 

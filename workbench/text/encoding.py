@@ -3,14 +3,14 @@
 import numpy as np
 
 from workbench.core.checks import Array, ends_of
-from workbench.core.jit import inlined, int64, kernel, prefetch
+from workbench.core.jit import copy_16_bytes, inlined, int64, kernel, prefetch
 from workbench.core.merges import ADMIT
 from workbench.core.ranked import RankedRules
 from workbench.text.piece_table import PieceTable, grown
 from workbench.text.splitting import byte_array
 from workbench.text.vocabulary import Vocabulary
 
-_NO_IDS = np.zeros(0, np.int32)
+NO_IDS = np.zeros(0, np.int32)
 
 
 @inlined
@@ -30,7 +30,7 @@ def _admitted(data: Array, at: int, stop: int, char_ids: Array) -> tuple[int, in
 
 
 @kernel
-def _to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_ids: Array, atoms: Array) -> int:
+def to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_ids: Array, atoms: Array) -> int:
     """Fills in `atoms` and updates `ends`. Returns their number, or -1 - byte for a byte that has no id."""
     at, n_atoms = int64(0), 0
     for piece in range(len(ends)):
@@ -53,16 +53,16 @@ def _to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_
 
 @kernel
 def _gather(numbers: Array, ends: Array, known_ids: Array, edges: Array, ids: Array) -> int:
-    """Copy each piece's ids, and update `ends`. Both id arrays have a spare place at the end."""
+    """Copy each piece's ids, and update `ends`. Both id arrays have three spare places at the end."""
     n_ids = 0
     for piece in range(len(numbers)):
         if piece + 16 < len(numbers):
             prefetch(edges, numbers[piece + 16])
             prefetch(known_ids, edges[numbers[piece + 8]])
         start, stop = edges[numbers[piece]], edges[numbers[piece] + 1]
-        ids[n_ids], ids[n_ids + 1] = known_ids[start], known_ids[start + 1]  # most pieces need no loop
-        for at in range(2, stop - start):
-            ids[n_ids + at] = known_ids[start + at]
+        copy_16_bytes(ids, n_ids, known_ids, start)  # so most pieces need no loop
+        for at in range(4, stop - start, 4):
+            copy_16_bytes(ids, n_ids + at, known_ids, start + at)
         n_ids += stop - start
         ends[piece] = n_ids
     return n_ids
@@ -76,14 +76,14 @@ class PieceEncoder:
     """Threads may share one. `ignore_merges` reads a piece that is a token as that token."""
 
     def __init__(self, vocabulary: Vocabulary, ignore_merges: bool) -> None:
-        self._tokens, self._rules = vocabulary.tokens, RankedRules(vocabulary.rules)
+        self._tokens, self.rules = vocabulary.tokens, RankedRules(vocabulary.rules)
         self.byte_ids = np.full(256, -1, np.int32)
         for id, token in reversed(vocabulary.tokens.items()):
             if len(token) == 1:
                 self.byte_ids[token[0]] = id
         admitted = vocabulary.rules[vocabulary.rules["left"] == ADMIT]
-        self._char_ids = np.full(admitted["right"].max(initial=-1) + 1, -1, np.int32)
-        self._char_ids[admitted["right"]] = admitted["id"]
+        self.char_ids = np.full(admitted["right"].max(initial=-1) + 1, -1, np.int32)
+        self.char_ids[admitted["right"]] = admitted["id"]
         self._whole: tuple[PieceTable, Array] | None = None
         if ignore_merges and (shortcuts := {self._tokens[id]: id for id in self.unreachable()}):
             self._whole = PieceTable(), np.array([*shortcuts.values(), -1], np.int32)
@@ -96,12 +96,12 @@ class PieceEncoder:
 
     def encode(self, data: Array, ends: Array) -> Array:
         """The ids of all pieces. `ends` is updated from bytes to ids."""
-        whole_ids = self._whole[1][self._whole[0].number(data, ends, add=False)] if self._whole else _NO_IDS
+        whole_ids = self._whole[1][self._whole[0].number(data, ends, add=False)] if self._whole else NO_IDS
         atoms = np.empty(len(data), np.int32)
-        n_atoms = _to_atoms(data, ends, self.byte_ids, self._char_ids, whole_ids, atoms)
+        n_atoms = to_atoms(data, ends, self.byte_ids, self.char_ids, whole_ids, atoms)
         if n_atoms < 0:
             raise ValueError(f"this vocabulary has no token for the byte 0x{-1 - n_atoms:02x} in the text")
-        return self._rules.merge(atoms[:n_atoms], ends)
+        return self.rules.merge(atoms[:n_atoms], ends)
 
     def unreachable(self) -> list[int]:
         """The tokens that their own bytes, as one piece, do not encode to."""
@@ -125,8 +125,8 @@ class PieceCache:
         numbers = self._table.number(data, ends)
         new_data, new_ends = self._table.pieces(n_known)
         new_ids, start = self._encoder.encode(new_data, new_ends), self._edges[n_known]
-        self._ids, self._edges = grown(self._ids, start + len(new_ids) + 1), grown(self._edges, self._table.size + 1)
+        self._ids, self._edges = grown(self._ids, start + len(new_ids) + 3), grown(self._edges, self._table.size + 1)
         self._ids[start : start + len(new_ids)] = new_ids
         self._edges[n_known + 1 : self._table.size + 1] = start + new_ends
-        ids = np.empty(len(data) + 1, np.int32)
+        ids = np.empty(len(data) + 3, np.int32)
         return ids[: _gather(numbers, ends, self._ids, self._edges, ids)]

@@ -3,47 +3,54 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import inlined, int64, kernel, load_word, prefetch
+from workbench.core.jit import helper, inlined, int64, kernel, load_word, prefetch
 
-_SLOT = np.dtype([("key", np.int64), ("number", np.int64)])  # key 0 marks a free slot
+_SLOT = np.dtype([("head", np.int64), ("tail", np.int64), ("number", np.int64)])  # tail 0 marks a free slot
 _MIX = 0x2545F4914F6CDD1D
-_AHEAD = 16
+_AHEAD = 24
 
 
-@inlined
-def _word(data: Array, at: int, stop: int) -> int:
-    """Up to seven bytes, with their number above them."""
-    size = min(stop - at, 7)
-    if at + 8 <= len(data):
-        return load_word(data, at) & ((1 << 8 * size) - 1) | size << 56
-    word = size << 56
+@helper
+def _bytes_at(data: Array, at: int, size: int) -> int:
+    word = 0
     for byte in range(size):
         word |= int64(data[at + byte]) << 8 * byte
     return word
 
 
-@inlined
-def _key(data: Array, start: int, stop: int) -> int:
-    """A short piece is its own key. A longer one gets a hash, which is negative."""
-    key = _word(data, start, stop)
-    if stop - start <= 7:
-        return key
-    for at in range(start + 7, stop, 7):
-        key *= _MIX
-        key = (key ^ key >> 29) + _word(data, at, stop)
-    return key | -(2**63)
+@helper
+def _long_tail(data: Array, start: int, stop: int) -> int:
+    tail = stop - start + load_word(data, stop - 8)
+    for at in range(start + 8, stop - 8, 8):
+        tail *= _MIX
+        tail = (tail ^ tail >> 29) + load_word(data, at)
+    return tail | -(2**63)
 
 
 @inlined
-def _home(key: int, mask: int) -> int:
-    return ((key ^ key >> 31) * _MIX >> 30) & mask
+def _key(data: Array, start: int, stop: int) -> tuple[int, int]:
+    """Up to 15 bytes are their own key, with their number on top. A longer piece's tail is a hash, and negative."""
+    size = stop - start
+    if size > 15:
+        return load_word(data, start), _long_tail(data, start, stop)
+    n_head, n_tail = min(size, 8), max(size - 8, 0)
+    if start + 16 > len(data):
+        return _bytes_at(data, start, n_head), _bytes_at(data, start + 8, n_tail) | size << 56
+    head = load_word(data, start) & ((1 << 4 * n_head << 4 * n_head) - 1)  # a shift by 64 is undefined
+    return head, load_word(data, start + 8) & ((1 << 8 * n_tail) - 1) | size << 56
 
 
 @inlined
+def _hash(head: int, tail: int) -> int:
+    mixed = head * _MIX + tail
+    return (mixed ^ mixed >> 32) * _MIX >> 30
+
+
+@helper
 def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: int, pool_stop: int) -> bool:
     if stop - start != pool_stop - pool_start:
         return False
-    for at in range(0, stop - start - 8, 8):
+    for at in range(8, stop - start - 8, 8):
         if load_word(data, start + at) != load_word(pool, pool_start + at):
             return False
     return load_word(data, stop - 8) == load_word(pool, pool_stop - 8)
@@ -51,21 +58,24 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 
 @kernel
 def _look_up(
-    data: Array, ends: Array, numbers: Array, first: int, slots: Array, pool: Array, edges: Array, size: int, add: bool
+    data: Array, ends: Array, numbers: Array, slots: Array, pool: Array, edges: Array, start: int, size: int, add: bool
 ) -> tuple[int, int]:
-    """Number the pieces from `first` on. Returns early, with (pieces done, table size), when it needs room."""
-    mask = len(slots) - 1
-    for piece in range(first, len(ends)):
-        numbers[piece] = _key(data, ends[piece - 1] if piece else 0, ends[piece])
-    for piece in range(first, len(ends)):
-        if piece + _AHEAD < len(ends):
-            prefetch(slots, _home(numbers[piece + _AHEAD], mask))
-        start, stop, key = ends[piece - 1] if piece else 0, ends[piece], numbers[piece]
-        slot, number = _home(key, mask), -1
-        while slots[slot]["key"] != 0:
-            if slots[slot]["key"] == key:
+    """Number the pieces from byte `start` on. Returns early, with (pieces done, table size), when it needs room."""
+    mask, ahead_start = len(slots) - 1, start
+    for ahead in range(len(ends) + _AHEAD):
+        if ahead < len(ends):  # its slot is on its way from memory while earlier pieces are looked up
+            head, tail = _key(data, ahead_start, ends[ahead])
+            ahead_start, numbers[ahead] = ends[ahead], _hash(head, tail) & mask
+            prefetch(slots, numbers[ahead])
+        if ahead < _AHEAD:
+            continue
+        piece = ahead - _AHEAD
+        stop, slot, number = ends[piece], numbers[piece], -1
+        head, tail = _key(data, start, stop)
+        while slots[slot]["tail"] != 0:
+            if (slots[slot]["head"] == head) & (slots[slot]["tail"] == tail):
                 found = slots[slot]["number"]
-                if key > 0 or _is_stored_as(data, start, stop, pool, edges[found], edges[found + 1]):
+                if tail > 0 or _is_stored_as(data, start, stop, pool, edges[found], edges[found + 1]):
                     number = found
                     break
             slot = (slot + 1) & mask
@@ -75,9 +85,9 @@ def _look_up(
             for at in range(stop - start):
                 pool[edges[size] + at] = data[start + at]
             edges[size + 1] = edges[size] + stop - start
-            slots[slot]["key"], slots[slot]["number"], number = key, size, size
+            slots[slot]["head"], slots[slot]["tail"], slots[slot]["number"], number = head, tail, size, size
             size += 1
-        numbers[piece] = number
+        numbers[piece], start = number, stop
     return len(ends), size
 
 
@@ -85,9 +95,9 @@ def _look_up(
 def _rehash(old: Array, slots: Array) -> None:
     mask = len(slots) - 1
     for entry in old:
-        if entry["key"] != 0:
-            slot = _home(entry["key"], mask)
-            while slots[slot]["key"] != 0:
+        if entry["tail"] != 0:
+            slot = _hash(entry["head"], entry["tail"]) & mask
+            while slots[slot]["tail"] != 0:
                 slot = (slot + 1) & mask
             slots[slot] = entry
 
@@ -105,8 +115,8 @@ class PieceTable:
     """Distinct pieces, numbered as they are first met. Only `add=False` may be shared by threads."""
 
     def __init__(self) -> None:
-        self._slots = np.zeros(1 << 10, _SLOT)
-        self._edges = np.zeros(1 << 9, np.int64)
+        self._slots = np.zeros(1 << 8, _SLOT)
+        self._edges = np.zeros(1 << 7, np.int64)
         self._pool = np.zeros(1 << 12, np.uint8)
         self.size = 0
 
@@ -114,14 +124,15 @@ class PieceTable:
         """The number of each piece, or -1 for a new one that is not added."""
         numbers, n_done = np.empty(len(ends), np.int64), 0
         while True:
-            n_done, self.size = _look_up(
-                data, ends, numbers, n_done, self._slots, self._pool, self._edges, self.size, add
-            )
+            start, table = int(ends[n_done - 1]) if n_done else 0, (self._slots, self._pool, self._edges)
+            n_more, self.size = _look_up(data, ends[n_done:], numbers[n_done:], *table, start, self.size, add)
+            n_done += n_more
             if n_done == len(ends):
                 return numbers
             self._pool = grown(self._pool, int(self._edges[self.size]) + len(data))
             if self.size + 1 == len(self._edges):
-                self._edges, old = grown(self._edges, 4 * len(self._edges)), self._slots
+                factor = 2 if len(self._edges) >= 1 << 19 else 8  # small tables are outgrown at once
+                self._edges, old = grown(self._edges, factor * len(self._edges)), self._slots
                 self._slots = np.zeros(2 * len(self._edges), _SLOT)
                 _rehash(old, self._slots)
 

@@ -10,12 +10,13 @@ import numpy as np
 import regex
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, int64, kernel
+from workbench.core.jit import helper, inlined, int64, kernel, load_word, trailing_zeros, uint64
 
 GPT2, GPT2_DIGITS, CL100K, O200K, ASCII = range(5)
 
 _LETTER, _NUMBER, _SPACE, _OTHER, _NEWLINE = 1, 2, 4, 8, 16
 _UPPER, _LOWER = 32, 64  # o200k's two classes; caseless letters and marks are in both
+_EACH_BYTE = 0x0101010101010101
 _BLANK, _APOSTROPHE, _SLASH, _LF = b" '/\n"
 
 
@@ -62,7 +63,17 @@ def _char(data: Array, at: int, stop: int, classes: Array) -> tuple[int, int]:
 
 
 @inlined
+def _n_ascii_letters(word: int) -> int:
+    """How many of eight bytes are ASCII letters, from the first on, found without a branch."""
+    lower = word & 0x7F * _EACH_BYTE | 0x20 * _EACH_BYTE
+    from_a, past_z = lower + (0x80 - 97) * _EACH_BYTE, lower + (0x80 - 123) * _EACH_BYTE
+    return trailing_zeros((~from_a | past_z | word) & _EACH_BYTE << 7) >> 3
+
+
+@inlined
 def _run(data: Array, at: int, stop: int, classes: Array, wanted: int) -> int:
+    if wanted == _LETTER and at + 8 <= stop:
+        at += _n_ascii_letters(load_word(data, at))
     while True:
         flags, end = _char(data, at, stop, classes)
         if not flags & wanted:
@@ -95,28 +106,63 @@ def _contraction(data: Array, at: int, stop: int, mode: int) -> int:
 @inlined
 def _white_space(data: Array, at: int, stop: int, classes: Array, mode: int) -> int:
     end = _run(data, at, stop, classes, int64(_SPACE))
-    if mode == O200K or (mode == CL100K and end < stop):
+    if mode == O200K or end < stop:
         for last in range(end - 1, at - 1, -1):
             if data[last] == 10 or data[last] == 13:
                 return last + 1
-    if end == stop or (mode == GPT2_DIGITS and _char(data, end, stop, classes)[0] & _NUMBER):
+    if end == stop:
         return end
     last = _char_start(data, end)  # the last one goes with what follows
     return last if last > at else end
 
 
-@inlined
-def _gpt2_piece(data: Array, at: int, stop: int, classes: Array, mode: int) -> int:
-    end = _contraction(data, at, stop, mode) if data[at] == _APOSTROPHE else at
-    if end > at:
-        return end
-    flags, end = _char(data, at + (data[at] == _BLANK), stop, classes)
-    if mode == GPT2_DIGITS and flags & _NUMBER:
-        return at + 1 if data[at] == _BLANK else end
-    kind = flags & (_LETTER | _NUMBER | _OTHER)
-    if kind:
-        return _run(data, end, stop, classes, kind)
-    return _white_space(data, at, stop, classes, mode)
+def _gpt2_move(mode: int, state: int, symbol: int) -> int:
+    """The next state, and flags. A state is the last symbol, and whether white space came before it."""
+    last, spaces_before = _SYMBOLS[state >> 1], state & 1
+    kind, last_kind = (char.replace(" ", "\t").replace("'", "!") for char in (_SYMBOLS[symbol], last))
+    stands_alone = kind == "0" and mode == GPT2_DIGITS
+    follows_spaces = last_kind == "\t" and kind != "\t" and not stands_alone
+    # The last of some white space goes with what follows if it is a blank, and else is a piece.
+    starts_piece = (kind != last_kind or stands_alone) and not (follows_spaces and last == " ")
+    flags = _CUT_BEFORE_LAST * (follows_spaces and spaces_before) | _CUT * (starts_piece and last != "^")
+    flags |= _MAY_CONTRACT * (starts_piece and _SYMBOLS[symbol] == "'")
+    return flags | symbol << 1 | (last_kind == "\t")
+
+
+# A symbol of each kind: the start, letter, number, white space, blank, other, apostrophe, and a contraction's end.
+_SYMBOLS = "^a0\t !'$"
+_CUT, _CUT_BEFORE_LAST, _MAY_CONTRACT = 16, 32, 64
+_GPT2_MOVES = np.array(
+    [[[_gpt2_move(mode, state, symbol) for symbol in range(8)] for state in range(16)] for mode in (GPT2, GPT2_DIGITS)], np.uint8
+)
+_ASCII_SYMBOLS = np.array(
+    [_SYMBOLS.index(char if char in " '" else "a" if char.isalpha() else "0" if char.isdigit() else "\t" if char in "\t\n\v\f\r" else "!") for char in map(chr, range(128))],
+    np.uint8,
+)
+
+
+@helper
+def _scan_gpt2(data: Array, first: int, stop: int, classes: Array, mode: int, ends: Array, n_done: int) -> int:
+    """A state machine, which has no branch to mispredict: ends are always written, and counted only if real."""
+    moves, at, last, n_ends, state = _GPT2_MOVES[mode], uint64(first), uint64(first), uint64(n_done), uint64(0)
+    while at < uint64(stop):
+        if data[at] < 0x80:
+            symbol, end = uint64(_ASCII_SYMBOLS[data[at]]), at + uint64(1)
+        else:
+            flags, after = _char(data, int64(at), stop, classes)
+            symbol, end = uint64(1 if flags & _LETTER else 2 if flags & _NUMBER else 3 if flags & _SPACE else 5), uint64(after)
+        move = moves[state, symbol]
+        ends[n_ends] = last
+        n_ends += uint64(move & _CUT_BEFORE_LAST != 0)
+        ends[n_ends] = at
+        n_ends += uint64(move & _CUT != 0)
+        last, at, state = at, end, uint64(move & 15)
+        if move & _MAY_CONTRACT:
+            after = _contraction(data, int64(last), stop, mode)
+            if after > int64(last):
+                at, state = uint64(after), uint64(7 << 1)
+    ends[n_ends] = stop
+    return int64(n_ends) + (stop > first)
 
 
 @inlined
@@ -187,13 +233,13 @@ def _ascii_piece(data: Array, at: int, stop: int, classes: Array, mode: int) -> 
 
 @kernel
 def scan(data: Array, segment_ends: Array, classes: Array, mode: int, piece_ends: Array) -> int:
-    """Split each segment on its own. Fills in `piece_ends`, and returns how many there are."""
-    at, n_pieces = int64(0), 0
+    """Split each segment on its own. Fills in `piece_ends`, which has a spare place, and returns how many there are."""
+    at, n_pieces = int64(0), int64(0)
     for stop in segment_ends:
+        if mode <= GPT2_DIGITS:
+            n_pieces, at = _scan_gpt2(data, at, stop, classes, mode, piece_ends, n_pieces), stop
         while at < stop:
-            if mode <= GPT2_DIGITS:
-                at = _gpt2_piece(data, at, stop, classes, mode)
-            elif mode == CL100K:
+            if mode == CL100K:
                 at = _cl100k_piece(data, at, stop, classes, mode)
             elif mode == O200K:
                 at = _o200k_piece(data, at, stop, classes, mode)

@@ -74,7 +74,7 @@ class Splitter:
     def piece_ends(self, data: Array, segment_ends: Array) -> Array:
         """No piece is empty or crosses the end of a segment."""
         if self._mode is not None:
-            ends = np.empty(len(data), np.int64)
+            ends = np.empty(len(data) + 1, np.int64)
             return ends[: scanner.scan(data, segment_ends, scanner.character_classes(), self._mode, ends)]
         found = [segment_ends]
         if isinstance(self.split, regex.Pattern):
