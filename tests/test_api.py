@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import papermill
+
 import workbench as wb
 from workbench.cli import main
 
@@ -22,7 +24,11 @@ def members(name, value):
     for member in sorted(own | set(getattr(value, "__dict__", ()))):
         if not member.startswith("_"):
             found = getattr(value, member)
-            yield call_shape(f"{name}.{member}", found) if inspect.isroutine(found) and callable(found) else f"{name}.{member}"
+            yield (
+                call_shape(f"{name}.{member}", found)
+                if inspect.isroutine(found) and callable(found)
+                else f"{name}.{member}"
+            )
 
 
 def surface():
@@ -36,10 +42,20 @@ def surface():
     for prefix, module in {"": wb, "analysis.": wb.analysis, "plots.": wb.plots}.items():
         for name in module.__all__:
             value = getattr(module, name)
-            is_opaque = inspect.ismodule(value) or name in ("ConfigError", "Tokenizer", "Trainer", "Episodes", "PieceCounts")
+            is_opaque = inspect.ismodule(value) or name in (
+                "ConfigError",
+                "Tokenizer",
+                "Trainer",
+                "Episodes",
+                "PieceCounts",
+            )
             lines.append(prefix + name if is_opaque else call_shape(prefix + name, value))
     lines += [line for name in ("Merge", "Report", "Workbench") for line in members(name, getattr(wb, name))]
-    lines += [f"bpe-workbench {name} {each.opts[0]}" for name, command in main.commands.items() for each in command.params]
+    lines += [
+        f"bpe-workbench {name} {each.opts[0]}" for name, command in main.commands.items() for each in command.params
+    ]
+    for path in (Path(__file__).parents[1] / "notebooks" / "reports").glob("*.ipynb"):
+        lines += [f"reports/{path.name} {name}" for name in papermill.inspect_notebook(path) if name != "_declared"]
     return sorted(set(lines))
 
 

@@ -69,6 +69,7 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", LANGUAGES, "--format", "actioncodec2"], "choose one of huggingface"),
         (["train", LANGUAGES, "--split", "regex:("], "not a valid regex"),
         (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "max_error is 'small'"),
+        (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose one of uni"),
         (["report", LANGUAGES, "--horizon", 4], "--horizon does not apply"),
         (["report", LANGUAGES, "--format", "onnx"], "onnx"),
     ],
@@ -79,6 +80,11 @@ def test_errors_take_one_line_and_write_nothing(run, tmp_path, arguments, messag
         f"Error: .*{re.escape(message)}.*", result.stderr.splitlines()[-1]
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_an_out_folder_that_cannot_be_made_is_refused_before_training(run):
+    result = run("train", LANGUAGES, "--vocab-size", 300, "--out", ACTIONS / "out")
+    assert "cannot write to" in result.stderr and "Training" not in result.stderr
 
 
 def test_help_has_examples_and_version_a_number(run):

@@ -30,7 +30,7 @@ class _OneLineErrors(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
         try:
-            return super().main(*args, **options, standalone_mode=False)
+            return super().main(*args, **options | {"standalone_mode": False})
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(2)
@@ -150,10 +150,16 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _check_format(scheme: str, format: str | None) -> None:
-    """Before any work is done."""
-    from workbench.schemes import EXPORT_FORMATS
+def _check_early(options: dict[str, Any]) -> None:
+    """What would otherwise fail only once the work is done, or with a poorer message."""
+    from workbench.schemes import EXPORT_FORMATS, refuse_recordings
 
+    scheme, format, out = options["scheme"], options["format"], Path(options["out"]).expanduser().absolute()
+    existing = next(place for place in (out, *out.parents) if place.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise ValueError(f"cannot write to {out}: {existing} is no folder that you may write in")
+    if scheme not in _ACTION_SCHEMES:
+        refuse_recordings(list(options["corpus"]))
     if format not in (None, *EXPORT_FORMATS[scheme]):
         choices = f"choose one of {', '.join(EXPORT_FORMATS[scheme])}" if EXPORT_FORMATS[scheme] else "it has none"
         raise ValueError(f"the scheme {scheme} has no format {format!r}; {choices}")
@@ -187,10 +193,10 @@ def train(**options: Any) -> None:
     from workbench.reports.parameters import interpret
     from workbench.schemes import load_corpus
 
+    _check_early(options)
     settings = {name: interpret(name, value) for name, value in _given(options).items()}
     paths, scheme, vocab_size, out = (settings.pop(name) for name in ("corpus", "scheme", "vocab_size", "out"))
     format, scheduler, counts_path = (settings.pop(name, None) for name in ("format", "scheduler", "save_counts"))
-    _check_format(scheme, format)
     corpus = load_corpus(paths, scheme, **{name: settings.pop(name) for name in _READING if name in settings})
     click.echo(f"Training on {repr(corpus)[1:-1]}", err=True)
     if scheduler or counts_path:
@@ -232,9 +238,9 @@ def report(**options: Any) -> None:
     """
     from workbench.reports.running import run_report
 
+    _check_early(options)
     parameters = _given(options)
     format, is_actions = parameters.pop("format", None), parameters["scheme"] in _ACTION_SCHEMES
-    _check_format(parameters["scheme"], format)
     kind = "compare" if {"sweep", "compare"} & parameters.keys() else "actions" if is_actions else "text"
     click.echo(f"Running the {kind} report", err=True)
     click.echo(f"Wrote {run_report(kind, parameters)}")

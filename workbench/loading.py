@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, check_pairing, pa
 from workbench.core.checks import ConfigError, one_of
 from workbench.core.extras import download, is_hub_name
 from workbench.core.files import Location
+from workbench.core.notes import warn
 from workbench.core.saving import file_names, settled
 from workbench.text import formats
 from workbench.text.bpe import BPETokenizer, bytes_only, restore_bpe
@@ -64,9 +64,7 @@ def load_tokenizer(
         tokenizer = _own(path.parent) if format == "workbench" else formats.read(path, format, given)
     lacking = {*given.special_tokens} - {*getattr(tokenizer, "special_tokens", ())}
     if lacking or (split is not INHERITED and getattr(tokenizer, "split", INHERITED) != given.split):
-        warnings.warn(
-            f"{path} states its own split and special tokens; those that you passed are not used", stacklevel=2
-        )
+        warn(f"{path} states its own split and special tokens; those that you passed are not used")
     return tokenizer
 
 

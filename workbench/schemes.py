@@ -51,6 +51,7 @@ def make_trainer(
 
     `settings` are those of the scheme's trainer and of its quantizer's `fit`.
     """
+    scheme = scheme or getattr(settings.get("base"), "scheme", None)
     scheme = one_of("scheme", scheme or ("set_bpe" if isinstance(corpus, Episodes) else "byte"), SETTINGS)
     for name in settings.keys() - SETTINGS[scheme]:
         raise ValueError(f"the scheme {scheme} has no setting {name!r}; it has {', '.join(SETTINGS[scheme])}")
@@ -59,15 +60,20 @@ def make_trainer(
     if scheme == "longest_match":
         return LongestMatchTrainer(corpus, **settings)
     if scheme not in ACTION_SCHEMES:
-        return TextTrainer(corpus, **({} if settings.get("base") else {"unit": scheme}), **settings)
+        return TextTrainer(corpus, unit=scheme, **settings)
     episodes, fitting = (
         as_episodes(corpus),
         {name: settings.pop(name) for name in (*_QUANTIZER, "scale") if name in settings},
     )
     quantizer = (FastQuantizer if scheme == "fast" else Quantizer).fit(episodes, **fitting)
-    return ActionTrainer(
-        episodes, scheme=scheme, quantizer=quantizer, planned_vocab_size=planned_vocab_size, **settings
-    )
+    return ActionTrainer(episodes, quantizer, scheme, planned_vocab_size=planned_vocab_size, **settings)
+
+
+def refuse_recordings(sources: list[str]) -> None:
+    """For a text scheme, which would only complain of their columns."""
+    for source in sources:
+        if Path(source, "meta", "info.json").is_file():
+            raise ValueError(f"{source} is a robot recording; choose one of the schemes {', '.join(ACTION_SCHEMES)}")
 
 
 def load_corpus(sources: list[str], scheme: str, **options: Any) -> Any:
@@ -78,9 +84,7 @@ def load_corpus(sources: list[str], scheme: str, **options: Any) -> Any:
     if load is load_text:
         if sources and all(kind_of(Path(source)) == ".npz" for source in sources):
             return sum(map(PieceCounts.load, sources))
-        for source in sources:
-            if Path(source, "meta", "info.json").is_file():
-                raise ValueError(f"{source} is a robot recording; choose the scheme {', '.join(ACTION_SCHEMES)}")
+        refuse_recordings(sources)
     return load(sources[0] if len(sources) == 1 else sources, **options)
 
 

@@ -138,3 +138,23 @@ def test_csv_keeps_formulas_as_text(tmp_path):
         rows = list(csv.reader(file, quoting=csv.QUOTE_NONNUMERIC))
     assert [row[0] for row in rows] == ["token", "'=1+1", "' =1", "'-2", "'@x", "''", 'a,"b"\n', "007"]
     assert rows[2][1] == -1
+
+
+def test_groups_of_a_column_add_up_over_batches(tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.analysis.groups._BATCH_CHARS", 10)
+    (tmp_path / "t.csv").write_text("kind,text\n" + "short,abc\nlong,xyz d\n" * 10)
+    table = analysis.by_group(tokenizer, wb.load_text(tmp_path / "t.csv", group_by="kind"))
+    assert table[["group", "n_tokens", "fertility"]].values.tolist() == [["long", 40, 2], ["short", 10, 1]]
+
+
+def test_unknown_characters_are_reported():
+    tokenizer = wb.LongestMatchTrainer(["abc"]).tokenizer()
+    assert analysis.summary(tokenizer, ["abc漢"])["unknown"] == 0.25
+    assert "25.00% of the tokens are unknown" in analysis.findings(tokenizer, ["abc漢"])[1]
+
+
+def test_a_report_keeps_any_table_literal(tokenizer, tmp_path):
+    report = wb.Report("<i>title</i>")
+    report.add("<i>", pd.DataFrame({"id": ["<i>cell"], 7: [["<i>"]]}, index=["<i>row"]), "<i>")
+    page = report.save(tmp_path, tokenizer, findings=["<i>"]).read_text("utf-8").split("<body>")[1]
+    assert "<i>" not in page and "&lt;i&gt;row" in page and "&lt;i&gt;cell" in page

@@ -188,8 +188,9 @@ def panel(path, title, gesture):
     import random
     import threading
 
-    import workbench as wb
     from widgets.driver import Driver
+
+    import workbench as wb
 
     driver = Driver(wb.load_text(path))
     driver.run(VOCAB_SIZE)

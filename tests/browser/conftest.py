@@ -1,5 +1,4 @@
 import pytest
-
 from browser.lab import CHROMIUM, chromium, jupyterlab
 
 

@@ -1,12 +1,9 @@
 """Make docs/workbench.png from the built-in sample: `python tests/browser/screenshot.py`."""
 
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])
-
-from browser.lab import Panel, chromium, jupyterlab
+from lab import Panel, chromium, jupyterlab
 
 CELL = "import workbench as wb\nwb.Workbench()"
 
@@ -20,7 +17,7 @@ if __name__ == "__main__":
         panel = Panel(page)
         panel.run(2000)
         panel.root.get_by_placeholder("Type a sentence of your own").fill(
-            "Each step joins the commonest pair of neighbours, so a lookup becomes one token and a rare word stays in pieces."
+            "Each step joins the commonest pair, so a lookup becomes one token, and a zeppelin stays in pieces."
         )
         panel.drawn("Latest token", "Compression", "Coverage")
         page.evaluate("document.activeElement.blur()")

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from browser.lab import Panel, jupyterlab
 
 import workbench as wb
-from browser.lab import Panel, jupyterlab
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.xdist_group("installation")

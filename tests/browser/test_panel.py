@@ -3,10 +3,10 @@
 import re
 
 import pytest
+from browser.lab import Panel
 from playwright.sync_api import expect
 
 import workbench as wb
-from browser.lab import Panel
 
 pytestmark = pytest.mark.xdist_group("browser")
 

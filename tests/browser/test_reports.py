@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from browser.lab import watched_page
+from commands import workbench
 from playwright.sync_api import expect
 
 import workbench as wb
-from browser.lab import watched_page
-from commands import workbench
 
 pytestmark = pytest.mark.xdist_group("browser")
 HOSTILE = "$x$<img src=x onerror=window.ran=1></script>"

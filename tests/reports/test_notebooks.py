@@ -6,7 +6,6 @@ from pathlib import Path
 import nbformat
 import papermill
 import pytest
-
 from commands import workbench
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"

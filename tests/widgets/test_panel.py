@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import pytest
 from ipywidgets.widgets.widget import _instances
+from widgets.driver import Driver
 
 import workbench as wb
-from widgets.driver import Driver
 
 TITLES = ["Corpus", "Train", "Merge tree", "Coverage", "Try", "Compare", "Export"]
 TEXT = wb.load_sample().preview(6000)
@@ -91,15 +91,51 @@ def test_branching_asks_and_keeps_the_run(drive):
     driver.answer("Cancel")
     assert driver.panel.trainer.merges == merges
     driver.act(view.candidates, ban)
+    driver.set(driver.toolbar.timeline, 2)  # the answer is to the question that was asked
     driver.answer("Keep it for Compare")
     driver.click("Step")
     assert driver.panel.trainer.merges[:9] == merges[:9] and driver.panel.trainer.merges[9] != merges[9]
-    assert [kept.merges for kept in driver.context.session.kept.values()] == [merges]
+    assert [kept.merges for kept in driver.panel.kept.values()] == [merges]
 
     driver.act(view.steering, f"lift 9 {merges[9].left} {merges[9].right} 0")
     driver.answer("Discard it")
     driver.run(300)
     assert driver.panel.trainer.merges == merges
+
+
+def test_a_kept_run_can_be_opened_and_trained_on(drive):
+    driver = drive([TEXT])
+    driver.run(270)
+    view = driver.view("Compare")
+    driver.click("Keep this step")
+    driver.run(280)
+    driver.act(view._kept, "open byte, 270")
+    driver.answer("Discard it")
+    driver.click("Step")
+    assert driver.panel.tokenizer.vocab_size == 271
+
+
+def test_a_second_corpus_is_what_the_views_measure(drive):
+    driver = drive([TEXT], wb.load_sample("languages"))
+    assert "hindi.txt" in driver.view("Coverage")._group_table.value
+    driver.view("Corpus")
+    driver.click("Only measure on it")
+    assert "the corpus that this run trains on" in driver.message
+
+
+def test_an_export_warns_in_the_panel_and_never_breaks_a_saved_tokenizer(drive, recwarn):
+    driver = drive(wb.load_sample("actions")[:3])
+    view = driver.view("Export")
+    driver.click("Save")
+    driver.click("Step")
+    view.format.value = "actioncodec2"
+    driver.click("Save")
+    driver.answer("Overwrite")
+    assert "holds another saved tokenizer" in driver.message and wb.load_tokenizer("tokenizer").n_merges == 0
+    view.folder.value = "other"
+    driver.click("Save")
+    assert "reloaded and checked" in driver.message and "starts every chunk at zero" in driver.message
+    assert not [each for each in recwarn if "ActionCodec2" in str(each.message)]
 
 
 def test_opening_resumes_or_extends(drive):

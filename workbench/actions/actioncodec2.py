@@ -1,7 +1,6 @@
 """ActionCodec2's folder: `config.yaml`, `primitives.npz` and `bpe.json`."""
 
 import io
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ from workbench.actions.flat import BPESerializer
 from workbench.actions.quantizer import Quantizer, per_dimension
 from workbench.actions.serializer import Serializer
 from workbench.actions.set_bpe import SetBPESerializer
-from workbench.core.artifact import MERGES_FILE, json_bytes, parsing, read_text
+from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, json_bytes, parsing, read_json, read_text
 from workbench.core.checks import MAX_DIMENSIONS, one_of, whole_number
 from workbench.core.files import open_arrays
+from workbench.core.notes import warn
 from workbench.core.saving import settled, write_files
 
 CONFIG_FILE, _LEVELS_FILE, _MODEL_TYPE = "config.yaml", "primitives.npz", "actioncodec2_unified"
@@ -22,6 +22,10 @@ CONFIG_FILE, _LEVELS_FILE, _MODEL_TYPE = "config.yaml", "primitives.npz", "actio
 def write(folder: Path, quantizer: Quantizer, serializer: Serializer) -> Path:
     import yaml
 
+    if settled(folder / DETAILS_FILE).is_file() and read_json(folder / MERGES_FILE) != serializer.to_dict():
+        raise ValueError(
+            f"{folder} holds another saved tokenizer, which a new bpe.json would break; use another folder"
+        )
     components = {
         f"{dim}_{name}": {
             "dims": [dim],
@@ -45,10 +49,9 @@ def write(folder: Path, quantizer: Quantizer, serializer: Serializer) -> Path:
     arrays: dict[str, Any] = {f"dimension_{dim:04d}": levels for dim, levels in enumerate(quantizer.levels)}
     np.savez(packed := io.BytesIO(), **arrays)
     if any(quantizer.order):
-        warnings.warn(
+        warn(
             "ActionCodec2 starts every chunk at zero: give it `actions - start` in dimensions of order 1 or 2"
-            + ", and zeros as `previous_first_order`" * (2 in quantizer.order),
-            stacklevel=3,
+            + ", and zeros as `previous_first_order`" * (2 in quantizer.order)
         )
     text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     contents = {
@@ -79,7 +82,7 @@ def read(folder: Path) -> tuple[Quantizer | None, Serializer]:
         settings = {}
         for name, component in config["physical"]["components"].items():
             if reason := _beyond_us(component):
-                warnings.warn(f"the component {name!r} {reason}, so this opens at the level of cells", stacklevel=3)
+                warn(f"the component {name!r} {reason}, so this opens at the level of cells")
                 return None, serializer
             dims = component["dims"]
             dims = range(n_dims)[dims["start"] : dims["stop"]] if isinstance(dims, dict) else dims
@@ -92,7 +95,7 @@ def read(folder: Path) -> tuple[Quantizer | None, Serializer]:
             raise ValueError(f"the components must cover the dimensions 0–{n_dims - 1}")
         names, bounds, orders = zip(*map(settings.__getitem__, range(n_dims)), strict=True)
         if not all(0 in own and (np.diff(own) > 0).all() for own in levels):
-            warnings.warn("some levels are unsorted or lack zero, so this opens at the level of cells", stacklevel=3)
+            warn("some levels are unsorted or lack zero, so this opens at the level of cells")
             return None, serializer
         return Quantizer(levels, max_error=bounds, order=orders, names=names), serializer
 

@@ -101,7 +101,10 @@ def as_atoms(
     """All rows as int32 atoms `[steps, dimensions]`, with ABSENT kept, and where each episode ends."""
     dims = None if active_dims is None else checked_dims(active_dims, len(bins))
     if is_stack(episodes) and dims is None and episodes.shape[2] == len(bins) and episodes.dtype.kind == "i":
-        cells, ends = episodes.reshape(-1, len(bins)).astype(np.int64), np.arange(1, len(episodes) + 1) * episodes.shape[1]
+        cells, ends = (
+            episodes.reshape(-1, len(bins)).astype(np.int64),
+            np.arange(1, len(episodes) + 1) * episodes.shape[1],
+        )
     else:
         arrays = [_full_width(each, at, len(bins), dims, narrow) for at, each in enumerate(episodes, first_number)]
         ends = ends_of(map(len, arrays))

@@ -1,6 +1,5 @@
 """Floats to integer cells, within a guaranteed error."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,6 +9,7 @@ import numpy as np
 from workbench.actions.episodes import Episodes, as_episodes, checked_actions, positive
 from workbench.core.checks import MAX_BINS, MAX_HORIZON, Array, ends_of, frozen, one_of, whole_number
 from workbench.core.jit import kernel
+from workbench.core.notes import warn
 
 MARGIN = 0.25  # of the fitted range, on each side, for unseen data
 RESOLUTION = 1e-6  # of a value's size; smaller differences are the rounding noise of float32
@@ -45,9 +45,7 @@ class BaseQuantizer(ABC):
                     f"{self._describe_overflow(*np.argwhere(overflows)[0])}; fit on more data "
                     'and with the horizon= of your chunks, or pass on_overflow="clip"'
                 )
-            warnings.warn(
-                f"{overflows.sum():,} of {overflows.size:,} cells were clipped to the fitted range", stacklevel=2
-            )
+            warn(f"{overflows.sum():,} of {overflows.size:,} cells were clipped to the fitted range")
         return cells
 
     def count_overflows(self, actions: Any, start: Any = None) -> int:

@@ -88,7 +88,7 @@ class ActionTokenizer(Tokenizer):
         if not isinstance(self.quantizer, Quantizer):
             return super().export(directory, format)
         one_of("format", format, self.export_formats)
-        return actioncodec2.write(Path(directory), self.quantizer, self.serializer)
+        return actioncodec2.write(Path(directory).expanduser(), self.quantizer, self.serializer)
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:
         return type(self)(self.quantizer, self.serializer._truncated(n_merges, run))

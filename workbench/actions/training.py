@@ -1,14 +1,13 @@
 """Training from recorded floats to an `ActionTokenizer`, in any action scheme."""
 
-import warnings
-from typing import Any
+from typing import Any, Self
 
 from workbench.actions.episodes import as_episodes
-from workbench.actions.fast import FastQuantizer
-from workbench.actions.quantizer import BaseQuantizer, Quantizer
+from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
 from workbench.actions.trainers import FlatBPETrainer, SetBPETrainer
-from workbench.core.checks import Array, one_of
+from workbench.core.checks import Array
+from workbench.core.notes import warn
 from workbench.core.run import Run
 from workbench.core.trainer import Engine, Trainer
 
@@ -18,28 +17,25 @@ ACTION_SCHEMES = ("set_bpe", "bpe", "fast")
 class ActionTrainer(Trainer[ActionTokenizer]):
     """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on the cells.
 
-    The quantizer defaults to one fitted with its own defaults. Set-BPE's `spatial_vocab_size` defaults to
-    halfway between the atoms and `planned_vocab_size`. In FAST a token may span a whole chunk.
+    Made by `make_trainer`. Set-BPE's `spatial_vocab_size` defaults to halfway between the atoms and
+    `planned_vocab_size`. In FAST a token may span a whole chunk.
     """
 
     def __init__(
         self,
         episodes: Any,
+        quantizer: BaseQuantizer,
+        scheme: str,
         *,
-        scheme: str = "set_bpe",
-        quantizer: BaseQuantizer | None = None,
         lookahead: int = 8,
         spatial_vocab_size: int | None = None,
         planned_vocab_size: int = 4096,
     ) -> None:
-        self._episodes = episodes = as_episodes(episodes)
-        kind = FastQuantizer if one_of("scheme", scheme, ACTION_SCHEMES) == "fast" else Quantizer
-        self.quantizer: BaseQuantizer = quantizer or kind.fit(episodes)
-        if not isinstance(self.quantizer, kind):
-            raise ValueError(f"the scheme {scheme!r} takes a {kind.__name__}")
-        _, cells, n_clipped = zip(*quantized_chunks(self.quantizer, episodes), strict=True)
+        self._episodes, self.quantizer = as_episodes(episodes), quantizer
+        self._has_default_phases = scheme == "set_bpe" and spatial_vocab_size is None
+        _, cells, n_clipped = zip(*quantized_chunks(quantizer, self._episodes), strict=True)
         if sum(n_clipped):
-            warnings.warn(f"{sum(n_clipped):,} cells of the corpus were clipped to the fitted range", stacklevel=2)
+            warn(f"{sum(n_clipped):,} cells of the corpus were clipped to the fitted range")
         bins, n_atoms = self.quantizer.bins, sum(self.quantizer.bins)
         self._inner: SetBPETrainer | FlatBPETrainer
         if scheme == "set_bpe":
@@ -49,6 +45,15 @@ class ActionTrainer(Trainer[ActionTokenizer]):
         else:
             self._inner = FlatBPETrainer(cells, bins=bins, lookahead=len(cells[0]) if scheme == "fast" else lookahead)
         super().__init__(n_atoms, self._inner._settings)
+
+    def train(self, vocab_size: int) -> Self:
+        super().train(vocab_size)
+        if self._has_default_phases and self.n_merges and not self._rules["offset"][: self.n_merges].any():
+            warn(
+                f"no merge is temporal yet: the spatial phase lasts up to {self._settings['spatial_vocab_size']:,} "
+                f"tokens. To stop at {vocab_size:,}, pass planned_vocab_size={vocab_size}"
+            )
+        return self
 
     def _new_engine(self) -> Engine:
         return self._inner._new_engine()

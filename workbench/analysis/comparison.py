@@ -1,6 +1,5 @@
 """Several tokenizers, trained and judged on equal terms."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import product
@@ -14,6 +13,7 @@ from workbench.actions.quantizer import Quantizer
 from workbench.analysis.metrics import summary
 from workbench.analysis.motion import errors
 from workbench.core.checks import MAX_SET_DIMENSIONS, one_of
+from workbench.core.notes import warn
 from workbench.core.threads import map_on
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import SETTINGS, make_trainer
@@ -70,7 +70,7 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
     return pd.DataFrame(shares, index=list(tokenizers), columns=list(tokenizers))
 
 
-def _measure(training: Any, held_out: Any, vocab_size: int, scheme: str, settings: dict[str, Any]) -> Any:
+def _measure(training: Any, measured: Any, vocab_size: int, scheme: str, settings: dict[str, Any]) -> Any:
     """Tokens per step and the table of errors, or None if the atoms alone exceed the budget."""
     trainer = make_trainer(
         training, "bpe" if scheme == "binning" else scheme, planned_vocab_size=vocab_size, **settings
@@ -80,13 +80,13 @@ def _measure(training: Any, held_out: Any, vocab_size: int, scheme: str, setting
     while scheme != "binning" and trainer.vocab_size < vocab_size and trainer.step():
         pass
     tokenizer = trainer.tokenizer()
-    usage = tokenizer._usage(held_out)
-    return tokenizer.vocab_size, usage.n_tokens / usage.n_steps, errors(tokenizer.quantizer, held_out)
+    usage = tokenizer._usage(measured)
+    return tokenizer.vocab_size, usage.n_tokens / usage.n_steps, errors(tokenizer.quantizer, measured)
 
 
 def rate_distortion(
     training: Any,
-    held_out: Any,
+    measured: Any,
     *,
     vocab_size: int = 2048,
     horizon: int | None = None,
@@ -103,7 +103,7 @@ def rate_distortion(
     Errors are shares of each dimension's training range, and include what was clipped. `within_bound` is
     whether every dimension stayed within `max_error` itself.
     """
-    training, held_out = as_episodes(training), as_episodes(held_out)
+    training, measured = as_episodes(training), as_episodes(measured)
     horizon = training._usual_horizon if horizon is None else horizon
     fitted = Quantizer.fit(training, max_error=max_error, order=order, horizon=horizon)
     bounds, spans = np.array(fitted.max_error), np.ptp(np.concatenate(training), axis=0)
@@ -116,13 +116,13 @@ def rate_distortion(
     points += [
         ("fast", scale, {"scale": scale, "order": [min(each, 1) for each in fitted.order]}) for scale in fast_scales
     ]
-    jobs = [(training, held_out, vocab_size, scheme, {**own, "horizon": horizon}) for scheme, _, own in points]
-    rows, left_out = [], []
+    jobs = [(training, measured, vocab_size, scheme, {**own, "horizon": horizon}) for scheme, _, own in points]
+    rows, left_out = [], ["Set-BPE (too many dimensions)"] * (len(bounds) > MAX_SET_DIMENSIONS)
     for (scheme, setting, _), result in zip(
         points, map_on(executor, _measure, jobs, "Training each scheme"), strict=True
     ):
         if result is None:
-            left_out.append(f"{SCHEME_NAMES[scheme]} at {setting:g}")
+            left_out.append(f"{SCHEME_NAMES[scheme]} at {setting:g} (more atoms than the budget)")
             continue
         size, per_step, table = result
         rows.append(
@@ -135,5 +135,7 @@ def rate_distortion(
     if not rows:
         raise ValueError(f"every setting has more atoms than {vocab_size=}; allow more tokens or more error")
     if left_out:
-        warnings.warn(f"left out, for having more atoms than {vocab_size=}: {', '.join(left_out)}", stacklevel=2)
-    return pd.DataFrame(rows)
+        warn(f"left out: {', '.join(left_out)}")
+    table = pd.DataFrame(rows)
+    table.attrs["left_out"] = left_out
+    return table

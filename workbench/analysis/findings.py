@@ -29,7 +29,7 @@ def findings(
     metrics = summary(tokenizer, corpus)
     rate = _rate_name(metrics)
     sentences = [_ranking(comparison)] if comparison is not None and len(comparison) > 1 else []
-    subject = "the best" if sentences else "the tokenizer"
+    subject = "the chosen tokenizer" if sentences else "the tokenizer"
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_figure(metrics[rate], rate)}.")
     if isinstance(tokenizer, ActionTokenizer):
         n_clipped = metrics["n_clipped"]
@@ -38,7 +38,11 @@ def findings(
         )
         errors = f"{metrics['worst_error']:.3g} and the RMS error {metrics['rms_error']:.3g}, in the data's own units"
         sentences.append(f"The worst error is {errors}; {clipped}.")
-    sentences += [] if rates is None else [_cheapest(rates)]
+    if metrics.get("unknown"):
+        sentences.append(f"{metrics['unknown']:.2%} of the tokens are unknown characters, whose text is lost.")
+    if rates is not None:
+        left_out = rates.attrs.get("left_out", ())
+        sentences.append(_cheapest(rates) + f" Not tried: {', '.join(left_out)}." * bool(left_out))
     sentences += [_flattening(compression(tokenizer, corpus))] if tokenizer.n_merges else []
     sentences += [] if groups is None or len(groups) < 2 else [_worst_served(groups)]
     return [*sentences, _waste(metrics)]
@@ -75,7 +79,8 @@ def _worst_served(groups: pd.DataFrame) -> str:
     if "parity" in groups:
         return (
             f"{opening}: it needs {worst['parity'] / best['parity']:.2f} times the tokens of “{best['group']}” for "
-            f"the same lines. The Gini index over the {len(groups)} groups is {gini(groups['parity']):.3f}."
+            f"as many lines, which are taken to be parallel. "
+            f"The Gini index over the {len(groups)} groups is {gini(groups['parity']):.3f}."
         )
     return f"{opening}, at {_figure(worst[rate], rate)}; “{best['group']}” has {best[rate]:,.2f}."
 
@@ -112,6 +117,8 @@ def _ranking(comparison: pd.DataFrame) -> str:
     ranked = comparison.sort_values("n_tokens", kind="stable")
     best, worst = ranked.iloc[0], ranked.iloc[-1]
     caveat = " Their errors differ, so weigh those too." * ("rms_error" in ranked and ranked["rms_error"].nunique() > 1)
+    if "unknown" in ranked and ranked["unknown"].max() > 0:
+        caveat += " Longest match loses the characters that it does not know, which flatters it."
     return (
         f"Of {len(ranked)} tokenizers, “{best['name']}” gives the shortest encoding, "
         f"{1 - best['n_tokens'] / worst['n_tokens']:.1%} shorter than the longest, that of “{worst['name']}”.{caveat}"

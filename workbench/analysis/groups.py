@@ -1,19 +1,24 @@
 """How evenly a tokenizer serves the languages, files or tasks of a corpus."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import repeat
+from operator import add
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench.analysis.metrics import fallback_share
+from workbench.analysis.metrics import foreign_shares
 from workbench.analysis.usage import rates, step_number, words_and_lines
 from workbench.core.checks import one_of
 from workbench.core.progress import progress
-from workbench.core.tokenizer import Tokenizer
-from workbench.text.bpe import BPETokenizer
+from workbench.core.threads import batched
+from workbench.core.tokenizer import Tokenizer, Usage
 from workbench.text.corpus import TextCorpus
 
 _LINE_TOLERANCE = 0.02
+_BATCH_CHARS = 1 << 25
 
 
 def gini(costs: Any) -> float:
@@ -21,6 +26,28 @@ def gini(costs: Any) -> float:
     ranked = np.sort(np.asarray(costs, float))
     weights = 2 * np.arange(1, len(ranked) + 1) - len(ranked) - 1
     return float(weights @ ranked / (len(ranked) * ranked.sum())) if ranked.any() else 0.0
+
+
+def _one_by_one(tokenizer: Tokenizer, corpus: Any) -> Iterator[tuple[str, Usage, int, int]]:
+    """Each group's name, usage, words and lines."""
+    groups = corpus.groups
+    with progress("Measuring groups", len(groups), " groups") as advance:
+        for name, group in groups.items():
+            n_words, n_lines = words_and_lines(group) if isinstance(group, TextCorpus) else (0, 0)
+            yield name, tokenizer._usage(group), n_words, n_lines
+            advance(1)
+
+
+def _by_column(tokenizer: Tokenizer, corpus: TextCorpus) -> Iterator[tuple[str, Usage, int, int]]:
+    """Groups that share their files are sorted out a batch of rows at a time, so the files are read once."""
+    totals: dict[str, list[Any]] = {}
+    for batch in batched(corpus._fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
+        documents = defaultdict(list)
+        for group, text, _ in batch:
+            documents[group].append(text)
+        for name, usage, *sizes in _one_by_one(tokenizer, TextCorpus(documents)):
+            totals[name] = list(map(add, totals.get(name, repeat(0)), [*usage, *sizes]))
+    return ((name, Usage(*sums[:-2]), sums[-2], sums[-1]) for name, sums in totals.items())
 
 
 def by_group(
@@ -33,19 +60,13 @@ def by_group(
     number of lines (at least ten, within 2%). `gini(table["parity"])` sums up the inequality.
     """
     tokenizer, rows, n_lines = tokenizer.truncate(step_number(tokenizer, n_merges)), [], []
-    with progress("Measuring groups", len(corpus.groups), " groups") as advance:
-        for name, group in corpus.groups.items():
-            usage = tokenizer._usage(group)
-            advance(1)
-            if usage.n_tokens == 0:
-                continue
-            rows.append({"group": name, "n_tokens": usage.n_tokens, **rates(usage, usage.n_tokens, group)})
-            if isinstance(group, TextCorpus):
-                n_words, n_own_lines = words_and_lines(group)
-                rows[-1]["fertility"] = usage.n_tokens / n_words if n_words else np.nan
-                n_lines.append(n_own_lines)
-            if isinstance(tokenizer, BPETokenizer):
-                rows[-1]["byte_fallback"] = fallback_share(tokenizer, usage.counts, usage.n_tokens)
+    by_column = isinstance(corpus, TextCorpus) and any(source.group_column for _, source in corpus._sources)
+    for name, usage, n_words, n_own_lines in (_by_column if by_column else _one_by_one)(tokenizer, corpus):
+        if usage.n_tokens:
+            fertility = {} if usage.n_steps else {"fertility": usage.n_tokens / n_words if n_words else np.nan}
+            row = {"group": name, "n_tokens": usage.n_tokens, **rates(usage, usage.n_tokens, corpus)}
+            rows.append(row | fertility | foreign_shares(tokenizer, usage))
+            n_lines.append(n_own_lines)
     if not rows:
         raise ValueError("the corpus is empty: there is nothing to measure")
     table = pd.DataFrame(rows)

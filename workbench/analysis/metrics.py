@@ -19,7 +19,7 @@ from workbench.analysis.usage import (
 )
 from workbench.core.checks import Array
 from workbench.core.progress import progress
-from workbench.core.tokenizer import Tokenizer
+from workbench.core.tokenizer import Tokenizer, Usage
 from workbench.text.bpe import BPETokenizer
 from workbench.text.corpus import TextCorpus, as_corpus
 from workbench.text.counting import PieceCounts
@@ -42,7 +42,7 @@ def token_columns(tokenizer: Tokenizer, corpus: Any, n_merges: int | None) -> di
     ids = np.flatnonzero((tokenizer._lengths > 0) & (tokenizer._ranks < step_number(tokenizer, n_merges)))
     ranks = tokenizer._ranks[ids]
     counts = np.append(tokenizer._rules["count"], 0)[ranks]
-    columns = {"id": ids, "length": tokenizer._lengths[ids], "rank": ranks, "count": counts}
+    columns = {"id": ids, "length": tokenizer._lengths[ids], "rank": ranks + 1, "count": counts}
     if corpus is None:
         return columns
     usage, formed = usage_at(tokenizer, corpus, n_merges)
@@ -55,7 +55,8 @@ def token_columns(tokenizer: Tokenizer, corpus: Any, n_merges: int | None) -> di
 def vocabulary(tokenizer: Tokenizer, corpus: Any = None, *, n_merges: int | None = None) -> pd.DataFrame:
     """A row per token, special ones aside: `id`, `token`, `length` in atoms, and its merge's `rank` and `count`.
 
-    `rank` is -1 where no merge makes the token. With a corpus: `uses`, how often it is `formed`, and its `status`:
+    `rank` counts from 1, and is 0 where no merge makes the token.
+    With a corpus: `uses`, how often it is `formed`, and its `status`:
     unreachable if its own atoms do not encode to it, unused if it is never formed, intermediate if it is
     merged further at least 95% of the times that it is formed, and otherwise used.
     """
@@ -103,10 +104,12 @@ def compression(tokenizer: Tokenizer, corpus: Any) -> pd.DataFrame:
     return pd.DataFrame(columns | rates(usage, n_tokens, corpus))
 
 
-def fallback_share(tokenizer: BPETokenizer, counts: Array, n_tokens: int) -> float:
-    """The share of tokens that are one byte of a longer character."""
+def foreign_shares(tokenizer: Tokenizer, usage: Usage) -> dict[str, float]:
+    """The share of tokens that are one byte of a longer character, or else that are unknown characters."""
+    if not isinstance(tokenizer, BPETokenizer):
+        return {"unknown": usage.n_unknown / usage.n_tokens} if isinstance(tokenizer, TextTokenizer) else {}
     ids = tokenizer._encoder.byte_ids[128:]
-    return float(counts[ids[ids >= 0]].sum() / n_tokens)
+    return {"byte_fallback": float(usage.counts[ids[ids >= 0]].sum() / usage.n_tokens)}
 
 
 def summary(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -> dict[str, float]:
@@ -122,8 +125,7 @@ def summary(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -
     result = {"vocab_size": vocab_size, "n_tokens": usage.n_tokens, **rates(usage, usage.n_tokens, corpus)}
     if isinstance(corpus, TextCorpus) and (n_words := words_and_lines(corpus)[0]):
         result["fertility"] = usage.n_tokens / n_words
-    if isinstance(tokenizer, BPETokenizer):
-        result["byte_fallback"] = fallback_share(tokenizer, usage.counts, usage.n_tokens)
+    result |= foreign_shares(tokenizer, usage)
     if isinstance(tokenizer, ActionTokenizer):
         table = errors(tokenizer.quantizer, corpus)
         result["worst_error"] = float(table["worst_error"].max())

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from workbench.analysis.display import with_index
 from workbench.core.saving import write_files
 
 
@@ -21,7 +22,6 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
 
     Text that a spreadsheet could run as a formula, or that starts with an apostrophe, gets one apostrophe before it.
     """
-    table = table if isinstance(table.index, pd.RangeIndex) and table.index.name is None else table.reset_index()
-    safe = table.astype(object).map(_as_text).rename(columns=_as_text)
+    safe = with_index(table).astype(object).map(_as_text).rename(columns=_as_text)
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
     return write_files(Path(path).parent, {Path(path).name: text.encode("utf-8-sig")})

@@ -51,7 +51,7 @@ def node_of(tokenizer: Tokenizer, id: int, parent: int) -> dict[str, Any]:
         "parent": parent,
         "id": id,
         "token": tokenizer.token_label(id),
-        "rank": rank,
+        "rank": rank + 1,
         "count": count,
         "offset": offset,
     }
@@ -60,6 +60,7 @@ def node_of(tokenizer: Tokenizer, id: int, parent: int) -> dict[str, Any]:
 def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_nodes: int = 500) -> pd.DataFrame:
     """The tree of a token, or the forest of several, down to atoms: a row per node, level by level.
 
+    `rank` counts from 1, and is 0 for an atom.
     `parent` is a row's number, or -1. A node is `collapsed` if its parts did not fit in `max_nodes`.
     """
     nodes = [node_of(tokenizer, id, -1) | {"depth": 0} for id in np.atleast_1d(ids).tolist()]

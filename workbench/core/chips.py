@@ -62,7 +62,9 @@ def chips_html(
 
     Inline styles survive in untrusted notebooks, and `<code>` keeps MathJax away.
     """
-    chips = (_chip(at, label, id, id in marked, with_ids) for at, (label, id) in enumerate(zip(labels, ids, strict=True)))
+    chips = (
+        _chip(at, label, id, id in marked, with_ids) for at, (label, id) in enumerate(zip(labels, ids, strict=True))
+    )
     runs = list(_whole_characters(labels[:_MAX_CHIPS]))
     direction = main_direction = _direction("".join(text for _, text in runs)) or "ltr"
     parts = [f'<span dir="{direction}">']

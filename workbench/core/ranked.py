@@ -9,7 +9,7 @@ from workbench.core.merges import are_nested
 _BITS = 21  # a slot of the table packs left, right and rank
 _EMPTY = 2**63 - 1
 _NO_RULE = (1 << _BITS) - 1
-_SHORT = 40  # up to here, scanning for the lowest rank beats a heap
+_SHORT = 64  # up to here, scanning for the lowest rank beats a heap
 _RULES_PER_ATOM = 2  # with more, a queue per rule costs more to clear than it saves
 
 

@@ -30,6 +30,7 @@ def file_names(folder: Path) -> list[str]:
 
 def write_files(folder: Path, contents: Mapping[str, bytes]) -> Path:
     """Write all the files or none, and return the path of the first."""
+    folder = folder.expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
         new, names = Path(scratch, "new"), list(contents)

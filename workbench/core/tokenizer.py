@@ -24,6 +24,7 @@ class Usage(NamedTuple):
     n_tokens: int
     n_atoms: int
     n_steps: int = 0  # time steps, for actions
+    n_unknown: int = 0  # tokens that stand for a character that the vocabulary lacks
 
 
 class Tokenizer(ABC):

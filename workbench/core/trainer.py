@@ -5,7 +5,6 @@ moved forward by replaying them, and built anew to go back or after an interrupt
 """
 
 import threading
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ import numpy as np
 
 from workbench.core.checks import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array, whole_number
 from workbench.core.merges import RULE, Merge, as_merges, as_rules
+from workbench.core.notes import warn
 from workbench.core.progress import progress
 from workbench.core.run import Ban, Run
 from workbench.core.tokenizer import Tokenizer
@@ -119,7 +119,7 @@ class Trainer(ABC, Generic[Made]):
                 taken = self._advance(min(vocab_size - self.vocab_size, _STEPS_PER_CALL))
                 if len(taken) == 0:
                     message = f"stopped at {self.vocab_size:,} of {vocab_size:,} tokens: {self.stop_reason}"
-                    warnings.warn(message, stacklevel=2)
+                    warn(message)
                     break
                 advance(len(taken))
         return self
@@ -183,7 +183,8 @@ class Trainer(ABC, Generic[Made]):
         if run.fingerprint != self._fingerprint:
             raise ValueError(
                 f"this is not the corpus that the run was trained on (fingerprint {self._fingerprint}, "
-                f"not {run.fingerprint}); to go on with another text, use TextTrainer(corpus, base=tokenizer)"
+                f"not {run.fingerprint}). The panel and reports train on corpus.hold_out(0.1)[0]. "
+                "To go on with another text, use TextTrainer(corpus, base=tokenizer)"
             )
         self._rules, self._n_merges = rules.copy(), len(rules)
         self._forced, self._bans, self._engine = list(run.forced), list(run.bans), None

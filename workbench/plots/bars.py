@@ -51,7 +51,20 @@ def token_lengths(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = N
     return figure(traces, xaxis=x_axis, yaxis=axis("Share of tokens", tickformat=".0%"))
 
 
-def group_bars(table: pd.DataFrame) -> go.Figure:
+def by_group(
+    tokenizer: Tokenizer | pd.DataFrame,
+    corpus: Any = None,
+    *,
+    reference: str | None = None,
+    n_merges: int | None = None,
+) -> go.Figure:
+    """The groups of a corpus, the worst served first: by parity on parallel text, and else by compression.
+
+    In place of the tokenizer and corpus it takes the table of `analysis.by_group`.
+    """
+    table: Any = tokenizer
+    if isinstance(tokenizer, Tokenizer):
+        table = analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges)
     column = next(
         name for name in ("parity", "bytes_per_token", "tokens_per_second", "tokens_per_step") if name in table
     )
@@ -59,13 +72,6 @@ def group_bars(table: pd.DataFrame) -> go.Figure:
     title += f", for the {_MAX_BARS} worst served of {len(table):,}" * (len(table) > _MAX_BARS)
     table = table.head(_MAX_BARS)
     return _ranked_bars([literal(name[-40:]) for name in table["group"]], table[column].tolist(), title, ".2f")
-
-
-def by_group(
-    tokenizer: Tokenizer, corpus: Any, *, reference: str | None = None, n_merges: int | None = None
-) -> go.Figure:
-    """The groups of a corpus, the worst served first: by parity on parallel text, and else by compression."""
-    return group_bars(analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges))
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:

@@ -36,7 +36,7 @@ def axis(title: str | None = None, **options: Any) -> dict[str, Any]:
 
 def named_axis(names: Any, **options: Any) -> dict[str, Any]:
     """Rows 0, 1, 2, ... from the top, labelled. Numbering them keeps equal or numeric names apart."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": list(names)}
+    ticks: dict[str, Any] = {"tickvals": list(range(len(names))), "ticktext": list(names)}
     return axis(range=[len(names) - 0.5, -0.5], showgrid=False, **ticks) | options
 
 

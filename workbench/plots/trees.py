@@ -18,7 +18,7 @@ Node = dict[str, Any]
 
 def _caption(node: Node) -> str:
     later = f" +{node['offset']}t" * bool(node["offset"])
-    return "" if node["rank"] < 0 else f"#{node['rank'] + 1}" + f" ×{node['count']:,}" * bool(node["count"]) + later
+    return "" if node["rank"] == 0 else f"#{node['rank']}" + f" ×{node['count']:,}" * bool(node["count"]) + later
 
 
 def _own_width(node: Node) -> float:
@@ -55,7 +55,7 @@ def _lay_out(nodes: list[Node], max_width: float) -> tuple[list[Node], float]:
 
 
 def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_width: int = 60) -> go.Figure:
-    """A token's tree down to its atoms, or those of several. A merge shows its #number, from 1, and its ×count.
+    """A token's tree down to its atoms, or those of several. A merge shows its #rank, from 1, and its ×count.
 
     Branches that do not fit in `max_width` characters are collapsed, and marked ▸.
     """
@@ -85,7 +85,7 @@ def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_width: int = 60) -> go.Fig
             "y": node["depth"],
             "text": token_text(node["token"], _LABEL_CHARS)
             + " ▸" * (node["is_merge"] and not node["open"])
-            + f'<br><span style="font-size:9px">{_caption(node)}</span>' * (node["rank"] >= 0),
+            + f'<br><span style="font-size:9px">{_caption(node)}</span>' * (node["rank"] > 0),
             "bgcolor": "#5f6875" if not node["is_merge"] else "#2468b8" if node["depth"] else "#c25a00",
         }
         for node in nodes

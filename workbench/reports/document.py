@@ -13,7 +13,8 @@ from typing import Any
 import pandas as pd
 
 import workbench
-from workbench.analysis.display import CSS, figures_html, table_html
+from workbench.actions.episodes import Episodes
+from workbench.analysis.display import CSS, figures_html, table_html, with_index
 from workbench.analysis.usage import held_out_parts
 from workbench.core.artifact import json_bytes
 from workbench.core.saving import write_files
@@ -55,6 +56,8 @@ class Report:
             and not name.startswith("PAPERMILL")
         }
         known = self._parameters.keys() & (self._parameters if declared is None else declared)
+        if any(isinstance(value, Report) for value in (parameters or {}).values()):  # the cell is being run again
+            self._parameters = {name: value for name, value in self._parameters.items() if name in known}
         if unknown := sorted(self._parameters.keys() - known):
             raise ValueError(f"unknown parameter {', '.join(unknown)}; this report takes {', '.join(sorted(known))}")
 
@@ -62,17 +65,22 @@ class Report:
         """Those of these parameters that are set, ready to pass as keywords."""
         return {name: interpret(name, self._parameters[name]) for name in names if self._parameters[name] is not None}
 
-    def split(self, corpus: Any, held_out: float) -> tuple[Any, Any]:
+    def hold_out(self, corpus: Any, share: float) -> tuple[Any, Any]:
         """(training, measured) data, noted under the title. A corpus that is too small to split is both."""
-        training, measured = held_out_parts(corpus, held_out)
-        how = "all of it, which was also trained on" if measured is None else f"a held-out {held_out:.0%} of it"
-        self._about = f"Corpus: {repr(corpus)[1:-1].split(': ', 1)[1]}. Measured on {how}."
+        training, measured = held_out_parts(corpus, share)
+        how = "all of it, which was also trained on" if measured is None else f"a held-out {share:.0%} of it"
+        how = f"{len(measured):,} of the episodes, held out" if isinstance(measured, Episodes) else how
+        self._about = f"Corpus: {repr(corpus)[1:-1].partition(': ')[2]}. Measured on {how}."
         return training, training if measured is None else measured
 
-    def add(self, title: str, content: Any, caption: str = "") -> Any:
-        """Add a plotly figure, a table or tokens as a section. Returns the content, so that the cell shows it."""
+    def add(self, title: str, content: Any, caption: str = "", *, key: str | None = None) -> Any:
+        """Add a plotly figure, a table or tokens as a section. Returns the content, so that the cell shows it.
+
+        A table that has a `key` goes into `metrics.json` too, whole.
+        """
         if isinstance(content, pd.DataFrame):
-            body, self._tables[title] = table_html(content), json.loads(content.to_json(orient="records"))
+            body = table_html(content)
+            self._tables |= {key: json.loads(with_index(content).to_json(orient="records"))} if key else {}
         elif hasattr(content, "to_plotly_json"):
             config = {"displayModeBar": False, "responsive": True, "typesetMath": False}
             body = content.to_html(

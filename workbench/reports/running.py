@@ -14,7 +14,7 @@ def run_report(kind: str, parameters: dict[str, Any]) -> Path:
     """The notebook's last cell writes the report, so a failure leaves an earlier one whole."""
     import papermill
 
-    notebook, out = bundled("notebooks") / "reports" / f"{kind}.ipynb", Path(parameters["out"])
+    notebook, out = bundled("notebooks") / "reports" / f"{kind}.ipynb", Path(parameters["out"]).expanduser()
     cell = next(
         cell for cell in json.loads(notebook.read_bytes())["cells"] if "parameters" in cell["metadata"].get("tags", ())
     )

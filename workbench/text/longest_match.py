@@ -85,13 +85,14 @@ class LongestMatchTokenizer(TextTokenizer):
         def encode(texts: list[bytes]) -> tuple[Array, int]:
             return np.concatenate([self._encode(text, True) for text in texts]), sum(map(len, texts))
 
-        counts, n_tokens, n_bytes = np.zeros(self.vocab_size, np.int64), 0, 0
+        counts, n_tokens, n_bytes, n_unknown = np.zeros(self.vocab_size, np.int64), 0, 0, 0
         with progress("Encoding", corpus._size, "B") as advance:
             for ids, size in map_on_cores(encode, batched(utf8_texts(corpus), len, BLOCK_BYTES)):
                 counts += np.bincount(ids[ids > 0], minlength=len(counts))
                 n_tokens, n_bytes = n_tokens + len(ids), n_bytes + size
+                n_unknown += int((ids == self.special_tokens[UNK.text]).sum())
                 advance(size)
-        return Usage(np.where(self._lengths > 0, counts, 0), n_tokens, n_bytes)
+        return Usage(np.where(self._lengths > 0, counts, 0), n_tokens, n_bytes, n_unknown=n_unknown)
 
     def _unreachable(self) -> list[int]:
         return [id for id, token in self._vocabulary.tokens.items() if self._trie.encode(token).tolist() != [id]]

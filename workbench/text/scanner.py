@@ -133,10 +133,24 @@ def _gpt2_move(mode: int, state: int, symbol: int) -> int:
 _SYMBOLS = "^a0\t !'$"
 _CUT, _CUT_BEFORE_LAST, _MAY_CONTRACT = 16, 32, 64
 _GPT2_MOVES = np.array(
-    [[[_gpt2_move(mode, state, symbol) for symbol in range(8)] for state in range(16)] for mode in (GPT2, GPT2_DIGITS)], np.uint8
+    [[[_gpt2_move(mode, state, symbol) for symbol in range(8)] for state in range(16)] for mode in (GPT2, GPT2_DIGITS)],
+    np.uint8,
 )
 _ASCII_SYMBOLS = np.array(
-    [_SYMBOLS.index(char if char in " '" else "a" if char.isalpha() else "0" if char.isdigit() else "\t" if char in "\t\n\v\f\r" else "!") for char in map(chr, range(128))],
+    [
+        _SYMBOLS.index(
+            char
+            if char in " '"
+            else "a"
+            if char.isalpha()
+            else "0"
+            if char.isdigit()
+            else "\t"
+            if char in "\t\n\v\f\r"
+            else "!"
+        )
+        for char in map(chr, range(128))
+    ],
     np.uint8,
 )
 
@@ -150,7 +164,10 @@ def _scan_gpt2(data: Array, first: int, stop: int, classes: Array, mode: int, en
             symbol, end = uint64(_ASCII_SYMBOLS[data[at]]), at + uint64(1)
         else:
             flags, after = _char(data, int64(at), stop, classes)
-            symbol, end = uint64(1 if flags & _LETTER else 2 if flags & _NUMBER else 3 if flags & _SPACE else 5), uint64(after)
+            symbol, end = (
+                uint64(1 if flags & _LETTER else 2 if flags & _NUMBER else 3 if flags & _SPACE else 5),
+                uint64(after),
+            )
         move = moves[state, symbol]
         ends[n_ends] = last
         n_ends += uint64(move & _CUT_BEFORE_LAST != 0)

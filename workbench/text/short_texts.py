@@ -20,7 +20,15 @@ def _compile(sources_digest: int) -> Callable[..., int]:
 
     @kernel
     def encode(
-        text: bytes, mode: int, classes: Array, byte_ids: Array, char_ids: Array, table: Array, made: Array, work: Array, ids: Array
+        text: bytes,
+        mode: int,
+        classes: Array,
+        byte_ids: Array,
+        char_ids: Array,
+        table: Array,
+        made: Array,
+        work: Array,
+        ids: Array,
     ) -> int:
         segment_ends, ends, scratch = work[:1], work[1 : SHORT_BYTES + 2], work[SHORT_BYTES + 2 :]
         segment_ends[0] = sources_digest  # only so that the closure holds it
@@ -41,7 +49,10 @@ class ShortEncoder(threading.local):
     """Each thread gets buffers of its own."""
 
     def __init__(self, encoder: encoding.PieceEncoder, mode: int) -> None:
-        work, ids = np.empty(SHORT_BYTES + 2 + len(ranked.scratch_for(SHORT_BYTES)), np.int64), np.empty(SHORT_BYTES, np.int32)
+        work, ids = (
+            np.empty(SHORT_BYTES + 2 + len(ranked.scratch_for(SHORT_BYTES)), np.int64),
+            np.empty(SHORT_BYTES, np.int32),
+        )
         tables = scanner.character_classes(), encoder.byte_ids, encoder.char_ids, *encoder.rules.tables[:2]
         self._buffers = (mode, *tables, work, ids), ids.data
 

@@ -41,8 +41,8 @@ _VIEWS: dict[str, type[View]] = {
 class Workbench(ui.VBox):
     """The panel. `source` is a corpus, a trainer or a tokenizer, and defaults to a sample of prose.
 
-    `corpus` is what a trainer or tokenizer is measured on. `held_out` is the share of a `source` corpus
-    that is not trained on. `views` picks some of "corpus", "train", "tree", "coverage", "try", "compare"
+    `corpus` is what the views measure on. Without one, `held_out` is the share of a `source` corpus
+    that is set aside for that. `views` picks some of "corpus", "train", "tree", "coverage", "try", "compare"
     and "export", or one of them.
     """
 
@@ -57,10 +57,11 @@ class Workbench(ui.VBox):
         names = [one_of("the view", name, _VIEWS) for name in ([views] if isinstance(views, str) else views)]
         if not names or not 0 <= held_out < 1:
             raise ValueError("name at least one view, and a held-out share from 0 to below 1")
-        if isinstance(source, Trainer | Tokenizer):
-            corpus = None if corpus is None else _as_corpus(corpus)
-        elif source is not None or corpus is not None:
-            source = _as_corpus(corpus if source is None else source)
+        if source is None:
+            source, corpus = corpus, None
+        if not isinstance(source, Trainer | Tokenizer | None):
+            source = _as_corpus(source)
+        corpus = None if corpus is None else _as_corpus(corpus)
         self._context = context = Context(self._draw, self._draw_later)
         self._toolbar = Toolbar(context)
         self._kinds, self._views = [_VIEWS[name] for name in names], dict[int, View]()
@@ -92,6 +93,12 @@ class Workbench(ui.VBox):
         self._context.worker.wait()
         return self._context.session.tokenizer()
 
+    @property
+    def kept(self) -> dict[str, Any]:
+        """The tokenizers kept for Compare, by name."""
+        self._context.worker.wait()
+        return dict(self._context.session.kept)
+
     def refresh(self) -> None:
         """Redraw, and return once that is done."""
         self._context.worker.redraw()
@@ -101,8 +108,6 @@ class Workbench(ui.VBox):
         """Stop the panel's thread and close its widgets. Its corpus, trainer and tokenizer stay usable."""
         if getattr(self, "comm", None) is not None and hasattr(self, "_context"):
             self._context.worker.close()
-            for view in self._views.values():
-                view.close()
             close_all(self)
 
     def __repr__(self) -> str:
@@ -111,17 +116,14 @@ class Workbench(ui.VBox):
     def _start(self, source: Any, corpus: Any, share: float) -> None:
         session = self._context.session
         if isinstance(source, Trainer):
-            own = corpus if (given := source._corpus()) is None else _as_corpus(given)
-            session.start(
-                None if own is None else Data(own, own, None if own is corpus else corpus),
-                source,
-                "...  # your trainer",
-            )
+            own = None if (given := source._corpus()) is None else _as_corpus(given)
+            session.start(_data(own, corpus), source, "...  # your trainer")
         elif isinstance(source, Tokenizer):
             corpus = load_sample() if corpus is None and isinstance(source, TextTokenizer) else corpus
-            session.start(None if corpus is None else Data(corpus, corpus), source, "your_tokenizer")
+            session.start(_data(None, corpus), source, "your_tokenizer")
         else:
             data = Data.split(load_sample(), share, "wb.load_sample()") if source is None else Data.split(source, share)
+            data = data if corpus is None else Data(source, source, corpus, is_foreign=True)
             session.start(data, make_trainer(data.training), "wb.make_trainer(training)")
 
     def _open_view(self, _: object = None) -> None:
@@ -141,6 +143,13 @@ class Workbench(ui.VBox):
     def _draw_later(self) -> None:
         if view := self._views.get(self._tabs.selected_index):
             view.show_later(self._context.session.moment())
+
+
+def _data(training: Any, measured: Any) -> Data | None:
+    if training is None or measured is None or training is measured:
+        only = measured if training is None else training
+        return None if only is None else Data(only, only)
+    return Data(training, training, measured, is_foreign=True)
 
 
 def _as_corpus(corpus: Any) -> Any:

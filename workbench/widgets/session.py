@@ -25,6 +25,7 @@ class Data:
     held_out: Any = None
     code: str = "...  # your corpus"
     share: float = 0
+    is_foreign: bool = False  # the held-out data is a corpus of its own
 
     @classmethod
     def split(cls, corpus: Any, share: float, code: str = code) -> "Data":
@@ -34,6 +35,11 @@ class Data:
     @property
     def judged(self) -> Any:
         return self.training if self.held_out is None else self.held_out
+
+    @property
+    def whole(self) -> Any:
+        """What groups and examples are taken from."""
+        return self.held_out if self.is_foreign else self.corpus
 
     @property
     def judged_name(self) -> str:

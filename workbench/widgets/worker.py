@@ -2,12 +2,11 @@
 
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
+from workbench.core.notes import collecting_warnings
 from workbench.core.progress import reporting_to
 
 _FRAME_SECONDS = 0.12  # more updates than this trip the server's rate limit
@@ -133,14 +132,12 @@ class Worker:
 
     def _run(self, job: _Job) -> None:
         self._next_report = self._next_frame = time.monotonic() + _FRAME_SECONDS
-        catching = nullcontext([]) if job.kind != "job" else warnings.catch_warnings(record=True)
         try:
-            with reporting_to(self._on_progress), catching as caught:
+            with reporting_to(self._on_progress), collecting_warnings() as notes:
                 if job.kind == "job":
                     self._screen.say("")
-                    warnings.simplefilter("always", UserWarning)
                 job.work()
-            if notes := [str(each.message) for each in caught or () if each.category is UserWarning]:
+            if notes:
                 self._screen.say("\n".join(dict.fromkeys(notes)), "more")
         except _Stopped:
             if self._stopping and job.kind != "live" and not self._closed:

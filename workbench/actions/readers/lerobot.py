@@ -1,7 +1,6 @@
 """LeRobot v2 and v3 folders, without their videos."""
 
 import json
-import warnings
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from workbench.actions.readers.columns import Recording, Request, choose, rows_b
 from workbench.actions.readers.tables import parquet_columns
 from workbench.core.artifact import parsing, read_json, read_text
 from workbench.core.files import find_files, kind_of
+from workbench.core.notes import warn
 from workbench.core.tables import find_column, open_parquet
 
 INFO_FILE = "meta/info.json"
@@ -72,7 +72,7 @@ def read(folder: Path, request: Request) -> Recording:
         for rows in rows_by_episode(episodes, len(values)):
             parts[int(episodes[rows[0]])].append((values[rows], frames[rows], tasks[rows]))
     if len(parts) != info.get("total_episodes", len(parts)):
-        warnings.warn(f"{folder} declares {info['total_episodes']} episodes, but holds {len(parts)}", stacklevel=4)
+        warn(f"{folder} declares {info['total_episodes']} episodes, but holds {len(parts)}")
     task_names, arrays, groups = _tasks(folder / "meta"), [], []
     for number, own in sorted(parts.items()):
         values, frames, tasks = map(np.concatenate, zip(*own, strict=True))

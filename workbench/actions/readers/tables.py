@@ -1,7 +1,6 @@
 """CSV and Parquet tables: a row per step, with an optional episode column."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from workbench.actions.readers.columns import (
     side_by_side,
 )
 from workbench.core.checks import Array
+from workbench.core.notes import warn
 from workbench.core.tables import Row, listed, open_parquet, plain, read_delimited
 
 _NUMBER = re.compile(
@@ -98,9 +98,7 @@ def read_csv(path: Path, request: Request) -> Recording:
     values, names = side_by_side(path, _numbers(path, {name: columns[name] for name in chosen}, lines))
     unread = [name for name in header if name not in numeric and name != episode and not is_bookkeeping(name)]
     if unread and request.column is None and not plain(chosen[0]).startswith("action"):
-        warnings.warn(
-            f"{path}: passed over {listed(unread)}, with no numbers; column= names what to read", stacklevel=4
-        )
+        warn(f"{path}: passed over {listed(unread)}, with no numbers; column= names what to read")
     keys = None if episode is None else [plain(cell) for cell in columns[episode]]
     if keys and "" in keys:
         raise ValueError(f"{path}, line {lines[keys.index('')]}: the {episode!r} column is empty")

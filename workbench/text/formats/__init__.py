@@ -1,11 +1,11 @@
 """Other libraries' files. A module's `write` returns the files' contents and what they leave out."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
 from workbench.core.artifact import parsing
+from workbench.core.notes import warn
 from workbench.core.saving import write_files
 from workbench.text.formats import gpt2, huggingface, tiktoken, tsv, uni, vocab_json
 from workbench.text.formats.common import Given
@@ -33,7 +33,7 @@ def export(tokenizer: TextTokenizer, folder: Path, format: str, name: str) -> Pa
     write: Any = uni.write_gpt2_flavour if format == "uni-gpt2" else FORMATS[format].write
     contents, left_out = write(tokenizer, name)
     if left_out:
-        warnings.warn(f"the {format} export {'; it '.join(left_out)}", stacklevel=3)
+        warn(f"the {format} export {'; it '.join(left_out)}")
     return write_files(folder, contents)
 
 

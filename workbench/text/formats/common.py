@@ -1,6 +1,5 @@
 """What the formats share: building a tokenizer from a table and merges, and checking what a format can hold."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 from workbench.core.artifact import read_text
 from workbench.core.checks import MAX_COUNT, MAX_VOCAB_SIZE, whole_number
 from workbench.core.merges import ADMIT, as_rules
+from workbench.core.notes import warn
 from workbench.core.saving import file_names
 from workbench.text.bpe import BPETokenizer
 from workbench.text.specials import AddedToken, numbered
@@ -91,10 +91,7 @@ def assemble(
     unused = [token for id, token in tokenizer._vocabulary.tokens.items() if id not in made and len(token) > 1]
     if unused and not ignore_merges:
         shown = ", ".join(repr(token.decode(errors="backslashreplace"))[:40] for token in unused[:5])
-        warnings.warn(
-            f"no merge makes {len(unused):,} of the tokens ({shown}); pass those that are special as special_tokens=",
-            stacklevel=5,
-        )
+        warn(f"no merge makes {len(unused):,} of the tokens ({shown}); pass those that are special as special_tokens=")
     return tokenizer
 
 
@@ -108,9 +105,7 @@ def finish(vocabulary: Vocabulary, splitter: Splitter, scheme: str, ignore_merge
             vocabulary.tokens.pop(token.id, None)
     tokenizer = BPETokenizer(vocabulary.checked(), splitter, scheme, ignore_merges)
     if missing := tokenizer.missing_bytes:
-        warnings.warn(
-            f"this vocabulary lacks {len(missing)} bytes, and encoding one raises: {missing.hex(' ')}", stacklevel=5
-        )
+        warn(f"this vocabulary lacks {len(missing)} bytes, and encoding one raises: {missing.hex(' ')}")
     return tokenizer
 
 

@@ -32,9 +32,6 @@ class View(ABC):
     def draw_later(self, moment: Moment) -> None:  # noqa: B027
         """Whatever may have to read the corpus, or replay the run."""
 
-    def close(self) -> None:  # noqa: B027
-        """Release whatever is not a widget."""
-
     def show(self, moment: Moment | None) -> None:
         ready = self._is_ready(moment)
         message = "This view measures a corpus. Load one under Corpus." if moment else "Load a corpus under Corpus."
@@ -48,8 +45,12 @@ class View(ABC):
             self.draw_later(moment)
 
     def redraw_on(self, *widgets: Any) -> None:
+        def redraw(_: object) -> None:
+            if not self.worker.is_current_thread:
+                self.worker.redraw()
+
         for widget in widgets:
-            widget.observe(lambda _: self.worker.is_current_thread or self.worker.redraw(), "value")
+            widget.observe(redraw, "value")
 
     def _is_ready(self, moment: Moment | None) -> bool:
         return moment is not None and (moment.data is not None or not self.needs_corpus)

@@ -12,6 +12,7 @@ from workbench.analysis.display import table_html
 from workbench.analysis.structure import sample_tokens
 from workbench.core.chips import chips_html
 from workbench.loading import load_tokenizer
+from workbench.schemes import resume
 from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if, text
 from workbench.widgets.session import Moment, with_unit_levels
 from workbench.widgets.views.base import View
@@ -26,7 +27,7 @@ class CompareView(View):
     def build(self) -> list[Any]:
         self.path = field(ui.Text, "Another tokenizer's folder, file or hub name", None)
         self.sample = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
-        self._kept, self.metrics, self._samples, self.rates = Html(self._remove), Html(), Html(), Html()
+        self._kept, self.metrics, self._samples, self.rates = Html(self._on_click), Html(), Html(), Html()
         self._curves, self._overlap, self._rate_plot = Plot(), Plot(), Plot()
         self._rates_for: Any = None
         self.redraw_on(self.sample)
@@ -62,7 +63,7 @@ class CompareView(View):
         moment = self.session.moment()
         assert moment and moment.data
         quantizer, data = moment.run.quantizer, moment.data
-        settings = (
+        settings: dict[str, Any] = (
             {"max_error": quantizer.max_error, "order": quantizer.order} if isinstance(quantizer, Quantizer) else {}
         )
         vocab_size = self.context.planned_vocab_size()
@@ -80,7 +81,9 @@ class CompareView(View):
         show_if(not moment.is_actions, self.sample)
         tokenizers, blocks = self._tokenizers(moment), []
         kept = (
-            f"{text(name)}{'' if name in tokenizers else ' (for other data)'}{action('Remove', name)}"
+            text(name)
+            + (action("Open", f"open {name}") if name in tokenizers else " (for other data)")
+            + action("Remove", f"drop {name}")
             for name in self.session.kept
         )
         empty = note("Keep a step or add a tokenizer, then train or load something else to compare with it.")
@@ -111,6 +114,21 @@ class CompareView(View):
         kept = {name: each for name, each in self.session.kept.items() if width(each) == width(moment.run)}
         return {"this step": moment.tokenizer} | kept
 
-    def _remove(self, name: str) -> None:
-        self.session.kept = {other: each for other, each in self.session.kept.items() if other != name}
-        self.worker.redraw()
+    def _on_click(self, clicked: str) -> None:
+        verb, name = clicked.split(" ", 1)
+        if verb == "open":
+            self.worker.submit(lambda: self.context.replace_run("Opening it", lambda: self._open(name)))
+        else:
+            self.session.kept = {other: each for other, each in self.session.kept.items() if other != name}
+            self.worker.redraw()
+
+    def _open(self, name: str) -> None:
+        """As a run that can go on, if this is its corpus."""
+        assert self.session.data
+        tokenizer, code = self.session.kept[name], f"panel.kept[{name!r}]"
+        try:
+            self.session.start(
+                self.session.data, resume(tokenizer, self.session.data.training), f"wb.resume({code}, training)"
+            )
+        except ValueError:
+            self.session.start(self.session.data, tokenizer, code)

@@ -70,8 +70,12 @@ class CorpusView(View):
         if moment is None or moment.is_actions != isinstance(data.corpus, Episodes):
             raise ValueError("There is no tokenizer for this kind of corpus yet; press Load to train one.")
         own = self.session.data if moment.trainer else None
+        if own and (data.corpus is own.corpus or (data.code == own.code and data.code.startswith("wb."))):
+            raise ValueError("That is the corpus that this run trains on; choose another to measure on.")
         self.session.data = (
-            replace(own, held_out=data.corpus) if own else Data(data.corpus, data.corpus, code=data.code)
+            replace(own, held_out=data.corpus, is_foreign=True)
+            if own
+            else Data(data.corpus, data.corpus, code=data.code)
         )
         self.context.say("This corpus is now the held-out data that the views measure on.")
 
@@ -127,9 +131,6 @@ class CorpusView(View):
             self._figures.value = figures_html({name: n for name, n in corpus.summary().items() if n})
             if moment.is_actions:
                 self._errors.value = table_html(analysis.errors(moment.run.quantizer, corpus))
-
-    def close(self) -> None:
-        self.form.close()
 
     def _data(self) -> Data:
         current = self.session.data if self.form.source.value == "Current" else None

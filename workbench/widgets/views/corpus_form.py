@@ -1,5 +1,7 @@
 """The form that says what to load and how to train on it."""
 
+import atexit
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -40,7 +42,6 @@ def arguments(*values: object, **options: object) -> str:
 
 class CorpusForm:
     def __init__(self) -> None:
-        self._uploads: tempfile.TemporaryDirectory[str] | None = None
         self.source = ui.ToggleButtons(options=["Sample", "Path", "Upload", "Paste"], style={"button_width": "auto"})
         self.sample = field(
             ui.Dropdown, "Sample corpus", None, options=[(title, name) for name, title in SAMPLES.items()]
@@ -102,11 +103,9 @@ class CorpusForm:
         if source == "Upload":
             if not self.upload.value:
                 raise ValueError("Choose a file to upload first.")
-            self._uploads, named = (
-                self._uploads or tempfile.TemporaryDirectory(),
-                Path(self.upload.value[0]["name"]).name,
-            )
-            path = str(Path(tempfile.mkdtemp(dir=self._uploads.name), named))
+            named = Path(self.upload.value[0]["name"]).name
+            path = str(Path(tempfile.mkdtemp(prefix="bpe-upload-"), named))
+            atexit.register(shutil.rmtree, Path(path).parent, ignore_errors=True)  # a corpus may outlive its panel
             Path(path).write_bytes(self.upload.value[0]["content"])
         options = {
             name: each.value for name, each in self.reading.items() if each.value and each.layout.display is None
@@ -126,10 +125,6 @@ class CorpusForm:
                 kind = float if name in ("max_error", "scale") else int
                 chosen[name] = widget.value.split() if name == "special_tokens" else _numbers(widget, kind)
         return chosen
-
-    def close(self) -> None:
-        if self._uploads:
-            self._uploads.cleanup()
 
     def _match_sample(self, _: object) -> None:
         if (self.sample.value == "actions") != (self.scheme.value in ACTION_SCHEMES):

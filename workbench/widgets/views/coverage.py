@@ -7,7 +7,6 @@ import ipywidgets as ui
 from workbench import analysis, plots
 from workbench.analysis.display import figures_html, shown, table_html
 from workbench.analysis.metrics import STATUSES
-from workbench.plots.bars import group_bars
 from workbench.widgets.elements import Html, Plot, card, field, note, row, show_if
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
@@ -75,11 +74,11 @@ class CoverageView(View):
             self._episode.max = len(corpus) - 1
             self._tiling.show(plots.tiling(moment.tokenizer, corpus[self._episode.value][:600]), self._episode.value)
             self._bins.show(plots.bin_use(run.quantizer, corpus), id(run.quantizer))
-        has_groups = len(getattr(moment.data.corpus, "groups", ())) > 1
+        has_groups = len(getattr(moment.data.whole, "groups", ())) > 1
         show_if(has_groups, self._group_card)
         if has_groups:
-            groups = analysis.by_group(moment.tokenizer, moment.data.corpus)
-            self._groups.show(group_bars(groups), id(corpus))
+            groups = analysis.by_group(moment.tokenizer, moment.data.whole)
+            self._groups.show(plots.by_group(groups), id(corpus))
             self._group_table.value = table_html(groups, max_rows=40) + note(_evenness(groups, moment.is_actions))
 
 

@@ -2,7 +2,6 @@
 
 import html
 import tempfile
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench import analysis
-from workbench.core.saving import write_files
+from workbench.core.notes import collecting_warnings
 from workbench.loading import load_tokenizer
+from workbench.schemes import EXPORT_FORMATS
 from workbench.text.bpe import BPETokenizer
 from workbench.text.corpus import TextCorpus
 from workbench.text.tokenizer import TextTokenizer
@@ -46,7 +46,7 @@ class ExportView(View):
         ]
 
     def draw(self, moment: Moment) -> None:
-        formats = (_OURS, *self.session.tokenizer().export_formats)
+        formats = (_OURS, *(EXPORT_FORMATS[moment.run.scheme] if self.session.tokenizer().export_formats else ()))
         if self.format.options != formats:
             self.format.options = formats
             self.format.value = _OURS
@@ -55,26 +55,26 @@ class ExportView(View):
     def save(self) -> None:
         """Write aside first, so that we know which files would be replaced."""
         tokenizer, format, folder, data = self.session.tokenizer(), self.format.value, self._folder(), self.session.data
-        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            main = tokenizer.save_pretrained(scratch) if format == _OURS else tokenizer.export(scratch, format)
-            contents = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir(), key=main.__ne__)}
+
+        def write_to(place: Path) -> Path:
+            return tokenizer.save_pretrained(place) if format == _OURS else tokenizer.export(place, format)
+
+        with tempfile.TemporaryDirectory() as scratch, collecting_warnings():
+            names = sorted(path.name for path in write_to(Path(scratch)).parent.iterdir())
 
         def write() -> None:
-            write_files(folder, contents)
-            _check(tokenizer, folder / main.name, data.judged if data else None)
-            place = f"{folder.absolute()} ({', '.join(contents)})"
-            done = f"Saved {tokenizer.vocab_size:,} tokens to {place}; reloaded and checked."
-            self.context.say("\n".join([done, *(f"Note: {each.message}" for each in caught)]))
+            _check(tokenizer, write_to(folder), data.judged if data else None)
+            place = f"{folder.absolute()} ({', '.join(names)})"
+            self.context.say(f"Saved {tokenizer.vocab_size:,} tokens to {place}; reloaded and checked.")
 
-        self._unless_overwriting([folder / name for name in contents], write)
+        self._unless_overwriting([folder / name for name in names], write)
 
     def write_table(self) -> None:
         moment, name = self.session.moment(), self.table.value
         assert moment
         if moment.data is None and name != "vocabulary":
             raise ValueError(f"The {name} table measures a corpus. Load one under Corpus.")
-        corpus = moment.data and (moment.data.corpus if name == "groups" else moment.data.judged)
+        corpus = moment.data and (moment.data.whole if name == "groups" else moment.data.judged)
         table, path = _TABLES[name](moment.tokenizer, corpus), self._folder() / f"{name}.csv"
 
         def write() -> None:
@@ -100,7 +100,7 @@ def _check(tokenizer: Any, path: Path, corpus: Any) -> None:
     given = (
         {} if added is None else {"split": tokenizer.split, "special_tokens": {each.text: each.id for each in added}}
     )
-    with warnings.catch_warnings(action="ignore"):
+    with collecting_warnings():
         again = load_tokenizer(path, **given)
     if isinstance(tokenizer, TextTokenizer):
         sample = (corpus.preview(50_000) if isinstance(corpus, TextCorpus) else "").encode()

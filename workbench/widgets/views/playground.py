@@ -74,8 +74,8 @@ class TryView(View):
     def _sample(self, moment: Moment) -> Any:
         if not moment.is_actions or moment.data is None:
             return self.text.value[:_MAX_CHARS]
-        self._episode.max = len(moment.data.corpus) - 1
-        episode = moment.data.corpus[self._episode.value]
+        self._episode.max = len(moment.data.whole) - 1
+        episode = moment.data.whole[self._episode.value]
         self._first.max = len(episode) - 1
         return episode[self._first.value :][:_N_STEPS]
 

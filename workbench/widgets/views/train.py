@@ -37,7 +37,7 @@ class TrainView(View):
         ]
         return [
             card("Next merge", "the leading candidates, by count", self.candidates, self._typing, self.steering),
-            card("Latest token", "#number and ×count of each merge", self._tree_note, self._tree),
+            card("Latest token", "#rank and ×count of each merge", self._tree_note, self._tree),
             card("Sample", "the latest token stands out", self.chips, self._tiling, self.sample, wide=True),
             *self._curves,
         ]
@@ -80,6 +80,7 @@ class TrainView(View):
             raise ValueError("There is no run to steer at this step.")
 
         def work() -> None:
+            self.session.step = moment.step  # the timeline may have moved while the question was open
             getattr(self.session.branch(), verb)(left, right, offset)
 
         self.context.replace_run("Branching here", work, n_merges_kept=moment.step - moment.first_step)

@@ -89,8 +89,8 @@ class TreeView(View):
         show_if(sample is not None and len(sample), self._forest)
         if sample is not None and len(sample):
             self._forest.show(plots.forest(moment.tokenizer, sample, max_tokens=6 if moment.is_actions else 16))
-        if data and isinstance(data.corpus, TextCorpus | Episodes):
-            self._examples.value = _examples(analysis.examples(moment.tokenizer, id, data.corpus, 6))
+        if data and isinstance(data.whole, TextCorpus | Episodes):
+            self._examples.value = _examples(analysis.examples(moment.tokenizer, id, data.whole, 6))
         else:
             self._examples.value = note("Load a corpus to see examples.")
         self._examples.remove_class("wb-stale")
