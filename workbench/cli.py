@@ -30,7 +30,8 @@ class _OneLineErrors(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
         try:
-            return super().main(*args, **options | {"standalone_mode": False})
+            options["standalone_mode"] = False
+            return super().main(*args, **options)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(2)

@@ -24,20 +24,17 @@ class Context:
         self.on_busy: Callable[[bool], object] = lambda busy: None
         self.planned_vocab_size: Callable[[], int] = lambda: 4096
         self._answers: Mapping[str, Work] = {}
-        self._said = self._resting = ""
-        self._busy = False
+        self._said = self._headline = self._progress = ""
 
     def show_status(self, content: str) -> None:
-        """What the status line says when nothing is in progress."""
-        self._resting = f'<div class="wb-status">{content}</div>'
-        if not self._busy:
-            self.status.value = self._resting
+        self._headline = content
+        self.status.value = f'<div class="wb-status"><span>{content}</span>{self._progress}</div>'
 
     def show_progress(self, activity: str | None, share: float | None) -> None:
-        self._busy = activity is not None
         bar = "<progress></progress>" if share is None else f'<progress value="{share:.3f}"></progress>'
-        self.status.value = f'<div class="wb-status">{bar}{html.escape(activity)}…</div>' if activity else self._resting
-        self.on_busy(self._busy)
+        self._progress = f"<span>{html.escape(activity)}{bar}</span>" if activity else ""
+        self.show_status(self._headline)
+        self.on_busy(bool(activity))
 
     def say(self, message: str, kind: str = "") -> None:
         """`kind` is "error", or "more" to add to what has been said."""

@@ -90,6 +90,7 @@ class Worker:
         """For live jobs: show the state, then wait, redrawing on request."""
         until = time.monotonic() + seconds
         self._frame()
+        self._screen.show_progress(None, None)
         while not self._should_stop() and (left := until - time.monotonic()) > 0:
             with self._changed:
                 self._changed.wait_for(lambda: self._needs_draw or self._should_stop(), left)
@@ -97,6 +98,7 @@ class Worker:
                 self._frame()
         if self._should_stop():
             raise _Stopped
+        self._next_report = self._next_frame = time.monotonic() + _FRAME_SECONDS
 
     def _wake(self) -> None:
         self._changed.notify_all()
