@@ -73,7 +73,7 @@ class BPETokenizer(TextTokenizer):
 
         rows: list[Array] = []
         with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
-            for done in map_on_cores(encode, batched(utf8_texts(texts), len, 2 * BLOCK_BYTES)):
+            for done in map_on_cores(encode, batched(utf8_texts(texts), len, 4 * BLOCK_BYTES)):
                 rows += done
                 advance(len(done))
         return rows
@@ -103,7 +103,7 @@ class BPETokenizer(TextTokenizer):
             first += len(segments)
             places = [edge - start for edge in between]
             rows.append(
-                np.insert(ids[start:stop], places, [each.id for each in found]) if found else ids[start:stop].copy()
+                np.insert(ids[start:stop], places, [each.id for each in found]) if found else ids[start:stop]
             )
         return rows
 

@@ -129,4 +129,5 @@ class PieceCache:
         self._ids[start : start + len(new_ids)] = new_ids
         self._edges[n_known + 1 : self._table.size + 1] = start + new_ends
         ids = np.empty(len(data) + 3, np.int32)
-        return ids[: _gather(numbers, ends, self._ids, self._edges, ids)]
+        ids.resize(_gather(numbers, ends, self._ids, self._edges, ids), refcheck=False)  # gives back the unused part
+        return ids
