@@ -124,8 +124,12 @@ def encoder(library, folder):
         from tiktoken_ext.openai_public import r50k_pat_str
 
         ranks = tiktoken.load.load_tiktoken_bpe(f"{folder}/tokenizer.tiktoken")
-        tokenizer = tiktoken.Encoding("gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={})
-        calls = tokenizer.encode_ordinary, tokenizer.encode_ordinary_batch
+        special = {"<|endoftext|>": 50256}
+        tokenizer = tiktoken.Encoding("gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens=special)
+        calls = (
+            tokenizer.encode if library == "tiktoken" else tokenizer.encode_ordinary,
+            tokenizer.encode_ordinary_batch,
+        )
     calls[0]("word")
     return calls
 

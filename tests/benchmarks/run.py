@@ -50,7 +50,7 @@ def rows(group, options, scratch):
         libraries = {"workbench": sys.executable, "tokenizers": PEERS, "gigatoken": PEERS, "tiktoken": sys.executable}
         for library, python in libraries.items():
             yield row(f"encode_batch: {library}", "encode_batch", python, library=library, folder=scratch, path=path)
-        for library, python in libraries.items():
+        for library, python in (libraries | {"tiktoken, encode_ordinary": sys.executable}).items():
             yield row(f"One sentence: {library}", "encode_sentence", python, library=library, folder=scratch)
     if group == "actions" and cells:
         yield row("Train Set-BPE", "actions", path=cells, scheme="set_bpe")

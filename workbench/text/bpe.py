@@ -102,9 +102,7 @@ class BPETokenizer(TextTokenizer):
             start, *between, stop = edges[first : first + len(segments) + 1]
             first += len(segments)
             places = [edge - start for edge in between]
-            rows.append(
-                np.insert(ids[start:stop], places, [each.id for each in found]) if found else ids[start:stop]
-            )
+            rows.append(np.insert(ids[start:stop], places, [each.id for each in found]) if found else ids[start:stop])
         return rows
 
     def _encode_pieces(self, data: Array, ends: Array) -> Iterable[tuple[Array, Array]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.core.checks import Array, ends_of
-from workbench.core.jit import copy_16_bytes, inlined, int64, kernel, prefetch
+from workbench.core.jit import copy_16_bytes, inlined, int64, kernel, prefetch, uint64
 from workbench.core.merges import ADMIT
 from workbench.core.ranked import RankedRules
 from workbench.text.piece_table import PieceTable, grown
@@ -55,16 +55,18 @@ def to_atoms(data: Array, ends: Array, byte_ids: Array, char_ids: Array, whole_i
 def _gather(numbers: Array, ends: Array, known_ids: Array, edges: Array, ids: Array) -> int:
     """Copy each piece's ids, and update `ends`. Both id arrays have three spare places at the end."""
     n_ids = 0
-    for piece in range(len(numbers)):
-        if piece + 16 < len(numbers):
-            prefetch(edges, numbers[piece + 16])
-            prefetch(known_ids, edges[numbers[piece + 8]])
-        start, stop = edges[numbers[piece]], edges[numbers[piece] + 1]
+    for piece, number in enumerate(numbers):
+        if piece + 32 < len(numbers):
+            prefetch(edges, numbers[uint64(piece + 32)])
+            prefetch(known_ids, edges[uint64(numbers[uint64(piece + 16)])])
+        start, stop = edges[uint64(number)], edges[uint64(number + 1)]
         copy_16_bytes(ids, n_ids, known_ids, start)  # so most pieces need no loop
-        for at in range(4, stop - start, 4):
+        at = 4
+        while at < stop - start:
             copy_16_bytes(ids, n_ids + at, known_ids, start + at)
+            at += 4
         n_ids += stop - start
-        ends[piece] = n_ids
+        ends[uint64(piece)] = n_ids
     return n_ids
 
 

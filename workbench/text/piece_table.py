@@ -3,11 +3,11 @@
 import numpy as np
 
 from workbench.core.checks import Array
-from workbench.core.jit import helper, inlined, int64, kernel, load_word, prefetch
+from workbench.core.jit import helper, inlined, int64, kernel, load_word, prefetch, uint64
 
 _SLOT = np.dtype([("head", np.int64), ("tail", np.int64), ("number", np.int64)])  # tail 0 marks a free slot
 _MIX = 0x2545F4914F6CDD1D
-_AHEAD = 24
+_AHEAD = 128
 
 
 @helper
@@ -58,27 +58,27 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 
 @kernel
 def _look_up(
-    data: Array, ends: Array, numbers: Array, slots: Array, pool: Array, edges: Array, start: int, size: int, add: bool
+    data: Array, ends: Array, numbers: Array, table: tuple[Array, ...], keys: Array, start: int, size: int, add: bool
 ) -> tuple[int, int]:
     """Number the pieces from byte `start` on. Returns early, with (pieces done, table size), when it needs room."""
-    mask, ahead_start = len(slots) - 1, start
-    for ahead in range(len(ends) + _AHEAD):
-        if ahead < len(ends):  # its slot is on its way from memory while earlier pieces are looked up
-            head, tail = _key(data, ahead_start, ends[ahead])
-            ahead_start, numbers[ahead] = ends[ahead], _hash(head, tail) & mask
-            prefetch(slots, numbers[ahead])
-        if ahead < _AHEAD:
-            continue
-        piece = ahead - _AHEAD
-        stop, slot, number = ends[piece], numbers[piece], -1
-        head, tail = _key(data, start, stop)
+    slots, pool, edges = table
+    mask, ahead_start = uint64(len(slots) - 1), start
+    for piece in range(len(ends)):
+        if piece % _AHEAD == 0:  # the slots of the next pieces are on their way from memory while we look these up
+            for at, stop in enumerate(ends[piece : piece + _AHEAD]):
+                head, tail = _key(data, ahead_start, stop)
+                key, ahead_start = keys[uint64(at)], stop
+                key["head"], key["tail"], key["number"] = head, tail, uint64(_hash(head, tail)) & mask
+                prefetch(slots, key["number"])
+        key, stop, number = keys[uint64(piece) & uint64(_AHEAD - 1)], ends[uint64(piece)], -1
+        head, tail, slot = key["head"], key["tail"], uint64(key["number"])
         while slots[slot]["tail"] != 0:
             if (slots[slot]["head"] == head) & (slots[slot]["tail"] == tail):
                 found = slots[slot]["number"]
                 if tail > 0 or _is_stored_as(data, start, stop, pool, edges[found], edges[found + 1]):
                     number = found
                     break
-            slot = (slot + 1) & mask
+            slot = (slot + uint64(1)) & mask
         if number < 0 and add:
             if size + 1 == len(edges) or edges[size] + stop - start > len(pool):
                 return piece, size
@@ -87,7 +87,7 @@ def _look_up(
             edges[size + 1] = edges[size] + stop - start
             slots[slot]["head"], slots[slot]["tail"], slots[slot]["number"], number = head, tail, size, size
             size += 1
-        numbers[piece], start = number, stop
+        numbers[uint64(piece)], start = number, stop
     return len(ends), size
 
 
@@ -122,10 +122,10 @@ class PieceTable:
 
     def number(self, data: Array, ends: Array, *, add: bool = True) -> Array:
         """The number of each piece, or -1 for a new one that is not added."""
-        numbers, n_done = np.empty(len(ends), np.int64), 0
+        numbers, keys, n_done = np.empty(len(ends), np.int64), np.empty(_AHEAD, _SLOT), 0
         while True:
             start, table = int(ends[n_done - 1]) if n_done else 0, (self._slots, self._pool, self._edges)
-            n_more, self.size = _look_up(data, ends[n_done:], numbers[n_done:], *table, start, self.size, add)
+            n_more, self.size = _look_up(data, ends[n_done:], numbers[n_done:], table, keys, start, self.size, add)
             n_done += n_more
             if n_done == len(ends):
                 return numbers
