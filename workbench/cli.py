@@ -21,6 +21,7 @@ import workbench as wb
 for corpus in map(wb.load_sample, ["prose", "actions"]):
     trainer = wb.make_trainer(corpus)
     trainer.candidates(), trainer.step()
+    wb.plots.forest(trainer.tokenizer(), next(iter(corpus))[:20])
     wb.analysis.summary(trainer.tokenizer(), corpus)
 """
 _UPLOAD_BYTES = 64 << 20

@@ -1,6 +1,6 @@
 """Time the workbench and its peers in turn, each run in a process of its own, and print a Markdown table.
 
-    python run.py test --collect-only -q && python run.py peers
+    python3 run.py test && python3 run.py peers
     .venv/bin/python tests/benchmarks/run.py CORPUS.txt [--cells CELLS.npy] [--only train encode]
 
 Y is gigabpe's time to train on the corpus, in this run.
