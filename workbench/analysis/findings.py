@@ -87,11 +87,13 @@ def _worst_served(groups: pd.DataFrame) -> str:
 
 def _waste(metrics: dict[str, Any]) -> str:
     unused, intermediate, unreachable = (metrics[f"n_{status}"] for status in ("unused", "intermediate", "unreachable"))
+    caveat = f" The data is only {metrics['n_tokens']:,} tokens long, too short to use them all."
+    is_small = metrics["n_tokens"] < 10 * metrics["vocab_size"]
     share = (unused + intermediate + unreachable) / metrics["vocab_size"]
     return (
         f"{share:.1%} of the vocabulary earns little on this data: "
         f"{unused:,} tokens are never formed, {intermediate:,} are almost always merged further, "
-        f"and {unreachable:,} are unreachable."
+        f"and {unreachable:,} are unreachable.{caveat * is_small}"
     )
 
 

@@ -68,7 +68,7 @@ def by_group(
     column = next(
         name for name in ("parity", "bytes_per_token", "tokens_per_second", "tokens_per_step") if name in table
     )
-    title = "Parity (tokens for the same text, against the reference)" if column == "parity" else title_of(column)
+    title = "Parity (tokens, relative to the group at 1.00)" if column == "parity" else title_of(column)
     title += f", for the {_MAX_BARS} worst served of {len(table):,}" * (len(table) > _MAX_BARS)
     table = table.head(_MAX_BARS)
     return _ranked_bars([literal(name[-40:]) for name in table["group"]], table[column].tolist(), title, ".2f")

@@ -33,6 +33,10 @@ _HEADLINE = (
 )
 
 
+def _spelled(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
 class Report:
     """Findings first, then the sections in the order added, then the settings and versions.
 
@@ -115,7 +119,7 @@ class Report:
         versions = {"workbench": workbench.__version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("numpy", "numba", "regex", "plotly")}
         used = {"scheme": tokenizer.scheme, **(tokenizer._run.settings if tokenizer._run else {}), **settings}
-        facts = {name: str(value) for name, value in used.items() if value is not None and name != "extends"}
+        facts = {name: _spelled(value) for name, value in used.items() if value is not None and name != "extends"}
         facts |= {"split": str(tokenizer.split)} if hasattr(tokenizer, "split") else {}
         facts |= {"corpus fingerprint": fingerprint or "none", "versions": ", ".join(map(" ".join, versions.items()))}
         page = f"""<!doctype html>

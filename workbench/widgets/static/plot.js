@@ -16,10 +16,12 @@ function render({ model, el }) {
     await Plotly.react(plot, data, layout, { displayModeBar: false, typesetMath: false, showTips: false });
     if (listening) return;
     listening = true;
-    plot.on("plotly_icicleclick", () => false); // we redraw, so plotly need not zoom
-    plot.on("plotly_click", ({ points }) => {
+    const report = ({ points }) => {
       if (Number.isInteger(points[0]?.customdata)) model.send(String(points[0].customdata));
-    });
+      return false; // we redraw, so an icicle need not zoom
+    };
+    plot.on("plotly_click", report);
+    plot.on("plotly_icicleclick", report);
   }
 
   function schedule() {
