@@ -21,7 +21,7 @@ def test_attributes():
     assert SET.patterns[4:] == (((0, 4),), ((0, 4), (1, 1)), ((0, 4), (1, 4), (2, 1)))
     assert SET.root == (0, 1, 2, 3, 4, 4, 4)
     assert SET.token_cells(5).tolist() == [[0, 0, 0], [0, 1, 1], [1, 0, 1]]
-    assert SET.token_label(5) == "0,1|1·"
+    assert SET.token_label(5) == "0,1|1_"
     assert (FLAT.scheme, FLAT.merges, FLAT.max_token_cells) == ("bpe", ((0, 3), (4, 4), (3, 0)), 6)
     assert FLAT.token_cells(6).tolist() == [[0, 1, 1], [1, 0, 0]]
     with pytest.raises(TypeError):

@@ -89,7 +89,7 @@ def test_labels_and_refusals():
     serializer = wb.SetBPESerializer(bins=[3, 2], lookahead=2, spatial_merges=[[2, 4]], temporal_merges=[[5, 0, 1]])
     tokenizer = wb.ActionTokenizer(quantizer, serializer)
     assert list(map(tokenizer.token_label, tokenizer.encode([[6, 1], [5, 0]], [5, 0]))) == [
-        "1,1|-1·",
+        "1,1|-1_",
         "grip:0",
     ]
     with pytest.raises(ValueError, match="pass horizon="):

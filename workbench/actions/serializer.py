@@ -122,7 +122,7 @@ class Serializer(Tokenizer):
         return np.array(self._footprints.cells[start:stop].tolist())
 
     def token_label(self, id: int) -> str:
-        """An atom is `d2:5`. Other tokens are time steps between `|`: `5,0·` lacks its third cell, and `×2` repeats."""
+        """An atom is `d2:5`. Other tokens are time steps between `|`: `5,0_` lacks its third cell, and `×2` repeats."""
         return self._spell(id, [f"d{dim}" for dim in range(len(self.bins))], [0] * len(self.bins))
 
     def tokenize(self, cells: Any, active_dims: Dims = None) -> Tokens:
@@ -173,11 +173,11 @@ class Serializer(Tokenizer):
         cells = self._footprints.cells[start : min(stop, start + _MAX_SPELLED_CELLS)].tolist()
         if len(cells) == 1 and len(names) > 1:
             return f"{names[cells[0][1]]}:{cells[0][2] - zeros[cells[0][1]]}"
-        rows = [["·"] * len(names) for _ in range(min(cells[-1][0] + 1, _MAX_SPELLED_CELLS))]
+        rows = [["_"] * len(names) for _ in range(min(cells[-1][0] + 1, _MAX_SPELLED_CELLS))]
         spelled = [cell for cell in cells if cell[0] < len(rows)]
         for time, dim, value in spelled:
             rows[time][dim] = str(value - zeros[dim])
-        steps = (",".join(row).replace("·,", "·").replace(",·", "·") for row in rows)
+        steps = (",".join(row).replace("_,", "_").replace(",_", "_") for row in rows)
         runs = ((step, len(list(repeats))) for step, repeats in groupby(steps))
         label = ("|" if len(names) > 1 else ",").join(step + f"×{n}" * (n > 1) for step, n in runs)
         return label + "…" * bool(len(spelled) < stop - start)

@@ -33,7 +33,8 @@ def _chip(index: int, label: str, id: int, is_marked: bool, with_id: bool) -> st
     style = f"{_BLOCK};margin:2px 1px;padding:1px 4px;border-radius:4px;background:hsla({hue},75%,55%,.24)"
     style += ";outline:2px solid #e8710a;outline-offset:-1px;font-weight:700" * is_marked
     number = f'<span style="display:block;font-size:10px;opacity:.65">{id}</span>' * with_id
-    text = f'<span dir="auto">{html.escape(visible(label, 80))}</span>'
+    direction = "ltr" if "\\x" in label else "auto"  # an escape reads from the left
+    text = f'<span dir="{direction}">{html.escape(visible(label, 80))}</span>'
     return f'<span class="wb-chip" title="id {id}" style="{style}">{text}{number}</span>'
 
 

@@ -62,7 +62,8 @@ def tiling(tokenizer: ActionTokenizer, episode: Any, *, marked: int | None = Non
     layers = [tiles | {"opacity": 0.3 if faint else 0.9}]
     if faint:
         layers.append(tiles | {"z": np.where(ids == marked, tiles["z"], np.nan), "hoverongaps": False})
-    scaled = (values - values.min(0)) / np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), 1)
+    noise = 20 * np.array(getattr(tokenizer.quantizer, "max_error", 1e-300))  # which should not fill the height
+    scaled = (values - (values.min(0) + values.max(0)) / 2) / np.maximum(np.ptp(values, axis=0), noise)
     lines = [_line(name, scaled[:, dim], dim, yaxis="y2") for dim, name in enumerate(tokenizer.quantizer.names)]
     grid_pixels = max(len(names) * (_ROW_PIXELS if len(names) < 12 else 13), 50)
     split = 110 / (110 + grid_pixels)
