@@ -73,7 +73,7 @@ class Tokenizer(ABC):
 
     def export(self, directory: str | os.PathLike[str], format: str) -> Path:
         """Write the files of another library, and return the path of the main one."""
-        raise ValueError(f"{format!r} cannot hold a {type(self).__name__}; use save_pretrained")
+        raise ValueError(f"{format!r} cannot hold this {self.scheme} {type(self).__name__}; use save_pretrained")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.scheme}, {self.vocab_size:,} tokens, {self.n_merges:,} merges>"
