@@ -48,11 +48,13 @@ def documents(path):
         start = stop
 
 
-def train(path, vocab_size=VOCAB_SIZE, **settings):
+def train(path, imported=False, **settings):
     import workbench as wb
 
+    if imported:
+        import workbench.text.trainer  # noqa: F401 - as a peer is
     with clock():
-        tokenizer = wb.make_trainer(wb.load_text(path), **settings).train(vocab_size).tokenizer()
+        tokenizer = wb.TextTrainer(wb.load_text(path), **settings).train(VOCAB_SIZE).tokenizer()
     return digest(tokenizer._rules[["left", "right"]].tolist())
 
 

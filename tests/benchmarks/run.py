@@ -29,9 +29,10 @@ def rows(group, options, scratch):
     path, cells = options.corpus, options.cells
     if group == "train":
         yield row("Train, gpt2 split", "train", path=path)
+        yield row("Train, gpt2 split, imports not timed", "train", path=path, imported=True)
         for split in ("cl100k", "o200k"):
             yield row(f"Train, {split} split", "train", path=path, split=split)
-        yield row('Train, unit="char"', "train", path=path, scheme="char")
+        yield row('Train, unit="char"', "train", path=path, unit="char")
         yield row("One step(), median", "step", path=path)
     if group == "peers":
         for peer, python in {

@@ -39,7 +39,7 @@ _POSITIONS_PER_CALL = 1_000_000
 
 class _State(NamedTuple):
     cells: Array
-    run_ends: Array  # sequences are sorted by weight; a run is the cells of one weight
+    run_ends: Array  # sequences are grouped by weight; a run is neighbouring cells of one weight
     run_weights: Array
     pairs: Array
     slice_ends: Array  # by pair
@@ -372,8 +372,9 @@ class PairEngine:
         waiting = np.zeros(0, RULE) if waiting is None else waiting
         n_initial, n_cells = len(sizes), len(atoms) + 1
         n_ids = n_initial - len(waiting)
-        order = np.argsort(weights, kind="stable")
-        run_weights, run_starts = np.unique(weights[order], return_index=True)
+        # A radix sort, which leaves the few heaviest sequences unsorted: each is then a run of its own.
+        order = np.argsort(np.minimum(weights, 0xFFFF).astype(np.uint16), kind="stable")
+        run_lasts = np.flatnonzero(np.diff(weights[order], append=0))
         cell_ends = np.cumsum(np.diff(ends, prepend=0)[order]) + 1
 
         # Buffers are sized for the worst case and never grow: a page costs memory only once written.
@@ -382,8 +383,8 @@ class PairEngine:
         max_pairs = max_initial_pairs + 2 * n_cells
         self._state = state = _State(
             cells=np.zeros(n_cells, np.int32),
-            run_ends=cell_ends[np.append(run_starts, len(order))[1:] - 1],
-            run_weights=run_weights,
+            run_ends=cell_ends[run_lasts],
+            run_weights=weights[order[run_lasts]],
             pairs=np.zeros(max_pairs, _PAIR),
             slice_ends=np.zeros(max_pairs, np.int32),
             positions=np.empty(3 * n_cells, np.int32),
