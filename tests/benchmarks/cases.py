@@ -52,7 +52,7 @@ def train(path, imported=False, **settings):
     import workbench as wb
 
     if imported:
-        import workbench.text.trainer  # noqa: F401 - as a peer is
+        import workbench.text.trainer
     with clock():
         tokenizer = wb.TextTrainer(wb.load_text(path), **settings).train(VOCAB_SIZE).tokenizer()
     return digest(tokenizer._rules[["left", "right"]].tolist())
