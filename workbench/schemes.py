@@ -9,6 +9,7 @@ from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.fast import FastQuantizer
 from workbench.actions.quantizer import Quantizer
 from workbench.actions.readers import load_actions
+from workbench.actions.readers.lerobot import INFO_FILE
 from workbench.actions.serializer import Serializer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.actions.trainers import FlatBPETrainer, SetBPETrainer
@@ -72,7 +73,7 @@ def make_trainer(
 def refuse_recordings(sources: list[str]) -> None:
     """For a text scheme, which would only complain of their columns."""
     for source in sources:
-        if Path(source, "meta", "info.json").is_file():
+        if Path(source, INFO_FILE).is_file():
             raise ValueError(f"{source} is a robot recording; choose one of the schemes {', '.join(ACTION_SCHEMES)}")
 
 

@@ -21,11 +21,11 @@ from workbench.core.run import Run
 from workbench.core.tokenizer import Tokenizer, Usage
 
 
-def quantized_chunks(quantizer: BaseQuantizer, episodes: Any) -> Iterator[tuple[Chunk, Array, int]]:
-    """Each chunk at the quantizer's horizon, its cells, and how many of them had to be clipped."""
+def quantized_chunks(quantizer: BaseQuantizer, episodes: Any) -> Iterator[tuple[Chunk, Array, Array]]:
+    """Each chunk at the quantizer's horizon, its cells, and how many had to be clipped in each dimension."""
     for chunk in as_episodes(episodes).chunks(quantizer.horizon):
         cells, overflows = quantizer._quantize(quantizer._checked(chunk.actions), quantizer._start(chunk.start))
-        yield chunk, cells, int(overflows.sum())
+        yield chunk, cells, overflows.sum(0)
 
 
 class ActionTokenizer(Tokenizer):

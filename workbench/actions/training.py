@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from workbench.actions.episodes import as_episodes
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
@@ -33,9 +35,9 @@ class ActionTrainer(Trainer[ActionTokenizer]):
     ) -> None:
         self._episodes, self.quantizer = as_episodes(episodes), quantizer
         self._has_default_phases = scheme == "set_bpe" and spatial_vocab_size is None
-        _, cells, n_clipped = zip(*quantized_chunks(quantizer, self._episodes), strict=True)
-        if sum(n_clipped):
-            warn(f"{sum(n_clipped):,} cells of the corpus were clipped to the fitted range")
+        _, cells, clipped = zip(*quantized_chunks(quantizer, self._episodes), strict=True)
+        if n_clipped := int(np.sum(clipped)):
+            warn(f"{n_clipped:,} cells of the corpus were clipped to the fitted range")
         bins, n_atoms = self.quantizer.bins, sum(self.quantizer.bins)
         self._inner: SetBPETrainer | FlatBPETrainer
         if scheme == "set_bpe":

@@ -13,10 +13,13 @@ from workbench.analysis.usage import remembered
 from workbench.core.checks import Array
 
 
-def reconstructed(quantizer: BaseQuantizer, episodes: Any) -> Array:
-    """All steps after a trip through the quantizer, in its chunks, clipping what does not fit."""
-    chunks = quantized_chunks(quantizer, episodes)
-    return np.concatenate([quantizer.dequantize(cells, chunk.start)[: chunk.n_steps] for chunk, cells, _ in chunks])
+def round_trip(quantizer: BaseQuantizer, episodes: Any) -> tuple[Array, Array]:
+    """All steps after a trip through the quantizer, in its chunks, and the cells clipped in each dimension."""
+    steps, n_clipped = [], np.zeros(len(quantizer.names), np.int64)
+    for chunk, cells, clipped in quantized_chunks(quantizer, episodes):
+        steps.append(quantizer.dequantize(cells, chunk.start)[: chunk.n_steps])
+        n_clipped += clipped
+    return np.concatenate(steps), n_clipped
 
 
 def errors(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
@@ -24,9 +27,8 @@ def errors(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
 
     def compute() -> pd.DataFrame:
         given = as_episodes(episodes)
-        misses = np.abs(reconstructed(quantizer, given) - np.concatenate(given))
-        chunks = given.chunks(quantizer.horizon)
-        n_clipped = sum(quantizer._quantize(chunk.actions.copy(), chunk.start.copy())[1].sum(0) for chunk in chunks)
+        reconstructed, n_clipped = round_trip(quantizer, given)
+        misses = np.abs(reconstructed - np.concatenate(given))
         columns: dict[str, Any] = {"dimension": quantizer.names, "order": quantizer.order}
         if isinstance(quantizer, Quantizer):
             columns |= {"bins": quantizer.bins, "max_error": quantizer.max_error}
@@ -58,14 +60,19 @@ def episode_streams(tokenizer: ActionTokenizer, episode: Any) -> list[list[int]]
     )
 
 
+def cell_owners(tokenizer: ActionTokenizer, streams: list[list[int]]) -> Array:
+    """For each cell, row by row, the position in the joined streams of the token that covers it."""
+    owners = tokenizer.serializer._decode(streams, tokenizer.serializer._columns(None), owners=True)
+    return np.concatenate(owners).ravel()
+
+
 def tiling(tokenizer: ActionTokenizer, episode: Any) -> pd.DataFrame:
     """A row per step and dimension: the `position` in the stream and the `id` of the token that covers it.
 
     In FAST, a chunk's rows are frequencies rather than time steps, the lowest first.
     """
     streams, (n_steps, n_dims) = episode_streams(tokenizer, episode), np.shape(episode)
-    owners = tokenizer.serializer._decode(streams, tokenizer.serializer._columns(None), owners=True)
-    positions = np.concatenate(owners).ravel()[: n_steps * n_dims]
+    positions = cell_owners(tokenizer, streams)[: n_steps * n_dims]
     columns = {"step": np.repeat(np.arange(n_steps), n_dims), "dimension": list(tokenizer.quantizer.names) * n_steps}
     return pd.DataFrame(columns | {"position": positions, "id": np.concatenate(streams)[positions]})
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.actions.episodes import as_episodes
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.analysis.motion import episode_streams
+from workbench.analysis.motion import cell_owners, episode_streams
 from workbench.analysis.usage import part_edges, step_number
 from workbench.core.checks import whole_number
 from workbench.core.chips import Tokens
@@ -116,8 +116,7 @@ def _in_episodes(tokenizer: ActionTokenizer, id: int, corpus: Any, n: int) -> li
         for number, episode in enumerate(episodes):
             streams = episode_streams(tokenizer, episode)
             if len(positions := np.flatnonzero(np.concatenate(streams) == id)):
-                owners = tokenizer.serializer._decode(streams, tokenizer.serializer._columns(None), owners=True)
-                cell = np.argmax(np.concatenate(owners).ravel() == positions[0])
+                cell = np.argmax(cell_owners(tokenizer, streams) == positions[0])
                 found.append((episodes._groups[number], number, int(cell) // episode.shape[1]))
             if len(found) == n:
                 break

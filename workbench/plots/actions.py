@@ -11,7 +11,7 @@ from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.comparison import SCHEME_NAMES
 from workbench.analysis.display import title_of
-from workbench.analysis.motion import reconstructed
+from workbench.analysis.motion import round_trip
 from workbench.plots.style import BLUES, COLOURS, GREY, INK, axis, colour, figure, literal, named_axis
 
 _ROW_PIXELS, _MAX_POINTS = 20, 2000
@@ -25,7 +25,7 @@ def _line(name: str, y: Any, number: int, **options: Any) -> dict[str, Any]:
 def reconstruction(quantizer: BaseQuantizer, episode: Any, *, dims: Any = None) -> go.Figure:
     """An episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`."""
     original = np.asarray(episode)[:_MAX_POINTS]
-    rebuilt, traces, axes = reconstructed(quantizer, [original]), [], {}
+    rebuilt, traces, axes = round_trip(quantizer, [original])[0], [], {}
     dims = list(range(min(original.shape[1], 8)) if dims is None else dims)
     for row, dim in enumerate(dims):
         shared = {"yaxis": f"y{row + 1}", "showlegend": row == 0}
