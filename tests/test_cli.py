@@ -7,7 +7,7 @@ from distributed import LocalCluster
 
 import workbench as wb
 from workbench.cli import main
-from workbench.core.files import bundled
+from workbench.files.opening import bundled
 
 LANGUAGES, ACTIONS = bundled("data") / "languages", bundled("data") / "pick_and_place.csv"
 

@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.actions import actioncodec2
+from workbench.actions.formats import actioncodec2
 from workbench.actions.tokenizer import ActionTokenizer, restore_actions
 from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, check_pairing, parsing, read_details, read_json
-from workbench.core.checks import ConfigError, one_of
-from workbench.core.extras import download, is_hub_name
-from workbench.core.files import Location
-from workbench.core.notes import warn
-from workbench.core.saving import file_names, settled
+from workbench.files.opening import Location
+from workbench.files.saving import file_names, settled
+from workbench.support.checks import ConfigError, one_of
+from workbench.support.extras import download, is_hub_name
+from workbench.support.warnings import warn
 from workbench.text import formats
-from workbench.text.bpe import BPETokenizer, bytes_only, restore_bpe
-from workbench.text.formats.common import Given, assemble
-from workbench.text.longest_match import restore_longest_match
-from workbench.text.splitting import INHERITED, Split, Splitter
-from workbench.text.vocabulary import BYTES, describe, read_merges, restore
+from workbench.text.bpe.tokenizer import BPETokenizer, bytes_only, restore_bpe
+from workbench.text.formats.reading import Given, assemble
+from workbench.text.longest_match.tokenizer import restore_longest_match
+from workbench.text.pipeline.splitting import INHERITED, Split, Splitter
+from workbench.text.vocabulary.table import BYTES, describe, read_merges, restore
 
 _RESTORERS: dict[str, Any] = {
     **dict.fromkeys(["byte", "char"], restore_bpe),

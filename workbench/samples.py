@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.actions.readers import load_actions
-from workbench.core.checks import one_of
-from workbench.core.files import bundled
-from workbench.text.corpus import TextCorpus, load_text
+from workbench.files.opening import bundled
+from workbench.support.checks import one_of
+from workbench.text.corpus.documents import TextCorpus, load_text
 
 SAMPLES = {
     "prose": "Python language reference (prose)",

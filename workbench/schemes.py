@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.fast import FastQuantizer
-from workbench.actions.quantizer import Quantizer
+from workbench.actions.quantizers.fast import FastQuantizer
+from workbench.actions.quantizers.levels import Quantizer
 from workbench.actions.readers import load_actions
 from workbench.actions.readers.lerobot import INFO_FILE
-from workbench.actions.serializer import Serializer
+from workbench.actions.serializers.base import Serializer
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.actions.trainers import FlatBPETrainer, SetBPETrainer
-from workbench.actions.training import ACTION_SCHEMES, ActionTrainer
-from workbench.core.checks import ConfigError, one_of
-from workbench.core.files import kind_of
+from workbench.actions.trainers.on_cells import FlatBPETrainer, SetBPETrainer
+from workbench.actions.trainers.on_episodes import ACTION_SCHEMES, ActionTrainer
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
+from workbench.files.opening import kind_of
 from workbench.loading import load_tokenizer
-from workbench.text.bpe import BPETokenizer
-from workbench.text.corpus import TextCorpus, load_text
-from workbench.text.counting import PieceCounts
-from workbench.text.longest_match import LongestMatchTokenizer, LongestMatchTrainer
-from workbench.text.trainer import TextTrainer
+from workbench.support.checks import ConfigError, one_of
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.bpe.trainer import TextTrainer
+from workbench.text.corpus.documents import TextCorpus, load_text
+from workbench.text.longest_match.tokenizer import LongestMatchTokenizer, LongestMatchTrainer
+from workbench.text.pieces.counting import PieceCounts
 
 _TEXT = ("split", "special_tokens", "ties", "min_frequency", "max_token_bytes", "base")
 _QUANTIZER = ("max_error", "order", "horizon")

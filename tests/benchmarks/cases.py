@@ -52,7 +52,7 @@ def train(path, imported=False, **settings):
     import workbench as wb
 
     if imported:
-        import workbench.text.trainer
+        import workbench.text.bpe.trainer
     with clock():
         tokenizer = wb.TextTrainer(wb.load_text(path), **settings).train(VOCAB_SIZE).tokenizer()
     return digest(tokenizer._rules[["left", "right"]].tolist())

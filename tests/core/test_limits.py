@@ -55,14 +55,14 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
 def test_training_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="2,000,000"):
         wb.TextTrainer(["ab"]).train(10**9)
-    monkeypatch.setattr("workbench.core.pairs.MAX_TRAINING_ATOMS", 3)
+    monkeypatch.setattr("workbench.kernels.pair_training.MAX_TRAINING_ATOMS", 3)
     with pytest.raises(ValueError, match="4 atoms, and the limit is 3"):
         wb.TextTrainer(["abcd"]).step()
 
 
 def test_training_stops_where_loading_would_refuse(monkeypatch, tmp_path):
-    for module in ("pairs", "checks"):
-        monkeypatch.setattr(f"workbench.core.{module}.MAX_VOCAB_ATOMS", 256 + 2 + 4 + 8)
+    for module in ("kernels.pair_training", "support.checks"):
+        monkeypatch.setattr(f"workbench.{module}.MAX_VOCAB_ATOMS", 256 + 2 + 4 + 8)
     with pytest.warns(UserWarning, match="atoms in all"):
         tokenizer = wb.TextTrainer(["a" * 64]).train(300).tokenizer()
     assert wb.load_tokenizer(tokenizer.save_pretrained(tmp_path)).n_merges == 3

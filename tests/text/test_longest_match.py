@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
-from workbench.text import sources
+from workbench.text.corpus import sources
 
 VECTORS = (Path(__file__).parents[1] / "vectors" / "longest-match.jsonl").read_text("utf-8").splitlines()
 alphabets = st.sampled_from(["ab", "ab ", "aé中", "a\n😀b"])

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
-from workbench.text import counting, sources
-from workbench.text.splitting import PATTERNS, Splitter
+from workbench.text.corpus import sources
+from workbench.text.pieces import counting
+from workbench.text.pipeline.splitting import PATTERNS, Splitter
 
 pytestmark = pytest.mark.kernels
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from workbench.core.checks import MAX_DIMENSIONS, MAX_HORIZON, Array, frozen, whole_number
+from workbench.support.checks import MAX_DIMENSIONS, MAX_HORIZON, Array, frozen, whole_number
 
 
 def checked_actions(actions: Any, place: str) -> Array:

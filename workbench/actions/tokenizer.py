@@ -7,18 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from workbench.actions import actioncodec2
 from workbench.actions.episodes import Chunk, as_episodes
-from workbench.actions.fast import FastQuantizer
-from workbench.actions.flat import BPESerializer
-from workbench.actions.quantizer import BaseQuantizer, Quantizer
-from workbench.actions.serializer import Serializer, stacked
-from workbench.actions.set_bpe import SetBPESerializer
+from workbench.actions.formats import actioncodec2
+from workbench.actions.quantizers.fast import FastQuantizer
+from workbench.actions.quantizers.levels import BaseQuantizer, Quantizer
+from workbench.actions.serializers.base import Serializer, stacked
+from workbench.actions.serializers.flat import BPESerializer
+from workbench.actions.serializers.set_bpe import SetBPESerializer
 from workbench.core.artifact import saved_counts
-from workbench.core.checks import MAX_HORIZON, Array, ConfigError, one_of, whole_number
-from workbench.core.chips import Tokens
 from workbench.core.run import Run
 from workbench.core.tokenizer import Tokenizer, Usage
+from workbench.support.checks import MAX_HORIZON, Array, ConfigError, one_of, whole_number
+from workbench.support.chips import Tokens
 
 
 def quantized_chunks(quantizer: BaseQuantizer, episodes: Any) -> Iterator[tuple[Chunk, Array, Array]]:

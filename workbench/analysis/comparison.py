@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from workbench.actions.episodes import as_episodes
-from workbench.actions.quantizer import Quantizer
+from workbench.actions.quantizers.levels import Quantizer
 from workbench.analysis.metrics import summary
 from workbench.analysis.motion import errors
-from workbench.core.checks import MAX_SET_DIMENSIONS, one_of
-from workbench.core.notes import warn
-from workbench.core.threads import map_on
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import SETTINGS, make_trainer
+from workbench.support.checks import MAX_SET_DIMENSIONS, one_of
+from workbench.support.threads import map_on
+from workbench.support.warnings import warn
 
 SCHEME_NAMES = {"set_bpe": "Set-BPE", "bpe": "flat BPE", "fast": "FAST", "binning": "plain binning"}
 

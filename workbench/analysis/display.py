@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.core.chips import visible
+from workbench.support.chips import visible
 
 CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
 _TITLES = {

@@ -11,11 +11,11 @@ import pandas as pd
 
 from workbench.analysis.metrics import foreign_shares
 from workbench.analysis.usage import rates, step_number, words_and_lines
-from workbench.core.checks import one_of
-from workbench.core.progress import progress
-from workbench.core.threads import batched
 from workbench.core.tokenizer import Tokenizer, Usage
-from workbench.text.corpus import TextCorpus
+from workbench.support.checks import one_of
+from workbench.support.progress import progress
+from workbench.support.threads import batched
+from workbench.text.corpus.documents import TextCorpus
 
 _LINE_TOLERANCE = 0.02
 _BATCH_CHARS = 1 << 25

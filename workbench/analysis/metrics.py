@@ -17,12 +17,12 @@ from workbench.analysis.usage import (
     usage_at,
     words_and_lines,
 )
-from workbench.core.checks import Array
-from workbench.core.progress import progress
 from workbench.core.tokenizer import Tokenizer, Usage
-from workbench.text.bpe import BPETokenizer
-from workbench.text.corpus import TextCorpus, as_corpus
-from workbench.text.counting import PieceCounts
+from workbench.support.checks import Array
+from workbench.support.progress import progress
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.pieces.counting import PieceCounts
 from workbench.text.tokenizer import TextTokenizer
 
 _RENYI_ORDER = 2.5

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from workbench.actions.episodes import as_episodes
-from workbench.actions.fast import FastQuantizer
-from workbench.actions.quantizer import BaseQuantizer, Quantizer
+from workbench.actions.quantizers.fast import FastQuantizer
+from workbench.actions.quantizers.levels import BaseQuantizer, Quantizer
 from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
 from workbench.analysis.usage import remembered
-from workbench.core.checks import Array
+from workbench.support.checks import Array
 
 
 def round_trip(quantizer: BaseQuantizer, episodes: Any) -> tuple[Array, Array]:

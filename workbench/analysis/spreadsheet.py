@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.analysis.display import with_index
-from workbench.core.saving import write_files
+from workbench.files.saving import write_files
 
 
 def _as_text(cell: Any) -> Any:

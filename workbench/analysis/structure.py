@@ -10,13 +10,13 @@ from workbench.actions.episodes import as_episodes
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.motion import cell_owners, episode_streams
 from workbench.analysis.usage import part_edges, step_number
-from workbench.core.checks import whole_number
-from workbench.core.chips import Tokens
 from workbench.core.merges import Merge
-from workbench.core.progress import progress
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.text.corpus import as_corpus
+from workbench.support.checks import whole_number
+from workbench.support.chips import Tokens
+from workbench.support.progress import progress
+from workbench.text.corpus.documents import as_corpus
 from workbench.text.tokenizer import TextTokenizer
 
 _CONTEXT_CHARS, _MAX_TRIES = 40, 100

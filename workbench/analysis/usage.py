@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from workbench.actions.episodes import Episodes
-from workbench.core.checks import Array, whole_number
 from workbench.core.merges import ADMIT
 from workbench.core.tokenizer import Tokenizer, Usage
-from workbench.text.corpus import TextCorpus
-from workbench.text.counting import PieceCounts
+from workbench.support.checks import Array, whole_number
+from workbench.text.corpus.documents import TextCorpus
+from workbench.text.pieces.counting import PieceCounts
 
 Result = TypeVar("Result")
 _remembered: WeakKeyDictionary[Any, WeakKeyDictionary[Any, dict[str, Any]]] = WeakKeyDictionary()

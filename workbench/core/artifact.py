@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from workbench.core.checks import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE, ConfigError, whole_number
-from workbench.core.files import refuse_lfs_pointer
-from workbench.core.saving import settled, write_files
+from workbench.files.opening import refuse_lfs_pointer
+from workbench.files.saving import settled, write_files
+from workbench.support.checks import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE, ConfigError, whole_number
 
 FORMAT_VERSION = 1
 MERGES_FILE, DETAILS_FILE = "bpe.json", "workbench.json"

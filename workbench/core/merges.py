@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench.core.checks import Array
+from workbench.support.checks import Array
 
 RULE = np.dtype([(name, np.int64) for name in ("left", "right", "offset", "count", "id")])
 """One step. A list of them, in rank order, is called `rules` everywhere."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from workbench.core.checks import MAX_VOCAB_SIZE, whole_number
+from workbench.support.checks import MAX_VOCAB_SIZE, whole_number
 
 
 class Ban(NamedTuple):

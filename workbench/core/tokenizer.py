@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from workbench.core.artifact import save_artifact
-from workbench.core.checks import Array, frozen, whole_number
-from workbench.core.chips import Tokens
 from workbench.core.merges import ADMIT, are_nested
 from workbench.core.run import Run
+from workbench.support.checks import Array, frozen, whole_number
+from workbench.support.chips import Tokens
 
 
 class Usage(NamedTuple):

@@ -13,12 +13,12 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from workbench.core.checks import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array, whole_number
 from workbench.core.merges import RULE, Merge, as_merges, as_rules
-from workbench.core.notes import warn
-from workbench.core.progress import progress
 from workbench.core.run import Ban, Run
 from workbench.core.tokenizer import Tokenizer
+from workbench.support.checks import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array, whole_number
+from workbench.support.progress import progress
+from workbench.support.warnings import warn
 
 Made = TypeVar("Made", bound=Tokenizer)
 _STEPS_PER_CALL = 512

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
-from workbench.actions.quantizer import BaseQuantizer
+from workbench.actions.quantizers.levels import BaseQuantizer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.comparison import SCHEME_NAMES
 from workbench.analysis.display import title_of

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from workbench.core.checks import Array
-from workbench.core.chips import visible
+from workbench.support.checks import Array
+from workbench.support.chips import visible
 
 COLOURS = ("#2f7ed8", "#e8710a", "#1a9e77", "#c2479b", "#8a6fd1", "#b59a14", "#d1495b", "#17a2b8")
 GREY, GRID = "#7d8590", "rgba(128,128,128,0.18)"

@@ -8,9 +8,9 @@ import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.structure import sample_tokens
-from workbench.core.chips import visible
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.style import GREY, MONOSPACE, colour, figure, literal, token_text
+from workbench.support.chips import visible
 
 _PIXELS_PER_CHAR, _LEVEL_PIXELS, _MAX_DEPTH, _LABEL_CHARS = 7.4, 58, 7, 18
 Node = dict[str, Any]

@@ -17,8 +17,8 @@ from workbench.actions.episodes import Episodes
 from workbench.analysis.display import CSS, figures_html, table_html, with_index
 from workbench.analysis.usage import held_out_parts
 from workbench.core.artifact import json_bytes
-from workbench.core.saving import write_files
 from workbench.core.tokenizer import Tokenizer
+from workbench.files.saving import write_files
 from workbench.reports.parameters import interpret
 
 _METRICS_VERSION = 1

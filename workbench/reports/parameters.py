@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from workbench.loading import load_tokenizer
-from workbench.text.splitting import compile_pattern
+from workbench.text.pipeline.splitting import compile_pattern
 
 _TEXT = ("corpus", "out", "column", "episode_column", "group_by", "special_tokens", "compare", "base")
 _LISTS = ("corpus", "special_tokens", "compare", "sweep")

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from workbench.core.files import bundled
-from workbench.core.saving import write_files
+from workbench.files.opening import bundled
+from workbench.files.saving import write_files
 
 
 def run_report(kind: str, parameters: dict[str, Any]) -> Path:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.core.checks import Array, one_of, whole_number
+from workbench.support.checks import Array, one_of, whole_number
 
 
 def padded_batch(

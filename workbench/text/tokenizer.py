@@ -11,15 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from workbench.core.checks import Array, id_list
-from workbench.core.chips import Tokens
 from workbench.core.merges import Merge, as_merges
 from workbench.core.run import Run
 from workbench.core.tokenizer import Tokenizer
+from workbench.support.checks import Array, id_list
+from workbench.support.chips import Tokens
 from workbench.text.batching import padded_batch
-from workbench.text.pruning import prune
-from workbench.text.specials import SpecialCutter, utf8
-from workbench.text.vocabulary import TokenIds, Vocabulary
+from workbench.text.pipeline.added_tokens import SpecialCutter, utf8
+from workbench.text.vocabulary.pruning import prune
+from workbench.text.vocabulary.table import TokenIds, Vocabulary
 
 _ROLE_NAMES = {"pad": "pad", "bos": "bos|sos|s", "eos": "eos|/s"}
 

@@ -6,13 +6,13 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench.actions.episodes import as_episodes
-from workbench.core.checks import one_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.samples import load_sample
 from workbench.schemes import make_trainer
-from workbench.text.corpus import as_corpus
-from workbench.text.counting import PieceCounts
+from workbench.support.checks import one_of
+from workbench.text.corpus.documents import as_corpus
+from workbench.text.pieces.counting import PieceCounts
 from workbench.text.tokenizer import TextTokenizer
 from workbench.widgets.context import Context
 from workbench.widgets.elements import close_all, styled

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from workbench.actions.episodes import Episodes
-from workbench.actions.quantizer import Quantizer
-from workbench.actions.serializer import Serializer
+from workbench.actions.quantizers.levels import Quantizer
+from workbench.actions.serializers.base import Serializer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.usage import held_out_parts
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.text.corpus import TextCorpus
+from workbench.text.corpus.documents import TextCorpus
 
 
 @dataclass(frozen=True)

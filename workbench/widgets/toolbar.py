@@ -6,8 +6,8 @@ import ipywidgets as ui
 
 from workbench.analysis.display import shown
 from workbench.analysis.metrics import vocab_sizes
-from workbench.core.checks import MAX_VOCAB_SIZE
-from workbench.core.progress import progress
+from workbench.support.checks import MAX_VOCAB_SIZE
+from workbench.support.progress import progress
 from workbench.widgets.context import Context
 from workbench.widgets.elements import Slider, button, row, styled, text
 from workbench.widgets.session import Moment

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from workbench.core.notes import collecting_warnings
-from workbench.core.progress import reporting_to
+from workbench.support.progress import reporting_to
+from workbench.support.warnings import collecting_warnings
 
 _FRAME_SECONDS = 0.12  # more updates than this trip the server's rate limit
 

@@ -8,9 +8,9 @@ from typing import Any
 from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.readers import arrays, lerobot, tables
 from workbench.actions.readers.columns import Recording, Request
-from workbench.core.extras import download, is_hub_name
-from workbench.core.files import find_files, kind_of, short_names
-from workbench.core.progress import progress
+from workbench.files.opening import find_files, kind_of, short_names
+from workbench.support.extras import download, is_hub_name
+from workbench.support.progress import progress
 
 _READERS = {
     **dict.fromkeys([".h5", ".hdf5", ".hdf"], arrays.read_hdf5),

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from workbench.actions.readers.columns import Recording, Request, choose, episode_column, rows_by_episode, side_by_side
-from workbench.core.checks import Array
-from workbench.core.extras import import_extra
-from workbench.core.files import natural_order, open_arrays, refuse_lfs_pointer
+from workbench.files.opening import natural_order, open_arrays, refuse_lfs_pointer
+from workbench.support.checks import Array
+from workbench.support.extras import import_extra
 
 _ENDS = "meta/episode_ends"
 

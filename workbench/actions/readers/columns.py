@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.core.checks import Array
-from workbench.core.tables import find_column, listed, plain
+from workbench.files.delimited import find_column, listed, plain
+from workbench.support.checks import Array
 
 _NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number|count|#))?"
 _UNIT = r"([ _.(\[]*([mnuµ]?s|n?secs?|seconds)[)\]]?)?"

@@ -10,9 +10,9 @@ import numpy as np
 from workbench.actions.readers.columns import Recording, Request, choose, rows_by_episode, side_by_side
 from workbench.actions.readers.tables import parquet_columns
 from workbench.core.artifact import parsing, read_json, read_text
-from workbench.core.files import find_files, kind_of
-from workbench.core.notes import warn
-from workbench.core.tables import find_column, open_parquet
+from workbench.files.delimited import find_column, open_parquet
+from workbench.files.opening import find_files, kind_of
+from workbench.support.warnings import warn
 
 INFO_FILE = "meta/info.json"
 HUB_FILES = [INFO_FILE, "meta/tasks.*", "data/*.parquet"]

@@ -16,9 +16,9 @@ from workbench.actions.readers.columns import (
     rows_by_episode,
     side_by_side,
 )
-from workbench.core.checks import Array
-from workbench.core.notes import warn
-from workbench.core.tables import Row, listed, open_parquet, plain, read_delimited
+from workbench.files.delimited import Row, listed, open_parquet, plain, read_delimited
+from workbench.support.checks import Array
+from workbench.support.warnings import warn
 
 _NUMBER = re.compile(
     r"\s*([-+−]?(([0-9][0-9.,]*|[.,][0-9]+)(e[-+−]?[0-9]+)?|nan|inf(inity)?)|true|false)\s*", re.IGNORECASE

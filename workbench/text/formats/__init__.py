@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from workbench.core.artifact import parsing
-from workbench.core.notes import warn
-from workbench.core.saving import write_files
+from workbench.files.saving import write_files
+from workbench.support.warnings import warn
 from workbench.text.formats import gpt2, huggingface, tiktoken, tsv, uni, vocab_json
-from workbench.text.formats.common import Given
+from workbench.text.formats.reading import Given
 from workbench.text.tokenizer import TextTokenizer
 
 # The formats that say most come first. Each module's `FILES` match its files' names, the main one first.

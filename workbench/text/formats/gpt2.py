@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.core.artifact import json_bytes, read_json
-from workbench.text.bpe import BPETokenizer
-from workbench.text.formats import common
-from workbench.text.visible import spell, unspell
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.formats import reading as common
+from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 
 FILES = (r"merges\.txt", r"vocab\.json")
 

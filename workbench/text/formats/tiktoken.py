@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from workbench.core.checks import check_vocab_atoms
 from workbench.core.merges import as_rules
-from workbench.core.ranked import RankedRules
-from workbench.text.bpe import BPETokenizer
-from workbench.text.formats import common
-from workbench.text.splitting import PATTERNS
+from workbench.kernels.pair_encoding import RankedRules
+from workbench.support.checks import check_vocab_atoms
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.formats import reading as common
+from workbench.text.pipeline.splitting import PATTERNS
 
 FILES = (r".*\.tiktoken",)
 

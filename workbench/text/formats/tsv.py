@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from workbench.text.bpe import BPETokenizer
-from workbench.text.formats import common
-from workbench.text.visible import CHAR_OF_BYTE, spell
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.formats import reading as common
+from workbench.text.pipeline.gpt2_alphabet import CHAR_OF_BYTE, spell
 
 FILES = (r"gpt2-bpe-merges\.tsv", r"gpt2-bpe-(vocab|bytechars)\.tsv")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from workbench.core.artifact import json_bytes, read_json
 from workbench.core.merges import ADMIT
-from workbench.text import visible
-from workbench.text.bpe import BPETokenizer
-from workbench.text.formats import common
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.formats import reading as common
+from workbench.text.pipeline import gpt2_alphabet as visible
 
 FILES = (r"merges\..*\[(u8|char)\]\.txt", r"vocab\..*\[(u8|char)\]\.json")
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from workbench.core.artifact import json_bytes, read_json
-from workbench.core.checks import MAX_COUNT, whole_number
 from workbench.core.merges import as_rules
-from workbench.text.formats import common
-from workbench.text.longest_match import SPECIALS, UNK, LongestMatchTokenizer
-from workbench.text.vocabulary import Vocabulary
+from workbench.support.checks import MAX_COUNT, whole_number
+from workbench.text.formats import reading as common
+from workbench.text.longest_match.tokenizer import SPECIALS, UNK, LongestMatchTokenizer
+from workbench.text.vocabulary.table import Vocabulary
 
 FILES = (r".*\.json",)
 

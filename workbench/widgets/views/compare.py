@@ -5,14 +5,14 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench import analysis, plots
-from workbench.actions.quantizer import Quantizer
-from workbench.actions.serializer import Serializer
+from workbench.actions.quantizers.levels import Quantizer
+from workbench.actions.serializers.base import Serializer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.display import table_html
 from workbench.analysis.structure import sample_tokens
-from workbench.core.chips import chips_html
 from workbench.loading import load_tokenizer
 from workbench.schemes import resume
+from workbench.support.chips import chips_html
 from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if, text
 from workbench.widgets.session import Moment, with_unit_levels
 from workbench.widgets.views.base import View

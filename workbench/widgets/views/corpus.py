@@ -13,8 +13,8 @@ from workbench.analysis.display import figures_html, table_html
 from workbench.loading import load_tokenizer
 from workbench.samples import load_sample
 from workbench.schemes import make_trainer, resume
-from workbench.text.bpe import BPETokenizer
-from workbench.text.corpus import TextCorpus
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.corpus.documents import TextCorpus
 from workbench.text.tokenizer import TextTokenizer
 from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if
 from workbench.widgets.session import Data, Moment

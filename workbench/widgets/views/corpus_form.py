@@ -8,12 +8,12 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.actions.training import ACTION_SCHEMES
+from workbench.actions.trainers.on_episodes import ACTION_SCHEMES
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SETTINGS, load_corpus
-from workbench.text.corpus import TextCorpus
-from workbench.text.splitting import PATTERNS
-from workbench.text.trainer import TIES
+from workbench.text.bpe.trainer import TIES
+from workbench.text.corpus.documents import TextCorpus
+from workbench.text.pipeline.splitting import PATTERNS
 from workbench.widgets.elements import Html, field, note, row, show_if
 
 _SCHEMES = {

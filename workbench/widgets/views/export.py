@@ -9,11 +9,11 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench import analysis
-from workbench.core.notes import collecting_warnings
 from workbench.loading import load_tokenizer
 from workbench.schemes import EXPORT_FORMATS
-from workbench.text.bpe import BPETokenizer
-from workbench.text.corpus import TextCorpus
+from workbench.support.warnings import collecting_warnings
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.corpus.documents import TextCorpus
 from workbench.text.tokenizer import TextTokenizer
 from workbench.widgets.elements import Html, action, button, card, field, row
 from workbench.widgets.session import Moment

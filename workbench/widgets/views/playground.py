@@ -7,7 +7,7 @@ import ipywidgets as ui
 from workbench import analysis, plots
 from workbench.analysis.display import figures_html, shown
 from workbench.analysis.structure import sample_tokens
-from workbench.core.chips import chips_html
+from workbench.support.chips import chips_html
 from workbench.widgets.elements import Html, Plot, Slider, card, field, note, row, show_if
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View

@@ -8,7 +8,7 @@ import pandas as pd
 from workbench import plots
 from workbench.analysis.display import shown
 from workbench.analysis.structure import candidate_table
-from workbench.core.chips import chips_html
+from workbench.support.chips import chips_html
 from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View

@@ -11,7 +11,7 @@ from workbench.actions.episodes import Episodes
 from workbench.analysis.display import shown, table_html
 from workbench.analysis.metrics import token_columns
 from workbench.analysis.usage import labels, remembered
-from workbench.text.corpus import TextCorpus
+from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if, styled, text
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
