@@ -21,6 +21,12 @@ def pattern(split: str) -> str:
 
     if split == "ascii":
         return ASCII
+    if split == "llama3":  # cl100k, but white space at the end of a text is split as it is elsewhere
+        return pattern("cl100k").replace(r"\s++$|", "")
+    if split == "qwen":
+        return pattern("llama3").replace(r"\p{N}{1,3}+", r"\p{N}")
+    if split == "tekken":  # o200k without contractions, and with single digits
+        return pattern("o200k").replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", "").replace(r"\p{N}{1,3}", r"\p{N}")
     with mock.patch.object(openai_public, "load_tiktoken_bpe", return_value={}):
         return getattr(openai_public, f"{split.replace('gpt2', 'r50k')}_base")()["pat_str"]
 

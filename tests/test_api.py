@@ -1,66 +1,73 @@
 """The public surface. A line of api.txt may be added, or gain an optional argument; none may be lost."""
 
+import doctest
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-import papermill
+import numpy as np
+import pytest
+from public import OPAQUE, PINNED, REFERENCE, is_call, public_objects, reference, surface
 
 import workbench as wb
-from workbench.cli import main
 
-
-def call_shape(name, function):
-    signature = inspect.signature(function)
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
-    return f"{name}{inspect.Signature(bare)}"
-
-
-def members(name, value):
-    """Of a class or an instance, less what ipywidgets and the standard library give it."""
-    kind = value if inspect.isclass(value) else type(value)
-    own = {member for base in kind.__mro__ if base.__module__.startswith("workbench") for member in vars(base)}
-    for member in sorted(own | set(getattr(value, "__dict__", ()))):
-        if not member.startswith("_"):
-            found = getattr(value, member)
-            yield (
-                call_shape(f"{name}.{member}", found)
-                if inspect.isroutine(found) and callable(found)
-                else f"{name}.{member}"
-            )
-
-
-def surface():
-    text, episodes = wb.TextCorpus(["some text"]), wb.load_actions([[[0.0], [1.0], [3.0]]])
-    trainers = [wb.make_trainer(text, scheme) for scheme in ("byte", "longest_match")]
-    trainers += [wb.make_trainer(episodes, scheme) for scheme in ("set_bpe", "fast")]
-    trainers += [kind([[[0]]], bins=[1]) for kind in (wb.SetBPETrainer, wb.FlatBPETrainer)]
-    made = [text, episodes, wb.count_pieces(text), wb.ByteTokenizer(), wb.ByteTokenizer().tokenize(""), *trainers]
-    made += [trainer.tokenizer() for trainer in trainers] + [trainer.quantizer for trainer in trainers[2:4]]
-    lines = [line for each in made for line in members(type(each).__name__, each)]
-    for prefix, module in {"": wb, "analysis.": wb.analysis, "plots.": wb.plots}.items():
-        for name in module.__all__:
-            value = getattr(module, name)
-            is_opaque = inspect.ismodule(value) or name in (
-                "ConfigError",
-                "Tokenizer",
-                "Trainer",
-                "Episodes",
-                "PieceCounts",
-            )
-            lines.append(prefix + name if is_opaque else call_shape(prefix + name, value))
-    lines += [line for name in ("Merge", "Report", "Workbench") for line in members(name, getattr(wb, name))]
-    lines += [
-        f"bpe-workbench {name} {each.opts[0]}" for name, command in main.commands.items() for each in command.params
-    ]
-    for path in (Path(__file__).parents[1] / "notebooks" / "reports").glob("*.ipynb"):
-        lines += [f"reports/{path.name} {name}" for name in papermill.inspect_notebook(path) if name != "_declared"]
-    return sorted(set(lines))
+RELEASED = Path(__file__).parent / "fixtures" / "released_api.txt"
 
 
 def test_the_public_surface_is_pinned():
-    assert surface() == Path(__file__).with_name("api.txt").read_text().splitlines()
+    assert surface() == PINNED.read_text("utf-8").splitlines(), "if that is meant, run python tests/public.py"
+
+
+def test_the_reference_page_is_that_of_the_docstrings():
+    assert reference() == REFERENCE.read_text("utf-8"), "run python tests/public.py"
+
+
+def parameters(line):
+    """(positional, by keyword only), each as it is written."""
+    listed = re.findall(r"(?:\([^)]*\)|[^, (])+", line.partition("(")[2][:-1])
+    star = next((at for at, each in enumerate(listed) if each.startswith("*")), len(listed))
+    return listed[:star], [each for each in listed[star:] if each != "*"]
+
+
+def still_holds(released, current):
+    """Whether every call that was right still means the same."""
+    old_positional, old_keywords = parameters(released)
+    positional, keywords = parameters(current)
+    kept = [old in (new, new.partition("=")[0]) for old, new in zip(old_positional, positional, strict=False)]
+    added = positional[len(old_positional) :] + [each for each in keywords if each not in old_keywords]
+    are_kept = kept == [True] * len(old_positional) and set(old_keywords) <= set(keywords)
+    return are_kept and all("=" in each for each in added)
+
+
+def test_every_line_of_the_first_release_still_holds():
+    current = {line.partition("(")[0]: line for line in surface()}
+    released = {line.partition("(")[0]: line for line in RELEASED.read_text("utf-8").splitlines()}
+    assert set(released) <= set(current)
+    assert [line for name, line in released.items() if not still_holds(line, current[name])] == []
+
+
+@pytest.mark.parametrize("broken", ["f(b=1, *, c=2)", "f(a, b=3, *, c=2)", "f(a, b=1)", "f(a, b=1, *, c=2, d)"])
+def test_a_broken_call_would_be_noticed(broken):
+    assert not still_holds("f(a, b=1, *, c=2)", broken)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_public_call_has_an_example_that_runs(tmp_path, monkeypatch):
+    docstrings = {}
+    for name, value in public_objects().items():
+        if is_call(name, value) or name in OPAQUE:
+            docstrings.setdefault(inspect.getdoc(value) or name, name)
+    assert [name for text, name in docstrings.items() if ">>>" not in text] == []
+
+    failures = []
+    for text, name in docstrings.items():
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        example = doctest.DocTestParser().get_doctest(text, {"wb": wb, "np": np}, name, None, None)
+        doctest.DocTestRunner(verbose=False).run(example, out=failures.append)
+    assert not failures, "".join(failures)
 
 
 def test_importing_loads_nothing_heavy():

@@ -7,7 +7,7 @@ from distributed import LocalCluster
 
 import workbench as wb
 from workbench.cli import main
-from workbench.files.opening import bundled
+from workbench.files.finding import bundled
 
 LANGUAGES, ACTIONS = bundled("data") / "languages", bundled("data") / "pick_and_place.csv"
 
@@ -34,12 +34,49 @@ def test_train_gives_what_the_library_gives(run, scheme):
 def test_options_reach_the_tokenizer(run):
     text = ["--split", r"regex:\w+", "--special-token", "007", "--format", "huggingface"]
     run("train", LANGUAGES, *text, "--vocab-size", 300, "--out", "text")
-    exported = wb.load_tokenizer("text/tokenizer.json")
-    assert (exported.split.pattern, dict(exported.special_tokens)) == (r"\w+", {"007": 299})
+    saved = wb.load_tokenizer("text")
+    assert (saved.split.pattern, dict(saved.special_tokens)) == (r"\w+", {"007": 299})
+    sample = (LANGUAGES / "german.txt").read_text("utf-8") + "007"
+    assert wb.load_tokenizer("text/tokenizer.json").encode(sample) == saved.encode(sample)
     actions = ["--scheme", "bpe", "--column", "x", "--column", "y", "--max-error", "0.01,0.02", "--order", 1]
     run("train", ACTIONS, *actions, "--vocab-size", 100, "--out", "actions")
     quantizer = wb.load_tokenizer("actions").quantizer
     assert (quantizer.names, quantizer.max_error, quantizer.order) == (("x", "y"), (0.01, 0.02), (1, 1))
+
+
+@pytest.mark.parametrize("more", [["train"], ["train", "--save-counts", "counts.npz"], ["report"]], ids=" ".join)
+def test_a_normalizer_a_models_split_and_stated_ids_reach_the_tokenizer(run, more):
+    flags = [
+        "--normalizer",
+        "nfc+lowercase",
+        "--split",
+        "qwen",
+        "--special-token-id",
+        "<pad>=0",
+        "--special-token",
+        "<e>",
+    ]
+    result = run(*more, LANGUAGES, *flags, "--vocab-size", 300, "--out", "out")
+    assert result.exit_code == 0, result.stderr
+    tokenizer = wb.load_tokenizer("out")
+    assert (tokenizer.normalizer, tokenizer.split) == ("nfc+lowercase", "qwen")
+    assert dict(tokenizer.special_tokens) == {"<pad>": 0, "<e>": 299}
+
+
+def test_a_flag_can_be_turned_off_and_one_column_is_no_list(run, tmp_path):
+    (tmp_path / "table.csv").write_text("title,body\nxx,ab ab ab\nxx,ab ab ab\n")
+    options = ["--column", "body", "--scheme", "longest_match", "--no-word-level"]
+    result = run("train", "table.csv", *options, "--vocab-size", 101, "--out", "out")
+    assert result.exit_code == 0, result.stderr
+    tokenizer = wb.load_tokenizer(tmp_path / "out")
+    assert tokenizer.run.settings["word_level"] is False
+    merged = "".join(tokenizer.token_label(merge.id) for merge in tokenizer.merges)
+    assert "a" in merged and "x" not in merged
+
+
+def test_a_char_tokenizer_is_exported_in_the_format_that_holds_it(run):
+    result = run("train", LANGUAGES, "--scheme", "char", "--format", "uni", "--vocab-size", 300, "--out", "out")
+    assert result.exit_code == 0 and "[char]" in result.stdout
 
 
 def test_counting_on_a_cluster_and_training_from_the_counts(run):
@@ -68,9 +105,16 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", LANGUAGES, "--lookahead", 4], "the scheme byte has no setting 'lookahead'"),
         (["train", LANGUAGES, "--format", "actioncodec2"], "choose one of huggingface"),
         (["train", LANGUAGES, "--split", "regex:("], "not a valid regex"),
-        (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "max_error is 'small'"),
+        (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "--max-error is 'small'"),
         (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose one of uni"),
+        (["train", ACTIONS, "--scheme", "fast", "--format", "actioncodec2"], "choose one of processor"),
+        (["train", ACTIONS, "--scheme", "tube", "--format", "processor"], "add --no-needs-start"),
+        (["train", LANGUAGES, "--fps", 20], "fps does not apply to the scheme byte"),
+        (["train", LANGUAGES, "--group-by", "kind"], "found no tables with 'kind'"),
+        (["train", LANGUAGES, "--scheme", "longest_match", "--save-counts", "c.npz"], "only a new byte or char"),
         (["report", LANGUAGES, "--horizon", 4], "--horizon does not apply"),
+        (["report", ACTIONS, "--scheme", "bpe", "--special-token", "<s>"], "--special-token does not apply"),
+        (["report", LANGUAGES, "--scheme", "char", "--format", "tiktoken"], "choose one of uni"),
         (["report", LANGUAGES, "--format", "onnx"], "onnx"),
     ],
 )
@@ -88,9 +132,18 @@ def test_an_out_folder_that_cannot_be_made_is_refused_before_training(run):
 
 
 def test_help_has_examples_and_version_a_number(run):
-    for command in ("lab", "train", "report"):
+    for command in ("lab", "train", "report", "show", "edit"):
         assert f"bpe-workbench {command} " in run(command, "--help").stdout.split("Examples:")[1]
     assert wb.__version__ in run("--version").stdout
+
+
+def test_help_says_who_takes_an_option_and_how_to_type_it():
+    helps = {flag.name: flag.help for flag in main.commands["train"].params[1:]}
+    assert helps["encoding"] == "Of text files.  [default: utf-8]"
+    assert helps["horizon"].startswith("Actions: ")
+    assert helps["scale"].startswith("fast: ")
+    assert "o200k, llama3, qwen, tekken, ascii, none or regex:PATTERN" in helps["split"]
+    assert helps["format"].endswith("vocab-json, actioncodec2 or processor.")
 
 
 def test_lab_keeps_edits_and_passes_options_on(run, tmp_path, monkeypatch):

@@ -1,10 +1,14 @@
+import gzip
+import io
 import json
 import random
 import re
 import shutil
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -74,8 +78,8 @@ def test_a_corrupt_bpe_json_is_refused_with_the_place(text, message, tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     shutil.copy(FIXTURES / "byte" / "bpe.json", tmp_path)
-    (tmp_path / "workbench.json").write_text('{"format_version": 2}')
-    with pytest.raises(wb.ConfigError, match="format_version 2 is newer.*update"):
+    (tmp_path / "workbench.json").write_text('{"format_version": 3}')
+    with pytest.raises(wb.ConfigError, match="format_version 3 is newer.*update"):
         wb.load_tokenizer(tmp_path)
 
 
@@ -110,23 +114,78 @@ def damaged(path, rng):
     return data[:at] + piece + data[at + rng.choice([0, 1, 1, 1, 9, len(data)]) :]
 
 
+def with_keys_shuffled(value, rng):
+    if isinstance(value, list):
+        return [with_keys_shuffled(item, rng) for item in value]
+    if isinstance(value, dict):
+        return {key: with_keys_shuffled(value[key], rng) for key in rng.sample(list(value), len(value))}
+    return value
+
+
+def saved_again(path, rng):
+    """The same content, as another program might write it."""
+    data = path.read_bytes()
+    if path.suffix == ".npz":
+        arrays, sink = dict(np.load(path)), io.BytesIO()
+        rng.choice([np.savez, np.savez_compressed])(sink, **with_keys_shuffled(arrays, rng))
+        return sink.getvalue()
+    if path.suffix == ".parquet":
+        import pandas as pd
+
+        compression = rng.choice([None, "gzip", "zstd"])
+        return pd.read_parquet(path).to_parquet(compression=compression, row_group_size=rng.randint(1, 3))
+    if path.suffix == ".gz":
+        return gzip.compress(gzip.decompress(data), compresslevel=rng.randrange(10))
+    if path.suffix == ".json":
+        value = json.loads(data)
+        if path.name != "vocab.json":  # for longest match, its order gives the ids
+            value = with_keys_shuffled(value, rng)
+        data = json.dumps(value, indent=rng.choice([None, 1, "\t"]), ensure_ascii=rng.random() < 0.5).encode()
+    if path.name != "a.txt":  # in plain text, a line end is content
+        data += rng.choice([b"", b"\n", b"\r\n"])
+    return rng.choice([b"", "\ufeff".encode()]) + data
+
+
 def fuzz(paths, read, use, n_rounds=100):
-    """Whatever `read` accepts must work in `use`."""
-    rng, n_refused = random.Random(0), 0
-    for _ in range(n_rounds):
-        path = rng.choice(sorted(paths))
-        original = path.read_bytes()
-        path.write_bytes(damaged(path, rng))
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                result = read()
-            except (ValueError, OSError) as error:
-                assert str(path.parent) in str(error)
-                n_refused += 1
-            else:
-                use(result)
-        path.write_bytes(original)
-    assert n_refused
+    """`use` must work on whatever `read` accepts, and give the same for the same content."""
+    rng = random.Random(0)
+    paths = sorted(paths)
+    with warnings.catch_warnings(action="ignore"):
+        expected = use(read())
+        assert expected
+        for path in paths * 8:
+            with replaced(path, saved_again(path, rng)):
+                assert use(read()) == expected
+
+        rng.seed(0)
+        n_accepted = 0
+        for _ in range(n_rounds):
+            path = rng.choice(paths)
+            with replaced(path, damaged(path, rng)):
+                try:
+                    result = read()
+                except (ValueError, OSError) as error:
+                    assert str(path.parent) in str(error)
+                else:
+                    use(result)
+                    n_accepted += 1
+    assert 0.04 * n_rounds <= n_accepted < n_rounds  # some damage is harmless, and must get as far as `use`
+
+
+@contextmanager
+def replaced(path, content):
+    original = path.read_bytes()
+    path.write_bytes(content)
+    yield
+    path.write_bytes(original)
+
+
+def assert_no_token_is_its_own_part(tokenizer):
+    ids = list(tokenizer.vocab.values())
+    tree = wb.analysis.merge_tree(tokenizer, ids, max_nodes=5 * len(ids))
+    assert not tree["collapsed"][: len(ids)].any()
+    parts = tree[tree["depth"] == 1]
+    assert all(part != ids[parent] for part, parent in zip(parts["id"], parts["parent"], strict=True))
 
 
 @pytest.mark.kernels
@@ -147,12 +206,15 @@ def test_a_damaged_tokenizer_is_refused_or_works(name, format, tmp_path):
         )
         tokens = tokenizer.tokenize(text, special=False)
         assert tokenizer.decode(tokens.ids) == text
-        assert all(id not in tokenizer._parts(id) for id in tokenizer.vocab.values())
+        assert_no_token_is_its_own_part(tokenizer)
         saved = wb.load_tokenizer(tokenizer.save_pretrained(tmp_path / "again"))
         assert saved.encode(text, special=False) == tokens.ids and saved.vocab == tokenizer.vocab
+        return tokens.ids, dict(tokenizer.vocab)
 
     tokenizer, folder = wb.load_tokenizer(FIXTURES / name), tmp_path / "damaged"
     tokenizer.export(folder, format) if format else tokenizer.save_pretrained(folder)
+    with warnings.catch_warnings(action="ignore"):
+        assert wb.load_tokenizer(folder).encode("the other") == tokenizer.encode("the other")
     fuzz(list(folder.iterdir()), lambda: wb.load_tokenizer(folder), use)
 
 
@@ -160,6 +222,7 @@ def test_a_damaged_tokenizer_is_refused_or_works(name, format, tmp_path):
 def test_damaged_counts_are_refused_or_intact(tmp_path):
     def use(counts):
         assert dict(counts) == dict(wb.PieceCounts.load(FIXTURES / "counts.npz"))
+        return dict(counts)
 
     path = Path(shutil.copy(FIXTURES / "counts.npz", tmp_path))
     fuzz([path], lambda: wb.PieceCounts.load(path), use, 500)
@@ -172,10 +235,51 @@ def test_a_damaged_corpus_is_refused_or_counted(name, tmp_path):
 
     def use(documents):
         assert wb.count_pieces(documents).n_bytes == len("".join(documents).encode())
+        return documents
 
     table, path = pd.DataFrame({"id": 1, "text": EXPECTED["corpus"]}), tmp_path / name
     if name.endswith(".jsonl"):
         table.to_json(path, orient="records", lines=True, force_ascii=False)
     else:
         table.to_parquet(path) if name.endswith(".parquet") else table.to_csv(path)
+    documents = [path.read_bytes().decode()] if name == "a.txt" else EXPECTED["corpus"]
+    assert list(wb.load_text(path)) == documents
     fuzz([path], lambda: list(wb.load_text(path)), use, 200)
+
+
+def test_the_home_folder_is_understood_wherever_a_path_is_given(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    wb.count_pieces(["to be"]).save("~/counts.npz")
+    assert dict(wb.PieceCounts.load("~/counts.npz")) == {b"to": 1, b" be": 1}
+
+    wb.BPESerializer(bins=[2], lookahead=4, merges=[[0, 1]]).save_pretrained("~/cells")
+    assert wb.BPESerializer.from_pretrained("~/cells", bins=[2], lookahead=4).n_merges == 1
+
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "config.json").write_text('{"eos_token_id": 7}')
+    with pytest.warns(UserWarning, match="config.json beside it has 7"):
+        wb.ByteTokenizer().export("~/model", "huggingface")
+
+
+@pytest.mark.parametrize("format", [None, "huggingface"])
+def test_special_tokens_that_a_file_overrules_are_warned_of(format, tmp_path):
+    tokenizer = wb.TextTrainer(["ab"], special_tokens={"eos_token": "<e>"}).tokenizer()
+    path = tokenizer.export(tmp_path, format) if format else tokenizer.save_pretrained(tmp_path)
+    for overruled in (["<f>"], {"<e>": 999}, {"bos_token": "<e>"}):
+        with pytest.warns(UserWarning, match="those that you passed are not used"):
+            assert wb.load_tokenizer(path, special_tokens=overruled).special_tokens == {"<e>": 256}
+    with warnings.catch_warnings(action="error"):
+        for agreeing in (["<e>"], {"<e>": 256}, {"eos_token": "<e>"}):
+            wb.load_tokenizer(path, special_tokens=agreeing)
+
+
+@pytest.mark.parametrize("spelled", [list, iter, np.array, lambda texts: {"additional_special_tokens": texts}])
+def test_special_tokens_give_the_same_ids_however_they_are_listed(spelled, tmp_path):
+    """A special token of one character is not to be taken for an admitted character."""
+    tokenizer = wb.TextTrainer(["héé éé 日本"], unit="char", special_tokens=["☃", "<e>"]).train(261).tokenizer()
+    with pytest.warns(UserWarning, match="no place for"):
+        path = tokenizer.export(tmp_path, "uni")
+    opened = wb.load_tokenizer(path, special_tokens=spelled(["☃", "<e>"]))
+    assert opened.special_tokens == {"☃": 259, "<e>": 260}
+    assert opened.encode("☃", special=False) == list("☃".encode())

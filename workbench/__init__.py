@@ -8,70 +8,118 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "1.0.0"
 
-_MODULES = {
-    "actions.episodes": ["Episodes"],
-    "actions.quantizers.fast": ["FastQuantizer"],
-    "actions.serializers.flat": ["BPESerializer"],
-    "actions.quantizers.levels": ["Quantizer"],
-    "actions.readers": ["load_actions"],
-    "actions.serializers.set_bpe": ["SetBPESerializer"],
-    "actions.tokenizer": ["ActionTokenizer"],
-    "actions.trainers.on_cells": ["FlatBPETrainer", "SetBPETrainer"],
-    "support.checks": ["ConfigError"],
-    "core.merges": ["Merge"],
-    "core.tokenizer": ["Tokenizer"],
-    "core.trainer": ["Trainer"],
-    "loading": ["load_tokenizer"],
-    "reports.document": ["Report"],
-    "samples": ["load_sample"],
-    "schemes": ["make_trainer", "resume"],
-    "text.bpe.tokenizer": ["ByteTokenizer"],
-    "text.corpus.documents": ["TextCorpus", "load_text"],
-    "text.pieces.counting": ["PieceCounts", "count_pieces"],
-    "text.longest_match.tokenizer": ["LongestMatchTrainer"],
-    "text.bpe.trainer": ["TextTrainer"],
-    "widgets.panel": ["Workbench"],
+_HOMES = {
+    "ActionProcessor": "actions.processor",
+    "ActionTokenizer": "actions.tokenizer",
+    "ActionTrainer": "actions.trainers.on_episodes",
+    "BPESerializer": "actions.serializers.flat",
+    "BPETokenizer": "text.bpe.tokenizer",
+    "ByteTokenizer": "text.bpe.tokenizer",
+    "ConfigError": "support.checks",
+    "Episodes": "actions.episodes",
+    "FastQuantizer": "actions.quantizers.fast",
+    "FlatBPETrainer": "actions.trainers.on_cells",
+    "LongestMatchTokenizer": "text.longest_match.tokenizer",
+    "LongestMatchTrainer": "text.longest_match.trainer",
+    "Merge": "core.merges",
+    "PieceCounts": "text.pieces.counts",
+    "Quantizer": "actions.quantizers.levels",
+    "Report": "reports.document",
+    "SetBPESerializer": "actions.serializers.set_bpe",
+    "SetBPETrainer": "actions.trainers.on_cells",
+    "SharedTokenizer": "actions.sharing",
+    "SharedTrainer": "actions.trainers.on_episodes",
+    "TextCorpus": "text.corpus.documents",
+    "TextTrainer": "text.bpe.trainer",
+    "Tokenizer": "core.tokenizer",
+    "Tokens": "core.tokens",
+    "Trainer": "core.trainer",
+    "TubeQuantizer": "actions.quantizers.tube",
+    "Workbench": "widgets.panel",
+    "count_pieces": "text.pieces.counting",
+    "load_actions": "actions.readers",
+    "load_sample": "samples",
+    "load_text": "text.corpus.loading",
+    "load_tokenizer": "loading",
+    "make_trainer": "training",
+    "patch_lerobot": "actions.lerobot_patch",
+    "resume": "training",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted([*_HOMES, "analysis", "plots"])
+
+# Pickles hold these keys, so none may ever be dropped or take other arguments.
+_RESTORERS = {
+    "ban": ("core.run", "Ban"),
+    "corpus": ("text.corpus.documents", "restore_corpus"),
+    "counts": ("text.pieces.counts", "restore_counts"),
+    "quantizer": ("actions.quantizers.saved_form", "restore_quantizer"),
+    "tokenizer": ("loading", "restore_tokenizer"),
+    "units": ("text.longest_match.units", "Units"),
+}
+
+
+def _find(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(f"workbench.{module}"), name)
+
+
+def unpickle(name: str, *arguments: object) -> object:
+    """The one function that our pickles name, so that they outlast any move of a module.
+
+    It calls a public name, or a restorer, with plain data.
+    """
+    place = _RESTORERS.get(name) or (_HOMES[name], name)
+    return _find(*place)(*arguments)
+
 
 if TYPE_CHECKING:
     from workbench import analysis as analysis
     from workbench import plots as plots
     from workbench.actions.episodes import Episodes as Episodes
+    from workbench.actions.lerobot_patch import patch_lerobot as patch_lerobot
+    from workbench.actions.processor import ActionProcessor as ActionProcessor
     from workbench.actions.quantizers.fast import FastQuantizer as FastQuantizer
     from workbench.actions.quantizers.levels import Quantizer as Quantizer
+    from workbench.actions.quantizers.tube import TubeQuantizer as TubeQuantizer
     from workbench.actions.readers import load_actions as load_actions
     from workbench.actions.serializers.flat import BPESerializer as BPESerializer
     from workbench.actions.serializers.set_bpe import SetBPESerializer as SetBPESerializer
+    from workbench.actions.sharing import SharedTokenizer as SharedTokenizer
     from workbench.actions.tokenizer import ActionTokenizer as ActionTokenizer
     from workbench.actions.trainers.on_cells import FlatBPETrainer as FlatBPETrainer
     from workbench.actions.trainers.on_cells import SetBPETrainer as SetBPETrainer
+    from workbench.actions.trainers.on_episodes import ActionTrainer as ActionTrainer
+    from workbench.actions.trainers.on_episodes import SharedTrainer as SharedTrainer
     from workbench.core.merges import Merge as Merge
     from workbench.core.tokenizer import Tokenizer as Tokenizer
+    from workbench.core.tokens import Tokens as Tokens
     from workbench.core.trainer import Trainer as Trainer
     from workbench.loading import load_tokenizer as load_tokenizer
     from workbench.reports.document import Report as Report
     from workbench.samples import load_sample as load_sample
-    from workbench.schemes import make_trainer as make_trainer
-    from workbench.schemes import resume as resume
     from workbench.support.checks import ConfigError as ConfigError
+    from workbench.text.bpe.tokenizer import BPETokenizer as BPETokenizer
     from workbench.text.bpe.tokenizer import ByteTokenizer as ByteTokenizer
     from workbench.text.bpe.trainer import TextTrainer as TextTrainer
     from workbench.text.corpus.documents import TextCorpus as TextCorpus
-    from workbench.text.corpus.documents import load_text as load_text
-    from workbench.text.longest_match.tokenizer import LongestMatchTrainer as LongestMatchTrainer
-    from workbench.text.pieces.counting import PieceCounts as PieceCounts
+    from workbench.text.corpus.loading import load_text as load_text
+    from workbench.text.longest_match.tokenizer import LongestMatchTokenizer as LongestMatchTokenizer
+    from workbench.text.longest_match.trainer import LongestMatchTrainer as LongestMatchTrainer
     from workbench.text.pieces.counting import count_pieces as count_pieces
+    from workbench.text.pieces.counts import PieceCounts as PieceCounts
+    from workbench.training import make_trainer as make_trainer
+    from workbench.training import resume as resume
     from workbench.widgets.panel import Workbench as Workbench
 else:
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
+        if name in _HOMES:
+            value = _find(_HOMES[name], name)
+        elif name in __all__:
+            value = importlib.import_module(f"workbench.{name}")
+        else:
             raise AttributeError(f"module 'workbench' has no attribute {name!r}")
-        module = importlib.import_module(f"workbench.{_HOMES.get(name, name)}")
-        globals()[name] = getattr(module, name) if name in _HOMES else module
-        return globals()[name]
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,118 +1,163 @@
-"""Recognising a saved tokenizer, and handing it to text or actions."""
+"""Opening a saved tokenizer, ours or another library's."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from workbench.actions.formats import actioncodec2
-from workbench.actions.tokenizer import ActionTokenizer, restore_actions
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, check_pairing, parsing, read_details, read_json
-from workbench.files.opening import Location
-from workbench.files.saving import file_names, settled
-from workbench.support.checks import ConfigError, one_of
-from workbench.support.extras import download, is_hub_name
+from workbench.actions.formats import ACTIONCODEC2
+from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, SavedForm, check_pairing, read_details
+from workbench.core.tokenizer import Tokenizer
+from workbench.files.definitions import parsing, read_json
+from workbench.files.finding import Location, expanded
+from workbench.files.hub import download, is_hub_name
+from workbench.recognising import OURS, recognise
+from workbench.schemes import scheme_named
+from workbench.support.checks import ConfigError
+from workbench.support.inherited import INHERITED
+from workbench.support.memory import collector_paused
 from workbench.support.warnings import warn
-from workbench.text import formats
-from workbench.text.bpe.tokenizer import BPETokenizer, bytes_only, restore_bpe
-from workbench.text.formats.reading import Given, assemble
-from workbench.text.longest_match.tokenizer import restore_longest_match
-from workbench.text.pipeline.splitting import INHERITED, Split, Splitter
-from workbench.text.vocabulary.table import BYTES, describe, read_merges, restore
+from workbench.text.formats import BARE_MERGES, FORMATS
 
-_RESTORERS: dict[str, Any] = {
-    **dict.fromkeys(["byte", "char"], restore_bpe),
-    "longest_match": restore_longest_match,
-    **dict.fromkeys(["set_bpe", "bpe", "fast"], restore_actions),
-}
-_OWN_FILES = {DETAILS_FILE: "workbench", actioncodec2.CONFIG_FILE: "actioncodec2"}
-_HUB_FILES = [
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "vocab.json",
-    "merges.txt",
-    "*.tiktoken",
-    MERGES_FILE,
-    DETAILS_FILE,
-]
+if TYPE_CHECKING:
+    from workbench import ActionTokenizer, BPESerializer, BPETokenizer, LongestMatchTokenizer, SetBPESerializer
+    from workbench.text.formats.reading import Given
+    from workbench.text.pipeline.splitting import Split
+
+    Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SetBPESerializer | BPESerializer
+
+_TOKENIZER_SUFFIXES = (".json", ".txt", ".tsv", ".bpe", ".model", ".tiktoken")
+_HUB_FILES = "|".join(
+    [
+        r"[^/]*(tokenizer|vocab|merges|bpe|tekken)[^/]*\.(json|txt|tsv|bpe)",
+        r"[^/]*(tokenizer|piece|spm|bpe|tiktoken)[^/]*\.model(\.v\w+)?",  # weights may end in .model too
+        r"[^/]*\.tiktoken",
+        r"(workbench|encoder|config|special_tokens_map|added_tokens|chat_template)\.json",
+        r"(chat_template|additional_chat_templates/[^/]*)\.jinja",
+        r"(router_)?config\.yaml|primitives\.npz",  # ActionCodec2's
+    ]
+)
 
 
 def load_tokenizer(
-    source: Location, *, split: Split = INHERITED, special_tokens: Sequence[str] | Mapping[str, int] = ()
-) -> Any:
+    source: Location,
+    *,
+    split: "Split" = INHERITED,
+    special_tokens: Sequence[str] | Mapping[str, int] = (),
+    revision: str | None = None,
+    subfolder: Location | None = None,
+) -> "Opened":
     """Open a folder or file in our format or another library's, or a model by its name on the hub.
 
-    `split` ("gpt2") and `special_tokens` (a list, or a map to ids) supply what a format lacks.
+    Args:
+        source: A folder, a file under any name, or `owner/name` on the hub if no such path exists.
+        split: For a format that holds none. By default a well-known rank file has its own, and others "gpt2".
+        special_tokens: For a format that marks none: a list, or a map to ids. They replace a well-known rank file's.
+        revision: A branch, tag or commit on the hub.
+        subfolder: Where the tokenizer lies within the folder or the hub's repository.
+
+    >>> _ = wb.ByteTokenizer().export("exported", format="huggingface")
+    >>> wb.load_tokenizer("exported").encode("hi")
+    [104, 105]
     """
-    path = download(str(source), "model", _HUB_FILES) if is_hub_name(source) else Path(os.path.expanduser(source))
-    format, path = _recognise(path)
-    given = Given("gpt2" if split is INHERITED else Splitter(split).split, special_tokens or ())
-    if format == "bare" and split is not INHERITED:
-        return _bare_text_merges(path, given)
-    if format == "bare":
-        read_json(path)
+    place = _locate(source, revision, _inner_path(subfolder))
+    format, path = recognise(place)
+    if format == BARE_MERGES.name and split is INHERITED:
+        read_json(path)  # a broken file is the first thing to mend
         raise ConfigError(
             f"{path} holds merges only, and {DETAILS_FILE} is missing. For actions, use SetBPESerializer or "
             "BPESerializer.from_pretrained(folder, bins=, lookahead=); for text, pass split="
         )
-    tokenizer: Any
-    if format == "actioncodec2":
-        quantizer, serializer = actioncodec2.read(path.parent)
-        tokenizer = ActionTokenizer(quantizer, serializer) if quantizer else serializer
-    else:
-        tokenizer = _own(path.parent) if format == "workbench" else formats.read(path, format, given)
-    lacking = {*given.special_tokens} - {*getattr(tokenizer, "special_tokens", ())}
-    if lacking or (split is not INHERITED and getattr(tokenizer, "split", INHERITED) != given.split):
+    states_tokens = not (special_tokens is None or (isinstance(special_tokens, tuple) and not special_tokens))
+    with collector_paused():
+        if format == OURS and split is INHERITED and not states_tokens:
+            return cast("Opened", _open_ours(path.parent))
+        given = _given(split, special_tokens if states_tokens else None)
+        tokenizer = _open(format, path, given)
+    if _overrules(tokenizer, given):
         warn(f"{path} states its own split and special tokens; those that you passed are not used")
     return tokenizer
 
 
-def _recognise(path: Path) -> tuple[str, Path]:
-    if not path.is_dir() and not settled(path).is_file():
-        raise FileNotFoundError(f"no tokenizer at {path}: there is no such file or folder")
-    folder = path if path.is_dir() else path.parent
-    beside = file_names(folder)
-    names = beside if path.is_dir() else [path.name]
-    if {MERGES_FILE, DETAILS_FILE, actioncodec2.CONFIG_FILE, "primitives.npz"} & {*names}:
-        stated = [name for name in _OWN_FILES if name in names] or [name for name in _OWN_FILES if name in beside]
-        if stated and (stated[0] == DETAILS_FILE or MERGES_FILE in beside):
-            return _OWN_FILES[stated[0]], folder / stated[0]
-        if MERGES_FILE in names:
-            return "bare", folder / MERGES_FILE
-    for format, module in formats.FORMATS.items():
-        main, *others = ([name for name in names if re.fullmatch(each, name, re.IGNORECASE)] for each in module.FILES)
-        if format == "gpt2" and not any(name.lower() == "merges.txt" for name in beside):
-            continue  # a vocab.json on its own is for longest match
-        if len(main) > 1:
-            raise ValueError(f"{folder} holds several tokenizers, or none; name one of {', '.join(main[:20])}")
-        for name in main or [name for found in others for name in found if not path.is_dir()]:
-            return format, folder / name
-    raise ConfigError(
-        f"{path} is not a tokenizer in any format that we read: {', '.join(['ours', *formats.FORMATS])}, actioncodec2"
+def _given(split: "Split", special_tokens: Sequence[str] | Mapping[str, int] | None) -> "Given":
+    """The text pipeline is imported only here, so that an action tokenizer opens with NumPy and Numba alone."""
+    from workbench.text.formats.reading import Given
+    from workbench.text.pipeline.added_tokens import asked_for
+    from workbench.text.pipeline.splitting import Splitter
+    from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS, UNK
+
+    return Given(
+        split="gpt2" if split is INHERITED else Splitter.of(split).split,
+        special_tokens=asked_for(special_tokens, lowest_id=SPECIAL_IDS[UNK]),
+        states_split=split is not INHERITED,
+        states_tokens=special_tokens is not None,
     )
 
 
-def _own(folder: Path) -> Any:
-    details, merges = read_details(folder), read_json(folder / MERGES_FILE)
+def _overrules(tokenizer: Any, given: "Given") -> bool:
+    """Whether it has another split than the caller gave, or other special tokens, ids or roles."""
+    if given.states_split and getattr(tokenizer, "split", INHERITED) != given.split:
+        return True
+    if tokenizer.domain != "text":
+        return bool(given.special_tokens.texts)
+    return not tokenizer.encoder.definition.has_special_tokens(given.special_tokens)
+
+
+def restore_tokenizer(merges: dict[str, Any], details: dict[str, Any]) -> Tokenizer:
+    """From the contents of our two files."""
+    return scheme_named(details["scheme"]).code.restore(SavedForm(merges, details))
+
+
+def _locate(source: Location, revision: str | None, subfolder: str) -> Path:
+    path = expanded(source)
+    is_mistyped_file = path.suffix.lower() in _TOKENIZER_SUFFIXES and path.parent.is_dir()
+    if is_hub_name(source) and not is_mistyped_file:
+        return download(source, "model", _HUB_FILES, revision=revision, subfolder=subfolder)
+    if revision is not None:
+        raise ValueError(f"{revision=} is for a name on the hub, but {path} is a path here; leave it out")
+    return path / subfolder
+
+
+def _inner_path(subfolder: Location | None) -> str:
+    """As the hub writes it, and empty for the top."""
+    path = Path(subfolder or "")
+    if path.anchor or ".." in path.parts:
+        raise ValueError(f"{subfolder=} must lie within the source, as 'tokenizer' does")
+    return "/".join(path.parts)
+
+
+def _open(format: str, path: Path, given: "Given") -> Any:
+    if format == OURS:
+        return _open_ours(path.parent)
+    if format == ACTIONCODEC2.name:
+        from workbench.actions.tokenizer import ActionTokenizer
+
+        quantizer, serializer = ACTIONCODEC2.code.read(path.parent)
+        return ActionTokenizer(quantizer, serializer) if quantizer else serializer
+    code = next(each.code for each in FORMATS if each.name == format)
+    with parsing(path):
+        definition = code.read(path, given)
+    scheme_code: Any = scheme_named(definition.scheme).code
+    return scheme_code.from_definition(definition)
+
+
+def _open_ours(folder: Path) -> Tokenizer:
+    details = read_details(folder)
+    saved = SavedForm(read_json(folder / MERGES_FILE), details)
     with parsing(folder / DETAILS_FILE):
-        restorer = _RESTORERS[one_of("scheme", details["scheme"], _RESTORERS)]
+        scheme_named(details["scheme"])
     try:
-        check_pairing(folder, merges, details)
-    except ConfigError:  # say what is wrong with the merges themselves, if anything is
-        try:
-            with parsing(folder / MERGES_FILE):
-                restorer(merges, details)
-        except ConfigError as error:
-            raise ConfigError(f"{error}; the file does not match the checksum in {DETAILS_FILE}") from None
+        check_pairing(folder, saved)
+    except ConfigError:
+        _explain_merges(folder, saved)
         raise
     with parsing(folder / DETAILS_FILE):
-        return restorer(merges, details)
+        return restore_tokenizer(*saved)
 
 
-def _bare_text_merges(path: Path, given: Given) -> BPETokenizer:
-    with parsing(path):
-        merges = read_json(path)
-        details = describe(bytes_only(), BYTES)[1] | {"counts": [0] * len(read_merges(merges, len(BYTES)))}
-        vocabulary = restore(merges, details, BYTES)
-        return assemble(vocabulary.tokens, vocabulary.rules.tolist(), given)
+def _explain_merges(folder: Path, saved: SavedForm) -> None:
+    """Where the checksum fails, say what is wrong with the merges themselves, if anything is."""
+    try:
+        with parsing(folder / MERGES_FILE):
+            restore_tokenizer(*saved)
+    except ConfigError as error:
+        raise ConfigError(f"{error}; the file does not match the checksum in {DETAILS_FILE}") from None

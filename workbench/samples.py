@@ -2,12 +2,14 @@
 
 import sysconfig
 from pathlib import Path
-from typing import Any
+from typing import Literal, overload
 
+from workbench.actions.episodes import Episodes
 from workbench.actions.readers import load_actions
-from workbench.files.opening import bundled
+from workbench.files.finding import bundled
 from workbench.support.checks import one_of
-from workbench.text.corpus.documents import TextCorpus, load_text
+from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.loading import load_text
 
 SAMPLES = {
     "prose": "Python language reference (prose)",
@@ -17,15 +19,44 @@ SAMPLES = {
 }
 
 
-def load_sample(name: str = "prose") -> Any:
-    """`"prose"` and `"code"` come from your Python; `"languages"` is model-written, and `"actions"` simulated."""
-    if one_of("the sample", name, SAMPLES) == "prose":
-        from pydoc_data.topics import topics
+@overload
+def load_sample(name: Literal["prose", "code", "languages"] = "prose") -> TextCorpus: ...
+@overload
+def load_sample(name: Literal["actions"]) -> Episodes: ...
+@overload
+def load_sample(name: str) -> TextCorpus | Episodes: ...
+def load_sample(name: str = "prose") -> TextCorpus | Episodes:
+    """A small corpus that needs no download.
 
-        return TextCorpus({"Python language reference": topics.values()})
+    Args:
+        name: One of
+            "prose", the language reference of your Python;
+            "code", the top-level modules of its standard library;
+            "languages", one model-written story in eight languages, with a group for each;
+            "actions", simulated episodes of an arm that picks things up and puts them down.
+
+    >>> list(wb.load_sample("languages").groups)[:3]
+    ['arabic.txt', 'chinese.txt', 'english.txt']
+    >>> wb.load_sample("actions").names
+    ['x', 'y', 'z', 'roll', 'pitch', 'yaw', 'gripper']
+    """
+    one_of("the sample", name, SAMPLES)
+    if name == "prose":
+        return _language_reference()
     if name == "code":
-        paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-        return TextCorpus({"Python standard library": (path.read_text("utf-8") for path in paths)})
+        return _standard_library()
     if name == "languages":
         return load_text(bundled("data") / "languages", lines=True)
     return load_actions(bundled("data") / "pick_and_place.csv", fps=20)
+
+
+def _language_reference() -> TextCorpus:
+    from pydoc_data.topics import topics
+
+    return TextCorpus({"Python language reference": topics.values()})
+
+
+def _standard_library() -> TextCorpus:
+    folder = Path(sysconfig.get_path("stdlib"))
+    modules = [path.read_text("utf-8") for path in sorted(folder.glob("*.py"))]
+    return TextCorpus({"Python standard library": modules})

@@ -1,122 +1,95 @@
-"""Choosing a trainer by its scheme's name, and going on from a saved run."""
+"""The table of schemes. The command line, the panel, the reports, loading and resuming all derive from it."""
 
-import inspect
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from workbench import options
+from workbench.actions.formats import ACTIONCODEC2, PROCESSOR
+from workbench.core.records import Scheme
+from workbench.support.checks import one_of
+from workbench.text.formats import BPE_FORMATS, VOCAB_JSON
 
-from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.quantizers.fast import FastQuantizer
-from workbench.actions.quantizers.levels import Quantizer
-from workbench.actions.readers import load_actions
-from workbench.actions.readers.lerobot import INFO_FILE
-from workbench.actions.serializers.base import Serializer
-from workbench.actions.tokenizer import ActionTokenizer
-from workbench.actions.trainers.on_cells import FlatBPETrainer, SetBPETrainer
-from workbench.actions.trainers.on_episodes import ACTION_SCHEMES, ActionTrainer
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.trainer import Trainer
-from workbench.files.opening import kind_of
-from workbench.loading import load_tokenizer
-from workbench.support.checks import ConfigError, one_of
-from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.bpe.trainer import TextTrainer
-from workbench.text.corpus.documents import TextCorpus, load_text
-from workbench.text.longest_match.tokenizer import LongestMatchTokenizer, LongestMatchTrainer
-from workbench.text.pieces.counting import PieceCounts
+_TEXT_BPE = (
+    options.SPLIT,
+    options.NORMALIZER,
+    options.SPECIAL_TOKENS,
+    options.TIES,
+    options.MIN_FREQUENCY,
+    options.MAX_TOKEN_BYTES,
+    options.BASE,
+    options.WEIGHTS,
+    options.TEMPERATURE,
+    options.BALANCE,
+    options.SUPERWORDS_FROM,
+    options.SUPERWORDS_SAMPLE,
+)
 
-_TEXT = ("split", "special_tokens", "ties", "min_frequency", "max_token_bytes", "base")
-_QUANTIZER = ("max_error", "order", "horizon")
-SETTINGS = {
-    "byte": _TEXT,
-    "char": _TEXT,
-    "longest_match": ("word_level",),
-    "set_bpe": (*_QUANTIZER, "lookahead", "spatial_vocab_size"),
-    "bpe": (*_QUANTIZER, "lookahead"),
-    "fast": ("scale", "order", "horizon"),
-}
-EXPORT_FORMATS = {
-    "byte": BPETokenizer.export_formats,
-    "char": ("uni",),
-    "longest_match": LongestMatchTokenizer.export_formats,
-    "set_bpe": ("actioncodec2",),
-    "bpe": ("actioncodec2",),
-    "fast": (),
-}
-
-
-def make_trainer(
-    corpus: Any, scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
-) -> Trainer[Any]:
-    """A trainer for any scheme: "byte" for text and "set_bpe" for episodes, unless told.
-
-    `settings` are those of the scheme's trainer and of its quantizer's `fit`.
-    """
-    scheme = scheme or getattr(settings.get("base"), "scheme", None)
-    scheme = one_of("scheme", scheme or ("set_bpe" if isinstance(corpus, Episodes) else "byte"), SETTINGS)
-    for name in settings.keys() - SETTINGS[scheme]:
-        raise ValueError(f"the scheme {scheme} has no setting {name!r}; it has {', '.join(SETTINGS[scheme])}")
-    if isinstance(corpus, TextCorpus | PieceCounts if scheme in ACTION_SCHEMES else Episodes):
-        raise ValueError(f"the scheme {scheme} cannot train on {corpus!r:.100}")
-    if scheme == "longest_match":
-        return LongestMatchTrainer(corpus, **settings)
-    if scheme not in ACTION_SCHEMES:
-        return TextTrainer(corpus, unit=scheme, **settings)
-    episodes, fitting = (
-        as_episodes(corpus),
-        {name: settings.pop(name) for name in (*_QUANTIZER, "scale") if name in settings},
-    )
-    quantizer = (FastQuantizer if scheme == "fast" else Quantizer).fit(episodes, **fitting)
-    return ActionTrainer(episodes, quantizer, scheme, planned_vocab_size=planned_vocab_size, **settings)
-
-
-def refuse_recordings(sources: list[str]) -> None:
-    """For a text scheme, which would only complain of their columns."""
-    for source in sources:
-        if Path(source, INFO_FILE).is_file():
-            raise ValueError(f"{source} is a robot recording; choose one of the schemes {', '.join(ACTION_SCHEMES)}")
-
-
-def load_corpus(sources: list[str], scheme: str, **options: Any) -> Any:
-    """What a scheme trains on: episodes, saved piece counts, or text."""
-    load: Callable[..., Any] = load_actions if one_of("scheme", scheme, SETTINGS) in ACTION_SCHEMES else load_text
-    for name in options.keys() - inspect.signature(load).parameters.keys():
-        raise ValueError(f"{name} does not apply to the scheme {scheme}")
-    if load is load_text:
-        if sources and all(kind_of(Path(source)) == ".npz" for source in sources):
-            return sum(map(PieceCounts.load, sources))
-        refuse_recordings(sources)
-    return load(sources[0] if len(sources) == 1 else sources, **options)
+_ROWS = (
+    Scheme(
+        name="byte",
+        title="byte-level BPE",
+        domain="text",
+        module="workbench.text.bpe.scheme",
+        options=_TEXT_BPE,
+        formats=BPE_FORMATS,
+        takes_counts=True,
+    ),
+    Scheme(
+        name="char",
+        title="character-level BPE",
+        domain="text",
+        module="workbench.text.bpe.scheme",
+        options=_TEXT_BPE,
+        formats=BPE_FORMATS,
+        takes_counts=True,
+    ),
+    Scheme(
+        name="longest_match",
+        title="longest match",
+        domain="text",
+        module="workbench.text.longest_match.scheme",
+        options=(options.WORD_LEVEL,),
+        formats=(VOCAB_JSON,),
+    ),
+    Scheme(
+        name="set_bpe",
+        title="Set-BPE",
+        domain="actions",
+        module="workbench.actions.schemes.set_bpe",
+        options=(*options.QUANTIZING, options.LOOKAHEAD, options.SPATIAL_VOCAB_SIZE),
+        formats=(ACTIONCODEC2, PROCESSOR),
+        plans_phases=True,
+        has_offsets=True,
+    ),
+    Scheme(
+        name="bpe",
+        title="flat BPE",
+        domain="actions",
+        module="workbench.actions.schemes.flat",
+        options=(*options.QUANTIZING, options.LOOKAHEAD),
+        formats=(ACTIONCODEC2, PROCESSOR),
+    ),
+    Scheme(
+        name="fast",
+        title="FAST",
+        domain="actions",
+        module="workbench.actions.schemes.fast",
+        options=(options.SCALE, options.ORDER, options.HORIZON),
+        formats=(PROCESSOR,),
+    ),
+    Scheme(
+        name="tube",
+        title="tube",
+        domain="actions",
+        module="workbench.actions.schemes.tube",
+        options=(options.MAX_ERROR, options.HORIZON, options.NEEDS_START, *options.KINDS),
+        formats=(PROCESSOR,),
+    ),
+)
+SCHEMES = {scheme.name: scheme for scheme in _ROWS}
 
 
-def resume(saved: Any, corpus: Any) -> Trainer[Any]:
-    """A trainer where a run stopped, with its settings and steering. `saved` is a tokenizer or its folder.
+def scheme_named(name: object) -> Scheme:
+    return SCHEMES[one_of("scheme", name, SCHEMES)]
 
-    The corpus must be the one that the run had; its fingerprint is checked.
-    """
-    tokenizer = saved if isinstance(saved, Tokenizer) else load_tokenizer(saved)
-    if (run := tokenizer._run) is None:
-        raise ValueError(
-            "this tokenizer holds no training run; to train on from it, use TextTrainer(corpus, base=tokenizer)"
-        )
-    if unknown := run.settings.keys() - {*SETTINGS[tokenizer.scheme], "extends"}:
-        raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")
-    settings, n_base = dict(run.settings), tokenizer.n_merges - run.n_merges
-    trainer: Trainer[Any]
-    if isinstance(tokenizer, ActionTokenizer):
-        shape = {"scheme": tokenizer.scheme, "lookahead": tokenizer.serializer.lookahead}
-        trainer = ActionTrainer(corpus, quantizer=tokenizer.quantizer, **shape, **settings)  # type: ignore[arg-type]
-    elif isinstance(tokenizer, Serializer):
-        kind = SetBPETrainer if tokenizer.scheme == "set_bpe" else FlatBPETrainer
-        trainer = kind(corpus, bins=tokenizer.bins, lookahead=tokenizer.lookahead, **settings)
-    elif not isinstance(tokenizer, BPETokenizer):
-        trainer = LongestMatchTrainer(corpus, **settings)
-    elif settings.pop("extends", False):
-        trainer = TextTrainer(corpus, base=tokenizer.truncate(n_base), **settings)
-    else:
-        special_tokens = list(tokenizer.special_tokens)
-        trainer = TextTrainer(
-            corpus, unit=tokenizer.scheme, split=tokenizer.split, special_tokens=special_tokens, **settings
-        )
-    trainer._take_over(tokenizer._rules[n_base:], run)
-    return trainer
+
+def schemes_for(domain: str) -> list[Scheme]:
+    """The first is the domain's default."""
+    return [scheme for scheme in SCHEMES.values() if scheme.domain == domain]

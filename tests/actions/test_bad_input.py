@@ -54,6 +54,7 @@ def test_damaged_merges(scheme):
     original, generator, n_accepted = wb.load_tokenizer(FIXTURES / scheme).serializer, random.Random(0), 0
     ids = json.loads((FIXTURES / scheme / "expected.json").read_text())["ids"]
     cells = original.decode(ids).tolist()
+    assert original.from_dict(original.to_dict(), bins=original.bins, lookahead=4).encode(cells) == ids
     for _ in range(N_TRIALS):
         try:
             serializer = original.from_dict(damaged(original.to_dict(), generator), bins=original.bins, lookahead=4)
@@ -75,16 +76,24 @@ def test_damaged_streams_horizons_and_dimensions(scheme):
     serializer, generator = wb.load_tokenizer(FIXTURES / scheme).serializer, random.Random(0)
     rules, _, lay = reference(serializer)
     whole = json.loads((FIXTURES / scheme / "expected.json").read_text())["ids"]
+    assert serializer.decode(whole).tolist() == naive.action_decode(lay, whole, serializer.bins, rules, [0, 1, 2])
+    for n_ids in range(len(whole)):
+        assert serializer.next_token_mask(whole[:n_ids], 8)[whole[n_ids]]
+    n_decoded = n_masked = 0
     for _ in range(N_TRIALS):
         arguments = [whole[: generator.randint(1, len(whole))], 8, [0, 1, 2]]
         arguments[at] = damaged(arguments[at := generator.choice([0, 0, 0, 1, 2])], generator)
         ids, horizon, dims = arguments
         if (cells := outcome(serializer.decode, ids, dims)) is not None:
+            n_decoded += 1
             assert cells.tolist() == naive.action_decode(lay, ids, serializer.bins, rules, sorted(dims or range(3)))
         if (mask := outcome(serializer.next_token_mask, ids, horizon, dims)) is not None:
+            n_masked += 1
             assert mask.tolist() == naive.action_mask(
                 lay, ids, serializer.bins, rules, sorted(dims or range(3)), horizon
             )
+    assert 10 < n_decoded < N_TRIALS - 10
+    assert 10 < n_masked < N_TRIALS - 10
 
 
 @pytest.mark.kernels
@@ -98,6 +107,10 @@ def test_damaged_settings(scheme, tmp_path):
     else:
         path = shutil.copytree(fixture, tmp_path / scheme) / "workbench.json"
         original, dumps, n_trials = json.loads(path.read_text()), json.dumps, N_TRIALS
+    reordered = dict(reversed(original.items()))
+    for text in (dumps(original), dumps(reordered, sort_keys=False), dumps(original, indent=8) + "\n"):
+        path.write_text(text)
+        assert wb.load_tokenizer(path.parent).encode(expected["chunk"], expected["start"]) == expected["ids"]
     for _ in range(n_trials):
         key = generator.choice([*original, *["physical" if scheme == "actioncodec2" else "quantizer"] * 8])
         path.write_text(dumps(original | {key: damaged(original[key], generator)}))

@@ -18,6 +18,7 @@ def worst_error(quantizer, actions, start):
 
 
 @pytest.mark.kernels
+@pytest.mark.filterwarnings("ignore:a chunk lies within")  # as a random one may
 @given(
     st.lists(st.floats(-4, 4, width=32), min_size=1, max_size=12),
     st.sampled_from([1, 0.25, 0.01]),

@@ -139,8 +139,9 @@ def test_parquet_tables(tmp_path):
     table = pd.DataFrame({"timestamp": [0, 0.1, 0], "episode": ["b", "b", "a"], "task": ["up", "up", "down"]})
     table.assign(x=STEPS[:, 0], y=STEPS[:, 1]).set_axis([7, 3, 9]).to_parquet(tmp_path / "a.parquet")
     table.assign(action=list(STEPS), state=list(-STEPS)).to_parquet(tmp_path / "b.parquet")
-    assert values(tmp_path) == EPISODES * 2
-    assert list(wb.load_actions(tmp_path).groups) == ["up", "down"]
+    with pytest.warns(UserWarning, match="no names in 'b.parquet'"):
+        assert values(tmp_path) == EPISODES * 2
+    assert list(wb.load_actions(tmp_path, names=["x", "y"]).groups) == ["up", "down"]
     table.assign(action=[[1.0], [1.0, 2.0], [3.0]]).to_parquet(tmp_path / "b.parquet")
     refused(tmp_path, "b.parquet: the rows of 'action' differ in width")
     table.assign(action=[[1], [2], [None]]).to_parquet(tmp_path / "b.parquet")

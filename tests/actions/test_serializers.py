@@ -34,9 +34,9 @@ def test_a_spatial_rule_may_be_written_either_way_round():
 
 
 def test_unreachable_tokens():
-    assert wb.BPESerializer(bins=[1], lookahead=4, merges=[[0, 0], [0, 1], [1, 0]])._unreachable() == [2]
+    assert wb.BPESerializer(bins=[1], lookahead=4, merges=[[0, 0], [0, 1], [1, 0]]).encoder.unreachable == [2]
     rules = [[0, 0, 1], [0, 1, 1], [1, 0, 2]]
-    assert wb.SetBPESerializer(bins=[1], lookahead=4, temporal_merges=rules)._unreachable() == [2]
+    assert wb.SetBPESerializer(bins=[1], lookahead=4, temporal_merges=rules).encoder.unreachable == [2]
 
 
 @both
@@ -163,3 +163,12 @@ def test_set_bpe_takes_63_dimensions():
     assert trainer.tokenizer().encode([[0] * 63] * 2) == [125]
     with pytest.raises(wb.ConfigError, match="dimensions is 64, outside 1–63"):
         wb.SetBPESerializer(bins=[1] * 64, lookahead=1)
+
+
+def test_a_large_stack_gives_what_its_episodes_give_and_names_a_bad_one():
+    stack = np.random.default_rng(0).integers(0, 3, (700, 50, 2), np.int16)
+    stacked, listed = (wb.SetBPETrainer(cells, bins=[3, 3]).train(30) for cells in (stack, list(stack)))
+    assert stacked.merges == listed.merges
+    stack[690, 7, 1] = 3
+    with pytest.raises(ValueError, match="episode 690, step 7, dimension 1: cell 3"):
+        wb.SetBPETrainer(stack, bins=[3, 3])

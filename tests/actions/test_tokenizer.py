@@ -40,7 +40,7 @@ def test_chunks_round_trip_through_saving_and_pickling(scheme, episodes, tmp_pat
     streams = [tokenizer.encode(chunk, start=start) for chunk, start in zip(chunks, starts, strict=True)]
     decoded = [tokenizer.decode(ids, start=start, horizon=10) for ids, start in zip(streams, starts, strict=True)]
     check_error(tokenizer, decoded - chunks, episodes)
-    assert sum(map(len, streams)) == tokenizer._usage(episodes).n_tokens < chunks.size / 2
+    assert sum(map(len, streams)) == tokenizer.encoder.usage(episodes).n_tokens < chunks.size / 2
 
     tokenizer.save_pretrained(tmp_path / "first")
     for copy in (wb.load_tokenizer(tmp_path / "first"), pickle.loads(pickle.dumps(tokenizer))):
@@ -187,18 +187,3 @@ def test_opening_a_folder_that_actioncodec2_wrote(tmp_path):
     np.savez(tmp_path / "primitives.npz", dimension_0000=np.array([{}]))
     with pytest.raises(wb.ConfigError, match="primitives.npz holds Python objects"):
         wb.load_tokenizer(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"space": "so3"},
-        {"input_order": 1},
-        {"primitive_selection": "smooth"},
-        {"input_transform": {"scale": [1, 2]}},
-        {"constraints": {"order_0": {"min": -6, "max": 6}}},
-    ],
-)
-def test_what_our_quantizer_cannot_do_opens_at_the_level_of_cells(change, tmp_path):
-    with pytest.warns(UserWarning, match="'arm' .* at the level of cells"):
-        assert wb.load_tokenizer(foreign_folder(tmp_path, **change)).encode([[2, 0]]) == [6]

@@ -158,3 +158,10 @@ def test_a_report_keeps_any_table_literal(tokenizer, tmp_path):
     report.add("<i>", pd.DataFrame({"id": ["<i>cell"], 7: [["<i>"]]}, index=["<i>row"]), "<i>")
     page = report.save(tmp_path, tokenizer, findings=["<i>"]).read_text("utf-8").split("<body>")[1]
     assert "<i>" not in page and "&lt;i&gt;row" in page and "&lt;i&gt;cell" in page
+
+
+def test_a_sweep_keeps_values_that_are_spelled_alike():
+    bases = [wb.TextTrainer([text]).train(258).tokenizer() for text in ("low lower", "high higher")]
+    trained = analysis.sweep(["slow slower"], {"base": bases}, vocab_size=259)
+    assert [each.token_label(256) for each in trained.values()] == ["lo", "gh"]
+    assert list(analysis.sweep(TEXT, {"vocab_size": [257, 257]}, vocab_size=1)) == ["vocab_size=257"]

@@ -54,3 +54,21 @@ def test_rate_distortion_is_on_equal_terms():
     seconds = sum(map(len, held_out)) / 20
     assert rows["tokens_per_second"]["bpe"] == pytest.approx(n_tokens / seconds)
     assert rows["tokens_per_second"]["binning"] == pytest.approx(len(chunks) * 70 / seconds)
+
+
+def test_curves_of_recordings_with_and_without_a_rate_have_one_unit(tokenizer):
+    timed = wb.load_actions([EPISODE], fps=30)
+    figure = wb.plots.compression(tokenizer, {"timed": timed, "untimed": [EPISODE]})
+    assert figure.layout.yaxis.title.text == "Tokens per step"
+    assert [curve.y.tolist() for curve in figure.data] == [pytest.approx([12 / 6, 8 / 6, 6 / 6, 4 / 6])] * 2
+    assert wb.plots.compression(tokenizer, timed).layout.yaxis.title.text == "Tokens per second"
+
+
+def test_a_recording_whose_dimensions_are_in_another_order_is_warned_of(tokenizer, recwarn):
+    swapped = wb.load_actions([EPISODE[:, ::-1]], names=["y", "x"])
+    for measure in (analysis.errors, analysis.compression):
+        measure(tokenizer, wb.load_actions([EPISODE], names=["x", "y"]))
+        measure(tokenizer, [EPISODE])
+        assert not recwarn
+        with pytest.warns(UserWarning, match="'y', 'x'.*another order.*'x', 'y'"):
+            measure(tokenizer, swapped)

@@ -12,7 +12,7 @@ if __name__ == "__main__":
         tempfile.TemporaryDirectory() as home,
         jupyterlab(Path(home)) as lab,
         chromium() as browser,
-        lab.notebook(browser, CELL, viewport={"width": 1400, "height": 1500}, device_scale_factor=1.5) as page,
+        lab.notebook(browser, CELL, viewport={"width": 1280, "height": 1300}) as page,
     ):
         panel = Panel(page)
         panel.run(2000)
@@ -22,4 +22,6 @@ if __name__ == "__main__":
         panel.drawn("Latest token", "Compression", "Coverage")
         page.evaluate("document.activeElement.blur()")
         page.wait_for_timeout(2000)
-        panel.root.screenshot(path=Path(__file__).parents[2] / "docs" / "workbench.png")
+        box = panel.root.bounding_box()
+        box["height"] = panel.card("Compression").bounding_box()["y"] - box["y"] - 6
+        page.screenshot(path=Path(__file__).parents[2] / "docs" / "workbench.png", clip=box)

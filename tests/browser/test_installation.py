@@ -12,7 +12,7 @@ from browser.lab import Panel, jupyterlab
 import workbench as wb
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.xdist_group("installation")
+pytestmark = [pytest.mark.thorough, pytest.mark.xdist_group("installation")]
 
 
 @pytest.fixture(scope="module")

@@ -83,14 +83,12 @@ def test_text_from_the_first_notebook_to_a_saved_file(lab, browser):
         panel.click("Path")
         panel.fill("File, folder or glob", "no/such/place")
         panel.click("Load")
-        panel.click("Keep it for Compare")
         expect(panel.root.get_by_role("alert")).to_contain_text("no file or folder matches 'no/such/place'")
         panel.click("Upload")
-        with page.expect_file_chooser() as chooser:
-            panel.root.locator(".widget-upload").click()
-        chooser.value.set_files({"name": "up.txt", "mimeType": "text/plain", "buffer": b"uploaded words " * 9})
+        panel.upload({"name": "up.txt", "mimeType": "text/plain", "buffer": b"uploaded words " * 9})
         expect(panel.root.locator(".widget-upload")).to_contain_text("(1)")
         panel.click("Load")
+        panel.click("Keep it for Compare")
         expect(panel.card("Loaded")).to_contain_text("uploaded words")
 
 
@@ -116,7 +114,7 @@ def test_actions(lab, browser):
         panel.tab("Compare")
         panel.click("Measure")
         expect(panel.card("Rate against distortion").locator(".legend")).to_have_text(
-            "Set-BPEflat BPEFASTplain binning"
+            "Set-BPEflat BPEFASTtubeplain binning"
         )
         panel.tab("Corpus")
         panel.drawn("Reconstruction")
@@ -140,7 +138,7 @@ def test_markup_and_mathematics_stay_literal(lab, browser):
     with lab.notebook(browser, *cells) as page:
         panel, visible = Panel(page), hostile.replace(" ", "␣")
         expect(page.locator(".jp-RenderedHTML .wb-chip")).to_contain_text(visible)
-        expect(panel.card("Latest token").locator(".annotation-text").first).to_contain_text("$x$<img␣src=x")
+        expect(panel.card("Latest token").locator(".wb-tree code").first).to_contain_text("$x$<img␣src=x")
         for tab, card, shown in [
             ("Train", "Sample", visible),
             ("Corpus", "Loaded", hostile),

@@ -9,29 +9,49 @@ from playwright.sync_api import expect
 
 import workbench as wb
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.thorough, pytest.mark.xdist_group("browser")]
 HOSTILE = "$x$<img src=x onerror=window.ran=1></script>"
 
 
+def text_findings(folder):
+    """The share is the one that was really held out."""
+    corpus = wb.load_text(folder / "corpus.jsonl", group_by="kind")
+    share = corpus.hold_out(0.1)[1].summary()["bytes"] / corpus.summary()["bytes"]
+    assert f"{share:.1%}" != "10.0%"
+    return [("ul", f"“{HOSTILE}”"), ("body", f"a held-out {share:.1%} of it")]
+
+
+def action_findings(folder):
+    """Tasks are compared on the episodes that were trained on."""
+    training, _ = wb.load_actions(folder / "actions.csv", fps=20).hold_out(0.1)
+    worst = wb.analysis.by_group(wb.load_tokenizer(folder / "out"), training).iloc[0]
+    served = f"The worst-served group is “{worst['group']}”, at {worst['tokens_per_second']:,.2f}"
+    return [("ul", "cheapest scheme within the error bound"), ("ul", served)]
+
+
+def comparison_findings(folder):
+    return [("ul", "Of 3 tokenizers, “split=None”")]
+
+
 @pytest.mark.parametrize(
-    ("options", "n_figures", "finding"),
+    ("options", "n_figures", "findings"),
     [
-        (["corpus.jsonl", "--group-by", "kind", "--split", "none"], 5, f"“{HOSTILE}”"),
-        (["actions.csv", "--scheme", "set_bpe", "--fps", "20"], 5, "cheapest scheme within the error bound"),
-        (["corpus.jsonl", "--sweep", "split=gpt2,none", "--compare", "bytes"], 2, "Of 3 tokenizers, “split=None”"),
+        (["corpus.jsonl", "--group-by", "kind", "--split", "none"], 6, text_findings),
+        (["actions.csv", "--scheme", "set_bpe", "--fps", "20"], 5, action_findings),
+        (["corpus.jsonl", "--sweep", "split=gpt2,none", "--compare", "bytes"], 2, comparison_findings),
     ],
     ids=["text", "actions", "compare"],
 )
-def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figures, finding):
+def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figures, findings):
     lines = wb.load_sample().preview(9000).splitlines()
     records = [{"text": HOSTILE, "kind": HOSTILE}] * 30 + [{"text": line, "kind": "prose"} for line in lines]
     (tmp_path / "corpus.jsonl").write_text("\n".join(map(json.dumps, records)))
     rows = [
-        f"{number},{','.join(map(str, row))}"
+        f"{number},task {number % 3},{','.join(map(str, row))}"
         for number, each in enumerate(wb.load_sample("actions")[:15])
         for row in each
     ]
-    (tmp_path / "actions.csv").write_text("\n".join(["episode,x,y,z,roll,pitch,yaw,<b>grip</b>", *rows]))
+    (tmp_path / "actions.csv").write_text("\n".join(["episode,task,x,y,z,roll,pitch,yaw,<b>grip</b>", *rows]))
     wb.ByteTokenizer().save_pretrained(tmp_path / "bytes")
 
     done = workbench("report", *options, "--vocab-size", "500", "--out", "out", cwd=tmp_path)
@@ -56,6 +76,7 @@ def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figure
                 has=page.locator(".main-svg .plot, .main-svg .overplot").locator("path, image")
             )
         ).to_have_count(n_figures)
-        expect(page.locator("ul")).to_contain_text(finding)
+        for place, finding in findings(tmp_path):
+            expect(page.locator(place)).to_contain_text(finding)
         assert "import workbench" not in page.inner_text("body")
         assert page.locator("img").count() == 0 and page.evaluate("window.ran") is None

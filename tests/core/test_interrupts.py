@@ -1,13 +1,16 @@
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
 
 import workbench as wb
+from workbench.core import history
 from workbench.core import trainer as stepping
 
 CORPUS = wb.TextCorpus(["the théme of the other mother", "there, then, thé theatre"])
+STEPPING = (history.__file__, stepping.__file__)
 
 
 def interrupted(call, n_lines):
@@ -15,7 +18,7 @@ def interrupted(call, n_lines):
     lines = count()
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename != stepping.__file__:
+        if frame.f_code.co_filename not in STEPPING:
             return None
         if event == "line" and next(lines) == n_lines:
             raise KeyboardInterrupt
@@ -34,7 +37,7 @@ def interrupted(call, n_lines):
 
 @pytest.mark.parametrize("scheme", ["byte", "char", "longest_match"])
 def test_ctrl_c_on_any_line_leaves_a_trainer_that_goes_on(scheme, monkeypatch):
-    monkeypatch.setattr(stepping, "_STEPS_PER_CALL", 2)
+    monkeypatch.setattr(history, "STEPS_PER_CALL", 2)
     size = wb.make_trainer(CORPUS, scheme).vocab_size + 6
     expected = wb.make_trainer(CORPUS, scheme).train(size).merges
     for n_lines in count():
@@ -53,3 +56,18 @@ def test_threads_may_share_a_trainer():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: (trainer.step(), trainer.candidates(), trainer.tokenizer()), range(200)))
     assert trainer.merges == wb.TextTrainer(corpus).train(456).merges
+
+
+def test_threads_that_train_to_one_size_stop_at_it():
+    corpus = wb.load_sample("prose")
+    trainer = wb.TextTrainer(corpus)
+    together = threading.Barrier(4)
+
+    def train(_):
+        together.wait()
+        trainer.train(1000)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(train, range(4)))
+    assert trainer.vocab_size == 1000
+    assert trainer.merges == wb.TextTrainer(corpus).train(1000).merges

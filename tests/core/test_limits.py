@@ -9,9 +9,10 @@ import workbench as wb
 CAPPED = """
 import resource, sys
 from workbench import ConfigError, load_tokenizer
+load_tokenizer(sys.argv[1])  # a good one, for the imports, which take 200 MB of addresses
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (in_use + 200_000_000,) * 2)
-for path in sys.argv[1:]:
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 50_000_000,) * 2)
+for path in sys.argv[2:]:
     try:
         print(load_tokenizer(path, split="gpt2"))
     except ConfigError as error:
@@ -45,7 +46,7 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
         for name, text in files.items():
             with (tmp_path / str(number) / name).open("w") as file:
                 file.truncate(2**28 + 1) if text is None else file.write(text)
-    folders = [tmp_path / str(number) for number in range(len(cases))]
+    folders = [tmp_path, *(tmp_path / str(number) for number in range(len(cases)))]
     done = subprocess.run([sys.executable, "-X", "utf8", "-c", CAPPED, *folders], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     for line, (_, message) in zip(done.stdout.splitlines(), cases, strict=True):
@@ -55,8 +56,8 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
 def test_training_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="2,000,000"):
         wb.TextTrainer(["ab"]).train(10**9)
-    monkeypatch.setattr("workbench.kernels.pair_training.MAX_TRAINING_ATOMS", 3)
-    with pytest.raises(ValueError, match="4 atoms, and the limit is 3"):
+    monkeypatch.setattr("workbench.kernels.pair_sequences.MAX_TRAINING_ATOMS", 3)
+    with pytest.raises(ValueError, match="4 atoms or more, and the limit is 3"):
         wb.TextTrainer(["abcd"]).step()
 
 

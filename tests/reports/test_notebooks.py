@@ -1,16 +1,58 @@
 """The notebooks under plain papermill."""
 
+import html
 import json
+import re
 from pathlib import Path
 
 import nbformat
 import papermill
 import pytest
 from commands import workbench
+from plotly.offline import get_plotlyjs
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+FIGURES = {
+    "text": ["Compression", "Coverage", "Rank against frequency", "Token lengths"],
+    "actions": ["Rate against distortion", "Reconstruction", "Tokens in time", "Compression", "Bin use"],
+    "compare": ["Compression", "Overlap"],
+    "robots": ["Compression", "Reconstruction: arm", "Tokens in time: gantry"],
+}
+TABLES = {
+    "text": ["The longest tokens", "Settings"],
+    "actions": ["The schemes", "Error by dimension", "Groups", "Settings"],
+    "compare": ["Side by side", "Settings"],
+    "robots": ["What sharing costs", "Error by dimension", "Settings"],
+}
 
 
+def plotted_traces(section):
+    """The traces that a section hands to plotly.js."""
+    call = re.search(r'Plotly\.newPlot\(\s*"[^"]+",\s*', section)
+    traces, _ = json.JSONDecoder().raw_decode(section, call.end())
+    return traces
+
+
+def assert_report_is_filled(folder, name):
+    record = json.loads((folder / "metrics.json").read_bytes())
+    assert record["metrics"]["vocab_size"] == 500
+    head, _, body = (folder / "report.html").read_bytes().decode().partition("</script></head>")
+    has_plotly = get_plotlyjs() in head  # apart from the assert, which would print megabytes
+    assert has_plotly
+
+    findings = [html.unescape(item) for item in re.findall("<li[^>]*>(.*?)</li>", body, re.DOTALL)]
+    assert findings and findings == record["findings"]
+    assert "<b>500</b> <span>Vocabulary</span>" in body
+
+    sections = dict(re.findall("<section[^>]*><h2>(.*?)</h2>(.*?)</section>", body, re.DOTALL))
+    for title in FIGURES[name]:
+        assert any(trace.get("y") or trace.get("z") for trace in plotted_traces(sections[title])), title
+    for title in TABLES[name]:
+        assert sections[title].count("<td") >= 2, title
+    assert record["fingerprint"] in sections["Settings"]
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.rglob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_stores_no_output_and_runs(path, tmp_path):
     assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
@@ -19,8 +61,7 @@ def test_a_notebook_stores_no_output_and_runs(path, tmp_path):
     executed = papermill.execute_notebook(path, tmp_path / "done.ipynb", parameters, cwd=tmp_path, progress_bar=False)
     assert any(cell.get("outputs") for cell in executed.cells)
     if is_report:
-        assert json.loads((tmp_path / "report" / "metrics.json").read_text())["metrics"]["vocab_size"] == 500
-        assert (tmp_path / "report" / "report.html").stat().st_size > 1_000_000
+        assert_report_is_filled(tmp_path / "report", path.stem)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +82,6 @@ def test_a_failed_report_says_why_in_a_line_and_keeps_the_earlier_one(tmp_path):
     done = workbench("report", "007", "--vocab-size", "10", "--out", "out", cwd=tmp_path)
     assert done.returncode == 1
     assert done.stderr.splitlines()[1:] == [
-        "Error: vocab_size 10 is smaller than the alphabet and special tokens; ask for at least 256"
+        "Error: --vocab-size 10 is smaller than the alphabet and special tokens; ask for at least 256"
     ]
     assert [(path.name, path.read_text()) for path in (tmp_path / "out").iterdir()] == [("report.html", "earlier")]

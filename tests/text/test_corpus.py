@@ -1,11 +1,15 @@
+import copy
 import gzip
 import json
+import pickle
+import pickletools
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import workbench as wb
+from workbench.text.corpus import sources
 
 TEXTS = ["NA", "007", "null", 'é, "quoted";\ttwo\nlines', "1,5"]
 QUOTED = ['"' + text.replace('"', '""') + '"' for text in TEXTS]
@@ -35,7 +39,7 @@ TABLES = {
     "tabs.csv": table("\t"),
     "stated.csv": "sep=|\n" + table("|"),
     "title.csv": "Exported today,\n,\n" + table(","),
-    "one column.csv": "\n".join(["sentence", *QUOTED]),
+    "one column.csv": "\n".join(["text", *QUOTED]),
     "a.tsv.gz": gzip.compress(table("\t").encode()),
     "a.jsonl": "\ufeff" + JSON_LINES,
     "strings.ndjson": "\r\n".join(map(json.dumps, TEXTS)),
@@ -73,7 +77,7 @@ BROKEN = [
     ("a.csv", 'id,text\n1,"a\n2,b', {}, "line 3"),
     ("a.csv", "id,text\n", {}, "holds no text"),
     ("a.jsonl", '{"text": "a"}\n{"text": ', {}, "line 2: broken JSON"),
-    ("a.jsonl", '{"text": "a"}\n{"error": "timed out"}', {}, "line 2 has no column 'text'"),
+    ("a.jsonl", '{"id": 1, "body": "a"}\n{"error": "x"}', {"column": "text"}, "no column 'text'.*'body', 'error'"),
     ("a.jsonl", '{"text": 7}', {}, "line 1: expected text"),
     ("a.jsonl", "[" * 100_000, {}, "line 1"),
     ("a.parquet", parquet(a=["x"], b=["y"]), {"column": "c"}, "'a', 'b'"),
@@ -121,3 +125,54 @@ def test_the_held_out_part_is_seeded_and_takes_its_share(one_document):
     assert sorted(training + held_out) == sorted(lines)
     assert 900 < len(held_out) < 1100
     assert "".join(corpus.hold_out(0.2, seed=1)[1]) == "".join(held_out) != "".join(corpus.hold_out(0.2, seed=2)[1])
+
+
+@pytest.fixture
+def corpora(tmp_path):
+    """One in memory, one of files, and one that is narrowed to a group and split twice."""
+    rows = [f"{lang},{lang} número {number}\n" for number in range(200) for lang in ("en", "de")]
+    (tmp_path / "a.csv").write_text("lang,body\n" + "".join(rows), "latin-1")
+    (tmp_path / "photo.jpg").touch()
+    table = wb.load_text(tmp_path, column="body", group_by="lang", encoding="latin-1")
+    lines = wb.load_text(tmp_path, column="body", lines=True, encoding="latin-1")
+    narrowed = table.groups["de"].hold_out(0.5)[0].hold_out(0.3, seed=1)[1]
+    in_memory = wb.TextCorpus({"a": rows[:50], "b": rows[50:]})
+    return [in_memory, in_memory.groups["b"].hold_out()[1], table, lines, narrowed]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda corpus: pickle.loads(pickle.dumps(corpus))])
+def test_a_copy_or_pickle_is_the_same_corpus_without_its_counts(duplicate, corpora):
+    for corpus in corpora:
+        corpus.contents.counted["settings"] = "counts"
+        twin = duplicate(corpus)
+        assert list(twin) == list(corpus) != []
+        assert list(twin.groups) == list(corpus.groups)
+        assert (repr(twin), twin.files, twin.skipped) == (repr(corpus), corpus.files, corpus.skipped)
+        assert twin.contents.counted == {}
+
+
+def test_a_pickle_names_no_inner_module_and_reads_no_file(corpora, tmp_path):
+    (tmp_path / "a.csv").unlink()
+    pickled = pickle.dumps(corpora, protocol=2)
+    names = {argument for opcode, argument, _ in pickletools.genops(pickled) if opcode.name == "GLOBAL"}
+    assert names == {"workbench unpickle"}
+    assert pickle.loads(pickled)[-1].files == [tmp_path / "a.csv"]
+
+
+@pytest.mark.parametrize(("n", "n_shards"), [(1, 1), (2, 2), (9, 3)])
+def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_shards):
+    corpus = wb.TextCorpus({group: [f"{group}{number}" for number in range(50)] for group in "abc"})
+    corpus.contents.counted["settings"] = "counts"
+    contents = corpus.hold_out(0.3)[1].contents
+    assert contents.counted == {}
+    contents.counted["settings"] = "counts"
+    assert pickle.loads(pickle.dumps(contents)).counted == {}
+    shards = pickle.loads(pickle.dumps(contents.shards(n)))
+    assert len(shards) == n_shards
+    assert sorted(fragment for shard in shards for fragment in shard.fragments()) == sorted(contents.fragments())
+
+
+@pytest.mark.parametrize("n_chars", [1, 2, 3, 100])
+def test_words_and_lines_do_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
+    monkeypatch.setattr(sources, "READ_CHARS", n_chars)
+    assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).contents.words_and_lines() == (7, 5)

@@ -1,5 +1,6 @@
 import os
 import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def test_counts_are_saved_added_and_trained_from(multilingual, tmp_path):
         ({"data": np.array([{}])}, "nothing is ever unpickled"),
         ({"ends": np.array([2, 9])}, "do not fit"),
         ({"counts": np.array([1, 2**62])}, "exceed"),
-        ({"header": np.frombuffer(b'{"format_version": 2}', np.uint8)}, "update the workbench"),
+        ({"header": np.frombuffer(b'{"format_version": 3}', np.uint8)}, "update the workbench"),
     ],
 )
 def test_bad_counts_are_refused(changes, message, tmp_path):
@@ -41,8 +42,21 @@ def test_bad_counts_are_refused(changes, message, tmp_path):
         wb.PieceCounts.load(path)
 
 
-def test_dask_workers_give_the_same_merges_even_if_one_dies(multilingual, tmp_path):
-    distributed = pytest.importorskip("distributed")
+@pytest.mark.parametrize(
+    ("name", "dtype", "message"),
+    [("data", "u1", "the limit is 500,000,000"), ("ends", "<i8", "do not fit"), ("header", "u1", "size of its header")],
+)
+def test_counts_that_are_too_large_are_refused_from_their_headers(name, dtype, message, tmp_path):
+    with np.load(wb.count_pieces(["ab cd"]).save(tmp_path / "counts.npz")) as saved:
+        np.savez(tmp_path / "large.npz", **{key: saved[key] for key in saved if key != name})
+    with zipfile.ZipFile(tmp_path / "large.npz", "a") as archive, archive.open(f"{name}.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": (10**9,)})
+    with pytest.raises(ValueError, match=f"large.npz.*{message}"):
+        wb.PieceCounts.load(tmp_path / "large.npz")
+
+
+def test_dask_workers_give_the_same_merges_even_if_one_dies(multilingual, require_module, tmp_path):
+    distributed = require_module("distributed")
     for at in range(8):
         (tmp_path / f"{at}.txt").write_bytes("".join(multilingual[at::8]).encode())
     corpus, fuse = wb.load_text(tmp_path), tmp_path / ".fuse"

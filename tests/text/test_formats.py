@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 import workbench as wb
 
-pytestmark = pytest.mark.filterwarnings("ignore:the .* export", "ignore:this vocabulary lacks", "ignore:no merge makes")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the .* export", "ignore:this vocabulary lacks", "ignore:no merge makes", "ignore:.* is no rank file"
+)
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
 FORMATS = ["huggingface", "gpt2", "tiktoken", "uni", "uni-gpt2", "tsv"]
 
@@ -71,11 +73,12 @@ def test_an_odd_vocabulary_keeps_its_ids_or_is_refused(odd, ignore_merges, tmp_p
 @pytest.mark.kernels
 @given(odd=odd_vocabularies(), ignore_merges=st.booleans())
 def test_an_odd_vocabulary_extends_and_prunes(odd, ignore_merges, tmp_path_factory):
-    (vocab, merges, texts), folder = odd, tmp_path_factory.mktemp("odd")
+    vocab, merges, texts = odd
+    folder = tmp_path_factory.mktemp("odd")
     base = wb.load_tokenizer(write_json(folder, vocab, merges, {"ignore_merges": ignore_merges}))
     trainer = wb.TextTrainer(texts, base=base)
     new = [merge for _ in range(6) if (merge := trainer.step())]
-    extended = wb.load_tokenizer(trainer.tokenizer().save_pretrained(folder))
+    extended = wb.load_tokenizer(trainer.tokenizer().save_pretrained(folder / "extended"))
     assert base.vocab.items() <= extended.vocab.items() and len(extended.vocab) == len(vocab) + len(new)
     assert all(extended.encode(extended.token_bytes(merge.id)) == [merge.id] for merge in new)
     assert wb.resume(extended, texts).step() == trainer.step()
@@ -156,21 +159,14 @@ def split_by(pattern, behavior="Isolated"):
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
-        ({"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}]}}, "normalizer NFC"),
-        ({"pre_tokenizer": {"type": "Metaspace"}}, "Metaspace"),
-        ({"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}}, "add_prefix_space"),
-        (split_by("a", "Removed"), r"Split \+ ByteLevel"),
-        (split_by(r"\p{N}{1,3}+"), "repeats an interval"),
         (split_by("("), "not a valid regex"),
         ({"model": {"type": "Unigram"}}, "Unigram"),
-        *(({"model": {option: 1}}, option) for option in ("dropout", "byte_fallback", "end_of_word_suffix")),
-        ({"added_tokens": [added("<e>", 3, single_word=True)]}, "single_word"),
+        *(({"model": {option: 1}}, option) for option in ("dropout", "unk_token", "end_of_word_suffix")),
         ({"merges": ["a c"]}, r"merges\[0\]: the token 'c'"),
-        ({"merges": ["a b", "a b"]}, r"merges\[1\].*repeated"),
         ({"merges": ["a b", "a b c"]}, r"merges\[1\].*two tokens"),
     ],
 )
-def test_what_we_cannot_reproduce_is_refused_by_name(parts, message, tmp_path):
+def test_a_broken_tokenizer_json_is_refused_by_name(parts, message, tmp_path):
     with pytest.raises(wb.ConfigError, match=f"tokenizer.json.*{message}"):
         wb.load_tokenizer(write_json(tmp_path, ["a", "b", "ab"], **parts))
 
@@ -206,7 +202,6 @@ def test_an_export_that_would_change_ids_is_refused_and_writes_nothing(tmp_path)
     def untrained(**options):
         return wb.TextTrainer(["xy"], **options).tokenizer()
 
-    patterns = [r"^a", r"a\Z", r"a{1,2}+b", r"(?s).", r"(?P<x>a)"]
     cases = [
         (wb.TextTrainer(["é"], unit="char").train(257).tokenizer(), {*FORMATS} - {"uni"}, "admitted characters"),
         (wb.LongestMatchTrainer(["abc"]).tokenizer(), FORMATS, "cannot hold.*vocab-json"),
@@ -217,7 +212,8 @@ def test_an_export_that_would_change_ids_is_refused_and_writes_nothing(tmp_path)
         (imported(["a", "aaa"], model={"ignore_merges": True}), ["gpt2", "uni", "tsv"], "ignore_merges"),
         (imported(["a", "aa"]), ["tiktoken"], "would use 1 tokens"),
         (imported(["a", "b", "ab", "ba"], ["b a", "a b"]), ["tiktoken"], "merge order"),
-        *((untrained(split=regex.compile(pattern)), ["huggingface"], "differently") for pattern in patterns),
+        (untrained(split=regex.compile(r"\X")), ["huggingface"], "differently"),
+        (untrained(), ["sentencepiece"], "opened from a SentencePiece model"),
     ]
     for tokenizer, formats, message in cases:
         for format in formats:
@@ -228,11 +224,48 @@ def test_an_export_that_would_change_ids_is_refused_and_writes_nothing(tmp_path)
     assert not (tmp_path / "out").exists()
 
 
-def test_a_custom_pattern_is_exported_with_a_warning(samples, tmp_path):
-    tokenizer = wb.TextTrainer(samples, split=regex.compile(naive.pattern("cl100k"))).train(900).tokenizer()
+@pytest.mark.parametrize("pattern", [naive.pattern("cl100k"), r"^a|a\Z|e{1,2}+.|(?P<x> )", r"(?s).{1,3}"])
+def test_a_custom_pattern_is_exported_in_the_other_dialect(pattern, samples, tmp_path):
+    tokenizer = wb.TextTrainer(samples, split=regex.compile(pattern)).train(900).tokenizer()
     with pytest.warns(UserWarning, match="drops any text"):
         tokenizer.export(tmp_path, "tiktoken")
-    with pytest.warns(UserWarning, match="another regex engine"):
-        path = tokenizer.export(tmp_path, "huggingface")
+    path = tokenizer.export(tmp_path, "huggingface")
     ids = [row.ids for row in tokenizers.Tokenizer.from_file(str(path)).encode_batch(samples)]
     assert list(map(tokenizer.encode, samples)) == list(map(wb.load_tokenizer(path).encode, samples)) == ids
+
+
+def test_export_formats_lists_exactly_those_that_work(tmp_path):
+    def imported(*arguments, **parts):
+        return wb.load_tokenizer(write_json(tmp_path, *arguments, **parts))
+
+    longest = wb.LongestMatchTrainer(["abc"]).tokenizer()
+    cases = [
+        (wb.ByteTokenizer(), FORMATS),
+        (wb.TextTrainer(["é"], unit="char").train(257).tokenizer(), ["uni"]),
+        (wb.TextTrainer(["ab"], unit="char").train(257).tokenizer(), FORMATS),
+        (imported("ab", added_tokens=[added("<m>", 2, lstrip=True)]), ["huggingface"]),
+        (imported(["a", "aaa"], model={"ignore_merges": True}), ["huggingface", "tiktoken"]),
+        (longest, ["vocab-json"]),
+        (longest.with_non_negative_ids(), []),
+    ]
+    for tokenizer, expected in cases:
+        assert list(tokenizer.export_formats) == expected
+        for format in [*FORMATS, "vocab-json"]:
+            if format in expected:
+                assert tokenizer.export(tmp_path / format, format).is_file()
+            else:
+                with pytest.raises(ValueError, match="format|ids would change"):
+                    tokenizer.export(tmp_path / format, format)
+
+
+def test_counts_are_not_shared_by_tokenizers_that_cut_differently(tmp_path):
+    def imported(**flags):
+        return wb.load_tokenizer(write_json(tmp_path, "aĠ", added_tokens=[added("<m>", 2, **flags)]))
+
+    corpus = wb.TextCorpus(["  <m>" * 20])
+    tokenizers = {"plain": imported(), "stripping": imported(lstrip=True)}
+    assert wb.analysis.compare(tokenizers, corpus)["n_tokens"].tolist() == [60, 20]
+    with pytest.raises(ValueError, match="white space around '<m>'"):
+        wb.analysis.summary(tokenizers["stripping"], wb.count_pieces(corpus, special_tokens=["<m>"]))
+    without_it = wb.count_pieces(["a a"], special_tokens=["<m>"])
+    assert wb.analysis.summary(tokenizers["stripping"], without_it)["n_tokens"] == 3

@@ -95,3 +95,14 @@ def test_a_million_in_a_row():
 def test_an_empty_corpus_is_refused():
     with pytest.raises(ValueError, match="corpus is empty"):
         wb.LongestMatchTrainer(["", "<|EOS|>"])
+
+
+def test_a_run_resumes_with_the_ids_that_it_was_saved_with(tmp_path):
+    corpus = ["the other mother, then the theatre"]
+    trainer = wb.LongestMatchTrainer(corpus).train(103)
+    saved = trainer.tokenizer().with_non_negative_ids()
+    saved.save_pretrained(tmp_path)
+    resumed = wb.resume(tmp_path, corpus)
+    assert resumed.tokenizer().vocab == saved.vocab
+    assert resumed.train(106).tokenizer().vocab == trainer.train(106).tokenizer().with_non_negative_ids().vocab
+    assert min(resumed.tokenizer().vocab.values()) == 0

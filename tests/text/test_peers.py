@@ -90,13 +90,13 @@ def test_export_in_tokenizers_0(exported, samples):
 
 
 def test_export_in_tokenizers_1(exported, samples, in_peer):
-    _, folder, ids = exported
+    tokenizer, folder, ids = exported
     code = """
         from tokenizers import Tokenizer
         tokenizer = Tokenizer.from_file(given[0]).compile()
         result = [list(map(int, tokenizer.encode(text).ids)) for text in given[1]]
     """
-    assert in_peer(code, [str(folder / "tokenizer.json"), samples]) == ids
+    assert in_peer(code, [str(folder / "tokenizer.json"), samples]) == [[*row, tokenizer.eos_id] for row in ids]
 
 
 def test_export_in_transformers(exported, samples):
@@ -104,7 +104,8 @@ def test_export_in_transformers(exported, samples):
 
     tokenizer, folder, ids = exported
     peer = AutoTokenizer.from_pretrained(folder)
-    assert peer(samples)["input_ids"] == ids
+    assert peer(samples, add_special_tokens=False)["input_ids"] == ids
+    assert peer(samples[:3])["input_ids"] == [tokenizer.encode(text, add_special_tokens=True) for text in samples[:3]]
     assert (len(peer), peer.eos_token_id) == (tokenizer.vocab_size, tokenizer.eos_id)
 
 
@@ -122,22 +123,24 @@ def test_export_in_tiktoken_with_the_pattern_that_the_warning_gives(exported, sa
     assert [peer.encode(text, allowed_special="all") for text in samples] == ids
 
 
-@cache
-def from_hub(name):
-    """Our reading of a model, and its `tokenizer.json`."""
-    hub = pytest.importorskip("huggingface_hub")
-    try:
+@pytest.fixture(scope="module")
+def from_hub(hub_folder):
+    """Gives our reading of a model, and its `tokenizer.json`."""
+
+    @cache
+    def fetch(name):
+        path = str(hub_folder(name) / "tokenizer.json")
         with warnings.catch_warnings(action="ignore"):
-            return wb.load_tokenizer(name), hub.hf_hub_download(name, "tokenizer.json")
-    except FileNotFoundError as error:
-        pytest.skip(f"the hub is out of reach: {error}")
+            return wb.load_tokenizer(name), path
+
+    return fetch
 
 
 @pytest.mark.parametrize(
     ("name", "n_missing"),
     [("openai-community/gpt2", 0), ("FacebookAI/roberta-base", 0), ("HuggingFaceTB/SmolLM2-135M-Instruct", 21)],
 )
-def test_hub_models_give_the_ids_of_tokenizers(name, n_missing, samples, tmp_path):
+def test_hub_models_give_the_ids_of_tokenizers(name, n_missing, from_hub, samples, tmp_path):
     tokenizer, path = from_hub(name)
     assert len(tokenizer.missing_bytes) == n_missing
     texts = ["".join(char for char in text if not {*char.encode()} & {*tokenizer.missing_bytes}) for text in samples]
@@ -148,14 +151,14 @@ def test_hub_models_give_the_ids_of_tokenizers(name, n_missing, samples, tmp_pat
 
 
 @pytest.mark.parametrize("format", ["gpt2", "tiktoken", "tsv"])
-def test_gpt2_survives_a_trip(format, samples, tmp_path):
+def test_gpt2_survives_a_trip(format, from_hub, samples, tmp_path):
     gpt2, path = from_hub("openai-community/gpt2")
     back = wb.load_tokenizer(gpt2.export(tmp_path, format), special_tokens=["<|endoftext|>"])
     assert back.merges == gpt2.merges
     assert ids_of(back, samples) == ids_in_tokenizers(path, samples)
 
 
-def test_roberta_extended_and_pruned_is_the_same_in_tokenizers(multilingual, samples, tmp_path):
+def test_roberta_extended_and_pruned_is_the_same_in_tokenizers(from_hub, multilingual, samples, tmp_path):
     base, _ = from_hub("FacebookAI/roberta-base")
     extended = wb.TextTrainer(multilingual, base=base).train(base.vocab_size + 500).tokenizer()
     assert base.vocab.items() <= extended.vocab.items() and len(extended.vocab) == len(base.vocab) + 500

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from workbench.text.corpus import sources
+from workbench.text.patterns.named import PATTERNS
 from workbench.text.pieces import counting
-from workbench.text.pipeline.splitting import PATTERNS, Splitter
+from workbench.text.pipeline.stages import Pipeline
 
 pytestmark = pytest.mark.kernels
 
@@ -26,7 +27,7 @@ def texts(extra=()):
 
 
 def split_up(segments, split):
-    data, ends, _ = Splitter(split).pieces([text.encode(errors="surrogateescape") for text in segments])
+    data, ends, *_ = Pipeline.of(split).pieces([text.encode(errors="surrogateescape") for text in segments])
     data, ends = data.tobytes(), ends.tolist()
     return [data[start:stop].decode(errors="surrogateescape") for start, stop in zip([0, *ends], ends, strict=False)]
 
@@ -70,7 +71,7 @@ def test_a_file_streams_in_small_blocks_with_the_same_counts(split, samples, tmp
     (tmp_path / "all.txt").write_bytes(text.encode())
     monkeypatch.setattr(sources, "READ_CHARS", 61)
     monkeypatch.setattr(counting, "BLOCK_BYTES", 200)
-    with mock.patch.object(Splitter, "pieces", autospec=True, side_effect=Splitter.pieces) as pieces:
+    with mock.patch.object(Pipeline, "pieces", autospec=True, side_effect=Pipeline.pieces) as pieces:
         counts = wb.count_pieces(wb.load_text(tmp_path), split=split, special_tokens=specials)
     assert {piece.decode(): n for piece, n in counts} == naive.count([text], split, specials)
     assert max(sum(map(len, call.args[1])) for call in pieces.call_args_list) < 2000

@@ -96,8 +96,8 @@ def test_tokens_show_literally_with_their_offsets():
 
 
 @pytest.mark.parametrize("kind", ["np", "pt"])
-def test_byte_tokenizer_batches(kind):
-    library = pytest.importorskip("torch") if kind == "pt" else np
+def test_byte_tokenizer_batches(kind, require_module):
+    library = require_module("torch") if kind == "pt" else np
     tokenizer = wb.ByteTokenizer(max_seq_len=5)
     batch = tokenizer.batch(["a", "abé", ""], return_tensors=kind)
     assert {name: values.tolist() for name, values in batch.items()} == {
@@ -142,11 +142,11 @@ def test_extending_keeps_old_ids_and_resumes(tokenizer, samples, tmp_path):
     trainer.tokenizer().save_pretrained(tmp_path)
     extended = trainer.train(1800).tokenizer()
     assert tokenizer.vocab.items() < extended.vocab.items() and len(extended.vocab) == 1800
-    assert extended._unreachable() == []
+    assert extended.encoder.unreachable == []
     n_before, n_after = (sum(map(len, each.encode_batch(samples))) for each in (tokenizer, extended))
     assert n_after < n_before
     assert wb.resume(tmp_path, samples).train(1800).tokenizer().merges == extended.merges
-    for options in ({"split": "o200k"}, {"special_tokens": ["<new>"]}):
+    for options in ({"normalizer": "nfc"}, {"special_tokens": ["<new>"]}):
         with pytest.raises(ValueError, match="keeps the"):
             wb.TextTrainer(samples, base=tokenizer, **options)
 
@@ -169,5 +169,17 @@ def test_pruning_maps_ids_and_leaves_all_reachable(scheme, multilingual, tmp_pat
     pruned = wb.load_tokenizer(tmp_path)
     assert pruned.vocab_size == len(new_ids) == tokenizer.vocab_size - 400
     assert all(pruned.token_bytes(new) == tokenizer.token_bytes(old) for old, new in new_ids.items())
-    assert pruned._unreachable() == []
+    assert pruned.encoder.unreachable == []
     assert pruned.decode(pruned.encode(multilingual[0])) == multilingual[0]
+
+
+def test_a_bad_id_far_into_a_stream_is_placed_rightly():
+    with pytest.raises(ValueError, match="position 70000 "):
+        wb.ByteTokenizer().decode([1] * 70_000 + [1.5])
+
+
+def test_counts_are_refused_by_name_where_documents_are_needed(tmp_path):
+    counts = wb.count_pieces(["to be"])
+    for call in (wb.LongestMatchTrainer, lambda corpus: wb.ByteTokenizer().encode_to_file(corpus, tmp_path / "a.bin")):
+        with pytest.raises(TypeError, match="needs the documents of a text corpus, not <PieceCounts"):
+            call(counts)

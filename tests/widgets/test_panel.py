@@ -1,34 +1,21 @@
 """The panel's behaviour, without a browser."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
 import pytest
 from ipywidgets.widgets.widget import _instances
+from widgets.contents import visit_every_view
 from widgets.driver import Driver
 
 import workbench as wb
 
-TITLES = ["Corpus", "Train", "Merge tree", "Coverage", "Try", "Compare", "Export"]
 TEXT = wb.load_sample().preview(6000)
 
 
-@pytest.fixture
-def drive(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    drivers = []
-    yield lambda *args, **options: drivers.append(Driver(*args, **options)) or drivers[-1]
-    for driver in drivers:
-        driver.panel.close()
-
-
-def visit_every_view(driver):
-    for title in TITLES:
-        driver.view(title)
-        assert "wb-error" not in driver.context.message.value, f"{title}: {driver.message}"
-
-
-@pytest.mark.parametrize("scheme", ["byte", "char", "longest_match", "set_bpe", "bpe", "fast"])
+@pytest.mark.parametrize("scheme", ["byte", "char", "longest_match", "set_bpe", "bpe", "fast", "tube"])
 def test_every_view_draws_and_the_code_reproduces_a_steered_run(drive, scheme):
     driver, is_text = drive(), scheme in ("byte", "char", "longest_match")
     form = driver.view("Corpus").form
@@ -109,15 +96,48 @@ def test_a_kept_run_can_be_opened_and_trained_on(drive):
     view = driver.view("Compare")
     driver.click("Keep this step")
     driver.run(280)
-    driver.act(view._kept, "open byte, 270")
+    driver.act(view.kept, "open byte, 270")
     driver.answer("Discard it")
     driver.click("Step")
     assert driver.panel.tokenizer.vocab_size == 271
 
 
+def test_the_code_of_every_source_runs_alone(drive, tmp_path):
+    (tmp_path / "book.txt").write_text(TEXT)
+    scripts = {}
+
+    def note(name, driver):
+        driver.click("×100")
+        driver.panel.tokenizer.save_pretrained(name)
+        scripts[name] = f"{driver.context.session.code()}\ntokenizer.save_pretrained('again/{name}')"
+
+    note("strings", drive({"a": [TEXT], "b": [TEXT.upper()]}))
+    note("files", drive(wb.load_text("book.txt", lines=True)))
+    note("sample", drive(wb.load_sample("code")))
+    note("recording", drive(wb.load_sample("actions")))
+    driver = drive()
+    view = driver.view("Corpus")
+    view.form.source.value, view.form.pasted.value = "Paste", TEXT
+    driver.click("Load")
+    note("pasted", driver)
+    for name, path in [("resumed", "pasted"), ("extended", "strings")]:
+        view.tokenizer_path.value = path
+        driver.click("Open and train on")
+        driver.answer("Keep it for Compare")
+        note(name, driver)
+    driver.act(driver.view("Compare").kept, f"open {list(driver.panel.kept)[-1]}")
+    driver.answer("Discard it")
+    note("kept", driver)
+
+    program = f"for script in {list(scripts.values())!r}: exec(script, {{}})"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    for name in scripts:
+        assert (tmp_path / "again" / name / "bpe.json").read_bytes() == (tmp_path / name / "bpe.json").read_bytes()
+
+
 def test_a_second_corpus_is_what_the_views_measure(drive):
     driver = drive([TEXT], wb.load_sample("languages"))
-    assert "hindi.txt" in driver.view("Coverage")._group_table.value
+    assert "hindi.txt" in driver.view("Coverage").group_table.items.value
     driver.view("Corpus")
     driver.click("Only measure on it")
     assert "the corpus that this run trains on" in driver.message
@@ -159,7 +179,6 @@ def test_errors_are_shown_and_lose_nothing(drive):
     trainer, form = driver.panel.trainer, driver.view("Corpus").form
     form.source.value, form.path.value = "Path", "nowhere.txt"
     driver.click("Load")
-    driver.answer("Discard it")
     assert "no file or folder matches 'nowhere.txt'" in driver.message
     assert driver.panel.trainer is trainer and trainer.n_merges == 1
 

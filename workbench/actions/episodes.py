@@ -3,36 +3,23 @@
 import html
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from numbers import Real
-from typing import Any, NamedTuple, overload
+from typing import ClassVar, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from workbench.support.checks import MAX_DIMENSIONS, MAX_HORIZON, Array, frozen, whole_number
+import workbench
+from workbench.actions.checks import as_array, checked_actions, checked_fps, checked_names, positive
+from workbench.actions.robot.declaring import Dims, Rotations, Thresholds, declare
+from workbench.actions.robot.ranges import has_two_values
+from workbench.actions.robot.resampling import resample
+from workbench.actions.robot.suspicions import warn_of_undeclared
+from workbench.support.arrays import Array, frozen
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
 
-
-def checked_actions(actions: Any, place: str) -> Array:
-    """A float64 copy `[steps, dimensions]` that holds only finite numbers."""
-    try:
-        values = np.asarray(actions)
-    except ValueError:
-        raise ValueError(f"{place}: its steps differ in width") from None
-    if values.dtype.kind not in "fiub" or values.ndim != 2 or values.size == 0:
-        raise ValueError(
-            f"{place} holds {values.dtype} in the shape {values.shape}; expected numbers as [steps, dimensions]"
-        )
-    whole_number(f"{place}: the number of dimensions", values.shape[1], 1, MAX_DIMENSIONS)
-    values = np.array(values, np.float64, order="C")
-    if not np.isfinite(values).all():
-        step, dim = np.argwhere(~np.isfinite(values))[0]
-        raise ValueError(f"{place}, step {step}, dimension {dim}: {values[step, dim]} is not a finite number")
-    return values
-
-
-def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} is {value!r:.60}; it must be a number above 0")
-    return float(value)
+_MAX_SHOWN_NAMES = 40
+_HORIZON_WITHOUT_RATE = 16
 
 
 class Chunk(NamedTuple):
@@ -43,34 +30,38 @@ class Chunk(NamedTuple):
     n_steps: int
 
 
+class _Contents(TypedDict):
+    arrays: list[Array]
+    fps: float | None
+    names: list[str]
+    groups: list[str]
+
+
 class Episodes(Sequence[Array]):
-    """Float arrays `[steps, dimensions]`, with `fps` (or None) and the dimensions' `names`. Made by `load_actions`."""
+    """Float arrays `[steps, dimensions]`, with `fps` (or None) and the dimensions' `names`. Made by `load_actions`.
+
+    An index gives one episode, and a slice gives `Episodes`.
+
+    >>> episodes = wb.load_actions([np.zeros((5, 2)), np.ones((3, 2))], fps=10, names=["x", "y"])
+    >>> episodes
+    <Episodes: 2 episodes, 8 steps at 10 fps, of x, y>
+    >>> episodes[1].shape
+    (3, 2)
+    """
+
+    domain: ClassVar[Literal["actions"]] = "actions"
 
     def __init__(
         self,
-        arrays: Iterable[Any],
+        arrays: Iterable[ArrayLike],
         fps: float | None = None,
         names: Sequence[str] | None = None,
         groups: Sequence[str] | None = None,
         origins: Sequence[str] | None = None,
     ) -> None:
-        def place(number: int) -> str:
-            return f"episode {number}" + (f" ({origins[number]})" if origins else "")
-
-        self._arrays = [frozen(checked_actions(array, place(number))) for number, array in enumerate(arrays)]
-        if not self._arrays:
-            raise ValueError("the corpus is empty: there are no episodes")
-        width = self._arrays[0].shape[1]
-        for number, array in enumerate(self._arrays):
-            if array.shape[1] != width:
-                raise ValueError(
-                    f"{place(0)} has {width} dimensions, but {place(number)} has {array.shape[1]}; load them apart. "
-                    "To share a vocabulary, quantize each and give the trainer -1 in absent dimensions"
-                )
-        if names is not None and len(names) != width:
-            raise ValueError(f"there are {len(names)} names for {width} dimensions")
-        self.fps = None if fps is None else positive("fps", fps)
-        self.names = [f"d{dim}" for dim in range(width)] if names is None else list(map(str, names))
+        self._arrays = _checked_episodes(arrays, origins)
+        self.names = checked_names(names, self._arrays[0].shape[1])
+        self.fps = checked_fps(fps)
         self._groups = list(groups or ["episodes"] * len(self))
 
     def __len__(self) -> int:
@@ -81,7 +72,9 @@ class Episodes(Sequence[Array]):
     @overload
     def __getitem__(self, index: slice) -> "Episodes": ...
     def __getitem__(self, index: int | slice) -> "Array | Episodes":
-        return self._select(range(len(self))[index]) if isinstance(index, slice) else self._arrays[index]
+        if isinstance(index, slice):
+            return self._select(range(len(self))[index])
+        return self._arrays[index]
 
     @property
     def groups(self) -> dict[str, "Episodes"]:
@@ -91,62 +84,167 @@ class Episodes(Sequence[Array]):
             numbers.setdefault(group, []).append(number)
         return {group: self._select(members) for group, members in numbers.items()}
 
-    @property
-    def _usual_horizon(self) -> int:
-        """One second, or 16 steps where the rate is unknown."""
-        return max(round(self.fps or 16), 1)
-
     def hold_out(self, share: float = 0.1, *, seed: int = 0) -> tuple["Episodes", "Episodes"]:
-        """Split by episode into (training, held-out), each with at least one."""
+        """Split by episode into (training, held-out), each with at least one. A seed always gives the same split.
+
+        >>> training, held_out = wb.load_actions(np.zeros((10, 5, 2))).hold_out(0.2)
+        >>> len(training), len(held_out)
+        (8, 2)
+        """
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         if len(self) < 2:
             raise ValueError("a single episode cannot be split; use a held-out share of 0")
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
-        n_held = min(max(round(share * len(self)), 1), len(self) - 1)
-        return self._select(sorted(shuffled[n_held:])), self._select(sorted(shuffled[:n_held]))
+        n_wanted = round(share * len(self))
+        n_held = min(max(n_wanted, 1), len(self) - 1)
+        training = sorted(shuffled[n_held:])
+        held_out = sorted(shuffled[:n_held])
+        return self._select(training), self._select(held_out)
 
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:
-        """Consecutive chunks, or whole episodes. Each starts from the action before it, or from its own first."""
+        """Consecutive chunks of `horizon` steps, or whole episodes for None, each as (actions, start, n_steps).
+
+        `start` is the action before the chunk, or an episode's first. The last chunk of an
+        episode is filled up with its last action, and `n_steps` counts the real ones.
+
+        >>> first, last = wb.load_actions([[[1.0], [2.0], [3.0]]]).chunks(2)
+        >>> last.actions.tolist(), last.start.tolist(), last.n_steps
+        ([[3.0], [3.0]], [2.0], 1)
+        """
+        if horizon is not None:
+            horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
         for episode in self._arrays:
-            size = len(episode) if horizon is None else whole_number("horizon", horizon, 1, MAX_HORIZON)
+            size = horizon or len(episode)
             for first in range(0, len(episode), size):
                 actions = episode[first : first + size]
-                padded = (
-                    actions if len(actions) == size else np.pad(actions, ((0, size - len(actions)), (0, 0)), "edge")
-                )
-                yield Chunk(padded, episode[max(first - 1, 0)], len(actions))
+                start = episode[max(first - 1, 0)]
+                yield Chunk(_padded(actions, size), start, len(actions))
+
+    def resampled(
+        self,
+        fps: float,
+        *,
+        angles: Dims = None,
+        rotations: Rotations = None,
+        deltas: Dims = None,
+        binary: Thresholds = None,
+    ) -> "Episodes":
+        """The same motion at another rate. The kinds of dimension are declared as for `Quantizer.fit`.
+
+        Values are interpolated, and angles and rotations the short way round. Deltas keep their sum. A dimension
+        that is binary, or has only two values, keeps its latest. Nothing is smoothed first.
+
+        >>> episodes = wb.load_actions([[[0.0, 1.0], [1.0, 1.0], [2.0, 1.0], [3.0, 1.0]]], fps=30)
+        >>> episodes.resampled(fps=15, deltas=[1])[0].tolist()
+        [[0.0, 2.0], [2.0, 2.0]]
+        """
+        if self.fps is None:
+            raise ValueError("these episodes have no rate to start from; load them with fps=")
+        stride = self.fps / positive("fps", fps)
+        values = np.concatenate(self._arrays)
+        if values.size / stride > MAX_TRAINING_ATOMS:
+            raise ValueError(f"{fps=} would give more than {MAX_TRAINING_ATOMS:,} values")
+        robot = declare(values, self.names, angles, rotations, deltas, binary)
+        warn_of_undeclared(robot, self._arrays, values)
+        held_dims = np.flatnonzero(has_two_values(values) & (np.array(robot.kinds) == "value"))
+        arrays = [resample(robot, episode, stride, held_dims) for episode in self._arrays]
+        return Episodes(arrays, fps, self.names, self._groups)
 
     def summary(self) -> dict[str, int]:
-        lengths = list(map(len, self._arrays))
-        counts = {"episodes": len(self), "groups": len(set(self._groups)), "steps": sum(lengths)}
-        return {**counts, "dimensions": len(self.names), "shortest": min(lengths), "longest": max(lengths)}
+        """How much there is. The shortest and longest episodes are in steps.
+
+        >>> wb.load_actions([np.zeros((5, 2)), np.ones((3, 2))]).summary()
+        {'episodes': 2, 'groups': 1, 'steps': 8, 'dimensions': 2, 'shortest': 3, 'longest': 5}
+        """
+        lengths = [len(episode) for episode in self._arrays]
+        return {
+            "episodes": len(self),
+            "groups": len(set(self._groups)),
+            "steps": sum(lengths),
+            "dimensions": len(self.names),
+            "shortest": min(lengths),
+            "longest": max(lengths),
+        }
 
     def __repr__(self) -> str:
+        n_steps = self.summary()["steps"]
         rate = f" at {self.fps:g} fps" if self.fps else ""
-        names = ", ".join(self.names[:40]) + ", …" * (len(self.names) > 40)
-        return f"<Episodes: {len(self):,} episodes, {self.summary()['steps']:,} steps{rate}, of {names}>"
+        names = ", ".join(self.names[:_MAX_SHOWN_NAMES])
+        if len(self.names) > _MAX_SHOWN_NAMES:
+            names += ", …"
+        how_many = "1 episode" if len(self) == 1 else f"{len(self):,} episodes"
+        return f"<Episodes: {how_many}, {n_steps:,} steps{rate}, of {names}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return workbench.unpickle, ("Episodes", *self._asdict().values())
 
     def _repr_html_(self) -> str:
         return f"<code>{html.escape(repr(self)[1:-1])}</code>"
 
+    def _asdict(self) -> _Contents:
+        """The constructor's arguments, in order, as a named tuple gives its own."""
+        return _Contents(arrays=self._arrays, fps=self.fps, names=self.names, groups=self._groups)
+
     def _select(self, numbers: Sequence[int]) -> "Episodes":
-        return Episodes(
-            [self._arrays[at] for at in numbers], self.fps, self.names, [self._groups[at] for at in numbers]
-        )
+        arrays = [self._arrays[number] for number in numbers]
+        groups = [self._groups[number] for number in numbers]
+        return Episodes(arrays, self.fps, self.names, groups)
 
 
-def as_episodes(episodes: Any) -> Episodes:
+def _checked_episodes(arrays: Iterable[ArrayLike], origins: Sequence[str] | None) -> list[Array]:
+    def place(number: int) -> str:
+        return f"episode {number} ({origins[number]})" if origins else f"episode {number}"
+
+    episodes = [frozen(checked_actions(array, place(number))) for number, array in enumerate(arrays)]
+    if not episodes:
+        raise ValueError("the corpus is empty: there are no episodes")
+    width = episodes[0].shape[1]
+    for number, episode in enumerate(episodes):
+        if episode.shape[1] != width:
+            raise ValueError(
+                f"{place(0)} has {width} dimensions, but {place(number)} has {episode.shape[1]}; load them apart. "
+                'To share a vocabulary, pass them as make_trainer({"one": these, "other": those})'
+            )
+    return episodes
+
+
+def _padded(actions: Array, n_steps: int) -> Array:
+    if len(actions) == n_steps:
+        return actions
+    return np.pad(actions, ((0, n_steps - len(actions)), (0, 0)), "edge")
+
+
+def group_names(episodes: Episodes) -> list[str]:
+    """For each episode, the name of its group."""
+    return list(episodes._asdict()["groups"])
+
+
+def usual_horizon(episodes: Episodes) -> int:
+    """One second, or 16 steps where the rate is unknown."""
+    return max(round(episodes.fps or _HORIZON_WITHOUT_RATE), 1)
+
+
+def as_episodes(episodes: object) -> Episodes:
+    """From `Episodes`, from some arrays `[steps, dimensions]`, or from one."""
     if isinstance(episodes, Episodes):
         return episodes
     if hasattr(episodes, "keys"):
         raise TypeError(f"expected arrays, not a {type(episodes).__name__}; pass the values of its action columns")
-    if isinstance(episodes, str) or not hasattr(episodes, "__iter__"):
+    if isinstance(episodes, str) or not isinstance(episodes, Iterable):
         raise TypeError(f"expected episodes, not {episodes!r:.60}; load_actions reads files")
-    arrays = list(episodes)
-    return Episodes([arrays] if arrays and _is_step(arrays[0]) else arrays)
+    items = list(episodes)
+    if items and _is_step(items[0]):
+        return Episodes([items])
+    return Episodes(items)
 
 
-def _is_step(item: Any) -> bool:
-    return not hasattr(item, "__len__") or (len(item) > 0 and np.ndim(next(iter(item))) == 0 and np.ndim(item) == 1)
+def _is_step(item: Sequence[ArrayLike]) -> bool:
+    """Or a bare number, which `Episodes` then refuses by its shape."""
+    if not hasattr(item, "__len__"):
+        return True
+    if len(item) == 0:
+        return False
+    first = next(iter(item))
+    return np.ndim(first) == 0 and as_array(item).ndim == 1

@@ -1,132 +1,312 @@
 """A quantizer and a serializer as one: floats to ids and back."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import Chunk, as_episodes
-from workbench.actions.formats import actioncodec2
-from workbench.actions.quantizers.fast import FastQuantizer
-from workbench.actions.quantizers.levels import BaseQuantizer, Quantizer
-from workbench.actions.serializers.base import Serializer, stacked
-from workbench.actions.serializers.flat import BPESerializer
-from workbench.actions.serializers.set_bpe import SetBPESerializer
-from workbench.core.artifact import saved_counts
+from workbench.actions.checks import as_array
+from workbench.actions.codecs.cell_codec import CellCodec
+from workbench.actions.codecs.tube_codec import TubeCodec
+from workbench.actions.encoder import EpisodeEncoder
+from workbench.actions.formats import ACTIONCODEC2, PROCESSOR, actioncodec2, processor_folder
+from workbench.actions.grammar.logits import ChunkLogitsProcessor
+from workbench.actions.quantizers.base import BaseQuantizer, report_misfits
+from workbench.actions.quantizers.habits import Habits
+from workbench.actions.quantizers.levels import Quantizer
+from workbench.actions.serializers.base import Ids, Serializer, saved_form
+from workbench.actions.serializers.cells import first_atoms
+from workbench.actions.serializers.decoding import Decoder, stacked
+from workbench.actions.vocabulary import ActionVocabulary
+from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
-from workbench.core.tokenizer import Tokenizer, Usage
-from workbench.support.checks import MAX_HORIZON, Array, ConfigError, one_of, whole_number
-from workbench.support.chips import Tokens
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.tokens import Tokens
+from workbench.files.finding import expanded
+from workbench.support.arrays import Array
+from workbench.support.checks import ConfigError, id_list, one_of, whole_number
+from workbench.support.limits import MAX_HORIZON
+from workbench.support.warnings import warn
 
+Starts = Sequence[Sequence[float]] | Sequence[Array] | Array | None
+"""One action for each chunk."""
 
-def quantized_chunks(quantizer: BaseQuantizer, episodes: Any) -> Iterator[tuple[Chunk, Array, Array]]:
-    """Each chunk at the quantizer's horizon, its cells, and how many had to be clipped in each dimension."""
-    for chunk in as_episodes(episodes).chunks(quantizer.horizon):
-        cells, overflows = quantizer._quantize(quantizer._checked(chunk.actions), quantizer._start(chunk.start))
-        yield chunk, cells, overflows.sum(0)
+_CODECS = {"tube": TubeCodec}  # by scheme, where it is not `CellCodec`
+_MAX_NAMED_STREAMS = 5
 
 
 class ActionTokenizer(Tokenizer):
-    """`start` is the action before a chunk, or its first. Decoding needs the same one as encoding."""
+    """Chunks of actions `[steps, dimensions]` to ids and back: its `quantizer`, and then its `serializer`.
 
-    _atom_name = "cell"
+    `start` is the action before a chunk, or its first. Decoding needs the same one as encoding. One that
+    was fitted with `needs_start=False` ignores it, except as the place to hold when nothing of a stream decodes.
+    Most are made by `make_trainer(episodes).train(vocab_size).tokenizer()`.
+
+    >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+    >>> wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+    <ActionTokenizer: bpe, 4 tokens, 1 merges>
+    """
+
+    domain = "actions"
+    vocabulary: ActionVocabulary
+    encoder: EpisodeEncoder
 
     def __init__(self, quantizer: BaseQuantizer, serializer: Serializer) -> None:
         if not isinstance(quantizer, BaseQuantizer) or not isinstance(serializer, Serializer):
             raise TypeError("expected a quantizer and a serializer, such as trainer.tokenizer() returns")
         if quantizer.bins != serializer.bins:
             raise ConfigError(f"the quantizer has the bins {quantizer.bins}, but the serializer {serializer.bins}")
-        is_fast = isinstance(quantizer, FastQuantizer)
-        if is_fast and not isinstance(serializer, BPESerializer):
-            raise ConfigError("FAST merges neighbouring coefficients, so it takes a BPESerializer")
-        super().__init__(serializer._rules, serializer._run)
-        self.quantizer, self.serializer, self._lengths = quantizer, serializer, serializer._lengths
-        self.scheme, self.export_formats = ("fast", ()) if is_fast else (serializer.scheme, ("actioncodec2",))
+        self.scheme = quantizer.grid.scheme_with(serializer.scheme, serializer.vocabulary.is_flat)
+        self.quantizer = quantizer
+        self.serializer = serializer
+        self.vocabulary = ActionVocabulary(serializer.vocabulary, quantizer.grid)
+        self._codec = _CODECS.get(self.scheme, CellCodec)(quantizer, serializer)
+        self.encoder = EpisodeEncoder(self.vocabulary, self._codec)
+        self.run = serializer.run
 
     @property
-    def vocab_size(self) -> int:
-        return self.serializer.vocab_size
+    def export_formats(self) -> tuple[str, ...]:
+        """The formats in which `export` can write this tokenizer."""
+        names = [ACTIONCODEC2.name] if actioncodec2.can_hold(self.quantizer, self.serializer) else []
+        if not self.quantizer.needs_start:
+            names.append(PROCESSOR.name)
+        return tuple(names)
 
-    def encode(self, chunk: Any, start: Any = None, *, on_overflow: str = "raise") -> list[int]:
-        return self.serializer.encode(self.quantizer.quantize(chunk, start, on_overflow=on_overflow))
+    def encode(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> list[int]:
+        """The ids of one chunk. What lies beyond the fitted range raises, unless `on_overflow` is "clip".
 
-    def decode(self, ids: Any, start: Any = None, *, horizon: int | None = None) -> Array:
-        """The actions. Given a `horizon`, a stream of any other length is refused."""
-        actions = self.quantizer.dequantize(self.serializer.decode(ids), start)
-        if horizon not in (None, len(actions)):
-            raise ValueError(f"the stream holds {len(actions)} steps, not {horizon=}")
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.encode([[6.0], [7.0], [7.2]], start=[5.0])
+        [3, 1]
+        """
+        return self._encode([chunk], [self.quantizer.grid.checked_start(start)], on_overflow)[0]
+
+    def decode(self, ids: Ids, start: ArrayLike | None = None, *, horizon: int | None = None) -> Array:
+        """The actions. Given a `horizon`, any other length is refused; without, any but the fitted one is warned of.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.decode([3, 1], start=[5.0]).tolist()
+        [[6.0], [7.0], [7.0]]
+        """
+        actions = self._codec.decode(ids, self.quantizer.grid.checked_start(start))
+        self._check_length("the stream", len(actions), horizon)
         return actions
 
-    def encode_batch(self, chunks: Iterable[Any], start: Any = None, *, on_overflow: str = "raise") -> list[list[int]]:
-        """`start` has one action per chunk."""
-        pairs = _with_starts(chunks, start)
-        return self.serializer.encode_batch([self.quantizer.quantize(*pair, on_overflow=on_overflow) for pair in pairs])
+    def encode_batch(
+        self, chunks: Iterable[ArrayLike], start: Starts = None, *, on_overflow: str = "raise"
+    ) -> list[list[int]]:
+        """The ids of each chunk. `start` has one action per chunk.
 
-    def decode_batch(self, streams: Iterable[Any], start: Any = None) -> Any:
-        pairs = _with_starts(self.serializer.decode_batch(streams), start)
-        return stacked([self.quantizer.dequantize(*pair) for pair in pairs])
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.encode_batch([[[1.0], [2.0]], [[5.0], [4.0]]], start=[[0.0], [5.0]])
+        [[3], [1, 0]]
+        """
+        chunks = list(as_array(chunks) if hasattr(chunks, "detach") else chunks)
+        return self._encode(chunks, self._starts(start, len(chunks)), on_overflow)
 
-    def next_token_mask(self, prefix: Any, horizon: int | None = None) -> Array:
-        """Which tokens may follow `prefix`. The horizon defaults to the quantizer's."""
-        if (n_steps := self.quantizer.horizon if horizon is None else horizon) is None:
-            raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
-        if whole_number("horizon", n_steps, 1, MAX_HORIZON) != self.quantizer.horizon and self.scheme == "fast":
-            raise ValueError(f"FAST takes chunks of exactly {self.quantizer.horizon} steps, not {horizon=}")
-        return self.serializer.next_token_mask(prefix, n_steps * len(self.quantizer.order) // len(self.quantizer.bins))
+    def decode_batch(
+        self, streams: Iterable[Ids], start: Starts = None, horizon: int | None = None, on_invalid: str = "raise"
+    ) -> Array | list[Array]:
+        """One array `[streams, steps, dimensions]`, or a list of arrays if the streams differ in their steps.
+
+        `horizon` is as for `decode`. With `on_invalid="hold"`, a stream that is not one whole chunk gives what
+        decodes of it and then holds still, with a warning. Where nothing decodes it holds at `start`, or for want
+        of one in the middle of the fitted range. A whole chunk with a jump that no mask allows is warned of too.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.decode_batch([[3], [1, 0]], start=[[0.0], [5.0]]).tolist()
+        [[[1.0], [2.0]], [[5.0], [4.0]]]
+        """
+        streams = list(streams)
+        starts = self._starts(start, len(streams))
+        if one_of("on_invalid", on_invalid, ("raise", "hold")) == "hold":
+            return self._decode_holding(streams, starts, start is not None, self._n_steps(horizon))
+        chunks = self._codec.decode_batch(streams, starts)
+        lengths = [len(chunk) for chunk in chunks]
+        for length in dict.fromkeys(lengths):
+            self._check_length(f"stream {lengths.index(length)}", length, horizon)
+        return stacked(chunks)
+
+    def is_valid(self, ids: Ids, horizon: int | None = None) -> bool:
+        """Whether they decode to one whole chunk: of `horizon` steps, or else of the fitted ones if there are any.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, horizon=3)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.is_valid([3, 1]), tokenizer.is_valid([3]), tokenizer.is_valid([3, 99])
+        (True, False, False)
+        """
+        n_steps = None if horizon is None and self.quantizer.horizon is None else self._n_steps(horizon)
+        return self._whole_chunk(id_list(ids), self.quantizer.grid.middle, n_steps) is not None
+
+    def next_token_mask(self, prefix: Ids, horizon: int | None = None) -> Array:
+        """By id, which tokens may follow `prefix`. The horizon defaults to the quantizer's.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.next_token_mask([3], horizon=3).tolist()
+        [True, True, True, False]
+        """
+        return self._codec.grammar(self._n_steps(horizon)).mask(Decoder(self.serializer.vocabulary).checked_ids(prefix))
+
+    def logits_processor(
+        self, *, prompt_length: int, eos_token_id: int, token_ids: ArrayLike | None = None, horizon: int | None = None
+    ) -> ChunkLogitsProcessor:
+        """For transformers' `generate`: it allows only what `next_token_mask` does, and then only the end token.
+
+        Args:
+            prompt_length: The width of `input_ids` before the first action token, padding included.
+            eos_token_id: The model's id that ends a chunk.
+            token_ids: For each of our ids, the model's. By default they are the same.
+            horizon: The steps of a chunk, if not the fitted ones.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, horizon=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4))
+        >>> keep_valid = tokenizer.logits_processor(prompt_length=1, eos_token_id=0, token_ids=[4, 3, 2])
+        >>> keep_valid(np.array([[1]]), np.ones((1, 5))).tolist()
+        [[-inf, -inf, 1.0, 1.0, 1.0]]
+        >>> keep_valid(np.array([[1, 4]]), np.ones((1, 5))).tolist()
+        [[0.0, -inf, -inf, -inf, -inf]]
+        """
+        return ChunkLogitsProcessor(self._codec.grammar(self._n_steps(horizon)), prompt_length, eos_token_id, token_ids)
 
     def token_label(self, id: int) -> str:
-        """As a serializer spells it, with the dimensions' names, and with bins counted from the level zero."""
-        return self.serializer._spell(id, self.quantizer.names[: len(self.quantizer.bins)], self.quantizer._zeros)
+        """As a serializer spells it, with the dimensions' names, and with bins counted from the level zero.
 
-    def tokenize(self, chunk: Any, start: Any = None, *, on_overflow: str = "raise") -> Tokens:
+        >>> quantizer = wb.Quantizer([[-1, 0, 1], [0, 1]], max_error=0.5, order=0, names=["x", "grip"])
+        >>> wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3, 2], lookahead=4)).token_label(0)
+        'x:-1'
+        """
+        id = self.serializer.vocabulary.checked_id(id)
+        return self.vocabulary.labels([id])[0]
+
+    def tokenize(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> Tokens:
+        """As `encode`, but the tokens' labels, with their `ids`.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> tokenizer.tokenize([[6.0], [7.0], [7.2]], start=[5.0])
+        ['1×2', '0']
+        """
         ids = self.encode(chunk, start, on_overflow=on_overflow)
-        return Tokens(self._labels(ids), ids)
+        return Tokens(self.vocabulary.labels(ids), ids)
 
     def export(self, directory: str | os.PathLike[str], format: str) -> Path:
-        if not isinstance(self.quantizer, Quantizer):
+        """Write the files of another library, and return the path of the main one. `export_formats` lists the choices.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4))
+        >>> tokenizer.export("codec", "actioncodec2").name
+        'config.yaml'
+        """
+        if one_of("format", format, (ACTIONCODEC2.name, PROCESSOR.name)) == PROCESSOR.name:
+            return processor_folder.write(expanded(directory), self.quantizer, self._saved_form())
+        if not actioncodec2.can_hold(self.quantizer, self.serializer):
             return super().export(directory, format)
-        one_of("format", format, self.export_formats)
-        return actioncodec2.write(Path(directory).expanduser(), self.quantizer, self.serializer)
+        return actioncodec2.write(expanded(directory), self.quantizer, self.serializer)
+
+    def _encode(self, chunks: Sequence[ArrayLike], starts: Sequence[Array], on_overflow: str) -> list[list[int]]:
+        checked = [self.quantizer.grid.checked_chunk(chunk) for chunk in chunks]
+        streams, overflows = self._codec.encode(checked, starts)
+        report_misfits(self.quantizer, checked, overflows, on_overflow)
+        return streams
+
+    def _starts(self, given: Starts, n_chunks: int) -> list[Array]:
+        if given is None:
+            return [self.quantizer.grid.checked_start(None) for _ in range(n_chunks)]
+        starts = as_array(given)
+        if starts.ndim != 2 or len(starts) != n_chunks:
+            raise ValueError(f"start must hold one action for each of the {n_chunks:,} chunks")
+        return [self.quantizer.grid.checked_start(start) for start in starts]
+
+    def _n_steps(self, horizon: int | None) -> int:
+        if horizon is None:
+            horizon = self.quantizer.horizon
+        if horizon is None:
+            raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
+        n_steps = whole_number("horizon", horizon, 1, MAX_HORIZON)
+        self.quantizer.grid.check_horizon(n_steps)
+        return n_steps
+
+    def _check_length(self, place: str, n_steps: int, horizon: int | None) -> None:
+        if horizon not in (None, n_steps):
+            raise ValueError(f"{place} holds {n_steps} steps, not {horizon=}")
+        if horizon is None and self.quantizer.horizon not in (None, n_steps):
+            warn(
+                f"{place} holds {n_steps} steps, but the tokenizer was fitted for {self.quantizer.horizon}; "
+                f"if that is meant, pass horizon={n_steps}"
+            )
+
+    def _whole_chunk(self, ids: list[int], start: Array, n_steps: int | None) -> Array | None:
+        try:
+            actions = self._codec.decode(ids, start)
+        except ValueError:
+            return None
+        return actions if n_steps in (None, len(actions)) else None
+
+    def _decode_holding(self, streams: list[Ids], starts: list[Array], has_starts: bool, n_steps: int) -> Array:
+        grammar = self._codec.grammar(n_steps)
+        chunks = np.empty((len(streams), n_steps, len(self.quantizer.names)))
+        invalid, wild = [], []
+        for number, (stream, start) in enumerate(zip(streams, starts, strict=True)):
+            ids = id_list(stream)
+            actions = self._whole_chunk(ids, start, n_steps)
+            if actions is None:
+                invalid.append(number)
+                known = np.array([id if 0 <= id < self.vocab_size else -1 for id in ids], np.int64)
+                actions = self._codec.salvage(known[: grammar.n_fitting(known)], start if has_starts else None, n_steps)
+            elif not self._codec.wild_ids.isdisjoint(ids):
+                wild.append(number)
+            chunks[number] = actions
+        if invalid:
+            warn(
+                f"{_some_of(invalid, streams)} are not one whole chunk of {n_steps} steps, "
+                "and hold still after what decodes. A logits_processor prevents this"
+            )
+        if wild:
+            warn(
+                f"{_some_of(wild, streams)} decode, but jump further in one step than the recording ever did. "
+                "A logits_processor prevents this"
+            )
+        return chunks
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:
-        return type(self)(self.quantizer, self.serializer._truncated(n_merges, run))
+        """The serializer holds the run, and cuts it likewise."""
+        return type(self)(self.quantizer, self.serializer.truncate(n_merges))
 
-    def _describe(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        merges, details = self.serializer._describe()
-        return merges, details | {"quantizer": self.quantizer._to_dict()}
-
-    def _usage(self, corpus: Any) -> Usage:
-        episodes = as_episodes(corpus)
-        usage = self.serializer._usage(cells for _, cells, _ in quantized_chunks(self.quantizer, episodes))
-        return usage._replace(n_steps=sum(map(len, episodes)))
-
-    def _unreachable(self) -> list[int]:
-        return self.serializer._unreachable()
-
-    def _identity(self, id: int) -> tuple[Any, ...]:
-        cells = self.serializer.token_cells(id).tolist()
-        if not isinstance(self.quantizer, Quantizer):
-            return tuple(value - self.quantizer._zeros[0] for *_, value in cells)
-        return tuple(
-            (time, dim, self.quantizer.order[dim], self.quantizer.levels[dim][value]) for time, dim, value in cells
-        )
+    def _describe(self) -> SavedForm:
+        grid = self.quantizer.grid
+        merges, details = saved_form(self.serializer, grid.arguments())
+        if grid.format_version > 1:
+            details["format_version"] = grid.format_version
+        if self.quantizer.habits != presumed_habits(self.quantizer, self.serializer):
+            details["habits"] = self.quantizer.habits.to_json()  # older releases pass over it, and lose no id
+        return SavedForm(merges, details)
 
 
-def _with_starts(items: Iterable[Any], starts: Any) -> Iterable[tuple[Any, Any]]:
-    items = list(items)
-    if starts is not None and (np.ndim(starts) != 2 or len(starts) != len(items)):
-        raise ValueError(f"start must hold one action for each of the {len(items):,} chunks")
-    return zip(items, [None] * len(items) if starts is None else starts, strict=True)
+def _some_of(numbers: Sequence[int], streams: Sequence[Ids]) -> str:
+    named = ", ".join(map(str, numbers[:_MAX_NAMED_STREAMS])) + (", …" if len(numbers) > _MAX_NAMED_STREAMS else "")
+    return f"{len(numbers):,} of {len(streams):,} streams ({named})"
 
 
-def restore_actions(merges: Mapping[str, Any], details: Mapping[str, Any]) -> Serializer | ActionTokenizer:
-    kind: type[Serializer] = SetBPESerializer if details["scheme"] == "set_bpe" else BPESerializer
-    serializer = kind.from_dict(merges, bins=details["bins"], lookahead=details["lookahead"])
-    serializer._trained(saved_counts(details, serializer.n_merges), Run.from_dict(details["run"], serializer.n_merges))
-    if details["quantizer"] is None:
-        return serializer
-    return ActionTokenizer(
-        (FastQuantizer if details["scheme"] == "fast" else Quantizer)(**details["quantizer"]), serializer
-    )
+def presumed_habits(quantizer: BaseQuantizer, serializer: Serializer) -> Habits:
+    """For a file that states none. Only a run's quantizer is known to be fitted, and what is merged was used."""
+    if serializer.run is None:
+        return Habits()
+    habits = quantizer.grid.presumed_habits()
+    zero_atoms = first_atoms(quantizer.bins)[:-1] + quantizer.grid.zeros
+    rules = serializer.vocabulary.rules
+    is_merged = np.isin(zero_atoms, [rules["left"], rules["right"]])
+    return habits._replace(unused_zeros=tuple(dim for dim in habits.unused_zeros if not is_merged[dim]))
+
+
+def with_unit_levels(serializer: Serializer) -> ActionTokenizer:
+    """Cells seen as actions whose levels are 0, 1, 2, ..., so that what shows actions can show them."""
+    levels = [np.arange(n_bins) for n_bins in serializer.bins]
+    return ActionTokenizer(Quantizer(levels, max_error=0.5, order=0), serializer)

@@ -1,14 +1,13 @@
 """Numbers and tables as people read them, for the panel and for reports."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from workbench.support.chips import visible
+from workbench.support.visible import visible
 
 CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
 _TITLES = {
@@ -19,57 +18,110 @@ _TITLES = {
     "rms_error": "RMS error",
     "max_error": "Error bound",
     "worst_error_share": "Worst error, of range",
+    "worst_error_bounds": "Worst error, × the bound",
+    "setting": "Setting: × the bound, or FAST's scale",
     "rms_error_share": "RMS error, of range",
     "n_clipped": "Cells clipped",
     "renyi_efficiency_seen": "Rényi eff., tokens seen",
     "renyi_efficiency_vocab": "Rényi eff., vocabulary",
     "utilization": "Vocabulary used",
+    "document_share": "Documents that change",
+    "growth": "More tokens",
+    "own_vocab_size": "Alone: vocabulary",
+    "own_tokens_per_step": "Alone: tokens per step",
+    "gini": "Gini index",
+    "token_share": "Old tokens that change",
 }
-_SHARES = ("utilization", "byte_fallback", "unknown", "coverage", "worst_error_share", "rms_error_share")
+_SHARES = (
+    "utilization",
+    "byte_fallback",
+    "unknown",
+    "coverage",
+    "saving",
+    "growth",
+    "worst_error_share",
+    "rms_error_share",
+    "document_share",
+    "token_share",
+)
+_UNKNOWN_IF_ZERO = ("rank", "count")  # an atom has neither, and a file may record no counts
+_LEAST_SHARE = 0.0001
+_MAX_TOKEN_CHARS = 80
+
+
+class Markup(str):
+    """HTML of our own making, which a table shows as it is."""
 
 
 def title_of(name: str) -> str:
-    return _TITLES.get(name) or name.removeprefix("n_").replace("_", " ").capitalize()
+    if name in _TITLES:
+        return _TITLES[name]
+    return name.removeprefix("n_").replace("_", " ").capitalize()
 
 
 def shown(name: str, value: Any) -> str:
-    """A cell as HTML. Text is escaped, and put in `<code>`, which MathJax leaves alone."""
-    if not (pd.api.types.is_number(value) or pd.api.types.is_bool(value) or value is None or value is pd.NA):
-        value = str(value)
-        if name != "token":
-            return f'<code class="wb-text" dir="auto">{html.escape(value)}</code>'
-        text = html.escape(visible(value, 80))
-        return f'<code class="wb-token" dir="auto" title="{text}">{text}</code>'
-    if pd.isna(value) or (name == "rank" and value == 0):
+    """A cell of the column `name` as HTML. Text is escaped, and put in `<code>`, which MathJax leaves alone."""
+    if value is None or value is pd.NA:
         return "–"
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, Markup):
+        return value
+    if pd.api.types.is_bool(value) or pd.api.types.is_number(value):
+        return _shown_number(name, value)
+    if isinstance(value, list):
+        return " ".join(shown("token", token) for token in value)
+    if name == "token":
+        text = html.escape(visible(str(value), _MAX_TOKEN_CHARS))
+        return f'<code class="wb-token" dir="auto" title="{text}">{text}</code>'
+    return f'<code class="wb-text" dir="auto">{html.escape(str(value))}</code>'
+
+
+def _shown_number(name: str, value: float) -> str:
+    if pd.isna(value) or (name in _UNKNOWN_IF_ZERO and value == 0):
+        return "–"
+    if pd.api.types.is_bool(value):
         return "yes" if value else "no"
     if name == "id":
         return str(value)
     if name == "rank":
         return f"#{value}"
     if name in _SHARES:
+        if 0 < value < _LEAST_SHARE:
+            return f"&lt;{_LEAST_SHARE:.2%}"
         return f"{value:.2%}" if 0 < value < 0.1 else f"{value:.1%}"
-    return f"{value:,.0f}" if isinstance(value, int | np.integer) or abs(value) >= 1000 else f"{value:.3g}"
+    if pd.api.types.is_integer(value) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def with_index(table: pd.DataFrame) -> pd.DataFrame:
     """With its row names as a column, if it has any."""
-    return table if table.index.dtype.kind == "i" and table.index.name is None else table.reset_index()
+    is_only_numbered = table.index.dtype.kind == "i" and table.index.name is None
+    return table if is_only_numbered else table.reset_index()
 
 
-def table_html(table: pd.DataFrame, *, max_rows: int = 60, clickable: bool = False) -> str:
-    """With `clickable`, a row sends its `id` when clicked."""
+def table_html(table: pd.DataFrame, *, max_rows: int = 60, actions: Sequence[object] = ()) -> str:
+    """A row that has one of the `actions` sends it when clicked."""
     table = with_index(table).rename(columns=str)
-    sides = {name: "" if pd.api.types.is_numeric_dtype(table[name]) else ' class="wb-left"' for name in table}
-    rows = ["<tr>" + "".join(f"<th{side}>{html.escape(title_of(name))}</th>" for name, side in sides.items()) + "</tr>"]
-    for row in table.head(max_rows).to_dict("records"):
-        cells = "".join(f"<td{sides[name]}>{shown(name, row[name])}</td>" for name in row)
-        rows.append(f'<tr data-action="{row["id"]}" tabindex="0">{cells}</tr>' if clickable else f"<tr>{cells}</tr>")
-    rest = f'<div class="wb-note">and {len(table) - max_rows:,} more</div>' if len(table) > max_rows else ""
-    return f'<div class="wb-scroll"><table class="wb-table">{"".join(rows)}</table></div>{rest}'
+    sides = {name: _side(table[name]) for name in table}
+    headings = "".join(f"<th{side}>{html.escape(title_of(name))}</th>" for name, side in sides.items())
+    rows = [f"<tr>{headings}</tr>"]
+    for number, row in enumerate(table.head(max_rows).to_dict("records")):
+        cells = "".join(f"<td{sides[name]}>{shown(name, value)}</td>" for name, value in row.items())
+        action = f' data-action="{html.escape(str(actions[number]))}" tabindex="0"' if actions else ""
+        rows.append(f"<tr{action}>{cells}</tr>")
+    markup = f'<div class="wb-scroll"><table class="wb-table">{"".join(rows)}</table></div>'
+    if len(table) > max_rows:
+        markup += f'<div class="wb-note">and {len(table) - max_rows:,} more</div>'
+    return markup
 
 
-def figures_html(metrics: Mapping[str, Any]) -> str:
-    tiles = (f"<div><b>{shown(name, value)}</b> <span>{title_of(name)}</span></div>" for name, value in metrics.items())
+def _side(column: pd.Series) -> str:
+    """The attribute that aligns a column's cells."""
+    return "" if pd.api.types.is_numeric_dtype(column) else ' class="wb-left"'
+
+
+def figures_html(metrics: Mapping[str, object]) -> str:
+    tiles = []
+    for name, value in metrics.items():
+        tiles.append(f"<div><b>{shown(name, value)}</b> <span>{title_of(name)}</span></div>")
     return f'<div class="wb-figures">{"".join(tiles)}</div>'

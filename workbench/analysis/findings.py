@@ -1,54 +1,124 @@
 """What the numbers say, in sentences."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from workbench.actions.tokenizer import ActionTokenizer
-from workbench.analysis.comparison import SCHEME_NAMES
 from workbench.analysis.display import title_of
+from workbench.analysis.distortion import errors, worst_in_bounds
+from workbench.analysis.domains import Corpus, has_episodes, is_actions, is_shared
 from workbench.analysis.groups import gini
 from workbench.analysis.metrics import compression, summary
+from workbench.analysis.robots import members
+from workbench.analysis.tradeoff import CONTENDERS
+from workbench.analysis.usage import before_superwords, measure
+from workbench.analysis.waste import FEW_USES, Waste, small_data_notice, waste
 from workbench.core.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from workbench import ActionTokenizer, Episodes
+
 _FLAT_GAIN = 0.05  # gains have flattened when doubling the merges saves less than this share of the tokens
+_LEAST_MEASURED_TOKENS = 2000
+_LEAST_MEASURED_EPISODES = 3
+
+
+class Caution(str):
+    """A finding that limits what the others mean. A report puts it first."""
 
 
 def findings(
     tokenizer: Tokenizer,
-    corpus: Any,
+    corpus: Corpus,
     *,
     groups: pd.DataFrame | None = None,
     rates: pd.DataFrame | None = None,
     comparison: pd.DataFrame | None = None,
+    whole: "Corpus | None" = None,
+    sharing: pd.DataFrame | None = None,
 ) -> list[str]:
     """Sentences on a tokenizer's compression of a corpus, where its gains flatten, and its wasted tokens.
 
-    Give the table of `by_group`, `rate_distortion` or `compare` to have that one summed up too.
+    Give the table of `by_group`, `rate_distortion`, `compare` or `sharing_costs` to have that one summed up too.
+    If `corpus` is a held-out part, give the `whole`, on which the use of each token is judged if the part is small.
+    The last sentences say so if the data is too small to mean much, or if `whole` is `corpus` itself.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
+    >>> wb.analysis.findings(tokenizer, ["low low"])[0]
+    'With 259 tokens, the tokenizer gives 3.50 bytes per token.'
     """
     metrics = summary(tokenizer, corpus)
+    sentences = []
+    subject = "the tokenizer"
+    if comparison is not None and len(comparison) > 1:
+        sentences.append(_ranking(comparison))
+        subject = "the chosen tokenizer"
     rate = _rate_name(metrics)
-    sentences = [_ranking(comparison)] if comparison is not None and len(comparison) > 1 else []
-    subject = "the chosen tokenizer" if sentences else "the tokenizer"
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_figure(metrics[rate], rate)}.")
-    if isinstance(tokenizer, ActionTokenizer):
-        n_clipped = metrics["n_clipped"]
-        clipped = (
-            f"{n_clipped:,} cells were beyond the fitted range, and clipped" if n_clipped else "nothing was clipped"
-        )
-        errors = f"{metrics['worst_error']:.3g} and the RMS error {metrics['rms_error']:.3g}, in the data's own units"
-        sentences.append(f"The worst error is {errors}; {clipped}.")
+    if is_actions(tokenizer):
+        sentences.append(_errors(metrics, errors(tokenizer, corpus)))
+    if is_shared(tokenizer):
+        sentences += [_on_robot(*member) for member in members(tokenizer, corpus)]
+    if sharing is not None:
+        sentences.append(_cost_of_sharing(sharing))
     if metrics.get("unknown"):
         sentences.append(f"{metrics['unknown']:.2%} of the tokens are unknown characters, whose text is lost.")
     if rates is not None:
-        left_out = rates.attrs.get("left_out", ())
-        sentences.append(_cheapest(rates) + f" Not tried: {', '.join(left_out)}." * bool(left_out))
-    sentences += [_flattening(compression(tokenizer, corpus))] if tokenizer.n_merges else []
-    sentences += [] if groups is None or len(groups) < 2 else [_worst_served(groups)]
-    return [*sentences, _waste(metrics)]
+        sentences.append(_cheapest(rates) + _not_tried(rates))
+    if tokenizer.n_merges:
+        sentences.append(_flattening(compression(tokenizer, corpus)))
+    if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # robots differ in more than service
+        sentences.append(_worst_served(groups))
+    sentences += _on_variants(tokenizer, corpus)
+    found = waste(tokenizer, corpus, whole)
+    sentences.append(_waste(found, metrics["vocab_size"]))
+    return sentences + [Caution(each) for each in _cautions(metrics, found, corpus, whole)]
 
 
-def _rate_name(columns: Any) -> str:
+def _cautions(metrics: Mapping[str, float], found: Waste, corpus: Corpus, whole: "Corpus | None") -> Iterator[str]:
+    n_tokens = metrics["n_tokens"]
+    if notice := small_data_notice(found.n_tokens, metrics["vocab_size"]):
+        yield f"Too little data for these figures to mean much. {notice}"
+    if whole is corpus:
+        yield "Nothing was held out, so every figure is of the training data, and new data will compress less well."
+    elif whole is not None and n_tokens < _LEAST_MEASURED_TOKENS:
+        yield f"The held-out part is only {n_tokens:,} tokens long, so its figures are rough."
+    elif whole is not None and has_episodes(corpus) and len(corpus) < _LEAST_MEASURED_EPISODES:
+        yield f"Only {len(corpus)} of the episodes could be measured, so the figures are rough."
+    if isinstance(corpus, Mapping) and isinstance(whole, Mapping) and whole is not corpus:
+        yield from _cautions_by_robot(corpus, whole)
+
+
+def _cautions_by_robot(measured: Mapping[str, Any], whole: Mapping[str, Any]) -> Iterator[str]:
+    for name, episodes in measured.items():
+        if episodes is whole.get(name):
+            yield f"Nothing of “{name}” was held out, so its figures are of the training data."
+        elif len(episodes) < _LEAST_MEASURED_EPISODES:
+            yield f"Only {len(episodes)} of the episodes of “{name}” could be measured, so its figures are rough."
+
+
+def _on_variants(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:
+    """What superwords and balance did, in a run that had them."""
+    if narrow := before_superwords(tokenizer):
+        counts = measure(tokenizer, corpus).usage.counts
+        is_later = tokenizer.vocabulary.ranks >= narrow.n_merges
+        yield (
+            f"From {narrow.vocab_size:,} tokens on, tokens may span words. The {is_later.sum():,} that were learned "
+            f"since make up {counts[is_later].sum() / counts.sum():.1%} of the encoding."
+        )
+    run = tokenizer.run
+    served = Counter(run.groups[number] for number in run.served if number >= 0) if run else Counter[str]()
+    if served:
+        group, n_steps = served.most_common(1)[0]
+        yield (
+            f"Each step served the group that was worst off. “{group}” had the most: {n_steps:,} of {served.total():,}."
+        )
+
+
+def _rate_name(columns: Container[str]) -> str:
     return next(name for name in ("bytes_per_token", "tokens_per_second", "tokens_per_step") if name in columns)
 
 
@@ -56,16 +126,51 @@ def _figure(value: float, rate: str) -> str:
     return f"{value:,.2f} {title_of(rate).lower()}"
 
 
+def _errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
+    units = "each by its kind's own distance" if "kind" in by_dimension else "in the data's own units"
+    return (
+        f"The worst error is {metrics['worst_error']:.3g} and the RMS error {metrics['rms_error']:.3g}, "
+        f"{units}; {_against_bounds(by_dimension)}."
+    )
+
+
+def _against_bounds(by_dimension: pd.DataFrame) -> str:
+    n_clipped = by_dimension["n_clipped"].sum()
+    if not n_clipped:
+        return "nothing was clipped"
+    clipping = f"{n_clipped:,} cells were beyond the fitted range, and clipped"
+    if "max_error" in by_dimension:
+        clipping += f", so the error reaches {worst_in_bounds(by_dimension):,.3g} times its bound"
+    return clipping
+
+
+def _on_robot(name: str, tokenizer: "ActionTokenizer", episodes: "Episodes") -> str:
+    metrics = summary(tokenizer, episodes)
+    rate = _rate_name(metrics)
+    by_dimension = errors(tokenizer, episodes)
+    cost = f"{_figure(metrics[rate], rate)} for its {len(by_dimension)} dimensions"
+    return f"“{name}” takes {cost}; {_against_bounds(by_dimension)}."
+
+
+def _cost_of_sharing(table: pd.DataFrame) -> str:
+    changes = [f"“{row.robot}” {row.growth:+.1%}" for row in table.itertuples()]
+    return f"Against a vocabulary of its own, sharing changes each robot's tokens: {', '.join(changes)}."
+
+
 def _flattening(curve: pd.DataFrame) -> str:
-    steps, sizes, totals = (curve[name].to_numpy() for name in ("n_merges", "vocab_size", "n_tokens"))
-    halves = steps.searchsorted(steps // 2, "right") - 1
+    steps = curve["n_merges"].to_numpy()
+    sizes = curve["vocab_size"].to_numpy()
+    totals = curve["n_tokens"].to_numpy()
+    halves = steps.searchsorted(steps // 2, "right") - 1  # for each row, that with half its merges
     gains = 1 - totals / totals[halves]
     if gains[-1] >= _FLAT_GAIN:
         return (
             f"Gains have not flattened: growing from {sizes[halves[-1]]:,} to {sizes[-1]:,} tokens "
             f"still shortened the encoding by {gains[-1]:.1%}."
         )
-    knee = halves[min(max((gains >= _FLAT_GAIN).nonzero()[0], default=-1) + 1, len(steps) - 1)]
+    last_steep = max(np.flatnonzero(gains >= _FLAT_GAIN), default=-1)
+    first_flat = min(last_steep + 1, len(steps) - 1)
+    knee = halves[first_flat]
     return (
         f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
         f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
@@ -74,7 +179,9 @@ def _flattening(curve: pd.DataFrame) -> str:
 
 
 def _worst_served(groups: pd.DataFrame) -> str:
-    worst, best, rate = groups.iloc[0], groups.iloc[-1], _rate_name(groups)
+    worst = groups.iloc[0]
+    best = groups.iloc[-1]
+    rate = _rate_name(groups)
     opening = f"The worst-served group is “{worst['group']}”"
     if "parity" in groups:
         return (
@@ -85,43 +192,53 @@ def _worst_served(groups: pd.DataFrame) -> str:
     return f"{opening}, at {_figure(worst[rate], rate)}; “{best['group']}” has {best[rate]:,.2f}."
 
 
-def _waste(metrics: dict[str, Any]) -> str:
-    unused, intermediate, unreachable = (metrics[f"n_{status}"] for status in ("unused", "intermediate", "unreachable"))
-    caveat = f" The data is only {metrics['n_tokens']:,} tokens long, too short to use them all."
-    is_small = metrics["n_tokens"] < 10 * metrics["vocab_size"]
-    share = (unused + intermediate + unreachable) / metrics["vocab_size"]
+def _waste(found: Waste, vocab_size: float) -> str:
+    counts = {kind: len(ids) for kind, ids in found.ids.items()}
+    n_merged = sum(counts.values()) - counts["atoms"]
     return (
-        f"{share:.1%} of the vocabulary earns little on this data: "
-        f"{unused:,} tokens are never formed, {intermediate:,} are almost always merged further, "
-        f"and {unreachable:,} are unreachable.{caveat * is_small}"
+        f"{n_merged / vocab_size:.1%} of the vocabulary earns little on "
+        f"{'the whole corpus' if found.is_on_whole else 'this data'}, with fewer than {FEW_USES} uses each: "
+        f"{counts['rare']:,} tokens are rare, {counts['intermediate']:,} are almost always merged further, "
+        f"{counts['unused']:,} are never formed, and {counts['unreachable']:,} are unreachable. Atoms are not counted."
     )
 
 
 def _cheapest(rates: pd.DataFrame) -> str:
-    rate, within = _rate_name(rates), rates[rates["within_bound"]]
+    rate = _rate_name(rates)
+    within = rates[rates["within_bound"]]
     if within.empty:
         return (
             "No scheme stayed within the error bound in every dimension: the held-out episodes have moves beyond "
             "the fitted range. Fit on more episodes."
         )
-    best = within.sort_values(rate, kind="stable").drop_duplicates("scheme")
-    first, *others = (f"{SCHEME_NAMES[row['scheme']]} ({_figure(row[rate], rate)})" for _, row in best.iterrows())
-    never = [SCHEME_NAMES[scheme] for scheme in rates["scheme"].unique() if scheme not in set(within["scheme"])]
-    return (
-        f"On equal chunks, the cheapest scheme within the error bound is {first}"
-        + f", ahead of {', '.join(others)}" * bool(others)
-        + f"; no setting tried of {' or '.join(never)} stays within it" * bool(never)
-        + "."
-    )
+    best_of_each = within.sort_values(rate, kind="stable").drop_duplicates("scheme")
+    costs = dict(zip(best_of_each["scheme"], best_of_each[rate], strict=True))
+    first, *others = (f"{CONTENDERS[name].title} ({_figure(cost, rate)})" for name, cost in costs.items())
+    never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
+    sentence = f"On equal chunks, the cheapest scheme within the error bound is {first}"
+    if others:
+        sentence += f", ahead of {', '.join(others)}"
+    if never_within:
+        sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
+    return sentence + "."
+
+
+def _not_tried(rates: pd.DataFrame) -> str:
+    left_out = rates.attrs.get("left_out")
+    return f" Not tried: {', '.join(left_out)}." if left_out else ""
 
 
 def _ranking(comparison: pd.DataFrame) -> str:
     ranked = comparison.sort_values("n_tokens", kind="stable")
-    best, worst = ranked.iloc[0], ranked.iloc[-1]
-    caveat = " Their errors differ, so weigh those too." * ("rms_error" in ranked and ranked["rms_error"].nunique() > 1)
-    if "unknown" in ranked and ranked["unknown"].max() > 0:
-        caveat += " Longest match loses the characters that it does not know, which flatters it."
-    return (
+    best = ranked.iloc[0]
+    worst = ranked.iloc[-1]
+    saving = 1 - best["n_tokens"] / worst["n_tokens"]
+    sentence = (
         f"Of {len(ranked)} tokenizers, “{best['name']}” gives the shortest encoding, "
-        f"{1 - best['n_tokens'] / worst['n_tokens']:.1%} shorter than the longest, that of “{worst['name']}”.{caveat}"
+        f"{saving:.1%} shorter than the longest, that of “{worst['name']}”."
     )
+    if "rms_error" in ranked and ranked["rms_error"].nunique() > 1:
+        sentence += " Their errors differ, so weigh those too."
+    if "unknown" in ranked and ranked["unknown"].max() > 0:
+        sentence += " A tokenizer that loses the characters it does not know is flattered by that."
+    return sentence

@@ -1,94 +1,145 @@
-"""Actions: what quantizing costs, and what tokens stand for."""
+"""What tokens of actions stand for: the cells that they cover, and their motion."""
 
-from typing import Any
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import as_episodes
-from workbench.actions.quantizers.fast import FastQuantizer
-from workbench.actions.quantizers.levels import BaseQuantizer, Quantizer
-from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
+from workbench.actions.quantizers.cosine_grid import CosineGrid
+from workbench.analysis.domains import Actions, is_shared
+from workbench.analysis.robots import OfActions, can_decode, refuse_shared
 from workbench.analysis.usage import remembered
-from workbench.support.checks import Array
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+
+if TYPE_CHECKING:
+    from workbench import ActionTokenizer, SharedTokenizer
 
 
-def round_trip(quantizer: BaseQuantizer, episodes: Any) -> tuple[Array, Array]:
-    """All steps after a trip through the quantizer, in its chunks, and the cells clipped in each dimension."""
-    steps, n_clipped = [], np.zeros(len(quantizer.names), np.int64)
-    for chunk, cells, clipped in quantized_chunks(quantizer, episodes):
-        steps.append(quantizer.dequantize(cells, chunk.start)[: chunk.n_steps])
-        n_clipped += clipped
-    return np.concatenate(steps), n_clipped
+class EncodedChunk(NamedTuple):
+    steps: range  # of its episode
+    start: Array
+    ids: list[int]
 
 
-def errors(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
-    """A row per dimension: its `order`, `max_error` and `bins`, the errors measured, and the cells clipped."""
-
-    def compute() -> pd.DataFrame:
-        given = as_episodes(episodes)
-        reconstructed, n_clipped = round_trip(quantizer, given)
-        misses = np.abs(reconstructed - np.concatenate(given))
-        columns: dict[str, Any] = {"dimension": quantizer.names, "order": quantizer.order}
-        if isinstance(quantizer, Quantizer):
-            columns |= {"bins": quantizer.bins, "max_error": quantizer.max_error}
-        measured = {"worst_error": misses.max(0), "rms_error": np.sqrt((misses**2).mean(0)), "n_clipped": n_clipped}
-        return pd.DataFrame(columns | measured)
-
-    return remembered("errors", quantizer, episodes, compute).copy()
+def has_frequencies(tokenizer: OfActions) -> bool:
+    """Whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
+    return isinstance(tokenizer.vocabulary.grid, CosineGrid)
 
 
-def bin_use(quantizer: BaseQuantizer, episodes: Any) -> pd.DataFrame:
-    """How often each `bin` of each dimension is used. Bins are counted from the level zero."""
-
-    def compute() -> pd.DataFrame:
-        cells = np.concatenate([cells for _, cells, _ in quantized_chunks(quantizer, episodes)])
-        names, zeros = quantizer.names if isinstance(quantizer, Quantizer) else ["coefficient"], quantizer._zeros
-        tables = (
-            {"dimension": name, "bin": np.arange(n_bins) - zero, "uses": np.bincount(column, minlength=n_bins)}
-            for name, n_bins, zero, column in zip(names, quantizer.bins, zeros, cells.T, strict=True)
-        )
-        return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
-
-    return remembered("bins", quantizer, episodes, compute).copy()
-
-
-def episode_streams(tokenizer: ActionTokenizer, episode: Any) -> list[list[int]]:
-    """The ids of each chunk of one episode."""
-    return tokenizer.serializer.encode_batch(
-        [cells for _, cells, _ in quantized_chunks(tokenizer.quantizer, [episode])]
-    )
-
-
-def cell_owners(tokenizer: ActionTokenizer, streams: list[list[int]]) -> Array:
-    """For each cell, row by row, the position in the joined streams of the token that covers it."""
-    owners = tokenizer.serializer._decode(streams, tokenizer.serializer._columns(None), owners=True)
-    return np.concatenate(owners).ravel()
-
-
-def tiling(tokenizer: ActionTokenizer, episode: Any) -> pd.DataFrame:
+def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | None = None) -> pd.DataFrame:
     """A row per step and dimension: the `position` in the stream and the `id` of the token that covers it.
 
-    In FAST, a chunk's rows are frequencies rather than time steps, the lowest first.
+    `steps` picks some steps, as they are encoded within the whole episode. Positions then count from the first chunk
+    that they touch. In FAST, a chunk's rows are frequencies rather than time steps, the lowest first.
+    Both are -1 where a dimension needs no token, as a constant may not.
+
+    >>> quantizer = wb.Quantizer([[0, 1]], max_error=0.5, order=0, names=["x"])
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[2], lookahead=2, merges=[[0, 1]]))
+    >>> wb.analysis.tiling(tokenizer, [[0], [1], [1]])
+       step dimension  position  id
+    0     0         x         0   2
+    1     1         x         0   2
+    2     2         x         1   1
     """
-    streams, (n_steps, n_dims) = episode_streams(tokenizer, episode), np.shape(episode)
-    positions = cell_owners(tokenizer, streams)[: n_steps * n_dims]
-    columns = {"step": np.repeat(np.arange(n_steps), n_dims), "dimension": list(tokenizer.quantizer.names) * n_steps}
-    return pd.DataFrame(columns | {"position": positions, "id": np.concatenate(streams)[positions]})
+    refuse_shared(tokenizer)
+    (actions,) = as_episodes([episode])
+    steps = steps_within(actions, steps)
+    n_dims = actions.shape[1]
+    first_encoded, streams = _streams_over(tokenizer, actions, steps)
+    first_cell = (steps.start - first_encoded) * n_dims
+    positions = tokenizer.encoder.cell_owners(streams)[first_cell : first_cell + len(steps) * n_dims]
+    columns = {
+        "step": np.repeat(steps, n_dims),
+        "dimension": list(tokenizer.quantizer.names) * len(steps),
+        "position": positions,
+        "id": np.where(positions < 0, -1, np.concatenate(streams)[positions]),
+    }
+    return pd.DataFrame(columns)
 
 
-def motion(tokenizer: ActionTokenizer, id: int) -> pd.DataFrame:
+def steps_within(episode: Array, steps: range | None) -> range:
+    """Those that the episode has."""
+    if steps is None:
+        return range(len(episode))
+    if not isinstance(steps, range) or steps.step != 1 or not steps:
+        raise ValueError(f"steps is {steps!r:.60}; it must be some steps in a row, such as range(30, 60)")
+    whole_number("the first of the steps", steps.start, 0, len(episode) - 1)
+    return range(steps.start, min(steps.stop, len(episode)))
+
+
+def chunk_at(tokenizer: "ActionTokenizer", episode: Array, step: int) -> EncodedChunk:
+    """The chunk that holds a step, when the episode is cut up as it is for training and measuring."""
+    first, (ids,) = _streams_over(tokenizer, episode, range(step, step + 1))
+    steps = range(first, first + (tokenizer.quantizer.horizon or len(episode)))
+    return EncodedChunk(steps_within(episode, steps), episode[max(first - 1, 0)], ids)
+
+
+def _streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> tuple[int, list[list[int]]]:
+    """The first step and the ids of the chunks that some steps touch."""
+    horizon = tokenizer.quantizer.horizon or len(episode)
+    first = steps.start // horizon * horizon
+    stop = -(-steps.stop // horizon) * horizon
+    n_before = min(first // horizon, 1)  # the chunk before gives the first its start
+    streams = tokenizer.encoder.episode_streams(episode[first - n_before * horizon : stop])
+    return first, streams[n_before:]
+
+
+def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> pd.DataFrame:
     """What a token adds to the actions, a column per dimension, from rest and with all other cells at zero.
 
-    A FAST token is put at the start of a chunk, among the lowest frequencies.
+    A FAST token means another motion at each place in a chunk. It is put where `episodes` use it most often, or else
+    at the start, and `attrs["place"]` says where that is. A tube token is the same shape in any dimension, so it has
+    one column, in error bounds. Any other shared token has the columns of each robot that can decode it.
+
+    >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, names=["x"])
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 2]]))
+    >>> wb.analysis.motion(tokenizer, 3)["x"].tolist()
+    [1.0, 2.0]
     """
-    quantizer, (times, dims, values) = tokenizer.quantizer, tokenizer.serializer.token_cells(id).T
-    start = np.zeros(len(quantizer.names))
-    n_rows = quantizer.horizon * len(start) if isinstance(quantizer, FastQuantizer) else times.max() + 1
-    rest = np.tile(quantizer._zeros, (n_rows, 1))
-    cells = rest.copy()
-    cells[times, dims] = values
-    table = pd.DataFrame(
-        quantizer.dequantize(cells, start) - quantizer.dequantize(rest, start), columns=quantizer.names
-    )
-    return table.rename_axis("step")
+    grid = tokenizer.vocabulary.grid
+    cells = tokenizer.serializer.token_cells(id)
+    if is_shared(tokenizer) and grid.rows_are_steps:
+        return _motion_by_robot(tokenizer, id)
+    first_row, place = 0, ""
+    if has_frequencies(tokenizer):
+        first_row, place = _usual_place(cast("ActionTokenizer", tokenizer), id, episodes)
+    table = pd.DataFrame(grid.motion(cells, first_row), columns=grid.motion_names).rename_axis("step")
+    if place:
+        table.attrs["place"] = place
+    return table
+
+
+def _motion_by_robot(shared: "SharedTokenizer", id: int) -> pd.DataFrame:
+    n_steps = shared.serializer.token_cells(id)[:, 0].max() + 1
+    tables = [pd.DataFrame(index=pd.RangeIndex(n_steps, name="step"))]
+    for name in shared.robots:
+        if can_decode(shared.for_robot(name), id):
+            tables.append(motion(shared.for_robot(name), id).add_prefix(f"{name}: "))
+    return pd.concat(tables, axis=1)
+
+
+def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: "Actions | None") -> tuple[int, str]:
+    """The coefficient at which a FAST token most often begins, as a number and in words."""
+    places = Counter[int]()
+    if episodes is not None:
+        ids, firsts = remembered("places", tokenizer, episodes, lambda: _places(tokenizer, episodes))
+        places.update(firsts[ids == id].tolist())
+    first, n_there = places.most_common(1)[0] if places else (0, 0)
+    frequency, dim = divmod(first, len(tokenizer.quantizer.names))
+    where = f"From frequency {frequency} of {tokenizer.quantizer.names[dim]}"
+    if not places:
+        return first, f"{where}, for want of a known use"
+    if n_there == places.total():
+        return first, f"{where}, as in every use"
+    return first, f"{where}, as in {n_there:,} of its {places.total():,} uses"
+
+
+def _places(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[Array, Array]:
+    """For each token of the encoding, its id and the cell of its chunk at which it begins."""
+    streams = [stream for episode in as_episodes(episodes) for stream in tokenizer.encoder.episode_streams(episode)]
+    lengths = [tokenizer.vocabulary.lengths[stream] for stream in streams]
+    return np.concatenate(streams), np.concatenate([np.cumsum(each) - each for each in lengths])

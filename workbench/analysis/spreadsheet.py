@@ -2,26 +2,46 @@
 
 import csv
 import os
+import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from workbench.analysis.display import with_index
+from workbench.files.ownership import first_bytes
 from workbench.files.saving import write_files
 
+_RISKY_STARTS = ("'", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_OUR_START = re.compile(rb'\xef\xbb\xbf"\w+"(,"\w+")*\r\n(("[^"]*")+,)*-?[0-9]')
 
-def _as_text(cell: Any) -> Any:
-    return (
-        f"'{cell}" if isinstance(cell, str) and (cell[:1] in [*"'\t\r\n"] or cell.lstrip()[:1] in [*"=+-@"]) else cell
-    )
+
+def _as_text(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    if cell.startswith(_RISKY_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
 
 
 def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
-    """Write UTF-8 that spreadsheets recognise, with all text quoted.
+    """Write UTF-8 that spreadsheets recognise, with all text quoted, and return the path.
 
     Text that a spreadsheet could run as a formula, or that starts with an apostrophe, gets one apostrophe before it.
+
+    >>> table = wb.analysis.coverage(wb.ByteTokenizer(), ["="])
+    >>> path = wb.analysis.to_csv(table[["token", "uses"]], "coverage.csv")
+    >>> print(path.read_text("utf-8-sig"), end="")
+    "token","uses"
+    "'=",1
     """
-    safe = with_index(table).astype(object).map(_as_text).rename(columns=_as_text)
+    cells = with_index(table).astype(object)
+    safe = cells.map(_as_text).rename(columns=_as_text)
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
-    return write_files(Path(path).parent, {Path(path).name: text.encode("utf-8-sig")})
+    target = Path(path)
+    return write_files(target.parent, {target.name: text.encode("utf-8-sig")}, _is_our_table)
+
+
+def _is_our_table(path: Path) -> bool:
+    """Spreadsheets quote only where they must, and other programs quote numbers too or write no byte order mark."""
+    return bool(_OUR_START.match(first_bytes(path)))

@@ -1,145 +1,183 @@
 """How tokens are built: candidates, trees, descendants, and an encoding merge by merge."""
 
 from collections import Counter, deque
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from workbench.actions.episodes import as_episodes
-from workbench.actions.tokenizer import ActionTokenizer
-from workbench.analysis.motion import cell_owners, episode_streams
-from workbench.analysis.usage import part_edges, step_number
+from workbench.analysis.domains import Sample, is_actions
+from workbench.analysis.token_table import TokenTable
+from workbench.analysis.usage import before_superwords
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
+from workbench.core.tokens import Tokens
 from workbench.core.trainer import Trainer
-from workbench.support.checks import whole_number
-from workbench.support.chips import Tokens
-from workbench.support.progress import progress
-from workbench.text.corpus.documents import as_corpus
-from workbench.text.tokenizer import TextTokenizer
+from workbench.support.arrays import Array
 
-_CONTEXT_CHARS, _MAX_TRIES = 40, 100
+NO_PARENT = -1
+REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
 
 
-def sample_tokens(tokenizer: Tokenizer, sample: Any) -> Tokens:
+class _Node(NamedTuple):
+    """A row of a tree's table."""
+
+    parent: int
+    id: int
+    token: str
+    rank: int
+    n_seen: int
+    offset: int
+    depth: int
+
+
+def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> _Node:
+    rank = tokenizer.vocabulary.rank(id)
+    label = tokenizer.token_label(id)
+    if rank < 0:
+        return _Node(parent, id, label, 0, 0, 0, depth)
+    merge = tokenizer.vocabulary.merge_at(rank)
+    return _Node(parent, id, label, rank + 1, merge.count, merge.offset, depth)
+
+
+_NODE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth"]
+
+
+def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
     """The tokens of a text, of cells, or of an episode, which is cut into the quantizer's chunks."""
-    if not isinstance(tokenizer, ActionTokenizer):
+    if not is_actions(tokenizer):
         return tokenizer.tokenize(sample)
-    ids = [id for stream in episode_streams(tokenizer, sample) for id in stream]
-    return Tokens(tokenizer._labels(ids), ids)
+    ids = tokenizer.encoder.sample_ids(sample)
+    return Tokens(tokenizer.vocabulary.labels(ids), ids)
 
 
-def candidate_table(tokenizer: Tokenizer, merges: list[Merge]) -> pd.DataFrame:
-    def label(id: int | None, otherwise: str) -> str:
-        return otherwise if id is None else tokenizer.token_label(id)
-
-    rows = [(m.left, m.right, m.offset, label(m.left, m.char or ""), label(m.right, ""), m.count) for m in merges]
-    columns = ["left", "right", "offset", "left_token", "right_token", "count"]
-    return pd.DataFrame(rows, columns=columns).astype({"left": "Int64", "right": "Int64"})
-
-
-def candidates(trainer: Trainer[Any], n: int = 10, *, n_merges: int | None = None) -> pd.DataFrame:
-    """A trainer's best next merges, with their tokens. A character to admit has no `left` or `right`."""
-    return candidate_table(trainer.tokenizer(n_merges), trainer.candidates(n, n_merges=n_merges))
+def candidate_table(tokenizer: Tokenizer, merges: Iterable[Merge]) -> pd.DataFrame:
+    rows = []
+    for merge in merges:
+        if merge.left is None or merge.right is None:
+            labels = (merge.char or "", "")
+        else:
+            labels = (tokenizer.token_label(merge.left), tokenizer.token_label(merge.right))
+        rows.append((merge.left, merge.right, merge.offset, *labels, merge.count))
+    table = TokenTable(rows, columns=["left", "right", "offset", "left_token", "right_token", "count"])
+    return table.astype({"left": "Int64", "right": "Int64"})
 
 
-def node_of(tokenizer: Tokenizer, id: int, parent: int) -> dict[str, Any]:
-    rank = int(tokenizer._ranks[id]) if 0 <= id < len(tokenizer._ranks) else -1
-    count, offset = tokenizer._rules[["count", "offset"]][rank].item() if rank >= 0 else (0, 0)
-    return {
-        "parent": parent,
-        "id": id,
-        "token": tokenizer.token_label(id),
-        "rank": rank + 1,
-        "count": count,
-        "offset": offset,
-    }
+def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> pd.DataFrame:
+    """A trainer's `n` best next merges, with their tokens. A character to admit has no `left` or `right`.
+
+    >>> wb.analysis.candidates(wb.TextTrainer(["ababab"]))
+       left  right  offset left_token right_token  count
+    0    97     98       0          a           b      3
+    1    98     97       0          b           a      2
+    """
+    tokenizer = trainer.tokenizer(n_merges)
+    return candidate_table(tokenizer, trainer.candidates(n, n_merges=n_merges))
 
 
-def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_nodes: int = 500) -> pd.DataFrame:
+def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_nodes: int = 500) -> pd.DataFrame:
     """The tree of a token, or the forest of several, down to atoms: a row per node, level by level.
 
     `rank` counts from 1, and is 0 for an atom.
     `parent` is a row's number, or -1. A node is `collapsed` if its parts did not fit in `max_nodes`.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> tree = wb.analysis.merge_tree(tokenizer, 257)
+    >>> tree["token"].tolist(), tree["parent"].tolist()
+    (['low', 'lo', 'w', 'l', 'o'], [-1, 0, 0, 1, 1])
     """
-    nodes = [node_of(tokenizer, id, -1) | {"depth": 0} for id in np.atleast_1d(ids).tolist()]
-    for number, node in enumerate(nodes):
-        parts = tokenizer._parts(node["id"])
-        node["collapsed"] = bool(parts) and len(nodes) + len(parts) > max_nodes
-        if not node["collapsed"]:
-            nodes += [node_of(tokenizer, part, number) | {"depth": node["depth"] + 1} for part in parts]
-    return pd.DataFrame(nodes, columns=["parent", "id", "token", "rank", "count", "offset", "depth", "collapsed"])
+    nodes = [_node(tokenizer, id) for id in np.atleast_1d(ids).tolist()]
+    rows = []
+    for number, node in enumerate(nodes):  # which grows meanwhile
+        parts = tokenizer.vocabulary.parts(node.id)
+        is_collapsed = bool(parts) and len(nodes) + len(parts) > max_nodes
+        if not is_collapsed:
+            nodes += [_node(tokenizer, part, number, node.depth + 1) for part in parts]
+        rows.append((*node, is_collapsed))
+    return TokenTable(rows, columns=[*_NODE_COLUMNS, "collapsed"])
 
 
 def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges: int | None = None) -> pd.DataFrame:
-    """A token and those built from it, level by level and earliest first. `parent` is a row's number, or -1."""
-    ranks, tokens, parts = part_edges(tokenizer)
-    n_edges = np.searchsorted(ranks, step_number(tokenizer, n_merges))
-    tokens, parts = tokens[:n_edges], parts[:n_edges]
-    nodes, seen = [node_of(tokenizer, id, -1) | {"depth": 0}], {id}
-    for number, node in enumerate(nodes):
-        for token in tokens[parts == node["id"]].tolist() if len(nodes) < max_nodes else ():
+    """A token and those built from it, level by level and earliest first. `parent` is a row's number, or -1.
+
+    `id` is always one of the tokenizer given. A token that the first `n_merges` merges do not make stands alone.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
+    >>> wb.analysis.descendants(tokenizer, ord("o"))["token"].tolist()
+    ['o', 'lo', 'low', ' low']
+    """
+    n_merges = tokenizer.vocabulary.step_number(n_merges)
+    edges = tokenizer.vocabulary.edges
+    n_edges = np.searchsorted(edges.ranks, n_merges)
+    tokens = edges.tokens[:n_edges]
+    parts = edges.parts[:n_edges]
+
+    root = _node(tokenizer, id)
+    if root.rank > n_merges and tokenizer.vocabulary.first_needed[id] < n_merges:
+        root = root._replace(rank=0, n_seen=0, offset=0)  # an imported rule uses it before a later one makes it
+    nodes = [root]
+    seen = {id}
+    for number, node in enumerate(nodes):  # which grows meanwhile
+        if len(nodes) >= max_nodes:
+            break
+        for token in tokens[parts == node.id].tolist():
             if token not in seen and len(nodes) < max_nodes:
                 seen.add(token)
-                nodes.append(node_of(tokenizer, token, number) | {"depth": node["depth"] + 1})
-    return pd.DataFrame(nodes)
+                nodes.append(_node(tokenizer, token, number, node.depth + 1))
+    return TokenTable(nodes, columns=_NODE_COLUMNS)
 
 
-def replay(tokenizer: Tokenizer, sample: Any) -> pd.DataFrame:
+def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:
+    """All that `descendants` would find without a limit, the token itself aside: level by level, earliest first."""
+    edges = tokenizer.vocabulary.edges
+    n_edges = np.searchsorted(edges.ranks, n_merges)
+    tokens = edges.tokens[:n_edges]
+    parts = edges.parts[:n_edges]
+    is_seen = np.zeros(len(tokenizer.vocabulary.lengths), bool)
+    levels = [np.array([id])]
+    while len(levels[-1]):
+        is_seen[levels[-1]] = True
+        levels.append(pd.unique(tokens[is_seen[parts] & ~is_seen[tokens]]))
+    return np.concatenate(levels[1:])
+
+
+def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
     """The merges that encoding a sample applies, in order, and how many `times` each.
 
-    `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row.
+    `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row. SentencePiece may rank a token
+    before one of its parts. It then forms as soon as that part does, so the two rows share their `n_merges`.
+    So do the earlier merges that only the wide split allows, with the first superword.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> wb.analysis.replay(tokenizer, "lo low")
+       n_merges   id token  times
+    0         1  256    lo      2
+    1         2  257   low      1
     """
-    times, waiting = Counter[int](), deque(sample_tokens(tokenizer, sample).ids)
+    rows = merges_applied(tokenizer, sample_tokens(tokenizer, sample).ids)
+    narrow = before_superwords(tokenizer)
+    if narrow is not None:
+        earlier = merges_applied(narrow, sample_tokens(narrow, sample).ids)
+        n_done = {id: times for _, id, _, times in earlier}
+        later = [(max(at, narrow.n_merges + 1), id, label, times - n_done.get(id, 0)) for at, id, label, times in rows]
+        rows = earlier + [row for row in later if row[-1] > 0]
+    return TokenTable(rows, columns=REPLAY_COLUMNS)
+
+
+def merges_applied(tokenizer: Tokenizer, ids: Iterable[int]) -> list[tuple[int, int, str, int]]:
+    """The rows of `replay` for these tokens."""
+    times = Counter[int]()
+    waiting = deque(ids)
     while waiting:
-        if parts := tokenizer._parts(id := waiting.popleft()):
+        id = waiting.popleft()
+        parts = tokenizer.vocabulary.parts(id)
+        if parts:
             times[id] += 1
             waiting += parts
-    rows = sorted((int(tokenizer._ranks[id]) + 1, id, tokenizer.token_label(id), n) for id, n in times.items())
-    return pd.DataFrame(rows, columns=["n_merges", "id", "token", "times"])
-
-
-def examples(tokenizer: Tokenizer, id: int, corpus: Any, n: int = 5) -> pd.DataFrame:
-    """The first places where encoding uses a token: with its context in text, or by `episode` and `step`."""
-    n = whole_number("n", n, 1, 10_000)
-    if isinstance(tokenizer, ActionTokenizer):
-        return pd.DataFrame(_in_episodes(tokenizer, id, corpus, n), columns=["group", "episode", "step"])
-    if not isinstance(tokenizer, TextTokenizer):
-        raise TypeError("examples need a text tokenizer or an ActionTokenizer")
-    return pd.DataFrame(_in_text(tokenizer, id, corpus, n), columns=["group", "before", "token", "after"])
-
-
-def _in_episodes(tokenizer: ActionTokenizer, id: int, corpus: Any, n: int) -> list[tuple[Any, ...]]:
-    episodes, found = as_episodes(corpus), []
-    with progress("Looking for examples", len(episodes), " episodes") as advance:
-        for number, episode in enumerate(episodes):
-            streams = episode_streams(tokenizer, episode)
-            if len(positions := np.flatnonzero(np.concatenate(streams) == id)):
-                cell = np.argmax(cell_owners(tokenizer, streams) == positions[0])
-                found.append((episodes._groups[number], number, int(cell) // episode.shape[1]))
-            if len(found) == n:
-                break
-            advance(1)
-    return found
-
-
-def _in_text(tokenizer: TextTokenizer, id: int, corpus: Any, n: int) -> list[tuple[Any, ...]]:
-    """Looks for the token's bytes, and keeps the places whose surroundings encode to it."""
-    corpus, wanted, n_tries = as_corpus(corpus), tokenizer.token_bytes(id), 0
-    found: dict[tuple[Any, ...], None] = {}
-    with progress("Looking for examples", corpus._size, "B") as advance:
-        for group, text, _ in corpus._fragments():
-            data, at = text.encode(errors="replace"), -1
-            while (at := data.find(wanted, at + 1)) >= 0:
-                start, stop = max(at - 4 * _CONTEXT_CHARS, 0), at + len(wanted) + 4 * _CONTEXT_CHARS
-                tokens = tokenizer.tokenize(data[start:stop])
-                if (id, (at - start, at - start + len(wanted))) in zip(tokens.ids, tokens.byte_offsets, strict=True):
-                    before = data[start:at].decode(errors="ignore")[-_CONTEXT_CHARS:]
-                    after = data[at + len(wanted) : stop].decode(errors="ignore")[:_CONTEXT_CHARS]
-                    found[group, before, tokenizer.token_label(id), after] = None
-                n_tries += 1
-                if len(found) == n or n_tries > _MAX_TRIES * n:
-                    return list(found)
-            advance(len(data))
-    return list(found)
+    vocabulary = tokenizer.vocabulary
+    formed_at: dict[int, int] = {}
+    for id in sorted(times, key=lambda id: int(vocabulary.lengths[id])):
+        formed_at[id] = max(vocabulary.rank(id) + 1, *(formed_at.get(part, 0) for part in vocabulary.parts(id)))
+    rows = [(n_merges, id, tokenizer.token_label(id), times[id]) for id, n_merges in formed_at.items()]
+    return sorted(rows, key=lambda row: row[0])

@@ -1,121 +1,110 @@
 """One encoding pass over a corpus, and what follows from it for every earlier step."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from workbench.actions.episodes import Episodes
-from workbench.core.merges import ADMIT
-from workbench.core.tokenizer import Tokenizer, Usage
-from workbench.support.checks import Array, whole_number
-from workbench.text.corpus.documents import TextCorpus
-from workbench.text.pieces.counting import PieceCounts
+from workbench.analysis.domains import Corpus, domain_of, is_shared
+from workbench.analysis.robots import fps_of, members
+from workbench.core.encoder import Usage
+from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
 
 Result = TypeVar("Result")
-_remembered: WeakKeyDictionary[Any, WeakKeyDictionary[Any, dict[str, Any]]] = WeakKeyDictionary()
+_remembered: WeakKeyDictionary[object, WeakKeyDictionary[object, dict[str, Any]]] = WeakKeyDictionary()
 
 
-def remembered(name: str, owner: Any, corpus: Any, compute: Callable[[], Result]) -> Result:
-    """Compute once for as long as both objects live. A plain list may change, so it is never remembered."""
-    if not isinstance(corpus, TextCorpus | Episodes | PieceCounts | Tokenizer):
+class Measurement(NamedTuple):
+    usage: Usage
+    formed: Array  # by id, how often a token is formed: used, or merged further
+
+
+def remembered(name: str, owner: object, corpus: object, compute: Callable[[], Result]) -> Result:
+    """Compute once for as long as both objects live. A plain list may change, so it is never remembered.
+
+    For a result that needs no corpus, give the tokenizer in its place.
+    """
+    if domain_of(corpus) is None:
         return compute()
-    known = _remembered.setdefault(owner, WeakKeyDictionary()).setdefault(corpus, {})
+    by_corpus = _remembered.setdefault(owner, WeakKeyDictionary())
+    known = by_corpus.setdefault(corpus, {})
     if name not in known:
         known[name] = compute()
     return known[name]
 
 
-def held_out_parts(corpus: Any, share: float) -> tuple[Any, Any]:
-    """(training, held-out), or (corpus, None) for a share of 0 or a corpus that is too small to split."""
-    if share and (isinstance(corpus, TextCorpus) or (isinstance(corpus, Episodes) and len(corpus) > 1)):
-        parts = corpus.hold_out(share)
-        if not any(isinstance(part, TextCorpus) and not part.preview(1) for part in parts):
-            return parts
-    return corpus, None
+def before_superwords(tokenizer: Tokenizer) -> Tokenizer | None:
+    """If it has superwords, the tokenizer at the transition: the last that has the narrow split."""
+    run = tokenizer.run
+    if tokenizer.domain != "text" or run is None or len(run.phases) < 2 or not run.phases[-1].n_merges:
+        return None
+    n_merges = run.first_rank + run.phases[0].n_merges
+    return remembered("narrow", tokenizer, tokenizer, lambda: tokenizer.truncate(n_merges))
 
 
-def step_number(tokenizer: Tokenizer, n_merges: int | None) -> int:
-    return tokenizer.n_merges if n_merges is None else whole_number("n_merges", n_merges, 0, tokenizer.n_merges)
+def measurable(tokenizer: Tokenizer, n_merges: int | None) -> Tokenizer:
+    """The tokenizer whose encoding shows that after `n_merges` steps: this one if its merges nest, else a cut one."""
+    n_merges = tokenizer.vocabulary.step_number(n_merges)
+    narrow = before_superwords(tokenizer)
+    if narrow is not None and n_merges <= narrow.n_merges:
+        tokenizer = narrow
+    if n_merges == tokenizer.n_merges or tokenizer.encoder.is_nested:
+        return tokenizer
+    return tokenizer.truncate(n_merges)
 
 
-def part_edges(tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
-    """(rank, token, part) for each part of each token that a rule makes, by rank."""
-
-    def compute() -> tuple[Array, Array, Array]:
-        rules, ranks = tokenizer._rules, np.sort(tokenizer._ranks[tokenizer._ranks >= 0])
-        admits = rules["left"][ranks] == ADMIT
-        edges = [np.stack([ranks[~admits], rules[side][ranks[~admits]]], 1) for side in ("left", "right")]
-        of_chars = [(rank, part) for rank in ranks[admits] for part in tokenizer._parts(rules["id"][rank])]
-        joined = np.concatenate([*edges, np.array(of_chars, np.int64).reshape(-1, 2)])
-        ranks, parts = joined[np.argsort(joined[:, 0], kind="stable")].T
-        return ranks, rules["id"][ranks], parts
-
-    return remembered("edges", tokenizer, tokenizer, compute)
-
-
-def usage_and_formed(tokenizer: Tokenizer, corpus: Any) -> tuple[Usage, Array]:
-    """The usage, and by id how often each token is formed: used, or merged further."""
-
-    def compute() -> tuple[Usage, Array]:
-        usage = tokenizer._usage(corpus)
-        if usage.n_tokens == 0:
-            raise ValueError("the corpus is empty: there is nothing to measure")
-        _, tokens, parts = part_edges(tokenizer)
-        longest_first = np.argsort(-tokenizer._lengths[tokens], kind="stable")
-        formed = usage.counts.tolist()
-        for token, part in zip(tokens[longest_first].tolist(), parts[longest_first].tolist(), strict=True):
-            formed[part] += formed[token]
-        return usage, np.array(formed)
-
-    return remembered("usage", tokenizer, corpus, compute)
-
-
-def usage_at(tokenizer: Tokenizer, corpus: Any, n_merges: int | None) -> tuple[Usage, Array]:
-    """As `usage_and_formed` after `n_merges` steps, indexed by the whole tokenizer's ids."""
-    n_merges = step_number(tokenizer, n_merges)
+def measure(tokenizer: Tokenizer, corpus: Corpus, n_merges: int | None = None) -> Measurement:
+    """The corpus as it is encoded after `n_merges` steps. The arrays have a place for every token of that step."""
+    n_merges = tokenizer.vocabulary.step_number(n_merges)
+    if is_shared(tokenizer):
+        return _joined([measure(own, episodes, n_merges) for _, own, episodes in members(tokenizer, corpus)])
+    tokenizer = measurable(tokenizer, n_merges)
+    final = remembered("usage", tokenizer, corpus, lambda: _encode(tokenizer, corpus))
     if n_merges == tokenizer.n_merges:
-        return usage_and_formed(tokenizer, corpus)
-    if not tokenizer._is_nested:
-        usage, formed = usage_and_formed(tokenizer.truncate(n_merges), corpus)
-        counts, formed = (np.pad(each, (0, len(tokenizer._lengths) - len(each))) for each in (usage.counts, formed))
-        return usage._replace(counts=counts), formed
-    usage, formed = usage_and_formed(tokenizer, corpus)
-    ranks, tokens, parts = part_edges(tokenizer)
-    formed = np.where(tokenizer._ranks < n_merges, formed, 0)
+        return final
+    return _taken_apart(tokenizer, final, n_merges)
+
+
+def _joined(parts: Iterable[Measurement]) -> Measurement:
+    usages, formed = zip(*parts, strict=True)
+    counts, *totals = zip(*usages, strict=True)
+    return Measurement(Usage(np.sum(counts, axis=0), *map(sum, totals)), np.sum(formed, axis=0))
+
+
+def _encode(tokenizer: Tokenizer, corpus: Corpus) -> Measurement:
+    usage = tokenizer.encoder.usage(corpus)
+    if usage.n_tokens == 0:
+        raise ValueError("the corpus is empty: there is nothing to measure")
+    edges = tokenizer.vocabulary.edges
+    longest_first = np.argsort(-tokenizer.vocabulary.lengths[edges.tokens], kind="stable")
+    tokens = edges.tokens[longest_first].tolist()
+    parts = edges.parts[longest_first].tolist()
+    formed = usage.counts.tolist()
+    for token, part in zip(tokens, parts, strict=True):
+        formed[part] += formed[token]
+    return Measurement(usage, np.array(formed))
+
+
+def _taken_apart(tokenizer: Tokenizer, final: Measurement, n_merges: int) -> Measurement:
+    """With nested merges, a token is used whenever it is formed and none of the first `n_merges` merges it further."""
+    edges = tokenizer.vocabulary.edges
+    formed = np.where(tokenizer.vocabulary.ranks < n_merges, final.formed, 0)
+    is_kept = edges.ranks < n_merges
     counts = formed.copy()
-    np.subtract.at(counts, parts[ranks < n_merges], formed[tokens[ranks < n_merges]])
-    return usage._replace(counts=counts, n_tokens=int(usage.n_tokens + counts.sum() - usage.counts.sum())), formed
+    np.subtract.at(counts, edges.parts[is_kept], formed[edges.tokens[is_kept]])
+    n_more_tokens = int(counts.sum() - final.usage.counts.sum())
+    usage = final.usage._replace(counts=counts, n_tokens=final.usage.n_tokens + n_more_tokens)
+    return Measurement(usage, formed)
 
 
-def labels(tokenizer: Tokenizer) -> Array:
-    """By id; empty for special tokens and gaps."""
-
-    def compute() -> Array:
-        ids, result = np.flatnonzero(tokenizer._lengths), np.full(len(tokenizer._lengths), "", object)
-        result[ids] = tokenizer._labels(ids.tolist())
-        return result
-
-    return remembered("labels", tokenizer, tokenizer, compute)
-
-
-def rates(usage: Usage, n_tokens: Any, corpus: Any) -> dict[str, Any]:
-    """The headline figure first: bytes per token for text, tokens per step for actions."""
+def rates(usage: Usage, n_tokens: int | Array, corpus: Corpus) -> dict[str, Any]:
+    """The headline figure first: bytes per token for text, tokens per step for actions. All shaped as `n_tokens`."""
     if not usage.n_steps:
         return {"bytes_per_token": usage.n_atoms / n_tokens}
-    per_step, fps = n_tokens / usage.n_steps, getattr(corpus, "fps", None)
-    return {"tokens_per_step": per_step} | ({"tokens_per_second": per_step * fps} if fps else {})
-
-
-def words_and_lines(corpus: TextCorpus) -> tuple[int, int]:
-    def compute() -> tuple[int, int]:
-        n_words = n_lines = 0
-        in_word = False
-        for _, text, is_last in corpus._fragments():
-            n_words += len(text.split()) - (in_word and bool(text[:1].strip()))
-            n_lines += text.count("\n") + (is_last and not text.endswith("\n"))
-            in_word = not is_last and bool(text[-1:].strip())
-        return n_words, n_lines
-
-    return remembered("words", corpus, corpus, compute)
+    per_step = n_tokens / usage.n_steps
+    fps = fps_of(corpus)
+    if not fps:
+        return {"tokens_per_step": per_step}
+    return {"tokens_per_step": per_step, "tokens_per_second": per_step * fps}

@@ -1,1 +1,1 @@
-"""What text and actions share: merges, stepping, the pair kernels and files."""
+"""The idea that every scheme shares: merges, a vocabulary, a run, a trainer, a tokenizer and our two files."""

@@ -2,102 +2,76 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from workbench.files.opening import refuse_lfs_pointer
-from workbench.files.saving import settled, write_files
-from workbench.support.checks import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE, ConfigError, whole_number
+import numpy as np
 
-FORMAT_VERSION = 1
-MERGES_FILE, DETAILS_FILE = "bpe.json", "workbench.json"
+from workbench.files.definitions import json_bytes, parsing, read_json
+from workbench.files.ownership import first_bytes
+from workbench.files.saving import write_files
+from workbench.support.checks import ConfigError, as_plain, whole_number
+from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE
 
+FORMAT_VERSION = 2
+"""The newest that we read. A tokenizer is written in the oldest that holds it: 1, unless its details say otherwise."""
 
-@contextmanager
-def parsing(path: Path) -> Iterator[None]:
-    """Turn whatever a malformed file makes go wrong into a `ConfigError` that names the file."""
-    try:
-        yield
-    except KeyError as error:
-        raise ConfigError(f"{path}: {error} is missing") from error
-    except RecursionError:
-        raise ConfigError(f"{path} is nested too deeply") from None
-    except (TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise ConfigError(f"{path}: an entry has the wrong form ({error})") from error
-    except ValueError as error:
-        named = str(error).startswith(str(path.parent / "_")[:-1] or path.name)
-        raise ConfigError(str(error) if named else f"{path}: {error}") from error
+MERGES_FILE = "bpe.json"
+DETAILS_FILE = "workbench.json"
 
 
-def read_text(path: Path) -> str:
-    """A tokenizer's file. These are UTF-8 by definition."""
-    source = settled(path)
-    if (size := source.stat().st_size) > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} has {size:,} bytes; a tokenizer's file is limited to {MAX_FILE_BYTES:,}")
-    with parsing(path):
-        refuse_lfs_pointer(source)
-        try:
-            return source.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise ValueError(f"it is not UTF-8 text (byte {error.start:,}); save it as UTF-8") from None
+class SavedForm(NamedTuple):
+    """The contents of the two files, as plain data."""
+
+    merges: dict[str, Any]
+    details: dict[str, Any]
 
 
-def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(items)) < len(items):
-        raise ValueError(f"the key {Counter(key for key, _ in items).most_common(1)[0][0]!r} is repeated")
-    return found
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    with parsing(path):
-        try:
-            payload = json.loads(text, object_pairs_hook=_without_repeats)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"broken JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
-        if not isinstance(payload, dict):
-            raise ValueError(f"expected a JSON object, not a {type(payload).__name__}")
-        return payload
-
-
-def json_bytes(payload: Any) -> bytes:
-    return (json.dumps(payload, indent=2, ensure_ascii=False) + "\n").encode()
-
-
-def check_keys(payload: Any, keys: Sequence[str]) -> None:
-    if not isinstance(payload, Mapping):
-        raise ConfigError(f"expected an object with {' and '.join(keys)}, not a {type(payload).__name__}")
-    problems = [f"{key!r} is missing" for key in keys if key not in payload]
-    problems += [f"{key!r:.60} is unknown" for key in payload if key not in keys]
-    if problems:
-        raise ConfigError(f"the keys must be exactly {' and '.join(keys)}: {', '.join(problems[:4])}")
-
-
-def checked_merges(key: str, rules: Any, first_id: int, lookahead: int | None = None) -> list[tuple[int, ...]]:
+def checked_merges(key: str, rules: object, first_id: int, lookahead: int | None = None) -> list[tuple[int, ...]]:
     """The rules under one key of `bpe.json`. Given a lookahead, each has an offset too."""
-    width = 2 if lookahead is None else 3
-    rules = rules.tolist() if hasattr(rules, "tolist") else rules
+    rules = as_plain(rules)
     if not isinstance(rules, list | tuple):
         raise ConfigError(f"{key} must be a list, not {rules!r:.60}")
     if first_id + len(rules) > MAX_VOCAB_SIZE:
         raise ConfigError(f"{key} makes {first_id + len(rules):,} tokens; the limit is {MAX_VOCAB_SIZE:,}")
+    if lookahead is None and _are_sound_pairs(rules, first_id):
+        return list(map(tuple, rules))
     ranks: dict[tuple[int, ...], int] = {}
     for rank, given in enumerate(rules):
-        rule = given.tolist() if hasattr(given, "tolist") else given
-        if not isinstance(rule, list | tuple) or len(rule) != width:
-            raise ConfigError(f"{key}[{rank}] must be a list of {width} whole numbers, not {rule!r:.60}")
-        checked = tuple(whole_number(f"{key}[{rank}][{at}]", x, 0, 2**62, ConfigError) for at, x in enumerate(rule))
-        for at, id in enumerate(checked[:2]):
-            if id >= first_id + rank:
-                raise ConfigError(f"{key}[{rank}][{at}] is {id:,}, a token that has not been made yet")
-        if lookahead is not None and not 1 <= checked[2] < lookahead:
-            raise ConfigError(f"{key}[{rank}][2]: offset {checked[2]:,} must be from 1 to below {lookahead=}")
-        if ranks.setdefault(checked, rank) != rank:
-            raise ConfigError(f"{key}[{rank}] repeats {key}[{ranks[checked]}]")
+        rule = _checked_rule(f"{key}[{rank}]", given, first_id + rank, lookahead)
+        if rule in ranks:
+            raise ConfigError(f"{key}[{rank}] repeats {key}[{ranks[rule]}]")
+        ranks[rule] = rank
     return list(ranks)
+
+
+def _are_sound_pairs(rules: Sequence[Any], first_id: int) -> bool:
+    """A quick look at all at once. If it fails, each is checked on its own for the sake of the message."""
+    if set(map(type, rules)) != {list} or set(map(len, rules)) != {2}:
+        return False
+    ids = list(chain.from_iterable(rules))
+    if set(map(type, ids)) != {int} or min(ids) < 0 or max(ids) > MAX_VOCAB_SIZE:
+        return False
+    lefts, rights = np.array(ids).reshape(-1, 2).T
+    are_made = (np.maximum(lefts, rights) < first_id + np.arange(len(rules))).all()
+    keys = np.sort(lefts << 32 | rights)
+    return bool(are_made and (keys[1:] > keys[:-1]).all())
+
+
+def _checked_rule(place: str, given: object, n_made: int, lookahead: int | None) -> tuple[int, ...]:
+    width = 2 if lookahead is None else 3
+    given = as_plain(given)
+    if not isinstance(given, list | tuple) or len(given) != width:
+        raise ConfigError(f"{place} must be a list of {width} whole numbers, not {given!r:.60}")
+    rule = tuple(whole_number(f"{place}[{at}]", entry, 0, 2**62, ConfigError) for at, entry in enumerate(given))
+    for at, id in enumerate(rule[:2]):
+        if id >= n_made:
+            raise ConfigError(f"{place}[{at}] is {id:,}, a token that has not been made yet")
+    if lookahead is not None and not 1 <= rule[2] < lookahead:
+        raise ConfigError(f"{place}[2]: offset {rule[2]:,} must be from 1 to below {lookahead=}")
+    return rule
 
 
 def saved_counts(details: Mapping[str, Any], n_rules: int) -> list[int]:
@@ -106,36 +80,58 @@ def saved_counts(details: Mapping[str, Any], n_rules: int) -> list[int]:
     return [whole_number("a count", count, 0, MAX_COUNT) for count in details["counts"]]
 
 
+def _merges_file(merges: Mapping[str, Any]) -> bytes:
+    """What `json_bytes` gives. Python indents slowly, so one long list of pairs is laid out here."""
+    rules = merges.get("merges")
+    if len(merges) > 1 or not isinstance(rules, list) or not _are_sound_pairs(rules, MAX_VOCAB_SIZE):
+        return json_bytes(merges)
+    rows = b",\n".join([b"    [\n      %d,\n      %d\n    ]"] * len(rules)) % tuple(chain.from_iterable(rules))
+    return b'{\n  "merges": [\n%b\n  ]\n}\n' % rows
+
+
 def _checksum(merges: Mapping[str, Any]) -> str:
     """Of the file as we write it, so that other line ends or indents do no harm."""
-    return hashlib.sha256(json_bytes(dict(sorted(merges.items())))).hexdigest()
+    return hashlib.sha256(_merges_file(dict(sorted(merges.items())))).hexdigest()
 
 
-def save_artifact(folder: Path, merges: dict[str, Any], details: dict[str, Any]) -> Path:
-    details = {"format_version": FORMAT_VERSION, "bpe_sha256": _checksum(merges), **details}
+def save_artifact(folder: Path, saved: SavedForm) -> Path:
+    return write_files(folder, artifact_files(saved), is_artifact)
+
+
+def artifact_files(saved: SavedForm) -> dict[str, bytes]:
+    details = {"format_version": 1, "bpe_sha256": _checksum(saved.merges), **saved.details}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
-    contents = {MERGES_FILE: json_bytes(merges), DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
+    contents = {MERGES_FILE: _merges_file(saved.merges), DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
     for name, content in contents.items():
         if len(content) > MAX_FILE_BYTES:
             raise ConfigError(f"{name} would have {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}")
-    return write_files(folder, contents)
+    return contents
+
+
+def is_artifact(path: Path) -> bool:
+    """Whether it is one of our two files, as we left it."""
+    details_path = path.with_name(DETAILS_FILE)
+    if not first_bytes(details_path).startswith(b'{\n  "format_version": '):
+        return False
+    checksum = read_json(details_path)["bpe_sha256"]
+    return path == details_path or _checksum(read_json(path)) == checksum
 
 
 def read_details(folder: Path) -> dict[str, Any]:
     details = read_json(folder / DETAILS_FILE)
     with parsing(folder / DETAILS_FILE):
-        if whole_number("format_version", details["format_version"], 1, 2**62) > FORMAT_VERSION:
+        version = whole_number("format_version", details["format_version"], 1, 2**62)
+        if version > FORMAT_VERSION:
             raise ConfigError(
-                f"format_version {details['format_version']} is newer than this release reads "
-                f"({FORMAT_VERSION}); update the workbench"
+                f"format_version {version} is newer than this release reads ({FORMAT_VERSION}); update the workbench"
             )
     return details
 
 
-def check_pairing(folder: Path, merges: Mapping[str, Any], details: Mapping[str, Any]) -> None:
+def check_pairing(folder: Path, saved: SavedForm) -> None:
     with parsing(folder / MERGES_FILE):
-        checksum = _checksum(merges)
-    if checksum != details.get("bpe_sha256"):
+        checksum = _checksum(saved.merges)
+    if checksum != saved.details.get("bpe_sha256"):
         raise ConfigError(
             f"{folder / MERGES_FILE} does not match the checksum in {DETAILS_FILE}: "
             "it was edited, or the two come from different saves"

@@ -1,14 +1,23 @@
 """A merge, as users see it and as kernels store it."""
 
-from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
-from workbench.support.checks import Array
+import workbench
+from workbench.support.arrays import Array
 
-RULE = np.dtype([(name, np.int64) for name in ("left", "right", "offset", "count", "id")])
-"""One step. A list of them, in rank order, is called `rules` everywhere."""
+_RULE_FIELDS = ["left", "right", "offset", "count", "id"]
+
+RULE = np.dtype([(name, np.int64) for name in _RULE_FIELDS])
+"""One step. An array of them, in rank order, is called `rules` everywhere."""
+
+STEP = np.dtype([*RULE.descr, ("phase", np.int64), ("group", np.int64)])
+"""A rule, with the phase of its run and the group that it served (or -1), where the rule cannot tell those."""
+
+Row = tuple[int, int, int, int, int]
+"""One rule as a tuple."""
 
 ADMIT = -1
 """The `left` of a step that admits a character; its `right` is the code point."""
@@ -19,7 +28,12 @@ class Merge:
     """One training step: `left` and `right` became the token `id`, having been seen `count` times.
 
     In Set-BPE, `right` is anchored `offset` time steps after `left`. A step that admits
-    a character has it in `char`, and its `left` and `right` are None.
+    a character has it in `char`, and its `left` and `right` are None. In a balanced run, `group` names
+    the group that the step served, and `count` is that group's.
+
+    >>> merge = wb.TextTrainer(["abab"]).step()
+    >>> merge.left, merge.right, merge.id, merge.count
+    (97, 98, 256, 2)
     """
 
     left: int | None
@@ -29,25 +43,56 @@ class Merge:
     offset: int = 0
     char: str | None = None
     forced: bool = field(default=False, compare=False)
+    group: str | None = field(default=None, compare=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return workbench.unpickle, ("Merge", *astuple(self))
 
 
-def as_rules(rows: Iterable[tuple[int, int, int, int, int]] = ()) -> Array:
+def as_rules(rows: Iterable[Row] = ()) -> Array:
     return np.array(list(rows), RULE)
 
 
-def as_merges(rules: Array, forced_ids: Container[int] = ()) -> list[Merge]:
-    return [
-        Merge(None, None, id, count, char=chr(right))
-        if left == ADMIT
-        else Merge(left, right, id, count, offset, forced=id in forced_ids)
-        for left, right, offset, count, id in rules.tolist()
-    ]
+def as_steps(rules: Array) -> Array:
+    """A copy of rules or steps."""
+    if rules.dtype == STEP:
+        return rules.copy()
+    steps = np.zeros(len(rules), STEP)
+    steps[_RULE_FIELDS] = rules
+    steps["group"] = -1
+    return steps
+
+
+def rules_of(steps: Array) -> Array:
+    """Rules are returned as they are."""
+    return steps if steps.dtype == RULE else steps[_RULE_FIELDS].astype(RULE)
+
+
+def as_merges(steps: Array, forced_ids: Container[int] = (), groups: Sequence[str] = ()) -> list[Merge]:
+    """From rules, or from steps that served these groups."""
+    merges = []
+    for left, right, offset, count, id, *more in steps.tolist():
+        group = groups[more[1]] if groups and more[1] >= 0 else None
+        if left == ADMIT:
+            merges.append(Merge(None, None, id, count, char=chr(right), group=group))
+        else:
+            merges.append(Merge(left, right, id, count, offset, forced=id in forced_ids, group=group))
+    return merges
+
+
+def are_pairs(rules: Array) -> Array:
+    """Which rules join two tokens. The others admit a character."""
+    return rules["left"] != ADMIT
 
 
 def are_nested(rules: Array) -> bool:
     """Whether each token is made by at most one rule, and before any rule uses it."""
-    ranks, merges = np.arange(len(rules)), rules["left"] != ADMIT
-    made_at = np.full(max(rules[side].max(initial=0) for side in ("left", "right", "id")) + 1, -1)
+    ranks = np.arange(len(rules))
+    highest = max(rules[column].max(initial=0) for column in ("left", "right", "id"))
+    made_at = np.full(highest + 1, -1)
     made_at[rules["id"]] = ranks
-    parts_made_at = np.maximum(made_at[rules["left"][merges]], made_at[rules["right"][merges]])
-    return bool((made_at[rules["id"]] == ranks).all() and (parts_made_at < ranks[merges]).all())
+    if (made_at[rules["id"]] != ranks).any():
+        return False
+    is_pair = are_pairs(rules)
+    parts_made_at = np.maximum(made_at[rules["left"][is_pair]], made_at[rules["right"][is_pair]])
+    return bool((parts_made_at < ranks[is_pair]).all())

@@ -1,9 +1,18 @@
 """The record of how a tokenizer was trained: enough to resume or replay the run."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from workbench.support.checks import MAX_VOCAB_SIZE, whole_number
+import numpy as np
+
+import workbench
+from workbench.core.merges import as_steps
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
+
+Settings = Mapping[str, Any]
 
 
 class Ban(NamedTuple):
@@ -14,27 +23,132 @@ class Ban(NamedTuple):
     right: int
     offset: int
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return workbench.unpickle, ("ban", *self)
+
+
+class Phase(NamedTuple):
+    """Consecutive steps under one set of rules. One that is still to come has no steps."""
+
+    name: str
+    n_merges: int
+    settings: Settings
+    planned_size: int | None = None  # the vocabulary size from which it is due, if it follows another
+
+
+PhasesOf = Callable[[Settings, Array], tuple[Phase, ...]]
+"""How a scheme divides the rules of a run that has these settings."""
+
+
+def single_phase(settings: Settings, rules: Array) -> tuple[Phase, ...]:
+    return (Phase("merges", len(rules), settings),)
+
 
 @dataclass(frozen=True)
 class Run:
-    """A run made the last `n_merges` rules of its tokenizer; any before them belong to its base."""
+    """The steps that made the last `n_merges` rules of a tokenizer. Steps count from 0, after any base's rules."""
 
-    settings: dict[str, Any]
-    fingerprint: str
-    n_merges: int
-    forced: tuple[int, ...]  # steps, from 0
-    bans: tuple[Ban, ...]
+    phases: tuple[Phase, ...]
+    fingerprint: str  # of what it was trained on
+    forced: tuple[int, ...] = ()
+    bans: tuple[Ban, ...] = ()
+    n_base_merges: int | None = None  # the rules of the tokenizer that it extends; None if it began from atoms
+    groups: tuple[str, ...] = ()  # of a balanced run
+    served: tuple[int, ...] = ()  # by step of a balanced run, the number of its group, or -1 if it was forced
+    kept: Mapping[str, Any] = field(default_factory=dict)  # plain data that its scheme needs beside the corpus
+
+    @property
+    def n_merges(self) -> int:
+        return sum(phase.n_merges for phase in self.phases)
+
+    @property
+    def first_rank(self) -> int:
+        """The rank of its first step among the tokenizer's rules."""
+        return self.n_base_merges or 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of all phases, by the names that `make_trainer` takes."""
+        return {name: value for phase in self.phases for name, value in phase.settings.items()}
+
+    @property
+    def next_phase(self) -> Phase | None:
+        """The first of the phases that have not begun, the opening one aside."""
+        upcoming = None
+        for phase in reversed(self.phases[1:]):
+            if phase.n_merges:
+                break
+            upcoming = phase
+        return upcoming
+
+    def phase_of(self, step: int) -> Phase:
+        for phase in self.phases:
+            if step < phase.n_merges:
+                return phase
+            step -= phase.n_merges
+        raise IndexError("the run has not taken that step")
+
+    def steps_of(self, rules: Array) -> Array:
+        """Its tokenizer's rules as steps. A base's have phase 0 and no group."""
+        steps = as_steps(rules)
+        own = steps[self.first_rank :]
+        own["phase"] = np.repeat(range(len(self.phases)), [phase.n_merges for phase in self.phases])
+        if self.groups:
+            own["group"] = self.served
+        return steps
 
     def truncate(self, n_merges: int) -> "Run":
+        phases = []
+        n_left = n_merges
+        for phase in self.phases:
+            phases.append(phase._replace(n_merges=min(phase.n_merges, n_left)))
+            n_left -= phases[-1].n_merges
         forced = tuple(step for step in self.forced if step < n_merges)
         bans = tuple(ban for ban in self.bans if ban.n_merges <= n_merges)
-        return replace(self, n_merges=n_merges, forced=forced, bans=bans)
+        return replace(self, phases=tuple(phases), forced=forced, bans=bans, served=self.served[:n_merges])
+
+    def to_json(self) -> dict[str, Any]:
+        saved = {
+            "settings": self.settings,
+            "fingerprint": self.fingerprint,
+            "n_merges": self.n_merges,
+            "forced": list(self.forced),
+            "bans": [list(ban) for ban in self.bans],
+        }
+        if self.groups:
+            saved |= {"groups": list(self.groups), "served": list(self.served)}
+        if self.kept:
+            saved["kept"] = dict(self.kept)
+        return saved
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any] | None, n_rules: int) -> "Run | None":
+    def from_json(
+        cls, saved: Mapping[str, Any] | None, rules: Array, phases_of: PhasesOf = single_phase
+    ) -> "Run | None":
+        """`rules` are all those of the tokenizer."""
         if saved is None:
             return None
-        n_merges = whole_number("run.n_merges", saved["n_merges"], 0, n_rules)
-        forced = tuple(whole_number("a forced step", step, 0, n_merges - 1) for step in saved["forced"])
-        bans = [[whole_number("a ban's entry", x, 0, MAX_VOCAB_SIZE) for x in ban] for ban in saved["bans"]]
-        return cls(dict(saved["settings"]), str(saved["fingerprint"]), n_merges, forced, tuple(map(Ban._make, bans)))
+        n_merges = whole_number("run.n_merges", saved["n_merges"], 0, len(rules))
+        n_base_merges = len(rules) - n_merges
+        settings = dict(saved["settings"])
+        extends = settings.pop("extends", False)
+        if n_base_merges and not extends:
+            raise ValueError(f"the run has {n_merges:,} of the {len(rules):,} merges, but extends nothing")
+        groups = tuple(map(str, saved.get("groups", ())))
+        served = tuple(whole_number("a step's group", group, -1, len(groups) - 1) for group in saved.get("served", ()))
+        if len(served) != (n_merges if groups else 0):
+            raise ValueError(f"the run names the groups of {len(served):,} of its {n_merges:,} steps")
+        return cls(
+            phases=phases_of(settings, rules[n_base_merges:]),
+            fingerprint=str(saved["fingerprint"]),
+            forced=tuple(whole_number("a forced step", step, 0, n_merges - 1) for step in saved["forced"]),
+            bans=tuple(map(_saved_ban, saved["bans"])),
+            n_base_merges=n_base_merges if extends else None,
+            groups=groups,
+            served=served,
+            kept=dict(saved.get("kept", {})),
+        )
+
+
+def _saved_ban(entries: list[object]) -> Ban:
+    return Ban(*(whole_number("a ban's entry", entry, 0, MAX_VOCAB_SIZE) for entry in entries))

@@ -1,259 +1,209 @@
-"""Stepping, rewinding and steering, for every scheme.
+"""Stepping, rewinding and steering, for every scheme."""
 
-The list of steps is the truth. An engine is a cache of the corpus after some of those steps: it is
-moved forward by replaying them, and built anew to go back or after an interruption.
-"""
+from typing import Any, Generic, Self, TypeVar
 
-import threading
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from typing import Any, Generic, Protocol, Self, TypeVar
-
-import numpy as np
-
-from workbench.core.merges import RULE, Merge, as_merges, as_rules
+import workbench
+from workbench.core.history import History
+from workbench.core.merges import Merge, as_merges
 from workbench.core.run import Ban, Run
-from workbench.core.tokenizer import Tokenizer
-from workbench.support.checks import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE, Array, whole_number
+from workbench.core.task import Made, Pair, Task
+from workbench.core.vocabulary import step_number
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 from workbench.support.progress import progress
 from workbench.support.warnings import warn
 
-Made = TypeVar("Made", bound=Tokenizer)
-_STEPS_PER_CALL = 512
 
+class Trainer(Generic[Made]):
+    """What every trainer can do. Threads may share one.
 
-class Engine(Protocol):
-    """Every call does a bounded amount of work, so it may take fewer steps than asked."""
+    `stop_reason` says why the last step could not be taken, if so. `history` serves this
+    library's upper layers, and is not public.
 
-    def advance(self, n_steps: int, min_count: int) -> Array:
-        """Take the best steps and return them. Returns none only if none can be taken."""
+    >>> isinstance(wb.make_trainer(["some text"]), wb.Trainer)
+    True
+    """
 
-    def apply(self, rules: Array) -> Array:
-        """Take the given steps and return them, counted. Returns none if the first cannot be taken."""
-
-    def best(self, n: int) -> Array: ...
-
-    def ban(self, left: int, right: int, offset: int) -> None: ...
-
-
-class Trainer(ABC, Generic[Made]):
-    """What every trainer can do. `stop_reason` says why the last step could not be taken, if so."""
-
-    def __init__(self, initial_vocab_size: int, settings: dict[str, Any], min_count: int = 1) -> None:
-        self._initial_vocab_size, self._settings, self._min_count = initial_vocab_size, settings, min_count
-        self._rules, self._n_merges = np.zeros(_STEPS_PER_CALL, RULE), 0
-        self._merges: list[Merge] = []  # a prefix of the rules, converted
-        self._forced: list[int] = []
-        self._bans: list[Ban] = []
-        self._engine: tuple[Engine, int] | None = None
-        self._lock = threading.RLock()
+    def __init__(self, task: Task[Made]) -> None:
+        self.history = History(task)
         self.stop_reason: str | None = None
-
-    @abstractmethod
-    def _new_engine(self) -> Engine: ...
-
-    @abstractmethod
-    def _build(self, rules: Array, run: Run) -> Made: ...
-
-    @abstractmethod
-    def _hash_corpus(self) -> str: ...
-
-    @abstractmethod
-    def _corpus(self) -> Any:
-        """What was trained on, for the panel to measure, or None if it cannot."""
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        return self._hash_corpus()
 
     @property
     def n_merges(self) -> int:
         """The steps taken so far, admitted characters included."""
-        return self._n_merges
+        return self.history.n_merges
 
     @property
     def vocab_size(self) -> int:
         """The size so far, special tokens included."""
-        return self._initial_vocab_size + self._n_merges
+        return self.history.vocab_size
 
     @property
     def merges(self) -> list[Merge]:
-        with self._lock:
-            forced_ids = set(self._rules["id"][self._forced].tolist())
-            self._merges += as_merges(self._rules[len(self._merges) : self._n_merges], forced_ids)
-            return list(self._merges)
+        """The steps taken so far, in order."""
+        with self.history.lock:
+            return self.history.merges()
 
     @property
     def bans(self) -> list[Ban]:
-        return list(self._bans)
+        """The banned pairs, each as (n_merges, left, right, offset)."""
+        return list(self.history.bans)
 
     def candidates(self, n: int = 10, *, n_merges: int | None = None) -> list[Merge]:
-        """The best next merges, best first: now, or as they were after `n_merges` steps."""
+        """The `n` best next merges, best first: now, or as they were after `n_merges` steps.
+
+        >>> [merge.count for merge in wb.TextTrainer(["ababab"]).candidates()]
+        [3, 2]
+        """
         n = whole_number("n", n, 0, 2**40)
-        with self._lock, self._engine_at(self._step_number(n_merges)) as engine:
-            best = engine.best(n)
-        return as_merges(best[best["count"] >= self._min_count])
+        with self.history.lock:
+            best = self.history.best(n, step_number(n_merges, self.n_merges))
+        return as_merges(best[best["count"] >= self.history.task.min_count], groups=self.history.task.groups)
 
     def step(self) -> Merge | None:
-        """Take the best step. Returns None when there is none; `stop_reason` then says why."""
-        taken = self._advance(1)
-        return as_merges(taken)[0] if len(taken) else None
+        """Take the best step. Returns None when there is none; `stop_reason` then says why.
+
+        >>> trainer = wb.TextTrainer(["ab"])
+        >>> trainer.step().id
+        256
+        >>> trainer.step(), trainer.stop_reason
+        (None, 'no pair is left to merge')
+        """
+        with self.history.lock:
+            taken = self._advance(1)
+        return as_merges(taken, groups=self.history.task.groups)[0] if len(taken) else None
 
     def train(self, vocab_size: int) -> Self:
-        """Step until the vocabulary has this size. Warns if it has to stop short."""
-        vocab_size = whole_number("vocab_size", vocab_size, 0, MAX_VOCAB_SIZE)
-        if vocab_size < self._initial_vocab_size:
-            raise ValueError(
-                f"vocab_size {vocab_size:,} is smaller than the alphabet and special tokens; "
-                f"ask for at least {self._initial_vocab_size:,}"
-            )
-        if vocab_size < self.vocab_size:
-            raise ValueError(
-                f"vocab_size {vocab_size:,} is below the current {self.vocab_size:,}; "
-                f"use rewind({vocab_size - self._initial_vocab_size}) to go back"
-            )
-        with progress("Merging", vocab_size - self.vocab_size, " merges") as advance:
-            while self.vocab_size < vocab_size:
-                taken = self._advance(min(vocab_size - self.vocab_size, _STEPS_PER_CALL))
-                if len(taken) == 0:
-                    message = f"stopped at {self.vocab_size:,} of {vocab_size:,} tokens: {self.stop_reason}"
-                    warn(message)
+        """Step until the vocabulary has this size, special tokens included. Warns if it has to stop short.
+
+        >>> wb.TextTrainer(wb.load_sample()).train(300).n_merges
+        44
+        """
+        vocab_size = self._checked_size(vocab_size)
+        with progress("Merging", vocab_size - self.vocab_size, " merges", is_merging=True) as advance:
+            while True:
+                with self.history.lock:  # so that threads with one goal do not pass it together
+                    n_wanted = vocab_size - self.vocab_size
+                    if n_wanted <= 0:
+                        break
+                    n_taken = len(self._advance(n_wanted))
+                if n_taken == 0:
+                    warn(f"stopped at {self.vocab_size:,} of {vocab_size:,} tokens: {self.stop_reason}")
                     break
-                advance(len(taken))
+                advance(n_taken)
         return self
 
     def rewind(self, n_merges: int) -> Self:
-        """Keep the first `n_merges` steps. Bans made after the last of them are lifted."""
-        with self._lock:
-            n_merges = self._step_number(n_merges)
-            forced = [step for step in self._forced if step < n_merges]
-            bans = [ban for ban in self._bans if ban.n_merges < n_merges]
-            if bans != self._bans or (self._engine and self._engine[1] > n_merges):
-                self._engine = None
-            del self._merges[n_merges:]
-            self._n_merges, self._forced, self._bans, self.stop_reason = n_merges, forced, bans, None
+        """Keep the first `n_merges` steps. Bans made after the last of them are lifted.
+
+        >>> wb.TextTrainer(["low lower lowest"]).train(260).rewind(1).vocab_size
+        257
+        """
+        with self.history.lock:
+            self.history.rewind(step_number(n_merges, self.n_merges))
+            self.stop_reason = None
         return self
 
     def force(self, left: int, right: int, offset: int = 0) -> Merge:
-        """Merge this pair next, whatever its rank. It must occur, so that the new token is reachable."""
-        with self._lock:
+        """Merge this pair of ids next, whatever its rank. It must occur, so that the new token is reachable.
+
+        Only Set-BPE has an `offset`: the time steps from `left` to `right`.
+
+        >>> wb.TextTrainer(["ababab"]).force(ord("b"), ord("a")).count
+        2
+        """
+        with self.history.lock:
             pair = self._checked_pair(left, right, offset)
-            if any(ban[1:] == pair for ban in self._bans):
+            if self.history.is_banned(pair):
                 raise ValueError(f"the pair ({left}, {right}) is banned; rewind to before the ban to merge it")
-            with self._engine_at(self._n_merges) as engine:
-                taken = engine.apply(as_rules([(*pair, 0, 0)] * (self.vocab_size < MAX_VOCAB_SIZE)))
-                self._record(taken)
-            if len(taken) == 0:
+            if not self.history.force(pair):
                 raise ValueError(
                     f"the pair ({left}, {right}) cannot be merged at this step: it does not occur in "
                     "the corpus as it is tokenized now, or its token would pass a limit"
                 )
-            self._forced.append(self._n_merges - 1)
+            self.stop_reason = None
             return self.merges[-1]
 
     def ban(self, left: int, right: int, offset: int = 0) -> None:
-        """Pass over this pair from now on. Rewinding to this step lifts the ban."""
-        with self._lock:
+        """Pass over this pair of ids from now on. Rewinding to this step lifts the ban.
+
+        >>> trainer = wb.TextTrainer(["ababab"])
+        >>> trainer.ban(ord("a"), ord("b"))
+        >>> trainer.step().left == ord("b")
+        True
+        """
+        with self.history.lock:
             pair = self._checked_pair(left, right, offset)
-            if all(ban[1:] != pair for ban in self._bans):
-                with self._engine_at(self._n_merges) as engine:
-                    engine.ban(*pair)
-                    self._bans.append(Ban(self._n_merges, *pair))
+            if not self.history.is_banned(pair):
+                self.history.ban(pair)
 
     def tokenizer(self, n_merges: int | None = None) -> Made:
-        """The tokenizer as it is now, or as it was after `n_merges` steps. Training on leaves it unchanged."""
-        with self._lock:
-            n_merges = self._step_number(n_merges)
-            rules, run = self._rules[:n_merges].copy(), self._run(n_merges)
-        return self._build(rules, run)
+        """The tokenizer as it is now, or as it was after `n_merges` steps. Training on leaves it unchanged.
+
+        >>> trainer = wb.TextTrainer(["low lower lowest"]).train(258)
+        >>> trainer.tokenizer().tokenize("low"), trainer.tokenizer(0).tokenize("low")
+        (['low'], ['l', 'o', 'w'])
+        """
+        with self.history.lock:
+            n_merges = step_number(n_merges, self.n_merges)
+            rules = self.history.rules[:n_merges].copy()
+            run = self.history.run().truncate(n_merges)
+            task = self.history.task
+        return task.build(rules, run)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._n_merges:,} merges, {self.vocab_size:,} tokens>"
+        return f"<{type(self).__name__}: {self.n_merges:,} merges, {self.vocab_size:,} tokens>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_engine": None, "_lock": None}
+    def __reduce__(self) -> tuple[object, ...]:
+        """As a saved run and what it resumes from."""
+        with self.history.lock:
+            arguments = ("resume", self.tokenizer(), self.history.task.prepared)
+            return workbench.unpickle, arguments, {"stop_reason": self.stop_reason}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _lock=threading.RLock())
-
-    def _take_over(self, rules: Array, run: Run) -> None:
-        """Go on from a saved run of the same corpus and settings."""
-        if run.fingerprint != self._fingerprint:
+    def _checked_size(self, vocab_size: int) -> int:
+        vocab_size = whole_number("vocab_size", vocab_size, 0, MAX_VOCAB_SIZE)
+        initial_size = self.history.task.initial_vocab_size
+        if vocab_size < initial_size:
             raise ValueError(
-                f"this is not the corpus that the run was trained on (fingerprint {self._fingerprint}, "
-                f"not {run.fingerprint}). The panel and reports train on corpus.hold_out(0.1)[0]. "
-                "To go on with another text, use TextTrainer(corpus, base=tokenizer)"
+                f"vocab_size {vocab_size:,} is smaller than the alphabet and special tokens; "
+                f"ask for at least {initial_size:,}"
             )
-        self._rules, self._n_merges = rules.copy(), len(rules)
-        self._forced, self._bans, self._engine = list(run.forced), list(run.bans), None
+        if vocab_size < self.vocab_size:
+            raise ValueError(
+                f"vocab_size {vocab_size:,} is below the current {self.vocab_size:,}; "
+                f"use rewind({vocab_size - initial_size}) to go back"
+            )
+        return vocab_size
 
-    def _run(self, n_merges: int) -> Run:
-        run = Run(self._settings, self._fingerprint, self._n_merges, tuple(self._forced), tuple(self._bans))
-        return run.truncate(n_merges)
-
-    def _step_number(self, n_merges: int | None) -> int:
-        return self._n_merges if n_merges is None else whole_number("n_merges", n_merges, 0, self._n_merges)
-
-    def _last_id(self) -> int:
-        """The highest id that can be part of a pair. Any above it will be given to later merges."""
-        return self.vocab_size - 1
-
-    def _checked_pair(self, left: int, right: int, offset: int) -> tuple[int, int, int]:
-        last_id = self._last_id()
-        return self._as_rule(whole_number("left", left, 0, last_id), whole_number("right", right, 0, last_id), offset)
-
-    def _as_rule(self, left: int, right: int, offset: int) -> tuple[int, int, int]:
-        return left, right, whole_number("offset, which only Set-BPE has,", offset, 0, 0)
-
-    @contextmanager
-    def _engine_at(self, n_merges: int) -> Iterator[Engine]:
-        """Lend the engine. It is kept afterwards only if nothing was raised, Ctrl-C included."""
-        kept, self._engine = self._engine, None
-        if kept is None or kept[1] > n_merges:
-            kept = None  # free its memory first
-            engine = self._new_engine()
-            self._catch_up(engine, 0, n_merges)
-        else:
-            engine = kept[0]
-            if kept[1] < n_merges:
-                self._catch_up(engine, kept[1], n_merges)
-        n_before = self._n_merges
-        yield engine
-        self._engine = engine, n_merges + self._n_merges - n_before
-
-    def _catch_up(self, engine: Engine, n_done: int, n_merges: int) -> None:
-        with progress("Replaying merges", n_merges - n_done, " merges") as advance:
-            while n_done < n_merges:
-                wanted = self._rules[n_done : min(n_merges, n_done + _STEPS_PER_CALL)]
-                n_taken = len(engine.apply(wanted))
-                if n_taken == 0:
-                    raise ValueError(f"merge {n_done:,} does not occur in this corpus, so cannot be replayed")
-                n_done += n_taken
-                advance(n_taken)
-        for ban in self._bans:
-            if ban.n_merges <= n_merges:
-                engine.ban(ban.left, ban.right, ban.offset)
+    def _checked_pair(self, left: int, right: int, offset: int) -> Pair:
+        task = self.history.task
+        last_id = task.last_id(self.n_merges)
+        left = whole_number("left", left, 0, last_id)
+        right = whole_number("right", right, 0, last_id)
+        return task.as_pair(left, right, offset)
 
     def _advance(self, n_steps: int) -> Array:
-        with self._lock, self._engine_at(self._n_merges) as engine:
-            taken = engine.advance(min(n_steps, MAX_VOCAB_SIZE - self.vocab_size), self._min_count)
-            self._record(taken)
-            if len(taken) == 0:
-                self.stop_reason = self._explain_stop(engine.best(1))
+        taken = self.history.advance(n_steps)
+        self.stop_reason = None if len(taken) else self._explain_stop()
         return taken
 
-    def _record(self, taken: Array) -> None:
-        stop = self._n_merges + len(taken)
-        if stop > len(self._rules):
-            self._rules = np.resize(self._rules, 2 * stop)
-        self._rules[self._n_merges : stop] = taken
-        self._n_merges, self.stop_reason = stop, None
-
-    def _explain_stop(self, best: Array) -> str:
+    def _explain_stop(self) -> str:
+        best = self.history.best(1, self.n_merges)
+        min_count = self.history.task.min_count
         if len(best) == 0:
             return "no pair is left to merge"
-        if best["count"][0] < self._min_count:
-            return f"the best pair has a count of {best['count'][0]:,}, below min_frequency={self._min_count:,}"
+        if best["count"][0] < min_count:
+            return f"the best pair has a count of {best['count'][0]:,}, below min_frequency={min_count:,}"
         return f"a vocabulary is limited to {MAX_VOCAB_SIZE:,} tokens and {MAX_VOCAB_ATOMS:,} atoms in all"
+
+
+AnyTrainer = TypeVar("AnyTrainer", bound=Trainer[Any])
+
+
+def resumed(kind: type[AnyTrainer], task: Task[Any], rules: Array, run: Run) -> AnyTrainer:
+    """A trainer of this class that has taken a saved run's steps. `rules` are all those of the run's tokenizer."""
+    trainer = kind.__new__(kind)  # its own constructor only prepares a task
+    Trainer.__init__(trainer, task)
+    trainer.history.take_over(rules, run)
+    return trainer

@@ -1,0 +1,1 @@
+"""Finding, opening and safely writing files, here and on the hub."""

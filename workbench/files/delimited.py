@@ -1,101 +1,180 @@
-"""Tables as people save them: finding the separator, the header and a column."""
+"""CSV and TSV files as people save them: finding the separator and the header, then reading the rows."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from workbench.files.opening import kind_of, open_text, refuse_lfs_pointer
+from workbench.files.finding import kind_of
+from workbench.files.opening import open_text
+from workbench.support.warnings import warn
 
 Row = list[str]
+
+HeaderFinder = Callable[[list[Row]], int | None]
+"""Gets the first rows under some separator, and says which of them is the header, if any."""
+
+_SEPARATORS = "\t;,|"  # of those that fit equally well, the first wins
+_STATED_SEPARATOR = re.compile(r"sep=(.)\r?\n")  # Excel's first line
+_N_HEAD_CHARS = 1 << 18
 _N_HEAD_ROWS = 40
 
 
-def plain(name: str) -> str:
-    """A column's name, ignoring letter case and padding."""
-    return name.strip().casefold()
+class _BadQuotes(ValueError):
+    """A file breaks the rules of CSV."""
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(f"{name!r:.50}" for name in names[:60]) + ", …" * (len(names) > 60)
+class _Fit(NamedTuple):
+    """How well a separator explains the start of a file. Greater is better, field by field."""
+
+    has_header: bool
+    n_regular_rows: int
+    is_usual_for_one_column: bool
 
 
-def find_column(path: Path | str, wanted: str, names: Sequence[str]) -> int:
-    """An exact match wins over one in another letter case."""
-    found = [at for at, name in enumerate(names) if name == wanted]
-    found = found or [at for at, name in enumerate(names) if plain(name) == plain(wanted)]
-    if len(found) != 1:
-        problem = "several columns named" if found else "no column"
-        raise ValueError(f"{path} has {problem} {wanted!r}; pass column= with one of {listed(names)}")
-    return found[0]
-
-
-def _filled(row: Row) -> bool:
-    return any(cell.strip() for cell in row)
-
-
-def _head(text: str, delimiter: str) -> list[Row]:
-    rows: list[Row] = []
-    with suppress(csv.Error):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        rows.extend(islice(filter(_filled, reader), _N_HEAD_ROWS))
-    return rows
-
-
-def _regularity(rows: list[Row]) -> int:
-    """How many rows have the commonest width above one."""
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+class _Layout(NamedTuple):
+    separator: str
+    n_rows_before_header: int  # empty rows do not count
+    is_spaced: bool  # as typed: `a, b`
+    fit: _Fit
 
 
 def read_delimited(
-    path: Path, encoding: str, find_header: Callable[[list[Row]], int | None]
+    path: Path, encoding: str, find_header: HeaderFinder, *, is_always_quoted: bool = False
 ) -> Iterator[tuple[int, Row]]:
     """Yield (line number, cells) for the header and each row that is not empty, all of one width.
 
-    `find_header` gets the first rows under each separator, and says which is the header, if any.
+    Between tabs, quotes may be ordinary characters, unless the file `is_always_quoted`.
     """
     csv.field_size_limit(2**31 - 1)
+    usual_separator = "," if kind_of(path) == ".csv" else "\t"
     with open_text(path, encoding) as file:
-        text = file.read(1 << 18)
-        usual = "\t" if kind_of(path) == ".tsv" else ","
-        if stated := re.match(r"sep=(.)\r?\n", text):
-            usual = stated[1]
-        best: tuple[Any, ...] = ()
-        for delimiter in usual if stated else "\t;,|":
-            rows = _head(text, delimiter)[bool(stated) :]
-            found = find_header(rows)
-            regularity = _regularity(rows[found or 0 :]) if found is None or len(rows[found]) > 1 else 0
-            score = (found is not None, regularity, delimiter == usual and regularity == 0)
-            if not best or score > best[0]:
-                names = rows[found or 0][1:] if rows else []
-                spaced = bool(names) and all(name.startswith(" ") for name in names)  # as typed: `a, b`
-                best = score, delimiter, (found or 0) + bool(stated), spaced
-        file.seek(0)
-        reader = csv.reader(file, delimiter=best[1], skipinitialspace=best[3], strict=True)
+        layout = _find_layout(file.read(_N_HEAD_CHARS), usual_separator, find_header)
+    with open_text(path, encoding) as file:
+        if layout.separator == "\t" and not is_always_quoted:
+            rows = _tabbed_rows(path, encoding, file, layout)
+        else:
+            rows = _quoted_rows(path, file, layout)
         width = 0
+        for line, row in islice(rows, layout.n_rows_before_header, None):
+            if not width:
+                width = len(row)
+            if len(row) != width:
+                row = _in_width(f"{path}, line {line}", row, width, layout.separator)
+            yield line, row
+
+
+def _quoted_rows(path: Path, lines: Iterable[str], layout: _Layout, n_before: int = 0) -> Iterator[tuple[int, Row]]:
+    """By the rules of CSV. `n_before` lines have been read already."""
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.is_spaced, strict=True)
+    n_read = n_before
+    try:
+        for row in reader:
+            n_read = n_before + reader.line_num
+            if _is_filled(row):
+                yield n_read, row
+    except csv.Error as error:
+        raise _BadQuotes(
+            f"{path}, line {n_before + reader.line_num}: {error}, in the row from line {n_read + 1} on; "
+            'a cell that starts with a quote must end with one, and have "" for each quote inside it'
+        ) from None
+
+
+def _tabbed_rows(path: Path, encoding: str, lines: Iterator[str], layout: _Layout) -> Iterator[tuple[int, Row]]:
+    """Some programs quote as in CSV, and others never do. It matters from the first cell that starts with a quote."""
+    is_unquoted = False
+    for number, line in enumerate(lines, 1):
+        row = _split_at_tabs(line, layout)
+        if not is_unquoted and '"' in line and any(cell.startswith('"') for cell in row):
+            is_unquoted = _is_unquoted(path, encoding, layout)
+            if not is_unquoted:
+                yield from _quoted_rows(path, chain([line], lines), layout, number - 1)
+                return
+        if _is_filled(row):
+            yield number, row
+
+
+def _split_at_tabs(line: str, layout: _Layout) -> Row:
+    cells = line.rstrip("\r\n").split("\t")
+    return [cell.lstrip(" ") for cell in cells] if layout.is_spaced else cells
+
+
+def _is_unquoted(path: Path, encoding: str, layout: _Layout) -> bool:
+    """Whether every line is a whole row, while the rules of CSV would fail or would join some."""
+    with open_text(path, encoding) as file:
+        rows = filter(_is_filled, (_split_at_tabs(line, layout) for line in file))
+        widths = map(len, islice(rows, layout.n_rows_before_header, None))
+        width = next(widths, 0)
+        if any(other != width for other in widths):
+            return False
+    with open_text(path, encoding) as file:
         try:
-            for row in islice(filter(_filled, reader), best[2], None):
-                width = width or len(row)
-                if _filled(row[width:]):
-                    raise csv.Error(f"{len(row)} cells, but the header has {width}; quote cells that hold {best[1]!r}")
-                yield reader.line_num, row[:width] + [""] * (width - len(row))
-        except csv.Error as error:
-            raise ValueError(f"{path}, line {reader.line_num}: {error}") from None
+            joined = [line for line, row in _quoted_rows(path, file, layout) if "\n" in "".join(row)]
+        except _BadQuotes:
+            return True
+    if joined and width == 1:  # any line would look like a row
+        warn(f"{path}, line {joined[0]}: a quoted cell of several lines ends here; if each is a row, name it .txt")
+    elif joined:
+        warn(f"{path}: quotes are read as text, or the lines up to {joined[0]} would be one cell that holds whole rows")
+    return bool(joined) and width > 1
 
 
-@contextmanager
-def open_parquet(path: Path) -> Iterator[Any]:
-    import pyarrow
-    import pyarrow.parquet
+def _in_width(place: str, row: Row, width: int, separator: str) -> Row:
+    """The row with empty cells added or dropped at its end."""
+    if _is_filled(row[width:]):
+        raise ValueError(f"{place}: {len(row)} cells, but the header has {width}; quote cells that hold {separator!r}")
+    padding = [""] * (width - len(row))
+    return row[:width] + padding
 
-    refuse_lfs_pointer(path)
-    with path.open("rb") as file:
-        try:
-            yield pyarrow.parquet.ParquetFile(file)
-        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-            raise ValueError(f"{path} is a truncated or damaged Parquet file ({error})") from None
+
+def _find_layout(head: str, usual_separator: str, find_header: HeaderFinder) -> _Layout:
+    stated = _STATED_SEPARATOR.match(head)
+    if stated:
+        return _layout_under(stated[1], head, find_header, is_usual=True, n_skipped=1)
+    layouts = [
+        _layout_under(separator, head, find_header, is_usual=separator == usual_separator, n_skipped=0)
+        for separator in _SEPARATORS
+    ]
+    return max(layouts, key=lambda layout: layout.fit)
+
+
+def _layout_under(separator: str, head: str, find_header: HeaderFinder, *, is_usual: bool, n_skipped: int) -> _Layout:
+    rows = _first_rows(head, separator)[n_skipped:]
+    found = find_header(rows)
+    has_header = found is not None
+    header_at = found or 0
+    header = rows[header_at] if rows else []
+
+    is_one_column = has_header and len(header) <= 1
+    n_regular_rows = 0 if is_one_column else _count_regular(rows[header_at:])
+    if not has_header and 2 * n_regular_rows <= len(rows):  # it only occurs in some texts of one column
+        n_regular_rows = 0
+    fit = _Fit(has_header, n_regular_rows, is_usual and n_regular_rows == 0)
+
+    is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    return _Layout(separator, n_skipped + header_at, is_spaced, fit)
+
+
+def _first_rows(head: str, separator: str) -> list[Row]:
+    """Those that are not empty, as far as they can be parsed."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+        for row in islice(filter(_is_filled, reader), _N_HEAD_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _count_regular(rows: list[Row]) -> int:
+    """How many rows have the commonest width above one."""
+    n_rows_by_width = Counter(len(row) for row in rows if len(row) > 1)
+    return max(n_rows_by_width.values(), default=0)
+
+
+def _is_filled(row: Row) -> bool:
+    return any(cell.strip() for cell in row)

@@ -1,13 +1,13 @@
-"""Finding the files that a user means, and opening them with errors that name them."""
+"""Opening text and NumPy files, with errors that name them."""
 
+import bz2
 import codecs
-import glob
 import gzip
-import os
-import re
+import io
+import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -15,94 +15,110 @@ from typing import IO, Any
 
 import numpy as np
 
-Location = str | os.PathLike[str]
+from workbench.files.finding import compression_of
+from workbench.files.signatures import N_START_BYTES, binary_kind
 
+Span = tuple[int, int]
+"""Where a part of a file starts and stops."""
 
-def kind_of(path: Path) -> str:
-    """The suffix in lower case, ignoring `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def natural_order(name: object) -> list[Any]:
-    """A sort key that puts demo_2 before demo_10."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", str(name)))]
-
-
-def find_files(
-    locations: Location | Iterable[Location],
-    wanted: Callable[[Path], bool],
-    is_unit: Callable[[Path], bool] = lambda folder: False,
-) -> tuple[list[Path], list[Path]]:
-    """What to read and what was passed over, for files, folders and globs.
-
-    A file that is named is always read. One that is found is read if it is `wanted` and not hidden.
-    A folder that `is_unit` is returned whole.
-    """
-    found: dict[Path, Path] = {}
-    skipped: list[Path] = []
-
-    def visit(path: Path, named: bool = False) -> None:
-        hidden = path.name.startswith((".", "__pycache__", "__MACOSX"))
-        if path.resolve() in found or path.resolve() in entered:
-            return
-        if not named and (hidden or not (path.is_dir() or (path.is_file() and wanted(path)))):
-            skipped.append(path)
-        elif path.is_dir() and not is_unit(path):
-            entered.add(path.resolve())
-            for child in sorted(path.iterdir(), key=natural_order):
-                visit(child)
-        else:
-            found[path.resolve()] = path
-
-    entered: set[Path] = set()
-    for location in [locations] if isinstance(locations, str | os.PathLike) else locations:
-        if not os.fspath(location):
-            raise ValueError("the path is empty; give a file, a folder or a glob")
-        name = os.path.expanduser(location)
-        if os.path.exists(name):
-            visit(Path(name), named=True)
-            continue
-        # A folder may really be called `runs[2]`, so brackets are literal unless that finds nothing.
-        matches = glob.glob(name.replace("[", "[[]"), recursive=True) or glob.glob(name, recursive=True)
-        if not matches:
-            raise FileNotFoundError(f"no file or folder matches {name!r:.200} (looked from {Path.cwd()})")
-        for match in sorted(matches, key=natural_order):
-            visit(Path(match))
-    return list(found.values()), skipped
-
-
-def short_names(paths: list[Path]) -> list[str]:
-    """Each path below the folder that all share."""
-    whole = [Path(os.path.abspath(path)) for path in paths]
-    shared = os.path.commonpath([path.parent for path in whole])
-    return [os.fsencode(path.relative_to(shared).as_posix()).decode(errors="replace") for path in whole]
+_LFS_POINTER_START = b"version https://git-lfs.github.com/spec"
+_COMPRESSION_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error)
+_NUMPY_DAMAGE = (EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, zipfile.BadZipFile)
 
 
 def refuse_lfs_pointer(path: Path) -> None:
+    """A clone made without Git LFS has a few lines of text in place of each large file."""
     with path.open("rb") as file:
-        if file.read(40).startswith(b"version https://git-lfs.github.com/spec"):
-            raise ValueError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`")
+        start = file.read(len(_LFS_POINTER_START))
+    if start == _LFS_POINTER_START:
+        raise ValueError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`")
+
+
+def _open_zstd(path: Path) -> Any:
+    import pyarrow
+
+    return pyarrow.input_stream(path.open("rb"), compression="zstd")
+
+
+_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    "gzip": gzip.open,
+    "zstd": _open_zstd,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+}
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Open a text file, gzipped or not, leaving its line ends as they are."""
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, decompressed as its suffix says."""
     refuse_lfs_pointer(path)
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError:
-        raise ValueError(f"{encoding=} is unknown; try 'utf-8', 'utf-16' or 'latin-1'") from None
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=codec, newline="") as file:
+    compression = compression_of(path)
+    if compression is None:
+        with path.open("rb") as file:
             yield file
+        return
+    try:
+        with _DECOMPRESSORS[compression](path) as file:
+            yield file
+    except _COMPRESSION_DAMAGE as error:
+        if "too much memory" in str(error):
+            raise ValueError(f"{path} has a zstd window over 128 MB; unpack it with `zstd -d --long=31`") from None
+        raise ValueError(f"{path} is a truncated or damaged {compression} file ({error})") from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str, span: Span | None = None) -> Iterator[IO[str]]:
+    """Open a text file, leaving its line ends as they are. Only one that is not compressed has a `span` of bytes."""
+    codec = codec_name(encoding)
+    is_at_start = span is None or span[0] == 0
+    if codec == "utf-8" and is_at_start:
+        codec = "utf-8-sig"  # which drops a byte order mark
+    try:
+        with open_bytes(path) as file:
+            wanted = file if span is None else io.BufferedReader(_Stretch(file, span))
+            yield io.TextIOWrapper(wanted, codec, newline="")
     except UnicodeError as error:
+        _refuse_binary(path)
+        reason = getattr(error, "reason", error)
+        others = "'utf-16-le' or 'utf-8'" if codec == "utf-16" else "'utf-16' or 'latin-1'"
         raise ValueError(
-            f"{path} cannot be decoded as {encoding} ({getattr(error, 'reason', error)}); "
-            "pass its encoding=, such as 'utf-16' or 'latin-1'"
+            f"{path} cannot be decoded as {encoding} ({reason}); pass its encoding=, such as {others}"
         ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is a truncated or damaged gzip file ({error})") from None
+
+
+def _refuse_binary(path: Path) -> None:
+    """No encoding would help."""
+    with open_bytes(path) as file:
+        kind = binary_kind(path, file.read(N_START_BYTES))
+    if kind:
+        raise ValueError(f"{path} is {kind[0]}, whatever its name says; give it its usual ending") from None
+
+
+def codec_name(encoding: str) -> str:
+    """The one name that Python has for a text encoding."""
+    try:
+        "a".encode(encoding).decode(encoding, "ignore")  # `lookup` alone would take "hex" and "idna"
+    except (LookupError, TypeError, ValueError):
+        raise ValueError(f"{encoding=} is unknown as a text encoding; try 'utf-8', 'utf-16' or 'latin-1'") from None
+    return codecs.lookup(encoding).name
+
+
+class _Stretch(io.RawIOBase):
+    """A span of a file, as a file."""
+
+    def __init__(self, file: IO[bytes], span: Span) -> None:
+        file.seek(span[0])
+        self._file = file
+        self._n_left = span[1] - span[0]
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(min(len(buffer), self._n_left))
+        buffer[: len(data)] = data
+        self._n_left -= len(data)
+        return len(data)
 
 
 @contextmanager
@@ -112,7 +128,7 @@ def open_arrays(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as file:
             yield np.load(file, allow_pickle=False)
-    except (EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, zipfile.BadZipFile) as error:
+    except _NUMPY_DAMAGE as error:
         raise ValueError(f"{path} is a truncated or damaged NumPy file ({error})") from None
     except ValueError as error:
         if "pickle" in str(error):
@@ -120,9 +136,3 @@ def open_arrays(path: Path) -> Iterator[Any]:
         if str(path) in str(error):
             raise
         raise ValueError(f"{path}: {error}") from None
-
-
-def bundled(name: str) -> Path:
-    """`notebooks` or `data`: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / name if (package / name).is_dir() else package.parent / name

@@ -1,86 +1,185 @@
-"""Replacing several files of a folder as one.
+"""Replacing several files of a folder as one, and losing none that we did not write.
 
-New files are written aside. The files that they replace are then kept in `.earlier` until all are
-in place, and readers prefer that folder while it exists. An empty folder there stands for a file that
-did not exist. Other programs may find a file missing after a kill, but never a new file beside an old one.
+New files are written aside. The files that they replace are then moved into `.earlier` until all are in place, and
+readers prefer that folder while it exists. An empty folder there stands for a file that did not exist. A file that is
+not ours is renamed instead, and its folder there holds an empty file of the new name. Other programs may find a file
+missing after a kill, but never a new file beside an old one.
 """
 
+import filecmp
 import os
+import secrets
 import shutil
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+
+from workbench.files.finding import expanded
+from workbench.files.ownership import IsOurs, foreign_files, is_marked, kept_ending, kept_names, mark
+from workbench.support.warnings import warn
 
 _EARLIER = ".earlier"
 
 
 def settled(path: Path) -> Path:
     """Where to read a file from: its earlier version, if a save of it was cut short."""
-    earlier = path.parent / _EARLIER / path.name
-    if earlier.is_dir():
-        return earlier / path.name  # nothing is there
-    return earlier if earlier.exists() else path
+    return _earlier_version(path.parent / _EARLIER / path.name) or path
 
 
 def file_names(folder: Path) -> list[str]:
     """The files that `settled` can find in a folder."""
-    places = [place for place in (folder, folder / _EARLIER) if place.is_dir()]
-    return sorted({path.name for place in places for path in place.iterdir() if settled(folder / path.name).is_file()})
+    names: set[str] = set()
+    for place in (folder, folder / _EARLIER):
+        if place.is_dir():
+            names.update(path.name for path in place.iterdir())
+    return sorted(name for name in names if settled(folder / name).is_file())
 
 
-def write_files(folder: Path, contents: Mapping[str, bytes]) -> Path:
-    """Write all the files or none, and return the path of the first."""
-    folder = folder.expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
-        new, names = Path(scratch, "new"), list(contents)
-        new.mkdir()
-        _restore(folder, Path(scratch))
-        for name, content in contents.items():
-            _write(new / name, content)
-        if len(names) == 1:  # one rename is enough, so several processes may save counts into one folder
-            os.replace(new / names[0], folder / names[0])
-        else:
-            _swap(names, new, folder)
+def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
+    """Raise, before any work is done, if files of these names could not be saved there."""
+    folder = expanded(folder).absolute()
+    existing = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    if not existing.is_dir():
+        raise NotADirectoryError(f"cannot write to {folder}: {existing} is no folder; choose another place")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise PermissionError(f"cannot write to {folder}: you may not write in {existing}; choose another place")
+    for path in (folder / name for name in names):
+        if path.is_dir():
+            raise IsADirectoryError(f"cannot write the file {path}: a folder has that name; choose another place")
+        if path.exists() and not path.is_file():
+            raise OSError(f"cannot write the file {path}: a device or a pipe has that name; choose another place")
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes], is_ours: IsOurs | None = None) -> Path:
+    """Write all the files or none, and return the path of the first. `is_ours` is as for `writing_files`."""
+    folder = expanded(folder)
+    names = list(contents)
+    with _replacing(folder / _EARLIER, names, is_ours) as paths:
+        for path, content in zip(paths, contents.values(), strict=True):
+            path.write_bytes(content)
     return folder / names[0]
 
 
-def _swap(names: list[str], new: Path, folder: Path) -> None:
+@contextmanager
+def writing_files(folder: Path, names: Sequence[str], is_ours: IsOurs | None = None) -> Iterator[list[Path]]:
+    """Yield a path to write to for each name. If the block ends well, all are put in place, and otherwise none.
+
+    Close the files within the block. One that lies there already is replaced if we wrote it, and otherwise renamed,
+    with a warning. `is_ours(path)` is asked about those that lack our mark, as copies do, while all are still in place.
+
+    Other names may be written into the folder at the same time, and `settled` knows nothing of these.
+    """
+    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, is_ours) as paths:
+        yield paths
+
+
+@contextmanager
+def _replacing(earlier: Path, names: Sequence[str], is_ours: IsOurs | None) -> Iterator[list[Path]]:
+    folder = earlier.parent
+    check_writable(folder, names)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _scratch_in(folder) as scratch:
+        new = scratch / "new"
+        new.mkdir()
+        warn_of_kept(folder, _restore(earlier))
+        yield [new / name for name in names]
+        for name in names:
+            _finish(new / name)
+        check_writable(folder, names)
+        foreign = foreign_files(folder, names, is_ours)
+        unchanged = [name for name in foreign if _is_same(folder / name, new / name)]  # these stay, and stay foreign
+        kept = kept_names(folder, [name for name in foreign if name not in unchanged])
+        _swap([name for name in names if name not in unchanged], kept, new, earlier)
+    warn_of_kept(folder, kept)
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """Not `tempfile`'s, which is its owner's alone: on Windows, files that are made in one stay so."""
+    scratch = folder / f".saving-{secrets.token_hex(6)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _finish(path: Path) -> None:
+    """Returns once the bytes are on the disk."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+    mark(path)
+
+
+def _is_same(present: Path, new: Path) -> bool:
+    return os.access(present, os.R_OK) and filecmp.cmp(present, new, shallow=False)
+
+
+def _swap(names: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -> None:
+    """Move the named files from `new` into the folder, or leave it as it was."""
+    folder = earlier.parent
+    if len(names) <= 1 and not kept:  # one rename is enough, so several processes may save counts into one folder
+        for name in names:
+            os.replace(new / name, folder / name)
+        return
+    present = [name for name in names if os.path.lexists(folder / name)]
     old = new.with_name("old")
     old.mkdir()
     for name in names:
-        if (folder / name).exists():
-            _write(old / name, (folder / name).read_bytes())
-        else:
+        if name in kept or name not in present:
             (old / name).mkdir()
-    os.replace(old, folder / _EARLIER)
+        if name in kept:
+            (old / name / kept[name]).touch()
+    os.replace(old, earlier)
     try:
-        for name in names[1:]:
-            (folder / name).unlink(missing_ok=True)
+        for name in present:
+            os.replace(folder / name, folder / kept[name] if name in kept else earlier / name)
         for name in names:
             os.replace(new / name, folder / name)
-        os.replace(folder / _EARLIER, old)
+        os.replace(earlier, old)
     except BaseException:
-        _restore(folder, new.parent)
+        _restore(earlier, is_fresh=True)
         raise
 
 
-def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def _earlier_version(entry: Path) -> Path | None:
+    """What an entry of `.earlier` stands for: a path at which nothing may be. None if the file has not been moved."""
+    if not entry.is_dir():
+        return entry if os.path.lexists(entry) else None
+    for note in entry.iterdir():
+        renamed = entry.parents[1] / note.name
+        return renamed if os.path.lexists(renamed) else None
+    return entry / entry.name
 
 
-def _restore(folder: Path, scratch: Path) -> None:
-    """Undo a save that was cut short. This may be cut short too."""
-    if not (folder / _EARLIER).is_dir():
-        return
-    kept = sorted((folder / _EARLIER).iterdir())
-    for path in kept:
-        (folder / path.name).unlink(missing_ok=True)
-    for path in filter(Path.is_file, kept):
-        _write(scratch / "restored", path.read_bytes())
-        os.replace(scratch / "restored", folder / path.name)
-    os.replace(folder / _EARLIER, scratch / "undone")
-    shutil.rmtree(scratch / "undone")
+def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
+    """Undo a save that was cut short. This may be cut short too. Returns the new names of files put there since."""
+    if not earlier.is_dir():
+        return {}
+    folder = earlier.parent
+    entries = sorted(earlier.iterdir())
+    notes = [note for entry in entries if entry.is_dir() for note in entry.iterdir()]
+    if not all(kept_ending(note.name) for note in notes):
+        raise FileExistsError(f"saving needs the name {earlier}, and that folder is not ours; rename it")
+    versions = {entry.name: version for entry in entries if (version := _earlier_version(entry))}
+    in_the_way = [name for name in versions if os.path.lexists(folder / name)]
+    kept = kept_names(folder, [name for name in in_the_way if not is_fresh and not is_marked(folder / name)])
+    for name in in_the_way:
+        if name in kept:
+            os.replace(folder / name, folder / kept[name])
+        else:
+            (folder / name).unlink()
+    for name, version in versions.items():
+        if os.path.lexists(version):
+            os.replace(version, folder / name)
+    with _scratch_in(folder) as scratch:
+        os.replace(earlier, scratch / "undone")
+    return kept
+
+
+def warn_of_kept(folder: Path, kept: Mapping[str, str]) -> None:
+    """`kept` gives the new name for each old one."""
+    if kept:
+        moves = ", ".join(f"{name} as {new_name}" for name, new_name in kept.items())
+        place = folder if folder.name else folder.absolute()
+        warn(f"{place} had files that are not known as the workbench's own output, so they are kept: {moves}")

@@ -1,0 +1,1 @@
+"""Compiled code that several schemes share, and how it is compiled."""

@@ -1,142 +1,217 @@
-"""The encoding kernel for merges of neighbours: the lowest rank first, then the leftmost."""
+"""The encoding kernel for merges of neighbours: the lowest rank first, then the leftmost.
+
+Rules are not in the shared hash table: here a key lives in one of two slots (cuckoo hashing),
+so that finding it, which is most of the work, takes no branch.
+
+tokens   int32[atoms]           merged in place
+table    int64[a power of two]  each slot packs a rule's left, right and rank
+made     int32[rules]           by rank: the token that the rule makes
+turns    int32[rules]           by rank, if rules that share a turn go from left to right; or empty
+scratch  int64, from `scratch_for`
+"""
 
 import numpy as np
 
 from workbench.core.merges import are_nested
-from workbench.kernels.jit import helper, inlined, int64, kernel, prefetch
-from workbench.support.checks import Array
+from workbench.kernels.hashing import MIX
+from workbench.kernels.heap import drop_lowest, push
+from workbench.kernels.intrinsics import lowest_of_16, prefetch
+from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
+from workbench.support.arrays import Array
 
-_BITS = 21  # a slot of the table packs left, right and rank
+_BITS = 21  # of an id or a rank
 _EMPTY = 2**63 - 1
 _NO_RULE = (1 << _BITS) - 1
+_NO_KEY = _NO_RULE << 8
+_SECOND_MIX = 0x1C69B3F74AC4AE35
+_MAX_MOVES = 500  # of entries that push each other out, before the table counts as too small
 _SHORT = 64  # up to here, scanning for the lowest rank beats a heap
+_WORD = 16  # most pieces are no longer
+_LANES = 64  # short sequences that are merged side by side
+_FEW_ATOMS = 1024
 _RULES_PER_ATOM = 2  # with more, a queue per rule costs more to clear than it saves
+POSITION_BITS = 40  # an entry of the heap is a rank above a position
+POSITION_MASK = (1 << POSITION_BITS) - 1
 
 
 @inlined
 def _slots(table: Array, key: int) -> tuple[int, int]:
-    """A key lives in one of two slots (cuckoo hashing), so finding it takes no branch."""
-    mixed, mask = (key ^ key >> 17) * 0x2545F4914F6CDD1D, len(table) - 1
-    return mixed >> 36 & mask, (mixed ^ mixed >> 29) * 0x1C69B3F74AC4AE35 >> 36 & mask
+    mask = len(table) - 1
+    mixed = int64((key ^ key >> 17) * MIX)
+    remixed = int64((mixed ^ mixed >> 29) * _SECOND_MIX)
+    return mixed >> 36 & mask, remixed >> 36 & mask
 
 
 @inlined
 def _rank(table: Array, left: int, right: int) -> int:
     key = int64(left) << _BITS | right
     one, other = _slots(table, key)
+    wanted = key << _BITS
     # Only a matching slot differs from the key by so little; an empty one holds a key that no pair has.
-    return min(table[one] ^ key << _BITS, table[other] ^ key << _BITS, _NO_RULE)
+    return min(table[uint64(one)] ^ wanted, table[uint64(other)] ^ wanted, _NO_RULE)
 
 
 @kernel
 def _fill(table: Array, entries: Array) -> bool:
     """Returns False if the table is too small."""
     for entry in entries:
-        slot, n_moves = _slots(table, entry >> _BITS)[0], 0
+        slot, _ = _slots(table, entry >> _BITS)
+        n_moves = 0
         while entry != _EMPTY:
             entry, table[slot] = table[slot], entry
             one, other = _slots(table, entry >> _BITS)
-            slot, n_moves = other if slot == one else one, n_moves + 1
-            if n_moves > 500:
+            slot = other if slot == one else one
+            n_moves += 1
+            if n_moves > _MAX_MOVES:
                 return False
     return True
 
 
 @inlined
-def _join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
+def join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
     """Merge the token at `at` with the next. Returns where the one before starts (or `at`), and the one after.
 
     A token keeps its length in the first and the last of its cells, and -1 in `tokens` after its first.
     """
-    second = at + lengths[at]
-    after = second + lengths[second]
-    tokens[at], tokens[second] = token, -1
-    lengths[at] = lengths[after - 1] = after - at
-    return max(at - lengths[max(at - 1, 0)], 0), after
+    second = at + lengths[uint64(at)]
+    after = second + lengths[uint64(second)]
+    tokens[uint64(at)] = token
+    tokens[uint64(second)] = -1
+    lengths[uint64(at)] = after - at
+    lengths[uint64(after - 1)] = after - at
+    length_before = lengths[uint64(max(at - 1, 0))]
+    return max(at - length_before, 0), after
 
 
-@inlined
-def _close_gaps(tokens: Array, size: int) -> int:
+@helper
+def close_gaps(tokens: Array, ends: Array) -> int:
+    """Once all sequences are merged where they lie. Updates `ends`, and returns how many tokens are left."""
     n_kept = 0
-    for at in range(size):
-        tokens[n_kept] = tokens[at]
-        n_kept += tokens[at] >= 0
+    start = 0
+    for sequence in range(len(ends)):
+        for at in range(start, ends[sequence]):
+            token = tokens[uint64(at)]
+            tokens[uint64(n_kept)] = token
+            n_kept += token >= 0
+        start = ends[sequence]
+        ends[sequence] = n_kept
     return n_kept
 
 
 @inlined
-def _merge_short(tokens: Array, size: int, table: Array, made: Array, scratch: Array) -> int:
-    """Nothing moves until the end, so the search for the lowest rank has one length, which the processor learns."""
-    keys, lengths = scratch[:_SHORT], scratch[_SHORT:]  # a key is a rank above its position
-    for at in range(size):
-        keys[at] = (_rank(table, tokens[at], tokens[at + 1]) if at + 1 < size else _NO_RULE) << 8 | at
-        lengths[at] = 1
-    while True:
-        lowest = _NO_RULE << 8
-        for at in range(size - 1):
-            lowest = min(lowest, keys[at])
-        if lowest >> 8 == _NO_RULE:
-            return _close_gaps(tokens, size)
-        at = lowest & 255
-        second = at + lengths[at]
-        before, after = _join(tokens, lengths, at, made[lowest >> 8])
-        keys[second] = _NO_RULE << 8
-        keys[before] = _rank(table, tokens[before], tokens[at]) << 8 | before
-        rank = _rank(table, tokens[at], tokens[min(after, size - 1)])
-        keys[at] = (rank if after < size else _NO_RULE) << 8 | at
+def _merge_side_by_side(
+    tokens: Array, start: int, ends: Array, table: Array, made: Array, scratch: Array, longer_than: int, width: int
+) -> None:
+    """Those of a few sequences whose size is in (`longer_than`, `width`], one merge of each in turn.
+
+    No branch depends on the tokens, so while one merge waits for memory the processor gets on with the next ones.
+    """
+    cells = scratch.view(np.int32)
+    keys = cells[: _LANES * _SHORT]  # `width` for each lane; a key is a rank above eight bits of position
+    lengths = cells[_LANES * _SHORT : 2 * _LANES * _SHORT]  # likewise
+    starts = scratch[_LANES * _SHORT :]  # by lane
+    sizes = starts[_LANES:]
+    working = sizes[_LANES:]  # for each lane that is still at work, its lowest key above eight bits of its number
+    n_lanes = 0
+    for stop in ends:
+        starts[uint64(n_lanes)] = start
+        sizes[uint64(n_lanes)] = stop - start
+        n_lanes += (longer_than < stop - start) & (stop - start <= width)
+        start = stop
+    for lane in range(n_lanes):
+        working[uint64(lane)] = lane
+        for at in range(width):
+            keys[uint64(lane * width + at)] = _NO_KEY
+            lengths[uint64(lane * width + at)] = 1
+        first = starts[uint64(lane)]
+        for at in range(sizes[uint64(lane)] - 1):
+            rank = _rank(table, tokens[uint64(first + at)], tokens[uint64(first + at + 1)])
+            keys[uint64(lane * width + at)] = rank << 8 | at
+    while n_lanes:
+        n_lanes = _find_lowest(keys, width, working, n_lanes)
+        for place in range(n_lanes):
+            entry = working[uint64(place)]
+            lane = uint64(entry & 255)
+            cells_start = (entry & 255) * width
+            token = made[uint64(entry >> 16)]
+            _merge_at(tokens, starts[lane], sizes[lane], lengths, keys, cells_start, table, entry >> 8 & 255, token)
 
 
 @inlined
-def _push(heap: Array, size: int, rank: int, position: int) -> int:
+def _find_lowest(keys: Array, width: int, working: Array, n_lanes: int) -> int:
+    """Keep the lanes that have a rule left, each with its lowest key. Returns how many they are."""
+    n_kept = 0
+    for place in range(n_lanes):
+        lane = working[uint64(place)] & 255
+        lowest = lowest_of_16(keys, lane * width)
+        for at in range(16, width, 16):
+            lowest = min(lowest, lowest_of_16(keys, lane * width + at))
+        working[uint64(n_kept)] = lowest << 8 | lane
+        n_kept += lowest < _NO_KEY
+    return n_kept
+
+
+@inlined
+def _merge_at(
+    tokens: Array, start: int, size: int, lengths: Array, keys: Array, base: int, table: Array, at: int, token: int
+) -> None:
+    """`join`, and the new keys, for a lane with tokens from `start` and cells from `base`. Slices would cost more."""
+    second = at + lengths[uint64(base + at)]
+    after = second + lengths[uint64(base + second)]
+    before = max(at - lengths[uint64(base + max(at - 1, 0))], 0)
+    tokens[uint64(start + at)] = token
+    tokens[uint64(start + second)] = -1
+    lengths[uint64(base + at)] = after - at
+    lengths[uint64(base + after - 1)] = after - at
+    keys[uint64(base + second)] = _NO_KEY
+    keys[uint64(base + before)] = _rank(table, tokens[uint64(start + before)], token) << 8 | before
+    following = tokens[uint64(start + min(after, size - 1))]  # even at the end, to save a branch
+    rank_after = _rank(table, token, following)
+    keys[uint64(base + at)] = (rank_after if after < size else _NO_RULE) << 8 | at
+
+
+@inlined
+def turn_of(turns: Array, rank: int) -> int:
+    return int64(turns[rank]) if len(turns) and rank != _NO_RULE else rank
+
+
+@inlined
+def offer(heap: Array, size: int, turns: Array, rank: int, position: int) -> int:
     if rank == _NO_RULE:
         return size
-    at, entry = size, rank << 40 | position
-    while at and heap[(at - 1) >> 1] > entry:
-        heap[at] = heap[(at - 1) >> 1]
-        at = (at - 1) >> 1
-    heap[at] = entry
-    return size + 1
+    return push(heap, size, turn_of(turns, rank) << POSITION_BITS | position)
 
 
 @inlined
-def _drop_top(heap: Array, size: int) -> int:
-    size -= 1
-    at, entry = 0, heap[size]
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += heap[child + 1] < heap[child]  # heap[size] is `entry`, so reading it is harmless
-        if entry <= heap[child]:
-            break
-        heap[at] = heap[child]
-        at = child
-    heap[at] = entry
-    return size
-
-
-@inlined
-def _still_fires(tokens: Array, lengths: Array, table: Array, at: int, rank: int) -> bool:
+def rank_at(tokens: Array, lengths: Array, table: Array, at: int) -> int:
+    """Of the pair that starts here now."""
     second = at + lengths[at]
-    return tokens[at] >= 0 and second < len(tokens) and _rank(table, tokens[at], tokens[second]) == rank
+    if tokens[at] < 0 or second >= len(tokens):
+        return _NO_RULE
+    return _rank(table, tokens[at], tokens[second])
 
 
 @helper
-def _merge_by_heap(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
+def _merge_by_heap(tokens: Array, table: Array, made: Array, turns: Array, scratch: Array) -> None:
     size = len(tokens)
-    lengths, heap, n_entries = scratch[:size], scratch[size:], int64(0)
+    lengths = scratch[:size]
+    heap = scratch[size:]
+    n_entries = int64(0)
     for at in range(size):
         lengths[at] = 1
         if at + 1 < size:
-            n_entries = _push(heap, n_entries, _rank(table, tokens[at], tokens[at + 1]), at)
+            n_entries = offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[at + 1]), at)
     while n_entries:
-        rank, at = heap[0] >> 40, heap[0] & ((1 << 40) - 1)
-        n_entries = _drop_top(heap, n_entries)
-        if _still_fires(tokens, lengths, table, at, rank):
-            before, after = _join(tokens, lengths, at, made[rank])
+        turn = heap[0] >> POSITION_BITS
+        at = heap[0] & POSITION_MASK
+        n_entries = drop_lowest(heap, n_entries)
+        rank = rank_at(tokens, lengths, table, at)
+        if turn_of(turns, rank) == turn:
+            before, after = join(tokens, lengths, at, made[rank])
             if before < at:
-                n_entries = _push(heap, n_entries, _rank(table, tokens[before], tokens[at]), before)
+                n_entries = offer(heap, n_entries, turns, _rank(table, tokens[before], tokens[at]), before)
             if after < size:
-                n_entries = _push(heap, n_entries, _rank(table, tokens[at], tokens[after]), at)
-    return _close_gaps(tokens, size)
+                n_entries = offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[after]), at)
 
 
 @inlined
@@ -151,66 +226,100 @@ def _enqueue(links: Array, lasts: Array, n_links: int, rank: int, position: int)
 
 
 @helper
-def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -> int:
+def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -> None:
     """Linear, for nested rules: a rule gets all its positions, in order, before its turn comes."""
-    size, n_links = len(tokens), len(made)
-    lengths, lasts, links = scratch[:size], scratch[size : size + n_links], scratch[size + n_links :]
-    for rank in range(len(made)):
-        links[rank], lasts[rank] = 0, rank
+    size = len(tokens)
+    n_rules = len(made)
+    lengths = scratch[:size]
+    lasts = scratch[size : size + n_rules]  # by rank: the last link of its queue
+    links = scratch[size + n_rules :]
+    for rank in range(n_rules):
+        links[rank] = 0
+        lasts[rank] = rank
+    n_links = n_rules
     for at in range(size):
         lengths[at] = 1
         if at + 1 < size:
             n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[at], tokens[at + 1]), at)
-    for rank in range(len(made)):
+    for rank in range(n_rules):
         link = links[rank]
         while link:
-            at, link = links[link] >> 32, links[link] & 0xFFFFFFFF
+            at = links[link] >> 32
+            link = links[link] & 0xFFFFFFFF
             prefetch(links, link)
-            if _still_fires(tokens, lengths, table, at, rank):
-                before, after = _join(tokens, lengths, at, made[rank])
+            if rank_at(tokens, lengths, table, at) == rank:
+                before, after = join(tokens, lengths, at, made[rank])
                 if before < at:
                     n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[before], tokens[at]), before)
                 if after < size:
                     n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[at], tokens[after]), at)
-    return _close_gaps(tokens, size)
 
 
 @kernel
 def merge_all(tokens: Array, ends: Array, table: Array, made: Array, is_nested: bool, scratch: Array) -> int:
-    start = n_done = 0
-    for sequence in range(len(ends)):
-        own = tokens[n_done : n_done + ends[sequence] - start]
-        for at in range(len(own)):
-            own[at] = tokens[start + at]
-        start += len(own)
-        if len(own) <= _SHORT:
-            n_done += _merge_short(own, len(own), table, made, scratch)
-        elif is_nested and len(made) <= _RULES_PER_ATOM * len(own) and len(own) < 2**30:
-            n_done += _merge_by_queues(own, table, made, scratch)
-        else:
-            n_done += _merge_by_heap(own, table, made, scratch)
-        ends[sequence] = n_done
-    return n_done
+    """Merge within each sequence, and update `ends`, int64[sequences]. Returns how many tokens are left."""
+    start = int64(0)
+    for first in range(0, len(ends), _LANES):
+        own_ends = ends[first : first + _LANES]
+        _merge_side_by_side(tokens, start, own_ends, table, made, scratch, 1, _WORD)
+        _merge_side_by_side(tokens, start, own_ends, table, made, scratch, _WORD, _SHORT)
+        for stop in own_ends:
+            size = stop - start
+            if size > _SHORT and is_nested and len(made) <= _RULES_PER_ATOM * size and size < 2**30:
+                _merge_by_queues(tokens[start:stop], table, made, scratch)
+            elif size > _SHORT:
+                _merge_by_heap(tokens[start:stop], table, made, made[:0], scratch)
+            start = stop
+    return close_gaps(tokens, ends)
+
+
+@kernel
+def _merge_in_turns(tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array) -> int:
+    """As `merge_all`, for rules that share turns."""
+    start = 0
+    for stop in ends:
+        _merge_by_heap(tokens[start:stop], table, made, turns, scratch)
+        start = stop
+    return close_gaps(tokens, ends)
 
 
 def scratch_for(n_atoms: int) -> Array:
-    return np.empty((4 + 2 * _RULES_PER_ATOM) * n_atoms + 2 * _SHORT, np.int64)
+    """Room to merge sequences of up to `n_atoms`."""
+    return np.empty((4 + 2 * _RULES_PER_ATOM) * n_atoms + _LANES * (_SHORT + 3), np.int64)
+
+
+def _table_of(merges: Array) -> Array:
+    """Of two rules for one pair, the first counts."""
+    keys, ranks = np.unique(merges["left"] << _BITS | merges["right"], return_index=True)
+    entries = keys << _BITS | ranks
+    n_slots = 1 << int(2.2 * len(merges)).bit_length()
+    while True:
+        table = np.full(n_slots, _EMPTY)
+        if _fill(table, entries):
+            return table
+        n_slots *= 2
 
 
 class RankedRules:
     """Rules ready to apply. Threads may share one."""
 
-    def __init__(self, rules: Array) -> None:
+    def __init__(self, rules: Array, turns: Array | None = None) -> None:
+        """`turns` rise with the ranks. Among rules that have the same, the leftmost pair is merged first."""
         merges = rules[rules["left"] >= 0]
-        keys, ranks = np.unique(merges["left"] << _BITS | merges["right"], return_index=True)
-        table = np.full(1 << int(2.2 * len(merges)).bit_length(), _EMPTY)
-        while not _fill(table, keys << _BITS | ranks):
-            table = np.full(2 * len(table), _EMPTY)
-        self.tables = table, merges["id"].astype(np.int32), are_nested(rules)
+        self.turns = None if turns is None else turns[rules["left"] >= 0].astype(np.int32)
+        self.table = _table_of(merges)
+        self.made = merges["id"].astype(np.int32)
+        self._is_nested = are_nested(rules)
 
     def merge(self, tokens: Array, ends: Array) -> Array:
         """Merge within each sequence of int32 `tokens`. Overwrites `tokens`, and updates `ends`."""
-        if len(self.tables[1]) == 0:
+        if len(self.made) == 0:
             return tokens
-        scratch = scratch_for(int(np.diff(ends, prepend=0).max(initial=0)))
-        return tokens[: merge_all(tokens, ends, *self.tables, scratch)]
+        longest = len(tokens)  # a bound will do for a few, and is quicker to get
+        if longest > _FEW_ATOMS:
+            longest = int(np.diff(ends, prepend=0).max(initial=0))
+        if self.turns is None:
+            n_tokens = merge_all(tokens, ends, self.table, self.made, self._is_nested, scratch_for(longest))
+        else:
+            n_tokens = _merge_in_turns(tokens, ends, self.table, self.made, self.turns, scratch_for(longest))
+        return tokens[:n_tokens]

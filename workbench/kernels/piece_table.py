@@ -1,13 +1,23 @@
-"""Numbering distinct pieces without making a Python object of any."""
+"""Numbering distinct pieces without making a Python object of any.
+
+This is not the shared hash table: a slot holds the piece's own bytes, so that most look-ups touch memory once.
+`data` is uint8[bytes], the pieces joined, and `ends` is int64[pieces], in bytes.
+"""
 
 import numpy as np
 
-from workbench.kernels.jit import helper, inlined, int64, kernel, load_word, prefetch, uint64
-from workbench.support.checks import Array
+from workbench.kernels.hashing import MIX
+from workbench.kernels.intrinsics import load_word, prefetch
+from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
+from workbench.support.arrays import Array, frozen, grown
 
-_SLOT = np.dtype([("head", np.int64), ("tail", np.int64), ("number", np.int64)])  # tail 0 marks a free slot
-_MIX = 0x2545F4914F6CDD1D
-_AHEAD = 128
+_SLOT = np.dtype([(name, np.int64) for name in ("head", "tail", "value", "number")])  # tail 0 marks a free slot
+KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "stop")])
+AHEAD = 256  # pieces whose slots are fetched from memory together
+_SIGN_BIT = -(2**63)
+_TAIL_MIX = 0x1C69B3F74AC4AE35
+_MASKS = np.frombuffer(b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8")  # head's and tail's
+_LARGE = 1 << 20  # slots; smaller tables are outgrown at once, so they grow eightfold
 
 
 @helper
@@ -15,16 +25,16 @@ def _bytes_at(data: Array, at: int, size: int) -> int:
     word = 0
     for byte in range(size):
         word |= int64(data[at + byte]) << 8 * byte
-    return word
+    return int64(word)
 
 
 @helper
 def _long_tail(data: Array, start: int, stop: int) -> int:
     tail = stop - start + load_word(data, stop - 8)
     for at in range(start + 8, stop - 8, 8):
-        tail *= _MIX
-        tail = (tail ^ tail >> 29) + load_word(data, at)
-    return tail | -(2**63)
+        mixed = int64(tail * MIX)
+        tail = (mixed ^ mixed >> 29) + load_word(data, at)
+    return int64(tail) | _SIGN_BIT
 
 
 @inlined
@@ -33,21 +43,25 @@ def _key(data: Array, start: int, stop: int) -> tuple[int, int]:
     size = stop - start
     if size > 15:
         return load_word(data, start), _long_tail(data, start, stop)
-    n_head, n_tail = min(size, 8), max(size - 8, 0)
     if start + 16 > len(data):
-        return _bytes_at(data, start, n_head), _bytes_at(data, start + 8, n_tail) | size << 56
-    head = load_word(data, start) & ((1 << 4 * n_head << 4 * n_head) - 1)  # a shift by 64 is undefined
-    return head, load_word(data, start + 8) & ((1 << 8 * n_tail) - 1) | size << 56
+        head = _bytes_at(data, start, min(size, 8))
+        tail = _bytes_at(data, start + 8, max(size - 8, 0))
+        return head, tail | size << 56
+    head = load_word(data, start) & _MASKS[uint64(2 * size)]
+    tail = load_word(data, start + 8) & _MASKS[uint64(2 * size + 1)]
+    return head, tail | size << 56
 
 
 @inlined
-def _hash(head: int, tail: int) -> int:
-    mixed = head * _MIX + tail
-    return (mixed ^ mixed >> 32) * _MIX >> 30
+def _first_slot(slots: Array, head: int, tail: int) -> int:
+    """The top bits of a product depend on all of the key."""
+    mixed = uint64((head ^ int64(tail * _TAIL_MIX)) * MIX) >> uint64(32)
+    return mixed * uint64(len(slots)) >> uint64(32)
 
 
 @helper
 def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: int, pool_stop: int) -> bool:
+    """Compares two long pieces whose first eight bytes are equal."""
     if stop - start != pool_stop - pool_start:
         return False
     for at in range(8, stop - start - 8, 8):
@@ -57,88 +71,124 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 
 
 @kernel
-def _look_up(
-    data: Array, ends: Array, numbers: Array, table: tuple[Array, ...], keys: Array, start: int, size: int, add: bool
+def look_up(
+    data: Array, ends: Array, values: Array, table: tuple[Array, ...], start: int, size: int, add: bool
 ) -> tuple[int, int]:
-    """Number the pieces from byte `start` on. Returns early, with (pieces done, table size), when it needs room."""
-    slots, pool, edges = table
-    mask, ahead_start = uint64(len(slots) - 1), start
-    for piece in range(len(ends)):
-        if piece % _AHEAD == 0:  # the slots of the next pieces are on their way from memory while we look these up
-            for at, stop in enumerate(ends[piece : piece + _AHEAD]):
-                head, tail = _key(data, ahead_start, stop)
-                key, ahead_start = keys[uint64(at)], stop
-                key["head"], key["tail"], key["number"] = head, tail, uint64(_hash(head, tail)) & mask
-                prefetch(slots, key["number"])
-        key, stop, number = keys[uint64(piece) & uint64(_AHEAD - 1)], ends[uint64(piece)], -1
-        head, tail, slot = key["head"], key["tail"], uint64(key["number"])
-        while slots[slot]["tail"] != 0:
-            if (slots[slot]["head"] == head) & (slots[slot]["tail"] == tail):
-                found = slots[slot]["number"]
-                if tail > 0 or _is_stored_as(data, start, stop, pool, edges[found], edges[found + 1]):
-                    number = found
+    """Fills in the values of the pieces from byte `start` on. Returns (pieces done, table size) when it needs room."""
+    slots, places, pool, edges, keys = table
+    mask = uint64(len(slots) - 1)
+    for first in range(0, len(ends), AHEAD):
+        n_ahead = min(len(ends) - first, AHEAD)
+        ahead_start = start
+        for at in range(n_ahead):  # their slots are on their way from memory while the next keys are made
+            key = keys[uint64(at)]
+            stop = key["stop"] = ends[uint64(first + at)]
+            head, tail = _key(data, ahead_start, stop)
+            key["head"] = head
+            key["tail"] = tail
+            key["slot"] = _first_slot(slots, head, tail)
+            prefetch(slots, key["slot"])
+            ahead_start = stop
+
+        for at in range(n_ahead):
+            key = keys[uint64(at)]
+            head, tail, stop = key["head"], key["tail"], key["stop"]
+            slot = uint64(key["slot"])
+            entry = slots[slot]
+            while (entry["head"] ^ head) | (entry["tail"] ^ tail) | (tail >> 63):  # unless a short piece is there
+                if entry["tail"] == 0:
+                    if not add:
+                        break
+                    if size == len(places) or edges[size] + stop - start > len(pool):
+                        return first + at, size
+                    _store(data, start, stop, pool, edges, size)
+                    entry["head"] = head
+                    entry["tail"] = tail
+                    entry["value"] = entry["number"] = size
+                    places[size] = slot
+                    size += 1
                     break
-            slot = (slot + uint64(1)) & mask
-        if number < 0 and add:
-            if size + 1 == len(edges) or edges[size] + stop - start > len(pool):
-                return piece, size
-            for at in range(stop - start):
-                pool[edges[size] + at] = data[start + at]
-            edges[size + 1] = edges[size] + stop - start
-            slots[slot]["head"], slots[slot]["tail"], slots[slot]["number"], number = head, tail, size, size
-            size += 1
-        numbers[uint64(piece)], start = number, stop
+                if entry["head"] == head and entry["tail"] == tail:
+                    number = entry["number"]
+                    if _is_stored_as(data, start, stop, pool, edges[number], edges[number + 1]):
+                        break
+                slot = (slot + uint64(1)) & mask
+                entry = slots[slot]
+            values[uint64(first + at)] = entry["value"] if add or entry["tail"] else -1
+            start = stop
     return len(ends), size
 
 
+@helper
+def _store(data: Array, start: int, stop: int, pool: Array, edges: Array, number: int) -> None:
+    pool_start = edges[number]
+    for at in range(stop - start):
+        pool[uint64(pool_start + at)] = data[uint64(start + at)]
+    edges[number + 1] = pool_start + stop - start
+
+
 @kernel
-def _rehash(old: Array, slots: Array) -> None:
-    mask = len(slots) - 1
-    for entry in old:
-        if entry["tail"] != 0:
-            slot = _hash(entry["head"], entry["tail"]) & mask
-            while slots[slot]["tail"] != 0:
-                slot = (slot + 1) & mask
-            slots[slot] = entry
+def _rehash(old: Array, places: Array, slots: Array) -> None:
+    """In the order of their numbers, so that the common pieces, which come early, stay in their first slots."""
+    mask = uint64(len(slots) - 1)
+    for number in range(len(places)):
+        entry = old[places[number]]
+        slot = _first_slot(slots, entry["head"], entry["tail"])
+        while slots[slot]["tail"] != 0:
+            slot = (slot + uint64(1)) & mask
+        slots[slot] = entry
+        places[number] = slot
 
 
-def grown(array: Array, size: int) -> Array:
-    """The array, or a copy padded with zeros that has at least this size."""
-    if size <= len(array):
-        return array
-    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
-    larger[: len(array)] = array
-    return larger
+def _empty_slots(n_slots: int) -> Array:
+    """No slot lies across two lines of the processor's cache."""
+    memory = np.zeros((n_slots + 1) * _SLOT.itemsize, np.uint8)
+    start = -memory.ctypes.data % _SLOT.itemsize
+    return memory[start : start + n_slots * _SLOT.itemsize].view(_SLOT)
 
 
 class PieceTable:
-    """Distinct pieces, numbered as they are first met. Only `add=False` may be shared by threads."""
+    """Distinct pieces, numbered as they are first met. Each has a value, which is its number until it is set.
 
-    def __init__(self) -> None:
-        self._slots = np.zeros(1 << 8, _SLOT)
-        self._edges = np.zeros(1 << 7, np.int64)
-        self._pool = np.zeros(1 << 12, np.uint8)
+    Only `add=False` may be shared by threads.
+    """
+
+    def __init__(self, n_slots: int = 1 << 8, n_bytes: int = 1 << 12) -> None:
+        """`n_slots` is a power of two."""
+        self.slots = _empty_slots(n_slots)
+        self.places = np.zeros(n_slots * 5 // 8, np.int32)  # by number, its slot
+        self.edges = np.zeros(len(self.places) + 1, np.int64)  # piece n is pool[edges[n]:edges[n + 1]]
+        self.pool = np.zeros(n_bytes, np.uint8)
         self.size = 0
 
+    def arrays(self) -> tuple[Array, ...]:
+        """As `look_up` takes them, with room of their own to work in."""
+        return self.slots, self.places, self.pool, self.edges, np.empty(AHEAD, KEY)
+
     def number(self, data: Array, ends: Array, *, add: bool = True) -> Array:
-        """The number of each piece, or -1 for a new one that is not added."""
-        numbers, keys, n_done = np.empty(len(ends), np.int64), np.empty(_AHEAD, _SLOT), 0
+        """int64[pieces]: the value of each piece, or -1 for a new one that is not added."""
+        values = np.empty(len(ends), np.int64)
+        n_done = 0
         while True:
-            start, table = int(ends[n_done - 1]) if n_done else 0, (self._slots, self._pool, self._edges)
-            n_more, self.size = _look_up(data, ends[n_done:], numbers[n_done:], table, keys, start, self.size, add)
+            start = int(ends[n_done - 1]) if n_done else 0
+            n_more, self.size = look_up(data, ends[n_done:], values[n_done:], self.arrays(), start, self.size, add)
             n_done += n_more
             if n_done == len(ends):
-                return numbers
-            self._pool = grown(self._pool, int(self._edges[self.size]) + len(data))
-            if self.size + 1 == len(self._edges):
-                factor = 2 if len(self._edges) >= 1 << 19 else 8  # small tables are outgrown at once
-                self._edges, old = grown(self._edges, factor * len(self._edges)), self._slots
-                self._slots = np.zeros(2 * len(self._edges), _SLOT)
-                _rehash(old, self._slots)
+                return values
+            self._make_room(len(data))
+
+    def _make_room(self, n_bytes: int) -> None:
+        self.pool = grown(self.pool, int(self.edges[self.size]) + n_bytes)
+        if self.size < len(self.places):
+            return
+        old_slots = self.slots
+        self.slots = _empty_slots(max(min(8 * len(old_slots), _LARGE), 2 * len(old_slots)))
+        self.places = grown(self.places, len(self.slots) * 5 // 8)
+        self.edges = grown(self.edges, len(self.places) + 1)
+        _rehash(old_slots, self.places[: self.size], self.slots)
 
     def pieces(self, first: int = 0) -> tuple[Array, Array]:
         """The pieces from number `first` on, joined, and their ends."""
-        edges = self._edges[first : self.size + 1]
-        data = self._pool[edges[0] : edges[-1]]
-        data.flags.writeable = False
+        edges = self.edges[first : self.size + 1]
+        data = frozen(self.pool[edges[0] : edges[-1]])
         return data, edges[1:] - edges[0]

@@ -1,8 +1,10 @@
-"""Plotly figures. Each function returns a `Figure` and never shows it."""
+"""Plotly figures. Each function but `tokens` returns a `Figure`, and none shows anything."""
 
-from workbench.plots.actions import bin_use, footprint, motion, rate_distortion, reconstruction, tiling
+from workbench.plots.actions import bin_use, footprint, motion, reconstruction, tiling
 from workbench.plots.bars import by_group, candidates, overlap, token_lengths
-from workbench.plots.curves import compression, coverage, rank_frequency
+from workbench.plots.curves import compression, compression_by_group, coverage, rank_frequency, transitions
+from workbench.plots.tokens import tokens
+from workbench.plots.tradeoff import rate_distortion
 from workbench.plots.trees import descendants, forest, merge_tree
 
 __all__ = [
@@ -10,6 +12,7 @@ __all__ = [
     "by_group",
     "candidates",
     "compression",
+    "compression_by_group",
     "coverage",
     "descendants",
     "footprint",
@@ -22,4 +25,6 @@ __all__ = [
     "reconstruction",
     "tiling",
     "token_lengths",
+    "tokens",
+    "transitions",
 ]

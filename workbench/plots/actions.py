@@ -1,180 +1,290 @@
-"""Trajectories, the tokens that cover them, and what they cost."""
+"""Trajectories, and the tokens and bins that cover them."""
 
-from typing import Any
+import colorsys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from workbench import analysis
-from workbench.actions.quantizers.levels import BaseQuantizer
-from workbench.actions.tokenizer import ActionTokenizer
-from workbench.analysis.comparison import SCHEME_NAMES
-from workbench.analysis.display import title_of
-from workbench.analysis.motion import round_trip
-from workbench.plots.style import BLUES, COLOURS, GREY, INK, axis, colour, figure, literal, named_axis
+from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.analysis.distortion import Reconstructor, quantizer_of, trip_through
+from workbench.analysis.domains import Actions, is_actions
+from workbench.analysis.motion import has_frequencies, steps_within
+from workbench.analysis.pictures import NOT_DECODABLE
+from workbench.analysis.robots import OfActions, can_decode
+from workbench.plots.style import BLUES, INK, Properties, axis, colour, figure, line, literal, named_axis, shortened
+from workbench.support.arrays import Array
 
-_ROW_PIXELS, _MAX_POINTS = 20, 2000
+if TYPE_CHECKING:
+    from workbench import ActionTokenizer
+
+_MAX_POINTS = 2000
+_MAX_DIMENSIONS = 8  # drawn unasked, or named in a legend
+_MAX_OUTLINED_STEPS = 300
+_MAX_FOOTPRINT_ROWS = 12  # beyond it, the dimensions that a token does not cover are left out
+_MAX_NUMBERED_STEPS = 16  # in a longer footprint, zeros are left blank
+_MAX_NAME_CHARS = 60
+_GOLDEN_ANGLE = 137.508  # between the hues of consecutive ids
+_TRAJECTORY_PIXELS = 110
+_NOISE_IN_BOUNDS = 20  # a dimension whose range is smaller than this does not fill the height
+_NEGATIVE_TO_POSITIVE = [[0, "#7fb2ee"], [0.5, "#d9dde2"], [1, "#f5a660"]]
 
 
-def _line(name: str, y: Any, number: int, **options: Any) -> dict[str, Any]:
-    line = {"color": colour(number), "width": 1.6, "dash": ("solid", "dash", "dot")[number // len(COLOURS) % 3]}
-    return {"type": "scatter", "mode": "lines", "name": literal(name), "y": y, "line": line} | options
+def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterable[int] | None = None) -> go.Figure:
+    """An episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`.
 
+    Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives what its tokens decode to.
 
-def reconstruction(quantizer: BaseQuantizer, episode: Any, *, dims: Any = None) -> go.Figure:
-    """An episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`."""
-    original = np.asarray(episode)[:_MAX_POINTS]
-    rebuilt, traces, axes = round_trip(quantizer, [original])[0], [], {}
-    dims = list(range(min(original.shape[1], 8)) if dims is None else dims)
+    >>> quantizer = wb.Quantizer([[0, 1, 2]], max_error=0.5, order=0)
+    >>> recorded, reconstructed = wb.plots.reconstruction(quantizer, [[0.25], [1.75]]).data
+    >>> reconstructed.y.tolist()
+    [0.0, 2.0]
+    """
+    whole = np.asarray(episode)
+    recorded = whole[:_MAX_POINTS]
+    grid = quantizer_of(quantizer).grid
+    reconstructed = trip_through(quantizer, [whole[: _MAX_POINTS + (grid.horizon or 0)]]).reconstructed[:_MAX_POINTS]
+    if dims is None:
+        dims = range(min(recorded.shape[1], _MAX_DIMENSIONS))
+    dims = list(dims)
+    wide = {"color": "rgba(125,133,144,.55)", "width": 4}
+    thin = {"color": colour(1), "width": 1.3}
+    traces = []
+    names = []
+    x_title = _steps_title(range(len(recorded)), len(whole))
+    if len(dims) < recorded.shape[1]:
+        x_title += f"; {len(dims)} of the {recorded.shape[1]} dimensions"
+    axes = {"xaxis": axis(x_title, anchor=f"y{len(dims)}")}
     for row, dim in enumerate(dims):
-        shared = {"yaxis": f"y{row + 1}", "showlegend": row == 0}
-        traces.append(
-            _line("recorded", original[:, dim], 0, line={"color": "rgba(125,133,144,.55)", "width": 4}, **shared)
-        )
-        traces.append(_line("reconstructed", rebuilt[:, dim], 0, line={"color": colour(1), "width": 1.3}, **shared))
-        domain = [1 - (row + 0.88) / len(dims), 1 - row / len(dims)]
-        name = {"text": literal(quantizer.names[dim][:14]), "font": {"size": 10}, "standoff": 6}
-        axes[f"yaxis{row + 1}"] = axis(domain=domain, nticks=3, tickfont={"size": 9}) | {"title": name}
-    x_axis = axis("Step", anchor=f"y{len(dims)}")
-    return figure(traces, 70 + 78 * len(dims), xaxis=x_axis, **axes)
+        place = {"yaxis": f"y{row + 1}", "showlegend": row == 0}
+        traces.append(line("recorded", recorded[:, dim], 0, line=wide, **place))
+        traces.append(line("reconstructed", reconstructed[:, dim], 0, line=thin, **place))
+        bottom, top = 1 - (row + 1) / len(dims), 1 - (row + 0.24) / len(dims)
+        axes[f"yaxis{row + 1}"] = axis(domain=[max(bottom, 0), top], nticks=3, tickfont={"size": 9})
+        names.append(_heading(shortened(grid.names[dim], _MAX_NAME_CHARS), top))
+    return figure(traces, 70 + 78 * len(dims), annotations=names, **axes)
 
 
-def tiling(tokenizer: ActionTokenizer, episode: Any, *, marked: int | None = None) -> go.Figure:
-    """An episode's cells coloured by the token that covers them, above its trajectory. `marked` picks out one id."""
-    values, names = np.asarray(episode), [literal(name) for name in tokenizer.quantizer.names]
-    table = analysis.tiling(tokenizer, values)
-    ids, positions = (table[column].to_numpy().reshape(values.shape).T for column in ("id", "position"))
-    shades = [(number + side) / len(COLOURS) for number in range(len(COLOURS)) for side in (0, 1)]
-    faint = marked is not None and marked in ids
-    tiles = {
-        "type": "heatmap",
-        "z": positions % len(COLOURS) + 0.5,
-        "zmin": 0,
-        "zmax": len(COLOURS),
-        "colorscale": [[shade, COLOURS[number // 2]] for number, shade in enumerate(shades)],
-        "customdata": ids.tolist(),
-        "hovertemplate": "step %{x}: token %{customdata}<extra></extra>",
-        "showscale": False,
-        "ygap": 1,
-        "xgap": int(len(values) <= 130),
-    }
-    layers = [tiles | {"opacity": 0.3 if faint else 0.9}]
-    if faint:
-        layers.append(tiles | {"z": np.where(ids == marked, tiles["z"], np.nan), "hoverongaps": False})
-    noise = 20 * np.array(getattr(tokenizer.quantizer, "max_error", 1e-300))  # which should not fill the height
-    scaled = (values - (values.min(0) + values.max(0)) / 2) / np.maximum(np.ptp(values, axis=0), noise)
-    lines = [_line(name, scaled[:, dim], dim, yaxis="y2") for dim, name in enumerate(tokenizer.quantizer.names)]
-    grid_pixels = max(len(names) * (_ROW_PIXELS if len(names) < 12 else 13), 50)
-    split = 110 / (110 + grid_pixels)
-    step = "Step (above, for FAST: frequency within each chunk)" if tokenizer.scheme == "fast" else "Step"
+def _heading(text: str, y: float) -> Properties:
+    place = {"x": 0, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+    return {"text": literal(text), "showarrow": False, "borderpad": 0, "font": {"size": 11}, **place}
+
+
+def _steps_title(steps: range, n_steps: int) -> str:
+    return "Step" if len(steps) == n_steps else f"Step ({steps[0]:,}–{steps[-1]:,} of {n_steps:,})"
+
+
+def tiling(
+    tokenizer: "ActionTokenizer", episode: ArrayLike, *, marked: int | None = None, steps: range | None = None
+) -> go.Figure:
+    """An episode's cells, with a colour for each id and a line between tokens, above its trajectory.
+
+    `marked` picks out one id, and `steps` some of the steps.
+
+    >>> quantizer = wb.Quantizer([[0, 1]], max_error=0.5, order=0)
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[2], lookahead=2, merges=[[0, 1]]))
+    >>> wb.plots.tiling(tokenizer, [[0], [1], [1]]).data[0].customdata
+    ([2, 2, 1],)
+    """
+    table = analysis.tiling(tokenizer, episode, steps=steps)
+    values = np.asarray(episode)
+    steps = steps_within(values, steps)
+    quantizer = tokenizer.quantizer
+    ids, positions = (table[column].to_numpy().reshape(len(steps), -1).T for column in ("id", "position"))
+    layers = _tiles(ids, marked) + _trajectory(quantizer, values[steps.start : steps.stop])
+    traces = [layer | {"x0": steps.start} for layer in layers]
+    if len(steps) <= _MAX_OUTLINED_STEPS:
+        traces.append(_outlines(positions, steps.start))
+
+    names = [literal(name) for name in quantizer.names]
+    row_pixels = 20 if len(names) < 12 else 13
+    grid_pixels = max(len(names) * row_pixels, 50)
+    split = _TRAJECTORY_PIXELS / (_TRAJECTORY_PIXELS + grid_pixels)
+    x_title = _steps_title(steps, len(values))
+    if has_frequencies(tokenizer):
+        x_title += "; the tiles are each chunk's frequencies, the lowest first"
     return figure(
-        layers + lines,
+        traces,
         grid_pixels + 190,
-        xaxis=axis(step, anchor="y2", range=[-0.5, len(values) - 0.5], showgrid=False),
+        xaxis=axis(x_title, anchor="y2", range=[steps.start - 0.5, steps.stop - 0.5], showgrid=False, tickformat="d"),
         yaxis=named_axis(names, domain=[split, 1], ticks="", tickfont={"size": 10}),
         yaxis2=axis("Scaled", domain=[0, split - 0.04], showticklabels=False, showgrid=False),
-        showlegend=len(names) <= 8,
+        showlegend=len(names) <= _MAX_DIMENSIONS,
         legend={"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}},
     )
 
 
-def footprint(tokenizer: ActionTokenizer, id: int) -> go.Figure:
-    """The cells that a token covers on a time × dimension grid, with their bins counted from zero."""
-    quantizer, cells = tokenizer.quantizer, tokenizer.serializer.token_cells(id)
-    is_fast = tokenizer.scheme == "fast"
-    names = ["coefficient"] if is_fast else [literal(name) for name in quantizer.names]
-    grid = np.full((len(names), cells[:, 0].max() + 1), None)
-    for time, dim, value in cells.tolist():
-        grid[dim, time] = value - quantizer._zeros[dim]
-    reach = max(abs(value) for value in grid.ravel() if value is not None) or 1
-    scale = [[0, "rgba(47,126,216,.75)"], [0.5, "rgba(128,128,128,.28)"], [1, "rgba(232,113,10,.75)"]]
-    trace = {
+def _tiles(ids: Array, marked: int | None) -> list[Properties]:
+    """From ids `[dimensions, steps]`: one layer, or a faint one under the cells of the marked token."""
+    distinct = np.unique(ids)
+    shades = np.where(ids < 0, np.nan, distinct.searchsorted(ids) + 0.5)
+    bands = []
+    for number, id in enumerate(distinct.tolist()):
+        bands.append([number / len(distinct), _colour_of(id)])
+        bands.append([(number + 1) / len(distinct), _colour_of(id)])
+    tiles: Properties = {
         "type": "heatmap",
-        "z": grid.tolist(),
-        "zmin": -reach,
-        "zmax": reach,
-        "colorscale": scale,
+        "z": shades,
+        "zmin": 0,
+        "zmax": len(distinct),
+        "colorscale": bands,
+        "customdata": ids.tolist(),
+        "hovertemplate": "step %{x}: token %{customdata}<extra></extra>",
+        "hoverongaps": False,
         "showscale": False,
     }
-    text = [["" if value is None else str(value) for value in row] for row in grid]
-    look = {
-        "text": text,
+    if marked is None or marked not in ids:
+        return [tiles]
+    marked_shades = np.where(ids == marked, shades, np.nan)
+    return [tiles | {"opacity": 0.22}, tiles | {"z": marked_shades}]
+
+
+def _colour_of(id: int) -> str:
+    channels = colorsys.hls_to_rgb(id * _GOLDEN_ANGLE / 360 % 1, 0.5 + 0.1 * (id % 3), 0.45 + 0.05 * (id % 7))
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+
+def _outlines(positions: Array, first_step: int) -> Properties:
+    """A line wherever two neighbouring cells, of `[dimensions, steps]`, belong to different tokens."""
+    dims, steps = np.nonzero(np.diff(positions, axis=1))
+    upright = np.stack([steps + 0.5, steps + 0.5, dims - 0.5, dims + 0.5], axis=1)
+    dims, steps = np.nonzero(np.diff(positions, axis=0))
+    level = np.stack([steps - 0.5, steps + 0.5, dims + 0.5, dims + 0.5], axis=1)
+    ends = np.concatenate([upright, level])
+    gaps = np.full((len(ends), 1), np.nan)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.hstack([ends[:, :2] + first_step, gaps]).ravel().astype(np.float32),
+        "y": np.hstack([ends[:, 2:], gaps]).ravel().astype(np.float32),
+        "line": {"color": "rgba(20,23,28,.7)", "width": 1},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _trajectory(quantizer: BaseQuantizer, values: Array) -> list[Properties]:
+    """A line per dimension, each scaled to its own range."""
+    bounds = quantizer.grid.bounds
+    noise = _NOISE_IN_BOUNDS * np.array(1e-300 if bounds is None else bounds)
+    middles = (values.min(axis=0) + values.max(axis=0)) / 2
+    ranges = np.maximum(np.ptp(values, axis=0), noise)
+    scaled = (values - middles) / ranges
+    return [line(name, scaled[:, dim], dim, yaxis="y2") for dim, name in enumerate(quantizer.names)]
+
+
+def footprint(tokenizer: OfActions, id: int) -> go.Figure:
+    """The cells that a token covers on a time × dimension grid, with their bins counted from zero.
+
+    >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 0]]))
+    >>> wb.plots.footprint(tokenizer, 3).data[0].text
+    (['1', '-1'],)
+    """
+    grid = tokenizer.vocabulary.grid
+    cells = tokenizer.serializer.token_cells(id)
+    dims = list(range(len(grid.column_names)))
+    if len(dims) > _MAX_FOOTPRINT_ROWS:
+        dims = np.unique(cells[:, 1]).tolist()
+    names = [literal(grid.column_names[dim]) for dim in dims]
+    n_steps = int(cells[:, 0].max()) + 1
+    bins = np.full((len(names), n_steps), None)
+    labels = np.full(bins.shape, "", object)
+    reach = 1
+    for time, dim, value in cells.tolist():
+        from_zero = int(grid.from_zero(dim, value))
+        bins[dims.index(dim), time] = from_zero
+        if from_zero or n_steps <= _MAX_NUMBERED_STEPS:
+            labels[dims.index(dim), time] = str(from_zero)
+        reach = max(reach, abs(from_zero))
+    trace: Properties = {
+        "type": "heatmap",
+        "z": bins.tolist(),
+        "zmin": -reach,
+        "zmax": reach,
+        "colorscale": _NEGATIVE_TO_POSITIVE,
+        "showscale": False,
+        "text": labels.tolist(),
         "texttemplate": "%{text}",
         "textfont": {"color": INK},
         "xgap": 2,
         "ygap": 2,
         "hoverinfo": "skip",
     }
-    span = [-0.5, max(grid.shape[1], 8) - 0.5]
-    x_axis = axis("Position" if is_fast else "Steps after the anchor", range=span, showgrid=False, tickformat="d")
-    return figure([trace | look], max(60 + 22 * len(names), 140), xaxis=x_axis, yaxis=named_axis(names, ticks=""))
+    x_title = "Steps after the anchor" if grid.rows_are_steps else "Position"
+    if len(dims) < len(grid.column_names):
+        x_title += f" (in {len(dims)} of {len(grid.column_names)} dimensions)"
+    x_axis = axis(x_title, range=[-0.5, max(n_steps, 8) - 0.5], showgrid=False, tickformat="d")
+    height = max(60 + 22 * len(names), 140)
+    return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""))
 
 
-def motion(tokenizer: ActionTokenizer, id: int) -> go.Figure:
-    """The motion that a token stands for, from rest, in each dimension that it changes."""
-    table = analysis.motion(tokenizer, id)
-    moving = [dim for dim in range(table.shape[1]) if np.abs(table.iloc[:, dim]).max() > 1e-12]
-    traces = [_line(table.columns[dim], [0, *table.iloc[:, dim]], dim, mode="lines+markers", x0=-1) for dim in moving]
-    still = {"text": "This token stands for no motion", "xref": "paper", "yref": "paper", "showarrow": False}
-    x_axis, y_axis = (
-        axis("Steps after the anchor", tickformat="d", dtick=len(table) // 10 + 1),
-        axis("Change, in own units"),
-    )
-    shown = {"visible": bool(moving)}
+def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> go.Figure:
+    """The motion that a token stands for, from rest, in each dimension that it changes.
+
+    A FAST token is put where `episodes` use it most often, or else at the start of a chunk. The figure says where.
+
+    >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 2]]))
+    >>> wb.plots.motion(tokenizer, 3).data[0].y
+    (0, 1.0, 2.0)
+    """
+    table = analysis.motion(tokenizer, id, episodes)
+    traces = []
+    for dim, name in enumerate(table.columns):
+        changes = table.iloc[:, dim]
+        if np.abs(changes).max() > 1e-12:
+            traces.append(line(name, [0, *changes], dim, mode="lines+markers", x0=-1))
+    is_moving = bool(traces)
+    is_foreign = is_actions(tokenizer) and not can_decode(tokenizer, id)
+    remark = "This token stands for no motion"
+    if is_foreign or table.empty:
+        remark = NOT_DECODABLE if is_foreign else "No robot can decode this token"
+    note = {"text": remark, "xref": "paper", "yref": "paper", "showarrow": False}
+    x_title = "Steps after the anchor" if tokenizer.vocabulary.grid.rows_are_steps else "Moves, a step each"
+    if "place" in table.attrs:
+        x_title = f"Step of the chunk<br>{literal(table.attrs['place'])}"
     return figure(
-        traces, 220, xaxis=x_axis | shown, yaxis=y_axis | shown, showlegend=True, annotations=[still] * (not moving)
+        traces,
+        240,
+        legend={"font": {"size": 10}},
+        xaxis=axis(x_title, tickformat="d", dtick=len(table) // 10 + 1, visible=is_moving),
+        yaxis=axis(f"Change, in {tokenizer.vocabulary.grid.motion_unit}", visible=is_moving),
+        showlegend=True,
+        annotations=[] if is_moving and not is_foreign else [note],
     )
 
 
-def bin_use(quantizer: BaseQuantizer, episodes: Any) -> go.Figure:
-    """How often each bin of each dimension is used. Blank bins are never used."""
+def bin_use(quantizer: BaseQuantizer, episodes: Actions) -> go.Figure:
+    """How often each bin of each dimension is used. Blank bins are never used.
+
+    >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
+    >>> wb.plots.bin_use(quantizer, [[[0], [0], [1]]]).data[0].customdata
+    ([0, 2, 1],)
+    """
     table = analysis.bin_use(quantizer, episodes)
-    rows, low = (table["bin"].diff() != 1).cumsum().to_numpy() - 1, table["bin"].min()
-    uses = np.zeros((rows.max() + 1, table["bin"].max() - low + 1))
-    uses[rows, table["bin"] - low] = table["uses"]
-    names = [literal(name) for name in table["dimension"][np.diff(rows, prepend=-1) > 0]]
-    trace = {
+    names = [literal(name) for name in quantizer.grid.column_names]
+    rows = np.repeat(np.arange(len(names)), quantizer.bins)
+    lowest = table["bin"].min()
+    columns = table["bin"] - lowest
+    uses = np.zeros((len(names), columns.max() + 1))
+    uses[rows, columns] = table["uses"]
+    strengths = np.log10(np.maximum(uses, 1)) + 1
+    trace: Properties = {
         "type": "heatmap",
-        "z": np.where(uses > 0, np.log10(np.maximum(uses, 1)) + 1, np.nan),
-        "x0": low,
+        "z": np.where(uses > 0, strengths, np.nan),
+        "x0": lowest,
         "zmin": 0,
-    }
-    look = {
         "colorscale": BLUES,
         "showscale": False,
         "ygap": 2,
         "hoverongaps": False,
         "customdata": uses.astype(int).tolist(),
+        "hovertemplate": "bin %{x}: %{customdata:,} uses<extra></extra>",
     }
-    hover = {"hovertemplate": "bin %{x}: %{customdata:,} uses<extra></extra>"}
     x_axis = axis("Bin, counted from zero (stronger colour: more used)", showgrid=False)
-    return figure(
-        [trace | look | hover], max(70 + 18 * len(names), 200), xaxis=x_axis, yaxis=named_axis(names, ticks="")
-    )
-
-
-def rate_distortion(table: pd.DataFrame) -> go.Figure:
-    """The table of `analysis.rate_distortion`: tokens against the worst and the RMS error. Lower left is better.
-
-    A hollow point had moves that were out of range, and clipped.
-    """
-    rate, traces = "tokens_per_second" if "tokens_per_second" in table else "tokens_per_step", []
-    for number, (scheme, name) in enumerate(SCHEME_NAMES.items()):
-        rows = table[table["scheme"] == scheme]
-        setting = "scale {:g}" if scheme == "fast" else "{:g} × the bound"
-        for side, error in enumerate(("worst_error_share", "rms_error_share")):
-            shade = GREY if scheme == "binning" else colour(number)
-            point = {"size": 8, "color": shade, "symbol": ["circle-open" if n else "circle" for n in rows["n_clipped"]]}
-            notes = [f"{setting.format(row.setting)}, {row.n_clipped:,} cells clipped" for row in rows.itertuples()]
-            where = {"x": rows[error].tolist(), "xaxis": f"x{side + 1}", "legendgroup": scheme, "showlegend": side == 0}
-            look = {"mode": "lines+markers", "marker": point, "line": {"color": shade, "width": 1.6}, "text": notes}
-            traces.append(_line(name, rows[rate].tolist(), number, **where, **look))
-    error_axis = {"type": "log", "tickformat": "~%", "dtick": "D2", "minorloglabels": "complete"}
-    return figure(
-        traces,
-        340,
-        xaxis=axis("Worst error (share of a dimension's range)", domain=[0, 0.48], **error_axis),
-        xaxis2=axis("RMS error (share of a dimension's range)", domain=[0.52, 1], **error_axis),
-        yaxis=axis(title_of(rate), type="log", dtick="D2", minorloglabels="complete"),
-    )
+    height = max(70 + 18 * len(names), 200)
+    return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""))

@@ -1,7 +1,6 @@
 """Bar charts, and the overlap of vocabularies."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,51 +8,102 @@ import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.display import title_of
+from workbench.analysis.domains import Corpus
+from workbench.analysis.groups import Grouped
 from workbench.analysis.metrics import token_columns
+from workbench.analysis.pictures import short_label
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.plots.style import BLUES, INK, axis, colour, figure, literal, named_axis, token_text
+from workbench.plots.style import (
+    INK,
+    Properties,
+    axis,
+    colour,
+    figure,
+    literal,
+    named_axis,
+    shortened,
+    token_text,
+)
+from workbench.support.arrays import Array
 
 _MAX_BARS = 40
+_GROUP_MEASURES = ("parity", "bytes_per_token", "tokens_per_second", "tokens_per_step")  # the most telling first
 
 
-def _ranked_bars(names: list[str], values: Any, title: str, number_format: str) -> go.Figure:
-    trace = {"type": "bar", "orientation": "h", "x": list(values), "y": list(range(len(names))), "hovertext": names}
-    labelled = {"texttemplate": f"%{{x:{number_format}}}", "textposition": "outside", "cliponaxis": False}
-    bars = trace | labelled | {"marker": {"color": colour(0)}, "hoverinfo": "text"}
+def _ranked_bars(names: list[str], values: list[float], title: str, number_format: str) -> go.Figure:
+    trace: Properties = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values,
+        "y": list(range(len(names))),
+        "hovertext": names,
+        "hoverinfo": "text",
+        "texttemplate": f"%{{x:{number_format}}}",
+        "textposition": "outside",
+        "cliponaxis": False,
+        "marker": {"color": colour(0)},
+    }
     x_axis = axis(title, range=[0, 1.12 * max(values, default=1)])
-    return figure([bars], 70 + 22 * len(names), xaxis=x_axis, yaxis=named_axis(names))
+    return figure([trace], 70 + 22 * len(names), xaxis=x_axis, yaxis=named_axis(names))
 
 
-def candidates(trainer: Trainer[Any], n: int = 10, *, n_merges: int | None = None) -> go.Figure:
-    """A trainer's best next merges and their counts."""
+def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> go.Figure:
+    """A trainer's `n` best next merges and their counts.
+
+    >>> figure = wb.plots.candidates(wb.TextTrainer(["ababab"]))
+    >>> figure.layout.yaxis.ticktext, figure.data[0].x
+    (('a + b', 'b + a'), (3, 2))
+    """
     table = analysis.candidates(trainer, n, n_merges=n_merges)
-    names = [
-        " + ".join(map(token_text, filter(None, [row.left_token, row.right_token])))
-        + f" at +{row.offset}" * bool(row.offset)
-        for row in table.itertuples()
-    ]
+    tokenizer = trainer.tokenizer(n_merges)
+    names = []
+    for row in table.itertuples():
+        is_pair = row.left is not pd.NA
+        labels = [short_label(tokenizer, id) for id in (row.left, row.right)] if is_pair else [row.left_token]
+        name = " + ".join(map(token_text, labels))
+        if row.offset:
+            name += f" at +{row.offset}"
+        names.append(name)
     return _ranked_bars(names, table["count"].tolist(), "Count", ",")
 
 
-def token_lengths(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -> go.Figure:
-    """The share of each token length, in the vocabulary and in the encoded corpus."""
+def token_lengths(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
+    """The share of each token length, in the vocabulary and in the encoded corpus.
+
+    >>> tokenizer = wb.TextTrainer(["abab"]).train(257).tokenizer()
+    >>> in_vocabulary, in_use = wb.plots.token_lengths(tokenizer, ["abababc"]).data
+    >>> in_use.y.tolist()
+    [0.25, 0.75]
+    """
     columns = token_columns(tokenizer, corpus, n_merges)
     longest = int(np.quantile(columns["length"], 0.98)) + 1
-    lengths, traces = np.minimum(columns["length"], longest), []
-    for number, (name, weights) in enumerate({"in the vocabulary": None, "in use": columns["uses"]}.items()):
-        counts = np.bincount(lengths, weights)[1:]
-        shares = {"x": np.arange(1, len(counts) + 1), "y": counts / max(counts.sum(), 1)}
-        traces.append({"type": "bar", "name": name, "marker": {"color": colour(number)}, **shares})
-    last_bar = f"; the last is {longest} or more" * bool(columns["length"].max() > longest)
-    title = f"Token length ({tokenizer._atom_name}s{last_bar})"
-    x_axis = axis(title, dtick=1 if lengths.max() < 12 else None)
+    lengths = np.minimum(columns["length"], longest)
+    traces = [
+        _share_bars("in the vocabulary", np.bincount(lengths), 0),
+        _share_bars("in use", np.bincount(lengths, columns["uses"]), 1),
+    ]
+    unit = f"{tokenizer.vocabulary.atom_name}s"
+    if columns["length"].max() > longest:
+        unit += f"; the last is {longest} or more"
+    x_axis = axis(f"Token length ({unit})", dtick=1 if lengths.max() < 12 else None)
     return figure(traces, xaxis=x_axis, yaxis=axis("Share of tokens", tickformat=".0%"))
+
+
+def _share_bars(name: str, counts_by_length: Array, number: int) -> Properties:
+    counts = counts_by_length[1:]
+    return {
+        "type": "bar",
+        "name": name,
+        "marker": {"color": colour(number)},
+        "x": np.arange(1, len(counts) + 1),
+        "y": counts / max(counts.sum(), 1),
+    }
 
 
 def by_group(
     tokenizer: Tokenizer | pd.DataFrame,
-    corpus: Any = None,
+    corpus: Grouped | None = None,
     *,
     reference: str | None = None,
     n_merges: int | None = None,
@@ -61,31 +111,58 @@ def by_group(
     """The groups of a corpus, the worst served first: by parity on parallel text, and else by compression.
 
     In place of the tokenizer and corpus it takes the table of `analysis.by_group`.
+
+    >>> corpus = wb.TextCorpus({"en": ["yes"], "el": ["ναι"]})
+    >>> figure = wb.plots.by_group(wb.ByteTokenizer(), corpus, reference="en")
+    >>> figure.layout.yaxis.ticktext, figure.data[0].x
+    (('el', 'en'), (2.0, 1.0))
     """
-    table: Any = tokenizer
-    if isinstance(tokenizer, Tokenizer):
+    if isinstance(tokenizer, pd.DataFrame):
+        table = tokenizer
+    elif corpus is None:
+        raise TypeError("by_group needs a corpus with the tokenizer, or else the table of analysis.by_group")
+    else:
         table = analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges)
-    column = next(
-        name for name in ("parity", "bytes_per_token", "tokens_per_second", "tokens_per_step") if name in table
-    )
+    column = next(name for name in _GROUP_MEASURES if name in table)
     title = "Parity (tokens, relative to the group at 1.00)" if column == "parity" else title_of(column)
-    title += f", for the {_MAX_BARS} worst served of {len(table):,}" * (len(table) > _MAX_BARS)
-    table = table.head(_MAX_BARS)
-    return _ranked_bars([literal(name[-40:]) for name in table["group"]], table[column].tolist(), title, ".2f")
+    if len(table) > _MAX_BARS:
+        title += f", for the {_MAX_BARS} worst served of {len(table):,}"
+    worst = table.head(_MAX_BARS)
+    names = [literal(shortened(name, 40)) for name in worst["group"]]
+    return _ranked_bars(names, worst[column].tolist(), title, ".2f")
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:
-    """The share of each row's tokens that each column has too."""
-    names = [literal(name[:28]) for name in tokenizers]
-    trace = {"type": "heatmap", "z": analysis.overlap(tokenizers).to_numpy().tolist(), "zmin": 0, "zmax": 1.6}
-    look = {
-        "colorscale": BLUES,
+    """The share of each row's tokens that each column has too.
+
+    >>> trainer = wb.TextTrainer(wb.load_sample()).train(512)
+    >>> wb.plots.overlap({"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}).data[0].z
+    ([1.0, 1.0], [0.5, 1.0])
+    """
+    names = [literal(shortened(name, 32)) for name in tokenizers]
+    shares = analysis.overlap(tokenizers).to_numpy()
+    labels = []
+    for (row, column), share in np.ndenumerate(shares):
+        labels.append({"x": column, "y": row, "text": _percent(share), "showarrow": False, "font": {"color": INK}})
+    trace: Properties = {
+        "type": "heatmap",
+        "z": shares.tolist(),
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[0, "#e6effa"], [1, "#86b7f0"]],
         "showscale": False,
-        "texttemplate": "%{z:.0%}",
-        "textfont": {"color": INK},
         "xgap": 2,
         "ygap": 2,
         "hoverinfo": "skip",
     }
-    columns = named_axis(names, range=[-0.5, len(names) - 0.5], ticks="")
-    return figure([trace | look], max(260, 60 + 36 * len(names)), xaxis=columns, yaxis=named_axis(names, ticks=""))
+    x_axis = named_axis([str(number + 1) for number in range(len(names))], range=[-0.5, len(names) - 0.5], ticks="")
+    names = [f"{name} · {number + 1}" for number, name in enumerate(names)]  # a column has no room for a name
+    height = max(260, 60 + 36 * len(names))
+    return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""), annotations=labels)
+
+
+def _percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.01:
+        return "&lt;1%"
+    return "&gt;99%" if 0.99 < share < 1 else f"{share:.0%}"

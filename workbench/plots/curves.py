@@ -1,89 +1,221 @@
 """Compression, coverage and frequency curves."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.display import title_of
-from workbench.analysis.metrics import vocab_sizes
+from workbench.analysis.domains import Corpus, is_shared
+from workbench.analysis.groups import Grouped
+from workbench.analysis.pictures import short_label
+from workbench.analysis.usage import before_superwords
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.style import GREY, axis, colour, figure, literal, thinned, token_text
+from workbench.plots.style import (
+    FINE_LOG_SCALE,
+    Properties,
+    axis,
+    colour,
+    figure,
+    line,
+    literal,
+    shortened,
+    thinned,
+    token_text,
+    upright_line,
+)
 
-_LOGARITHMIC = {"type": "log", "dtick": 1, "tickformat": ","}
+_LOG_SCALE: Properties = {"type": "log", "dtick": 1, "tickformat": ","}
+_MAX_MARKED_POINTS = 20
+_WIDE_RATIO = 8  # of the largest vocabulary to the smallest, beyond which sizes are on a logarithmic axis
+_MAX_NAME_CHARS = 28
+_LEGEND_ROW_PIXELS = 20
 
 
 def compression(
-    tokenizer: Tokenizer | Mapping[str, Tokenizer], corpus: Any, *, n_merges: int | None = None
+    tokenizer: Tokenizer | Mapping[str, Tokenizer],
+    corpus: "Corpus | Mapping[str, Corpus]",
+    *,
+    n_merges: int | None = None,
 ) -> go.Figure:
     """Compression against vocabulary size. Either argument may be a mapping from names, for a curve each.
 
-    `n_merges` marks a step of a single tokenizer.
+    `n_merges` marks a step of a single tokenizer, whose transition to superwords is marked too.
+    For a shared vocabulary, a mapping of recordings is one corpus: `compression_by_group` has a curve for each robot.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> figure = wb.plots.compression(tokenizer, {"seen": ["low"], "new": ["log"]})
+    >>> [(curve.name, curve.y.tolist()) for curve in figure.data]
+    [('seen', [1.0, 1.5, 3.0]), ('new', [1.0, 1.5, 1.5])]
     """
-    traces, rate = [], "bytes_per_token"
-    named = (each if isinstance(each, Mapping) else {"": each} for each in (tokenizer, corpus))
-    for number, ((name, each), (part_name, part)) in enumerate(product(*(each.items() for each in named))):
-        table = analysis.compression(each, part)
-        table, rate = table.iloc[thinned(len(table))], table.columns[-1]
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines" if len(table) > 20 else "lines+markers",
-                "x": table["vocab_size"].to_numpy(),
-                "y": table[rate].to_numpy(),
-                "name": literal(", ".join(filter(None, [name, part_name]))),
-                "line": {"color": colour(number), "width": 2, "dash": "dot" if name and number % 2 else "solid"},
-                "hovertemplate": f"%{{x:,}} tokens: %{{y:.3f}} {title_of(rate).lower()}<extra></extra>",
-            }
-        )
-    marks = []
-    if isinstance(tokenizer, Tokenizer) and n_merges is not None and n_merges < tokenizer.n_merges:
-        x = int(vocab_sizes(tokenizer)[n_merges])
-        marks = [
-            {
-                "type": "line",
-                "x0": x,
-                "x1": x,
-                "y0": 0,
-                "y1": 1,
-                "yref": "paper",
-                "line": {"color": GREY, "dash": "dot"},
-            }
-        ]
+    tokenizers = tokenizer if isinstance(tokenizer, Mapping) else {"": tokenizer}
+    corpora = _named_corpora(corpus, are_robots=any(map(is_shared, tokenizers.values())))
+    tables = {
+        (tokenizer_name, corpus_name): analysis.compression(tokenizers[tokenizer_name], corpora[corpus_name])
+        for tokenizer_name, corpus_name in product(tokenizers, corpora)
+    }
+    rate = _common_rate(tables.values())
+    traces = []
+    for number, ((tokenizer_name, corpus_name), table) in enumerate(tables.items()):
+        name = ", ".join(each for each in (tokenizer_name, corpus_name) if each)
+        dash = "dot" if tokenizer_name and number % 2 else "solid"
+        look = {"color": colour(number), "width": 2, "dash": dash}
+        traces.append(_compression_curve(table, rate) | {"name": literal(name), "line": look})
+
+    marks = [] if isinstance(tokenizer, Mapping) else _marks(tokenizer, n_merges, is_rising=rate == "bytes_per_token")
     x_axis = axis("Vocabulary size (tokens)", tickformat=",")
-    if all(len(trace["x"]) < 6 for trace in traces):
+    if all(len(table) < 6 for table in tables.values()):
         x_axis["dtick"] = 1
-    falling = {} if rate == "bytes_per_token" else {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
-    return figure(traces, xaxis=x_axis, yaxis=axis(title_of(rate), **falling), shapes=marks)
+    sizes = [each.vocab_size for each in tokenizers.values()]
+    if max(sizes) > _WIDE_RATIO * min(sizes):  # or the small one would be an upright line
+        x_axis |= FINE_LOG_SCALE
+    y_axis = axis(title_of(rate))
+    if rate != "bytes_per_token":  # the others fall steeply
+        y_axis |= FINE_LOG_SCALE
+    height = 260 + _LEGEND_ROW_PIXELS * max(len(traces) - 2, 0)
+    return figure(traces, height, xaxis=x_axis, yaxis=y_axis, shapes=marks)
 
 
-def _by_top(tokenizer: Tokenizer, corpus: Any, n_merges: int | None, column: str, hover: str) -> dict[str, Any]:
-    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
-    table = table.iloc[thinned(len(table))]
+def _named_corpora(corpus: Any, are_robots: bool) -> Mapping[str, Corpus]:
+    if not isinstance(corpus, Mapping):
+        return {"": corpus}
+    is_one = are_robots and not all(isinstance(each, Mapping) for each in corpus.values())
+    return {"": corpus} if is_one else corpus
+
+
+def _common_rate(tables: Collection[pd.DataFrame]) -> str:
+    """Tokens per second, only if every recording states its rate."""
+    for rate in ("bytes_per_token", "tokens_per_second", "tokens_per_step"):
+        if all(rate in table for table in tables):
+            return rate
+    raise ValueError("text and actions have no measure in common; draw them apart")
+
+
+def _compression_curve(table: pd.DataFrame, rate: str) -> Properties:
+    points = table.iloc[thinned(len(table))]
+    return {
+        "type": "scatter",
+        "mode": "lines" if len(points) > _MAX_MARKED_POINTS else "lines+markers",
+        "x": points["vocab_size"].to_numpy(),
+        "y": points[rate].to_numpy(),
+        "hovertemplate": f"%{{x:,}} tokens: %{{y:.3f}} {title_of(rate).lower()}<extra></extra>",
+    }
+
+
+def _marks(tokenizer: Tokenizer, n_merges: int | None, *, is_rising: bool = False) -> list[Properties]:
+    """A step before the last, and the transition, whose label keeps clear of the curve."""
+    sizes = tokenizer.vocabulary.sizes_by_step
+    marks = []
+    if n_merges is not None and n_merges < tokenizer.n_merges:
+        marks.append(upright_line(int(sizes[n_merges])))
+    if narrow := before_superwords(tokenizer):
+        marks.append(upright_line(int(sizes[narrow.n_merges]), "superwords", is_label_low=is_rising))
+    return marks
+
+
+def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int | None = None) -> go.Figure:
+    """Each group's cost against vocabulary size, the costliest first. `n_merges` marks a step.
+
+    On parallel text the cost is in tokens, and else in tokens per byte or per step. The axis is logarithmic, so
+    equal gaps are equal ratios.
+
+    >>> corpus = wb.TextCorpus({"en": ["yes"] * 10, "el": ["ναι"] * 10})
+    >>> tokenizer = wb.TextTrainer(corpus, balance=corpus).train(259).tokenizer()
+    >>> [(curve.name, curve.y.tolist()) for curve in wb.plots.compression_by_group(tokenizer, corpus).data]
+    [('el', [60, 50, 40, 30]), ('en', [30, 30, 30, 30])]
+    """
+    table = analysis.compression_by_group(tokenizer, corpus)
+    if "parity" in table:
+        title, table["cost"] = "Tokens for the same text", table["n_tokens"]
+    elif "bytes_per_token" in table:
+        title, table["cost"] = "Tokens per byte", 1 / table["bytes_per_token"]
+    else:
+        title, table["cost"] = "Tokens per step", table["tokens_per_step"]
+    traces = []
+    for number, (name, rows) in enumerate(table.groupby("group")):  # by name, so that a group keeps its colour
+        hover = f"{literal(name)}<br>%{{y:,.4~r}} at a size of %{{x:,}}<extra></extra>"
+        points = {"x": rows["vocab_size"].to_numpy(), "hovertemplate": hover}
+        costs = rows["cost"].to_numpy()
+        traces.append((costs[-1], line(shortened(str(name), _MAX_NAME_CHARS), costs, number, **points)))
+    return figure(
+        [trace for _, trace in sorted(traces, key=lambda entry: -entry[0])],
+        320,
+        xaxis=axis("Vocabulary size (tokens)", tickformat=",", dtick=1 if tokenizer.n_merges < 5 else None),
+        yaxis=axis(title, type="log", minorloglabels="complete"),
+        shapes=_marks(tokenizer, n_merges),
+        legend={"font": {"size": 11}},
+    )
+
+
+def transitions(table: pd.DataFrame) -> go.Figure:
+    """The table of `analysis.transitions`: compression against the size from which tokens may span words.
+
+    >>> text = ["to be or not to be"] * 2
+    >>> table = wb.analysis.transitions(text, text, vocab_size=263, superwords_from=[259])
+    >>> wb.plots.transitions(table).data[0].text
+    ('12.5% fewer', 'plain BPE')
+    """
+    savings = [f"{abs(saving):.1%} {'more' if saving < 0 else 'fewer'}" for saving in table["saving"].iloc[:-1]]
+    trace = line(
+        "superwords",
+        table["bytes_per_token"].tolist(),
+        0,
+        x=table["superwords_from"].tolist(),
+        mode="lines+markers+text",
+        text=[*savings, "plain BPE"],
+        textposition="top center",
+        cliponaxis=False,
+        hovertemplate="from %{x:,}: %{y:.3f} bytes per token<extra></extra>",
+    )
+    return figure(
+        [trace],
+        300,
+        xaxis=axis("Superwords from (vocabulary size); the labels compare tokens with plain BPE", tickformat=","),
+        yaxis=axis("Bytes per token, held out"),
+        margin={"l": 8, "r": 24, "t": 24, "b": 8},
+    )
+
+
+def _by_top(tokenizer: Tokenizer, table: pd.DataFrame, column: str, hover: str) -> Properties:
+    """A column of the table of `analysis.coverage`."""
+    points = table.iloc[thinned(len(table))]
     return {
         "type": "scatter",
         "mode": "lines",
-        "x": table["top"].to_numpy(),
-        "y": table[column].to_numpy(),
-        "text": [token_text(token) for token in table["token"]],
+        "x": points["top"].to_numpy(),
+        "y": points[column].to_numpy(),
+        "text": [token_text(short_label(tokenizer, id)) for id in points["id"].tolist()],
         "line": {"color": colour(0), "width": 2},
         "hovertemplate": f"number %{{x:,}}: %{{text}}<br>{hover}<extra></extra>",
     }
 
 
-def coverage(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -> go.Figure:
-    """The share of the corpus that its most used tokens cover."""
-    trace = _by_top(tokenizer, corpus, n_merges, "coverage", "%{y:.1%} covered")
+def coverage(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
+    """The share of the corpus that its most used tokens cover.
+
+    >>> wb.plots.coverage(wb.ByteTokenizer(), ["aaab"]).data[0].y.tolist()
+    [0.75, 1.0]
+    """
+    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
+    trace = _by_top(tokenizer, table, "coverage", "%{y:.1%} covered")
+    trace |= {"fill": "tozeroy", "fillcolor": "rgba(47,126,216,0.12)"}
     return figure(
-        [trace | {"fill": "tozeroy", "fillcolor": "rgba(47,126,216,0.12)"}],
-        xaxis=axis("Most used tokens", **_LOGARITHMIC),
-        yaxis=axis(f"Share of {tokenizer._atom_name}s covered", tickformat=".0%", range=[0, 1.02]),
+        [trace],
+        xaxis=axis("Most used tokens", **_LOG_SCALE),
+        yaxis=axis(f"Share of {tokenizer.vocabulary.atom_name}s covered", tickformat=".0%", range=[0, 1.02]),
     )
 
 
-def rank_frequency(tokenizer: Tokenizer, corpus: Any, *, n_merges: int | None = None) -> go.Figure:
-    """Each token's uses against its rank by use, on logarithmic axes."""
-    trace = _by_top(tokenizer, corpus, n_merges, "uses", "%{y:,} uses")
-    return figure([trace], xaxis=axis("Rank by use", **_LOGARITHMIC), yaxis=axis("Uses", **_LOGARITHMIC))
+def rank_frequency(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
+    """Each token's uses against its rank by use, on logarithmic axes.
+
+    >>> curve = wb.plots.rank_frequency(wb.ByteTokenizer(), ["aaab"]).data[0]
+    >>> curve.text, curve.y.tolist()
+    (('a', 'b'), [3, 1])
+    """
+    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
+    trace = _by_top(tokenizer, table, "uses", "%{y:,} uses")
+    return figure([trace], xaxis=axis("Rank by use", **_LOG_SCALE), yaxis=axis("Uses", **_LOG_SCALE))

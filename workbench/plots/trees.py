@@ -1,128 +1,172 @@
 """Merge trees as nodes and edges, and descendants as an icicle. Each point's `customdata` is its token's id."""
 
-import unicodedata
-from collections import defaultdict
-from typing import Any
+import html
+from collections.abc import Sequence
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
-from workbench.analysis.structure import sample_tokens
+from workbench.analysis.domains import Sample
+from workbench.analysis.pictures import short_label
+from workbench.analysis.structure import NO_PARENT, sample_tokens
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.style import GREY, MONOSPACE, colour, figure, literal, token_text
-from workbench.support.chips import visible
+from workbench.plots.style import CLEAR, GREY, MONOSPACE, Properties, colour, figure, token_text
+from workbench.plots.tree_layout import LABEL_CHARS, Node, caption, lay_out, lay_out_in_lines
+from workbench.support.arrays import Array
+from workbench.support.visible import visible
 
-_PIXELS_PER_CHAR, _LEVEL_PIXELS, _MAX_DEPTH, _LABEL_CHARS = 7.4, 58, 7, 18
-Node = dict[str, Any]
-
-
-def _caption(node: Node) -> str:
-    later = f" +{node['offset']}t" * bool(node["offset"])
-    return "" if node["rank"] == 0 else f"#{node['rank']}" + f" ×{node['count']:,}" * bool(node["count"]) + later
-
-
-def _own_width(node: Node) -> float:
-    """In characters, with its padding."""
-    label = sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in visible(node["token"], _LABEL_CHARS))
-    return max(label + 2 * node["is_merge"], 0.8 * len(_caption(node))) + 2.2
+_PIXELS_PER_CHAR = 7.4
+_LEVEL_PIXELS = 58
+_TITLE_PIXELS = 24
+_LEAST_WIDTH = 40
+_MAX_NODES = 300
+_HOVER_CHARS = 80
+_ROOT_COLOUR = "#c25a00"
+_MERGE_COLOUR = "#2468b8"
+_ATOM_COLOUR = "#5f6875"
 
 
-def _lay_out(nodes: list[Node], max_width: float) -> tuple[list[Node], float]:
-    """Open nodes level by level while the tree fits. Each gets a strip of its own, so no two overlap."""
-    children = defaultdict(list)
-    for node in nodes:
-        children[node["parent"]].append(node)
-    for number, node in enumerate(nodes):
-        node |= {"is_merge": node["collapsed"] or bool(children[number]), "parts": children[number], "open": False}
-        node["own_width"] = _own_width(node)
-
-    def width(node: Node) -> float:
-        return max(node["own_width"], sum(map(width, node["parts"])) if node["open"] else 0)
-
-    def place(siblings: list[Node], centre: float) -> None:
-        left = centre - sum(map(width, siblings)) / 2
-        for node in siblings:
-            node["x"], left = left + width(node) / 2, left + width(node)
-            place(node["parts"] if node["open"] else [], node["x"])
-
-    shown = list(children[-1])
-    for node in shown:
-        node["open"] = bool(node["parts"]) and node["depth"] < _MAX_DEPTH
-        node["open"] &= node["depth"] == 0 or sum(map(width, children[-1])) <= max_width
-        shown += node["parts"] if node["open"] else []
-    place(children[-1], 0)
-    return shown, sum(map(width, children[-1]))
-
-
-def merge_tree(tokenizer: Tokenizer, ids: Any, *, max_width: int = 60) -> go.Figure:
+def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_width: int = 60) -> go.Figure:
     """A token's tree down to its atoms, or those of several. A merge shows its #rank, from 1, and its ×count.
 
     Branches that do not fit in `max_width` characters are collapsed, and marked ▸.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> edges, nodes = wb.plots.merge_tree(tokenizer, 257).data
+    >>> [tokenizer.token_label(id) for id in nodes.customdata]
+    ['low', 'lo', 'w', 'l', 'o']
     """
-    nodes, width = _lay_out(analysis.merge_tree(tokenizer, ids, max_nodes=300).to_dict("records"), max_width)
-    edges = [(node, part) for node in nodes if node["open"] for part in node["parts"]]
-    lines = {
-        "type": "scatter",
-        "mode": "lines",
-        "x": [x for node, part in edges for x in (node["x"], part["x"], None)],
-        "y": [y for node, part in edges for y in (node["depth"], part["depth"], None)],
-        "line": {"color": GREY, "width": 1.2},
-        "hoverinfo": "skip",
-    }
-    points = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": [node["x"] for node in nodes],
-        "y": [node["depth"] for node in nodes],
-        "customdata": [node["id"] for node in nodes],
-        "hovertext": [f"{token_text(node['token'], 80)}<br>id {node['id']} {_caption(node)}" for node in nodes],
-        "hoverinfo": "text",
-        "marker": {"size": 34, "color": "rgba(0,0,0,0)"},
-    }
-    boxes = [
-        {
-            "x": node["x"],
-            "y": node["depth"],
-            "text": token_text(node["token"], _LABEL_CHARS)
-            + " ▸" * (node["is_merge"] and not node["open"])
-            + f'<br><span style="font-size:9px">{_caption(node)}</span>' * (node["rank"] > 0),
-            "bgcolor": "#5f6875" if not node["is_merge"] else "#2468b8" if node["depth"] else "#c25a00",
-        }
-        for node in nodes
-    ]
-    look = {"showarrow": False, "borderpad": 3, "font": {"family": MONOSPACE, "size": 12, "color": "white"}}
-    depth, half = max((node["depth"] for node in nodes), default=0), max(width, 0.6 * max_width) / 2
+    nodes, width = lay_out(_tree_table(tokenizer, ids), max_width)
+    return _trees(nodes, width, max_width)
+
+
+def merge_tree_html(tokenizer: Tokenizer, id: int, *, max_width: int) -> str:
+    """The same picture for the panel's steps, where plotly would take too long. A box's action is its token's id."""
+    nodes, width = lay_out(_tree_table(tokenizer, id), max_width)
+
+    def place(node: Node) -> tuple[int, int]:
+        return round((node.x + width / 2) * _PIXELS_PER_CHAR), round((node.y + 0.5) * _LEVEL_PIXELS)
+
+    edges = "".join("M{} {}L{} {}".format(*place(node), *place(part)) for node in nodes for part in node.shown_parts)
+    parts = [f'<svg><path d="{edges}" stroke="{GREY}"/></svg>']
+    for node in nodes:
+        left, top = place(node)
+        mark = " ▸" if node.is_merge and not node.is_open else ""
+        label = f"<code>{html.escape(visible(node.token, LABEL_CHARS))}{mark}</code><small>{node.caption}</small>"
+        hint = html.escape(f"{visible(node.token, _HOVER_CHARS)}\nid {node.id}")
+        look = f"left:{left}px;top:{top}px;background:{_box_colour(node)}"
+        parts.append(f'<div data-action="{node.id}" title="{hint}" style="{look}">{label}</div>')
+    height = _LEVEL_PIXELS * (max(node.y for node in nodes) + 1)
+    size = f"width:{width * _PIXELS_PER_CHAR:.0f}px;height:{height:.0f}px"
+    return f'<div class="wb-tree-frame"><div class="wb-tree" style="{size}">{"".join(parts)}</div></div>'
+
+
+def _tree_table(tokenizer: Tokenizer, ids: int | Sequence[int] | Array) -> pd.DataFrame:
+    return _with_short_labels(tokenizer, analysis.merge_tree(tokenizer, ids, max_nodes=_MAX_NODES))
+
+
+def _with_short_labels(tokenizer: Tokenizer, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(token=pd.Series([short_label(tokenizer, id) for id in table["id"].tolist()], dtype=object))
+
+
+def _trees(nodes: Sequence[Node], width: float, max_width: int) -> go.Figure:
+    depth = max((node.y for node in nodes), default=0)
+    half_width = max(width, min(0.6 * max_width, _LEAST_WIDTH)) / 2
+    box_look = {"showarrow": False, "borderpad": 3, "font": {"family": MONOSPACE, "size": 12, "color": "white"}}
     return figure(
-        [lines, points],
-        max(_LEVEL_PIXELS * (depth + 1) + 10, 120),
-        template={"layout": {"annotationdefaults": look}},
-        annotations=boxes,
-        xaxis={"visible": False, "range": [-half, half], "fixedrange": True},
+        [_edges(nodes), _targets(nodes)],
+        max(round(_LEVEL_PIXELS * (depth + 1)) + 10, 120),
+        template={"layout": {"annotationdefaults": box_look}},
+        annotations=[_box(node) for node in nodes],
+        xaxis={"visible": False, "range": [-half_width, half_width], "fixedrange": True},
         yaxis={"visible": False, "range": [depth + 0.5, -0.5], "fixedrange": True},
         margin={"l": 4, "r": 4, "t": 4, "b": 4},
-        meta={"min_width": round(2 * half * _PIXELS_PER_CHAR) + 8},
+        meta={"min_width": round(2 * half_width * _PIXELS_PER_CHAR) + 8},
     )
 
 
-def forest(tokenizer: Tokenizer, sample: Any, *, max_tokens: int = 16, max_width: int = 320) -> go.Figure:
-    """The trees of the first tokens of a text or an episode."""
-    return merge_tree(tokenizer, sample_tokens(tokenizer, sample).ids[:max_tokens], max_width=max_width)
+def _edges(nodes: Sequence[Node]) -> Properties:
+    xs: list[float | None] = []
+    ys: list[float | None] = []
+    for node in nodes:
+        for part in node.shown_parts:
+            xs += [node.x, part.x, None]
+            ys += [node.y, part.y, None]
+    look = {"color": GREY, "width": 1.2}
+    return {"type": "scatter", "mode": "lines", "x": xs, "y": ys, "line": look, "hoverinfo": "skip"}
+
+
+def _targets(nodes: Sequence[Node]) -> Properties:
+    """Unseen points under the boxes, to hover over and to click."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [node.x for node in nodes],
+        "y": [node.y for node in nodes],
+        "customdata": [node.id for node in nodes],
+        "hovertext": [f"{token_text(node.token, _HOVER_CHARS)}<br>id {node.id} {node.caption}" for node in nodes],
+        "hoverinfo": "text",
+        "marker": {"size": 34, "color": CLEAR},
+    }
+
+
+def _box(node: Node) -> Properties:
+    text = token_text(node.token, LABEL_CHARS)
+    if node.is_merge and not node.is_open:
+        text += " ▸"
+    if node.caption:
+        text += f'<br><span style="font-size:9px">{node.caption}</span>'
+    return {"x": node.x, "y": node.y, "text": text, "bgcolor": _box_colour(node)}
+
+
+def _box_colour(node: Node) -> str:
+    if not node.is_merge:
+        return _ATOM_COLOUR
+    return _MERGE_COLOUR if node.depth else _ROOT_COLOUR
+
+
+def forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int = 16, max_width: int = 320) -> go.Figure:
+    """The trees of the first `max_tokens` tokens of a text or an episode, drawn as by `merge_tree`.
+
+    They go on in a new line after `max_width` characters. If tokens are left out, the figure says so.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(257).tokenizer()
+    >>> edges, nodes = wb.plots.forest(tokenizer, "low").data
+    >>> [tokenizer.token_label(id) for id in nodes.customdata]
+    ['lo', 'w', 'l', 'o']
+    """
+    ids = sample_tokens(tokenizer, sample).ids
+    nodes, width = lay_out_in_lines([_tree_table(tokenizer, id) for id in ids[:max_tokens]], max_width)
+    trees = _trees(nodes, width, max_width)
+    if len(ids) > max_tokens:
+        title = {"text": f"The first {max_tokens:,} of {len(ids):,} tokens", "x": 0, "font": {"size": 12}}
+        trees.update_layout(title=title, margin_t=_TITLE_PIXELS, height=trees.layout.height + _TITLE_PIXELS)
+    return trees
 
 
 def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 24, n_merges: int | None = None) -> go.Figure:
-    """The tokens built from one: up to `max_nodes`, the nearest and earliest first."""
-    table = analysis.descendants(tokenizer, id, max_nodes=max_nodes, n_merges=n_merges)
-    trace = {
+    """The tokens built from one: up to `max_nodes`, the nearest and earliest first.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
+    >>> wb.plots.descendants(tokenizer, ord("o")).data[0].labels
+    ('o', 'lo', 'low', '␣low')
+    """
+    table = _with_short_labels(tokenizer, analysis.descendants(tokenizer, id, max_nodes=max_nodes, n_merges=n_merges))
+    notes = []
+    for row in table.to_dict("records"):
+        label = token_text(row["token"], _HOVER_CHARS)
+        notes.append(f"{label}<br>{caption(row['rank'], row['count'], row['offset'])}")
+    colours = [colour(2 * depth - 2) if depth else _ROOT_COLOUR for depth in table["depth"]]
+    trace: Properties = {
         "type": "icicle",
         "ids": [str(number) for number in table.index],
-        "parents": ["" if parent < 0 else str(parent) for parent in table["parent"]],
+        "parents": ["" if parent == NO_PARENT else str(parent) for parent in table["parent"]],
         "labels": [token_text(token) for token in table["token"]],
         "customdata": table["id"].tolist(),
-        "hovertext": [
-            f"{token_text(node['token'], 80)}<br>{literal(_caption(node))}" for node in table.to_dict("records")
-        ],
+        "hovertext": notes,
         "hoverinfo": "text",
-        "marker": {"colors": ["#c25a00" if depth == 0 else colour(2 * depth - 2) for depth in table["depth"]]},
+        "marker": {"colors": colours},
         "textfont": {"family": MONOSPACE, "color": "white"},
         "textposition": "middle left",
         "tiling": {"pad": 1},

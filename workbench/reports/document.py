@@ -1,40 +1,42 @@
 """A report: gathered in a notebook, and written as one HTML file that needs no network."""
 
-import html
 import json
 import os
-import platform
 import tempfile
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pandas as pd
 
-import workbench
-from workbench.actions.episodes import Episodes
-from workbench.analysis.display import CSS, figures_html, table_html, with_index
-from workbench.analysis.usage import held_out_parts
-from workbench.core.artifact import json_bytes
+from workbench.analysis.display import CSS, table_html, with_index
+from workbench.analysis.findings import Caution
+from workbench.analysis.holding_out import held_out_parts
+from workbench.core.records import Scheme
 from workbench.core.tokenizer import Tokenizer
+from workbench.core.watching import saving_into
+from workbench.files.definitions import json_bytes
 from workbench.files.saving import write_files
+from workbench.option_stages import Stage, domain_options, stage_options
+from workbench.option_text import as_keywords
+from workbench.options import BALANCE, KINDS
+from workbench.reports import provenance
+from workbench.reports.corpus import described, described_part, load_one, load_several
+from workbench.reports.own_output import is_report_file
+from workbench.reports.page import figure_html, page_html, section_html
 from workbench.reports.parameters import interpret
+from workbench.runs.parallel import with_parallel
+from workbench.runs.robots import ByRobot, resampled, settings_by_robot
+from workbench.schemes import SCHEMES, scheme_named, schemes_for
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+    from IPython.display import HTML
+
+    from workbench import Episodes, PieceCounts, TextCorpus, Tokens
 
 _METRICS_VERSION = 1
-_HEADLINE = (
-    "vocab_size",
-    "bytes_per_token",
-    "tokens_per_second",
-    "tokens_per_step",
-    "fertility",
-    "worst_error",
-    "utilization",
-)
-
-
-def _spelled(value: Any) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+_Corpus = TypeVar("_Corpus", "TextCorpus", "PieceCounts", "Episodes", dict[str, "Episodes"])
 
 
 class Report:
@@ -42,64 +44,133 @@ class Report:
 
     In a parameterised notebook, end the parameters cell with `_declared = dir()`, and start the next with
     `Report(title, globals(), _declared)`. A name that papermill injected between them is a misspelt
-    parameter, and raises.
+    parameter, and raises, unless it is an option for the kind of data that the `scheme` parameter trains on.
+
+    >>> report = wb.Report("Three words")
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> report.add("A sample", tokenizer.tokenize("slow"))
+    ['s', 'low']
+    >>> report.save("report", tokenizer).name
+    'report.html'
     """
 
     def __init__(
-        self, title: str, parameters: Mapping[str, Any] | None = None, declared: Iterable[str] | None = None
+        self, title: str, parameters: Mapping[str, object] | None = None, declared: Iterable[str] | None = None
     ) -> None:
-        self.title, self._sections, self._tables = title, list[str](), dict[str, Any]()
+        self.title = title
         self._about = ""
-        plain = (str, int, float, list, dict, type(None))
-        self._parameters = {
-            name: value
-            for name, value in (parameters or {}).items()
-            if isinstance(value, plain)
-            and not name.startswith("_")
-            and name not in ("In", "Out")
-            and not name.startswith("PAPERMILL")
-        }
-        known = self._parameters.keys() & (self._parameters if declared is None else declared)
-        if any(isinstance(value, Report) for value in (parameters or {}).values()):  # the cell is being run again
-            self._parameters = {name: value for name, value in self._parameters.items() if name in known}
-        if unknown := sorted(self._parameters.keys() - known):
-            raise ValueError(f"unknown parameter {', '.join(unknown)}; this report takes {', '.join(sorted(known))}")
+        self._training: object = None
+        self._own_settings: ByRobot = {}
+        self._sections: list[str] = []
+        self._tables: dict[str, object] = {}
 
-    def given(self, *names: str) -> dict[str, Any]:
-        """Those of these parameters that are set, ready to pass as keywords."""
-        return {name: interpret(name, self._parameters[name]) for name in names if self._parameters[name] is not None}
+        namespace = parameters or {}
+        found = {name: value for name, value in namespace.items() if _is_parameter(name, value)}
+        listed = set(found) if declared is None else found.keys() & declared
+        known = listed | _options_for(found.get("scheme"))
+        unknown = found.keys() - known
+        is_run_again = any(isinstance(value, Report) for value in namespace.values())
+        if unknown and not is_run_again:  # on a second run, the later cells' variables are there too
+            raise ValueError(f"unknown parameter {_listing(unknown)}; this report takes {_listing(known)}")
+        self._parameters = {name: value for name, value in found.items() if name in known}
+        self._unused = set() if is_run_again else self._set_parameters().keys() - listed
 
-    def hold_out(self, corpus: Any, share: float) -> tuple[Any, Any]:
-        """(training, measured) data, noted under the title. A corpus that is too small to split is both."""
+    @property
+    def scheme(self) -> Scheme:
+        """What the `scheme` parameter names. It has a `domain`, "text" or "actions", and says if it `takes_counts`."""
+        name = self._parameters.get("scheme")
+        return schemes_for("text")[0] if name is None else scheme_named(name)
+
+    def given(self, *names: str, stage: Stage | None = None) -> dict[str, Any]:
+        """Those of these parameters that are set, ready to pass as keywords.
+
+        A `stage` adds all its options: "reading" for `load_text` and `load_actions`, "counting" for `count_pieces`,
+        "quantizing" for `Quantizer.fit` and `analysis.rate_distortion`, and "training" for `make_trainer`.
+        A `balance` is read as the corpus is. If it is the corpus itself, call `hold_out` first.
+
+        >>> report = wb.Report("Title", {"column": "text", "ties": None, "special_tokens": "<s>", "split": "none"})
+        >>> report.given("column", "ties")
+        {'column': 'text'}
+        >>> report.given(stage="training")
+        {'split': None, 'special_tokens': ['<s>']}
+        """
+        wanted = list(names)
+        if stage is not None:
+            wanted += [name for name in stage_options(stage) if name in self._parameters]
+        keywords: dict[str, Any] = {}
+        for name in wanted:
+            value = self._parameters[name]
+            if value is not None:
+                keywords[name] = interpret(name, value)
+        self._unused -= keywords.keys()
+        if BALANCE.name in keywords:
+            keywords[BALANCE.name] = self._parallel(keywords[BALANCE.name])
+        if BALANCE.name in keywords.get("sweep", ()):
+            keywords["sweep"][BALANCE.name] = list(map(self._parallel, keywords["sweep"][BALANCE.name]))
+        if stage == "training":
+            keywords = settings_by_robot(keywords, self._own_settings)
+        return as_keywords(keywords)
+
+    def load(self, *, robots: bool = False) -> Any:
+        """The data that the parameters name: `corpus` or `sample`, read for the `scheme`, at the rate `resample`.
+
+        With `robots`, each entry of `corpus` is NAME=PATH, and the result is a mapping by robot. What `robot_setting`
+        says of each is then part of `given(stage="training")`.
+
+        >>> wb.Report("Title", {"scheme": "tube", "sample": "actions", "resample": 10}).load().fps
+        10.0
+        """
+        given = self._given_of("corpus", "sample", "resample", "robot_setting")
+        reading = self.given(stage="reading")
+        if self.scheme.domain != "actions" and (robots or "resample" in given):
+            raise ValueError(f"robots and resample are for recordings, but the scheme {self.scheme.name} is for text")
+        if robots:
+            recordings, self._own_settings = load_several(given, reading)
+            return {name: self._resampled(each, self._own_settings[name]) for name, each in recordings.items()}
+        if "robot_setting" in given:
+            raise ValueError("robot_setting is for one of several robots, so it needs robots")
+        return self._resampled(load_one(self.scheme.domain, given, reading), {})
+
+    def hold_out(self, corpus: _Corpus, share: float) -> tuple[_Corpus, _Corpus]:
+        """(training, measured) data, noted under the title. A corpus that is too small to split is both.
+
+        >>> episodes = wb.load_actions([np.zeros((5, 2))] * 10)
+        >>> training, measured = wb.Report("Title").hold_out(episodes, 0.2)
+        >>> len(training), len(measured)
+        (8, 2)
+        """
         training, measured = held_out_parts(corpus, share)
-        how = "all of it, which was also trained on" if measured is None else f"a held-out {share:.0%} of it"
-        how = f"{len(measured):,} of the episodes, held out" if isinstance(measured, Episodes) else how
-        self._about = f"Corpus: {repr(corpus)[1:-1].partition(': ')[2]}. Measured on {how}."
-        return training, training if measured is None else measured
+        self._training = training
+        if measured is None:
+            measured = training
+            part = "all of it, which was also trained on"
+        else:
+            part = described_part(training, measured)
+        self._about = f"Corpus: {described(corpus)}. Measured on {part}."
+        return training, measured
 
-    def add(self, title: str, content: Any, caption: str = "", *, key: str | None = None) -> Any:
+    def add(
+        self,
+        title: str,
+        content: "go.Figure | pd.DataFrame | Tokens | HTML",
+        caption: str = "",
+        *,
+        key: str | None = None,
+    ) -> "go.Figure | HTML | Tokens":
         """Add a plotly figure, a table or tokens as a section. Returns the content, so that the cell shows it.
 
         A table that has a `key` goes into `metrics.json` too, whole.
+
+        >>> wb.Report("Title").add("A sample", wb.ByteTokenizer().tokenize("hi"), "One token a byte.")
+        ['h', 'i']
         """
         if isinstance(content, pd.DataFrame):
-            body = table_html(content)
-            self._tables |= {key: json.loads(with_index(content).to_json(orient="records"))} if key else {}
-        elif hasattr(content, "to_plotly_json"):
-            config = {"displayModeBar": False, "responsive": True, "typesetMath": False}
-            body = content.to_html(
-                full_html=False, include_plotlyjs=False, config=config, div_id=f"figure-{len(self._sections)}"
-            )
-            width = (content.layout.meta or {}).get("min_width", 0)
-            body = f'<div class="wb-scroll"><div style="min-width:{width}px">{body}</div></div>'
+            return self._add_table(title, content, caption, key)
+        if hasattr(content, "to_plotly_json"):
+            body = figure_html(content, len(self._sections))
         else:
             body = content._repr_html_()
-        heading = f"<h2>{html.escape(title)}</h2>" + f"<p>{html.escape(caption)}</p>" * bool(caption)
-        self._sections.append(f"<section>{heading}{body}</section>")
-        if isinstance(content, pd.DataFrame):
-            from IPython.display import HTML
-
-            return HTML(f"<style>{CSS}</style>{body}")  # pandas would let MathJax typeset users' text
+        self._sections.append(section_html(title, caption, body))
         return content
 
     def save(
@@ -108,38 +179,94 @@ class Report:
         tokenizer: Tokenizer,
         *,
         findings: Iterable[str] = (),
-        metrics: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, object] | None = None,
     ) -> Path:
-        """Write `report.html`, `metrics.json` and the tokenizer, all or none. Returns the path of the first."""
-        from plotly.offline import get_plotlyjs
+        """Write `report.html`, `metrics.json` and the tokenizer, all or none. Returns the path of the first.
 
-        findings, metrics = list(findings), dict(metrics or {})
-        settings = {name: value for name, value in self._parameters.items() if value is not None}
-        fingerprint = tokenizer._run.fingerprint if tokenizer._run else None
-        versions = {"workbench": workbench.__version__, "python": platform.python_version()}
-        versions |= {name: version(name) for name in ("numpy", "numba", "regex", "plotly")}
-        used = {"scheme": tokenizer.scheme, **(tokenizer._run.settings if tokenizer._run else {}), **settings}
-        facts = {name: _spelled(value) for name, value in used.items() if value is not None and name != "extends"}
-        facts |= {"split": str(tokenizer.split)} if hasattr(tokenizer, "split") else {}
-        facts |= {"corpus fingerprint": fingerprint or "none", "versions": ", ".join(map(" ".join, versions.items()))}
-        page = f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{html.escape(self.title)}</title><link rel="icon" href="data:,">
-<style>{CSS}{Path(__file__).with_name("report.css").read_text("utf-8")}</style>
-<script>{get_plotlyjs()}</script></head>
-<body><h1>{html.escape(self.title)}</h1><p>{html.escape(self._about)}</p>
-<h2>Findings</h2><ul>{"".join(f"<li>{html.escape(sentence)}</li>" for sentence in findings)}</ul>
-{figures_html({name: metrics[name] for name in _HEADLINE if name in metrics})}
-{"".join(self._sections)}
-<section class="wb-settings"><h2>Settings</h2>
-{table_html(pd.DataFrame(facts.items(), columns=["name", "value"]))}</section>
-</body></html>
-"""
-        record = {"format_version": _METRICS_VERSION, "findings": findings, "metrics": metrics, "tables": self._tables}
-        record |= {"settings": settings, "fingerprint": fingerprint, "versions": versions}
-        with tempfile.TemporaryDirectory() as scratch:
-            artifact = {
-                path.name: path.read_bytes() for path in sorted(tokenizer.save_pretrained(scratch).parent.iterdir())
-            }
-        contents = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record), **artifact}
-        return write_files(Path(directory), contents)
+        `findings` are sentences, and `metrics` are numbers such as those of `analysis.summary`.
+
+        >>> page = wb.Report("Bytes").save("bytes", wb.ByteTokenizer(), findings=["Nothing is merged."])
+        >>> sorted(path.name for path in page.parent.iterdir())
+        ['bpe.json', 'metrics.json', 'report.html', 'workbench.json']
+        """
+        if self._unused:  # or else the settings would show an option that had no effect
+            raise ValueError(f"unknown parameter {_listing(self._unused)}; this report neither declares nor uses it")
+        findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
+        metrics = dict(metrics or {})
+        settings = self._set_parameters()
+        page = page_html(
+            title=self.title,
+            about=self._about,
+            findings=findings,
+            metrics=metrics,
+            sections=self._sections,
+            facts=provenance.facts(tokenizer, settings),
+        )
+        record = {
+            "format_version": _METRICS_VERSION,
+            "findings": findings,
+            "metrics": metrics,
+            "tables": self._tables,
+            "settings": settings,
+            "fingerprint": provenance.fingerprint(tokenizer),
+            "versions": provenance.versions(),
+            "cautions": [sentence for sentence in findings if isinstance(sentence, Caution)],
+        }
+        contents = {
+            "report.html": page.encode(errors="replace"),
+            "metrics.json": json_bytes(record),
+            **_saved_files(tokenizer),
+        }
+        with saving_into(Path(directory)):
+            return write_files(Path(directory), contents, is_report_file)
+
+    def _given_of(self, *names: str) -> dict[str, Any]:
+        """A notebook need not declare them all."""
+        return self.given(*(name for name in names if name in self._parameters))
+
+    def _resampled(self, data: Any, own_settings: Mapping[str, Any]) -> Any:
+        rate = self._parameters.get("resample")
+        if rate is None:
+            return data
+        return resampled(data, cast(float, rate), {**self._given_of(*(kind.name for kind in KINDS)), **own_settings})
+
+    def _parallel(self, balance: object) -> object:
+        return with_parallel({BALANCE.name: balance}, self.given(stage="reading"), self._training)[BALANCE.name]
+
+    def _set_parameters(self) -> dict[str, object]:
+        return {name: value for name, value in self._parameters.items() if value is not None}
+
+    def _add_table(self, title: str, table: pd.DataFrame, caption: str, key: str | None) -> "HTML":
+        from IPython.display import HTML
+
+        body = table_html(table)
+        if key:
+            records = with_index(table).to_json(orient="records")
+            self._tables[key] = json.loads(records)
+        self._sections.append(section_html(title, caption, body))
+        return HTML(f"<style>{CSS}</style>{body}")  # pandas would let MathJax typeset users' text
+
+
+def _is_parameter(name: str, value: object) -> bool:
+    """Whether a notebook's global is plain data of the user's, and not IPython's or papermill's own."""
+    if name.startswith(("_", "PAPERMILL")) or name in ("In", "Out"):
+        return False
+    return isinstance(value, str | int | float | list | dict | None)
+
+
+def _options_for(scheme: object) -> set[str]:
+    """Those that a report on this scheme takes without declaring them. A user's `scheme` may mean anything."""
+    if not isinstance(scheme, str) or scheme not in SCHEMES:
+        return set()
+    return set(domain_options(SCHEMES[scheme].domain))
+
+
+def _listing(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))
+
+
+def _saved_files(tokenizer: Tokenizer) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        tokenizer.save_pretrained(scratch)
+        paths = sorted(Path(scratch).iterdir())
+        return {path.name: path.read_bytes() for path in paths}

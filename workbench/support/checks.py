@@ -1,45 +1,49 @@
-"""The stated limits, and the checks that enforce them before any kernel runs."""
+"""The checks that a caller's values pass before any kernel runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-# Dtypes are fixed where arrays enter a kernel, not in annotations.
-Array = NDArray[Any]
-
-MAX_VOCAB_SIZE = 2_000_000  # ids and ranks are packed in 21 bits
-MAX_VOCAB_ATOMS = 2**27  # all tokens of a vocabulary, expanded
-MAX_TRAINING_ATOMS = 500_000_000  # positions and pairs are numbered in 31 bits
-MAX_COUNT = 2**61
-MAX_BINS = 65_536
-MAX_DIMENSIONS = 4_096
-MAX_SET_DIMENSIONS = 63
-MAX_LOOKAHEAD = 65_536
-MAX_HORIZON = 1_000_000
-MAX_PATTERN_REPEATS = 100_000  # compiling a split pattern writes its counted repeats out
-MAX_FILE_BYTES = 2**28  # a tokenizer's file; corpora have no limit
+import workbench
+from workbench.support.limits import MAX_VOCAB_ATOMS
 
 
 class ConfigError(ValueError):
-    """A tokenizer's definition or file is broken, inconsistent or past a limit."""
+    """A tokenizer's definition or file is broken, inconsistent or past a limit.
+
+    >>> try:
+    ...     wb.BPESerializer(bins=[2], lookahead=4, merges=[[0, 7]])
+    ... except wb.ConfigError as error:
+    ...     print(error)
+    merges[0][1] is 7, a token that has not been made yet
+    """
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return workbench.unpickle, ("ConfigError", *self.args)
 
 
-def whole_number(name: str, value: Any, low: int, high: int, error: type[ValueError] = ValueError) -> int:
+def whole_number(name: str, value: object, low: int, high: int, error: type[ValueError] = ValueError) -> int:
     """Return `value` as an int within `low`..`high`. Booleans and floats are refused, NumPy integers are not."""
-    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+    if type(value) is int:
+        number = value
+    elif isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+    else:
         raise error(f"{name} must be a whole number, not {value!r:.60}")
-    if not low <= int(value) <= high:
-        raise error(f"{name} is {int(value):,}, outside {low:,}–{high:,}")
-    return int(value)
+    if not low <= number <= high:
+        raise error(f"{name} is {number:,}, outside {low:,}–{high:,}")
+    return number
 
 
-def one_of(name: str, value: Any, options: Collection[str]) -> str:
+def one_of(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} is {value!r:.60}; choose one of {', '.join(options)}")
     return value
+
+
+def true_or_false(name: str, value: object) -> bool:
+    if as_plain(value) is not True and as_plain(value) is not False:
+        raise ValueError(f"{name} is {value!r:.60}; it must be True or False")
+    return bool(value)
 
 
 def check_vocab_atoms(n_atoms: int, place: str) -> None:
@@ -47,23 +51,18 @@ def check_vocab_atoms(n_atoms: int, place: str) -> None:
         raise ConfigError(f"{place}: the tokens expand to more than the limit of {MAX_VOCAB_ATOMS:,} atoms")
 
 
-def id_list(ids: Any) -> list[int]:
-    """Token ids from a list, array or tensor, as Python ints."""
-    values = ids.tolist() if hasattr(ids, "tolist") else ids
-    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+def as_plain(value: object) -> object:
+    """An array or a tensor as lists of Python numbers. Anything else is returned as it is."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def id_list(ids: object, first_position: int = 0) -> list[int]:
+    """Token ids from a list, array or tensor, as Python ints. Messages count from `first_position`."""
+    given = as_plain(ids)
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise ValueError(f"expected a sequence of token ids, not {ids!r:.60}")
-    values = list(values)
+    values = list(given)
     if set(map(type, values)) <= {int}:
         return values
-    values = [id.tolist() if hasattr(id, "tolist") else id for id in values]  # such as the elements of a tensor
-    return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in enumerate(values)]
-
-
-def frozen(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
-
-
-def ends_of(lengths: Any) -> Array:
-    """Where each of some consecutive parts ends."""
-    return np.cumsum(np.fromiter(lengths, np.int64))
+    numbered = enumerate(map(as_plain, values), first_position)  # they may be the elements of a tensor
+    return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in numbered]

@@ -5,10 +5,27 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import NamedTuple, Protocol
 
-Listener = Callable[[str, float | None], None]
-"""Called with what is being done and the share of it that is done. It stops the work by raising."""
+
+class Update(NamedTuple):
+    """What a listener is told. `activity` is only for showing: decide by the other fields."""
+
+    activity: str
+    share: float | None  # of the work that is done, from 0 to 1; None if the total is unknown
+    can_stop: bool = True  # whether the listener may raise
+    is_merging: bool = False  # whether a trainer is taking new steps
+
+
+Listener = Callable[[Update], None]
+"""It stops the work by raising, which it may do only if the update says `can_stop`."""
+
+
+class _Bar(Protocol):
+    def update(self, amount: int, /) -> object: ...
+
+    def close(self) -> None: ...
+
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 _QUIET_SECONDS = 0.7
@@ -16,6 +33,7 @@ _QUIET_SECONDS = 0.7
 
 @contextmanager
 def reporting_to(listener: Listener) -> Iterator[None]:
+    """Within the block, progress goes to the listener instead of a bar."""
     token = _listener.set(listener)
     try:
         yield
@@ -24,29 +42,40 @@ def reporting_to(listener: Listener) -> Iterator[None]:
 
 
 def announce(message: str) -> None:
-    if listener := _listener.get():
-        listener(message, None)
+    """Tell of work that can be neither measured nor stopped."""
+    listener = _listener.get()
+    if listener:
+        listener(Update(message, None, can_stop=False))
     else:
         print(message, file=sys.stderr, flush=True)
 
 
+def _open_bar(activity: str, total: int | None, unit: str, done: int) -> _Bar:
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=activity, total=total, initial=done, unit=unit, unit_scale=True, leave=False, disable=None)
+
+
 @contextmanager
-def progress(activity: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+def progress(
+    activity: str, total: int | None, unit: str, *, is_merging: bool = False
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes each further amount done. Call it only where stopping is safe."""
-    listener, started, done = _listener.get(), time.monotonic(), 0
-    bar: Any = None
+    listener = _listener.get()
+    started = time.monotonic()
+    done = 0
+    bar: _Bar | None = None
 
     def advance(amount: int) -> None:
         nonlocal done, bar
         done += amount
         if listener:
-            listener(activity, min(done / total, 1) if total else None)
+            share = min(done / total, 1) if total else None
+            listener(Update(activity, share, is_merging=is_merging))
         elif bar is not None:
             bar.update(amount)
         elif time.monotonic() - started > _QUIET_SECONDS:
-            from tqdm.auto import tqdm
-
-            bar = tqdm(desc=activity, total=total, initial=done, unit=unit, unit_scale=True, leave=False, disable=None)
+            bar = _open_bar(activity, total, unit, done)
 
     try:
         yield advance

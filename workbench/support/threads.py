@@ -6,17 +6,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from workbench.support.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ITEMS_AHEAD_PER_CORE = 3
+_JOBS_AHEAD = 64  # on an executor, so that results do not pile up
+
+
+def _count_cores() -> int:
+    """Those that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
 
 def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in order, holding only a few items at a time. A single item starts no thread."""
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    n_cores = _count_cores()
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2 or n_cores == 1:
@@ -25,8 +35,9 @@ def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     with ThreadPoolExecutor(n_cores) as pool:
         running: deque[Future[Result]] = deque()
         for item in chain(first, items):
-            running.append(pool.submit(copy_context().run, function, item))
-            if len(running) > 3 * n_cores:
+            context = copy_context()  # so that progress and warnings reach the caller's listeners
+            running.append(pool.submit(context.run, function, item))
+            if len(running) > _ITEMS_AHEAD_PER_CORE * n_cores:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -41,20 +52,27 @@ def batched(items: Iterable[Item], weigh: Callable[[Item], int], weight: int) ->
         total += weigh(item) or 1
         if total >= weight:
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
     if batch:
         yield batch
 
 
 def map_on(
-    executor: Executor | None, function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], activity: str
+    executor: Executor | None, function: Callable[..., Result], jobs: Sequence[tuple[object, ...]], activity: str
 ) -> Iterator[Result]:
     """`function(*job)` for each job, in order: on the executor's workers, or else here."""
-    futures = deque(executor.submit(function, *job) for job in jobs) if executor else deque()
+    futures: deque[Future[Result]] = deque()
+    submitted = (executor.submit(function, *job) for job in jobs) if executor else iter(())
+    futures.extend(islice(submitted, _JOBS_AHEAD))
     try:
         with progress(activity, len(jobs), " jobs") as advance:
             for job in jobs:
-                yield futures.popleft().result() if executor else function(*job)
+                if executor:
+                    yield futures.popleft().result()
+                    futures.extend(islice(submitted, 1))
+                else:
+                    yield function(*job)
                 advance(1)
     finally:
         for future in futures:

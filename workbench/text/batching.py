@@ -5,35 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from workbench.support.checks import Array, one_of, whole_number
+from workbench.support.arrays import Array
+from workbench.support.checks import one_of, whole_number
+
+
+def checked_id(name: str, id: object) -> int:
+    return whole_number(name, id, -(2**62), 2**62)
 
 
 def padded_batch(
     rows: Sequence[Array],
-    max_length: int | None,
+    *,
+    head: Sequence[int],
+    tail: Sequence[int],
     pad_id: int,
-    bos_id: int | None,
-    eos_id: int | None,
+    max_length: int | None,
     return_tensors: str,
 ) -> dict[str, Any]:
+    """Each row is cut so that it fits `max_length` with the ids of `head` before it and of `tail` after it."""
     one_of("return_tensors", return_tensors, ("np", "pt"))
-    pad, head, tail = (
-        [] if id is None else [whole_number(name, id, -(2**62), 2**62)]
-        for name, id in {"pad_id": pad_id, "bos_id": bos_id, "eos_id": eos_id}.items()
-    )
+    n_wrapping = len(head) + len(tail)
     if max_length is not None:
-        n_wrapping = len(head) + len(tail)
-        room = whole_number("max_length, which counts BOS and EOS,", max_length, max(n_wrapping, 1), 2**62) - n_wrapping
-        rows = [row[:room] for row in rows]
-    lengths = np.array([len(head) + len(row) + len(tail) for row in rows], np.int64)
-    input_ids = np.full((len(rows), lengths.max(initial=0)), pad[0], np.int64)
-    for padded, row, length in zip(input_ids, rows, lengths, strict=True):
-        stop = length - len(tail)
-        padded[: len(head)], padded[len(head) : stop], padded[stop:length] = head, row, tail
-    attention_mask = (np.arange(input_ids.shape[1]) < lengths[:, None]).astype(np.int64)
-    batch = {"input_ids": input_ids, "attention_mask": attention_mask, "lengths": lengths}
-    if return_tensors == "np":
-        return batch
+        max_length = whole_number("max_length, which counts BOS and EOS,", max_length, max(n_wrapping, 1), 2**62)
+        rows = [row[: max_length - n_wrapping] for row in rows]
+    lengths = np.array([len(row) + n_wrapping for row in rows], np.int64)
+    input_ids = np.full((len(rows), lengths.max(initial=0)), pad_id, np.int64)
+    for padded, row in zip(input_ids, rows, strict=True):
+        stop = len(head) + len(row)
+        padded[: len(head)] = head
+        padded[len(head) : stop] = row
+        padded[stop : stop + len(tail)] = tail
+    is_real = np.arange(input_ids.shape[1]) < lengths[:, None]
+    batch = {"input_ids": input_ids, "attention_mask": is_real.astype(np.int64), "lengths": lengths}
+    return batch if return_tensors == "np" else _as_tensors(batch)
+
+
+def _as_tensors(batch: dict[str, Array]) -> dict[str, Any]:
     try:
         import torch
     except ImportError:

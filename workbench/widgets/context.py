@@ -1,15 +1,18 @@
 """What the toolbar and the views share: the session, the worker, and the status line."""
 
 import html
+import threading
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from workbench.analysis.display import CSS
+from workbench.analysis.occurrences import Example
+from workbench.runs.planning import DEFAULT_SIZE
 from workbench.widgets.elements import STATIC, Html, action, text
 from workbench.widgets.session import Session
-from workbench.widgets.worker import Worker
+from workbench.widgets.wording import in_labels
+from workbench.widgets.worker import MessageKind, Work, Worker, describe
 
-Work = Callable[[], object]
+_CANCEL = "Cancel"
 
 
 class _StyledHtml(Html):
@@ -17,14 +20,32 @@ class _StyledHtml(Html):
 
 
 class Context:
+    """It is the worker's `Screen`. The toolbar sets `on_busy` and `planned_vocab_size`."""
+
     def __init__(self, draw: Work, draw_later: Work) -> None:
-        self.draw, self.draw_later = draw, draw_later
-        self.session, self.worker = Session(), Worker(self)  # type: ignore[arg-type]
-        self.status, self.message = _StyledHtml(), Html(self._answer)
+        self.session = Session()
+        self.worker = Worker(self)
+        self.status = _StyledHtml()
+        self.message = Html(self._answer)
         self.on_busy: Callable[[bool], object] = lambda busy: None
-        self.planned_vocab_size: Callable[[], int] = lambda: 4096
+        self.planned_vocab_size: Callable[[], int] = lambda: DEFAULT_SIZE
+        self.show_token: Callable[[int], object] = lambda id: None  # in the tree; call it from a click
+        self.show_example: Callable[[Example], object] = lambda example: None  # under Try; likewise
+        self._draw = draw
+        self._draw_later = draw_later
         self._answers: Mapping[str, Work] = {}
-        self._said = self._headline = self._progress = ""
+        self._saying = threading.RLock()
+        self._lines: list[str] = []  # the message or the question, and what was added to it
+        self._kind = ""
+        self._trouble = ""
+        self._headline = ""
+        self._progress = ""
+
+    def draw(self) -> None:
+        self._draw()
+
+    def draw_later(self) -> None:
+        self._draw_later()
 
     def show_status(self, content: str) -> None:
         self._headline = content
@@ -36,33 +57,84 @@ class Context:
         self.show_status(self._headline)
         self.on_busy(bool(activity))
 
-    def say(self, message: str, kind: str = "") -> None:
-        """`kind` is "error", or "more" to add to what has been said."""
-        self._said, self._answers = f"{self._said}\n{message}".strip() if kind == "more" else message, {}
-        role = "alert" if kind == "error" else "status"
-        self.message.value = f'<div role="{role}" class="wb-message wb-{kind}">{text(self._said)}</div>' * bool(message)
+    def say(self, message: str, kind: MessageKind = "") -> None:
+        """Show a message in place of the last message or question. An empty one shows nothing."""
+        line = in_labels(message) if kind in ("error", "warning") else message
+        with self._saying:
+            if kind in ("", "error"):
+                self._answers = {}
+                self._lines = []
+            if kind in ("", "error") or (kind == "warning" and not self._kind):
+                self._kind = kind
+            if line and line not in self._lines:
+                self._lines.append(line)
+            self._show_message()
 
     def ask(self, question: str, answers: Mapping[str, Work]) -> None:
-        self._answers = {**answers, "Cancel": lambda: None}
-        buttons = "".join(action(label, label) for label in self._answers)
-        self.message.value = f'<div role="alertdialog" class="wb-message wb-question">{text(question)} {buttons}</div>'
+        """What is added to the question is said again after the answer."""
+        with self._saying:
+            self._answers = {**answers, _CANCEL: lambda: None}
+            self._lines = [question]
+            self._kind = ""
+            self._show_message()
+
+    def show_trouble(self, error: Exception | None) -> None:
+        trouble = "" if error is None else f"This view could not be drawn in full: {in_labels(describe(error))}"
+        if isinstance(error, FileNotFoundError) and error.filename:
+            trouble = (
+                f"{error.filename} has been moved or deleted, so the corpus cannot be measured. "
+                "The run is intact: save it under Export, or load the corpus from its new place."
+            )
+        with self._saying:
+            if trouble != self._trouble:
+                self._trouble = trouble
+                self._show_message()
 
     def replace_run(self, what: str, work: Work, *, n_merges_kept: int = 0) -> None:
         """Do `work`, after asking if it would discard merges that are kept nowhere else."""
         moment = self.session.moment()
-        n_lost = moment.trainer.n_merges - n_merges_kept if moment and moment.trainer else 0
-        if moment is None or n_lost <= 0 or any(moment.run is each for each in self.session.kept.values()):
+        if moment is None or moment.trainer is None:
+            work()
+            return
+        n_lost = moment.trainer.n_merges - n_merges_kept
+        if n_lost <= 0 or self.session.is_kept(moment.full):
             work()
             return
 
         def keep() -> None:
-            self.session.keep(moment.run)
+            self.session.keep(moment.full)
             work()
 
-        question = f"{what} drops {n_lost:,} {'merge' if n_lost == 1 else 'merges'} of this run."
-        self.ask(question, {"Keep it for Compare": keep, "Discard it": work})
+        merges = "merge" if n_lost == 1 else "merges"
+        self.ask(f"{what} drops {n_lost:,} {merges} of this run.", {"Keep it for Compare": keep, "Discard it": work})
 
-    def _answer(self, label: Any) -> None:
-        if label in self._answers:
-            work, self._answers = self._answers[label], {}
-            self.worker.submit(work)
+    def _show_message(self) -> None:
+        content = text("\n".join(self._lines))
+        if self._answers:
+            buttons = "".join(action(label, label) for label in self._answers)
+            box = f'<div role="alertdialog" tabindex="-1" class="wb-message wb-question">{content} {buttons}</div>'
+        elif self._lines:
+            role = "alert" if self._kind == "error" else "status"
+            box = f'<div role="{role}" class="wb-message wb-{self._kind}">{content}</div>'
+        else:
+            box = ""
+        if self._trouble:
+            role = "status" if box else "alert"
+            box += f'<div role="{role}" class="wb-trouble wb-error">{text(self._trouble)}</div>'
+        self.message.value = box
+
+    def _answer(self, label: str) -> None:
+        with self._saying:
+            work = self._answers.get(label)
+            if work is None:
+                return
+            added = [] if label == _CANCEL else self._lines[1:]
+            kind: MessageKind = "warning" if self._kind else "more"
+            self._answers = {}
+
+        def answer() -> None:
+            work()
+            for line in added:
+                self.say(line, kind)
+
+        self.worker.submit(answer)

@@ -1,91 +1,149 @@
 """The few kinds of widget that views are made of."""
 
 import html
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Container, Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
 import anywidget
 import ipywidgets as ui
 import traitlets
+from plotly.graph_objects import Figure
 
 STATIC = Path(__file__).parent / "static"
 
+OnClick = Callable[[str], object]
+Styled = TypeVar("Styled", bound=ui.DOMWidget)
 
-class _Clickable(anywidget.AnyWidget):
-    def __init__(self, on_click: Callable[[str], object] | None = None, **traits: Any) -> None:
+
+def script(name: str) -> str:
+    """For a `Scripted` widget."""
+    return (STATIC / "connected.js").read_text("utf-8") + (STATIC / name).read_text("utf-8")
+
+
+class Scripted(anywidget.AnyWidget):
+    """Its script can find its model by `comm_id`."""
+
+    comm_id = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, **traits: object) -> None:
+        id = uuid.uuid4().hex
+        super().__init__(model_id=id, comm_id=id, **traits)
+
+
+class _Clickable(Scripted):
+    def __init__(self, on_click: OnClick | None = None, **traits: object) -> None:
         super().__init__(**traits)
         if on_click:
-            self.on_msg(lambda _, action, __: on_click(action))
+            self.on_msg(lambda widget, clicked, buffers: on_click(clicked))
 
 
 class Html(_Clickable):
     """`value` must be escaped. A click on an element with `data-action` sends that attribute."""
 
-    _esm = (STATIC / "html.js").read_text("utf-8")
+    _esm = script("html.js")
     value = traitlets.Unicode().tag(sync=True)
 
 
-class Slider(anywidget.AnyWidget):
-    _esm = (STATIC / "slider.js").read_text("utf-8")
+class Slider(Scripted):
+    _esm = script("slider.js")
     label = traitlets.Unicode().tag(sync=True)
     value = traitlets.Int().tag(sync=True)
     max = traitlets.Int().tag(sync=True)
+    marks = traitlets.List[tuple[int, str]]().tag(sync=True)  # each a value and its name
 
 
-class _PlotlyHost(anywidget.AnyWidget):
-    """Never displayed. It sends plotly.js once, where each `FigureWidget` would send its own 5 MB."""
+class PanelScript(_Clickable):
+    """Unseen. It sends "gone" when its panel leaves the page, and "long paste" when it has refused one."""
+
+    _esm = (STATIC / "panel.js").read_text("utf-8")
+
+
+class PlotlyHost(anywidget.AnyWidget):
+    """An unseen child of every panel. It sends plotly.js once, where each `FigureWidget` would send its own 5 MB."""
 
     _esm = (STATIC / "plotly-host.js").read_text("utf-8")
     source = traitlets.Unicode().tag(sync=True)
+    _shared: ClassVar["PlotlyHost | None"] = None
+    n_holders = 0
+
+    @classmethod
+    def hold(cls) -> "PlotlyHost":
+        """It is closed when its last holder closes it."""
+        if cls._shared is None or cls._shared.comm is None:
+            library = files("plotly") / "package_data" / "plotly.min.js"
+            cls._shared = cls(source=library.read_text("utf-8"))
+        cls._shared.n_holders += 1
+        return cls._shared
+
+    def close(self) -> None:
+        self.n_holders -= 1
+        if self.n_holders == 0:
+            close_all(self)
 
 
 class Plot(_Clickable):
-    """A plotly figure. A click on a point sends its `customdata`."""
+    """A plotly figure, within a panel. A click on a point sends its `customdata`."""
 
-    _esm = (STATIC / "plot.js").read_text("utf-8")
+    _esm = script("plot.js")
     figure = traitlets.Unicode().tag(sync=True)
     subject = traitlets.Unicode("figure").tag(sync=True)  # zoom survives redraws until this changes
-    _host: ClassVar[_PlotlyHost | None] = None
-    _open: ClassVar[set[int]] = set()
 
-    def __init__(self, on_click: Callable[[str], object] | None = None) -> None:
-        if Plot._host is None or Plot._host.comm is None:
-            Plot._host = _PlotlyHost(source=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"))
-        Plot._open.add(id(self))
-        super().__init__(on_click)
-
-    def show(self, figure: Any, subject: object = "figure") -> None:
+    def show(self, figure: Figure, subject: object = "figure") -> None:
         with self.hold_sync():
-            self.figure, self.subject = figure.to_json(validate=False, remove_uids=False), str(subject)
-
-    def close(self) -> None:
-        super().close()
-        Plot._open.discard(id(self))
-        if not Plot._open and Plot._host is not None:
-            host, Plot._host = Plot._host, None
-            close_all(host)
+            self.figure = figure.to_json(validate=False, remove_uids=False)
+            self.subject = str(subject)
 
 
-def _parts(widget: Any) -> Iterator[Any]:
-    for child in getattr(widget, "children", ()):
-        yield from _parts(child)
+class Fold:
+    """A heading that shows or hides what is under it."""
+
+    def __init__(self, title: str, content: ui.Box) -> None:
+        self.labels = [part.description for part in parts_of(content) if getattr(part, "description", "")]
+        self._title = title
+        self._content = content
+        self._heading = styled(button(title, lambda: self.unfold(content.layout.display == "none")), "wb-fold")
+        self.widget = ui.VBox([row(self._heading), content])
+        self.unfold(False)
+
+    def unfold(self, is_unfolded: bool = True) -> None:
+        (self._heading.add_class if is_unfolded else self._heading.remove_class)("wb-unfolded")
+        show_if(is_unfolded, self._content)
+
+    def show(self, condition: object, n_set: int) -> None:
+        """The heading tells how much is set under it."""
+        self._heading.description = f"{self._title} ({n_set} set)" if n_set else self._title
+        show_if(condition, self.widget)
+
+
+def parts_of(widget: ui.Widget) -> Iterator[ui.Widget]:
+    """A widget, after all that it holds."""
+    if isinstance(widget, ui.Box):
+        for child in widget.children:
+            yield from parts_of(child)
     yield widget
-    yield from (part for name in ("layout", "style") if isinstance(part := getattr(widget, name, None), ui.Widget))
 
 
-def close_all(widget: Any) -> None:
-    for part in list(_parts(widget)):
-        ui.Widget.close(part) if part is widget else part.close()
+def close_all(widget: ui.Widget) -> None:
+    for part in list(parts_of(widget)):
+        if part is not widget and isinstance(part, PlotlyHost):
+            part.close()
+            continue
+        ui.Widget.close(part)  # its own `close` may be the caller
+        for name in ("layout", "style"):
+            if part.has_trait(name):
+                getattr(part, name).close()
 
 
-def styled(widget: Any, *classes: str) -> Any:
-    widget._dom_classes = (*widget._dom_classes, *classes)
+def styled(widget: Styled, *classes: str) -> Styled:
+    for name in classes:
+        widget.add_class(name)
     return widget
 
 
-def show_if(condition: object, *widgets: Any) -> None:
+def show_if(condition: object, *widgets: ui.DOMWidget) -> None:
     for widget in widgets:
         widget.layout.display = None if condition else "none"
 
@@ -99,30 +157,77 @@ def note(content: object) -> str:
     return f'<div class="wb-note">{text(content)}</div>'
 
 
+def warning(content: object) -> str:
+    return f'<div class="wb-warning">{text(content)}</div>'
+
+
+def labelled(rows: Iterable[tuple[str, str, str]]) -> str:
+    """For each row a name with a remark under it, both as text, and beside them some HTML."""
+    cells = []
+    for name, remark, content in rows:
+        heading = f'<b>{html.escape(name)}</b><span class="wb-note">{html.escape(remark)}</span>'
+        cells.append(f"<div>{heading}</div><div>{content}</div>")
+    return f'<div class="wb-labelled">{"".join(cells)}</div>'
+
+
+def placeholder(message: str) -> str:
+    """Our own words, where there is nothing to show."""
+    return f'<div class="wb-empty">{message}</div>'
+
+
 def action(label: str, name: str) -> str:
     return f'<button data-action="{html.escape(name)}">{html.escape(label)}</button>'
 
 
-def button(label: str, on_click: Callable[[], object], tooltip: str = "", *, primary: bool = False) -> Any:
+def ticks_html(title: str, ticks: Iterable[tuple[str, str]], marked: Container[str]) -> str:
+    """Each tick is a label, and the action that a click on it sends."""
+    buttons = []
+    for label, action in ticks:
+        state = f'role="checkbox" aria-checked="{str(action in marked).lower()}"'
+        buttons.append(f'<button {state} data-action="{html.escape(action)}">{html.escape(label)}</button>')
+    heading = f'<span class="wb-note">{html.escape(title)}</span>'
+    name = html.escape(f"Ticks for {title}")
+    return f'<div class="wb-ticks" role="group" aria-label="{name}">{heading}{"".join(buttons)}</div>'
+
+
+def repeating(widget: Styled) -> Styled:
+    """Its buttons take a double click as two clicks. Others take it as one."""
+    return styled(widget, "wb-repeats")
+
+
+def button(label: str, on_click: Callable[[], object], tooltip: str = "", *, primary: bool = False) -> ui.Button:
     widget = ui.Button(description=label, tooltip=tooltip or label, button_style="primary" if primary else "")
     widget.on_click(lambda _: on_click())
     return widget
 
 
-def field(kind: Any, label: str, width: int | None = 130, **traits: Any) -> Any:
-    """An input with its label above it. With no width it takes the room that is left."""
-    widget = kind(description=label, layout={"width": f"{width}px"} if width else {}, **traits)
-    return styled(widget, "wb-field", *["wb-grow"] * (not width))
+def field(kind: type[Styled], label: str, width: int | None = 130, **traits: object) -> Styled:
+    """An input with its label above it. `width` is in pixels; with none it takes the room that is left."""
+    if width is None:
+        return styled(kind(description=label, **traits), "wb-field", "wb-grow")
+    return styled(kind(description=label, layout={"width": f"{width}px"}, **traits), "wb-field")
 
 
-def row(*children: Any) -> Any:
+def sentence_field() -> ui.Text:
+    return ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
+
+
+def typed_path(widget: ui.Text) -> str:
+    """Without the quotes that a file manager puts around a copied path."""
+    return widget.value.strip().strip('"')
+
+
+def row(*children: ui.Widget) -> ui.HBox:
     return styled(ui.HBox(children), "wb-row")
 
 
-def card(title: str, hint: str, *children: Any, wide: bool = False) -> Any:
+def card(title: str, hint: str, *children: ui.Widget, wide: bool = False) -> ui.VBox:
     heading = Html(value=f'<span class="wb-title">{title}</span><span class="wb-note">{hint}</span>')
-    return styled(ui.VBox([heading, *children]), "wb-card", *["wb-wide"] * wide)
+    box = styled(ui.VBox([heading, *children]), "wb-card")
+    if wide:
+        box.add_class("wb-wide")
+    return box
 
 
-def grid(*cards: Any) -> Any:
+def grid(*cards: ui.Widget) -> ui.Box:
     return styled(ui.Box(cards), "wb-grid")

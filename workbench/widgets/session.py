@@ -1,179 +1,378 @@
 """What a panel shows: a corpus, a run, and a step on its timeline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, cast
 
-import numpy as np
-
-from workbench.actions.episodes import Episodes
-from workbench.actions.quantizers.levels import Quantizer
+from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.serializers.base import Serializer
-from workbench.actions.tokenizer import ActionTokenizer
-from workbench.analysis.usage import held_out_parts
+from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
+from workbench.analysis.domains import has_episodes, is_actions, is_shared
+from workbench.analysis.usage import remembered
+from workbench.core.merges import Merge
+from workbench.core.records import Scheme
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.text.corpus.documents import TextCorpus
+from workbench.loading import load_tokenizer
+from workbench.runs.as_code import as_code
+from workbench.runs.origins import (
+    CorpusOrigin,
+    Given,
+    Kept,
+    Recipe,
+    Resumed,
+    Robots,
+    Saved,
+    Started,
+    TokenizerOrigin,
+    TrainerOrigin,
+)
+from workbench.runs.planning import replan
+from workbench.runs.robots import robot_of
+from workbench.schemes import scheme_named
+from workbench.widgets.data import Data, Loaded, each_of
+
+_NAME_CHARS = 40
+_Origin = TrainerOrigin | TokenizerOrigin | Recipe
 
 
-@dataclass(frozen=True)
-class Data:
-    """A corpus, its parts, and the code that makes it."""
+def viewable(tokenizer: Tokenizer, robot: str = "") -> Tokenizer:
+    """The views show text or one robot's actions, so cells are seen as actions whose levels are 0, 1, 2, ...
 
-    corpus: Any
-    training: Any
-    held_out: Any = None
-    code: str = "...  # your corpus"
-    share: float = 0
-    is_foreign: bool = False  # the held-out data is a corpus of its own
-
-    @classmethod
-    def split(cls, corpus: Any, share: float, code: str = code) -> "Data":
-        training, held_out = held_out_parts(corpus, share)
-        return cls(corpus, training, held_out, code, 0 if held_out is None else share)
-
-    @property
-    def judged(self) -> Any:
-        return self.training if self.held_out is None else self.held_out
-
-    @property
-    def whole(self) -> Any:
-        """What groups and examples are taken from."""
-        return self.held_out if self.is_foreign else self.corpus
-
-    @property
-    def judged_name(self) -> str:
-        return "whole corpus" if self.held_out is None else "held-out data"
-
-    @cached_property
-    def sample(self) -> Any:
-        """A few lines of text, or the start of an episode."""
-        if isinstance(self.judged, Episodes):
-            return self.judged[0][:60]
-        text = self.judged.preview(2000) if isinstance(self.judged, TextCorpus) else ""
-        lines = [line.strip() for line in text.splitlines()]
-        wordy = (at for at, line in enumerate(lines) if len(line) > 30 and line[0].isalpha() and not line[0].islower())
-        joined = " ".join(filter(None, lines[next(wordy, 0) :]))
-        return joined if len(joined) <= 200 else joined[: max(joined.rfind(" ", 0, 200), 100)]
+    A shared vocabulary is seen, with its run, as that robot's or else as its first robot's.
+    """
+    if is_shared(tokenizer):
+        name = robot if robot in tokenizer.robots else tokenizer.robots[0]
+        quantizer = tokenizer.for_robot(name).quantizer
+        serializer = tokenizer.serializer
+        return remembered(f"as {name}", tokenizer, tokenizer, lambda: ActionTokenizer(quantizer, serializer))
+    if tokenizer.domain == "cells":
+        return with_unit_levels(cast(Serializer, tokenizer))
+    return tokenizer
 
 
 @dataclass(frozen=True)
 class Moment:
-    """One consistent state to draw. `run` has every merge so far, and `tokenizer` the first `step` of them."""
+    """One consistent state to draw. `full` has every merge so far, and `tokenizer` the first `step` of them."""
 
     data: Data | None
-    trainer: Trainer[Any] | None
-    run: Any
+    trainer: Trainer[Tokenizer] | None
+    full: Tokenizer
     step: int
-    first_step: int  # the merges before it belong to a base tokenizer
 
     @cached_property
-    def tokenizer(self) -> Any:
-        return self.run.truncate(self.step)
+    def tokenizer(self) -> Tokenizer:
+        return self.full.truncate(self.step)
+
+    @property
+    def first_step(self) -> int:
+        """The merges before it are not the trainer's: they belong to a base, or to a tokenizer that was opened."""
+        if self.trainer is None or self.full.run is None:
+            return self.full.n_merges
+        return self.full.run.first_rank
+
+    @property
+    def trainer_step(self) -> int:
+        """The step as the trainer counts it, which is negative within a base."""
+        return self.step - self.first_step
+
+    @property
+    def scheme(self) -> Scheme:
+        return scheme_named(self.full.scheme)
 
     @property
     def is_actions(self) -> bool:
-        return isinstance(self.run, ActionTokenizer)
+        return is_actions(self.full)
+
+    @property
+    def action_tokenizer(self) -> ActionTokenizer:
+        """`tokenizer`, for what is drawn only if `is_actions`."""
+        assert is_actions(self.tokenizer)
+        return self.tokenizer
+
+    @property
+    def full_action_tokenizer(self) -> ActionTokenizer:
+        """`full`, for what is drawn only if `is_actions`."""
+        assert is_actions(self.full)
+        return self.full
+
+    @property
+    def quantizer(self) -> BaseQuantizer:
+        return self.full_action_tokenizer.quantizer
+
+    @property
+    def latest(self) -> Merge | None:
+        if not self.step:
+            return None
+        merge = self.full.vocabulary.merge_at(self.step - 1)
+        run = self.full.run
+        if run is None or not run.groups or self.step <= run.first_rank:
+            return merge
+        served = run.served[self.step - 1 - run.first_rank]
+        return merge if served < 0 else replace(merge, group=run.groups[served])
 
     @property
     def latest_id(self) -> int | None:
-        return int(self.run._rules["id"][self.step - 1]) if self.step else None
+        latest = self.latest
+        return None if latest is None else latest.id
 
 
-@dataclass
+class _Built(NamedTuple):
+    source: Trainer[Tokenizer] | Tokenizer
+    tokenizer: Tokenizer  # of the kind that was given or trained
+    viewed: Tokenizer
+
+
+class _Shown(NamedTuple):
+    """What a session showed until an edit."""
+
+    data: Data | None
+    built: _Built
+    origin: _Origin
+    step: int | None
+    before: Tokenizer | None
+
+
 class Session:
-    data: Data | None = None
-    trainer: Trainer[Any] | None = None
-    opened: Tokenizer | None = None  # shown when there is no trainer
-    recipe: str = ""  # the code that makes the trainer, or opens the tokenizer
-    step: int | None = None  # None follows the end of the run
-    kept: dict[str, Any] = field(default_factory=dict)
-    _built: tuple[Any, Any, Any] = (None, None, None)  # whose tokenizer, the tokenizer, and how views see it
-    _moment: Moment | None = None
+    def __init__(self) -> None:
+        self.data: Data | None = None
+        self.trainer: Trainer[Tokenizer] | None = None
+        self.step: int | None = None  # None follows the end of the run
+        self.robot = ""  # of a shared vocabulary, the one that the views show; `data` is its own
+        self.kept_whole: dict[str, Tokenizer] = {}  # replaced and never changed, as two threads read it
+        self.n_changes = 0  # of the trainer or the tokenizer, after which an id means something else
+        self._opened: Tokenizer | None = None  # shown when there is no trainer
+        self._by_robot: dict[str, Data] = {}  # that of the robot on show may be outdated
+        self._origin: _Origin = Given()
+        self._kept_recipes: dict[str, Recipe] = {}
+        self._built: _Built | None = None
+        self._moment: Moment | None = None
+        self._before: Tokenizer | None = None
+        self._earlier: tuple[_Shown, ...] = ()
 
-    def start(self, data: Data | None, source: Trainer[Any] | Tokenizer, recipe: str) -> None:
-        self.trainer, self.opened = (source, None) if isinstance(source, Trainer) else (None, source)
-        self.data, self.recipe, self.step = data, recipe, None
+    def start(
+        self, data: Loaded | None, trainer: Trainer[Tokenizer], origin: TrainerOrigin, base: Tokenizer | None = None
+    ) -> None:
+        """Show a run that can go on."""
+        self._show(trainer)
+        self._begin(data, self._traced(origin))
+        self._before = base
+
+    def open(self, data: Loaded | None, tokenizer: Tokenizer, origin: TokenizerOrigin) -> None:
+        """Show a tokenizer that has no trainer."""
+        self._show(tokenizer)
+        self._begin(data, self._traced(origin))
+
+    @property
+    def robots(self) -> tuple[str, ...]:
+        """Those that share the vocabulary, if any do."""
+        built = self._build(self.trainer)
+        return built.tokenizer.robots if built and is_shared(built.tokenizer) else ()
+
+    @property
+    def loaded(self) -> Loaded | None:
+        """`data`, or that of every robot that has any."""
+        if not self.robot:
+            return self.data
+        by_robot = {robot: self.data if robot == self.robot else self._by_robot.get(robot) for robot in self.robots}
+        return {robot: data for robot, data in by_robot.items() if data} or None
+
+    def show_robot(self, robot: str) -> None:
+        if robot in self.robots and robot != self.robot:
+            self._by_robot = dict(each_of(self.loaded or {}))
+            self.robot = robot
+            self.data = self._by_robot.get(robot)
+            self.n_changes += 1
+
+    def plan_for(self, vocab_size: int) -> None:
+        """Before training on: phases that were left to us follow the size that is asked for now."""
+        if self.trainer is not None and self.started:
+            self._origin = replan(self.trainer, self.started, vocab_size)
+
+    def measure_on(self, other: Data) -> None:
+        """A run keeps its training data."""
+        data = self.data
+        earlier = data.unmeasured if data and self.can_stop_measuring else data
+        if data is None or self.trainer is None:
+            self.data = replace(other.unsplit(), unmeasured=earlier)
+        else:
+            self.data = replace(data, held_out=other.corpus, is_foreign=True, unmeasured=earlier)
+
+    @property
+    def can_stop_measuring(self) -> bool:
+        """Not once a run trains on what was measured on."""
+        if self.data is None or self.data.unmeasured is None:
+            return False
+        return self.trainer is None or self.data.unmeasured.training is self.data.training
+
+    def stop_measuring(self) -> None:
+        if self.data and self.can_stop_measuring:
+            self.data = self.data.unmeasured
+
+    def edit(self, result: Trainer[Tokenizer] | Tokenizer, origin: TrainerOrigin | TokenizerOrigin) -> None:
+        """Show what was made of the tokenizer at the timeline's step, in a way that `undo` takes back."""
+        moment = self.moment()
+        assert moment and self._built
+        before = self.before()
+        self._earlier += (_Shown(self.data, self._built, self._origin, self.step, before),)
+        self._before = before or moment.tokenizer
+        self._origin = origin
+        self.step = None
+        self._show(result)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._earlier)
+
+    def undo(self) -> None:
+        last = self._earlier[-1]
+        self._earlier = self._earlier[:-1]
+        self._show(last.built.source)
+        self._built = last.built
+        self._origin = last.origin
+        self.step = last.step
+        self._before = last.before
+        if self.trainer is not None:
+            self.data = last.data
+
+    def before(self) -> Tokenizer | None:
+        """What the edits began from, or else what the tokenizer extends."""
+        moment = self.moment()
+        run = moment.full.run if moment else None
+        if self._before is None and moment and run and run.n_base_merges is not None:
+            self._before = moment.full.truncate(run.n_base_merges)
+        return self._before
 
     def moment(self) -> Moment | None:
         """Looks at the trainer afresh, since the next cell may have trained it."""
-        trainer, (owner, made, run) = self.trainer, self._built
-        if trainer is None and self.opened is None:
+        trainer = self.trainer
+        built = self._build(trainer)
+        if built is None:
             return None
-        if owner is not (trainer or self.opened) or (trainer and not _is_current(made, trainer)):
-            made = trainer.tokenizer() if trainer else self.opened
-            run = with_unit_levels(made) if isinstance(made, Serializer) else made
-            self._built = trainer or self.opened, made, run
-        step = run.n_merges if self.step is None else min(self.step, run.n_merges)
-        moment = Moment(self.data, trainer, run, step, run.n_merges - (run._run.n_merges if trainer else 0))
-        last = self._moment
-        if last is None or last.run is not run or last.step != step or last.data is not self.data:
-            last = self._moment = moment
-        return last
+        full = viewable(built.tokenizer, self.robot) if self.robot else built.viewed
+        wanted = self.step
+        step = full.n_merges if wanted is None else min(wanted, full.n_merges)
+        moment = self._moment
+        if moment is None or moment.full is not full or moment.step != step or moment.data is not self.data:
+            moment = Moment(self.data, trainer, full, step)
+            self._moment = moment
+        return moment
 
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> Tokenizer | None:
         """At the timeline's step, and of the kind that was given or trained."""
         moment = self.moment()
-        if moment is None:
+        if moment is None or self._built is None:
             return None
-        return moment.tokenizer.serializer if isinstance(self._built[1], Serializer) else moment.tokenizer
+        if self._built.tokenizer.domain == "cells":
+            return moment.action_tokenizer.serializer
+        return self._built.tokenizer.truncate(moment.step) if self.robot else moment.tokenizer
 
-    def keep(self, tokenizer: Any, name: str | None = None) -> None:
-        name = name or f"{tokenizer.scheme}, {tokenizer.vocab_size:,}"
-        options = (name if number == 1 else f"{name} ({number})" for number in range(1, len(self.kept) + 2))
-        self.kept = self.kept | {next(each for each in options if each not in self.kept): tokenizer}
+    @property
+    def kept(self) -> dict[str, Tokenizer]:
+        """As the views can show them."""
+        return {name: viewable(each, self._robot_in(each)) for name, each in self.kept_whole.items()}
 
-    def branch(self) -> Trainer[Any]:
-        """Drop the steps after the timeline's, keeping the bans that were in force there."""
+    def keep(self, tokenizer: Tokenizer) -> str:
+        """Keep the tokenizer of some step on the timeline. Returns the name that it got."""
+        recipe = replace(self.recipe(), n_merges=tokenizer.n_merges)
+        name = f"{tokenizer.scheme}, {tokenizer.vocab_size:,}"
+        if self.robot and self._built:
+            return self._keep(self._built.tokenizer.truncate(tokenizer.n_merges), f"shared {name}", recipe)
+        return self._keep(tokenizer, name, recipe)
+
+    def keep_saved(self, path: str) -> None:
+        if not path:
+            raise ValueError("Give the tokenizer's folder, file or name first.")
+        opened = load_tokenizer(path)
+        tokenizer = opened if is_shared(opened) else viewable(opened)
+        self._keep(tokenizer, path[-_NAME_CHARS:], Recipe(Saved(path), tokenizer, tokenizer.n_merges, None, None, 0))
+
+    def drop(self, name: str) -> None:
+        self.kept_whole = {other: tokenizer for other, tokenizer in self.kept_whole.items() if other != name}
+        self._kept_recipes.pop(name, None)
+
+    def is_kept(self, tokenizer: Tokenizer) -> bool:
+        return any(tokenizer is each for each in self.kept.values())
+
+    def recipe(self) -> Recipe:
+        """Of the tokenizer at the timeline's step."""
         moment = self.moment()
-        assert moment and self.trainer
-        if moment.step < moment.run.n_merges:
-            self.rewind(moment.step - moment.first_step)
-        self.step = None
-        return self.trainer
+        assert moment
+        corpus: CorpusOrigin | Robots | None = moment.data.stated_origin if moment.data else None
+        if self.robot and (loaded := self.loaded):
+            corpus = Robots({robot: (data.stated_origin, data.share) for robot, data in each_of(loaded).items()})
+        return Recipe(
+            self._origin,
+            moment.full,
+            moment.step,
+            initial_vocab_size=moment.trainer.history.task.initial_vocab_size if moment.trainer else None,
+            corpus=corpus,
+            held_out=moment.data.share if moment.data else 0,
+            is_split_as_whole=moment.data is not None and moment.data.is_split_as_whole,
+        )
 
-    def rewind(self, n_merges: int, lifted: object = None) -> None:
-        """Rewind, and make that step's bans again, all but one."""
-        assert self.trainer
-        bans = [ban for ban in self.trainer.bans if ban.n_merges == n_merges and ban != lifted]
-        self.trainer.rewind(n_merges)
-        for _, *pair in bans:
-            self.trainer.ban(*pair)
-        self.step = None
+    @property
+    def started(self) -> Started | None:
+        """How the run began, if the panel began it from atoms."""
+        return self._origin if isinstance(self._origin, Started) else None
 
     def code(self) -> str:
-        """The lines that make the tokenizer at the timeline's step."""
-        moment, lines = self.moment(), ["import workbench as wb", ""]
-        assert moment
-        if self.data and self.trainer:
-            split = (
-                f"training, held_out = corpus.hold_out({self.data.share:g})" if self.data.share else "training = corpus"
-            )
-            lines += [f"corpus = {self.data.code}", split]
-        if self.trainer is None:
-            cut = f".truncate({moment.step})" * (moment.step < moment.run.n_merges)
-            return "\n".join([*lines, f"tokenizer = {self.recipe}{cut}"])
-        n_merges, first_size = moment.step - moment.first_step, self.trainer._initial_vocab_size
-        run, rules = moment.run._run.truncate(max(n_merges, 0)), moment.run._rules[moment.first_step :]
-        events = [(step, "ban", pair) for step, *pair in run.bans]
-        events += [(step, "force", list(rules[step].item()[:3])) for step in run.forced]
-        lines, n_done = [*lines, f"trainer = {self.recipe}"], 0
-        if self.recipe.startswith("wb.resume"):
-            lines.append("trainer.rewind(0)")
-        for step, verb, (left, right, offset) in [*sorted(events), (max(n_merges, 0), "", (0, 0, 0))]:
-            lines += [f"trainer.train({first_size + step})"] * (step > n_done)
-            lines += [f"trainer.{verb}({left}, {right}{f', {offset}' * bool(offset)})"] * bool(verb)
-            n_done = step + (verb == "force")
-        return "\n".join([*lines, "tokenizer = trainer.tokenizer()" + f".truncate({moment.step})" * (n_merges < 0)])
+        return as_code(self.recipe())
 
+    def _keep(self, tokenizer: Tokenizer, wanted_name: str, recipe: Recipe) -> str:
+        name = wanted_name
+        number = 1
+        while name in self.kept_whole:
+            number += 1
+            name = f"{wanted_name} ({number})"
+        self._kept_recipes[name] = recipe
+        self.kept_whole = self.kept_whole | {name: tokenizer}
+        return name
 
-def _is_current(made: Any, trainer: Trainer[Any]) -> bool:
-    with trainer._lock:
-        rules = trainer._rules[: trainer.n_merges]
-        own = made._rules[made.n_merges - made._run.n_merges :]
-        return bool(made._run == trainer._run(len(rules)) and own.tobytes() == rules.tobytes())
+    def _robot_in(self, tokenizer: Tokenizer) -> str:
+        """Of a shared vocabulary, the robot that suits what is on show."""
+        data = self.data
+        if not is_shared(tokenizer) or self.robot in tokenizer.robots or not (data and has_episodes(data.corpus)):
+            return self.robot
+        return robot_of(tokenizer, data.corpus) or ""
 
+    def _traced(self, origin: _Origin) -> _Origin:
+        """With what made a kept tokenizer in place of its name."""
+        match origin:
+            case Kept(name):
+                return self._kept_recipes[name]
+            case Resumed(Kept(name)):
+                recipe = self._kept_recipes[name]
+                return Resumed(recipe) if recipe.initial_vocab_size is None else recipe.origin
+        return origin
 
-def with_unit_levels(serializer: Serializer) -> ActionTokenizer:
-    """Cells seen as actions whose levels are 0, 1, 2, ..., so that the action views can show them."""
-    return ActionTokenizer(Quantizer([np.arange(n) for n in serializer.bins], max_error=0.5, order=0), serializer)
+    def _show(self, source: Trainer[Tokenizer] | Tokenizer) -> None:
+        self.n_changes += 1
+        self.trainer = source if isinstance(source, Trainer) else None
+        self._opened = source if isinstance(source, Tokenizer) else None
+
+    def _begin(self, loaded: Loaded | None, origin: _Origin) -> None:
+        """A shared vocabulary comes with its data by robot."""
+        by_robot = {robot: replace(data) for robot, data in each_of(loaded or {}).items()}  # views keep results by it
+        choices = list(by_robot or self.robots or [""])
+        self.robot = self.robot if self.robot in choices else choices[0]
+        self.data = by_robot.get(self.robot)
+        self._by_robot = by_robot if self.robot else {}
+        self._origin = origin
+        self.step = None
+        self._before = None
+        self._earlier = ()
+
+    def _build(self, trainer: Trainer[Tokenizer] | None) -> _Built | None:
+        """The tokenizer that has every merge. It stays the same object while it can, as results are kept by it."""
+        built = self._built
+        if trainer is not None:
+            if built is None or built.source is not trainer or not trainer.history.made(built.tokenizer):
+                tokenizer = trainer.tokenizer()
+                built = _Built(trainer, tokenizer, viewable(tokenizer))
+        elif self._opened is None:
+            return None
+        elif built is None or built.source is not self._opened:
+            built = _Built(self._opened, self._opened, viewable(self._opened))
+        self._built = built
+        return built

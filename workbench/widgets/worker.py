@@ -4,12 +4,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from workbench.support.progress import reporting_to
+from workbench.support.progress import Update, reporting_to
 from workbench.support.warnings import collecting_warnings
 
+Work = Callable[[], object]
+MessageKind = Literal["", "error", "more", "warning"]
+"""A message of the kind "more" or "warning" adds to what has been said or asked."""
+
+_JobKind = Literal["job", "live", "draw"]
+"""A "job" runs to its end unless stopped, "live" gives way to any job, and "draw" to any change."""
+
 _FRAME_SECONDS = 0.12  # more updates than this trip the server's rate limit
+_PAUSED = "Training was paused for this. Press Play or Run to go on."
 
 
 class Screen(Protocol):
@@ -21,7 +29,10 @@ class Screen(Protocol):
 
     def show_progress(self, activity: str | None, share: float | None) -> None: ...
 
-    def say(self, message: str, kind: str = "") -> None: ...
+    def say(self, message: str, kind: MessageKind = "") -> None: ...
+
+    def show_trouble(self, error: Exception | None) -> None:
+        """Why the view could not be drawn, if so. It never takes the place of a message or a question."""
 
 
 class _Stopped(BaseException):
@@ -29,20 +40,29 @@ class _Stopped(BaseException):
 
 
 class _Job(NamedTuple):
-    work: Callable[[], object]
-    kind: str  # "job" runs to its end unless stopped, "live" gives way to any job, "draw" to any change
+    work: Work
+    kind: _JobKind
 
 
 class Worker:
     """The thread lives only while there is work."""
 
     def __init__(self, screen: Screen) -> None:
-        self._screen, self._jobs = screen, deque[_Job]()
+        self._screen = screen
+        self._jobs: deque[_Job] = deque()
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._current: _Job | None = None
-        self._needs_draw = self._needs_later = self._stopping = self._closed = self._in_frame = False
-        self._next_report = self._next_frame = self._next_slow_frame = 0.0
+        self._needs_draw = False
+        self._needs_later = False
+        self._stopping = False
+        self._closed = False
+        self._in_frame = False
+        self._has_paused_training = False  # for the job that comes next
+        # The earliest times, by the monotonic clock, for the next progress bar, `draw` and `draw_later`.
+        self._next_report = 0.0
+        self._next_frame = 0.0
+        self._next_slow_frame = 0.0
 
     @property
     def is_current_thread(self) -> bool:
@@ -50,9 +70,9 @@ class Worker:
 
     @property
     def is_live(self) -> bool:
-        return self._current is not None and self._current.kind == "live"
+        return self._current_kind == "live"
 
-    def submit(self, work: Callable[[], object], *, live: bool = False) -> None:
+    def submit(self, work: Work, *, live: bool = False) -> None:
         """A `live` job is training: the view is redrawn as it goes, and any other job pauses it."""
         with self._changed:
             self._jobs.append(_Job(work, "live" if live else "job"))
@@ -66,22 +86,26 @@ class Worker:
     def stop(self) -> None:
         with self._changed:
             self._jobs.clear()
-            self._stopping, self._needs_later = self._current is not None, False
+            self._stopping = self._current is not None
+            self._needs_later = False
             self._changed.notify_all()
 
     def wait(self, *, for_drawing: bool = False) -> None:
         """Until the jobs are done, but for training that goes on."""
 
         def is_done() -> bool:
-            busy = self._jobs or (self._current is not None and self._current.kind == "job")
-            return self._thread is None or not (busy or for_drawing)
+            if self._thread is None or self.is_current_thread:
+                return True
+            is_busy = bool(self._jobs) or self._current_kind == "job"
+            return not is_busy and not for_drawing
 
         with self._changed:
-            self._changed.wait_for(lambda: self.is_current_thread or is_done())
+            self._changed.wait_for(is_done)
 
     def close(self) -> None:
         with self._changed:
-            self._closed, thread = True, self._thread
+            self._closed = True
+            thread = self._thread
             self.stop()
         if thread and thread is not threading.current_thread():
             thread.join()
@@ -91,14 +115,21 @@ class Worker:
         until = time.monotonic() + seconds
         self._frame()
         self._screen.show_progress(None, None)
-        while not self._should_stop() and (left := until - time.monotonic()) > 0:
+        while not self._should_stop():
+            seconds_left = until - time.monotonic()
+            if seconds_left <= 0:
+                self._put_off_frames()
+                return
             with self._changed:
-                self._changed.wait_for(lambda: self._needs_draw or self._should_stop(), left)
+                self._changed.wait_for(lambda: self._needs_draw or self._should_stop(), seconds_left)
             if self._needs_draw:
                 self._frame()
-        if self._should_stop():
-            raise _Stopped
-        self._next_report = self._next_frame = time.monotonic() + _FRAME_SECONDS
+        raise _Stopped
+
+    @property
+    def _current_kind(self) -> _JobKind | None:
+        job = self._current
+        return job.kind if job else None
 
     def _wake(self) -> None:
         self._changed.notify_all()
@@ -114,17 +145,21 @@ class Worker:
         if self._jobs:
             return self._jobs.popleft()
         if self._needs_draw:
-            self._needs_draw, self._needs_later = False, True
+            self._needs_draw = False
+            self._needs_later = True
             return _Job(self._screen.draw, "draw")
-        was_needed, self._needs_later = self._needs_later, False
-        return _Job(self._screen.draw_later, "draw") if was_needed else None
+        if self._needs_later:
+            self._needs_later = False
+            return _Job(self._draw_later, "draw")
+        return None
 
     def _loop(self) -> None:
         while True:
             with self._changed:
                 self._current = None
                 self._changed.notify_all()
-                job = self._current = self._next_job()
+                job = self._next_job()
+                self._current = job
                 self._stopping = False
                 if job is None:
                     self._thread = None
@@ -133,48 +168,85 @@ class Worker:
             self._run(job)
 
     def _run(self, job: _Job) -> None:
-        self._next_report = self._next_frame = time.monotonic() + _FRAME_SECONDS
+        self._put_off_frames()
+        has_paused_training = self._has_paused_training and job.kind == "job"
+        self._has_paused_training = False
+        if job.kind == "job":
+            self._screen.say("")
+        with collecting_warnings() as notes:
+            self._attempt(job)
+        for note in notes:
+            self._screen.say(note, "warning")
+        if has_paused_training:
+            self._screen.say(_PAUSED, "more")
+        if job.kind != "draw":
+            self._needs_draw = True
+        self._screen.show_progress(None, None)
+
+    def _attempt(self, job: _Job) -> None:
         try:
-            with reporting_to(self._on_progress), collecting_warnings() as notes:
-                if job.kind == "job":
-                    self._screen.say("")
+            with reporting_to(self._on_progress):
                 job.work()
-            if notes:
-                self._screen.say("\n".join(dict.fromkeys(notes)), "more")
         except _Stopped:
+            self._has_paused_training = job.kind == "live" and not self._stopping
             if self._stopping and job.kind != "live" and not self._closed:
                 self._screen.say("Stopped.")
         except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
-            expected = isinstance(error, ValueError | OSError | ImportError)
-            self._screen.say(str(error) if expected else f"{type(error).__name__}: {error}", "error")
-            self._needs_later &= job.kind != "draw"
-        finally:
-            self._needs_draw |= job.kind != "draw"
-            self._screen.show_progress(None, None)
+            if job.kind == "draw":
+                self._needs_later = False
+                self._screen.show_trouble(error)
+            else:
+                self._screen.say(describe(error), "error")
+
+    def _draw_later(self) -> None:
+        self._screen.draw_later()
+        self._screen.show_trouble(None)
+
+    def _put_off_frames(self) -> None:
+        self._next_report = time.monotonic() + _FRAME_SECONDS
+        self._next_frame = self._next_report
 
     def _should_stop(self) -> bool:
-        kind = self._current.kind if self._current else "job"
-        return self._stopping or (kind != "job" and bool(self._jobs)) or (kind == "draw" and self._needs_draw)
+        if self._stopping:
+            return True
+        if self._current_kind == "live":
+            return bool(self._jobs)
+        if self._current_kind == "draw":
+            return bool(self._jobs) or self._needs_draw
+        return False
 
-    def _on_progress(self, activity: str, share: float | None) -> None:
-        is_compiling = activity.startswith("Compiling")  # said from inside Numba, where raising is not safe
-        if not is_compiling and self._should_stop():
+    def _on_progress(self, update: Update) -> None:
+        if update.can_stop and self._should_stop():
             raise _Stopped
-        if is_compiling or time.monotonic() > self._next_report:
+        is_only_report = not update.can_stop  # no other will follow until that work is done
+        if is_only_report or time.monotonic() > self._next_report:
             self._next_report = time.monotonic() + _FRAME_SECONDS
-            self._screen.show_progress(activity, share)
-        if activity == "Merging" and self.is_live and not self._in_frame and time.monotonic() > self._next_frame:
+            self._screen.show_progress(update.activity, update.share)
+        is_training = update.is_merging and self.is_live
+        if is_training and not self._in_frame and time.monotonic() > self._next_frame:
             self._frame()
 
     def _frame(self) -> None:
         """Redraw during training, leaving most of the time to the training."""
-        started, self._in_frame, self._needs_draw = time.monotonic(), True, False
+        started = time.monotonic()
+        self._in_frame = True
+        self._needs_draw = False
         try:
             self._screen.draw()
             drawn = time.monotonic()
             if drawn > self._next_slow_frame:
-                self._screen.draw_later()
-                self._next_slow_frame = 3 * time.monotonic() - 2 * drawn
+                self._draw_later()
+                slow_seconds = time.monotonic() - drawn
+                self._next_slow_frame = time.monotonic() + 2 * slow_seconds
             self._next_frame = time.monotonic() + max(_FRAME_SECONDS, drawn - started)
+        except Exception as error:  # noqa: BLE001 - a view that cannot be drawn is no reason to stop training
+            self._screen.show_trouble(error)
+            self._put_off_frames()
         finally:
             self._in_frame = False
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Floats to integer cells, and back."""

@@ -1,103 +1,136 @@
-"""Recordings kept as named arrays: HDF5, NumPy files and zarr replay buffers."""
+"""Episodes from named arrays, as NumPy, HDF5 and zarr files all keep them."""
 
-import json
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from workbench.actions.readers.columns import Recording, Request, choose, episode_column, rows_by_episode, side_by_side
-from workbench.files.opening import natural_order, open_arrays, refuse_lfs_pointer
-from workbench.support.checks import Array
-from workbench.support.extras import import_extra
+from workbench.actions.readers.boundaries import Marks, as_labels, cut_table
+from workbench.actions.readers.columns import Markers, action_columns, find_markers
+from workbench.actions.readers.episode_groups import EpisodeGroup, episode_groups
+from workbench.actions.readers.joining import aligned
+from workbench.actions.readers.recording import Place, Recording, Request, check_columns, check_size, side_by_side
+from workbench.files.stored_arrays import StoredArray
+from workbench.support.arrays import Array
+from workbench.support.warnings import warn
 
-_ENDS = "meta/episode_ends"
+ENDS_NAME = "meta/episode_ends"
+"""Where a replay buffer says at which step each episode ends."""
 
+NAME_LISTS = ("action_names", "joint_names", "names")
+"""What an array or an attribute that names the dimensions is called."""
 
-def _episodes(place: object, arrays: Mapping[str, Any], request: Request, ends: Any = None) -> Recording:
-    """`[episodes, steps, dimensions]`, or `[steps, dimensions]` cut at any `ends` or by an array of episode numbers."""
-    values, names = side_by_side(place, {name: arrays[name] for name in choose(place, request.column, list(arrays))})
-    if values.ndim == 3:
-        return Recording(list(values), names)
-    if ends is None:
-        episode = episode_column(place, request, list(arrays))
-        keys = np.ravel(arrays[episode]) if episode else None
-        if keys is None or len(keys) == 1:
-            return Recording([values], names)
-        if len(keys) != len(values):
-            raise ValueError(f"{place}: {episode!r} has {len(keys):,} entries for {len(values):,} steps")
-        return Recording([values[own] for own in rows_by_episode(keys, len(values))], names)
-    ends = np.asarray(ends).ravel()
-    if (
-        ends.dtype.kind not in "iu"
-        or ends[-1:].tolist() != [len(values)]
-        or (np.diff(ends.astype(int), prepend=0) < 1).any()
-    ):
-        raise ValueError(f"{place}: episode_ends must be whole numbers that rise to the {len(values):,} steps")
-    return Recording(np.split(values, ends[:-1]), names)
+_MAX_LABEL_BYTES = 1 << 12
+
+Arrays = Mapping[str, StoredArray]
+"""By path, such as `traj_0/actions`."""
 
 
-def read_numpy(path: Path, request: Request) -> Recording:
-    with open_arrays(path) as loaded:
-        if isinstance(loaded, np.ndarray):
-            if request.column is not None:
-                raise ValueError(f"{path} is a single array, so it has no column {request.column!r}")
-            return Recording(_episodes(path, {"the array": loaded}, request).episodes)
-        if request.column is None and all(re.fullmatch(r"(arr|episode|demo|traj|ep)_?\d+", name) for name in loaded):
-            found = (
-                _episodes(path, {"the array": loaded[name]}, request) for name in sorted(loaded, key=natural_order)
-            )
-            return Recording([episode for each in found for episode in each.episodes])
-        return _episodes(path, loaded, request, loaded.get("episode_ends"))
+def from_named_arrays(
+    place: Place,
+    arrays: Arrays,
+    request: Request,
+    stated_names: Callable[[str], list[str] | None] = lambda path: None,
+) -> Recording:
+    """`stated_names` gives those of an array's dimensions, where the file has a place for them."""
+    groups = episode_groups(list(arrays), request.column) or [EpisodeGroup.whole(arrays, request.column)]
+    places = [f"{place}, {group.path}" if group.path else str(place) for group in groups]
+    chosen = [_chosen(own, group, arrays) for own, group in zip(places, groups, strict=True)]
+    check_size(place, (array for columns in chosen for array in columns.values()))
+
+    recordings = {}
+    for own, group, columns in zip(places, groups, chosen, strict=True):
+        values, names = side_by_side(own, {name: array.read() for name, array in columns.items()})
+        first = next(iter(columns))
+        if names is None:
+            n_dims = values.shape[-1]
+            stated = stated_names(group.paths[first]) or _listed_names(arrays, n_dims)
+            names = stated if stated and len(stated) == n_dims else None
+        recordings[own] = Recording(_cut(own, values, group, first, arrays, request), names)
+    parts = list(aligned(recordings).values())
+    if len(parts) == 1:
+        return parts[0]
+    episodes = [episode for part in parts for episode in part.episodes]
+    tasks = [group.parent for group, part in zip(groups, parts, strict=True) for _ in part.episodes]
+    names = next((part.names for part in parts if part.names), None)
+    return Recording(episodes, names, tasks=tasks if len(set(tasks)) > 1 else None)
 
 
-def read_hdf5(path: Path, request: Request) -> Recording:
-    """robomimic has a group per episode under `data`; ALOHA has a file per episode."""
-    import h5py
-
-    def datasets(group: Any) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        group.visititems(lambda name, item: found.update({name: item}) if isinstance(item, h5py.Dataset) else None)
-        return found
-
-    refuse_lfs_pointer(path)
-    episodes: list[Array] = []
-    try:
-        with h5py.File(path, "r") as file:
-            data = file["data"] if isinstance(file.get("data"), h5py.Group) else {}
-            demos = [data[name] for name in sorted(data, key=natural_order) if isinstance(data[name], h5py.Group)]
-            for group in demos or [file]:
-                recording = _episodes(f"{path}, {group.name}", datasets(group), request, group.get(_ENDS))
-                episodes += recording.episodes
-            return Recording(episodes, recording.names, _control_rate(data.attrs) if demos else None)  # type: ignore[union-attr]
-    except (OSError, KeyError, RuntimeError) as error:
-        raise ValueError(f"{path} is a truncated or damaged HDF5 file ({error})") from None
+def _chosen(place: Place, group: EpisodeGroup, arrays: Arrays) -> dict[str, StoredArray]:
+    columns = {name: arrays[group.paths[name]] for name in action_columns(place, group.column, list(group.paths))}
+    if group.is_one_episode:
+        columns = {name: _by_step(array) for name, array in columns.items()}
+    check_columns(place, columns)
+    return columns
 
 
-def _control_rate(attributes: Mapping[str, Any]) -> float | None:
-    for name in ("env_args", "env_info"):
-        with suppress(KeyError, TypeError, ValueError, AttributeError):
-            settings = json.loads(attributes[name])
-            return float(settings.get("env_kwargs", settings)["control_freq"])
+def _by_step(array: StoredArray) -> StoredArray:
+    """Two arms of seven joints, `[steps, 2, 7]`, as 14 dimensions."""
+    if len(array.shape) != 3:
+        return array
+    shape = (array.shape[0], math.prod(array.shape[1:]))
+    return StoredArray(shape, array.dtype, lambda: array.read().reshape(shape))
+
+
+def _listed_names(arrays: Arrays, n_dims: int) -> list[str] | None:
+    for path in NAME_LISTS:
+        if _has_entries(arrays, path, n_dims) and arrays[path].dtype.kind in "SUO":
+            codes, texts = as_labels(arrays[path].read().ravel())
+            return [texts[code] for code in codes]
     return None
 
 
-def read_zarr(folder: Path, request: Request) -> Recording:
-    zarr = import_extra("zarr", "zarr")
+def _has_entries(arrays: Arrays, path: str, n_entries: int) -> bool:
+    """Whether there is such an array of so many numbers or short texts."""
+    try:
+        array = arrays[path]
+    except (KeyError, ValueError):  # absent, or pickled
+        return False
+    return math.prod(array.shape) == n_entries and array.dtype.itemsize <= _MAX_LABEL_BYTES
 
-    def read(path: Path) -> Array:
-        try:
-            if (path / ".zarray").is_file() and "pickle" in str(json.loads((path / ".zarray").read_bytes())):
-                raise ValueError("it holds pickled objects, and nothing is ever unpickled")
-            return zarr.open_array(path, mode="r")[...]
-        except (ValueError, RuntimeError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} cannot be read as a zarr array: {error}") from None
 
-    if not (folder / "data").is_dir() or not (folder / _ENDS).is_dir():
-        raise ValueError(f"{folder} is no replay buffer: it needs `data/action` and `{_ENDS}`")
-    names = sorted(path.name for path in (folder / "data").iterdir() if path.is_dir())
-    chosen = {name: read(folder / "data" / name) for name in choose(folder, request.column, names)}
-    return _episodes(folder, chosen, request._replace(column=list(chosen)), read(folder / _ENDS))
+def _cut(
+    place: Place, values: Array, group: EpisodeGroup, column: str, arrays: Arrays, request: Request
+) -> list[Array]:
+    """`[episodes, steps, dimensions]`, or `[steps, dimensions]` cut as the arrays beside the `column` say."""
+    if values.ndim == 3:
+        request.warn_of_own_episodes(place)
+        return list(values)
+    beside = group.beside(column)
+    for name in (ENDS_NAME, "episode_ends"):
+        if name in beside:
+            request.warn_of_own_episodes(place)
+            return _cut_at_ends(place, values, arrays[beside[name]])
+    markers = find_markers(place, request, list(beside))
+    if group.is_one_episode:
+        markers = Markers(markers.episode, None, [], [], [], [], [], [])
+    marks = _read_marks(place, len(values), markers, beside, arrays)
+    return cut_table(place, request, values, None, markers, marks).episodes or [values]
+
+
+def _cut_at_ends(place: Place, values: Array, stored: StoredArray) -> list[Array]:
+    if stored.dtype.kind in "iu" and 1 <= math.prod(stored.shape) <= len(values):
+        ends = stored.read().ravel().astype(np.int64)
+        if ends[-1] == len(values) and (np.diff(ends, prepend=0) >= 1).all():
+            return np.split(values, ends[:-1])
+    raise ValueError(f"{place}: episode_ends must be whole numbers that rise to the {len(values):,} steps")
+
+
+def _read_marks(place: Place, n_steps: int, markers: Markers, paths: Mapping[str, str], arrays: Arrays) -> Marks:
+    def by_step(names: Sequence[str]) -> dict[str, Array]:
+        fitting = [name for name in names if _has_entries(arrays, paths[name], n_steps)]
+        return {name: arrays[paths[name]].read().ravel() for name in fitting}
+
+    labels = by_step(markers.labels)
+    numbers = {name: own.astype(float) for name, own in by_step(markers.numbers).items() if own.dtype.kind in "fiub"}
+    for name in [markers.episode, *markers.firsts, *markers.lasts]:
+        if name is None or name in labels or name in numbers:
+            continue
+        n_entries = math.prod(arrays[paths[name]].shape)
+        if n_entries == 1:  # it is of the file's only episode
+            continue
+        problem = f"{place}: {name!r} has {n_entries:,} entries for {n_steps:,} steps"
+        if name == markers.episode:
+            raise ValueError(problem)
+        warn(f"{problem}, so it does not part the episodes")
+    return Marks({name: as_labels(own) for name, own in labels.items()}, numbers)

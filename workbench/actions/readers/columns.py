@@ -1,102 +1,162 @@
-"""Choosing which columns of a recording are its actions, and which of its rows make an episode."""
+"""Telling from their names which columns of a recording are its actions, and which mark its episodes."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
+from workbench.actions.readers.recording import Place, Request
+from workbench.files.column_names import find_column, listed, plain
 
-from workbench.files.delimited import find_column, listed, plain
-from workbench.support.checks import Array
+ACTION_NAMES = ("action", "actions")
+EPISODE_WORDS = "episode|ep|demo|demonstration|traj|trajectory|rollout|trial"
 
 _NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number|count|#))?"
 _UNIT = r"([ _.(\[]*([mnuµ]?s|n?secs?|seconds)[)\]]?)?"
-EPISODE = re.compile(rf"(episode|ep|demo|traj|trajectory|rollout|trial){_NUMBERING}")
+_EPISODE = re.compile(rf"({EPISODE_WORDS}){_NUMBERING}")
+_SESSION = re.compile(rf"(env|session|run|subject){_NUMBERING}")
+_TASK = re.compile(rf"task({_NUMBERING}|[ _.-]?name)")
+_STEP = re.compile(rf"((episode|ep)[ _])?(frame|step|time[ _]?step){_NUMBERING}")
+_TIME = re.compile(rf"(t|ts|elapsed|((episode|ep|sim)[ _])?time|time[ _]?stamp){_UNIT}")
+_ROW_LABEL = re.compile(r"|index|unnamed: \d+(\.\d+)?|level_\d+|__index_level_\d+__")  # as pandas calls its index
+_FIRST = re.compile(r"is_first|episode_starts?")
+_LAST = re.compile(r"terminals?|timeouts?|is_last")
+_OVER = re.compile(r"(next\.)?(dones?|terminated|truncated|terminations?|truncations?|is_terminal)")
 _BOOKKEEPING = re.compile(
-    rf"{EPISODE.pattern}|(frame|step|time[ _]?step|tick|row|sample|task|(.*\.)?seq){_NUMBERING}|index|idx|id|#|"
-    rf"|unnamed: \d+|__index_level_\d+__|(d?t|ts|elapsed|(.*[ _.%])?time){_UNIT}|.*stamp.*"
-    r"|(time|date|datetime|n?secs?|seconds)([ _.(\[].*)?"
-    r"|(next\.)?(rewards?|dones?|success|terminated|truncated|is_(first|last|terminal))"
+    "|".join(
+        [
+            *(each.pattern for each in (_EPISODE, _SESSION, _TASK, _STEP, _TIME, _ROW_LABEL, _FIRST, _LAST, _OVER)),
+            # Other counters
+            rf"(tick|row|sample|(.*\.)?seq){_NUMBERING}",
+            r"idx|id|#|seed|(episode|ep)[ _](len|length|ends)",
+            # Other times
+            rf"(dt|(.*[ _.%])?time){_UNIT}",
+            r".*stamp.*",
+            r"(time|date|datetime|n?secs?|seconds)([ _.(\[].*)?",
+            # Outcomes
+            r"(next\.|episode[ _]|is_)?(rewards?|returns?|success|discounts?)",
+        ]
+    )
 )
 
 
-class Request(NamedTuple):
-    column: str | Sequence[str] | None
-    episode_column: str | None
-    encoding: str
+class Markers(NamedTuple):
+    """The columns that say where episodes begin and end."""
 
+    episode: str | None
+    task: str | None  # names the episodes' groups
+    sessions: list[str]  # no episode lies in two of these
+    scopes: list[str]  # such as tasks: episodes may be numbered anew in each, or go through several
+    counters: list[str]  # steps and times, or else the labels of the rows
+    firsts: list[str]  # flags of an episode's first step
+    lasts: list[str]  # flags of its last
+    overs: list[str]  # flags that may stay raised until its last
 
-class Recording(NamedTuple):
-    episodes: list[Array]
-    names: list[str] | None = None
-    fps: float | None = None
-    tasks: list[str] | None = None
+    @property
+    def labels(self) -> list[str]:
+        """Those whose values are only compared."""
+        return ([] if self.episode is None else [self.episode]) + self.sessions + self.scopes
+
+    @property
+    def numbers(self) -> list[str]:
+        return self.counters + self.firsts + self.lasts + self.overs
 
 
 def is_bookkeeping(name: str) -> bool:
-    return bool(_BOOKKEEPING.fullmatch(plain(name)))
+    """Whether a column's name says that it holds times, indices or outcomes."""
+    return _BOOKKEEPING.fullmatch(plain(name)) is not None
 
 
-def episode_column(place: object, request: Request, names: Sequence[str]) -> str | None:
+def is_row_label(name: str) -> bool:
+    return _ROW_LABEL.fullmatch(plain(name)) is not None
+
+
+def find_markers(place: Place, request: Request, names: Sequence[str]) -> Markers:
+    episode = _episode_column(place, request, names)
+    others = [name for name, n_uses in Counter(names).items() if name != episode and n_uses == 1]
+
+    def like(*patterns: re.Pattern[str]) -> list[str]:
+        return [name for pattern in patterns for name in others if pattern.fullmatch(plain(name))]
+
+    task = next((name for name in others if plain(name) == "task"), None)
+    counters = like(_STEP, _TIME)
+    if episode is None and not counters:
+        counters = like(_ROW_LABEL)
+    scopes = like(_TASK, _EPISODE)
+    return Markers(episode, task, like(_SESSION), scopes, counters, like(_FIRST), like(_LAST), like(_OVER))
+
+
+def _episode_column(place: Place, request: Request, names: Sequence[str]) -> str | None:
     if request.episode_column is not None:
-        return names[find_column(str(place), request.episode_column, names)]
-    found = [name for name in names if EPISODE.fullmatch(plain(name))]
-    found = [name for name in found if plain(name).startswith("ep")] or found
-    if len(found) > 1 and "episode_index" not in found:
-        raise ValueError(
-            f"{place}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}"
-        )
-    return "episode_index" if len(found) > 1 else next(iter(found), None)
+        return names[find_column(place, request.episode_column, names, "episode_column")]
+    possible = [name for name in names if _EPISODE.fullmatch(plain(name))]
+    likely = [name for name in possible if plain(name).startswith("ep")]
+    found = likely or possible
+    if not found:
+        return None
+    if len(found) == 1:
+        return found[0]
+    if "episode_index" in found:
+        return "episode_index"
+    if len(set(found)) == 1:
+        raise ValueError(f"{place} has several columns named {found[0]!r}")
+    raise ValueError(f"{place}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}")
 
 
-def rows_by_episode(keys: Any, n_rows: int) -> list[Array]:
-    """The rows of each episode, with the episodes in the order in which they are first met."""
-    if keys is None or n_rows == 0:
-        return [np.arange(n_rows)] * bool(n_rows)
-    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    rows = np.argsort(firsts[numbers], kind="stable")
-    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
+def as_patterns(column: str | Sequence[str] | None) -> Sequence[str]:
+    if column is None:
+        return []
+    return [column] if isinstance(column, str) else column
 
 
-def choose(
-    place: object, column: str | Sequence[str] | None, names: Sequence[str], scalars: Set[str] = frozenset()
+def fits(name: str, pattern: str) -> bool:
+    return plain(name) == plain(pattern) or fnmatchcase(plain(name), plain(pattern))
+
+
+def action_columns(
+    place: Place, column: str | Sequence[str] | None, names: Sequence[str], scalars: Set[str] = frozenset()
 ) -> list[str]:
     """The action columns among `names`. `scalars` are those that hold one number per step."""
-    chosen: list[str] = []
-    for wanted in [column] if isinstance(column, str) else column or ():
-        literal = plain(wanted) in map(plain, names)
-        matches = [] if literal else [name for name in names if fnmatchcase(plain(name), plain(wanted))]
-        chosen += [name for name in matches if not is_bookkeeping(name)] or [
-            names[find_column(str(place), wanted, names)]
-        ]
     if column is None:
-        usable = [name for name in names if not is_bookkeeping(name)]
-        called = [name for name in usable if plain(name) in ("action", "actions")]
-        called = called or [name for name in usable if plain(name).startswith("action")]
-        chosen = called or [name for name in usable if name in scalars or len(usable) == 1]
-        if len(chosen) > 1 and not {*chosen} <= scalars:
-            chosen = []
+        chosen = _obvious_actions(names, scalars)
+    else:
+        chosen = [name for pattern in as_patterns(column) for name in _matching(place, pattern, names)]
+    if not names:
+        raise ValueError(f"{place} holds no columns of numbers")
     if not chosen:
         raise ValueError(
             f"{place}: which columns are the actions? Pass column= with a name, list or pattern among {listed(names)}"
         )
     n_uses = Counter(names)
-    if repeated := [name for name in chosen if n_uses[name] > 1]:
+    repeated = [name for name in chosen if n_uses[name] > 1]
+    if repeated:
         raise ValueError(f"{place} has several columns named {repeated[0]!r}")
     return list(dict.fromkeys(chosen))
 
 
-def side_by_side(place: object, columns: Mapping[str, Any]) -> tuple[Array, list[str] | None]:
-    """Columns joined along their last axis, and the dimensions' names if the columns give any."""
-    arrays, names = [], []
-    for name, column in columns.items():
-        values = np.asarray(column)
-        if values.dtype.kind not in "fiub" or not 1 <= values.ndim <= 3:
-            raise ValueError(f"{place}: {name!r} holds {values.dtype} in the shape {values.shape}, not numbers by step")
-        arrays.append(values[:, None] if values.ndim == 1 else values)
-        names += [name.strip()] if values.ndim == 1 else [f"{name}[{at}]" for at in range(values.shape[-1])]
-    if len({values.shape[:-1] for values in arrays}) > 1:
-        raise ValueError(f"{place}: the columns {listed(list(columns))} differ in their number of steps")
-    return np.concatenate(arrays, axis=-1), names if len(arrays) > 1 or len(names) == 1 else None
+def _matching(place: Place, pattern: str, names: Sequence[str]) -> list[str]:
+    """The column of this very name, or else those that fit it as a pattern, less bookkeeping."""
+    is_a_name = any(plain(name) == plain(pattern) for name in names)
+    if not is_a_name:
+        usable = [name for name in names if fits(name, pattern) and not is_bookkeeping(name)]
+        if usable:
+            return usable
+    return [names[find_column(place, pattern, names)]]
+
+
+def _obvious_actions(names: Sequence[str], scalars: Set[str]) -> list[str]:
+    """One column, or several that each hold one number per step. Empty if the names do not settle it."""
+    usable = [name for name in names if not is_bookkeeping(name)]
+    if len(usable) == 1:
+        return usable
+    chosen = [name for name in usable if plain(name) in ACTION_NAMES]
+    if not chosen:
+        chosen = [name for name in usable if plain(name).startswith("action")]
+    if not chosen:
+        chosen = [name for name in usable if name not in scalars and plain(name).rpartition("/")[2] in ACTION_NAMES]
+    if not chosen:
+        chosen = [name for name in usable if name in scalars]
+    if len(chosen) == 1 or all(name in scalars for name in chosen):
+        return chosen
+    return []

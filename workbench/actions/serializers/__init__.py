@@ -1,0 +1,1 @@
+"""Integer cells to ids, and back."""

@@ -1,73 +1,90 @@
-"""Training from recorded floats to an `ActionTokenizer`, in any action scheme."""
+"""Training from recorded floats, of one robot or several, in any action scheme."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
-import numpy as np
-
-from workbench.actions.episodes import as_episodes
-from workbench.actions.quantizers.levels import BaseQuantizer
-from workbench.actions.tokenizer import ActionTokenizer, quantized_chunks
-from workbench.actions.trainers.on_cells import FlatBPETrainer, SetBPETrainer
-from workbench.core.run import Run
-from workbench.core.trainer import Engine, Trainer
-from workbench.support.checks import Array
+from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.actions.sharing import SharedTokenizer
+from workbench.actions.tokenizer import ActionTokenizer
+from workbench.actions.trainers.fleet import Fleet
+from workbench.actions.trainers.tasks import EpisodeTask
+from workbench.core.task import Task
+from workbench.core.trainer import Trainer
 from workbench.support.warnings import warn
 
-ACTION_SCHEMES = ("set_bpe", "bpe", "fast")
+Made = TypeVar("Made", ActionTokenizer, SharedTokenizer)
 
 
-class ActionTrainer(Trainer[ActionTokenizer]):
-    """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on the cells.
+class EpisodeTrainer(Trainer[Made]):
+    _has_default_phases = False  # a resumed run's are settled
 
-    Made by `make_trainer`. Set-BPE's `spatial_vocab_size` defaults to halfway between the atoms and
-    `planned_vocab_size`. In FAST a token may span a whole chunk.
-    """
+    def __init__(self, task: EpisodeTask, *, has_default_phases: bool = False) -> None:
+        super().__init__(cast(Task[Any], task))
+        self._has_default_phases = has_default_phases
 
-    def __init__(
-        self,
-        episodes: Any,
-        quantizer: BaseQuantizer,
-        scheme: str,
-        *,
-        lookahead: int = 8,
-        spatial_vocab_size: int | None = None,
-        planned_vocab_size: int = 4096,
-    ) -> None:
-        self._episodes, self.quantizer = as_episodes(episodes), quantizer
-        self._has_default_phases = scheme == "set_bpe" and spatial_vocab_size is None
-        _, cells, clipped = zip(*quantized_chunks(quantizer, self._episodes), strict=True)
-        if n_clipped := int(np.sum(clipped)):
-            warn(f"{n_clipped:,} cells of the corpus were clipped to the fitted range")
-        bins, n_atoms = self.quantizer.bins, sum(self.quantizer.bins)
-        self._inner: SetBPETrainer | FlatBPETrainer
-        if scheme == "set_bpe":
-            halfway = max(n_atoms, (n_atoms + planned_vocab_size) // 2)
-            spatial_vocab_size = halfway if spatial_vocab_size is None else spatial_vocab_size
-            self._inner = SetBPETrainer(cells, bins=bins, lookahead=lookahead, spatial_vocab_size=spatial_vocab_size)
-        else:
-            self._inner = FlatBPETrainer(cells, bins=bins, lookahead=len(cells[0]) if scheme == "fast" else lookahead)
-        super().__init__(n_atoms, self._inner._settings)
+    @property
+    def _fleet(self) -> Fleet:
+        return cast(EpisodeTask, self.history.task).fleet
 
     def train(self, vocab_size: int) -> Self:
+        """Step until the vocabulary has this size, atoms included. Warns if it has to stop short.
+
+        It also warns if Set-BPE, left to plan its phases, has made only spatial merges by then.
+
+        >>> trainer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe")
+        >>> trainer.train(4).n_merges
+        2
+        """
         super().train(vocab_size)
-        if self._has_default_phases and self.n_merges and not self._rules["offset"][: self.n_merges].any():
-            warn(
-                f"no merge is temporal yet: the spatial phase lasts up to {self._settings['spatial_vocab_size']:,} "
-                f"tokens. To stop at {vocab_size:,}, pass planned_vocab_size={vocab_size}"
-            )
+        if self._has_default_phases:
+            self._warn_if_in_first_phase(vocab_size)
         return self
 
-    def _new_engine(self) -> Engine:
-        return self._inner._new_engine()
+    def __reduce__(self) -> tuple[object, ...]:
+        restorer, arguments, state = super().__reduce__()
+        return restorer, arguments, {**cast(dict[str, object], state), "_has_default_phases": self._has_default_phases}
 
-    def _corpus(self) -> Any:
-        return self._episodes
+    def _warn_if_in_first_phase(self, vocab_size: int) -> None:
+        with self.history.lock:
+            first, second, *_ = self.history.task.phases(self.history.rules)
+        if first.n_merges and not second.n_merges:
+            warn(
+                f"no merge is {second.name} yet: the {first.name} phase lasts up to {second.planned_size:,} "
+                f"tokens. To stop at {vocab_size:,}, pass planned_vocab_size={vocab_size}"
+            )
 
-    def _hash_corpus(self) -> str:
-        return self._inner._hash_corpus()
 
-    def _as_rule(self, left: int, right: int, offset: int) -> tuple[int, int, int]:
-        return self._inner._as_rule(left, right, offset)
+class ActionTrainer(EpisodeTrainer[ActionTokenizer]):
+    """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on them.
 
-    def _build(self, rules: Array, run: Run) -> ActionTokenizer:
-        return ActionTokenizer(self.quantizer, self._inner._build(rules, run))
+    Made by `make_trainer` and `resume`; its constructor is not public. Set-BPE's `spatial_vocab_size` defaults
+    to halfway between the atoms and `planned_vocab_size`. In FAST and tube a token may span a whole chunk.
+
+    >>> trainer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe")
+    >>> isinstance(trainer, wb.ActionTrainer), trainer.quantizer.bins
+    (True, (2,))
+    """
+
+    @property
+    def quantizer(self) -> BaseQuantizer:
+        """The first stage of every tokenizer that this makes."""
+        (quantizer,) = self._fleet.quantizers.values()
+        return quantizer
+
+
+class SharedTrainer(EpisodeTrainer[SharedTokenizer]):
+    """Trains one vocabulary on several robots, each weighing as much as it has data.
+
+    Made by `make_trainer` and `resume` from a mapping of recordings; its constructor is not public.
+
+    >>> list(wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").quantizers)
+    ['arm']
+    """
+
+    @property
+    def quantizers(self) -> dict[str, BaseQuantizer]:
+        """By robot, the first stage of its tokenizers."""
+        return dict(self._fleet.quantizers)
+
+
+def trainer_kind(fleet: Fleet) -> type[EpisodeTrainer[Any]]:
+    return SharedTrainer if fleet.is_shared else ActionTrainer

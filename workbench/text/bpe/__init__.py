@@ -1,0 +1,1 @@
+"""Byte-level and character-level BPE."""

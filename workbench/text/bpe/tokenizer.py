@@ -1,177 +1,228 @@
 """Byte-level and character-level BPE tokenizers."""
 
-import threading
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, TypeVar, cast
 
-import numpy as np
-
-from workbench.core.merges import ADMIT, as_rules
+from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
-from workbench.core.tokenizer import Usage
-from workbench.support.checks import Array, whole_number
-from workbench.support.progress import progress
-from workbench.support.threads import batched, map_on_cores
-from workbench.text.bpe.encoder import PieceCache, PieceEncoder
-from workbench.text.bpe.short_texts import SHORT_BYTES, ShortEncoder
-from workbench.text.pieces.counting import counts_for
-from workbench.text.pipeline.added_tokens import numbered, utf8, utf8_texts
-from workbench.text.pipeline.splitting import BLOCK_BYTES, Split, Splitter
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.inherited import INHERITED
+from workbench.support.utf8 import utf8
+from workbench.text.bpe import editing
+from workbench.text.bpe.dropout import encode_with_dropout
+from workbench.text.bpe.embeddings import transferred
+from workbench.text.bpe.encoder import BPEEncoder
+from workbench.text.definition import Definition
+from workbench.text.formats import BPE_FORMATS
+from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
+from workbench.text.pipeline.normalizers import Normalizer, as_argument
+from workbench.text.pipeline.splitting import Split, Splitter
+from workbench.text.pipeline.stages import ChatTemplate, Pipeline
+from workbench.text.saved_form import describe
 from workbench.text.tokenizer import TextTokenizer
-from workbench.text.vocabulary.table import BYTES, Vocabulary, describe, restore
+from workbench.text.vocabulary.alphabets import BYTES
+from workbench.text.vocabulary.table import bytes_only
 
+Matrix = TypeVar("Matrix")
 
-def bytes_only(special_tokens: Iterable[str] = ()) -> Vocabulary:
-    return Vocabulary(dict(enumerate(BYTES)), as_rules(), numbered(special_tokens, 256))
+_BYTE_SPECIALS = ("<|PAD|>", "<|BOS|>", "<|EOS|>", "<|MASK|>")
 
 
 class BPETokenizer(TextTokenizer):
-    """Made by `TextTrainer.tokenizer` and `load_tokenizer`."""
+    """Text to ids and back, by BPE. Made by `TextTrainer.tokenizer` and `load_tokenizer`.
 
-    export_formats = ("huggingface", "gpt2", "tiktoken", "uni", "uni-gpt2", "tsv")
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> tokenizer.encode("low")
+    [257]
+    """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        splitter: Splitter,
-        scheme: str,
-        ignore_merges: bool = False,
-        run: Run | None = None,
-    ) -> None:
-        super().__init__(vocabulary, run)
-        self.scheme, self._splitter, self._ignore_merges = scheme, splitter, ignore_merges
+    _formats = BPE_FORMATS
+
+    def __init__(self, definition: Definition, run: Run | None = None) -> None:
+        super().__init__(BPEEncoder(definition), run)
 
     @property
     def split(self) -> Split:
-        return self._splitter.split
+        """How text is cut into pieces: a name, a pattern, None, or an imported tokenizer's stages."""
+        return self._definition.pipeline.splitter.split
 
-    @cached_property
+    @property
+    def normalizer(self) -> Normalizer:
+        """How text is rewritten first: None, names such as "nfc", or an imported tokenizer's stages."""
+        return as_argument(self._definition.pipeline.normalizers)
+
+    @property
     def missing_bytes(self) -> bytes:
         """The bytes that an imported vocabulary has no token for. Encoding one raises."""
-        return bytes(
-            sorted({*range(256)} - {token[0] for token in self._vocabulary.tokens.values() if len(token) == 1})
-        )
+        return self.vocabulary.missing_bytes
 
-    def encode(self, text: str | bytes, *, special: bool = True) -> list[int]:
-        data = utf8(text)
-        if len(data) > SHORT_BYTES:
-            return self._encode_texts([data], special, PieceCache(self._encoder))[0].tolist()
-        segments, found = self._cutters[special].cut(data)
-        ids = self._encode_segment(segments[0])
-        for at, token in enumerate(found, 1):
-            ids += [token.id, *self._encode_segment(segments[at])]
-        return ids
+    @property
+    def config(self) -> Mapping[str, Any]:
+        """The roles, the template's ends, the chat template and the length, by the names that `with_config` takes."""
+        return MappingProxyType(editing.config_of(self._definition.pipeline))
 
-    def encode_batch(self, texts: Iterable[str | bytes], *, special: bool = True) -> list[Array]:
-        encoder, local = self._encoder, threading.local()
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        special: bool = True,
+        add_special_tokens: bool = False,
+        dropout: float = 0,
+        seed: int | None = None,
+    ) -> list[int]:
+        """The ids of a text. With `special=False`, special tokens in it are read as ordinary text.
 
-        def encode(batch: list[bytes]) -> list[Array]:
-            if not hasattr(local, "cache"):
-                local.cache = PieceCache(encoder)
-            return self._encode_texts(batch, special, local.cache)
+        `add_special_tokens` wraps it as the model's template says. `dropout` is the chance that a possible merge is
+        passed over in each round, and the same `seed` gives the same ids.
 
-        rows: list[Array] = []
-        with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
-            for done in map_on_cores(encode, batched(utf8_texts(texts), len, 4 * BLOCK_BYTES)):
-                rows += done
-                advance(len(done))
-        return rows
+        >>> tokenizer = wb.TextTrainer(["low"], special_tokens=["<s>"]).train(259).tokenizer()
+        >>> tokenizer.encode("low<s>"), tokenizer.encode("low", add_special_tokens=True)
+        ([257, 258], [258, 257])
+        >>> tokenizer.encode("low", dropout=1)
+        [108, 111, 119]
+        """
+        if dropout:
+            ids = self.encode_batch([text], special=special, dropout=dropout, seed=seed)[0].tolist()
+        else:
+            ids = self.encoder.encode(utf8(text), special)
+        return self._wrapped(ids) if add_special_tokens else ids
 
-    @cached_property
-    def _encoder(self) -> PieceEncoder:
-        return PieceEncoder(self._vocabulary, self._ignore_merges)
+    def encode_batch(
+        self, texts: Iterable[str | bytes], *, special: bool = True, dropout: float = 0, seed: int | None = None
+    ) -> list[Array]:
+        """One int32 array of ids per text, using all cores. With `dropout`, each text has a draw of its own.
 
-    @cached_property
-    def _short_encoder(self) -> ShortEncoder | None:
-        mode = self._splitter._mode
-        return None if mode is None or self._encoder.has_shortcuts else ShortEncoder(self._encoder, mode)
+        >>> [row.tolist() for row in wb.ByteTokenizer().encode_batch(["a", "bc"])]
+        [[97], [98, 99]]
+        """
+        if dropout:
+            return encode_with_dropout(self.encoder, texts, special, dropout, seed)
+        return self.encoder.encode_batch(texts, special)
 
-    def _encode_segment(self, segment: bytes) -> list[int]:
-        ids = self._short_encoder.encode(segment) if self._short_encoder else None
-        return self._encoder.encode(*self._splitter.pieces([segment])[:2]).tolist() if ids is None else ids
+    def with_special_tokens(self, special_tokens: SpecialTokens) -> "BPETokenizer":
+        """A new tokenizer that has these special tokens too. They follow the last id, unless a map states theirs.
 
-    def _encode_texts(self, texts: list[bytes], special: bool, cache: PieceCache) -> list[Array]:
-        cut = [self._cutters[special].cut(text) for text in texts]
-        data, ends, segment_ends = self._splitter.pieces([segment for segments, _ in cut for segment in segments])
-        n_pieces = np.searchsorted(ends, segment_ends, "right")
-        ids = cache.encode(data, ends)
-        edges = [0, *np.where(n_pieces, ends[n_pieces - 1] if len(ends) else 0, 0).tolist()]
-        rows, first = [], 0
-        for segments, found in cut:
-            start, *between, stop = edges[first : first + len(segments) + 1]
-            first += len(segments)
-            places = [edge - start for edge in between]
-            rows.append(np.insert(ids[start:stop], places, [each.id for each in found]) if found else ids[start:stop])
-        return rows
+        >>> wb.ByteTokenizer().with_special_tokens(["<|tool|>"]).encode("a<|tool|>")
+        [97, 260]
+        """
+        return BPETokenizer(editing.with_special_tokens(self._definition, asked_for(special_tokens)))
 
-    def _encode_pieces(self, data: Array, ends: Array) -> Iterable[tuple[Array, Array]]:
-        """The ids and the number of ids of each piece, a block of pieces at a time, on all cores."""
-        encoder = self._encoder
+    def with_config(
+        self,
+        *,
+        bos: str | None = INHERITED,
+        eos: str | None = INHERITED,
+        pad: str | None = INHERITED,
+        unk: str | None = INHERITED,
+        sep: str | None = INHERITED,
+        cls: str | None = INHERITED,
+        mask: str | None = INHERITED,
+        add_bos: bool = INHERITED,
+        add_eos: bool = INHERITED,
+        chat_template: ChatTemplate | None = INHERITED,
+        max_length: int | None = INHERITED,
+    ) -> "BPETokenizer":
+        """A new tokenizer with other roles for its special tokens, or another template. What is not given stays.
 
-        def encode(span: tuple[int, int]) -> tuple[Array, Array]:
-            start = ends[span[0] - 1] if span[0] else 0
-            own_ends = ends[span[0] : span[1]] - start
-            return encoder.encode(data[start : start + own_ends[-1]], own_ends), np.diff(own_ends, prepend=0)
+        `add_bos` and `add_eos` say whether the template puts those tokens around a text. `chat_template` is Jinja
+        source and `max_length` the model's longest input; both are for transformers.
 
-        edges = np.unique([*np.searchsorted(ends, range(0, len(data), BLOCK_BYTES)), len(ends)]).tolist()
-        return map_on_cores(encode, zip(edges, edges[1:], strict=False))
+        >>> tokenizer = wb.ByteTokenizer().with_config(bos="<|MASK|>", add_eos=False)
+        >>> tokenizer.encode("a", add_special_tokens=True)
+        [259, 97]
+        """
+        roles = {"bos": bos, "eos": eos, "pad": pad, "unk": unk, "sep": sep, "cls": cls, "mask": mask}
+        others = {"add_bos": add_bos, "add_eos": add_eos, "chat_template": chat_template, "max_length": max_length}
+        changes = {name: value for name, value in (roles | others).items() if value is not INHERITED}
+        pipeline = editing.with_config(self._definition.pipeline, changes)
+        return BPETokenizer(replace(self._definition, pipeline=pipeline), self.run)
 
-    def _usage(self, corpus: Any) -> Usage:
-        pieces = counts_for(corpus, self._splitter, self._vocabulary.added, reuse=True)
-        counts, n_done = np.zeros(self.vocab_size, np.int64), 0
-        for ids, lengths in self._encode_pieces(pieces._data, pieces._ends):
-            np.add.at(counts, ids, np.repeat(pieces._counts[n_done : n_done + len(lengths)], lengths))
-            n_done += len(lengths)
-        return Usage(counts, int(counts.sum()) + pieces._n_special, pieces.n_bytes)
+    def transfer_embeddings(self, matrix: Matrix, old: "BPETokenizer") -> Matrix:
+        """From an array or tensor with a row for each id of `old`, one with a row for each id of this tokenizer.
 
-    def _unreachable(self) -> list[int]:
-        return sorted({*self._encoder.unreachable()} - {token.id for token in self._vocabulary.added})
+        A token that `old` has keeps its row. Any other gets the mean of the rows that `old` encodes it to, or
+        of all rows if there are none.
 
-    @cached_property
-    def _is_nested(self) -> bool:
-        return not self._ignore_merges and super()._is_nested
-
-    def _char_parts(self, char: str) -> tuple[int, ...]:
-        return tuple(id for id in self._encoder.byte_ids[list(char.encode())].tolist() if id >= 0)
-
-    def _with(self, vocabulary: Vocabulary, run: Run | None = None) -> Self:
-        return type(self)(vocabulary, self._splitter, self.scheme, self._ignore_merges, run)
-
-    def _describe(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        merges, details = describe(self._vocabulary, BYTES)
-        settings = {"ignore_merges": self._ignore_merges, "max_seq_len": self._max_length}
-        return merges, {"split": self._splitter.to_json(), **settings, **details}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if not name.endswith("_encoder")}
+        >>> old = wb.TextTrainer(["ab"]).tokenizer()
+        >>> new = wb.TextTrainer(["ab"], base=old).train(257).tokenizer()
+        >>> new.transfer_embeddings(np.arange(256.0), old)[-2:].tolist()
+        [255.0, 97.5]
+        """
+        if not isinstance(old, BPETokenizer):
+            raise TypeError(f"old must be the BPE tokenizer that the matrix belongs to, not {old!r:.80}")
+        return cast(Matrix, transferred(matrix, old.encoder.definition, self._definition))
 
     def __repr__(self) -> str:
-        n_admitted, n_missing = int((self._rules["left"] == ADMIT).sum()), len(self.missing_bytes)
-        notes = f" ({n_admitted:,} admit a character)" * bool(n_admitted)
-        notes += f", lacks {n_missing} bytes" * bool(n_missing)
-        return f"{super().__repr__()[:-1]}{notes}>"
+        text = super().__repr__().removesuffix(">")
+        if self.vocabulary.n_admitted:
+            text += f" ({self.vocabulary.n_admitted:,} admit a character)"
+        if self.missing_bytes:
+            text += f", lacks {len(self.missing_bytes)} bytes"
+        return f"{text}>"
+
+    def _with(self, definition: Definition, run: Run | None = None) -> Any:
+        return BPETokenizer(definition, run)
+
+    def _truncated(self, n_merges: int, run: Run | None) -> Any:
+        """Before the first superword, it has the split of the first phase again."""
+        definition = replace(self._definition, vocabulary=self.vocabulary.truncated(n_merges))
+        if self.run and "first_split" in self.run.kept and not (run and run.phases[-1].n_merges):
+            splitter = Splitter.from_json(self.run.kept["first_split"])
+            definition = replace(definition, pipeline=replace(definition.pipeline, splitter=splitter))
+        return BPETokenizer(definition, run)
+
+    def _describe(self) -> SavedForm:
+        merges, details = describe(self._definition)
+        settings = {
+            "split": self._definition.pipeline.splitter.to_json(),
+            "ignore_merges": self.vocabulary.ignore_merges,
+            "max_seq_len": self._max_length,
+        }
+        later = self._later_details()
+        has_later_run = self.run is not None and bool(self.run.kept or self.run.groups)
+        if later or has_later_run or self._definition.pipeline.format_version > 1:
+            settings["format_version"] = 2
+        return SavedForm(merges, settings | details | later)
+
+    def _later_details(self) -> dict[str, Any]:
+        """What format 1 has no place for, as far as there is any."""
+        vocabulary = self.vocabulary
+        later = self._definition.pipeline.later_json()
+        if vocabulary.alphabet != BYTES:
+            later["alphabet"] = vocabulary.alphabet.to_json()
+            later["atoms"] = list(map(vocabulary.alphabet.name, vocabulary.atoms))
+        if vocabulary.scores:
+            later["scores"] = [vocabulary.scores.get(id) for id in range(vocabulary.size)]
+        began_from_atoms = self.run is not None and self.run.n_base_merges is None
+        if began_from_atoms and len(vocabulary.trailing) < len(vocabulary.added):
+            later["trailing"] = list(vocabulary.trailing)
+        return later
+
+    def _describe_run(self, run: Run) -> dict[str, Any]:
+        saved = run.to_json()
+        saved["settings"]["extends"] = run.n_base_merges is not None
+        if len(run.phases) > 1:
+            saved["n_word_merges"] = run.phases[0].n_merges
+        return saved
 
 
 class ByteTokenizer(BPETokenizer):
-    """No merges: the bytes are ids 0–255, then come PAD, BOS, EOS and MASK."""
+    """No merges: the bytes are ids 0–255, then come PAD, BOS, EOS and MASK.
+
+    >>> wb.ByteTokenizer(max_seq_len=4).batch(["hello"])["input_ids"].tolist()
+    [[257, 104, 101, 258]]
+    """
+
+    export_formats = tuple(format.name for format in BPE_FORMATS if format.name != "sentencepiece")
 
     def __init__(self, max_seq_len: int = 512) -> None:
-        super().__init__(bytes_only(["<|PAD|>", "<|BOS|>", "<|EOS|>", "<|MASK|>"]), Splitter("gpt2"), "byte")
+        super().__init__(Definition("byte", bytes_only(_BYTE_SPECIALS), Pipeline.of("gpt2", _BYTE_SPECIALS)))
         self._max_length = whole_number("max_seq_len", max_seq_len, 2, 2**62)
 
     @property
     def max_seq_len(self) -> int | None:
         """The default `max_length` of `batch`."""
         return self._max_length
-
-    def _with(self, vocabulary: Vocabulary, run: Run | None = None) -> Any:
-        return BPETokenizer(vocabulary, self._splitter, self.scheme, run=run)
-
-
-def restore_bpe(merges: Mapping[str, Any], details: Mapping[str, Any]) -> BPETokenizer:
-    vocabulary = restore(merges, details, BYTES).checked()
-    if details["max_seq_len"] is not None:
-        return ByteTokenizer(details["max_seq_len"])
-    splitter, run = Splitter.from_json(details["split"]), Run.from_dict(details["run"], len(vocabulary.rules))
-    return BPETokenizer(vocabulary, splitter, details["scheme"], bool(details["ignore_merges"]), run)

@@ -1,82 +1,74 @@
-"""A text corpus: its documents, groups, summary and held-out part."""
+"""A text corpus, as users hold it: its documents, groups, summary and held-out part."""
 
-import copy
 import html
-import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-from workbench.files.opening import Location, find_files, kind_of, short_names
+import workbench
 from workbench.support.progress import progress
-from workbench.text.corpus.sources import TABLE_KINDS, File, Fragment, Strings
-from workbench.text.pipeline.added_tokens import utf8
+from workbench.support.utf8 import utf8
+from workbench.text.corpus.columns import NoTextColumn
+from workbench.text.corpus.contents import Contents
+from workbench.text.corpus.folders import describe_files
+from workbench.text.corpus.in_memory import sources_of
+from workbench.text.corpus.plain_form import contents_from_data, contents_to_data
+from workbench.text.corpus.sources import File, Stream, Strings
 
-_NOT_TEXT = frozenset(
-    ".png .jpg .jpeg .gif .bmp .ico .webp .tif .tiff .heic .svg .psd .mp3 .wav .flac .ogg .m4a .mp4 .mov .avi .mkv "
-    ".webm .pdf .doc .docx .xls .xlsx .ppt .pptx .odt .ods .epub .zip .tar .tgz .bz2 .xz .zst .7z .rar .jar .whl "
-    ".pyc .pyo .so .o .a .dll .dylib .exe .bin .class .wasm .mo .db .sqlite .ttf .otf .woff .woff2 .npy .npz .h5 "
-    ".hdf5 .pkl .pickle .pt .pth .safetensors .onnx .arrow .feather".split()
+_Table = Any  # of pandas, Arrow or datasets, none of which is imported
+_Items = Iterable[str] | Iterable[Mapping[str, Any]]
+Documents = _Items | Mapping[str, _Items]
+
+_SPLIT_DIFFERENTLY = (
+    "this run was trained on the split that hold_out(..., by_group=False) makes, and goes on with that. "
+    "Measure on the held-out part of that call: the run has seen most of the other"
 )
-_GOLDEN = 0.6180339887498949  # its multiples spread evenly, so even a short corpus gives its share
-
-
-class _Selection(NamedTuple):
-    """One side of a held-out split."""
-
-    share: float
-    phase: float
-    passage_chars: int
-    held_out: bool
-
-    def filter(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Fragment]:
-        for number, (group, text) in enumerate(self._passages(fragments), source_number):
-            if ((self.phase + number * _GOLDEN) % 1 < self.share) == self.held_out:
-                yield group, text, True
-
-    def _passages(self, fragments: Iterator[Fragment]) -> Iterator[tuple[str, str]]:
-        """Long documents are cut after a line end, or failing that before a space."""
-        held, size = "", self.passage_chars
-        for group, text, is_last in fragments:
-            held, start = held + text, 0
-            while len(held) - start > (size if is_last else 8 * size):
-                cut = held.find("\n", start + size, start + 8 * size) + 1
-                if not cut and len(held) - start <= 8 * size:
-                    break
-                cut = cut or max(held.find(" ", start + size, start + 8 * size), start + size)
-                yield group, held[start:cut]
-                start = cut
-            held = held[start:]
-            if is_last and held:
-                yield group, held
-                held = ""
+_READ_DIFFERENTLY = (
+    "this run was trained on {files} as an earlier release read and split them, and goes on with that text. "
+    "It may have seen any part of these files, so measure on others. A new run would read them as they are meant"
+)
+_PREVIEW_STYLE = "display:block;white-space:pre-wrap;background:none;opacity:.7;margin-top:4px"
 
 
 class TextCorpus:
-    """Documents, as any iterable of strings, or as a mapping from a group's name to its documents."""
+    """Text to train on or to measure with. Iterating gives its documents. For files, use `load_text`.
 
-    def __init__(self, documents: Iterable[str] | Mapping[str, Iterable[str]]) -> None:
-        groups = documents if isinstance(documents, Mapping) else {"text": documents}
-        self._sources: list[tuple[int, Strings | File]] = []
-        self._selections: tuple[_Selection, ...] = ()
-        self._group: str | None = None
+    Args:
+        documents: Any iterable of strings or of records, a DataFrame, an Arrow table, a `Dataset` or an
+            `IterableDataset`; or a mapping from a group's name to any of these. An iterator is read now, and held.
+        column: The column that holds the text. By default `text` or `content`, or the only one.
+        group_by: A column that names each row's group.
+
+    Attributes:
+        skipped: The files that `load_text` found and passed over.
+
+    >>> corpus = wb.TextCorpus({"en": ["one", "two"], "de": ["eins"]})
+    >>> list(corpus)
+    ['one', 'two', 'eins']
+    >>> list(corpus.groups["de"])
+    ['eins']
+    >>> list(wb.TextCorpus([{"lang": "en", "body": "one"}], column="body", group_by="lang").groups)
+    ['en']
+    """
+
+    domain: ClassVar[str] = "text"
+
+    def __init__(
+        self, documents: Documents | _Table, *, column: str | None = None, group_by: str | None = None
+    ) -> None:
+        column, group_by = (None if name is None else str(name) for name in (column, group_by))  # pandas has numbers
+        self.contents = Contents(tuple(enumerate(sources_of(documents, column, group_by, is_read_once=False))))
         self.skipped: Sequence[Path] = ()
-        for number, (name, texts) in enumerate(groups.items()):
-            texts = [texts] if isinstance(texts, str) else list(texts)
-            for at, text in enumerate(texts):
-                if not isinstance(text, str):
-                    raise TypeError(f"document {at} is a {type(text).__name__}, not a str; load_text reads files")
-            self._sources.append((number, Strings(texts, str(name))))
 
     @property
     def files(self) -> list[Path]:
         """The files that are read. `skipped` lists those that were found and passed over."""
-        return [source.path for _, source in self._sources if isinstance(source, File)]
+        return [source.path for _, source in self.contents.sources if isinstance(source, File)]
 
     def __iter__(self) -> Iterator[str]:
         parts: list[str] = []
-        for _, text, is_last in self._fragments():
+        for _, text, is_last in self.contents.fragments():
             parts.append(text)
             if is_last:
                 yield "".join(parts)
@@ -85,134 +77,144 @@ class TextCorpus:
     @cached_property
     def groups(self) -> dict[str, "TextCorpus"]:
         """The corpus by group: by file, unless `group_by=` named a column."""
-        if any(source.group_column for _, source in self._sources):
-            return {name: self._with(_group=name) for name in dict.fromkeys(group for group, *_ in self._fragments())}
-        return {source.group: self._with(_sources=[(number, source)]) for number, source in self._sources}
+        return {name: corpus_of(part, self.skipped) for name, part in self.contents.groups().items()}
 
-    def hold_out(self, share: float = 0.1, *, seed: int = 0) -> tuple["TextCorpus", "TextCorpus"]:
-        """Split into (training, held-out). Documents stay whole unless they are a large part of the corpus."""
+    def hold_out(
+        self, share: float = 0.1, *, seed: int = 0, by_group: bool = True
+    ) -> tuple["TextCorpus", "TextCorpus"]:
+        """Split into (training, held-out). Every group gives its share, and parallel groups give the same lines.
+
+        Documents stay whole unless they are a large part of their group.
+
+        Args:
+            share: About how much to hold out, above 0 and below 1.
+            seed: The same seed gives the same split.
+            by_group: If False, the share is of the corpus as a whole, so that small files stay whole.
+
+        >>> corpus = wb.TextCorpus(f"line {number}" for number in range(100))
+        >>> training, held_out = corpus.hold_out(0.2)
+        >>> len(list(training)), len(list(held_out))
+        (80, 20)
+        """
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
-        passage_chars = min(max(1 << (self._size // 100).bit_length(), 64), 1 << 16)
-        phase = random.Random(f"{seed} {len(self._selections)}").random()
-        training, held_out = (
-            self._with(_selections=(*self._selections, _Selection(share, phase, passage_chars, side)))
-            for side in (False, True)
-        )
-        return training, held_out
+        training, held_out = self.contents.split(share, seed, by_group=by_group)
+        return corpus_of(training, self.skipped), corpus_of(held_out, self.skipped)
 
     def preview(self, n_chars: int = 500) -> str:
-        """The start of the text, a document to a line."""
+        r"""The first `n_chars` characters of the text, a document to a line.
+
+        >>> wb.TextCorpus(["one", "two", "three"]).preview(10)
+        'one\ntwo\nth'
+        """
         text = ""
-        for _, fragment, is_last in self._fragments():
-            text += fragment[:n_chars] + "\n" * (is_last and not fragment.endswith("\n"))
+        for _, fragment, is_last in self.contents.fragments():
+            text += fragment[:n_chars]
+            if is_last and not fragment.endswith("\n"):
+                text += "\n"
             if len(text) >= n_chars:
                 break
-        return utf8(text[:n_chars]).decode()
+        return utf8(text[:n_chars]).decode()  # lone surrogates cannot be shown
 
     def summary(self) -> dict[str, int]:
-        """Counts of files, documents, groups, characters and UTF-8 bytes. Reads the corpus once."""
+        """Counts of files, documents, groups, characters and UTF-8 bytes. Reads the corpus once.
+
+        >>> wb.TextCorpus(["tea", "café"]).summary()
+        {'files': 0, 'skipped': 0, 'documents': 2, 'groups': 1, 'characters': 7, 'bytes': 8}
+        """
         return dict(self._summary)
 
     @cached_property
     def _summary(self) -> dict[str, int]:
-        n_documents = n_chars = n_bytes = 0
+        n_documents = 0
+        n_chars = 0
+        n_bytes = 0
         groups = set()
-        with progress("Reading", self._size, "B") as advance:
-            for group, text, is_last in self._fragments():
+        with progress("Reading", self.contents.size, "B") as advance:
+            for group, text, is_last in self.contents.fragments():
                 size = len(utf8(text))
-                n_documents, n_chars, n_bytes = n_documents + is_last, n_chars + len(text), n_bytes + size
+                n_bytes += size
+                n_chars += len(text)
+                if is_last:
+                    n_documents += 1
                 groups.add(group)
                 advance(size)
-        counts = {"documents": n_documents, "groups": len(groups), "characters": n_chars, "bytes": n_bytes}
-        return {"files": len(self.files), "skipped": len(self.skipped), **counts}
+        return {
+            "files": len(self.files),
+            "skipped": len(self.skipped),
+            "documents": n_documents,
+            "groups": len(groups),
+            "characters": n_chars,
+            "bytes": n_bytes,
+        }
 
     def __repr__(self) -> str:
-        def named(verb: str, paths: Sequence[Path]) -> str:
-            names = ", ".join(path.name for path in paths[:5]) + ", …" * (len(paths) > 5)
-            return f"{verb} {len(paths):,} {'file' if len(paths) == 1 else 'files'} ({names})"
-
-        what = f"{named('read from', self.files)}, {self._size:,} bytes" if self.files else f"{self._size:,} characters"
-        parts = "".join(
-            f"the held-out {s.share:.0%} of " if s.held_out else f"the training {1 - s.share:.0%} of "
-            for s in reversed(self._selections)
-        )
-        return f"<TextCorpus: {parts}{what}{'; ' + named('passed over', self.skipped) if self.skipped else ''}>"
+        if self.files:
+            description = f"read from {describe_files(self.files)}, {self.contents.size:,} bytes"
+        elif any(isinstance(source, Stream) for _, source in self.contents.sources):
+            description = "read from a stream"
+        elif all(isinstance(source, Strings) for _, source in self.contents.sources):
+            description = f"{self.contents.size:,} characters"
+        else:
+            description = f"read from a table, {self.contents.size:,} bytes"
+        for side in self.contents.selections:
+            part = f"held-out {side.share:.0%}" if side.held_out else f"training {1 - side.share:.0%}"
+            description = f"the {part} of {description}"
+        if self.skipped:
+            description += f"; passed over {describe_files(self.skipped)}"
+        return f"<TextCorpus: {description}>"
 
     def _repr_html_(self) -> str:
-        style = "display:block;white-space:pre-wrap;background:none;opacity:.7;margin-top:4px"
-        title, start = html.escape(repr(self)[1:-1]), html.escape(self.preview(300))
-        return f'<code>{title}</code><code style="{style}">{start}…</code>'
+        title = html.escape(repr(self)[1:-1])
+        start = html.escape(self.preview(300))
+        return f'<code>{title}</code><code style="{_PREVIEW_STYLE}">{start}…</code>'
 
-    @cached_property
-    def _size(self) -> int:
-        """Roughly, in bytes, before any held-out split."""
-        return sum(source.size for _, source in self._sources)
-
-    @cached_property
-    def _counted(self) -> dict[str, Any]:
-        """The latest piece counts, by their settings, so that measuring does not read the corpus again."""
-        return {}
-
-    def _fragments(self) -> Iterator[Fragment]:
-        for number, source in self._sources:
-            fragments = source.fragments()
-            for selection in self._selections:
-                fragments = selection.filter(fragments, number)
-            yield from fragments if self._group is None else (each for each in fragments if each[0] == self._group)
-
-    def _shards(self, n_shards: int) -> list["TextCorpus"]:
-        return [
-            self._with(_sources=self._sources[at::n_shards]) for at in range(min(n_shards, len(self._sources)) or 1)
-        ]
-
-    def _with(self, **changes: Any) -> "TextCorpus":
-        changed = copy.copy(self)
-        changed.__dict__.update(changes)
-        return changed
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("_sources", "_selections", "_group", "skipped")}
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[str, dict[str, Any]]]:
+        data = contents_to_data(self.contents)
+        data["skipped"] = [str(path) for path in self.skipped]
+        return workbench.unpickle, ("corpus", data)
 
 
-def as_corpus(corpus: Any) -> TextCorpus:
+def restore_corpus(data: dict[str, Any]) -> TextCorpus:
+    """The corpus that was pickled or copied as this plain data."""
+    contents = contents_from_data(data)
+    skipped = [Path(name) for name in data["skipped"]]
+    if any(isinstance(source, File) for _, source in contents.sources):
+        return corpus_of(contents, skipped)
+    return corpus_of(contents, tuple(skipped))  # as `TextCorpus(...)` has it
+
+
+def corpus_of(contents: Contents, skipped: Sequence[Path] = ()) -> TextCorpus:
+    corpus = TextCorpus({})
+    corpus.contents = contents
+    corpus.skipped = skipped
+    return corpus
+
+
+def former_readings(corpus: object) -> Iterator[tuple[TextCorpus, str]]:
+    """What the calls that made this corpus gave in earlier releases, each with a warning for a run that had it."""
+    if not isinstance(corpus, TextCorpus):
+        return
+    for former in corpus.contents.former:
+        reading = corpus_of(former)
+        if former.sources == corpus.contents.sources:
+            yield reading, _SPLIT_DIFFERENTLY
+        else:
+            yield reading, _READ_DIFFERENTLY.format(files=describe_files(reading.files))
+
+
+def as_corpus(corpus: object, *, is_read_once: bool = False) -> TextCorpus:
+    """A corpus as it is, or one made of documents. A single string or path is refused.
+
+    A caller that says it `is_read_once` gets iterators streamed, not held. It must not keep such a corpus.
+    """
+    if isinstance(corpus, TextCorpus):
+        return corpus
     if isinstance(corpus, str | Path):
         raise TypeError(f"expected a corpus, not {corpus!r:.60}; use load_text(path) or TextCorpus([text])")
-    return corpus if isinstance(corpus, TextCorpus) else TextCorpus(corpus)
-
-
-def load_text(
-    source: Location | Iterable[Location],
-    *,
-    column: str | None = None,
-    encoding: str = "utf-8",
-    lines: bool = False,
-    group_by: str | None = None,
-) -> TextCorpus:
-    """Open files, folders or globs of plain text, JSON Lines, CSV, TSV or Parquet, gzipped or not.
-
-    A plain file is one document, and a table has one per row, in `column`. With `lines=True` each
-    line that is not empty is a document, without its line end. Files are read when they are used.
-    """
-    tables_only = column is not None or group_by is not None
-
-    def wanted(path: Path) -> bool:
-        if tables_only:
-            return kind_of(path) in TABLE_KINDS
-        return kind_of(path) not in _NOT_TEXT and path.name.lower() != "desktop.ini"
-
-    paths, skipped = find_files(source, wanted)
-    if not paths:
-        kind = "tables" if tables_only else "text files"
-        raise ValueError(f"the corpus is empty: found no {kind} in {source!s:.200} ({len(skipped)} passed over)")
-    corpus = TextCorpus({})
-    corpus.skipped, has_text = skipped, False
-    for number, (path, name) in enumerate(zip(paths, short_names(paths), strict=True)):
-        if tables_only and not wanted(path):
-            raise ValueError(f"{path} has no columns; they are read from {', '.join(TABLE_KINDS)} files")
-        file = File(path.absolute(), name, encoding, lines, column, group_by)
-        has_text |= next(file.fragments(), None) is not None  # a wrong column or encoding shows at once
-        corpus._sources.append((number, file))
-    if not has_text:
-        raise ValueError(f"the corpus is empty: {source!s:.200} holds no text")
-    return corpus
+    if getattr(type(corpus), "domain", None) in ("text", "actions"):  # piece counts, episodes or a tokenizer
+        raise TypeError(f"this needs the documents of a text corpus, not {corpus!r:.100}")
+    try:
+        return corpus_of(Contents(tuple(enumerate(sources_of(corpus, None, None, is_read_once=is_read_once)))))
+    except NoTextColumn as error:
+        raise ValueError(f"{error}, as in wb.TextCorpus(table, column=...)") from None

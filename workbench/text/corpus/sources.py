@@ -1,126 +1,222 @@
-"""Reading text files. A source can be read many times, and pickled to a worker that reads it there."""
+"""Where documents come from. A source can be pickled to a worker that reads it there, and read many times.
 
-import json
-from collections.abc import Iterator, Sequence
+Only a `Stream` over an iterator can do neither.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from workbench.files.delimited import Row, find_column, listed, open_parquet, plain, read_delimited
-from workbench.files.opening import kind_of, open_text
+from workbench.files.opening import Span, open_text
+from workbench.support.warnings import warn
+from workbench.text.corpus import tables
+from workbench.text.corpus.columns import Cell, Columns, arrow_cells, record_cells
 
 Fragment = tuple[str, str, bool]
 """A group's name, some text of a document, and whether the document ends there."""
 
-TABLE_KINDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
+Layout = Literal["plain", "delimited", "headless", "always_quoted", "json", "parquet", "arrow"]
+"""A delimited file is "headless" if it is one column without a name. "always_quoted" is for former readings."""
+
 READ_CHARS = 1 << 18
-_USUAL_COLUMNS = ("text", "content")
+_DATASET_BATCH_ROWS = 64
+_REMEDIES: dict[Any, str] = {
+    os.PathLike: "load_text reads files",
+    bytes: "decode it first",
+    type(None) | float: "leave out the missing texts, or give their whole table to TextCorpus",
+    object: "give the texts one by one, each as a str",
+}
 
 
 @dataclass(frozen=True)
 class Strings:
+    """Documents in memory. They are all of one group, unless `row_groups` names that of each."""
+
     documents: Sequence[str]
     group: str
-    group_column = None
+    row_groups: Sequence[str] | None = None
 
     @property
     def size(self) -> int:
+        """In characters."""
         return sum(map(len, self.documents))
 
+    @property
+    def has_group_column(self) -> bool:
+        return self.row_groups is not None
+
     def fragments(self) -> Iterator[Fragment]:
-        for document in self.documents:
-            n_before_last = max(len(document) - 1, 0) // READ_CHARS * READ_CHARS
-            for start in range(0, n_before_last, READ_CHARS):
-                yield self.group, document[start : start + READ_CHARS], False
-            yield self.group, document[n_before_last:], True
+        if self.row_groups is not None:
+            return _of_cells(zip(self.row_groups, self.documents, strict=True))
+        return _in_fragments(zip(repeat(self.group), self.documents))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """An Arrow table or a `datasets.Dataset`, which may be mapped from the disk, so it is not copied."""
+
+    table: Any
+    columns: Columns  # named exactly
+
+    @property
+    def group(self) -> str:
+        return self.columns.group
+
+    @property
+    def is_dataset(self) -> bool:
+        return hasattr(self.table, "with_format")
+
+    @property
+    def size(self) -> int:
+        """In bytes. A dataset may be a selection of the rows that it stores."""
+        stored = (self.table.data if self.is_dataset else self.table).column(self.columns.column)
+        return stored.nbytes * len(self.table) // max(len(stored), 1)
+
+    @property
+    def has_group_column(self) -> bool:
+        return self.columns.group_column is not None
+
+    def fragments(self) -> Iterator[Fragment]:
+        batches = self.table.with_format("arrow").iter(_DATASET_BATCH_ROWS) if self.is_dataset else [self.table]
+        return _of_cells(arrow_cells(self.columns, batches))
+
+
+@dataclass(eq=False)
+class Stream:
+    """Texts or records that are made as they are read, such as those of an `IterableDataset`."""
+
+    items: Iterable[Any]
+    columns: Columns
+    is_read_once: bool = False
+    size = 0  # it is not known
+    _has_given = False
+
+    @property
+    def group(self) -> str:
+        return self.columns.group
+
+    @property
+    def has_group_column(self) -> bool:
+        return self.columns.group_column is not None
+
+    def fragments(self) -> Iterator[Fragment]:
+        is_spent = self.is_read_once and self._has_given
+        items = iter(() if is_spent else self.items)
+        first = list(islice(items, 1))
+        if self._has_given and not first:
+            raise ValueError(f"{self.columns.place} can be read only once; wb.TextCorpus(list(...)) keeps its texts")
+        if not first:
+            warn_of_spent(self.columns.place)
+            return
+        self._has_given = True
+        if isinstance(first[0], Mapping) or self.columns.names:
+            yield from _of_cells(record_cells(self.columns, enumerate(chain(first, items)), "record"))
+        else:
+            yield from _in_fragments(zip(repeat(self.group), checked_texts(chain(first, items))))
 
 
 @dataclass(frozen=True)
 class File:
+    """A plain file or a table. With `lines`, each line that is not empty is a document.
+
+    A `span` narrows it to some rows of a Parquet or Arrow file, or to some bytes of another.
+    """
+
     path: Path
     group: str
+    layout: Layout
     encoding: str
     lines: bool
     column: str | None
     group_column: str | None
+    span: Span | None = None
+    share: float = 1  # of the file, that the span is
 
     @property
     def size(self) -> int:
-        return self.path.stat().st_size
+        """In bytes on the disk."""
+        return round(self.path.stat().st_size * self.share)
+
+    @property
+    def has_group_column(self) -> bool:
+        return bool(self.group_column)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the span ends within a document."""
+        is_one_document = self.layout == "plain" and not self.lines
+        return is_one_document and self.span is not None and self.span[1] < self.path.stat().st_size
+
+    @property
+    def columns(self) -> Columns:
+        place = tables.place_of(self.path, self.span if self.layout == "json" else None)
+        return Columns(place, self.column, self.group_column, self.group)
 
     def fragments(self) -> Iterator[Fragment]:
-        if kind_of(self.path) in TABLE_KINDS:
-            for place, text, group in self._cells():
-                if text is not None and not isinstance(text, str):
-                    raise ValueError(f"{self.path}, {place}: expected text, not {text!r:.60}; pass another column=")
-                documents = [text] if not (text and self.lines) else text.replace("\r\n", "\n").split("\n")
-                yield from ((str(group), document, True) for document in documents if document)
-            return
-        with open_text(self.path, self.encoding) as file:
-            if self.lines:
-                yield from ((self.group, text, True) for line in file if (text := line.rstrip("\r\n")))
-                return
+        if self.layout == "plain":
+            return self._lines() if self.lines else self._one_document()
+        return _lines_of_cells(self._cells()) if self.lines else _of_cells(self._cells())
+
+    def _cells(self) -> Iterator[Cell]:
+        if self.layout == "parquet":
+            return tables.parquet_cells(self.path, self.columns, self.span)
+        if self.layout == "arrow":
+            return tables.arrow_file_cells(self.path, self.columns, self.span)
+        if self.layout == "json":
+            return tables.json_cells(self.path, self.encoding, self.columns, self.span)
+        is_always_quoted = self.layout == "always_quoted"
+        rows = tables.delimited_rows(self.path, self.encoding, self.columns, is_always_quoted=is_always_quoted)
+        return tables.delimited_cells(self.columns, rows, has_header=self.layout != "headless")
+
+    def _lines(self) -> Iterator[Fragment]:
+        with open_text(self.path, self.encoding, self.span) as file:
+            for line in file:
+                text = line.rstrip("\r\n")
+                if text:
+                    yield self.group, text, True
+
+    def _one_document(self) -> Iterator[Fragment]:
+        with open_text(self.path, self.encoding, self.span) as file:
             text = file.read(READ_CHARS)
             while text:
                 following = file.read(READ_CHARS)
                 yield self.group, text, not following
                 text = following
 
-    def _cells(self) -> Iterator[tuple[str, Any, Any]]:
-        """(place, text, group) for each row."""
-        kind = kind_of(self.path)
-        return self._parquet() if kind == ".parquet" else self._csv() if kind in (".csv", ".tsv") else self._jsonl()
 
-    def _choose(self, names: Sequence[str], where: str = "", chosen: str | None = None) -> tuple[int, int | None]:
-        """The positions of the text column and of the group column."""
-        place = f"{self.path}{where}"
-        usual = [name for name in names if plain(name) in _USUAL_COLUMNS]
-        wanted = self.column or chosen or (usual[0] if len(usual) == 1 else names[0] if len(names) == 1 else None)
-        if wanted is None:
-            raise ValueError(f"{place}: which column holds the text? Pass column= with one of {listed(names)}")
-        group = find_column(place, self.group_column, names) if self.group_column else None
-        return find_column(place, wanted, names), group
+Source = Strings | Rows | Stream | File
 
-    def _find_header(self, rows: list[Row]) -> int | None:
-        """Only narrower title lines may come before it, or a cell of data that says "text" would pass for it."""
-        wanted, widest = (plain(self.column),) if self.column else _USUAL_COLUMNS, 0
-        for at, row in enumerate(rows):
-            width = sum(bool(cell.strip()) for cell in row)
-            if widest < max(width, 2) and any(plain(cell) in wanted for cell in row):
-                return at
-            widest = max(widest, width)
-        return None
 
-    def _csv(self) -> Iterator[tuple[str, Any, Any]]:
-        rows = read_delimited(self.path, self.encoding, self._find_header)
-        for _, header in rows:
-            text, group = self._choose(header)
-            yield from (("", row[text], self.group if group is None else row[group].strip()) for _, row in rows)
+def checked_texts(texts: Iterable[object]) -> Iterator[str]:
+    for at, text in enumerate(texts):
+        if not isinstance(text, str):
+            remedy = next(remedy for kind, remedy in _REMEDIES.items() if isinstance(text, kind))
+            raise TypeError(f"document {at} is a {type(text).__name__}, not a str; {remedy}")
+        yield text
 
-    def _parquet(self) -> Iterator[tuple[str, Any, Any]]:
-        with open_parquet(self.path) as table:
-            names = table.schema_arrow.names
-            text, group = (None if at is None else names[at] for at in self._choose(names))
-            for batch in table.iter_batches(1024, columns=list({text, group or text})):
-                groups = batch[group].to_pylist() if group else [self.group] * len(batch)
-                yield from zip([f"column {text!r}"] * len(batch), batch[text].to_pylist(), groups, strict=True)
 
-    def _jsonl(self) -> Iterator[tuple[str, Any, Any]]:
-        names: list[str] | None = None
-        chosen = None  # the first line settles the column for all
-        with open_text(self.path, self.encoding) as file:
-            for number, line in enumerate(file, 1):
-                if not line.strip():
-                    continue
-                try:
-                    record = json.loads(line)
-                except (ValueError, RecursionError) as error:
-                    raise ValueError(
-                        f"{self.path}, line {number}: broken JSON ({getattr(error, 'msg', error)})"
-                    ) from None
-                record = record if isinstance(record, dict) else {self.column or chosen or "text": record}
-                if list(record) != names:
-                    names = list(record)
-                    text, group = self._choose(names, f", line {number}", chosen)
-                    chosen = names[text]
-                yield f"line {number}", record[names[text]], self.group if group is None else record[names[group]]
+def warn_of_spent(place: str) -> None:
+    warn(f"{place} gave no documents; an iterator is empty once it has been read, so make it again")
+
+
+def _in_fragments(documents: Iterable[tuple[str, str]]) -> Iterator[Fragment]:
+    for group, document in documents:
+        start = 0
+        while len(document) - start > READ_CHARS:
+            yield group, document[start : start + READ_CHARS], False
+            start += READ_CHARS
+        yield group, document[start:], True
+
+
+def _of_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
+    return ((group, text, True) for group, text in cells if text)
+
+
+def _lines_of_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
+    for group, text in cells:
+        for line in (text or "").replace("\r\n", "\n").split("\n"):
+            if line:
+                yield group, line, True

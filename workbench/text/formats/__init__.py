@@ -1,43 +1,36 @@
-"""Other libraries' files. A module's `write` returns the files' contents and what they leave out."""
+"""The table of other libraries' formats for text.
 
-import re
-from pathlib import Path
-from typing import Any
+Each row's module has:
 
-from workbench.core.artifact import parsing
-from workbench.files.saving import write_files
-from workbench.support.warnings import warn
-from workbench.text.formats import gpt2, huggingface, tiktoken, tsv, uni, vocab_json
-from workbench.text.formats.reading import Given
-from workbench.text.tokenizer import TextTokenizer
+- `FILES`: patterns for the usual names of its files, the main one first. In a folder, a usual name wins.
+- `looks_like(head)`: whether a file's first 64 KB, less any byte order mark, are those of its main file.
+- `claims(path)`, if it has several files: whether this is another of them, given what lies beside it.
+- `read(path, given)`: a `Definition`. The path is a file that it recognised, under any name.
 
-# The formats that say most come first. Each module's `FILES` match its files' names, the main one first.
-FORMATS: dict[str, Any] = {
-    "huggingface": huggingface,
-    "gpt2": gpt2,
-    "tiktoken": tiktoken,
-    "uni": uni,
-    "tsv": tsv,
-    "vocab-json": vocab_json,
-}
+Those in `BPE_FORMATS`, and `VOCAB_JSON`, also have:
 
+- `check(definition)`: raises ValueError, with the reason, if the format would change an id.
+- `write(definition, name)`: the files' contents and what they leave out, for a definition that passed the check.
+- `notes_on_folder(definition, folder)`, if what lies in the folder already can change what the files mean.
+"""
 
-def export(tokenizer: TextTokenizer, folder: Path, format: str, name: str) -> Path:
-    if format not in tokenizer.export_formats:
-        raise ValueError(
-            f"the format {format!r} cannot hold this {tokenizer.scheme} tokenizer; "
-            f"use save_pretrained, or one of {', '.join(tokenizer.export_formats)}"
-        )
-    if not re.fullmatch(r"[^/\\\0]+", name):
-        raise ValueError(f"{name=} must be part of a file's name, not a path")
-    write: Any = uni.write_gpt2_flavour if format == "uni-gpt2" else FORMATS[format].write
-    contents, left_out = write(tokenizer, name)
-    if left_out:
-        warn(f"the {format} export {'; it '.join(left_out)}")
-    return write_files(folder, contents)
+from workbench.core.records import Format
 
+_HERE = "workbench.text.formats"
 
-def read(path: Path, format: str, given: Given) -> TextTokenizer:
-    with parsing(path):
-        tokenizer: TextTokenizer = FORMATS[format].read(path, given)
-    return tokenizer
+# The formats that say most come first, since a folder may hold several.
+BPE_FORMATS = (
+    Format("huggingface", f"{_HERE}.huggingface"),
+    Format("sentencepiece", f"{_HERE}.sentencepiece"),
+    Format("gpt2", f"{_HERE}.gpt2"),
+    Format("tiktoken", f"{_HERE}.tiktoken"),
+    Format("uni", f"{_HERE}.uni"),
+    Format("uni-gpt2", f"{_HERE}.uni_gpt2"),
+    Format("tsv", f"{_HERE}.tsv"),
+)
+VOCAB_JSON = Format("vocab-json", f"{_HERE}.vocab_json")
+BARE_MERGES = Format("bare", f"{_HERE}.bare_merges")
+TEKKEN = Format("tekken", f"{_HERE}.tekken")
+FORMATS = (BPE_FORMATS[0], TEKKEN, *BPE_FORMATS[1:], BARE_MERGES, VOCAB_JSON)
+TELLING_FORMATS = tuple(format for format in FORMATS if format is not VOCAB_JSON)
+"""Those that a file's content tells. Any table of numbers would pass for the other."""

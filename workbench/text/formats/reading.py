@@ -1,47 +1,60 @@
-"""What the formats share: building a tokenizer from a table and merges, and checking what a format can hold."""
+"""What the readers share: building a definition from a table of tokens and spelled merges."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from workbench.core.artifact import read_text
-from workbench.core.merges import ADMIT, as_rules
-from workbench.files.saving import file_names
-from workbench.support.checks import MAX_COUNT, MAX_VOCAB_SIZE, whole_number
+import numpy as np
+
+from workbench.core.merges import Row, are_pairs, as_rules
+from workbench.files.definitions import read_text
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_COUNT, MAX_VOCAB_SIZE
 from workbench.support.warnings import warn
-from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.pipeline.added_tokens import AddedToken, numbered
+from workbench.text.definition import Definition
+from workbench.text.pipeline import splits
+from workbench.text.pipeline.added_tokens import AddedToken, Asked
 from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.vocabulary.table import Vocabulary
+from workbench.text.pipeline.stage import TextStage
+from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
+from workbench.text.vocabulary.table import TextVocabulary
 
-Written = tuple[dict[str, bytes], list[str]]
-SpelledMerge = tuple[str, str, str, int]  # where it stands, left, right, count
+Unspell = Callable[[str], bytes]
+
+_NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 
 
 class Given(NamedTuple):
     """What the caller supplies because a format lacks it."""
 
     split: Split
-    special_tokens: Sequence[str] | Mapping[str, int]
+    special_tokens: Asked
+    states_split: bool  # if not, `split` is only the default
+    states_tokens: bool
 
 
-def sibling(path: Path, name: str) -> Path:
-    """The file of that name beside `path`, in any letter case."""
-    names = file_names(path.parent)
-    return path.parent / (
-        name if name in names else next((each for each in names if each.lower() == name.lower()), name)
-    )
+class SpelledMerge(NamedTuple):
+    place: str  # where it stands in its file
+    left: str
+    right: str
+    n_seen: int = 0
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
     """(place, line) for each line that is not empty."""
-    return ((f"line {at}", line) for at, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t"))
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip(" \t"):
+            yield f"line {number}", line
 
 
-def token_table(ids: Iterable[tuple[str, Any]], unspell: Callable[[str], bytes]) -> dict[int, bytes]:
+def token_table(entries: Iterable[tuple[str, object]], unspell: Unspell) -> dict[int, bytes]:
+    """From (spelling, id) pairs, in order of id."""
     tokens: dict[int, bytes] = {}
-    for text, id in ids:
-        if whole_number(f"the id of {text!r:.60}", id, 0, MAX_VOCAB_SIZE - 1) in tokens:
+    for text, given_id in entries:
+        id = whole_number(f"the id of {text!r:.60}", given_id, 0, MAX_VOCAB_SIZE - 1)
+        if id in tokens:
             raise ValueError(f"the id {id} is repeated, at {text!r:.60}")
         tokens[id] = unspell(text)
     if len(set(tokens.values())) < len(tokens):
@@ -49,93 +62,95 @@ def token_table(ids: Iterable[tuple[str, Any]], unspell: Callable[[str], bytes])
     return dict(sorted(tokens.items()))
 
 
-def ranked_rules(
-    tokens: dict[int, bytes], merges: Iterable[SpelledMerge], unspell: Callable[[str], bytes]
-) -> list[tuple[int, int, int, int, int]]:
-    ids, rules = {token: id for id, token in tokens.items()}, {}
+def ranked_rules(tokens: Mapping[int, bytes], merges: Iterable[SpelledMerge], unspell: Unspell) -> list[Row]:
+    ids = {token: id for id, token in tokens.items()}
+    rules: dict[tuple[bytes, bytes], Row] = {}
     for place, left_text, right_text, count in merges:
-        left, right = unspell(left_text), unspell(right_text)
+        left = unspell(left_text)
+        right = unspell(right_text)
         for text, token in ((left_text, left), (right_text, right), (left_text + right_text, left + right)):
             if token not in ids:
                 raise ValueError(f"{place}: the token {text!r:.60} is not in the vocabulary")
         if (left, right) in rules:
             raise ValueError(f"{place}: the merge of {left_text!r:.60} and {right_text!r:.60} is repeated")
-        rules[left, right] = (
-            ids[left],
-            ids[right],
-            0,
-            whole_number(f"{place}: the count", count, 0, MAX_COUNT),
-            ids[left + right],
-        )
+        count = whole_number(f"{place}: the count", count, 0, MAX_COUNT)
+        rules[left, right] = ids[left], ids[right], 0, count, ids[left + right]
     return list(rules.values())
 
 
 def assemble(
     tokens: dict[int, bytes],
-    rules: Sequence[tuple[int, int, int, int, int]],
+    rules: Sequence[Row],
     given: Given,
     *,
     scheme: str = "byte",
     ignore_merges: bool = False,
-) -> BPETokenizer:
-    """A special token keeps the id that the table or the caller gives it, or else follows the last one."""
+    amend: Callable[[Definition], Definition] = lambda definition: definition,
+) -> Definition:
+    """For a format that holds neither a split nor special tokens. `amend` adds what is known from elsewhere."""
+    asked = given.special_tokens
+    pipeline = Pipeline(Splitter.of(given.split), tuple(map(AddedToken, asked.texts)), asked.roles)
     made = {rule[4] for rule in rules}
-    ids, added = {token: id for id, token in tokens.items() if id not in made and len(token) > 1}, []
-    next_id = max(tokens, default=0) + 1
-    for token in numbered(given.special_tokens, 0):
-        stated = given.special_tokens[token.text] if isinstance(given.special_tokens, Mapping) else None
-        added.append(AddedToken(token.text, ids.get(token.text.encode(), next_id) if stated is None else stated))
-        next_id = max(next_id, added[-1].id + 1)
-    vocabulary = Vocabulary(tokens, as_rules(rules), tuple(added))
-    tokenizer = finish(vocabulary, Splitter(given.split), scheme, ignore_merges)
-    unused = [token for id, token in tokenizer._vocabulary.tokens.items() if id not in made and len(token) > 1]
+    unmade = {token: id for id, token in tokens.items() if id not in made and len(token) > 1}
+    added = _special_ids(asked, unmade, next_id=max(tokens, default=0) + 1)
+    vocabulary = TextVocabulary(tokens, as_rules(rules), added, ignore_merges=ignore_merges)
+    definition = finish(amend(Definition(scheme, vocabulary, pipeline)))
+    unused = [token for token, id in unmade.items() if id in definition.vocabulary.tokens]
     if unused and not ignore_merges:
         shown = ", ".join(repr(token.decode(errors="backslashreplace"))[:40] for token in unused[:5])
         warn(f"no merge makes {len(unused):,} of the tokens ({shown}); pass those that are special as special_tokens=")
-    return tokenizer
+    return definition
 
 
-def finish(vocabulary: Vocabulary, splitter: Splitter, scheme: str, ignore_merges: bool) -> BPETokenizer:
-    """Check a vocabulary, and take out of its table the added tokens that merging never makes or uses."""
-    vocabulary.checked()
-    merges = vocabulary.rules[vocabulary.rules["left"] != ADMIT]
-    involved = {*vocabulary.rules["id"].tolist(), *merges["left"].tolist(), *merges["right"].tolist()}
-    for token in vocabulary.added:
-        if token.id not in involved and len(token.text.encode()) > 1:
-            vocabulary.tokens.pop(token.id, None)
-    tokenizer = BPETokenizer(vocabulary.checked(), splitter, scheme, ignore_merges)
-    if missing := tokenizer.missing_bytes:
+def _special_ids(asked: Asked, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
+    """A special token keeps the id that the caller or the table gives it, or else follows the last one."""
+    ids = {}
+    for text in asked.texts:
+        ids[text] = asked.ids.get(text, unmade.get(text.encode(), next_id))
+        next_id = max(next_id, ids[text] + 1)
+    return ids
+
+
+def finish(definition: Definition) -> Definition:
+    """Check a definition, and take out of its table the added tokens that merging never makes or uses."""
+    vocabulary = definition.vocabulary.checked(trusts_rules=True)
+    pairs = vocabulary.rules[are_pairs(vocabulary.rules)]
+    is_involved = np.zeros(vocabulary.size, bool)
+    for ids in (vocabulary.rules["id"], pairs["left"], pairs["right"]):
+        is_involved[ids] = True
+    tokens = dict(vocabulary.tokens)
+    for token in definition.pipeline.added:
+        id = vocabulary.added[token.text]
+        is_read_whole = vocabulary.ignore_merges and not token.special
+        if id in tokens and not is_involved[id] and not vocabulary.alphabet.is_atom(tokens[id]) and not is_read_whole:
+            del tokens[id]
+    if not tokens:
+        raise ValueError("the vocabulary is empty")
+    vocabulary = replace(vocabulary, tokens=tokens)
+    missing = vocabulary.missing_bytes
+    if vocabulary.alphabet.is_plain and missing.translate(None, _NEVER_IN_TEXT):
         warn(f"this vocabulary lacks {len(missing)} bytes, and encoding one raises: {missing.hex(' ')}")
-    return tokenizer
+    return replace(definition, vocabulary=vocabulary).checked()
 
 
-def full_table(tokenizer: BPETokenizer, spell: Callable[[bytes], str]) -> dict[str, int]:
-    """Every token's spelling and id, special tokens included."""
-    table = {spell(token): id for id, token in sorted(tokenizer._bytes.items())}
-    if len(table) < len(tokenizer._bytes):
-        raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
-    return table
+def with_word_edges(splitter: Splitter, vocabulary: TextVocabulary) -> Splitter:
+    """For a vocabulary with a space mark whose pipeline does not split into words, wherever that changes no id."""
+    alphabet = vocabulary.alphabet
+    if any(map(_splits_words, splitter.steps)) or alphabet.space_mark != SPACE_MARK:
+        return splitter
+    if alphabet.has_affixes or vocabulary.ignore_merges or SPACE_MARK.encode() not in vocabulary.ids:
+        return splitter
+    has_every_byte = bool((vocabulary.byte_ids >= 0).all())
+    if not has_every_byte and vocabulary.unknown_id is None:  # then tokens join across what is dropped
+        return splitter
+    stand_ins = [*vocabulary.byte_ids.tolist(), -1 if vocabulary.unknown_id is None else vocabulary.unknown_id]
+    if np.isin([vocabulary.rules["left"], vocabulary.rules["right"]], stand_ins).any():
+        return splitter
+    made = (vocabulary.tokens[id] for id in np.unique(vocabulary.rules["id"]).tolist())
+    return Splitter((*splitter.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
 
 
-def spelled_merges(tokenizer: BPETokenizer, spell: Callable[[bytes], str]) -> list[tuple[str, str, int]]:
-    tokens, rules = tokenizer._vocabulary.tokens, tokenizer._rules.tolist()
-    return [(spell(tokens[left]), spell(tokens[right]), count) for left, right, _, count, _ in rules if left != ADMIT]
-
-
-def refuse_characters(tokenizer: BPETokenizer) -> None:
-    if (tokenizer._rules["left"] == ADMIT).any():
-        raise ValueError('this format is byte-level, so admitted characters would change their ids; use format="uni"')
-
-
-def left_out(tokenizer: BPETokenizer, *, holds_whole_pieces: bool = False) -> list[str]:
-    """For formats with no place for the split or special tokens. Refuses what no argument could supply."""
-    if tokenizer._encoder.has_shortcuts and not holds_whole_pieces:
-        raise ValueError('this format has no ignore_merges, so ids would change; use format="huggingface"')
-    if stripping := [token.text for token in tokenizer._vocabulary.added if token.lstrip or token.rstrip]:
-        raise ValueError(
-            f"this format cannot say that {stripping[0]!r} swallows white space, "
-            'so ids would change; use format="huggingface"'
-        )
-    split, added = tokenizer.split, {token.text: token.id for token in tokenizer._vocabulary.added}
-    notes = [f"has no place for the split, so give the reader split={split!r}"]
-    return notes + [f"cannot mark special tokens, so give the reader special_tokens={added!r}"] * bool(added)
+def _splits_words(step: TextStage) -> bool:
+    if isinstance(step, splits.Metaspace):
+        return step.split
+    return not (isinstance(step, splits.Split) and step.pattern.what == " ")  # which has no spaces left to find

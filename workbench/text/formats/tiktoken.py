@@ -1,83 +1,133 @@
-"""`*.tiktoken`: a token in base64 and its rank on each line. The merges follow from the ranks."""
+"""Rank files: a token in base64 and its rank on each line. The merges follow from the ranks."""
 
-import base64
 import binascii
-from itertools import groupby
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import regex
-
-from workbench.core.merges import as_rules
-from workbench.kernels.pair_encoding import RankedRules
-from workbench.support.checks import check_vocab_atoms
-from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.formats import reading as common
-from workbench.text.pipeline.splitting import PATTERNS
+from workbench.support.warnings import warn
+from workbench.text.definition import Definition
+from workbench.text.formats import beside, ranks, reading, sniffing, writing
+from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks
+from workbench.text.pipeline.added_tokens import asked_for
+from workbench.text.pipeline.normalizers import normalizers_of
 
 FILES = (r".*\.tiktoken",)
 
 
-def _recover_rules(tokens: dict[int, bytes]) -> list[tuple[int, int, int, int, int]]:
-    """For each token, the two parts that tiktoken holds just before it forms the token from its bytes.
-
-    A stretch of text that ends up as one token is merged as it would be alone, so no other pair
-    ever forms it. Tokens go by length, because only the rules of shorter ones can take part.
-    """
-    byte_ids, rules = np.full(256, max(tokens, default=0) + 1, np.int32), as_rules()
-    for size, group in groupby(sorted(tokens, key=lambda id: len(tokens[id])), lambda id: len(tokens[id])):
-        ids = np.array(list(group))
-        data = np.frombuffer(b"".join(tokens[id] for id in ids.tolist()), np.uint8)
-        if size <= 1:
-            byte_ids[data] = ids[: len(data)]
-            continue
-        ends = np.arange(1, len(ids) + 1) * size
-        parts = RankedRules(rules).merge(byte_ids[data], ends)
-        pairs = np.diff(ends, prepend=0) == 2
-        found = zip(parts[ends[pairs] - 2].tolist(), parts[ends[pairs] - 1].tolist(), ids[pairs].tolist(), strict=True)
-        new = as_rules((left, right, 0, 0, id) for left, right, id in found if left in tokens and right in tokens)
-        rules = np.concatenate([rules, new])
-        rules = rules[np.argsort(rules["id"], kind="stable")]
-    return rules.tolist()
+def looks_like(head: bytes) -> bool:
+    base64_text = r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}"
+    return sniffing.lines_match(rf"{base64_text}[ \t]+[0-9]+", sniffing.first_lines(head))
 
 
-def write(tokenizer: BPETokenizer, name: str) -> common.Written:
-    common.refuse_characters(tokenizer)
-    tokens, notes = tokenizer._vocabulary.tokens, common.left_out(tokenizer, holds_whole_pieces=True)
-    common.full_table(tokenizer, bytes.hex)
-    if unreachable := tokenizer._unreachable():
+def check(definition: Definition) -> None:
+    writing.refuse_characters(definition)
+    writing.check_bare(definition)
+    splitter = definition.pipeline.splitter
+    if splitter.steps and splitter.pattern is None:
+        raise ValueError(f'tiktoken takes one pattern, not {splitter}, so ids would change; use format="huggingface"')
+    vocabulary = definition.vocabulary
+    if unreachable := definition.piece_encoder.unreachable():
         raise ValueError(
             f"tiktoken would use {len(unreachable):,} tokens that this tokenizer never does, such as "
-            f'{tokenizer.token_label(unreachable[0])!r:.60}, so ids would change; use format="huggingface"'
+            f'{vocabulary.labels(unreachable[:1])[0]!r:.60}, so ids would change; use format="huggingface"'
         )
-    recovered = [rule[:2] for rule in _recover_rules(tokens)]
+    rules = ranks.recover_rules(vocabulary.tokens)
+    recovered = rules[["left", "right"]].tolist()
     firing = set(recovered)
-    if [pair for pair in tokenizer._rules[["left", "right"]].tolist() if pair in firing] != recovered or (
-        not tokenizer._encoder.has_shortcuts and len(recovered) < sum(len(token) > 1 for token in tokens.values())
-    ):
+    own = [pair for pair in vocabulary.rules[["left", "right"]].tolist() if pair in firing]
+    gains_shortcuts = not definition.piece_encoder.has_shortcuts and ranks.has_unmade(vocabulary.tokens, rules)
+    if own != recovered or gains_shortcuts:
         raise ValueError(
             "tiktoken merges in the order of the ids, which is not this tokenizer's merge order, "
             'so ids would change; use format="huggingface"'
         )
-    if isinstance(tokenizer.split, regex.Pattern):
+
+
+def write(definition: Definition, name: str) -> writing.Written:
+    notes = writing.left_out_of_bare(definition)
+    pattern = definition.pipeline.splitter.pattern
+    if pattern and not pattern.name:
         notes.append("is read by a library that drops any text that your pattern misses")
     else:
-        notes[0] += f" (for tiktoken, pat_str={PATTERNS[tokenizer.split] if tokenizer.split else '(?s).+'!r})"  # type: ignore[index]
-    lines = b"".join(b"%b %d\n" % (base64.b64encode(token), id) for id, token in sorted(tokens.items()))
-    return {f"{name}.tiktoken": lines}, notes
+        text = pattern.text if pattern else "(?s).+"
+        notes[0] += f" (for tiktoken, pat_str={text!r})"
+    return writing.Written({f"{name}.tiktoken": _content(definition.vocabulary.tokens)}, notes)
 
 
-def read(path: Path, given: common.Given) -> BPETokenizer:
-    ranks = []
-    for place, line in common.numbered_lines(path):
+def read(path: Path, given: reading.Given) -> Definition:
+    """What the caller gives wins over the settings beside the file, and they over what is known of it."""
+    tokens = reading.token_table(_entries(path), lambda text: text.encode("latin-1"))
+    known = _recognise(tokens)
+    whole = given
+    if known and not given.states_split:
+        whole = whole._replace(split=known.split)
+    if not given.states_tokens:
+        whole = whole._replace(special_tokens=asked_for(_special_ids(known, beside.stated_ids(path, given))))
+
+    def amend(bare: Definition) -> Definition:
+        return beside.amended(_with_known(bare, known, given) if known else bare, path, given)
+
+    rules = ranks.recover_rules(tokens)
+    ignore_merges = ranks.has_unmade(tokens, rules)
+    definition = reading.assemble(tokens, rules.tolist(), whole, ignore_merges=ignore_merges, amend=amend)
+    if not known and not given.states_split:
+        warn(
+            f"{path} is no rank file that we know, and such files hold no split, so {definition.pipeline.split!r} is "
+            "assumed; pass its model's split= and special_tokens=, or the ids may be wrong"
+        )
+    return definition
+
+
+def _special_ids(known: KnownRanks | None, stated: Mapping[str, int]) -> dict[str, int]:
+    taken = set(stated.values())
+    usual = known.special_tokens if known else {}
+    return {**{text: id for text, id in usual.items() if id not in taken}, **stated}
+
+
+def _with_known(definition: Definition, known: KnownRanks, given: reading.Given) -> Definition:
+    """The normalizer goes with the model's own split, and the roles and the template with its own special tokens."""
+    pipeline = definition.pipeline
+    added_ids = definition.vocabulary.added
+    if known.normalizer and pipeline.split == known.split:
+        added = tuple(token._replace(normalized=True) for token in pipeline.added)  # the whole text is normalized first
+        pipeline = replace(pipeline, added=added, normalizers=normalizers_of(known.normalizer))
+    if given.states_tokens:
+        _warn_of_moved_ids(added_ids, known, given)
+    else:
+        roles = {role: text for role, text in known.roles.items() if text in added_ids}
+        pipeline = replace(pipeline, roles=roles).wrapping_in(bos=roles.get("bos"), eos=None)
+    return replace(definition, pipeline=pipeline)
+
+
+def _warn_of_moved_ids(added: Mapping[str, int], known: KnownRanks, given: reading.Given) -> None:
+    for text, id in added.items():
+        if text not in given.special_tokens.ids and known.special_tokens.get(text) != id:
+            warn(
+                f"{text!r:.60} gets the id {id}, which is not its id in {known.name}; leave out special_tokens= "
+                "to get the model's own, and add others with with_special_tokens"
+            )
+            return
+
+
+def _entries(path: Path) -> Iterator[tuple[str, int]]:
+    """Each token, with a character for each byte, and its rank."""
+    for place, line in reading.numbered_lines(path):
         try:
             text, rank = line.split()
-            ranks.append((base64.b64decode(text, validate=True).decode("latin-1"), int(rank)))
-        except (ValueError, binascii.Error):
+            yield binascii.a2b_base64(text, strict_mode=True).decode("latin-1"), int(rank)
+        except ValueError:
             raise ValueError(f"{place}: expected a token in base64, a space and a rank, not {line!r:.80}") from None
-    tokens = common.token_table(ranks, lambda text: text.encode("latin-1"))
-    check_vocab_atoms(sum(map(len, tokens.values())), "the vocabulary")
-    rules = _recover_rules(tokens)
-    # tiktoken reads a piece that is a token as that token, even if merging would not reach it.
-    whole_pieces = len(rules) < sum(len(token) > 1 for token in tokens.values())
-    return common.assemble(tokens, rules, given, ignore_merges=whole_pieces)
+
+
+def _recognise(tokens: Mapping[int, bytes]) -> KnownRanks | None:
+    """By the tokens and their ranks, so that other line ends do not matter."""
+    for known in KNOWN_RANKS:
+        if known.n_ranks == len(tokens) and known.sha256 == hashlib.sha256(_content(tokens)).hexdigest():
+            return known
+    return None
+
+
+def _content(tokens: Mapping[int, bytes]) -> bytes:
+    return b"".join(b"%b %d\n" % (binascii.b2a_base64(tokens[id], newline=False), id) for id in sorted(tokens))

@@ -2,37 +2,52 @@
 
 from pathlib import Path
 
-from workbench.core.artifact import json_bytes, read_json
 from workbench.core.merges import as_rules
-from workbench.support.checks import MAX_COUNT, whole_number
-from workbench.text.formats import reading as common
-from workbench.text.longest_match.tokenizer import SPECIALS, UNK, LongestMatchTokenizer
-from workbench.text.vocabulary.table import Vocabulary
+from workbench.files.definitions import json_bytes, read_json
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_COUNT
+from workbench.support.warnings import warn
+from workbench.text.definition import Definition
+from workbench.text.formats import reading, sniffing, writing
+from workbench.text.pipeline.stages import Pipeline
+from workbench.text.vocabulary.alphabets import CHARACTERS
+from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS, UNK
+from workbench.text.vocabulary.table import TextVocabulary
 
 FILES = (r".*\.json",)
+_MIN_TELLING_IDS = 10  # fewer numbers may run from 0 upwards by chance
+
+looks_like = sniffing.is_token_table
 
 
-def write(tokenizer: LongestMatchTokenizer, name: str) -> common.Written:
-    vocabulary = tokenizer._vocabulary
-    if vocabulary.added != SPECIALS or sorted(vocabulary.tokens) != list(range(1, len(vocabulary.tokens) + 1)):
+def check(definition: Definition) -> None:
+    vocabulary = definition.vocabulary
+    is_in_order = sorted(vocabulary.tokens) == list(range(1, len(vocabulary.tokens) + 1))
+    if vocabulary.added != SPECIAL_IDS or not is_in_order:
         raise ValueError("vocab-json numbers tokens by their order and fixes the special ids, so ids would change")
+
+
+def write(definition: Definition, name: str) -> writing.Written:
+    vocabulary = definition.vocabulary
     counts = dict(vocabulary.rules[["id", "count"]].tolist())
     table = {token.decode(): counts.get(id, 0) for id, token in sorted(vocabulary.tokens.items())}
-    return {"vocab.json": json_bytes(table)}, []
+    return writing.Written({"vocab.json": json_bytes(table)}, [])
 
 
-def read(path: Path, given: common.Given) -> LongestMatchTokenizer:
-    special_texts = [token.text for token in SPECIALS]
-    counts = {text: count for text, count in read_json(path).items() if text not in special_texts}
+def read(path: Path, given: reading.Given) -> Definition:
+    counts = {text: count for text, count in read_json(path).items() if text not in SPECIAL_IDS}
     for text, count in counts.items():
         whole_number(f"this is no tokenizer that we know: the count of {text!r:.60}", count, 0, MAX_COUNT)
     if "Ġ" in counts and "Ā" in counts and " " not in counts:
         raise ValueError("this is a byte-level vocabulary, and its merges.txt is missing")
+    if len(counts) >= _MIN_TELLING_IDS and sorted(counts.values()) == list(range(len(counts))):
+        warn(f"{path} seems to hold ids, but no merges lie beside it, so it is read as counts and gets other ids")
     ids = {text: id for id, text in enumerate(counts, 1)}
-    rules = as_rules(
-        (ids[text[:-1]], ids[text[-1]], 0, counts[text], id)
-        for text, id in ids.items()
-        if len(text) > 1 and text[:-1] in ids and text[-1] in ids
-    )
+    rules = []
+    for text, id in ids.items():
+        if len(text) > 1 and text[:-1] in ids and text[-1] in ids:
+            rules.append((ids[text[:-1]], ids[text[-1]], 0, counts[text], id))
     tokens = {id: text.encode() for text, id in ids.items()}
-    return LongestMatchTokenizer(Vocabulary(tokens, rules, SPECIALS).checked(lowest_id=UNK.id))
+    vocabulary = TextVocabulary(tokens, as_rules(rules), SPECIAL_IDS, alphabet=CHARACTERS)
+    pipeline = Pipeline.of(None, list(SPECIAL_IDS))
+    return Definition("longest_match", vocabulary.checked(lowest_id=SPECIAL_IDS[UNK]), pipeline)

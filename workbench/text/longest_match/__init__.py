@@ -1,0 +1,1 @@
+"""Longest-match BPE."""

@@ -11,106 +11,126 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.merges import as_rules
-from workbench.kernels.jit import helper, inlined, int64, kernel
-from workbench.support.checks import MAX_COUNT, MAX_VOCAB_ATOMS, Array
+from workbench.kernels.hashing import empty_slots, find_slot, index_records
+from workbench.kernels.jit import helper, int64, kernel
+from workbench.support.arrays import Array
+from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS
 
 END = 0  # the character after each unit; real characters have their ids, from 1
-_NO_START, _NO_CANDIDATE = -1, 0
+_NO_START = -1  # in `edge_at`: no token starts here
+_NO_CANDIDATE = 0  # in `edge_at`: a token starts here, and reaches the end of its unit
+_N_EDGES, _N_RAISED = range(2)
 _EDGE = np.dtype(
-    [("count", np.int64)] + [(name, np.int32) for name in ("token", "char", "made", "head", "first", "is_raised")]
+    [
+        ("count", np.int64),
+        ("left", np.int32),  # a token
+        ("right", np.int32),  # a character
+        ("made", np.int32),  # the token that it leads to; 0 for a candidate
+        ("head", np.int32),  # of its list of places
+        ("first", np.int32),  # at or before its first place
+        ("is_raised", np.int32),
+    ]
 )
+
+_Entry = tuple[int, int, int]
+"""(-count, first place, edge): a bound on the truth. It is wider than the shared heap's integers."""
 
 
 class _State(NamedTuple):
-    chars: Array  # place 0 holds END, and stands for "no place" in the lists
-    weights: Array
-    edge_at: Array  # by place
-    following: Array
-    preceding: Array
-    edges: Array  # `first` is at or before the first place of a candidate
-    table: Array
-    raised: Array  # the edges that gained a place in this step
-    sizes: Array  # how many edges there are, and how many are raised
-
-
-@inlined
-def _slot(state: _State, token: int, char: int) -> int:
-    table, edges = state.table, state.edges
-    slot = ((token * 0x9E3779B1 + char) * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
-    while table[slot] and (edges[table[slot]]["token"] != token or edges[table[slot]]["char"] != char):
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
+    chars: Array  # int32[places]. Place 0 holds END, and stands for "no place" in the lists
+    weights: Array  # int64[places]
+    edge_at: Array  # int32[places]
+    following: Array  # int32[places]: the next place in the same list
+    preceding: Array  # int32[places]
+    edges: Array  # _EDGE[room]
+    slots: Array  # a hash table of the edges
+    raised: Array  # int32[room]: the edges that gained a place in this step
+    sizes: Array  # int64[2], at _N_EDGES and _N_RAISED
 
 
 @kernel
 def _edge(state: _State, token: int, char: int) -> int:
-    slot = _slot(state, token, char)
-    if state.table[slot] == 0:
-        state.table[slot] = number = state.sizes[0]
-        state.sizes[0] += 1
+    """The number of an edge, which is added if it is new."""
+    slot = find_slot(state.slots, state.edges, token, char)
+    if state.slots[slot] == 0:
+        number = state.sizes[_N_EDGES]
+        state.sizes[_N_EDGES] = number + 1
+        state.slots[slot] = number
         edge = state.edges[number]
-        edge["token"], edge["char"], edge["first"] = token, char, len(state.chars)
-    return state.table[slot]
-
-
-@kernel
-def _rehash(state: _State) -> None:
-    for number in range(1, state.sizes[0]):
-        state.table[_slot(state, state.edges[number]["token"], state.edges[number]["char"])] = number
+        edge["left"] = token
+        edge["right"] = char
+        edge["first"] = len(state.chars)
+    return state.slots[slot]
 
 
 @helper
 def _move(state: _State, place: int, number: int) -> None:
     """Take a place out of its candidate's list, and put it in another's, or in none."""
-    following, preceding = state.following, state.preceding
+    following = state.following
+    preceding = state.preceding
     if state.edge_at[place] > 0:
         old = state.edges[state.edge_at[place]]
         old["count"] -= state.weights[place]
-        following[preceding[place]], preceding[following[place]] = following[place], preceding[place]
+        before = preceding[place]
+        after = following[place]
+        following[before] = after
+        preceding[after] = before
         if old["head"] == place:
-            old["head"] = following[place]
+            old["head"] = after
     state.edge_at[place] = number
     if number > 0:
         new = state.edges[number]
-        following[place], preceding[place], preceding[new["head"]] = new["head"], 0, place
-        new["head"], new["first"] = place, min(new["first"], place)
+        following[place] = new["head"]
+        preceding[place] = 0
+        preceding[new["head"]] = place
+        new["head"] = place
+        new["first"] = min(new["first"], place)
         new["count"] += state.weights[place]
         if not new["is_raised"]:
-            new["is_raised"], state.raised[state.sizes[1]] = 1, number
-            state.sizes[1] += 1
+            new["is_raised"] = 1
+            state.raised[state.sizes[_N_RAISED]] = number
+            state.sizes[_N_RAISED] += 1
 
 
 @kernel
 def _cut_again(state: _State, places: Array, n_done: int, place: int, number: int) -> tuple[int, int]:
-    """Cut from each of the places that still stands for edge `number`.
+    """Cut from each of the int64 `places` that still stands for edge `number`.
 
     Returns early when it needs room, with the number of places done and the place to go on from.
     """
     while place or n_done < len(places):
         if place == 0:
-            place = places[n_done] if state.edge_at[places[n_done]] == number else 0
+            if state.edge_at[places[n_done]] == number:
+                place = places[n_done]
             n_done += 1
             continue
-        if state.sizes[0] == len(state.edges):
+        if state.sizes[_N_EDGES] == len(state.edges):
             break
-        token, stop, edge = int64(state.chars[place]), place + 1, _NO_CANDIDATE
+        token = int64(state.chars[place])
+        stop = place + 1
+        candidate = _NO_CANDIDATE
         while state.chars[stop] != END:
             edge = _edge(state, token, int64(state.chars[stop]))
-            if state.edges[edge]["made"] == 0:
+            token = int64(state.edges[edge]["made"])
+            if token == 0:
+                candidate = edge
                 break
             _move(state, stop, int64(_NO_START))
-            token, stop, edge = int64(state.edges[edge]["made"]), stop + 1, _NO_CANDIDATE
-        _move(state, place, int64(edge))
-        place = stop if state.chars[stop] != END and state.edge_at[stop] == _NO_START else 0
+            stop += 1
+        _move(state, place, int64(candidate))
+        has_met_old_cut = state.chars[stop] == END or state.edge_at[stop] != _NO_START
+        place = 0 if has_met_old_cut else stop
     return n_done, place
 
 
 @kernel
 def _list_places(state: _State, number: int, places: Array) -> int:
-    place, n_places = state.edges[number]["head"], 0
+    place = state.edges[number]["head"]
+    n_places = 0
     while place:
         places[n_places] = place
-        place, n_places = state.following[place], n_places + 1
+        n_places += 1
+        place = state.following[place]
     return n_places
 
 
@@ -118,94 +138,135 @@ class LongestMatchEngine:
     """The highest count wins, then the candidate that is met first."""
 
     def __init__(self, chars: Array, weights: Array, sizes: list[int]) -> None:
-        """`chars` starts and ends with END. `sizes` has each id's length in bytes."""
-        self._sizes, self._total_size = list(sizes), sum(sizes)
-        self._heap: list[tuple[int, int, int]] = []  # (-count, first place, edge): each a bound on the truth
+        """`chars` (int32) starts and ends with END, and `weights` (int64) has one for each.
+
+        `sizes` has each id's length in bytes.
+        """
+        self._sizes = list(sizes)
+        self._total_size = sum(sizes)
+        self._heap: list[_Entry] = []
         self._floor = MAX_COUNT  # candidates with a lower count are left off the heap
         self._banned: set[int] = set()
         self._places = np.empty(len(chars), np.int64)
-        links = np.zeros((2, len(chars)), np.int32)
-        edge_at, edges = np.full(len(chars), _NO_START, np.int32), np.zeros(1, _EDGE)
         self._state = _State(
-            chars, weights, edge_at, links[0], links[1], edges, edge_at[:0], edge_at[:0], np.array([1, 0])
+            chars=chars,
+            weights=weights,
+            edge_at=np.full(len(chars), _NO_START, np.int32),
+            following=np.zeros(len(chars), np.int32),
+            preceding=np.zeros(len(chars), np.int32),
+            edges=np.zeros(1, _EDGE),
+            slots=empty_slots(0),
+            raised=np.zeros(0, np.int32),
+            sizes=np.array([1, 0], np.int64),
         )
-        self._cut(np.flatnonzero(chars[:-1] == END) + 1, _NO_START)
+        unit_starts = np.flatnonzero(chars[:-1] == END) + 1
+        self._cut(unit_starts, _NO_START)
 
     def _make_room(self) -> None:
-        state, size = self._state, 4 * len(self._state.edges)
-        if state.sizes[0] == len(state.edges):
-            edges = np.zeros(size, _EDGE)
-            edges[: len(state.edges)] = state.edges
-            self._state = state._replace(
-                edges=edges, table=np.zeros(2 * size, np.int32), raised=np.resize(state.raised, size)
-            )
-            _rehash(self._state)
+        """For at least one more edge."""
+        state = self._state
+        n_edges = len(state.edges)
+        if state.sizes[_N_EDGES] < n_edges:
+            return
+        room = 4 * n_edges
+        edges = np.zeros(room, _EDGE)
+        edges[:n_edges] = state.edges
+        slots = empty_slots(room - 1)
+        index_records(slots, state.edges)
+        self._state = state._replace(edges=edges, slots=slots, raised=np.resize(state.raised, room))
 
     def _cut(self, places: Array, number: int) -> None:
-        n_done = place = 0
+        n_done = 0
+        place = 0
         while place or n_done < len(places):
             self._make_room()
             n_done, place = _cut_again(self._state, places, n_done, place, number)
         state = self._state
-        raised, state.sizes[1] = state.raised[: state.sizes[1]], 0
+        raised = state.raised[: state.sizes[_N_RAISED]]
+        state.sizes[_N_RAISED] = 0
         state.edges["is_raised"][raised] = 0
-        self._offer(raised[state.edges["count"][raised] >= self._floor])
+        reach_floor = state.edges["count"][raised] >= self._floor
+        self._offer(raised[reach_floor])
 
     def _offer(self, numbers: Array) -> None:
         edges = self._state.edges[numbers]
-        for entry in zip((-edges["count"]).tolist(), edges["first"].tolist(), numbers.tolist(), strict=True):
+        bounds = (-edges["count"]).tolist()
+        firsts = edges["first"].tolist()
+        for entry in zip(bounds, firsts, numbers.tolist(), strict=True):
             heapq.heappush(self._heap, entry)
 
     def _lower_floor(self) -> None:
-        counts = self._state.edges["count"][: self._state.sizes[0]]
+        counts = self._state.edges["count"][: self._state.sizes[_N_EDGES]]
         below = counts < self._floor
-        self._floor = max(int(counts[below].max()) * 3 // 4, 1)
+        highest = int(counts[below].max())
+        self._floor = max(highest * 3 // 4, 1)
         self._offer(np.flatnonzero(below & (counts >= self._floor)))
 
     def _places_of(self, number: int) -> Array:
-        return self._places[: _list_places(self._state, number, self._places)]
+        n_places = _list_places(self._state, number, self._places)
+        return self._places[:n_places]
 
     def _find(self, token: int, char: int) -> int:
         self._make_room()
         return _edge(self._state, token, char)
 
+    def _tightened(self, entry: _Entry) -> _Entry:
+        """A closer bound, or the same entry if it is exact. The first place is sought only if the count is right."""
+        bound, _, number = entry
+        edge = self._state.edges[number]
+        count = int(edge["count"])
+        if -bound == count and self._state.edge_at[edge["first"]] != number:
+            edge["first"] = self._places_of(number).min()
+        return -count, int(edge["first"]), number
+
     def best(self, n: int) -> Array:
-        edges, found = self._state.edges, dict[int, tuple[int, int, int]]()
+        edges = self._state.edges
+        counts = edges["count"]
+        found: dict[int, _Entry] = {}
         while len(found) < n and (self._heap or self._floor > 1):
             if not self._heap:
                 self._lower_floor()
                 continue
             entry = heapq.heappop(self._heap)
-            number, edge = entry[2], edges[entry[2]]
-            if edge["count"] < self._floor or number in found or number in self._banned:
+            number = entry[2]
+            if counts[number] < self._floor or number in found or number in self._banned:
                 continue
-            if -entry[0] == edge["count"] and self._state.edge_at[edge["first"]] != number:
-                edge["first"] = self._places_of(number).min()
-            current = -int(edge["count"]), int(edge["first"]), number
-            if current == entry:
+            tightened = self._tightened(entry)
+            if tightened == entry:
                 found[number] = entry
             else:
-                heapq.heappush(self._heap, current)
+                heapq.heappush(self._heap, tightened)
         for entry in found.values():
             heapq.heappush(self._heap, entry)
-        return as_rules(
-            (edge["token"], edge["char"], 0, edge["count"], len(self._sizes)) for edge in edges[list(found)]
-        )
+        next_id = len(self._sizes)
+        chosen = edges[list(found)]
+        return as_rules((edge["left"], edge["right"], 0, edge["count"], next_id) for edge in chosen)
 
     def advance(self, n_steps: int, min_count: int) -> Array:
         return self.apply(self.best(min(n_steps, 1)))
 
     def apply(self, rules: Array) -> Array:
-        for token, char, *_ in rules[:1].tolist():
-            number = self._find(token, char)
-            count, id = int(self._state.edges[number]["count"]), len(self._sizes)
-            if count and self._total_size + self._sizes[token] + self._sizes[char] <= MAX_VOCAB_ATOMS:
-                self._state.edges[number]["made"] = id
-                self._sizes.append(self._sizes[token] + self._sizes[char])
-                self._total_size += self._sizes[-1]
-                self._cut(np.sort(self._places_of(number)), number)
-                return as_rules([(token, char, 0, count, id)])
-        return as_rules()
+        """Takes only the first of the rules."""
+        if len(rules) == 0:
+            return as_rules()
+        token, char, *_ = rules[0].tolist()
+        number = self._find(token, char)
+        edge = self._state.edges[number]
+        count = int(edge["count"])
+        if count == 0:
+            return as_rules()
+        size = self._sizes[token] + self._sizes[char]
+        if self._total_size + size > MAX_VOCAB_ATOMS:
+            return as_rules()
+        id = len(self._sizes)
+        edge["made"] = id
+        self._sizes.append(size)
+        self._total_size += size
+        self._cut(np.sort(self._places_of(number)), number)
+        return as_rules([(token, char, 0, count, id)])
+
+    def retreat(self, n_steps: int) -> bool:
+        return False
 
     def ban(self, left: int, right: int, offset: int) -> None:
         self._banned.add(self._find(left, right))

@@ -1,0 +1,1 @@
+"""The distinct pieces of a corpus, counted."""

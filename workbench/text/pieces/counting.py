@@ -1,207 +1,178 @@
-"""Counting the distinct pieces of a corpus, which is all that BPE needs to know of it."""
+"""Counting the distinct pieces of a corpus, on all cores or on an executor."""
 
-import io
-import json
-import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from pathlib import Path
-from typing import Any
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
-from workbench.core.artifact import parsing
-from workbench.files.opening import open_arrays
-from workbench.files.saving import settled, write_files
-from workbench.kernels.jit import inlined, int64, kernel
-from workbench.kernels.piece_table import PieceTable, grown
-from workbench.support.checks import MAX_COUNT, Array, ends_of, whole_number
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
+from workbench.text.corpus.columns import warn_of_stray_groups
+from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
-from workbench.text.pipeline.added_tokens import AddedToken, SpecialCutter, numbered
-from workbench.text.pipeline.splitting import BLOCK_BYTES, Split, Splitter, byte_array
+from workbench.text.pieces.counts import Counted, PieceCounts, check_made_by, total
+from workbench.text.pieces.tally import Tally
+from workbench.text.pipeline.added_tokens import SpecialTokens
+from workbench.text.pipeline.block import END_OF_TEXT, Block
+from workbench.text.pipeline.normalizers import Normalizer
+from workbench.text.pipeline.splitting import Split
+from workbench.text.pipeline.stages import BLOCK_BYTES, Pipeline
+from workbench.text.pipeline.streaming import Portion, cut_within, portions
 
-_COUNTS_VERSION = 1
 _MAX_SHARDS = 64
-
-
-@kernel
-def _tally(counts: Array, numbers: Array) -> None:
-    for number in numbers:
-        counts[number] += 1
-
-
-@inlined
-def _stir(value: int) -> int:
-    value *= 0x2545F4914F6CDD1D
-    return value ^ value >> 29
-
-
-@kernel
-def _fingerprint(data: Array, ends: Array, counts: Array) -> int:
-    """A sum over pieces, so their order does not matter. Saved runs hold it: it must never change."""
-    total = start = 0
-    for piece in range(len(ends)):
-        value = ends[piece] - start
-        for at in range(start, ends[piece]):
-            value = _stir(value + int64(data[at]) + 1)
-        total += _stir(value) * counts[piece]
-        start = ends[piece]
-    return total
-
-
-class _Tally:
-    """Counts under construction."""
-
-    def __init__(self) -> None:
-        self.table, self.counts = PieceTable(), np.zeros(0, np.int64)
-
-    def add(self, data: Array, ends: Array, counts: Array | None = None) -> None:
-        numbers = self.table.number(data, ends)
-        self.counts = grown(self.counts, self.table.size)
-        if counts is None:
-            _tally(self.counts, numbers)
-        else:
-            np.add.at(self.counts, numbers, counts)
-
-    def result(self) -> tuple[Array, Array, Array]:
-        return *self.table.pieces(), self.counts[: self.table.size]
-
-
-class PieceCounts:
-    """The distinct pieces of a corpus and how often each occurs. Made by `count_pieces`.
-
-    Counts can be saved, added with `+`, and given to `TextTrainer` in place of their corpus.
-    Iterating gives (piece, count) pairs.
-    """
-
-    def __init__(
-        self, pieces: tuple[Array, Array, Array], settings: dict[str, Any], n_bytes: int, n_special: int
-    ) -> None:
-        self._data, self._ends, self._counts = byte_array(pieces[0].tobytes()), pieces[1].copy(), pieces[2].copy()
-        self._settings, self._n_special = settings, n_special
-        self.n_bytes = whole_number("the corpus's size in bytes", n_bytes, 0, MAX_COUNT)
-
-    def __len__(self) -> int:
-        return len(self._ends)
-
-    def __iter__(self) -> Iterator[tuple[bytes, int]]:
-        data, ends = self._data.tobytes(), self._ends.tolist()
-        return zip(map(data.__getitem__, map(slice, [0, *ends], ends)), self._counts.tolist(), strict=True)
-
-    def __add__(self, other: "PieceCounts") -> "PieceCounts":
-        return _total([self, other]) if isinstance(other, PieceCounts) else NotImplemented
-
-    def __radd__(self, other: int) -> "PieceCounts":
-        return self if other == 0 else NotImplemented  # for sum()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PieceCounts, ((self._data, self._ends, self._counts), self._settings, self.n_bytes, self._n_special)
-
-    def __repr__(self) -> str:
-        return f"<PieceCounts: {len(self):,} distinct pieces of {self.n_bytes:,} bytes>"
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write one `.npz` file."""
-        about = {"format_version": _COUNTS_VERSION, "n_bytes": self.n_bytes, "n_special": self._n_special}
-        header, content = byte_array(json.dumps(about | self._settings).encode()), io.BytesIO()
-        np.savez_compressed(content, header=header, data=self._data, ends=self._ends, counts=self._counts)
-        return write_files(Path(path).parent, {Path(path).name: content.getvalue()})
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "PieceCounts":
-        with parsing(Path(path)), open_arrays(settled(Path(path))) as saved:
-            header = json.loads(saved["header"].tobytes())
-            if header["format_version"] != _COUNTS_VERSION:
-                raise ValueError(f"format_version {header['format_version']} is unknown; update the workbench")
-            data = saved["data"].astype(np.uint8, casting="no")
-            ends, counts = (saved[name].astype(np.int64, casting="equiv") for name in ("ends", "counts"))
-            sizes = np.diff(ends, prepend=0)
-            shaped = data.ndim == 1 and ends.shape == counts.shape == (len(ends),)
-            if not shaped or (sizes < 1).any() or ends.max(initial=0) != len(data) or (counts < 1).any():
-                raise ValueError("its pieces and counts do not fit together")
-            if np.dot(sizes.astype(float), counts) > header["n_bytes"] * (1 + 1e-9):
-                raise ValueError("its counts exceed its size")
-            data.tobytes().decode()
-            settings = settings_of(Splitter.from_json(header["split"]), numbered(header["special_tokens"], 0))
-            return cls((data, ends, counts), settings, header["n_bytes"], header["n_special"])
-
-    def _hash(self) -> str:
-        return f"{_fingerprint(self._data, self._ends, self._counts) % 2**64:016x}"
-
-
-def settings_of(splitter: Splitter, added: Sequence[AddedToken]) -> dict[str, Any]:
-    return {"split": splitter.to_json(), "special_tokens": [token.text for token in added]}
-
-
-def _total(parts: Iterable[PieceCounts]) -> PieceCounts:
-    tally, settings, n_bytes, n_special = _Tally(), None, 0, 0
-    for part in parts:
-        if settings not in (None, part._settings):
-            raise ValueError(f"counts made with {settings} cannot be added to counts made with {part._settings}")
-        settings, n_bytes, n_special = part._settings, n_bytes + part.n_bytes, n_special + part._n_special
-        tally.add(part._data, part._ends, part._counts)
-    return PieceCounts(tally.result(), settings or {}, n_bytes, n_special)
-
-
-def count_words(words: Iterable[tuple[bytes, int]], splitter: Splitter, added: Sequence[AddedToken]) -> PieceCounts:
-    """Words are pieces as they stand, except that special tokens are cut out of them."""
-    cutter, tally, pieces, n_bytes = SpecialCutter(added), _Tally(), [], 0
-    for word, count in words:
-        pieces += [(piece, count) for piece in cutter.cut(word)[0] if piece and count]
-        n_bytes += len(word) * count
-    texts, counts = [piece for piece, _ in pieces], np.array([count for _, count in pieces], np.int64)
-    tally.add(byte_array(b"".join(texts)), ends_of(map(len, texts)), counts)
-    return PieceCounts(tally.result(), settings_of(splitter, added), n_bytes, 0)
-
-
-def count_corpus(corpus: TextCorpus, splitter: Splitter, added: Sequence[AddedToken]) -> PieceCounts:
-    """Count on all cores, each thread in a table of its own."""
-    cutter, tallies = SpecialCutter(added), dict[int, _Tally]()
-
-    def count(texts: list[bytes]) -> tuple[int, int]:
-        segments = [segment for text in texts for segment in cutter.cut(text)[0]] if added else texts
-        if threading.get_ident() not in tallies:
-            tallies[threading.get_ident()] = _Tally()
-        tallies[threading.get_ident()].add(*splitter.pieces(segments)[:2])
-        return sum(map(len, texts)), len(segments) - len(texts)
-
-    n_bytes = n_special = 0
-    texts = (text for _, text in splitter.blocks(corpus._fragments(), cutter))
-    with progress("Counting pieces", corpus._size, "B") as advance:
-        for size, n_found in map_on_cores(count, batched(texts, len, BLOCK_BYTES // 2)):
-            n_bytes, n_special = n_bytes + size, n_special + n_found
-            advance(size)
-    total = tallies.popitem()[1] if tallies else _Tally()
-    while tallies:
-        total.add(*tallies.popitem()[1].result())
-    return PieceCounts(total.result(), settings_of(splitter, added), n_bytes, n_special)
-
-
-def counts_for(corpus: Any, splitter: Splitter, added: Sequence[AddedToken], *, reuse: bool) -> PieceCounts:
-    """Counts of a corpus, or given counts checked. Training reads afresh; measuring may `reuse` them."""
-    settings = settings_of(splitter, added)
-    if isinstance(corpus, PieceCounts):
-        if corpus._settings != settings:
-            raise ValueError(f"these counts were made with {corpus._settings}, not with {settings}")
-        return corpus
-    corpus, key = as_corpus(corpus), json.dumps(settings)
-    counts = corpus._counted.get(key) if reuse else None
-    if counts is None:
-        counts = count_corpus(corpus, splitter, added)
-        corpus._counted.clear()
-        corpus._counted[key] = counts
-    return counts
+_PART_BYTES = 1 << 23
 
 
 def count_pieces(
-    corpus: TextCorpus, *, split: Split = "gpt2", special_tokens: Sequence[str] = (), executor: Executor | None = None
+    corpus: TextCorpus | Iterable[str],
+    *,
+    split: Split = "gpt2",
+    special_tokens: SpecialTokens = (),
+    normalizer: Normalizer = None,
+    executor: Executor | None = None,
 ) -> PieceCounts:
-    """Read a corpus once. With an `executor`, its workers each read some of the files themselves."""
-    corpus, splitter, added = as_corpus(corpus), Splitter(split), numbered(special_tokens, 0)
-    if executor is None:
-        return count_corpus(corpus, splitter, added)
-    jobs = [(shard, splitter, added) for shard in corpus._shards(_MAX_SHARDS)]
-    return _total(map_on(executor, count_corpus, jobs, "Counting shards"))
+    """Read a corpus once, and count its pieces. An iterator is streamed, not held.
+
+    With an `executor`, its workers each read some files, or a part of a large one. An iterator is still counted here.
+    The counts keep only the texts of `special_tokens`, so state any ids and roles to the trainer.
+
+    >>> dict(wb.count_pieces(["to be, to be"]))
+    {b'to': 1, b' be': 2, b',': 1, b' to': 1}
+    """
+    pipeline = Pipeline.of(split, special_tokens, normalizer)
+    contents = as_corpus(corpus, is_read_once=True).contents
+    if executor is None or contents.is_read_once:
+        return _count(contents, pipeline)
+    n_dropped = 0  # spaces between shards, which the pipeline puts back
+
+    def cut_document(window: bytes) -> tuple[int, int]:
+        nonlocal n_dropped
+        end, rest = cut_within(pipeline, window)
+        n_dropped += rest - end
+        return end, rest
+
+    shards = contents.shards(_MAX_SHARDS, cut_document)
+    counts = total(map_on(executor, _count, [(shard, pipeline) for shard in shards], "Counting shards"))
+    counts.n_bytes += n_dropped
+    return counts
+
+
+def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipeline, *, reuse: bool) -> PieceCounts:
+    """Counts of a corpus, or given counts checked. Training reads afresh; measuring may `reuse` the latest."""
+    if isinstance(corpus, PieceCounts):
+        check_made_by(corpus, pipeline)
+        return corpus
+    contents = as_corpus(corpus, is_read_once=True).contents
+    counts = contents.counted.get(pipeline.key) if reuse else None
+    if counts is None:
+        counts = _count(contents, pipeline)
+        contents.counted.clear()
+        contents.counted[pipeline.key] = counts
+    return counts
+
+
+def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> PieceCounts:
+    """Words are not split, but they are normalized, and special tokens are cut out of them."""
+    counted = [(word, count) for word, count in words if count]
+    block = pipeline.normalized([word for word, _ in counted])
+    word_ends = block.marks.places[block.marks.numbers == END_OF_TEXT]
+    counts = np.array([count for _, count in counted], np.int64)
+    tally = Tally()
+    tally.add(block.data, block.ends, counts[np.searchsorted(word_ends, block.ends)])
+    n_bytes = sum(len(word) * count for word, count in counted)
+    return PieceCounts(Counted(*tally.result(), pipeline, n_special=0), n_bytes)
+
+
+def count_groups(contents: Contents, pipeline: Pipeline) -> dict[str, PieceCounts]:
+    """In the order in which the groups are first met."""
+    groups = _count_by(contents, pipeline, attrgetter("group"))
+    if contents.has_group_column:
+        warn_of_stray_groups(groups)
+    return groups
+
+
+def count_in_parts(
+    contents: Contents, pipeline: Pipeline, multipliers: Mapping[str, int], n_bytes: int | None
+) -> Iterator[Counted]:
+    """Counts of one part after another, for long pieces that hardly repeat. Raises unless it reads `n_bytes`."""
+
+    def cut(batch: list[Portion]) -> list[tuple[Block, int, int]]:
+        groups = _grouped(batch, lambda portion: portion.group if multipliers else "")
+        return [(_pieces(own, pipeline), multipliers.get(name, 1), _size(own)) for name, own in groups.items()]
+
+    tally = Tally()
+    n_read = n_held = 0
+    with progress("Counting superwords", contents.size, "B") as advance:
+        for block, multiplier, size in chain.from_iterable(map_on_cores(cut, _batches(contents, pipeline))):
+            if multiplier:
+                tally.add(block.data, block.ends, None if multiplier == 1 else np.full(len(block.ends), multiplier))
+            n_read += size
+            n_held += size
+            advance(size)
+            if n_held > _PART_BYTES:
+                yield Counted(*tally.result(), pipeline, n_special=0)
+                tally = Tally()
+                n_held = 0
+    if n_bytes not in (None, n_read):
+        raise ValueError(f"the corpus has changed since training began: it had {n_bytes:,} bytes, and has {n_read:,}")
+    yield Counted(*tally.result(), pipeline, n_special=0)
+
+
+def _count(contents: Contents, pipeline: Pipeline) -> PieceCounts:
+    counts = _count_by(contents, pipeline, lambda portion: "")
+    return counts[""] if counts else count_words([], pipeline)
+
+
+def _count_by(contents: Contents, pipeline: Pipeline, name_of: Callable[[Portion], str]) -> dict[str, PieceCounts]:
+    """On all cores, each thread in tables of its own."""
+    tallies: dict[str, dict[int, Tally]] = {}
+
+    def count(batch: list[Portion]) -> list[tuple[str, int, int]]:
+        sizes = []
+        for name, own in _grouped(batch, name_of).items():
+            by_thread = tallies.setdefault(name, {})
+            if threading.get_ident() not in by_thread:
+                by_thread[threading.get_ident()] = Tally()
+            pieces = _pieces(own, pipeline)
+            by_thread[threading.get_ident()].add(pieces.data, pieces.ends)
+            sizes.append((name, _size(own), pieces.n_added))
+        return sizes
+
+    n_bytes = Counter[str]()
+    n_special = Counter[str]()
+    with progress("Counting pieces", contents.size, "B") as advance:
+        for name, size, n_found in chain.from_iterable(map_on_cores(count, _batches(contents, pipeline))):
+            n_bytes[name] += size
+            n_special[name] += n_found
+            advance(size)
+    counts = {}
+    for name, size in n_bytes.items():
+        by_thread = tallies.pop(name)
+        tally = by_thread.popitem()[1]
+        while by_thread:
+            tally.add(*by_thread.popitem()[1].result())
+        counts[name] = PieceCounts(Counted(*tally.result(), pipeline, n_special[name]), size)
+    return counts
+
+
+def _batches(contents: Contents, pipeline: Pipeline) -> Iterator[list[Portion]]:
+    return batched(portions(pipeline, contents.fragments()), attrgetter("n_bytes"), BLOCK_BYTES // 2)
+
+
+def _grouped(batch: list[Portion], name_of: Callable[[Portion], str]) -> dict[str, list[Portion]]:
+    groups = defaultdict[str, list[Portion]](list)
+    for portion in batch:
+        groups[name_of(portion)].append(portion)
+    return groups
+
+
+def _pieces(batch: list[Portion], pipeline: Pipeline) -> Block:
+    return pipeline.pieces([portion.text for portion in batch])
+
+
+def _size(batch: list[Portion]) -> int:
+    return sum(portion.n_bytes for portion in batch)

@@ -1,0 +1,1 @@
+"""What happens to a text before and after its pieces are merged."""

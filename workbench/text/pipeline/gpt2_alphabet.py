@@ -1,8 +1,11 @@
 """GPT-2's spelling of bytes as visible characters. It is for files; views show real text."""
 
 _AS_THEMSELVES = [*range(33, 127), *range(161, 173), *range(174, 256)]
-GPT2_ORDER = _AS_THEMSELVES + sorted({*range(256)} - {*_AS_THEMSELVES})
-CHAR_OF_BYTE = dict(zip(GPT2_ORDER, map(chr, [*_AS_THEMSELVES, *range(256, 324)]), strict=True))
+_RESPELLED = [byte for byte in range(256) if byte not in _AS_THEMSELVES]
+
+GPT2_ORDER = _AS_THEMSELVES + _RESPELLED
+CHAR_OF_BYTE = {byte: chr(byte) for byte in _AS_THEMSELVES}
+CHAR_OF_BYTE |= {byte: chr(code) for code, byte in enumerate(_RESPELLED, 256)}
 _BYTE_OF_CHAR = {char: byte for byte, char in CHAR_OF_BYTE.items()}
 
 

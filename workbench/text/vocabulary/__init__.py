@@ -1,0 +1,1 @@
+"""A text vocabulary, and what can be done with it alone."""

@@ -2,60 +2,72 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 
-from workbench.core.merges import ADMIT, as_rules
-from workbench.support.checks import Array, whole_number
-from workbench.text.vocabulary.table import Vocabulary
+import numpy as np
+
+from workbench.core.merges import are_pairs
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.text.vocabulary.table import TextVocabulary
 
 
 def prune(
-    vocabulary: Vocabulary,
-    counts: Array,
-    parts_of: Callable[[int], tuple[int, ...]],
-    is_atom: Callable[[bytes], bool],
-    vocab_size: int,
-) -> tuple[Vocabulary, dict[int, int]]:
+    vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: set[int]
+) -> tuple[TextVocabulary, dict[int, int]]:
+    """The smaller vocabulary, numbered without gaps, and the new id of each old one that stays."""
+    kept = _choose(vocabulary, counts, vocab_size, needed)
+    new_ids = {id: id for id in kept if id < 0}
+    for new_id, id in enumerate(sorted(kept - new_ids.keys())):
+        new_ids[id] = new_id
+    return _renumbered(vocabulary, new_ids), new_ids
+
+
+def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: set[int]) -> set[int]:
     """Repeatedly drop the leaf whose loss adds the fewest tokens; among equals, the highest id.
 
-    A dropped token's uses pass to its parts. Atoms and special tokens always stay.
+    A dropped token's uses pass to its parts. Atoms, added tokens and the `needed` always stay.
     """
-    rules, uses = vocabulary.rules.tolist(), counts.tolist()
-    ids = {*vocabulary.tokens, *(token.id for token in vocabulary.added)}
-    droppable = {id for id, token in vocabulary.tokens.items() if not is_atom(token)}
-    droppable -= {token.id for token in vocabulary.added}
-    inputs = defaultdict[int, list[int]](list)
-    for left, right, _, _, id in rules:
-        inputs[id] += [] if left == ADMIT else [left, right]
+    uses = counts.tolist()
+    kept = {*vocabulary.tokens, *vocabulary.added_ids}
+    droppable = {id for id, token in vocabulary.tokens.items() if not vocabulary.alphabet.is_atom(token)}
+    droppable -= {*vocabulary.added_ids, vocabulary.unknown_id, *needed}
+    inputs = defaultdict[int, list[int]](list)  # by token, the parts in all the rules that make it
+    pairs = vocabulary.rules[are_pairs(vocabulary.rules)]
+    for left, right, id in pairs[["left", "right", "id"]].tolist():
+        inputs[id] += [left, right]
     n_users = Counter(part for parts in inputs.values() for part in parts)
 
     def entry(id: int) -> tuple[int, int]:
-        return uses[id] * max(len(parts_of(id)) - 1, 1), -id
+        n_added = max(len(vocabulary.parts(id)) - 1, 1)
+        return uses[id] * n_added, -id
 
     leaves = sorted(entry(id) for id in droppable if not n_users[id])
-    vocab_size = whole_number("vocab_size", vocab_size, len(ids) - len(droppable), len(ids))
-    while len(ids) > vocab_size:
+    vocab_size = whole_number("vocab_size", vocab_size, len(kept) - len(droppable), len(kept))
+    while len(kept) > vocab_size:
         if not leaves:
-            raise ValueError(f"special tokens are built from the remaining {len(ids):,} tokens; keep that many")
+            raise ValueError(f"the tokens that must stay are built from the remaining {len(kept):,}; keep that many")
         id = -heapq.heappop(leaves)[1]
-        ids.remove(id)
-        for part in parts_of(id):
+        kept.remove(id)
+        for part in vocabulary.parts(id):
             uses[part] += uses[id]
         for part in inputs[id]:
             n_users[part] -= 1
             if not n_users[part] and part in droppable:
                 heapq.heappush(leaves, entry(part))
+    return kept
 
-    new_ids = {id: id for id in ids if id < 0}
-    new_ids |= {id: number for number, id in enumerate(sorted(ids - new_ids.keys()))}
-    kept_rules = as_rules(
-        (left, right, 0, count, new_ids[id])
-        if left == ADMIT
-        else (new_ids[left], new_ids[right], 0, count, new_ids[id])
-        for left, right, _, count, id in rules
-        if id in ids
-    )
-    tokens = {new_ids[id]: token for id, token in vocabulary.tokens.items() if id in ids}
-    added = tuple(token._replace(id=new_ids[token.id]) for token in vocabulary.added)
-    return replace(vocabulary, tokens=tokens, rules=kept_rules, added=added), new_ids
+
+def _renumbered(vocabulary: TextVocabulary, new_ids: dict[int, int]) -> TextVocabulary:
+    lookup = np.full(vocabulary.size, -1)
+    for id in vocabulary.tokens.keys() & new_ids.keys():
+        lookup[id] = new_ids[id]
+    rules = vocabulary.rules[lookup[vocabulary.rules["id"]] >= 0]
+    is_pair = are_pairs(rules)
+    rules["id"] = lookup[rules["id"]]
+    for side in ("left", "right"):
+        rules[side][is_pair] = lookup[rules[side][is_pair]]
+    tokens = {new_ids[id]: token for id, token in vocabulary.tokens.items() if id in new_ids}
+    added = {text: new_ids[id] for text, id in vocabulary.added.items()}
+    scores = {new_ids[id]: score for id, score in vocabulary.scores.items() if id in new_ids}
+    return replace(vocabulary, tokens=tokens, rules=rules, added=added, trailing=(), scores=scores)

@@ -1,149 +1,214 @@
-"""A text vocabulary: a table of tokens, ranked rules and added tokens, and its two saved files.
+"""A text vocabulary: a table of tokens, ranked rules, and the ids of added tokens.
 
 Ours have one rule per id, in order. An imported one may number its tokens in any order, leave
 gaps, lack bytes, and have tokens with no rule or with several.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from itertools import count
 
 import numpy as np
 
-from workbench.core.artifact import check_keys, checked_merges, saved_counts
-from workbench.core.merges import ADMIT, as_rules
-from workbench.support.checks import MAX_VOCAB_SIZE, Array, ConfigError, check_vocab_atoms, whole_number
-from workbench.text.pipeline.added_tokens import AddedToken, utf8
+from workbench.core.merges import ADMIT, are_pairs, as_rules
+from workbench.core.vocabulary import Vocabulary
+from workbench.support.arrays import Array, frozen
+from workbench.support.checks import ConfigError, check_vocab_atoms, whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.text.vocabulary.alphabets import BYTE_PIECES, BYTE_TOKENS, BYTES, Alphabet
 
-BYTES = [bytes([byte]) for byte in range(256)]
-ROLES = ("pad", "bos", "eos")
 
-
-@dataclass(frozen=True)
-class Vocabulary:
-    tokens: dict[int, bytes]  # those that are not added tokens, or are so as well
+@dataclass(frozen=True, eq=False)
+class TextVocabulary(Vocabulary):
+    tokens: Mapping[int, bytes]  # those that are not added tokens, or are so as well
     rules: Array
-    added: tuple[AddedToken, ...] = ()
-    roles: dict[str, str] = field(default_factory=dict)  # which added token pads, begins or ends a text
+    added: Mapping[str, int] = field(default_factory=dict)
+    trailing: tuple[str, ...] = ()  # the added tokens whose ids follow the last token, and move as it does
+    alphabet: Alphabet = BYTES
+    ignore_merges: bool = False  # a piece that is a token is read as that token
+    scores: Mapping[int, float] = field(default_factory=dict)  # SentencePiece's, which its rules were ranked by
 
-    def grown(self, rules: Array) -> "Vocabulary":
+    def __post_init__(self) -> None:
+        frozen(self.rules)
+
+    @property
+    def atom_name(self) -> str:
+        return "byte"
+
+    @cached_property
+    def size(self) -> int:
+        highest = max([max(self.tokens), *self.added.values()])
+        n_negative = sum(id < 0 for id in self.added.values())
+        return highest + 1 + n_negative
+
+    @cached_property
+    def lengths(self) -> Array:
+        lengths = np.zeros(self.size, np.int64)
+        texts: Iterable[bytes] = self.tokens.values()
+        if not self.alphabet.is_plain:
+            texts = map(self.alphabet.text, map(self.alphabet.bare, texts))
+        lengths[np.fromiter(self.tokens, np.int64)] = np.fromiter(map(len, texts), np.int64)
+        return lengths
+
+    @property
+    def added_ids(self) -> Collection[int]:
+        return self.added.values()
+
+    @cached_property
+    def bytes_by_id(self) -> dict[int, bytes]:
+        """What every token stands for, added ones included."""
+        added = {id: text.encode() for text, id in self.added.items()}
+        if self.alphabet.is_plain:
+            return {**added, **self.tokens}
+        return {id: self.alphabet.text(token) for id, token in {**added, **self.tokens}.items()}
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """By token of the table, the lowest id that it has."""
+        return dict(zip(reversed(list(self.tokens.values())), reversed(list(self.tokens)), strict=True))
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """Every token as other libraries' files and our pipelines name it."""
+        names = {id: self.alphabet.name(token) for id, token in self.tokens.items()}
+        return names | {id: text for text, id in self.added.items()}
+
+    def id_named(self, name: str) -> int | None:
+        if name in self.added:
+            return self.added[name]
+        try:
+            return self.ids.get(self.alphabet.token(name))
+        except ValueError:
+            return None
+
+    @cached_property
+    def unknown_id(self) -> int | None:
+        return None if self.alphabet.unknown is None else self.id_named(self.alphabet.unknown)
+
+    @cached_property
+    def byte_ids(self) -> Array:
+        """By byte, the lowest id that stands for it alone, or -1. Among characters, those are the byte pieces."""
+        if not self.alphabet.is_byte_level and not self.alphabet.byte_fallback:
+            return np.full(256, -1, np.int32)
+        wanted = BYTE_TOKENS if self.alphabet.is_byte_level else BYTE_PIECES
+        ids = dict.fromkeys(wanted, -1)
+        n_missing = len(ids)
+        for id, token in self.tokens.items():
+            if ids.get(token) == -1:
+                ids[token] = id
+                n_missing -= 1
+                if not n_missing:  # they come first in most vocabularies
+                    break
+        return np.array(list(ids.values()), np.int32)
+
+    @property
+    def missing_bytes(self) -> bytes:
+        """Those that a byte-level vocabulary has no token for."""
+        return bytes(np.flatnonzero(self.byte_ids < 0).tolist()) if self.alphabet.is_byte_level else b""
+
+    @property
+    def atoms(self) -> list[bytes]:
+        """In the order of their canonical ids. An admitted character is none."""
+        if self.alphabet == BYTES:
+            return BYTE_TOKENS
+        unmade = (self.tokens[id] for id in sorted(self.tokens) if self.ranks[id] < 0)
+        return list(filter(self.alphabet.is_atom, unmade))
+
+    @property
+    def n_admitted(self) -> int:
+        """How many rules admit a character."""
+        return int((~are_pairs(self.rules)).sum())
+
+    def labels(self, ids: Iterable[int]) -> list[str]:
+        return [self.identity(id).decode(errors="backslashreplace") for id in ids]
+
+    def identity(self, id: int) -> bytes:
+        """Its text. A byte piece that has a character for a twin keeps its spelling."""
+        text = self.bytes_by_id[id]
+        is_twin = self.alphabet.is_byte_piece(self.tokens.get(id, b"")) and self.alphabet.marked(text) in self.ids
+        return self.tokens[id] if is_twin else text
+
+    def grown(self, rules: Array) -> "TextVocabulary":
         """With further rules, each of which makes a new id."""
         tokens = dict(self.tokens)
         for left, right, id in rules[["left", "right", "id"]].tolist():
-            tokens[id] = chr(right).encode() if left == ADMIT else tokens[left] + tokens[right]
-        return replace(self, tokens=tokens, rules=np.concatenate([self.rules, rules]))
+            tokens[id] = self._made(tokens, left, right)
+        return self._with_tokens(tokens, np.concatenate([self.rules, rules]))
 
-    def truncated(self, n_rules: int) -> "Vocabulary":
+    def truncated(self, n_rules: int) -> "TextVocabulary":
         """Without the later rules and the tokens that only they make."""
-        tokens, kept = dict(self.tokens), self.rules[:n_rules]
-        needed = {*kept["id"].tolist(), *kept["left"].tolist(), *kept["right"][kept["left"] != ADMIT].tolist()}
-        for id in set(self.rules["id"][n_rules:].tolist()) - needed:
+        tokens = dict(self.tokens)
+        for id in np.flatnonzero(self.first_needed >= n_rules).tolist():
             del tokens[id]
-        return replace(self, tokens=tokens, rules=kept.copy())
+        return self._with_tokens(tokens, self.rules[:n_rules].copy())
 
-    def with_added_last(self) -> "Vocabulary":
-        """With the added tokens numbered after all others, but for those at or below zero."""
-        ids = iter(range(max(self.tokens) + 1, 2 * MAX_VOCAB_SIZE))
-        return replace(self, added=tuple(each._replace(id=next(ids)) if each.id > 0 else each for each in self.added))
+    def with_trailing(self, texts: Iterable[str]) -> "TextVocabulary":
+        """With these added tokens numbered after all others, now and as it grows or shrinks. The rest stay put."""
+        texts = tuple(texts)
+        taken = {id for text, id in self.added.items() if text not in texts}
+        free_ids = (id for id in count(max(self.tokens) + 1) if id not in taken)
+        ids = dict(zip(texts, free_ids, strict=False))
+        return replace(self, added={**self.added, **ids}, trailing=texts)
 
-    def checked(self, *, lowest_id: int = 0) -> "Vocabulary":
-        """Everything that kernels rely on, for a vocabulary that came from a file."""
-        if not self.tokens:
-            raise ConfigError("the vocabulary is empty")
-        for id, spelling in self.tokens.items():
-            whole_number("a token's id", id, 0, MAX_VOCAB_SIZE - 1, ConfigError)
-            if not spelling:
-                raise ConfigError(f"token {id} is empty")
-        check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
+    def checked(self, *, lowest_id: int = 0, trusts_rules: bool = False) -> "TextVocabulary":
+        """Everything that kernels rely on, for a vocabulary that came from a file.
+
+        `trusts_rules` is for rules that were found by looking up what their parts spell.
+        """
+        self._check_tokens()
         whole_number("the number of merges", len(self.rules), 0, MAX_VOCAB_SIZE, ConfigError)
-        for rank, (left, right, id) in enumerate(self.rules[["left", "right", "id"]].tolist()):
-            if self.tokens[id] != (chr(right).encode() if left == ADMIT else self.tokens[left] + self.tokens[right]):
-                raise ConfigError(f"merge {rank} does not make token {id}")
-        for token in self.added:
-            whole_number(f"the id of {token.text!r:.60}", token.id, lowest_id, MAX_VOCAB_SIZE - 1, ConfigError)
-            if not token.text or self.tokens.get(token.id, token.text.encode()) != token.text.encode():
-                raise ConfigError(f"the special token {token.text!r:.60} is empty, or its id {token.id} is taken")
-        if not len(self.added) == len({each.id for each in self.added}) == len({each.text for each in self.added}):
-            raise ConfigError("a special token, or its id, is repeated")
-        if not {*self.roles.values()} <= {token.text for token in self.added} or not {*self.roles} <= {*ROLES}:
-            raise ConfigError(f"the roles {self.roles!r:.200} do not name special tokens")
+        if not trusts_rules:
+            self._check_rules()
+        self._check_added(lowest_id)
+        if self.alphabet.unknown is not None and self.unknown_id is None:
+            raise ConfigError(f"the unknown token {self.alphabet.unknown!r:.60} is not in the vocabulary")
         return self
 
+    def _with_tokens(self, tokens: dict[int, bytes], rules: Array) -> "TextVocabulary":
+        scores = {id: score for id, score in self.scores.items() if id in tokens or id not in self.tokens}
+        return replace(self, tokens=tokens, rules=rules, scores=scores).with_trailing(self.trailing)
 
-def describe(vocabulary: Vocabulary, atoms: Sequence[bytes]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`bpe.json` in canonical ids (atoms, admitted characters, then one per merge), and the way back.
+    def _made(self, tokens: Mapping[int, bytes], left: int, right: int) -> bytes:
+        """The token that a rule makes."""
+        if left == ADMIT:
+            return chr(right).encode()
+        return self.alphabet.joined(tokens[left], tokens[right])
 
-    A rule that uses a token before it is made has no canonical form, and is kept in the details.
-    """
-    rules, tokens = vocabulary.rules.tolist(), vocabulary.tokens
-    characters = [(rank, chr(right), id) for rank, (left, right, _, _, id) in enumerate(rules) if left == ADMIT]
-    ids_by_token = {token: id for id, token in reversed(tokens.items())}
-    ids: list[int | None] = [*map(ids_by_token.get, atoms), *(id for _, _, id in characters)]
-    n_atoms, canonical = len(ids), {id: number for number, id in enumerate(ids)}
-    merges, extra_rules = [], []
-    for rank, (left, right, _, _, id) in enumerate(rules):
-        if left in canonical and right in canonical:
-            merges.append([canonical[left], canonical[right]])
-            canonical.setdefault(id, len(ids))
-            ids.append(id)
-        elif left != ADMIT:
-            extra_rules.append([rank, left, right, id])
-    return {"merges": merges}, {
-        "bins": [n_atoms],
-        "special_tokens": [token._asdict() for token in vocabulary.added],
-        "roles": vocabulary.roles,
-        "characters": [[rank, char] for rank, char, _ in characters],
-        "ids": None if ids == list(range(len(ids))) else ids,
-        "extra_tokens": [[id, token.hex()] for id, token in sorted(tokens.items()) if id not in canonical],
-        "extra_rules": extra_rules,
-    }
+    def _parts_of_char(self, char: str) -> tuple[int, ...]:
+        ids = self.byte_ids[list(char.encode())].tolist()
+        return tuple(id for id in ids if id >= 0)
 
+    def _check_tokens(self) -> None:
+        if not self.tokens:
+            raise ConfigError("the vocabulary is empty")
+        for id, token in self.tokens.items():
+            whole_number("a token's id", id, 0, MAX_VOCAB_SIZE - 1, ConfigError)
+            if not token:
+                raise ConfigError(f"token {id} is empty")
+        if not self.alphabet.is_byte_level:
+            b"\0".join(self.tokens.values()).decode()  # raises unless each is UTF-8
+        check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
 
-def restore(payload: Mapping[str, Any], details: Mapping[str, Any], atoms: Sequence[bytes]) -> Vocabulary:
-    """The inverse of `describe`."""
-    spellings = [*atoms, *(char.encode() for _, char in details["characters"])]
-    n_atoms, merges = len(spellings), read_merges(payload, len(spellings))
-    sizes, total = list(map(len, spellings)), 0
-    for rank, (left, right) in enumerate(merges):
-        sizes.append(sizes[left] + sizes[right])
-        total += sizes[-1]
-        check_vocab_atoms(total, f"merges[{rank}]")
-    for left, right in merges:
-        spellings.append(spellings[left] + spellings[right])
-    ids = range(len(spellings)) if details["ids"] is None else details["ids"]
-    if len(ids) != len(spellings) or details["bins"] != [n_atoms]:
-        raise ConfigError(f"ids and bins do not fit the {n_atoms:,} atoms and {len(merges):,} merges")
-    tokens = {id: token for id, token in zip(ids, spellings, strict=True) if id is not None}
-    tokens |= {id: bytes.fromhex(token) for id, token in details["extra_tokens"]}
-    placed = {rank: (ADMIT, ord(char), ids[at]) for at, (rank, char) in enumerate(details["characters"], len(atoms))}
-    placed |= {rank: (left, right, id) for rank, left, right, id in details["extra_rules"]}
-    in_order = [(ids[left], ids[right], ids[at]) for at, (left, right) in enumerate(merges, n_atoms)][::-1]
-    counts = saved_counts(details, len(in_order) + len(placed))
-    steps = [placed.get(rank) or in_order.pop() for rank in range(len(counts))]
-    rules = as_rules((left, right, 0, count, id) for (left, right, id), count in zip(steps, counts, strict=True))
-    added = tuple(AddedToken(**token) for token in details["special_tokens"])
-    return Vocabulary(tokens, rules, added, dict(details["roles"]))
+    def _check_rules(self) -> None:
+        for rank, (left, right, id) in enumerate(self.rules[["left", "right", "id"]].tolist()):
+            if self.tokens[id] != self._made(self.tokens, left, right):
+                raise ConfigError(f"merge {rank} does not make token {id}")
+
+    def _check_added(self, lowest_id: int) -> None:
+        for text, id in self.added.items():
+            whole_number(f"the id of {text!r:.60}", id, lowest_id, MAX_VOCAB_SIZE - 1, ConfigError)
+            token = self.tokens.get(id)
+            if token is not None and token != text.encode() and self.alphabet.name(token) != text:
+                raise ConfigError(f"the id {id} of the special token {text!r:.60} is taken")
+        if len(set(self.added.values())) < len(self.added):
+            raise ConfigError("a special token, or its id, is repeated")
 
 
-def read_merges(payload: Mapping[str, Any], n_atoms: int) -> list[tuple[int, ...]]:
-    check_keys(payload, ["merges"])
-    return checked_merges("merges", payload["merges"], n_atoms)
-
-
-class TokenIds(Mapping[Any, int]):
-    """A read-only map from token to id, in which a token can be looked up as text or as bytes."""
-
-    def __init__(self, items: Iterable[tuple[int, bytes]], *, as_text: bool) -> None:
-        self._ids, self._as_text = {token: id for id, token in sorted(items)}, as_text
-
-    def __getitem__(self, token: str | bytes) -> int:
-        return self._ids[utf8(token) if isinstance(token, str) else token]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (token.decode() for token in self._ids) if self._as_text else iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} tokens and their ids>"
+def bytes_only(special_texts: Iterable[str] = (), stated_ids: Mapping[str, int] | None = None) -> TextVocabulary:
+    """The 256 bytes, around the special tokens that have stated ids, and then the other special tokens."""
+    stated = dict(stated_ids or {})
+    taken = set(stated.values())
+    free_ids = (id for id in count() if id not in taken)
+    vocabulary = TextVocabulary(dict(zip(free_ids, BYTE_TOKENS, strict=False)), as_rules(), stated)
+    return vocabulary.with_trailing(text for text in special_texts if text not in stated)

@@ -7,10 +7,10 @@ function render({ model, el }) {
 
   async function draw() {
     const Plotly = globalThis.bpePlotly;
-    if (!Plotly || !el.clientWidth || !model.get("figure")) return;
+    if (!el.clientWidth || !model.get("figure")) return;
+    if (!Plotly) return globalThis.bpeLoadPlotly?.();
     const { data, layout } = JSON.parse(model.get("figure"));
     layout.font.color = getComputedStyle(el).color;
-    for (const trace of data) if (trace.type === "heatmap") trace.textfont = { color: layout.font.color };
     layout.width = Math.max(el.clientWidth, layout.meta?.min_width ?? 0);
     layout.uirevision = model.get("subject");
     await Plotly.react(plot, data, layout, { displayModeBar: false, typesetMath: false, showTips: false });
@@ -33,6 +33,10 @@ function render({ model, el }) {
   const themes = new MutationObserver(() => setTimeout(schedule, 300)); // once the theme's CSS has loaded
   sizes.observe(el);
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  // anywidget may drop the listener by which ipywidgets keeps a view's classes up to date.
+  const dim = () => el.classList.toggle("wb-stale", model.get("_dom_classes").includes("wb-stale"));
+  model.on("change:_dom_classes", dim);
+  dim();
   model.on("change:figure", schedule);
   addEventListener("bpe-plotly", schedule);
   return () => {
@@ -44,4 +48,4 @@ function render({ model, el }) {
   };
 }
 
-export default { render };
+export default { initialize, render };

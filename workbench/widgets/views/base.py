@@ -1,13 +1,15 @@
 """What every view shares: its empty state, and drawing in two stages."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
 
 import ipywidgets as ui
 
+from workbench.support.progress import announce
 from workbench.widgets.context import Context
-from workbench.widgets.elements import Html, grid, show_if, styled
+from workbench.widgets.elements import Html, grid, placeholder, show_if, styled
 from workbench.widgets.session import Moment
+from workbench.widgets.worker import Work
 
 
 class View(ABC):
@@ -15,15 +17,20 @@ class View(ABC):
 
     title: str
     needs_corpus = False
+    why_empty = "This view measures a corpus. Load one under Corpus."
 
     def __init__(self, context: Context) -> None:
-        self.context, self.session, self.worker = context, context.session, context.worker
-        self._empty, self._cards = Html(), grid(*self.build())
-        self.widget = styled(ui.VBox([self._empty, self._cards]), "wb-view")
-        show_if(False, self._cards)
+        self.context = context
+        self.session = context.session
+        self.worker = context.worker
+        self._drawn_for: tuple[int, int] | None = None
+        self.empty = Html()
+        self.cards = grid(*self.build())
+        self.widget = styled(ui.VBox([self.empty, self.cards]), "wb-view")
+        show_if(False, self.cards)
 
     @abstractmethod
-    def build(self) -> list[Any]:
+    def build(self) -> list[ui.Widget]:
         """The view's cards."""
 
     @abstractmethod
@@ -32,19 +39,41 @@ class View(ABC):
     def draw_later(self, moment: Moment) -> None:  # noqa: B027
         """Whatever may have to read the corpus, or replay the run."""
 
+    def can_draw(self, moment: Moment) -> bool:
+        return moment.data is not None or not self.needs_corpus
+
     def show(self, moment: Moment | None) -> None:
-        ready = self._is_ready(moment)
-        message = "This view measures a corpus. Load one under Corpus." if moment else "Load a corpus under Corpus."
-        self._empty.value = "" if ready else f'<div class="wb-empty">{message}</div>'
-        show_if(ready, self._cards)
-        if moment and ready:
+        if moment is None:
+            self._show_empty("Load a corpus under Corpus.")
+        elif not self.can_draw(moment):
+            self._show_empty(self.why_empty)
+        else:
+            self.empty.value = ""
+            show_if(True, self.cards)
+            self.hide_outdated(moment)
             self.draw(moment)
 
     def show_later(self, moment: Moment | None) -> None:
-        if moment and self._is_ready(moment):
+        if moment and self.can_draw(moment):
             self.draw_later(moment)
+            self._drawn_for = (self.session.n_changes, id(moment.data))
+            self.cards.remove_class("wb-outdated")
 
-    def redraw_on(self, *widgets: Any) -> None:
+    def hide_outdated(self, moment: Moment) -> None:
+        """The figures of another tokenizer or corpus stay out of sight until all are drawn anew."""
+        if self._drawn_for not in (None, (self.session.n_changes, id(moment.data))):
+            self.cards.add_class("wb-outdated")
+
+    def job(self, work: Work) -> Callable[[], None]:
+        """For a button: a click hands the work to the worker."""
+
+        def announced() -> None:
+            announce("Working")
+            work()
+
+        return lambda: self.worker.submit(announced)
+
+    def redraw_on(self, *widgets: ui.Widget) -> None:
         def redraw(_: object) -> None:
             if not self.worker.is_current_thread:
                 self.worker.redraw()
@@ -52,5 +81,6 @@ class View(ABC):
         for widget in widgets:
             widget.observe(redraw, "value")
 
-    def _is_ready(self, moment: Moment | None) -> bool:
-        return moment is not None and (moment.data is not None or not self.needs_corpus)
+    def _show_empty(self, message: str) -> None:
+        self.empty.value = placeholder(message)
+        show_if(False, self.cards)

@@ -1,134 +1,153 @@
 """Compare: tokenizers side by side on the same data."""
 
-from typing import Any
+from collections.abc import Container
 
 import ipywidgets as ui
 
 from workbench import analysis, plots
-from workbench.actions.quantizers.levels import Quantizer
-from workbench.actions.serializers.base import Serializer
-from workbench.actions.tokenizer import ActionTokenizer
 from workbench.analysis.display import table_html
+from workbench.analysis.domains import is_actions
+from workbench.analysis.pictures import key_to_pictures, sequence_html
+from workbench.analysis.robots import terms_of
 from workbench.analysis.structure import sample_tokens
-from workbench.loading import load_tokenizer
-from workbench.schemes import resume
-from workbench.support.chips import chips_html
-from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if, text
-from workbench.widgets.session import Moment, with_unit_levels
+from workbench.analysis.waste import too_short
+from workbench.core.tokenizer import Tokenizer
+from workbench.widgets.data import Data, episodes_of
+from workbench.widgets.elements import (
+    Html,
+    Plot,
+    action,
+    button,
+    card,
+    field,
+    note,
+    row,
+    sentence_field,
+    show_if,
+    text,
+    typed_path,
+)
+from workbench.widgets.matching import open_kept
+from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
 
-_LEFT_OUT = ["n_tokens", "renyi_efficiency_vocab", "n_intermediate", "n_unreachable"]
+_LEFT_OUT = ["renyi_efficiency_vocab", "n_intermediate", "n_unreachable"]
+_SAMPLE_STEPS = 16
 
 
 class CompareView(View):
     title = "Compare"
     needs_corpus = True
 
-    def build(self) -> list[Any]:
+    def build(self) -> list[ui.Widget]:
         self.path = field(ui.Text, "Another tokenizer's folder, file or hub name", None)
-        self.sample = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
-        self._kept, self.metrics, self._samples, self.rates = Html(self._on_click), Html(), Html(), Html()
-        self._curves, self._overlap, self._rate_plot = Plot(), Plot(), Plot()
-        self._rates_for: Any = None
+        self.sample = sentence_field()
+        self.kept = Html(self._on_click)
+        self.metrics = Html()
+        self.samples = Html()
+        self.rates = Html()
+        self.curves = Plot()
+        self.overlap = Plot()
+        self.rate_plot = Plot()
+        self._rates_for: Data | None = None
         self.redraw_on(self.sample)
-        adding = row(
-            button(
-                "Keep this step", lambda: self.worker.submit(self.keep), "Keep the tokenizer at the timeline's step"
-            ),
-            self.path,
-            button("Add", lambda: self.worker.submit(self.add)),
-        )
-        measuring = row(button("Measure", lambda: self.worker.submit(self.measure_rates), primary=True))
-        hint = "four schemes at the toolbar's size, on the same chunks and starting states; lower left is better"
-        self._rate_card = card("Rate against distortion", hint, measuring, self._rate_plot, self.rates, wide=True)
+
+        keep = button("Keep this step", self.job(self.keep), "Keep the tokenizer at the timeline's step")
+        adding = row(keep, self.path, button("Add", self.job(self.add)))
+        measuring = row(button("Measure", self.job(self.measure_rates), primary=True))
+        hint = "each scheme at the toolbar's size, on the same chunks and starting states; lower left is better"
+        self._rate_card = card("Rate against distortion", hint, measuring, self.rate_plot, self.rates, wide=True)
         return [
-            card("Tokenizers", "", adding, self._kept, self.metrics, wide=True),
+            card("Tokenizers", "", adding, self.kept, self.metrics, wide=True),
             self._rate_card,
-            card("Compression", "", self._curves),
-            card("Vocabulary overlap", "the share of each row's tokens in each column", self._overlap),
-            card("The same sample", "", self._samples, self.sample, wide=True),
+            card("Compression", "", self.curves),
+            card("Vocabulary overlap", "the share of each row's tokens in each column", self.overlap),
+            card("The same sample", "", self.samples, self.sample, wide=True),
         ]
 
     def keep(self) -> None:
-        if moment := self.session.moment():
+        moment = self.session.moment()
+        if moment:
             self.session.keep(moment.tokenizer)
 
     def add(self) -> None:
-        if not (path := self.path.value.strip().strip('"')):
-            raise ValueError("Give the tokenizer's folder, file or name first.")
-        tokenizer = load_tokenizer(path)
-        self.session.keep(with_unit_levels(tokenizer) if isinstance(tokenizer, Serializer) else tokenizer, path[-40:])
+        self.session.keep_saved(typed_path(self.path))
 
     def measure_rates(self) -> None:
         moment = self.session.moment()
         assert moment and moment.data
-        quantizer, data = moment.run.quantizer, moment.data
-        settings: dict[str, Any] = (
-            {"max_error": quantizer.max_error, "order": quantizer.order} if isinstance(quantizer, Quantizer) else {}
-        )
-        vocab_size = self.context.planned_vocab_size()
+        data = moment.data
         table = analysis.rate_distortion(
-            data.training, data.judged, vocab_size=vocab_size, horizon=quantizer.horizon, **settings
+            episodes_of(data.training),
+            None if data.held_out is None else episodes_of(data.held_out),
+            vocab_size=self.context.planned_vocab_size(),
+            **terms_of(moment.quantizer),
         )
-        self._rate_plot.show(plots.rate_distortion(table), id(table))
-        hollow = note(f"On the {data.judged_name}. A hollow point had moves out of range, which were clipped.")
-        self.rates.value, self._rates_for = hollow + table_html(table), data
+        self.rate_plot.show(plots.rate_distortion(table), id(table))
+        self.rates.value = note(table.attrs["caption"]) + table_html(table)
+        self._rates_for = data
 
     def draw(self, moment: Moment) -> None:
         assert moment.data
         show_if(moment.is_actions, self._rate_card)
-        show_if(self._rates_for is moment.data, self._rate_plot, self.rates)
+        show_if(self._rates_for is moment.data, self.rate_plot, self.rates)
         show_if(not moment.is_actions, self.sample)
-        tokenizers, blocks = self._tokenizers(moment), []
-        kept = (
-            text(name)
-            + (action("Open", f"open {name}") if name in tokenizers else " (for other data)")
-            + action("Remove", f"drop {name}")
-            for name in self.session.kept
-        )
-        empty = note("Keep a step or add a tokenizer, then train or load something else to compare with it.")
-        self._kept.value = " &nbsp; ".join(kept) or empty
+        tokenizers = self._tokenizers(moment)
+        self.kept.value = self._list_kept(tokenizers)
+
+        sample = moment.data.sample
+        if moment.is_actions:
+            sample = sample[:_SAMPLE_STEPS]
+        elif self.sample.value:
+            sample = self.sample.value
+        blocks = []
         for name, tokenizer in tokenizers.items():
-            tokens = sample_tokens(
-                tokenizer, moment.data.sample[:16] if moment.is_actions else self.sample.value or moment.data.sample
-            )
-            blocks.append(note(f"{name}: {len(tokens):,} tokens") + chips_html(tokens, tokens.ids))
-        self._samples.value = "".join(blocks)
+            tokens = sample_tokens(tokenizer, sample)
+            blocks.append(note(f"{name}: {len(tokens):,} tokens"))
+            blocks.append(sequence_html(tokenizer, tokens.ids))
+        if moment.is_actions:
+            keys = " ".join(dict.fromkeys(map(key_to_pictures, tokenizers.values())))
+            blocks.append(note(f"The first {len(sample)} steps of the {moment.data.judged_name}. {keys}"))
+        self.samples.value = "".join(blocks)
         self.metrics.add_class("wb-stale")
 
     def draw_later(self, moment: Moment) -> None:
         assert moment.data
-        tokenizers, corpus = self._tokenizers(moment), moment.data.judged
+        tokenizers = self._tokenizers(moment)
+        corpus = moment.data.judged
         table = analysis.compare(tokenizers, corpus).drop(columns=_LEFT_OUT)
-        self.metrics.value = table_html(table) + note(f"On the {moment.data.judged_name}.")
+        remark = f"On the {moment.data.judged_name}."
+        if any(map(too_short, table.pop("n_tokens"), table["vocab_size"])):
+            remark += " That is too short to use a whole vocabulary, so many tokens are unused by chance."
+        self.metrics.value = table_html(table) + note(remark)
         self.metrics.remove_class("wb-stale")
-        self._curves.show(plots.compression(tokenizers, corpus), list(tokenizers))
-        self._overlap.show(plots.overlap(tokenizers), list(tokenizers))
+        self.curves.show(plots.compression(tokenizers, corpus), list(tokenizers))
+        self.overlap.show(plots.overlap(tokenizers), list(tokenizers))
 
-    def _tokenizers(self, moment: Moment) -> dict[str, Any]:
+    def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
         """The current one, and those kept that can read the same data."""
-
-        def width(tokenizer: Any) -> int:
-            return len(tokenizer.quantizer.names) if isinstance(tokenizer, ActionTokenizer) else 0
-
-        kept = {name: each for name, each in self.session.kept.items() if width(each) == width(moment.run)}
+        n_dims = _n_dims(moment.full)
+        kept = {name: each for name, each in self.session.kept.items() if _n_dims(each) == n_dims}
         return {"this step": moment.tokenizer} | kept
+
+    def _list_kept(self, comparable: Container[str]) -> str:
+        entries = []
+        for name in self.session.kept:
+            opening = action("Open", f"open {name}") if name in comparable else " (for other data)"
+            entries.append(text(name) + opening + action("Remove", f"drop {name}"))
+        if not entries:
+            return note("Keep a step or add a tokenizer, then train or load something else to compare with it.")
+        return " &nbsp; ".join(entries)
 
     def _on_click(self, clicked: str) -> None:
         verb, name = clicked.split(" ", 1)
         if verb == "open":
-            self.worker.submit(lambda: self.context.replace_run("Opening it", lambda: self._open(name)))
+            self.worker.submit(lambda: self.context.replace_run("Opening it", lambda: open_kept(self.session, name)))
         else:
-            self.session.kept = {other: each for other, each in self.session.kept.items() if other != name}
+            self.session.drop(name)
             self.worker.redraw()
 
-    def _open(self, name: str) -> None:
-        """As a run that can go on, if this is its corpus."""
-        assert self.session.data
-        tokenizer, code = self.session.kept[name], f"panel.kept[{name!r}]"
-        try:
-            self.session.start(
-                self.session.data, resume(tokenizer, self.session.data.training), f"wb.resume({code}, training)"
-            )
-        except ValueError:
-            self.session.start(self.session.data, tokenizer, code)
+
+def _n_dims(tokenizer: Tokenizer) -> int:
+    """Of the actions that it reads; 0 for text."""
+    return len(tokenizer.quantizer.names) if is_actions(tokenizer) else 0

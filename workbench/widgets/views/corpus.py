@@ -1,141 +1,258 @@
 """Corpus: load data, choose a scheme, or open a tokenizer."""
 
 import html
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
 
 import ipywidgets as ui
 
-from workbench import analysis, plots
-from workbench.actions.episodes import Episodes
+from workbench import analysis, options, plots
 from workbench.analysis.display import figures_html, table_html
+from workbench.analysis.domains import has_documents, is_shared
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer
-from workbench.samples import load_sample
-from workbench.schemes import make_trainer, resume
+from workbench.runs.fitting import check_can_read, warn_of_misses
+from workbench.runs.origins import Extended, Files, Resumed, Saved, Started
+from workbench.runs.parallel import as_origins, with_parallel
+from workbench.runs.planning import PLANNED_SIZE
+from workbench.schemes import scheme_named
+from workbench.support.warnings import collecting_warnings, warn
 from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.corpus.documents import TextCorpus
-from workbench.text.tokenizer import TextTokenizer
-from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if
-from workbench.widgets.session import Data, Moment
+from workbench.training import make_trainer
+from workbench.widgets.data import Data, Loaded, each_of, episodes_of, has_samples, training_of
+from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if, typed_path, warning
+from workbench.widgets.matching import data_for, resume_on, warn_of_all_misses
+from workbench.widgets.option_fields import OptionFields
+from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
-from workbench.widgets.views.corpus_form import CorpusForm, arguments
+from workbench.widgets.views.corpus_form import CorpusForm
+from workbench.widgets.wording import in_labels
+
+_PREVIEW_CHARS = 600
+_N_PLOTTED_DIMS = 8
+_FIT_TO_ALL = "To fit it to every episode, load again with “Held out (%)” at 0."
+_FIT_TO_IT = "To fit one to this corpus, press Load."
+_NOT_ITS_CORPUS = (
+    "Its run cannot resume, as it was trained on neither the loaded corpus nor a part that we could find. "
+    "To resume, load its corpus with the same options, and put its share in “Held out (%)”."
+)
 
 
 class CorpusView(View):
     title = "Corpus"
 
-    def build(self) -> list[Any]:
-        self.form, self._seen = CorpusForm(), False
+    def build(self) -> list[ui.Widget]:
+        self.form = CorpusForm(self.worker.redraw, self.job(self.add_robot))
         self.tokenizer_path = field(
             ui.Text, "Tokenizer folder, file or hub name", None, placeholder="openai-community/gpt2"
         )
-        self._figures, self._preview, self._errors, self._plot = Html(), Html(), Html(), Plot()
+        self.opening = OptionFields(options.OPENING)
+        self.opened = Html()
+        self.figures = Html()
+        self.preview = Html()
+        self.errors = Html()
+        self.reconstruction = Plot()
         self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
         self._first_dim = field(ui.BoundedIntText, "From dimension", 110, min=0, max=0, step=1)
+        self._has_drawn = False
         self.redraw_on(self._episode, self._first_dim)
-        load = button("Load", self._ask(self.load), "Load the corpus, and start a new run", primary=True)
-        measure = button(
-            "Only measure on it", lambda: self.worker.submit(self.measure), "Load the corpus, and keep the tokenizer"
+
+        self._stop_measuring = button(
+            "Stop measuring on it", self.job(self.stop_measuring), "Undo “Only measure on it”"
+        )
+        loading = row(
+            button("Load", self.job(self.load), "Load the corpus, and start a new run", primary=True),
+            button("Only measure on it", self.job(self.measure), "Load the corpus, and keep the tokenizer"),
+            self._stop_measuring,
         )
         opening = row(
             self.tokenizer_path,
-            button("Open", self._ask(self.open)),
-            button("Open and train on", self._ask(lambda: self.open(train=True)), "Resume its run, or else extend it"),
+            button("Open", self.job(self.open)),
+            button("Open and train on", self.job(self.open_and_train), "Resume its run, or else extend it"),
         )
-        self._summary = card("Loaded", "", self._figures, self._preview, wide=True)
-        self._motion = [
-            card("Reconstruction", "after quantizing", row(self._episode, self._first_dim), self._plot, wide=True),
-            card("Quantizer", "errors in the data's own units, on the whole corpus", self._errors, wide=True),
+        opening_rows = [opening, row(*self.opening.widgets.values()), self.opened]
+        choosing = row(self._episode, self._first_dim)
+        self._summary_card = card("Loaded", "", self.figures, self.preview, wide=True)
+        self._action_cards = [
+            card("Reconstruction", "after quantizing", choosing, self.reconstruction, wide=True),
+            card("Quantizer", "errors in the data's own units, on the whole corpus", self.errors, wide=True),
         ]
-        show_if(False, self._summary, *self._motion)
+        show_if(False, self._summary_card, self._stop_measuring, *self._action_cards)
         return [
-            card("Train a new tokenizer", "", *self.form.rows, self.form.settings_row, row(load, measure), wide=True),
-            card("Or open one", "it is measured on the corpus that is loaded", opening, wide=True),
-            self._summary,
-            *self._motion,
+            card("Train a new tokenizer", "", *self.form.rows, loading, wide=True),
+            card("Or open one", "it is measured on the corpus that is loaded", *opening_rows, wide=True),
+            self._summary_card,
+            *self._action_cards,
         ]
 
     def load(self) -> None:
-        scheme, settings, data = self.form.scheme.value, self.form.chosen_settings(), self._data()
-        if scheme == "set_bpe":
-            settings["planned_vocab_size"] = self.context.planned_vocab_size()
-        trainer = make_trainer(data.training, scheme, **settings)
-        self.session.start(data, trainer, f"wb.make_trainer(training, {arguments(scheme, **settings)})")
-        unsplit = " It is too small to hold any of it out." * (bool(self.form.share.value) and data.held_out is None)
-        self.context.say(f"Loaded. Press Step, Play or Run, and watch under Train.{unsplit}")
+        try:
+            data, trainer, origin = self._new_run()
+        except ValueError as error:
+            self.form.unfold_for(in_labels(str(error)))
+            raise
+        message = "Loaded. Press Step, Play or Run, and watch under Train."
+        if not isinstance(data, Data):
+            message += f" {len(data)} robots share the vocabulary; the toolbar chooses which one the views show."
+        for robot, own in each_of(data).items():
+            if self.form.share.value and own.held_out is None:
+                too_small = f" {robot or 'It'} is too small to hold any of it out."
+                message += too_small if has_samples(own.corpus) else " Counts have no part to hold out."
+        warn_of_all_misses(trainer.tokenizer(), data, _FIT_TO_ALL)
+        self._replace_run(lambda: self.session.start(data, trainer, origin), message)
+
+    def add_robot(self) -> None:
+        name = self.form.add_robot()
+        self.context.say(f"Added {name}, with its bound and kinds. Choose the next robot's files, or press Load.")
 
     def measure(self) -> None:
-        moment, data = self.session.moment(), self._data()
-        if moment is None or moment.is_actions != isinstance(data.corpus, Episodes):
-            raise ValueError("There is no tokenizer for this kind of corpus yet; press Load to train one.")
-        own = self.session.data if moment.trainer else None
-        if own and (data.corpus is own.corpus or (data.code == own.code and data.code.startswith("wb."))):
+        moment = self.session.moment()
+        if moment is None:
+            raise ValueError("There is no tokenizer to measure yet; press Load to train one.")
+        data = self.form.chosen_data(self.session.data)
+        if moment.trainer and moment.data and data.has_corpus_of(moment.data):
             raise ValueError("That is the corpus that this run trains on; choose another to measure on.")
-        self.session.data = (
-            replace(own, held_out=data.corpus, is_foreign=True)
-            if own
-            else Data(data.corpus, data.corpus, code=data.code)
-        )
+        check_can_read(moment.full, data.corpus)
+        analysis.summary(moment.full, data.corpus)  # what else may be wrong with it shows now, and the views reuse this
+        warn_of_misses(moment.full, data.corpus, _FIT_TO_IT)
+        self.session.measure_on(data)
         self.context.say("This corpus is now the held-out data that the views measure on.")
 
-    def open(self, train: bool = False) -> None:
-        path, data = self.tokenizer_path.value.strip().strip('"'), self.session.data
-        if not path:
-            raise ValueError("Give the tokenizer's folder, file or name first.")
-        tokenizer, code = load_tokenizer(path), f"wb.load_tokenizer({path!r})"
-        is_text = isinstance(tokenizer, TextTokenizer)
-        if data is None or is_text == isinstance(data.corpus, Episodes):
-            data = Data.split(load_sample(), 0.1, "wb.load_sample()") if is_text else None
-        if not train:
-            self.session.start(data, tokenizer, code)
-            return
+    def stop_measuring(self) -> None:
+        self.session.stop_measuring()
+        self.context.say("The views measure on the earlier data again.")
+
+    def open(self) -> None:
+        saved, tokenizer = self._open_chosen()
+        data = data_for(tokenizer, self.session)
+        message = f"Opened {tokenizer.vocab_size:,} tokens."
+        if isinstance(tokenizer, BPETokenizer):
+            message += " See it work under Try, and change it under Edit."
+        if is_shared(tokenizer):
+            message += " The toolbar chooses the robot, and “Only measure on it” gives that one a recording."
+        if data is not None:
+            warn_of_all_misses(tokenizer, data, _FIT_TO_IT)
+        self._replace_run(lambda: self.session.open(data, tokenizer, saved), message, saved)
+
+    def open_and_train(self) -> None:
+        saved, tokenizer = self._open_chosen()
+        data = data_for(tokenizer, self.session)
+        if is_shared(tokenizer) and len(each_of(data or {})) < len(tokenizer.robots):
+            raise ValueError(
+                f"Add the robots that it was trained on first, and load them: {', '.join(tokenizer.robots)}."
+            )
         if data is None:
             raise ValueError("Load the recording that this tokenizer was trained on first.")
-        for option in (data, Data(data.corpus, data.corpus, code=data.code)):
-            with suppress(ValueError):
-                self.session.start(option, resume(tokenizer, option.training), f"wb.resume({path!r}, training)")
-                self.context.say("Resumed: this is the corpus that the run was trained on.")
-                return
-        if not isinstance(tokenizer, BPETokenizer):
-            raise ValueError("This scheme trains on only with the corpus that it was trained on; load that first.")
-        self.session.start(data, make_trainer(data.training, base=tokenizer), f"wb.make_trainer(training, base={code})")
-        self.context.say("Extending: every id stays, and new tokens are learned from the corpus that is loaded.")
+        if found := resume_on(tokenizer, data, [self.form.share.value / 100]):
+            part, trainer, share = found
+            how = f"with {share:.0%} held out" if share else "with nothing held out"
+            message = f"Resumed: this is the corpus that the run was trained on, {how}."
+            self._replace_run(lambda: self.session.start(part, trainer, Resumed(saved)), message, saved)
+        elif options.BASE not in scheme_named(tokenizer.scheme).options or not isinstance(data, Data):
+            raise ValueError(_NOT_ITS_CORPUS if tokenizer.run else "It holds no run, and its scheme extends nothing.")
+        elif tokenizer.run and tokenizer.run.bans:
+            question = f"{_NOT_ITS_CORPUS} Extending it keeps every id, but none of its bans."
+            self.context.ask(question, {"Extend it": lambda: self._extend(tokenizer, saved, data)})
+        else:
+            self._extend(tokenizer, saved, data)
 
     def show(self, moment: Moment | None) -> None:
-        data = moment.data if moment else None
-        show_if(True, self._cards)
-        show_if(data, self._summary)
-        show_if(moment and data and moment.is_actions, *self._motion)
-        if moment and data:
+        """The form shows whatever is loaded, even nothing."""
+        show_if(True, self.cards)
+        show_if(self.session.can_stop_measuring, self._stop_measuring)
+        show_if(moment and moment.data, self._summary_card)
+        show_if(moment and moment.data and moment.is_actions, *self._action_cards)
+        if moment and moment.data and not self._has_drawn:
+            self.form.start_from(moment.full.scheme, moment.data.share, is_given=moment.data.is_given)
+        self._has_drawn = True
+        self.form.look()
+        if moment and moment.data:
+            self.hide_outdated(moment)
             self.draw(moment)
+
+    def show_later(self, moment: Moment | None) -> None:
+        self.form.try_reading(self.session.loaded)
+        super().show_later(moment)
 
     def draw(self, moment: Moment) -> None:
         assert moment.data
-        corpus = moment.data.corpus
-        if not self._seen:  # the panel was opened on something, so the form starts from that
-            self._seen, self.form.scheme.value = True, moment.run.scheme
-            if not moment.data.code.startswith("wb."):
-                self.form.offer_current()
-        start = f"<pre>{html.escape(corpus.preview(600))}</pre>" if isinstance(corpus, TextCorpus) else ""
-        self._preview.value = note(repr(corpus)[1:-1]) + start
+        data = moment.data
+        about = note(repr(data.corpus)[1:-1])
+        if self.session.robot:
+            about = note(f"The robot {self.session.robot}, one of {len(self.session.robots)}.") + about
+        if data.is_foreign:
+            about += note(f"The views measure on {repr(data.held_out)[1:-1]}")
+        try:
+            if has_documents(data.corpus):
+                about += f"<pre>{html.escape(data.corpus.preview(_PREVIEW_CHARS))}</pre>"
+        finally:  # its files may be gone
+            self.preview.value = about
         if moment.is_actions:
-            self._episode.max, self._first_dim.max = len(corpus) - 1, max(len(corpus.names) - 8, 0)
-            dims = range(self._first_dim.value, len(corpus.names))[:8]
-            figure = plots.reconstruction(moment.run.quantizer, corpus[self._episode.value], dims=dims)
-            self._plot.show(figure, (id(corpus), self._episode.value, dims))
-            show_if(self._first_dim.max, self._first_dim)
+            self._draw_reconstruction(moment, data)
 
     def draw_later(self, moment: Moment) -> None:
-        if moment.data and hasattr(corpus := moment.data.corpus, "summary"):
-            self._figures.value = figures_html({name: n for name, n in corpus.summary().items() if n})
-            if moment.is_actions:
-                self._errors.value = table_html(analysis.errors(moment.run.quantizer, corpus))
+        if moment.data is None or not has_samples(moment.data.corpus):
+            self.figures.value = ""
+            return
+        corpus = moment.data.corpus
+        self.figures.value = figures_html({name: value for name, value in corpus.summary().items() if value})
+        if moment.is_actions:
+            self.errors.value = table_html(analysis.errors(moment.quantizer, episodes_of(corpus)))
 
-    def _data(self) -> Data:
-        current = self.session.data if self.form.source.value == "Current" else None
-        corpus, code = (current.corpus, current.code) if current else self.form.load()
-        return Data.split(corpus, self.form.share.value / 100, code)
+    def _draw_reconstruction(self, moment: Moment, data: Data) -> None:
+        episodes = episodes_of(data.corpus)
+        n_dims = len(episodes.names)
+        self._episode.max = len(episodes) - 1
+        self._first_dim.max = max(n_dims - _N_PLOTTED_DIMS, 0)
+        dims = range(self._first_dim.value, n_dims)[:_N_PLOTTED_DIMS]
+        figure = plots.reconstruction(moment.quantizer, episodes[self._episode.value], dims=dims)
+        self.reconstruction.show(figure, (id(episodes), self._episode.value, dims))
+        show_if(n_dims > _N_PLOTTED_DIMS, self._first_dim)
 
-    def _ask(self, work: Any) -> Any:
-        return lambda: self.worker.submit(lambda: self.context.replace_run("Starting again", work))
+    def _new_run(self) -> tuple[Loaded, Trainer[Tokenizer], Started]:
+        self.form.look(afresh=True)
+        scheme = self.form.chosen_scheme
+        data, settings = self.form.chosen_run(self.session.loaded)
+        if scheme.plans_phases:
+            settings[PLANNED_SIZE] = self.context.planned_vocab_size()
+        training = training_of(data)
+        reading = data.origin.options if isinstance(data, Data) and isinstance(data.origin, Files) else {}
+        trainer = make_trainer(training, scheme.name, **with_parallel(settings, reading, training))
+        return data, trainer, Started(scheme.name, as_origins(settings, reading, training))
+
+    def _extend(self, tokenizer: Tokenizer, saved: Saved, data: Data) -> None:
+        trainer = make_trainer(data.training, base=tokenizer)
+        message = "Extending: every id stays, and new tokens are learned from the corpus that is loaded."
+        if tokenizer.run:
+            message += f" {_NOT_ITS_CORPUS}"
+        self._replace_run(lambda: self.session.start(data, trainer, Extended(saved), tokenizer), message, saved)
+
+    def _replace_run(self, begin: Callable[[], None], message: str, saved: Saved | None = None) -> None:
+        """All that can fail has been done, so that nobody is asked in vain."""
+
+        def work() -> None:
+            begin()
+            self.context.say(message)
+            if saved is None:
+                self.opened.value = ""
+
+        self.context.replace_run("Starting again", work)
+
+    def _open_chosen(self) -> tuple[Saved, Tokenizer]:
+        """The library's warnings stay beside the fields that would mend them."""
+        path = typed_path(self.tokenizer_path)
+        if not path:
+            raise ValueError("Give the tokenizer's folder, file or name first.")
+        chosen = self.opening.chosen(options.OPENING)
+        self.opened.value = ""
+        try:
+            with collecting_warnings() as notes:
+                tokenizer = load_tokenizer(path, **chosen)
+        except ValueError as error:
+            raise ValueError(in_labels(str(error), options.OPENING)) from None
+        finally:
+            notes = [in_labels(message, options.OPENING) for message in dict.fromkeys(notes)]
+            for message in notes:
+                warn(message)
+        self.opened.value = "".join(warning(f"{path}: {message}") for message in notes)
+        return Saved(path, chosen), tokenizer

@@ -1,140 +1,265 @@
-"""The form that says what to load and how to train on it."""
+"""The form that says what to load and how to train on it. Its fields come from the tables of options and schemes."""
 
-import atexit
-import shutil
-import tempfile
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ipywidgets as ui
 
-from workbench.actions.trainers.on_episodes import ACTION_SCHEMES
+from workbench.actions.checks import positive
+from workbench.analysis.domains import has_episodes
+from workbench.core.records import Option, Scheme
+from workbench.option_stages import schemes_with, stage_options, with_companions
+from workbench.options import KINDS
+from workbench.runs.kinds import kind_by_dimension
+from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
+from workbench.runs.reading import load_corpus
+from workbench.runs.robots import kinds_among, settings_by_robot
 from workbench.samples import SAMPLES, load_sample
-from workbench.schemes import SETTINGS, load_corpus
-from workbench.text.bpe.trainer import TIES
+from workbench.schemes import SCHEMES, scheme_named, schemes_for
 from workbench.text.corpus.documents import TextCorpus
-from workbench.text.pipeline.splitting import PATTERNS
-from workbench.widgets.elements import Html, field, note, row, show_if
+from workbench.widgets.data import Corpus, Data, Loaded, episodes_of
+from workbench.widgets.elements import Fold, field, row, show_if, styled, typed_path
+from workbench.widgets.option_fields import OptionFields
+from workbench.widgets.upload import Upload
+from workbench.widgets.views.corpus_kinds import KindsForm
+from workbench.widgets.views.corpus_reading import ReadingForm
+from workbench.widgets.views.corpus_robots import OWN_OPTIONS, Added, RobotsForm
 
-_SCHEMES = {
-    "Byte-level BPE": "byte",
-    "Character-level BPE": "char",
-    "Longest match": "longest_match",
-    "Set-BPE (actions)": "set_bpe",
-    "Flat BPE (actions)": "bpe",
-    "FAST (actions)": "fast",
-}
-_UPLOAD_NOTE = "Up to 10 MB, or 50 MB under `bpe-workbench lab`: a larger upload fails silently. Use Path instead."
-
-
-def _numbers(widget: Any, kind: type) -> Any:
-    """One number, or one per dimension."""
-    try:
-        numbers = [kind(part) for part in widget.value.split()]
-    except ValueError:
-        raise ValueError(f"{widget.description}: {widget.value!r} is not a number such as {kind(2.5)}") from None
-    return numbers[0] if len(numbers) == 1 else numbers
-
-
-def arguments(*values: object, **options: object) -> str:
-    return ", ".join([*map(repr, values), *(f"{name}={value!r}" for name, value in options.items())])
+_RATE = Option("resample", "number", "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
 
 
 class CorpusForm:
-    def __init__(self) -> None:
+    """`on_change` asks for `look` to be called soon, as that reads files."""
+
+    def __init__(self, on_change: Callable[[], object], on_add_robot: Callable[[], object]) -> None:
+        samples = {title: name for name, title in SAMPLES.items()}
+        schemes = [(_label(scheme), scheme.name) for scheme in SCHEMES.values()]
         self.source = ui.ToggleButtons(options=["Sample", "Path", "Upload", "Paste"], style={"button_width": "auto"})
-        self.sample = field(
-            ui.Dropdown, "Sample corpus", None, options=[(title, name) for name, title in SAMPLES.items()]
-        )
+        self.sample = field(ui.Dropdown, "Sample corpus", None, options=samples)
         self.path = field(ui.Text, "File, folder or glob", None, placeholder="books/*.txt, or a LeRobot folder")
-        self.upload = ui.FileUpload(description="Choose a file")
+        self.upload = Upload(on_change)
         self.pasted = field(ui.Textarea, "Text to train on", None, rows=4)
-        self.scheme = field(ui.Dropdown, "Scheme", 160, options=_SCHEMES)
+        self.scheme = field(ui.Dropdown, "Scheme", 180, options=schemes)
         self.share = field(ui.BoundedIntText, "Held out (%)", 80, value=10, min=0, max=90)
+        self.files = ReadingForm(on_change)
+        self.reading = self.files.fields
+        self.settings = OptionFields(stage_options("training").values())
+        self.rate = OptionFields([_RATE])
+        self.kinds = KindsForm(self.settings, on_change)
+        self.robots = RobotsForm(on_add_robot)
+        self._picked_domain: str | None = None  # by the user, and not by a look
+        self._is_picking = False
         self._sources = {
             "Sample": row(self.sample),
             "Path": row(self.path),
-            "Upload": row(self.upload, Html(value=note(_UPLOAD_NOTE))),
+            "Upload": styled(row(self.upload, self.upload.remark), "wb-middle"),
             "Paste": row(self.pasted),
         }
-        self.reading = {
-            "column": field(ui.Text, "Column", 120, placeholder="automatic"),
-            "encoding": field(ui.Text, "Encoding", 90, placeholder="utf-8"),
-            "group_by": field(ui.Text, "Group by column", 120, placeholder="by file"),
-            "lines": field(ui.Dropdown, "A document is", 120, options={"a file or row": False, "a line": True}),
-        }
-        self.settings = {
-            "split": field(ui.Dropdown, "Split", 110, options=[*PATTERNS, "none"]),
-            "ties": field(ui.Dropdown, "Ties", 130, options=TIES),
-            "special_tokens": field(ui.Text, "Special tokens", 140, placeholder="<|endoftext|> <pad>"),
-            "min_frequency": field(ui.Text, "Least count", 76, placeholder="1"),
-            "max_token_bytes": field(ui.Text, "Most bytes", 76, placeholder="any"),
-            "word_level": field(ui.Dropdown, "Units", 120, options={"words": True, "documents": False}),
-            "max_error": field(ui.Text, "Error bound (own units)", 145, placeholder="0.5% of each range"),
-            "scale": field(ui.Text, "Scale", 70, placeholder="10"),
-            "order": field(ui.Text, "Order (0, 1, 2)", 90, placeholder="automatic"),
-            "horizon": field(ui.Text, "Chunk (steps)", 90, placeholder="automatic"),
-            "lookahead": field(ui.Text, "Lookahead (steps)", 110, placeholder="8"),
-            "spatial_vocab_size": field(ui.Text, "Spatial phase ends at", 130, placeholder="half the size"),
-        }
-        self.rows = [self.source, *self._sources.values(), row(*self.reading.values())]
-        self.settings_row = row(self.scheme, self.share, *self.settings.values())
-        self.sample.observe(self._match_sample, "value")
-        for widget in (self.source, self.scheme):
+        plain = [option for option in stage_options("training").values() if option not in KINDS]
+        common = self.settings.of(option for option in plain if option.is_common)
+        rare = self.settings.of(option for option in plain if not option.is_common)
+        self._kinds_fold = Fold("Kinds of dimension", self.kinds.widget)
+        self._more_fold = Fold("More settings", row(*rare, *self.rate.widgets.values()))
+        self._robots_fold = Fold("Several robots", self.robots.widget)
+        self._folds = [self._kinds_fold, self._more_fold, self._robots_fold]
+        self.rows = [
+            self.source,
+            *self._sources.values(),
+            self.files.widget,
+            row(self.scheme, self.share, *common),
+            *(fold.widget for fold in self._folds),
+        ]
+
+        self.sample.observe(self._match_source, "value")
+        self.source.observe(self._match_source, "value")
+        self.scheme.observe(self._note_pick, "value")
+        folded = [*rare, *self.settings.of(KINDS), *self.rate.widgets.values(), self.robots.listed]
+        for widget in (self.source, self.scheme, *folded):
             widget.observe(self._show_fields, "value")
+        for widget in (self.source, self.sample, self.scheme, self.path):
+            widget.observe(lambda _: on_change(), "value")
         self._show_fields()
 
-    def offer_current(self) -> None:
-        """For a corpus that came from a cell."""
-        if "Current" not in self.source.options:
+    @property
+    def chosen_scheme(self) -> Scheme:
+        return scheme_named(self.scheme.value)
+
+    def chosen_settings(self) -> dict[str, object]:
+        """Those of the chosen scheme that differ from their defaults."""
+        return self.settings.chosen(self.chosen_scheme.options)
+
+    def start_from(self, scheme: str, share: float, *, is_given: bool) -> None:
+        """What the panel was opened on. A corpus that was given came from a cell."""
+        if is_given:
             self.source.options = ["Current", *self.source.options]
             self.source.value = "Current"
+        if share:
+            self.share.value = round(100 * share)
+        self._pick(scheme)
 
-    def load(self) -> tuple[Any, str]:
-        """The corpus, and the code that loads it."""
-        source, is_actions = self.source.value, self.scheme.value in ACTION_SCHEMES
-        if source == "Sample":
-            return load_sample(self.sample.value), f"wb.load_sample({self.sample.value!r})"
-        if source == "Paste":
-            if not self.pasted.value:
-                raise ValueError("The corpus is empty: paste some text first.")
-            return TextCorpus([self.pasted.value]), f"wb.TextCorpus({[self.pasted.value]!r})"
-        path = named = self.path.value.strip().strip('"')
-        if source == "Upload":
-            if not self.upload.value:
-                raise ValueError("Choose a file to upload first.")
-            named = Path(self.upload.value[0]["name"]).name
-            path = str(Path(tempfile.mkdtemp(prefix="bpe-upload-"), named))
-            atexit.register(shutil.rmtree, Path(path).parent, ignore_errors=True)  # a corpus may outlive its panel
-            Path(path).write_bytes(self.upload.value[0]["content"])
-        options = {
-            name: each.value for name, each in self.reading.items() if each.value and each.layout.display is None
-        }
-        code = f"wb.{'load_actions' if is_actions else 'load_text'}({arguments(named, **options)})"
-        return load_corpus([path], self.scheme.value, **options), code
+    def unfold_for(self, message: str) -> None:
+        """If it names a field that is folded away."""
+        for fold in self._folds:
+            if any(f"“{label}”" in message for label in fold.labels):
+                fold.unfold()
 
-    def chosen_settings(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        chosen: dict[str, Any] = {}
-        for name, widget in self.settings.items():
-            if name not in SETTINGS[self.scheme.value]:
-                continue
-            if isinstance(widget, ui.Dropdown):
-                chosen |= {name: None if widget.value == "none" else widget.value} if widget.index else {}
-            elif widget.value.strip():
-                kind = float if name in ("max_error", "scale") else int
-                chosen[name] = widget.value.split() if name == "special_tokens" else _numbers(widget, kind)
-        return chosen
+    def look(self, *, afresh: bool = False) -> None:
+        """At the path or the upload. What is found there picks text or actions."""
+        is_new = self.files.look(self._location(), afresh=afresh)
+        domains = self.files.found.domains
+        if is_new and domains:
+            self._pick_for(self._picked_domain if self._picked_domain in domains else domains[0])
+        self.files.show(self.chosen_scheme.domain)
 
-    def _match_sample(self, _: object) -> None:
-        if (self.sample.value == "actions") != (self.scheme.value in ACTION_SCHEMES):
-            self.scheme.value = "set_bpe" if self.sample.value == "actions" else "byte"
+    def try_reading(self, current: Loaded | None) -> None:
+        """After a `look`: read enough of a recording to offer its dimensions."""
+        self.files.try_reading()
+        corpus: Corpus | None = self.files.episodes
+        if self.source.value == "Sample" and self.chosen_scheme.domain == "actions":
+            corpus = load_sample(self.sample.value)
+        elif self.source.value == "Current":
+            corpus = current.corpus if isinstance(current, Data) else None
+        elif corpus is None and isinstance(current, Data) and self._names(current.origin):  # too large to try
+            corpus = current.corpus
+        if self.kinds.show(corpus if has_episodes(corpus) else None):
+            self._kinds_fold.unfold()
+
+    def add_robot(self) -> str:
+        """The recording that the form names. All that is its own leaves the form, to make room for the next."""
+        self.look(afresh=True)
+        settings = self.settings.chosen(option for option in self.chosen_scheme.options if option in OWN_OPTIONS)
+        corpus, origin = self._load()
+        assert isinstance(origin, Files)
+        kind_by_dimension(episodes_of(corpus), kinds_among(settings))  # raises if they do not suit it
+        name = self.robots.add(Added(episodes_of(corpus), origin, settings))
+        for widget in (self.path, *self.reading.widgets.values(), *self.settings.of(OWN_OPTIONS)):
+            widget.value = ""
+        return name
+
+    def chosen_data(self, current: Data | None) -> Data:
+        """One corpus, whole. `current` is what is loaded now."""
+        return self._at_rate(self._as_read(current), self.settings.chosen(self._offered(KINDS)))
+
+    def chosen_run(self, current: Loaded | None) -> tuple[Loaded, dict[str, Any]]:
+        """What a new run is to train on, and its settings."""
+        settings: dict[str, Any] = self.chosen_settings()
+        if self._offers_robots and self.robots.added:
+            self._check_added()
+            robots = {
+                name: Data(each.episodes, each.episodes, origin=each.origin) for name, each in self.robots.added.items()
+            }
+            own = {name: dict(each.settings) for name, each in self.robots.added.items()}
+        elif self.source.value == "Current" and current and not isinstance(current, Data):
+            robots = dict(current)
+            own = {name: {} for name in robots}
+        else:
+            return self._split(self.chosen_data(current if isinstance(current, Data) else None)), settings
+        if self.chosen_scheme not in schemes_with(KINDS[0]):
+            titles = ", ".join(scheme.title for scheme in schemes_with(KINDS[0]))
+            raise ValueError(f"Several robots can share a vocabulary of these schemes: {titles}.")
+        for name, data in robots.items():
+            try:
+                robots[name] = self._split(self._at_rate(data, settings | own[name]))
+            except ValueError as error:
+                raise ValueError(f"robot {name!r}: {error}") from None
+        return robots, settings_by_robot(settings, own)
+
+    @property
+    def _offers_robots(self) -> bool:
+        return self.chosen_scheme.domain == "actions" and self.source.value in ("Path", "Upload")
+
+    def _names(self, origin: CorpusOrigin) -> bool:
+        try:
+            return origin == Files(self._location(), self.chosen_scheme.domain, self.files.chosen())
+        except ValueError:  # a field is half typed
+            return False
+
+    def _offered(self, options: Iterable[Option]) -> list[Option]:
+        return [option for option in options if option in self.chosen_scheme.options]
+
+    def _check_added(self) -> None:
+        location = self._location()
+        if location and all(each.origin.path != location for each in self.robots.added.values()):
+            raise ValueError(
+                f"{location} is not among the robots. Press “Add as a robot”, or remove them to train on it alone."
+            )
+
+    def _as_read(self, current: Data | None) -> Data:
+        if current and self.source.value == "Current":
+            return current.unsplit()
+        if self.source.value == "Current":
+            raise ValueError("No corpus is loaded now. Choose a sample, a path, an upload or pasted text.")
+        self.look()
+        corpus, origin = self._load()
+        return Data(corpus, corpus, origin=origin)
+
+    def _at_rate(self, data: Data, settings: Mapping[str, Any]) -> Data:
+        fps = self.rate.chosen([_RATE]).get(_RATE.name) if has_episodes(data.corpus) else None
+        if fps is None or fps == episodes_of(data.corpus).fps:
+            return data
+        return data.resampled(positive(f"“{_RATE.label}”", fps), kinds_among(settings))
+
+    def _split(self, data: Data) -> Data:
+        return Data.split(data.corpus, self.share.value / 100, data.origin)
+
+    def _load(self) -> tuple[Corpus, CorpusOrigin]:
+        """After a `look`."""
+        match self.source.value:
+            case "Sample":
+                return load_sample(self.sample.value), Sample(self.sample.value)
+            case "Paste":
+                if not self.pasted.value:
+                    raise ValueError("The corpus is empty: paste some text first.")
+                return TextCorpus([self.pasted.value]), Pasted(self.pasted.value)
+            case "Upload" if self.upload.stored is None:
+                raise ValueError(self.upload.why_none)
+        path = self._location()
+        if not path:
+            raise ValueError("Give a file, a folder or a glob first.")
+        scheme = self.chosen_scheme
+        options = self.files.chosen()
+        return load_corpus([path], scheme.name, **options), Files(path, scheme.domain, options)
+
+    def _location(self) -> str:
+        locations = {"Path": typed_path(self.path), "Upload": str(self.upload.stored or "")}
+        return locations.get(self.source.value, "")
+
+    def _match_source(self, _: object) -> None:
+        if self.source.value == "Sample":
+            self._pick_for("actions" if self.sample.value == "actions" else "text")
+        elif self.source.value == "Paste":
+            self._pick_for("text")
+
+    def _pick_for(self, domain: str) -> None:
+        if self.chosen_scheme.domain != domain:
+            self._pick(schemes_for(domain)[0].name)
+
+    def _pick(self, scheme: str) -> None:
+        self._is_picking = True
+        self.scheme.value = scheme
+        self._is_picking = False
+
+    def _note_pick(self, _: object) -> None:
+        self._picked_domain = None if self._is_picking else self.chosen_scheme.domain
 
     def _show_fields(self, _: object = None) -> None:
+        scheme = self.chosen_scheme
         for name, widget in self._sources.items():
             show_if(name == self.source.value, widget)
-        for name, widget in self.reading.items():
-            applies = name in ("column", "encoding") or self.scheme.value not in ACTION_SCHEMES
-            show_if(applies and self.source.value in ("Path", "Upload"), widget)
-        for name, widget in self.settings.items():
-            show_if(name in SETTINGS[self.scheme.value], widget)
+        show_if(self.source.value in ("Path", "Upload"), self.files.widget)
+        self.files.show(scheme.domain)
+        self.settings.show_only(scheme.options)
+
+        rates = [_RATE] if scheme.domain == "actions" else []
+        self.rate.show_only(rates)
+
+        kinds = self._offered(KINDS)
+        rare = [option for option in with_companions(scheme.options) if not option.is_common and option not in KINDS]
+        self._kinds_fold.show(kinds, self.settings.n_filled(kinds))
+        self._more_fold.show(rare or rates, self.settings.n_filled(rare) + self.rate.n_filled(rates))
+        self._robots_fold.show(self._offers_robots, len(self.robots.added))
+
+
+def _label(scheme: Scheme) -> str:
+    title = scheme.title[:1].upper() + scheme.title[1:]
+    return title if scheme.domain == "text" else f"{title} ({scheme.domain})"

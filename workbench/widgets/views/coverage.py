@@ -1,92 +1,157 @@
 """Coverage: how the vocabulary is used, and whom it serves."""
 
-from typing import Any
+from functools import partial
 
 import ipywidgets as ui
+import pandas as pd
 
 from workbench import analysis, plots
-from workbench.analysis.display import figures_html, shown, table_html
+from workbench.analysis.display import figures_html, table_html
+from workbench.analysis.domains import is_shared
 from workbench.analysis.metrics import STATUSES
-from workbench.widgets.elements import Html, Plot, card, field, note, row, show_if
+from workbench.analysis.pictures import key_to_pictures, links_html
+from workbench.analysis.waste import FEW_USES, KINDS, Waste, small_data_notice, too_short, waste
+from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
+from workbench.widgets.data import Data, each_of, episodes_of, has_samples
+from workbench.widgets.elements import Html, Plot, card, field, note, row, show_if, warning
+from workbench.widgets.paged_list import PagedList
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
+from workbench.widgets.views.encodings import part_of
 
-_MEANINGS = {
-    "intermediate": "formed while encoding, but merged further at least 95% of the time",
-    "unused": "never formed on this data",
-    "unreachable": "not even their own atoms encode to them",
-}
+_LEFT_OUT = ("vocab_size", "n_tokens", "renyi_efficiency_vocab", *(f"n_{status}" for status in STATUSES))
 _N_LISTED = 40
+_PAGE_GROUPS = 40
+_TILED_STEPS = 600
 
 
 class CoverageView(View):
     title = "Coverage"
     needs_corpus = True
 
-    def build(self) -> list[Any]:
-        self.figures, self._wasted, self._group_table = Html(), Html(), Html()
-        self._coverage, self._frequency, self._lengths, self._compression = Plot(), Plot(), Plot(), Plot()
-        self._groups, self._tiling, self._bins = Plot(), Plot(), Plot()
+    def build(self) -> list[ui.Widget]:
+        self.figures = Html()
+        self.wasted_note = Html()
+        self.wasted_headings = {kind: Html() for kind in KINDS}
+        self.wasted = {kind: PagedList(_N_LISTED, lambda id: self.context.show_token(int(id))) for kind in KINDS}
+        self.group_table = PagedList(_PAGE_GROUPS)
+        self.group_note = Html()
+        self.coverage = Plot()
+        self.frequency = Plot()
+        self.lengths = Plot()
+        self.compression = Plot()
+        self.groups = Plot()
+        self.tiling = Plot()
+        self.bins = Plot()
         self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
         self.redraw_on(self._episode)
-        self._action_cards = [
-            card("An episode, tiled", "each colour is one token", row(self._episode), self._tiling, wide=True),
-            card("Bin use", "per dimension", self._bins, wide=True),
-        ]
-        self._group_card = card("By group", "on the whole corpus", self._groups, self._group_table, wide=True)
+
+        self._part = Html()
+        choosing = row(self._episode, self._part)
+        self._tiling_card = card("An episode, tiled", "each id has one colour", choosing, self.tiling, wide=True)
+        self._bins_card = card("Bin use", "per dimension", self.bins, wide=True)
+        by_group = [self.groups, self.group_table.widget, self.group_note]
+        self._group_card = card("By group", "the worst served first", *by_group, wide=True)
         show_if(False, self._group_card)
+        lists = [widget for kind in KINDS for widget in (self.wasted_headings[kind], self.wasted[kind].widget)]
+        wasted_hint = f"fewer than {FEW_USES} uses, newest first; click one for its tree"
         return [
             card("At this step", "", self.figures, wide=True),
-            card("Coverage", "how few tokens cover how much", self._coverage),
-            card("Compression", "to choose a size", self._compression),
-            card("Rank against frequency", "", self._frequency),
-            card("Token lengths", "", self._lengths),
-            *self._action_cards,
+            card("Coverage", "how few tokens cover how much", self.coverage),
+            card("Compression", "to choose a size", self.compression),
+            card("Rank against frequency", "", self.frequency),
+            card("Token lengths", "", self.lengths),
+            self._tiling_card,
+            self._bins_card,
             self._group_card,
-            card("Tokens that earn little", "newest first", self._wasted, wide=True),
+            card("Tokens that earn little", wasted_hint, self.wasted_note, *lists, wide=True),
         ]
 
     def draw(self, moment: Moment) -> None:
         assert moment.data
-        run, corpus, step = moment.run, moment.data.judged, moment.step
-        show_if(moment.is_actions, *self._action_cards)
-        metrics = analysis.summary(run, corpus, n_merges=step)
-        left_out = ("vocab_size", "n_tokens", "renyi_efficiency_vocab", *(f"n_{status}" for status in STATUSES))
-        measured = note(f"{metrics['n_tokens']:,} tokens, on the {moment.data.judged_name}.")
-        self.figures.value = figures_html({name: x for name, x in metrics.items() if name not in left_out}) + measured
-        self._coverage.show(plots.coverage(run, corpus, n_merges=step), id(corpus))
-        self._frequency.show(plots.rank_frequency(run, corpus, n_merges=step), id(corpus))
-        self._lengths.show(plots.token_lengths(run, corpus, n_merges=step), id(corpus))
+        corpus = moment.data.judged
+        show_if(moment.is_actions, self._tiling_card)
+        show_if(_has_bins(moment), self._bins_card)
+        metrics = analysis.summary(moment.full, corpus, n_merges=moment.step)
+        figures = {name: value for name, value in metrics.items() if name not in _LEFT_OUT}
+        whose = f" of {self.session.robot} alone" if self.session.robot else ""
+        measured = f"{metrics['n_tokens']:,} tokens, on the {moment.data.judged_name}{whose}."
+        if too_short(metrics["n_tokens"], metrics["vocab_size"]):
+            measured += " That is too few to use the whole vocabulary, so the share used is understated."
+        self.figures.value = figures_html(figures) + note(measured)
+        self.coverage.show(plots.coverage(moment.full, corpus, n_merges=moment.step), id(corpus))
+        self.frequency.show(plots.rank_frequency(moment.full, corpus, n_merges=moment.step), id(corpus))
+        self.lengths.show(plots.token_lengths(moment.full, corpus, n_merges=moment.step), id(corpus))
 
     def draw_later(self, moment: Moment) -> None:
         assert moment.data
-        run, corpus, step = moment.run, moment.data.judged, moment.step
-        self._compression.show(plots.compression(run, corpus, n_merges=step), id(corpus))
-        table, lists = analysis.vocabulary(run, corpus, n_merges=step), []
-        for status, meaning in _MEANINGS.items():
-            found = table[table["status"] == status]
-            newest = found.nlargest(_N_LISTED // 4 if moment.is_actions else _N_LISTED, "rank")
-            chips = " ".join(shown("token", token) for token in newest["token"]) + " …" * (len(found) > len(newest))
-            lists.append(f'<div><b>{len(found):,} {status}</b> <span class="wb-note">{meaning}</span></div>')
-            lists.append(f'<div style="line-height:24px;margin-bottom:6px">{chips}</div>')
-        self._wasted.value = "".join(lists)
+        corpus = moment.data.judged
+        self.compression.show(plots.compression(moment.full, corpus, n_merges=moment.step), id(corpus))
+        self._draw_waste(moment, moment.data)
         if moment.is_actions:
-            self._episode.max = len(corpus) - 1
-            self._tiling.show(plots.tiling(moment.tokenizer, corpus[self._episode.value][:600]), self._episode.value)
-            self._bins.show(plots.bin_use(run.quantizer, corpus), id(run.quantizer))
-        has_groups = len(getattr(moment.data.whole, "groups", ())) > 1
-        show_if(has_groups, self._group_card)
-        if has_groups:
-            groups = analysis.by_group(moment.tokenizer, moment.data.whole)
-            self._groups.show(plots.by_group(groups), id(corpus))
-            self._group_table.value = table_html(groups, max_rows=40) + note(_evenness(groups, moment.is_actions))
+            self._draw_actions(moment, moment.data)
+        self._draw_groups(moment, moment.data)
+
+    def _draw_waste(self, moment: Moment, data: Data) -> None:
+        found, whose = self._waste(moment, data)
+        source = ("whole corpus" if found.is_on_whole else data.judged_name) + whose
+        notice = small_data_notice(found.n_tokens, int(moment.full.vocabulary.sizes_by_step[moment.step]))
+        judged_on = note(f"In the {found.n_tokens:,} tokens of the {source}. {key_to_pictures(moment.full)}")
+        self.wasted_note.value = judged_on + (warning(notice) if notice else "")
+        for kind, ids in found.ids.items():
+            self.wasted_headings[kind].value = f'<b>{len(ids):,} {kind}</b> <span class="wb-note">{KINDS[kind]}</span>'
+            self.wasted[kind].show(len(ids), partial(_page_html, moment.full, ids), subject=id(data))
+
+    def _waste(self, moment: Moment, data: Data) -> tuple[Waste, str]:
+        """And on whom it is judged: a shared token that this robot never uses may serve another."""
+        shared = self.session.tokenizer()
+        if not is_shared(shared):
+            return waste(moment.full, data.judged, data.whole, moment.step), ""
+        by_robot = each_of(self.session.loaded or {})
+        judged = {robot: episodes_of(each.judged) for robot, each in by_robot.items()}
+        whole = {robot: episodes_of(each.whole) for robot, each in by_robot.items()}
+        return waste(shared, judged, whole), f" of {' and '.join(by_robot)}"
+
+    def _draw_actions(self, moment: Moment, data: Data) -> None:
+        episodes = episodes_of(data.whole)
+        self._episode.max = len(episodes) - 1
+        episode = episodes[self._episode.value]
+        self._part.value = note(part_of(data, episode))
+        self.tiling.show(plots.tiling(moment.action_tokenizer, episode, steps=range(_TILED_STEPS)), self._episode.value)
+        if _has_bins(moment):
+            self.bins.show(plots.bin_use(moment.quantizer, episodes_of(data.judged)), id(moment.quantizer))
+
+    def _draw_groups(self, moment: Moment, data: Data) -> None:
+        """Text gives each group the same share of training. Episodes do not, so only those trained on are alike."""
+        corpus, source = data.whole, f"the {data.judged_name}" if data.is_foreign else "the whole corpus"
+        if moment.is_actions and data.held_out is not None and not data.is_foreign:
+            corpus, source = data.training, "the training episodes, since a held-out task would seem worse served"
+        if not has_samples(corpus) or len(corpus.groups) <= 1:
+            show_if(False, self._group_card)
+            return
+        show_if(True, self._group_card)
+        groups = analysis.by_group(moment.tokenizer, corpus)
+        self.groups.show(plots.by_group(groups), id(corpus))
+        self.group_table.show(len(groups), lambda page: table_html(groups[page]), subject=id(corpus))
+        self.group_note.value = note(f"On {source}. {_evenness(groups, moment.is_actions)}")
 
 
-def _evenness(groups: Any, is_actions: bool) -> str:
+def _has_bins(moment: Moment) -> bool:
+    """A scheme that chooses its moves along with its tokens has none to show."""
+    return moment.is_actions and moment.full_action_tokenizer.encoder.codec.has_fixed_cells
+
+
+def _page_html(tokenizer: Tokenizer, ids: Array, page: slice) -> str:
+    return links_html(tokenizer, ids[page].tolist())
+
+
+def _evenness(groups: pd.DataFrame, is_actions: bool) -> str:
     if "parity" in groups:
         index = analysis.gini(groups["parity"])
         return f"Gini index of their tokens: {index:.3f}. The groups have as many lines, so are taken as parallel."
-    costs, unit = (groups["tokens_per_step"], "step") if is_actions else (1 / groups["bytes_per_token"], "byte")
-    return f"Gini index of tokens per {unit}: {analysis.gini(costs):.3f}." + " Parity needs parallel text." * (
-        not is_actions
-    )
+    if is_actions:
+        index = analysis.gini(groups["tokens_per_step"])
+        return f"Gini index of tokens per step: {index:.3f}."
+    index = analysis.gini(1 / groups["bytes_per_token"])
+    return f"Gini index of tokens per byte: {index:.3f}. Parity needs parallel text."

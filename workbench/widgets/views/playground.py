@@ -1,96 +1,244 @@
-"""Try: encode your own text or an episode, and replay it merge by merge."""
+"""Try: encode your own text or an episode, stage by stage or beside others, and replay it merge by merge."""
 
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import ipywidgets as ui
+import pandas as pd
 
 from workbench import analysis, plots
-from workbench.analysis.display import figures_html, shown
-from workbench.analysis.structure import sample_tokens
+from workbench.analysis.display import figures_html
+from workbench.analysis.domains import is_actions, is_text
+from workbench.analysis.motion import chunk_at
+from workbench.analysis.occurrences import Example
+from workbench.analysis.pictures import key_to_pictures, links_html, token_html
+from workbench.analysis.structure import REPLAY_COLUMNS, merges_applied, sample_tokens
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.tokens import Tokens
+from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
-from workbench.widgets.elements import Html, Plot, Slider, card, field, note, row, show_if
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.widgets.data import episodes_of
+from workbench.widgets.elements import Html, Plot, Slider, button, card, field, note, row, show_if, styled, typed_path
+from workbench.widgets.paged_list import PagedList
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
+from workbench.widgets.views.encodings import chunk_html, dropout_html, part_of, pipeline_html, side_by_side_html
 
-_MAX_CHARS, _N_STEPS = 20_000, 100
+if TYPE_CHECKING:
+    from workbench import ActionTokenizer
+
+_MAX_CHARS = 20_000
+_PAGE_TOKENS = 30
+_N_STEPS = 100
+_N_STEPS_BEFORE = 10
 _GREETING = "Tokenizers meet every script: naïve café, привет, مرحبا بالعالم, 你好世界, नमस्ते 👋🏽"
+
+
+class _Subject(NamedTuple):
+    """All that the encoding depends on."""
+
+    tokenizer: Tokenizer
+    text: str
+    place: tuple[int, int, int]  # the episode, the step, and the identity of the data
+    marked: int | None
 
 
 class TryView(View):
     title = "Try"
 
-    def build(self) -> list[Any]:
-        self.text = field(ui.Textarea, "Your text", None, rows=3, value=_GREETING)
-        self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
-        self._first = field(ui.BoundedIntText, "From step", 90, min=0, max=0, step=1)
+    def build(self) -> list[ui.Widget]:
+        self.text = field(ui.Textarea, "Your text", None, rows=2, value=_GREETING)
+        self.mode = ui.ToggleButtons(options=["Pipeline", "Side by side"], style={"button_width": "auto"})
+        self.path = field(ui.Text, "", None, placeholder="Another tokenizer's folder, file or hub name")
+        self.others = Html(self._remove)
+        self.dropout = field(ui.BoundedFloatText, "Dropout", 80, min=0, max=1, step=0.05)
+        self.seed = field(ui.BoundedIntText, "Seed", 80, min=0, max=2**31 - 1)
+        self.drawn = Html()
         self.replay = Slider(label="Replay")
-        self.chips, self.figures, self._ids, self.caption, self._replayed = Html(), Html(), Html(), Html(), Html()
-        self._tiling, self._replayed_tiling = Plot(), Plot()
-        self._steps: Any = None
-        self._subject: tuple[Any, ...] = ()
-        self.redraw_on(self.text, self._episode, self._first, self.replay)
-        inputs, slider = row(self.text, self._episode, self._first), row(self.replay)
+        self.chips = Html()
+        self.pictures = PagedList(_PAGE_TOKENS, lambda id: self.context.show_token(int(id)))
+        self.key = Html()
+        self.figures = Html()
+        self.ids = Html()
+        self.caption = Html()
+        self.replayed = Html()
+        self.tiling = Plot()
+        self.replayed_tiling = Plot()
+        self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
+        self._step = field(ui.BoundedIntText, "Step", 90, min=0, max=0, step=1)
+        self._part = Html()
+        self._example: Example | None = None  # its token is marked while its place is shown
+        self._is_example_due = False
+        self._steps = range(0)  # those that are drawn
+        self._merges = pd.DataFrame()  # those that encoding the sample applies
+        self._subject: _Subject | None = None
+        self.redraw_on(self.text, self._episode, self._step, self.replay, self.mode, self.dropout, self.seed)
+
+        inputs = row(self.text, self._episode, self._step, self._part)
+        self._adding = styled(row(self.path, button("Add", self.job(self.add))), "wb-grow")
+        choosing = styled(row(self.mode, self._adding, self.figures), "wb-middle", "wb-spread")
+        self._pictured = ui.VBox([self.pictures.widget, self.key])
+        encoding = [inputs, choosing, self.tiling, self._pictured, self.chips, self.others, self.ids]
+        drawing = row(self.dropout, self.seed)
+        hint = "the chance that a merge is skipped, so that a model in training sees a word in several ways"
+        self._dropout_card = card("With dropout", hint, drawing, self.drawn, wide=True)
+        replaying = [row(self.replay), self.caption, self.replayed, self.replayed_tiling]
         return [
-            card(
-                "Encode", "at the timeline's step", inputs, self.figures, self._tiling, self.chips, self._ids, wide=True
-            ),
-            card(
-                "Merge by merge",
-                "drag from the atoms to the tokens",
-                slider,
-                self.caption,
-                self._replayed,
-                self._replayed_tiling,
-                wide=True,
-            ),
+            card("Encode", "at the timeline's step", *encoding, wide=True),
+            card("Merge by merge", "drag from the atoms to the tokens", *replaying, wide=True),
+            self._dropout_card,
         ]
 
-    def _is_ready(self, moment: Moment | None) -> bool:
-        return moment is not None and (moment.data is not None or not moment.is_actions)
+    def can_draw(self, moment: Moment) -> bool:
+        return moment.data is not None or not moment.is_actions
+
+    def show_example(self, example: Example) -> None:
+        self._example = example
+        self._is_example_due = True
+        self.worker.redraw()
 
     def draw(self, moment: Moment) -> None:
-        show_if(moment.is_actions, self._episode, self._first, self._tiling, self._replayed_tiling)
-        show_if(not moment.is_actions, self.text, self._replayed)
-        tokenizer, sample = moment.tokenizer, self._sample(moment)
-        subject = (tokenizer, self.text.value, self._episode.value, self._first.value, id(moment.data))
+        if self._example and self._is_example_due:
+            self._is_example_due = False
+            self._go_to(self._example)
+        show_if(moment.is_actions, self._episode, self._step, self._part)
+        show_if(moment.is_actions, self.tiling, self._pictured, self.replayed_tiling)
+        show_if(not moment.is_actions, self.text, self.mode, self.replayed)
+        is_side_by_side = not moment.is_actions and self.mode.value == "Side by side"
+        show_if(is_side_by_side, self._adding, self.others)
+        show_if(not is_side_by_side, self.figures, self.chips, self.ids)
+        sample = self._sample(moment)
+        if is_side_by_side and isinstance(sample, str):
+            tokenizers = self._tokenizers(moment)
+            self.others.value = side_by_side_html(tokenizers, sample, self.session.kept) + self._cut_note()
+        place = (self._episode.value, self._step.value, id(moment.data))
+        subject = _Subject(moment.tokenizer, self.text.value, place, self._marked(moment))
         if subject != self._subject:
-            tokens = sample_tokens(tokenizer, sample)
-            self._show_tokens(moment, sample, tokens)
-            self._steps, self._subject = analysis.replay(tokenizer, sample), subject
+            if isinstance(sample, str):
+                self._draw_text(subject, sample)
+            else:
+                self._draw_chunk(moment, subject, sample)
+            self._subject = subject
             with self.replay.hold_sync():
-                self.replay.max, self.replay.value = len(self._steps), 0
-        step = self._steps.iloc[n_applied - 1] if (n_applied := min(self.replay.value, len(self._steps))) else None
-        earlier, latest = (
-            (tokenizer.truncate(0), None) if step is None else (tokenizer.truncate(step["n_merges"]), step["id"])
-        )
-        tokens = sample_tokens(earlier, sample)
-        happened = "The atoms" if step is None else f"Merge {step['n_merges']:,} makes {shown('token', step['token'])}"
-        self.caption.value = f"{happened}: {len(tokens):,} tokens"
-        if moment.is_actions:
-            self._replayed_tiling.show(plots.tiling(earlier, sample, marked=latest), subject[2:])
-        else:
-            self._replayed.value = chips_html(tokens, tokens.ids, marked=[latest])
+                self.replay.max = len(self._merges)
+                self.replay.value = 0
+        self._draw_replay(subject, sample)
+        takes_dropout = isinstance(moment.tokenizer, BPETokenizer)
+        show_if(takes_dropout, self._dropout_card)
+        if takes_dropout and isinstance(sample, str):
+            self.drawn.value = dropout_html(moment.tokenizer, sample, self.dropout.value, self.seed.value)
 
-    def _sample(self, moment: Moment) -> Any:
+    def add(self) -> None:
+        self.session.keep_saved(typed_path(self.path))
+
+    def _remove(self, name: str) -> None:
+        self.session.drop(name)
+        self.worker.redraw()
+
+    def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
+        """The current one, what it was before any edits, and those kept that read text."""
+        tokenizers = {"this step": moment.tokenizer}
+        if before := self.session.before():
+            tokenizers["before the edits"] = before
+        return tokenizers | {name: each for name, each in self.session.kept.items() if is_text(each)}
+
+    def _cut_note(self) -> str:
+        is_cut = len(self.text.value) > _MAX_CHARS
+        return note(f"Only the first {_MAX_CHARS:,} characters are encoded.") if is_cut else ""
+
+    def _sample(self, moment: Moment) -> str | Array:
         if not moment.is_actions or moment.data is None:
             return self.text.value[:_MAX_CHARS]
-        self._episode.max = len(moment.data.whole) - 1
-        episode = moment.data.whole[self._episode.value]
-        self._first.max = len(episode) - 1
-        return episode[self._first.value :][:_N_STEPS]
+        episodes = episodes_of(moment.data.whole)
+        self._episode.max = len(episodes) - 1
+        episode = episodes[self._episode.value]
+        self._step.max = len(episode) - 1
+        self._part.value = note(part_of(moment.data, episode))
+        return episode
 
-    def _show_tokens(self, moment: Moment, sample: Any, tokens: Any) -> None:
+    def _go_to(self, example: Example) -> None:
+        if example.text:
+            self.text.value = example.text
+            self.mode.value = "Pipeline"
+            return
+        for widget, value in ((self._episode, example.episode), (self._step, example.step)):
+            widget.max = max(widget.max, value)
+            widget.value = value
+
+    def _marked(self, moment: Moment) -> int | None:
+        example = self._example
+        if example is None:
+            return None
         if moment.is_actions:
-            self._tiling.show(plots.tiling(moment.tokenizer, sample), (self._episode.value, self._first.value))
-            figures = {"n_tokens": len(tokens), "n_steps": len(sample), "tokens_per_step": len(tokens) / len(sample)}
-            self.chips.value = ""
+            is_shown = not example.text and (example.episode, example.step) == (self._episode.value, self._step.value)
         else:
-            n_bytes = tokens.byte_offsets[-1][1] if tokens else 0
-            figures = {
-                "n_tokens": len(tokens),
-                "n_characters": len(sample),
-                "bytes_per_token": n_bytes / max(len(tokens), 1),
-            }
-            cut = note(f"Only the first {_MAX_CHARS:,} characters are encoded.") * (len(self.text.value) > _MAX_CHARS)
-            self.chips.value = chips_html(tokens, tokens.ids, with_ids=True) + cut
-        self.figures.value, self._ids.value = figures_html(figures), f"<pre>{tokens.ids}</pre>"
+            is_shown = example.text == self.text.value
+        return example.id if is_shown else None
+
+    def _draw_text(self, subject: _Subject, sample: str) -> None:
+        tokenizer = subject.tokenizer
+        assert is_text(tokenizer)
+        tokens = sample_tokens(tokenizer, sample)
+        self.chips.value = pipeline_html(tokenizer, sample, tokens, subject.marked) + self._cut_note()
+        figures = {"n_tokens": len(tokens), "n_characters": len(sample), "bytes_per_token": _bytes_each(tokens)}
+        self.figures.value = figures_html(figures)
+        self.ids.value = f"<pre>{tokens.ids}</pre>"
+        self._merges = analysis.replay(tokenizer, sample).drop_duplicates("n_merges")
+
+    def _draw_chunk(self, moment: Moment, subject: _Subject, episode: Array) -> None:
+        """The one that holds the chosen step."""
+        tokenizer = moment.action_tokenizer
+        chunk = chunk_at(tokenizer, episode, self._step.value)
+        n_skipped = 0
+        if len(chunk.steps) > _N_STEPS:
+            n_skipped = max(self._step.value - chunk.steps.start - _N_STEPS_BEFORE, 0)
+        self._steps = chunk.steps[n_skipped:][:_N_STEPS]
+        self.tiling.show(plots.tiling(tokenizer, episode, marked=subject.marked, steps=self._steps), subject.place)
+        self.chips.value = chunk_html(tokenizer, episode, chunk)
+        self._draw_pictures(tokenizer, subject, episode, chunk.ids)
+        n_tokens, n_steps = len(chunk.ids), len(chunk.steps)
+        figures = {"n_tokens": n_tokens, "n_steps": n_steps, "tokens_per_step": n_tokens / n_steps}
+        self.figures.value = figures_html(figures)
+        self.ids.value = f"<pre>{chunk.ids}</pre>"
+        self._merges = pd.DataFrame(merges_applied(tokenizer, chunk.ids), columns=REPLAY_COLUMNS)
+
+    def _draw_pictures(self, tokenizer: "ActionTokenizer", subject: _Subject, episode: Array, ids: list[int]) -> None:
+        """Open at the marked token, or else at the first that covers the chosen step."""
+        cells = analysis.tiling(tokenizer, episode, steps=range(self._step.value, self._step.value + 1))
+        places = cells["position"][cells["id"] == subject.marked].tolist()
+        if not places and subject.marked in ids:  # a FAST token belongs to no one step
+            places = [ids.index(subject.marked)]
+        first = min(places or cells["position"][cells["position"] >= 0], default=0)
+        self.pictures.show(len(ids), lambda page: links_html(tokenizer, ids[page], subject.marked), subject=subject)
+        self.pictures.turn(first // _PAGE_TOKENS)
+        self.key.value = note(f"{key_to_pictures(tokenizer)} Click one for its tree.")
+
+    def _draw_replay(self, subject: _Subject, sample: str | Array) -> None:
+        n_applied = min(self.replay.value, len(self._merges))
+        if n_applied == 0:
+            earlier = subject.tokenizer.truncate(0)
+            latest_id = None
+            happened = "The atoms"
+        else:
+            merge = self._merges.iloc[n_applied - 1]
+            earlier = subject.tokenizer.truncate(merge["n_merges"])
+            latest_id = int(merge["id"])
+            happened = f"Merge {merge['n_merges']:,} makes {token_html(subject.tokenizer, latest_id)}"
+        if isinstance(sample, str):
+            tokens = sample_tokens(earlier, sample)
+            n_tokens = len(tokens)
+            self.replayed.value = chips_html(tokens, tokens.ids, marked=[latest_id])
+        else:
+            assert is_actions(earlier)
+            n_tokens = len(chunk_at(earlier, sample, self._steps.start).ids)
+            self.replayed_tiling.show(plots.tiling(earlier, sample, marked=latest_id, steps=self._steps), subject.place)
+        self.caption.value = f"{happened}: {n_tokens:,} tokens"
+        if n_applied and is_actions(earlier) and not earlier.encoder.codec.has_fixed_cells:
+            self.caption.value += note("This scheme searches afresh at each size, so it may not use that token yet.")
+
+
+def _bytes_each(tokens: Tokens) -> float:
+    if not tokens:
+        return 0.0
+    _, n_bytes = tokens.byte_offsets[-1]
+    return n_bytes / len(tokens)

@@ -1,162 +1,253 @@
 """Train: the candidates, steering, and the run as it grows."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import ipywidgets as ui
-import pandas as pd
 
 from workbench import plots
 from workbench.analysis.display import shown
-from workbench.analysis.structure import candidate_table
+from workbench.analysis.domains import is_text
+from workbench.analysis.pictures import key_to_pictures, token_html
+from workbench.core.merges import Merge
+from workbench.core.run import Ban
+from workbench.core.tokenizer import Tokenizer
+from workbench.option_text import parse_token
+from workbench.plots.trees import merge_tree_html
+from workbench.runs.branching import Steering, Verb, lift_ban, steer_at, steerings_of
 from workbench.support.chips import chips_html
-from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if
+from workbench.widgets.elements import (
+    Html,
+    Plot,
+    action,
+    button,
+    card,
+    field,
+    note,
+    placeholder,
+    row,
+    sentence_field,
+    show_if,
+)
+from workbench.widgets.paged_list import PagedList
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
+from workbench.widgets.views.changes import ChangesCard
+from workbench.widgets.views.train_variants import GroupsCard, TransitionsCard
 
 _N_CANDIDATES = 8
-_TYPED = str.maketrans("␣↵⇥␍", " \n\t\r")
+_N_STEERINGS = 8
 
 
 class TrainView(View):
     title = "Train"
 
-    def build(self) -> list[Any]:
-        self.candidates, self.steering = Html(self._on_click), Html(self._on_click)
-        self.left, self.right = (field(ui.Text, side, 88, placeholder="text or id:7") for side in ("Left", "Right"))
+    def build(self) -> list[ui.Widget]:
+        self.candidates = Html(self._on_click)
+        self.steerings = PagedList(_N_STEERINGS, self._on_click)
+        self.steering = self.steerings.items
+        self.key = Html()
+        self.left = field(ui.Text, "Left", 88, placeholder="text or id:7")
+        self.right = field(ui.Text, "Right", 88, placeholder="text or id:7")
         self.offset = field(ui.BoundedIntText, "Steps later", 66, min=0, max=2**16)
-        self.sample = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
-        self.chips, self._tiling, self._tree, self._tree_note = Html(), Plot(), Plot(), Html()
-        self._compression, self._coverage = Plot(), Plot()
-        self._listed: tuple[Any, ...] | None = None
+        self.sample = sentence_field()
+        self.chips = Html()
+        self.tiling = Plot()
+        self.tree = Html(lambda id: self.context.show_token(int(id)))
+        self.compression = Plot()
+        self.coverage = Plot()
+        self.changes = ChangesCard(self.context)
+        self.groups = GroupsCard()
+        self.transitions = TransitionsCard(self.context, self.job)
+        self._listed: tuple[Tokenizer, int] | None = None  # the run and the step whose candidates are shown
         self.redraw_on(self.sample)
-        typed = (button(f"{verb.title()} pair", self._steer_typed(verb)) for verb in ("force", "ban"))
-        self._typing = row(self.left, self.right, self.offset, row(*typed))
-        self._curves = [
-            card("Compression", "at every size so far", self._compression),
-            card("Coverage", "at this step", self._coverage),
+
+        force = button("Force pair", self._steer_typed("force"))
+        ban = button("Ban pair", self._steer_typed("ban"))
+        self._typing = row(self.left, self.right, self.offset, row(force, ban))
+        self._curve_cards = [
+            card("Compression", "at every size so far", self.compression),
+            card("Coverage", "at this step", self.coverage),
         ]
+        choosing = [self.candidates, self._typing, self.steerings.widget, self.key]
         return [
-            card("Next merge", "the leading candidates, by count", self.candidates, self._typing, self.steering),
-            card("Latest token", "#rank and ×count of each merge", self._tree_note, self._tree),
-            card("Sample", "the latest token stands out", self.chips, self._tiling, self.sample, wide=True),
-            *self._curves,
+            card("Next merge", "the leading candidates, by count", *choosing),
+            card("Latest token", "#rank and ×count of each merge; click one", self.tree),
+            card("Sample", "the latest token stands out", self.chips, self.tiling, self.sample, wide=True),
+            self.changes.widget,
+            self.groups.widget,
+            *self._curve_cards,
+            self.transitions.widget,
         ]
 
     def draw(self, moment: Moment) -> None:
-        latest, data = moment.latest_id, moment.data
-        show_if(not moment.is_actions, self.sample, self.chips)
-        show_if(moment.is_actions and data, self._tiling)
-        show_if(moment.run.scheme == "set_bpe", self.offset)
-        show_if(self._can_steer(moment), self._typing)
-        show_if(latest is not None, self._tree)
-        show_if(data, *self._curves)
-        if not moment.is_actions:
-            tokens = moment.tokenizer.tokenize(self.sample.value or (data.sample if data else ""))
-            self.chips.value = chips_html(tokens, tokens.ids, marked=[latest])
-        elif data:
-            self._tiling.show(plots.tiling(moment.tokenizer, data.sample, marked=latest))
-        self._tree_note.value = '<div class="wb-empty">Press Step to make the first token.</div>' * (latest is None)
-        if latest is not None:
-            self._tree.show(plots.merge_tree(moment.run, latest, max_width=52))
-        self.steering.value = _steering(moment)
-        engine = moment.trainer._engine if moment.trainer else None
-        if not self._can_steer(moment) or (engine and engine[1] == moment.step - moment.first_step):
+        show_if(moment.scheme.has_offsets, self.offset)
+        show_if(_can_steer(moment), self._typing)
+        show_if(moment.data, *self._curve_cards)
+        if not _needs_replay(moment):
             self._list_candidates(moment)
-        elif self._listed != (moment.run, moment.step):  # the corpus has to be brought to this step first
+        elif self._listed != (moment.full, moment.step):
             self.candidates.add_class("wb-stale")
+        run = moment.full.run
+        steerings = steerings_of(run, moment.full.vocabulary.rules)[::-1] if run else []
+        self.steerings.show(len(steerings), partial(_steerings_html, moment, steerings), subject=len(steerings))
+        self.key.value = note(key_to_pictures(moment.full)) if moment.is_actions else ""
+        self.changes.draw(moment)
+        self.groups.draw(moment)
+        self.transitions.draw(moment)
+        self._draw_sample(moment)
+        self._draw_latest(moment)
 
     def draw_later(self, moment: Moment) -> None:
-        if self._listed != (moment.run, moment.step):
+        if self._listed != (moment.full, moment.step):
             self._list_candidates(moment)
-        if data := moment.data:
-            parts = {"training": data.training} | ({} if data.held_out is None else {"held out": data.held_out})
-            self._compression.show(plots.compression(moment.run, parts, n_merges=moment.step), id(data))
-            self._coverage.show(plots.coverage(moment.run, data.judged, n_merges=moment.step), id(data))
+        data = moment.data
+        if data is None:
+            return
+        parts = {"training": data.training}
+        if data.held_out is not None:
+            parts["held out"] = data.held_out
+        self.compression.show(plots.compression(moment.full, parts, n_merges=moment.step), id(data))
+        self.coverage.show(plots.coverage(moment.full, data.judged, n_merges=moment.step), id(data))
+        self.groups.draw_later(moment)
+        self.changes.draw_later(moment)
 
-    def steer(self, verb: str, left: int, right: int, offset: int) -> None:
+    def steer(self, verb: Verb, left: int, right: int, offset: int) -> None:
         """Force or ban at the timeline's step, which starts a branch there."""
         moment = self.session.moment()
-        if moment is None or not self._can_steer(moment):
+        if moment is None or moment.trainer is None or not _can_steer(moment):
             raise ValueError("There is no run to steer at this step.")
+        steer = partial(steer_at, moment.trainer, moment.trainer_step, verb, (left, right, offset))
 
         def work() -> None:
-            self.session.step = moment.step  # the timeline may have moved while the question was open
-            getattr(self.session.branch(), verb)(left, right, offset)
+            steer()
+            self.session.step = None
 
-        self.context.replace_run("Branching here", work, n_merges_kept=moment.step - moment.first_step)
+        if moment.step < moment.full.n_merges:
+            steer(is_trial=True)
+        self.context.replace_run("Branching here", work, n_merges_kept=moment.trainer_step)
 
-    def _can_steer(self, moment: Moment) -> bool:
-        return moment.trainer is not None and moment.step >= moment.first_step
+    def _draw_sample(self, moment: Moment) -> None:
+        data = moment.data
+        show_if(not moment.is_actions, self.sample, self.chips)
+        show_if(moment.is_actions and data, self.tiling)
+        if not moment.is_actions:
+            own_sample = data.sample if data else ""
+            tokens = moment.tokenizer.tokenize(self.sample.value or own_sample)
+            self.chips.value = chips_html(tokens, tokens.ids, marked=[moment.latest_id])
+        elif data:
+            self.tiling.show(plots.tiling(moment.action_tokenizer, data.sample, marked=moment.latest_id))
+
+    def _draw_latest(self, moment: Moment) -> None:
+        latest_id = moment.latest_id
+        if latest_id is None:
+            self.tree.value = placeholder("Press Step to make the first token.")
+        else:
+            self.tree.value = merge_tree_html(moment.full, latest_id, max_width=52)
 
     def _list_candidates(self, moment: Moment) -> None:
-        if moment.trainer and self._can_steer(moment):
-            best = moment.trainer.candidates(_N_CANDIDATES, n_merges=moment.step - moment.first_step)
-            content = _bars(candidate_table(moment.run, best)) if best else note("No pair is left to merge.")
-        else:
-            content = note(
-                "These merges were opened, not trained here, so they have no candidates. Scrub the timeline."
-            )
-        self.candidates.value, self._listed = content, (moment.run, moment.step)
+        self.candidates.value = _candidates(moment)
+        self._listed = (moment.full, moment.step)
         self.candidates.remove_class("wb-stale")
 
-    def _on_click(self, name: str) -> None:
-        verb, *numbers = name.split()
+    def _on_click(self, clicked: str) -> None:
+        verb, *numbers = clicked.split()
         if verb == "lift":
-            self.worker.submit(lambda: self._lift(tuple(map(int, numbers))))
+            self.worker.submit(lambda: self._lift(Ban(*map(int, numbers))))
         elif verb in ("force", "ban"):
-            self.worker.submit(lambda: self.steer(verb, *map(int, numbers)))
+            self.worker.submit(lambda: self.steer("force" if verb == "force" else "ban", *map(int, numbers)))
+        elif verb == "token":
+            self.context.show_token(int(numbers[0]))
 
-    def _lift(self, ban: tuple[int, ...]) -> None:
-        self.context.replace_run(
-            "Going back to the ban", lambda: self.session.rewind(ban[0], ban), n_merges_kept=ban[0]
-        )
-
-    def _steer_typed(self, verb: str) -> Any:
+    def _lift(self, ban: Ban) -> None:
         def work() -> None:
-            if moment := self.session.moment():
-                left, right = (_typed_id(moment, each.value) for each in (self.left, self.right))
-                self.steer(verb, left, right, self.offset.value * (moment.run.scheme == "set_bpe"))
+            assert self.session.trainer
+            lift_ban(self.session.trainer, ban)
+            self.session.step = None
 
-        return lambda: self.worker.submit(work)
+        self.context.replace_run("Going back to the ban", work, n_merges_kept=ban.n_merges)
+
+    def _steer_typed(self, verb: Verb) -> Callable[[], None]:
+        def work() -> None:
+            moment = self.session.moment()
+            if moment is None:
+                return
+            left = _typed_id(moment, self.left.value)
+            right = _typed_id(moment, self.right.value)
+            offset = self.offset.value if moment.scheme.has_offsets else 0
+            self.steer(verb, left, right, offset)
+
+        return self.job(work)
+
+
+def _can_steer(moment: Moment) -> bool:
+    return moment.trainer is not None and moment.trainer_step >= 0
+
+
+def _needs_replay(moment: Moment) -> bool:
+    """Whether the corpus has a long way to go to this step before it has candidates."""
+    if moment.trainer is None or not _can_steer(moment):
+        return False
+    return not moment.trainer.history.is_near(moment.trainer_step)
 
 
 def _typed_id(moment: Moment, typed: str) -> int:
-    if (typed.startswith("id:") or moment.is_actions) and typed.removeprefix("id:").strip().isdecimal():
-        return int(typed.removeprefix("id:"))
-    if moment.is_actions or (id := moment.tokenizer.vocab.get(typed.translate(_TYPED))) is None:
-        raise ValueError(f"{typed!r} is not a token at this step. Type a token's text, or its id as id:123.")
-    return int(id)
+    token = parse_token(typed)
+    if isinstance(token, int) or (moment.is_actions and token.strip().isdecimal()):
+        return int(token)
+    if is_text(moment.tokenizer):
+        id = moment.tokenizer.vocab.get(token)
+        if id is not None:
+            return int(id)
+    raise ValueError(f"{typed!r} is not a token at this step. Type a token's text, or its id as id:123.")
 
 
-def _pair(left: str, right: str, offset: int) -> str:
-    return f"{shown('token', left)} + {shown('token', right)}" + f" at +{offset}" * bool(offset)
+def _link(tokenizer: Tokenizer, id: int) -> str:
+    return f'<span class="wb-link" data-action="token {id}">{token_html(tokenizer, id)}</span>'
 
 
-def _bars(table: pd.DataFrame) -> str:
-    cells = []
-    for each in table.to_dict("records"):
-        is_pair, numbers = pd.notna(each["left"]), f"{each['left']} {each['right']} {each['offset']}"
-        name = (
-            _pair(each["left_token"], each["right_token"], each["offset"])
-            if is_pair
-            else f"admit {shown('token', each['left_token'])}"
-        )
-        bar = f'<div class="wb-bar" style="--share:{each["count"] / table["count"].max():.1%}">{each["count"]:,}</div>'
-        buttons = action("Force", f"force {numbers}") + action("Ban", f"ban {numbers}") if is_pair else ""
-        cells.append(f"<div>{name}</div>{bar}<div>{buttons}</div>")
-    return f'<div class="wb-candidates">{"".join(cells)}</div>'
+def _pair(tokenizer: Tokenizer, left: int, right: int, offset: int) -> str:
+    left_token = _link(tokenizer, left)
+    right_token = _link(tokenizer, right)
+    if offset:
+        return f"{left_token} + {right_token} at +{offset}"
+    return f"{left_token} + {right_token}"
 
 
-def _steering(moment: Moment) -> str:
-    run, label = moment.run._run, moment.run.token_label
-    if run is None:
-        return ""
-    first, entries = moment.run.n_merges - run.n_merges, []
-    for step in run.forced:
-        left, right, offset = moment.run._rules[first + step].item()[:3]
-        entries.append((step + 0.5, f"Forced {_pair(label(left), label(right), offset)} as merge {first + step + 1:,}"))
-    for ban in run.bans:
-        lift = action("Lift", "lift " + " ".join(map(str, ban))) * bool(moment.trainer)
-        pair = _pair(label(ban.left), label(ban.right), ban.offset)
-        entries.append((ban.n_merges, f"Banned {pair} after merge {first + ban.n_merges:,}{lift}"))
-    return "".join(f'<div class="wb-note" style="margin:3px 0">{entry}</div>' for _, entry in sorted(entries)[-8:])
+def _candidates(moment: Moment) -> str:
+    if moment.trainer is None or not _can_steer(moment):
+        return note("These merges were opened, not trained here, so they have no candidates. Extend under Edit.")
+    best = moment.trainer.candidates(_N_CANDIDATES, n_merges=moment.trainer_step)
+    if not best:
+        return note("No pair is left to merge.")
+    highest_count = max(merge.count for merge in best)
+    lines = [_candidate(moment.full, merge, highest_count) for merge in best]
+    return f'<div class="wb-candidates">{"".join(lines)}</div>'
+
+
+def _candidate(tokenizer: Tokenizer, merge: Merge, highest_count: int) -> str:
+    if merge.left is None or merge.right is None:
+        name = f"admit {shown('token', merge.char)}"
+        buttons = ""
+    else:
+        name = _pair(tokenizer, merge.left, merge.right, merge.offset)
+        numbers = f"{merge.left} {merge.right} {merge.offset}"
+        buttons = action("Force", f"force {numbers}") + action("Ban", f"ban {numbers}")
+    bar = f'<div class="wb-bar" style="--share:{merge.count / highest_count:.1%}">{merge.count:,}</div>'
+    return f"<div>{name}</div>{bar}<div>{buttons}</div>"
+
+
+def _steerings_html(moment: Moment, steerings: list[Steering], page: slice) -> str:
+    assert moment.full.run
+    lines = []
+    for n_merges, verb, pair in steerings[page]:
+        rank = moment.full.run.first_rank + n_merges
+        if verb == "force":
+            made = _link(moment.full, int(moment.full.vocabulary.rules["id"][rank]))
+            line = f"Forced {_pair(moment.full, *pair)} → {made} as merge {rank + 1:,}"
+        else:
+            line = f"Banned {_pair(moment.full, *pair)} after merge {rank:,}"
+            if moment.trainer:
+                line += action("Lift", f"lift {n_merges} {' '.join(map(str, pair))}")
+        lines.append(f'<div class="wb-note wb-steering">{line}</div>')
+    return "".join(lines)

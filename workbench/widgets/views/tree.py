@@ -1,157 +1,240 @@
 """Merge tree: the vocabulary, and how the chosen token is built and used."""
 
-from typing import Any
+import html
+from collections.abc import Mapping
 
 import ipywidgets as ui
 import numpy as np
 import pandas as pd
 
 from workbench import analysis, plots
-from workbench.actions.episodes import Episodes
-from workbench.analysis.display import shown, table_html
+from workbench.analysis.display import Markup, table_html
+from workbench.analysis.domains import is_actions
 from workbench.analysis.metrics import token_columns
-from workbench.analysis.usage import labels, remembered
-from workbench.text.corpus.documents import TextCorpus
-from workbench.widgets.elements import Html, Plot, action, button, card, field, note, row, show_if, styled, text
+from workbench.analysis.occurrences import Example
+from workbench.analysis.pictures import key_to_pictures, links_html, token_html
+from workbench.analysis.search import matches
+from workbench.analysis.structure import descendant_ids
+from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
+from workbench.support.visible import visible
+from workbench.widgets.data import Corpus, episodes_of, has_samples
+from workbench.widgets.elements import (
+    Html,
+    Plot,
+    action,
+    card,
+    field,
+    note,
+    placeholder,
+    row,
+    sentence_field,
+    show_if,
+)
+from workbench.widgets.paged_list import PagedList
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
 
 _PAGE_ROWS = 12
+_N_EXAMPLES = 6
+_PAGE_TOKENS = 30
+_FOREST_TOKENS = 12
+_FOREST_TYPED_TOKENS = 100
+_FOREST_ACTION_TOKENS = 6
+_FOREST_CHARS = 72  # a line of them fits a window of 1,024 pixels, beside the file browser
 _ORDERS = {"Newest": ("rank", -1), "Oldest": ("id", 1), "Longest": ("length", -1), "Most used": ("uses", -1)}
 
 
 class TreeView(View):
     title = "Merge tree"
 
-    def build(self) -> list[Any]:
+    def build(self) -> list[ui.Widget]:
         self.chosen: int | None = None  # None follows the latest token
-        self._page, self._shown = 0, dict[str, tuple[Any, ...]]()
         self.search = field(ui.Text, "Search", None, placeholder="part of a token, or id:123")
         self.order = field(ui.Dropdown, "Sort", 110, options=list(_ORDERS))
-        self.sentence = ui.Text(placeholder="Type a sentence of your own", layout={"width": "auto", "margin": "0"})
-        self.table, self._position, self.about, self._examples = Html(self.choose), Html(), Html(self.choose), Html()
-        self.tree, self._descendants, self._forest = Plot(self.choose), Plot(self.choose), Plot(self.choose)
-        self._footprint, self._motion, self._leaf = Plot(), Plot(), Html()
-        for widget in (self.search, self.order):
-            widget.observe(lambda _: self._turn(-self._page), "value")
-        self.redraw_on(self.sentence)
-        paging = row(button("Previous", lambda: self._turn(-1)), button("Next", lambda: self._turn(1)), self._position)
+        self.sentence = sentence_field()
+        self.vocabulary = PagedList(_PAGE_ROWS, self.choose)
+        self.key = Html()
+        self.about = Html(self.choose)
+        self.examples = Html(self._open_example)
+        self.built = PagedList(_PAGE_TOKENS, self.choose)
+        self.tree = Plot(self.choose)
+        self.descendants = Plot(self.choose)
+        self.forest = Plot(self.choose)
+        self.footprint = Plot()
+        self.motion = Plot()
+        self._examples: list[Example] = []
+        self._drawn: dict[str, tuple[object, ...]] = {}  # by part of the view, what it was drawn from
+        self.redraw_on(self.sentence, self.search, self.order)
+
         self._action_cards = [
-            card("Footprint", "the cells it covers, in bins from zero", self._footprint),
-            card("Motion", "what it adds to the actions, from rest", self._motion),
+            card("Footprint", "the cells it covers, in bins from zero", self.footprint),
+            card("Motion", "what it adds to the actions, from rest", self.motion),
         ]
+        forest_hint = "the trees of a whole sentence or sample"
         return [
-            card("Vocabulary", "click a row", row(self.search, self.order), self.table, styled(paging, "wb-middle")),
+            card("Vocabulary", "click a row", row(self.search, self.order), self.vocabulary.widget, self.key),
             card("Tree", "click a node to walk to it; ▸ hides more", self.about, self.tree),
             *self._action_cards,
-            card("Built from it", "its earliest descendants; click one", self._leaf, self._descendants),
-            card("Examples", "where encoding uses it", self._examples),
-            card(
-                "Forest",
-                "the trees of a whole sentence or sample; scroll sideways",
-                self._forest,
-                self.sentence,
-                wide=True,
-            ),
+            card("Built from it", "the nearest, then all; click one", self.descendants, self.built.widget),
+            card("Examples", "where encoding uses it; click one to try it", self.examples),
+            card("Forest", forest_hint, self.sentence, self.forest, wide=True),
         ]
 
-    def choose(self, id: str) -> None:
-        self.chosen = int(id) if id.lstrip("-").isdecimal() else None
+    def choose(self, clicked: str) -> None:
+        """An id, or anything else to follow the latest token."""
+        is_id = clicked.lstrip("-").isdecimal()
+        self.chosen = int(clicked) if is_id else None
         self.worker.redraw()
 
     def draw(self, moment: Moment) -> None:
-        run, id = moment.run, self._token(moment)
+        id = self._token(moment)
         show_if(moment.is_actions, *self._action_cards)
         show_if(not moment.is_actions, self.sentence)
-        if self._is_new("table", run, moment.step, self.search.value, self.order.value, self._page):
-            self._list(moment)
-        if self._is_new("token", run, id, self.chosen):
-            self.about.value = self._describe(moment, id)
-            self.tree.show(plots.merge_tree(run, id, max_width=52))
-            self._examples.add_class("wb-stale")
-            if moment.is_actions:
-                self._footprint.show(plots.footprint(run, id))
-                self._motion.show(plots.motion(run, id), id)
-        if self._is_new("descendants", run, moment.step, id):
-            figure = plots.descendants(run, id, n_merges=moment.step)
-            is_leaf = len(figure.data[0].ids) == 1
-            self._leaf.value = '<div class="wb-empty">No token is built from it at this step.</div>' * is_leaf
-            show_if(not is_leaf, self._descendants)
-            self._descendants.show(figure, id)
+        corpus = moment.data.judged if moment.data and self.order.value == "Most used" else None
+        inputs = (moment.full, moment.step, self.search.value, self.order.value, moment.data)
+        if self._drawn.get("table") != inputs:
+            self._drawn.pop("table", None)  # measuring may be stopped
+            self._draw_table(moment, corpus)
+            self._drawn["table"] = inputs
+        if self._is_new("token", moment.full, id, self.chosen):
+            self._draw_token(moment, id)
+        if self._is_new("descendants", moment.full, moment.step, id):
+            self._draw_descendants(moment, id)
 
     def draw_later(self, moment: Moment) -> None:
-        data, id = moment.data, self._token(moment)
-        sample = (
-            (data.sample if data else None)
-            if moment.is_actions
-            else self.sentence.value or (data.sample if data else "")
-        )
-        show_if(sample is not None and len(sample), self._forest)
-        if sample is not None and len(sample):
-            self._forest.show(plots.forest(moment.tokenizer, sample, max_tokens=6 if moment.is_actions else 16))
-        if data and isinstance(data.whole, TextCorpus | Episodes):
-            self._examples.value = _examples(analysis.examples(moment.tokenizer, id, data.whole, 6))
-        else:
-            self._examples.value = note("Load a corpus to see examples.")
-        self._examples.remove_class("wb-stale")
+        data = moment.data
+        sample = data.sample if data else ""
+        max_tokens = _FOREST_ACTION_TOKENS if moment.is_actions else _FOREST_TOKENS
+        if self.sentence.value and not moment.is_actions:
+            sample, max_tokens = self.sentence.value, _FOREST_TYPED_TOKENS
+        show_if(len(sample), self.forest)
+        if len(sample):
+            self.forest.show(plots.forest(moment.tokenizer, sample, max_tokens=max_tokens, max_width=_FOREST_CHARS))
+        if moment.is_actions:
+            self._draw_motion(moment, self._token(moment))
+        self._draw_examples(moment, self._token(moment))
+        self.examples.remove_class("wb-stale")
 
     def _token(self, moment: Moment) -> int:
-        run, id = moment.run, self.chosen
-        if id is not None and 0 <= id < len(run._lengths) and run._lengths[id] and run._ranks[id] < moment.step:
+        """The chosen token if it exists at this step, or else the latest, or else the first atom."""
+        vocabulary = moment.full.vocabulary
+        id = self.chosen
+        if id is not None and id in vocabulary.ordinary_ids and vocabulary.rank(id) < moment.step:
             return id
-        return int(np.flatnonzero(run._lengths)[0]) if moment.latest_id is None else moment.latest_id
+        if id is not None and id in vocabulary.added_ids:
+            return id
+        if moment.latest_id is not None:
+            return moment.latest_id
+        return int(vocabulary.ordinary_ids[0])
 
-    def _is_new(self, part: str, *inputs: Any) -> bool:
-        is_new, self._shown[part] = self._shown.get(part) != inputs, inputs
+    def _is_new(self, part: str, *inputs: object) -> bool:
+        is_new = self._drawn.get(part) != inputs
+        self._drawn[part] = inputs
         return is_new
 
-    def _turn(self, n_pages: int) -> None:
-        self._page = max(self._page + n_pages, 0)
-        self.worker.redraw()
+    def _open_example(self, clicked: str) -> None:
+        self.context.show_example(self._examples[int(clicked)])
 
-    def _list(self, moment: Moment) -> None:
-        run, (column, sign), query = moment.run, _ORDERS[self.order.value], self.search.value
-        corpus = moment.data.judged if moment.data and column == "uses" else None
-        self._shown.pop("table")  # measuring may be stopped
-        columns = token_columns(run, corpus, moment.step)
+    def _draw_examples(self, moment: Moment, id: int) -> None:
+        if moment.data is None or not has_samples(moment.data.whole):
+            self.examples.value = note("Load a corpus to see examples.")
+        elif id in moment.full.vocabulary.added_ids:
+            self.examples.value = note("It is no merge's work: it stands wherever a template or your text puts it.")
+        else:
+            found = analysis.examples(moment.tokenizer, id, moment.data.whole, _N_EXAMPLES)
+            self._examples = _examples_of(id, found)
+            self.examples.value = _list_examples(found)
+
+    def _draw_table(self, moment: Moment, corpus: Corpus | None) -> None:
+        query = self.search.value
+        column, sign = _ORDERS[self.order.value]
+        columns = token_columns(moment.full, corpus, moment.step)
+        if query:
+            columns = _with_special_tokens(moment.full, columns)
         rows = np.argsort(sign * columns.get(column, columns["count"]), kind="stable")
-        if query.startswith("id:") and query[3:].strip().isdecimal():
-            rows = rows[columns["id"][rows] == int(query[3:20])]
-        elif query:
-            folded = remembered("folded", run, run, lambda: [label.casefold() for label in labels(run)])
-            wanted = query.replace("␣", " ").replace("↵", "\n").casefold()
-            rows = rows[np.array([wanted in label for label in folded])[columns["id"][rows]]]
-        self._page = min(self._page, max(len(rows) - 1, 0) // _PAGE_ROWS)
-        first = self._page * _PAGE_ROWS
-        page = rows[first : first + _PAGE_ROWS]
-        table = pd.DataFrame(
-            {name: columns[name][page] for name in ("id", "length", "rank", "uses" if corpus else "count")}
+        if query:
+            rows = rows[matches(moment.full, columns["id"][rows], query)]
+        self.vocabulary.show(
+            len(rows),
+            lambda page: _page_html(moment.full, columns, rows[page]),
+            subject=(query, self.order.value),
+            empty=note("No token matches."),
         )
-        table.insert(1, "token", pd.Series(run._labels(table["id"].tolist()), dtype=object))
-        self.table.value = table_html(table, clickable=True) if len(page) else note("No token matches.")
-        self._position.value = note(f"{first + 1:,}–{first + len(page):,} of {len(rows):,}" if len(page) else "")
-        self._is_new("table", run, moment.step, query, self.order.value, self._page)
+        self.key.value = note(key_to_pictures(moment.full)) if moment.is_actions else ""
 
-    def _describe(self, moment: Moment, id: int) -> str:
-        run, length = moment.run, int(moment.run._lengths[id])
-        facts = f"id {id} · {length:,} {run._atom_name}{'s' * (length != 1)}"
-        facts += "" if run._parts(id) else " · an atom" if length == 1 else " · no merge makes it"
-        follow = action("Follow the latest", "latest") * (self.chosen is not None)
-        return f'{shown("token", run.token_label(id))} <span class="wb-note">{facts}</span>{follow}'
+    def _draw_token(self, moment: Moment, id: int) -> None:
+        about = _describe(moment.full, id)
+        if self.chosen is not None:
+            about += action("Follow the latest", "latest")
+        self.about.value = about
+        self.tree.show(plots.merge_tree(moment.full, id, max_width=52))
+        self.examples.add_class("wb-stale")
+        if moment.is_actions:
+            self.footprint.show(plots.footprint(moment.full_action_tokenizer, id))
+            self.motion.add_class("wb-stale")
+
+    def _draw_motion(self, moment: Moment, id: int) -> None:
+        """A FAST token is put where the corpus uses it."""
+        episodes = episodes_of(moment.data.whole) if moment.data else None
+        self.motion.show(plots.motion(moment.action_tokenizer, id, episodes), id)
+        self.motion.remove_class("wb-stale")
+
+    def _draw_descendants(self, moment: Moment, id: int) -> None:
+        ids = descendant_ids(moment.full, id, moment.step)
+        empty = placeholder("No token is built from it at this step.")
+        self.built.show(len(ids), lambda page: links_html(moment.full, ids[page].tolist()), subject=id, empty=empty)
+        show_if(len(ids), self.descendants)
+        self.descendants.show(plots.descendants(moment.full, id, n_merges=moment.step), id)
 
 
-def _examples(table: pd.DataFrame) -> str:
-    if table.empty:
-        return note("None found: at this step it is rare, or always merged further.")
+def _with_special_tokens(tokenizer: Tokenizer, columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Rows for them too, in which all but the id is 0."""
+    ids = np.array(sorted(set(tokenizer.vocabulary.added_ids).difference(columns["id"].tolist())), int)
+    return {name: np.append(column, ids if name == "id" else 0 * ids) for name, column in columns.items()}
+
+
+def _page_html(tokenizer: Tokenizer, columns: Mapping[str, Array], rows: Array) -> str:
+    """A special token has only its id, and a picture shows its own."""
+    names = ("id", "length", "rank", "uses" if "uses" in columns else "count")
+    table = pd.DataFrame({name: columns[name][rows] for name in names}, dtype="Int64")
+    table.loc[table["length"] == 0, list(names[1:])] = pd.NA
+    ids = table["id"].tolist()
+    table.insert(1, "token", pd.Series([Markup(token_html(tokenizer, id)) for id in ids], dtype=object))
+    return table_html(table.drop(columns="id") if is_actions(tokenizer) else table, actions=ids)
+
+
+def _describe(tokenizer: Tokenizer, id: int) -> str:
+    vocabulary = tokenizer.vocabulary
+    length = int(vocabulary.lengths[id])
+    unit = vocabulary.atom_name if length == 1 else f"{vocabulary.atom_name}s"
+    facts = [f"id {id}", f"{length:,} {unit}" if length else "a special or added token"]
+    if not vocabulary.parts(id):
+        facts.append("an atom" if length == 1 else "no merge makes it")
+    return f'{token_html(tokenizer, id)} <span class="wb-note">{" · ".join(facts)}</span>'
+
+
+def _examples_of(id: int, table: pd.DataFrame) -> list[Example]:
     if "episode" in table:
-        return table_html(table)
-    lines = (
-        f'<div dir="auto" style="margin-bottom:5px">{text("…" + _one_line(each.before))}'
-        f"<mark>{text(_one_line(each.token))}</mark>{text(_one_line(each.after) + '…')}</div>"
-        for each in table.itertuples()
-    )
+        return [Example(id, episode=row.episode, step=row.step) for row in table.itertuples()]
+    return [Example(id, passage) for passage in table.attrs["passages"]]
+
+
+def _list_examples(table: pd.DataFrame) -> str:
+    """A click on one sends its number."""
+    if table.empty:
+        return note("Encoding this corpus never uses it at this step: it does not occur, or is always merged further.")
+    if "episode" in table:
+        return table_html(table, actions=range(len(table)))
+    lines = []
+    for number, example in enumerate(table.itertuples()):
+        before, token, after = (_one_line(each) for each in (example.before, example.token, example.after))
+        if example.token.isspace():
+            token = html.escape(visible(example.token))
+        passage = f'<code class="wb-text" dir="auto">…{before}<mark>{token}</mark>{after}…</code>'
+        lines.append(f'<div class="wb-example" data-action="{number}" role="link" tabindex="0">{passage}</div>')
     return "".join(lines)
 
 
 def _one_line(content: str) -> str:
-    return content.replace("\n", "↵").replace("\r", "␍").replace("\t", "⇥")
+    return html.escape(content.replace("\n", "↵").replace("\r", "␍").replace("\t", "⇥"))

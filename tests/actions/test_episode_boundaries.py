@@ -1,0 +1,298 @@
+"""Which columns are actions and where episodes end, in tables and arrays as their usual writers save them."""
+
+import h5py
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import workbench as wb
+
+STEPS = np.random.default_rng(0).normal(size=(12, 2))
+X, Y = STEPS.T
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def check(source, lengths, steps=STEPS, **options):
+    episodes = wb.load_actions(source, **options)
+    assert [len(episode) for episode in episodes] == lengths
+    assert np.array_equal(np.concatenate(episodes), steps)
+    return episodes
+
+
+def save_hdf5(path, arrays):
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+    return path
+
+
+@pytest.fixture(params=["csv", "parquet", "npz", "h5"])
+def saved(request, tmp_path):
+    """Saves the steps beside some other columns."""
+    path = tmp_path / f"a.{request.param}"
+
+    def save(**columns):
+        columns = {name: np.array(column) for name, column in columns.items()}
+        if request.param == "csv":
+            pd.DataFrame({**columns, "x": X, "y": Y}).to_csv(path, index=False)
+        elif request.param == "parquet":
+            pd.DataFrame({**columns, "x": X, "y": Y}).to_parquet(path)
+        elif request.param == "npz":
+            np.savez(path, actions=STEPS, **columns)
+        else:
+            columns = {name: own.astype("S") if own.dtype.kind == "U" else own for name, own in columns.items()}
+            save_hdf5(path, {"actions": STEPS, **columns})
+        return path
+
+    return save
+
+
+def flags(*steps):
+    return np.isin(range(12), steps)
+
+
+RESTARTING = np.repeat([0, 1, 0, 1], 3)
+
+
+@pytest.mark.parametrize(
+    ("columns", "lengths"),
+    [
+        ({"episode": RESTARTING, "task": np.repeat(["a", "b"], 6)}, [3] * 4),
+        ({"episode": RESTARTING, "task_index": np.repeat([0, 1], 6)}, [3] * 4),
+        ({"episode": RESTARTING, "session": np.repeat([7, 8], 6)}, [3] * 4),
+        ({"episode": RESTARTING, "step": [0, 1, 2] * 4}, [3] * 4),
+        ({"episode": [0] * 12, "task": np.repeat(["a", "b"], 6), "frame": [*range(6)] * 2}, [6, 6]),
+        ({"episode": np.repeat([0, 1], 6), "task": np.repeat(["a", "b"] * 2, 3), "frame": [*range(6)] * 2}, [6, 6]),
+        ({"episode": np.repeat([2**60, 2**60 + 1], 6)}, [6, 6]),
+        ({"run_id": np.repeat([5, 3], 6)}, [6, 6]),
+        ({"time": [0.001, 0.1, 0.2, 0.3, 0.004, 0.1, 0.2, 0.3, 0.0, 0.1, 0.2, 0.3]}, [4] * 3),
+        ({"timestamp": 1e9 + np.arange(12), "step": [*range(1, 7)] * 2}, [6, 6]),
+        ({"terminals": flags(2, 3), "timeouts": flags(8)}, [3, 1, 5, 3]),
+        ({"terminals": flags(4, 11).astype("f4"), "rewards": X}, [5, 7]),
+        ({"terminated": flags(2), "truncated": flags(8)}, [3, 6, 3]),
+        ({"is_first": flags(0, 5)}, [5, 7]),
+        ({"done": flags(9, 10, 11)}, [12]),
+        ({"episode": np.repeat([0, 1], 6), "done": flags(2)}, [6, 6]),
+    ],
+)
+def test_episodes_end_where_the_other_columns_say(saved, columns, lengths):
+    check(saved(**columns), lengths)
+
+
+@pytest.mark.parametrize(
+    ("columns", "lengths", "message"),
+    [
+        ({"episode": RESTARTING}, [3] * 4, "the 2 values are read as 4 episodes"),
+        ({"episode": [0] * 12, "task": np.repeat(["a", "b"], 6)}, [6, 6], "starts a new episode"),
+        ({"episode": np.repeat([0, 1], 6), "task": np.repeat(["a", "b"] * 2, 3)}, [6, 6], "a phase of that episode"),
+        ({"step": [0, 1, 2, 3, 5, 4, 6, 7, 8, 9, 10, 11]}, [12], "'step' goes backwards"),
+        ({"level_1": [*range(6)] * 2}, [6, 6], "its index starts again"),
+    ],
+)
+def test_a_guess_is_told(saved, columns, lengths, message):
+    with pytest.warns(UserWarning, match=message):
+        check(saved(**columns), lengths)
+
+
+def test_naming_the_episode_column_keeps_phases_together(saved):
+    path = saved(episode=[0] * 12, task=np.repeat(["a", "b"], 6))
+    check(path, [12], episode_column="episode")
+    with pytest.raises(ValueError, match="no column 'take'; pass episode_column= with one of"):
+        wb.load_actions(path, episode_column="take")
+
+
+def test_simulations_that_take_turns(saved):
+    apart = np.concatenate([STEPS[::2], STEPS[1::2]])
+    check(saved(env_id=[0, 1] * 6, episode=[0] * 12), [6, 6], apart)
+    check(saved(env_id=[0, 1] * 6, done=flags(11, 10)), [6, 6], apart)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"header": "episode,t,x,y", "delimiter": ","},
+        {"header": "episode,t,x,y"},
+        {"header": "episode t x y", "fmt": "%26.18e"},
+        {"header": "episode, t, x, y", "delimiter": "\t"},
+        {"header": "episode t x y", "comments": ""},
+        {"header": "t is in seconds\nleft arm, 30 Hz, day 2, take 1\nepisode,t,x,y", "delimiter": ",", "footer": "end"},
+        {"header": "episode;t;x;y", "delimiter": ";", "comments": "% ", "newline": "\r\n"},
+    ],
+)
+def test_savetxt(name, options, tmp_path):
+    np.savetxt(tmp_path / name, np.c_[np.repeat([0, 1], 6), np.arange(12), STEPS], **options)
+    assert check(tmp_path / name, [6, 6]).names == ["x", "y"]
+
+
+def test_comments(tmp_path):
+    path = tmp_path / "a.csv"
+    np.savetxt(path, STEPS, header="x,y", delimiter=",")
+    check(path, [12], column=["# x", "y"])
+    np.savetxt(path, STEPS, header="recorded on a Monday", delimiter=",")
+    assert check(path, [12]).names == ["d0", "d1"]
+    np.savetxt(path, STEPS, header="episode,x,y", delimiter=",")
+    with pytest.warns(UserWarning, match="does not name its 2 columns"):
+        check(path, [12])
+    with path.open("w") as file:
+        for half in np.split(STEPS, 2):
+            np.savetxt(file, half, header="x,y", delimiter=",")
+    with pytest.warns(UserWarning, match="comments among the rows, as in line 8"):
+        check(path, [12])
+
+
+@pytest.mark.parametrize("name", ["# t", "#time", "level_0", "Unnamed: 0.1", "episode_step", "seed", "discount"])
+def test_bookkeeping_is_no_action(name, tmp_path):
+    table = pd.DataFrame({name: range(12), "x": X, "y": Y})
+    table.to_csv(tmp_path / "a.csv")
+    table.to_parquet(tmp_path / "a.parquet")
+    assert check(tmp_path, [12, 12], np.tile(STEPS, (2, 1))).names == ["x", "y"]
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [3, 4], [0, 1]])
+@pytest.mark.parametrize("others", [{}, {"episode": 0}])
+@pytest.mark.parametrize("index", [False, True])
+def test_numbers_as_a_header(labels, others, index, tmp_path):
+    pd.DataFrame(STEPS, columns=labels).assign(**others).to_csv(tmp_path / "a.csv", index=index)
+    assert check(tmp_path / "a.csv", [12]).names == list(map(str, labels))
+
+
+@pytest.mark.parametrize(
+    ("text", "steps", "reading"),
+    [
+        ("1,2\n3,4\n", [[1, 2], [3, 4]], "a step"),
+        ("1,2\n0.5,4\n", [[0.5, 4]], "the header"),
+        ("0\n0.5\n", [[0], [0.5]], "a step"),
+    ],
+)
+def test_a_first_row_that_may_be_either(text, steps, reading, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.warns(UserWarning, match=f"is read as {reading}"):
+        check(tmp_path / "a.csv", [len(steps)], steps)
+
+
+def test_lines_around_a_commented_header(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("Values,,\n# episode,x,y\n0,1.5,2\n1,3,4\n")
+    check(path, [1, 1], [[1.5, 2], [3, 4]])
+    path.write_text("# episode,x,y\nn,m,mm\n0,1.5,2\n")
+    with pytest.raises(ValueError, match="line 2, column 'x': 'm' is not a number"):
+        wb.load_actions(path)
+    path.write_text("x,y\n#DIV/0!,1\n1.5,2\n")
+    with pytest.raises(ValueError, match="line 2, column 'x': '#DIV/0!' is not a number"):
+        wb.load_actions(path)
+
+
+def test_numbers_that_a_guess_leaves_out_are_told(tmp_path):
+    (tmp_path / "a.csv").write_text("x,,y\n1.5,2,3\n")
+    with pytest.warns(UserWarning, match="passed over column 2"):
+        check(tmp_path / "a.csv", [1], [[1.5, 3]])
+    pd.DataFrame({"joints": list(STEPS), "grip": X}).to_parquet(tmp_path / "a.parquet")
+    with pytest.warns(UserWarning, match="passed over 'joints'"):
+        check(tmp_path / "a.parquet", [12], X[:, None])
+    check(tmp_path / "a.parquet", [12], np.c_[STEPS, X], column=["joints", "grip"])
+
+
+def test_a_missing_episode_number_in_parquet(tmp_path):
+    pq.write_table(pa.table({"episode": [0, None], "x": [1.0, 2.0]}), tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="row 1: the 'episode' column is empty"):
+        wb.load_actions(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("suffix", ["h5", "npz"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "traj_{}/actions",
+        "episode_{}/action",
+        "{}/actions",
+        "pick-{}/actions",
+        "demos/lift/ep{}/actions",
+        "data/lift/demo_{}/actions",
+        "traj_{}",
+        "actions/traj_{}",
+    ],
+)
+def test_a_group_or_an_array_per_episode(template, suffix, tmp_path):
+    arrays = {template.format(10): STEPS[8:], template.format(2): STEPS[4:8], template.format(0): STEPS[:4]}
+    if template.endswith(("action", "actions")):
+        for path in list(arrays):
+            group = path.rpartition("/")[0]
+            arrays |= {f"{group}/obs/0/x": np.zeros((5, 3)), f"{group}/dones": [0, 1, 0, 1]}
+    path = tmp_path / f"a.{suffix}"
+    save_hdf5(path, arrays) if suffix == "h5" else np.savez(path, **arrays)
+    check(path, [4] * 3)
+    check(path, [4] * 3, column=template.format("*"))
+    check(path, [4], STEPS[4:8], column=template.format(2))
+
+
+def test_groups_that_are_no_episodes(tmp_path):
+    for left, right in (("left", "right"), ("robot0", "robot1")):
+        path = save_hdf5(tmp_path / "a.h5", {f"{left}/actions": X[:, None], f"{right}/actions": Y[:, None]})
+        with pytest.raises(ValueError, match=f"Pass column=.*'{left}/actions'"):
+            wb.load_actions(path)
+        check(path, [12], column="*/actions")
+    check(save_hdf5(path, {"data/action": STEPS, "data/obs/x": X, "meta/episode_ends": [5, 12]}), [5, 7])
+    check(save_hdf5(path, {"data/actions": STEPS, "data/terminals": flags(4), "infos/action_mean": X}), [5, 7])
+    check(save_hdf5(path, {"actions": STEPS, "episode_ends": [5, 12]}), [5, 7])
+
+
+def test_columns_and_tasks_of_groups(tmp_path):
+    arrays = {
+        f"{group}/cmd/{name}": column[rows]
+        for group, rows in (("lift/demo_0", slice(5)), ("wipe/demo_0", slice(5, 12)))
+        for name, column in (("x", X), ("y", Y))
+    }
+    path = save_hdf5(tmp_path / "a.h5", arrays)
+    with pytest.raises(ValueError, match="lift/demo_0: which columns.*among 'cmd/x', 'cmd/y'$"):
+        wb.load_actions(path)
+    assert list(check(path, [5, 7], column="cmd/*").groups) == ["lift", "wipe"]
+    check(save_hdf5(path, {"traj_0/actions": STEPS.reshape(6, 2, 2)}), [6], STEPS.reshape(6, 4))
+
+
+def test_episodes_that_are_linked_from_other_files(tmp_path):
+    save_hdf5(tmp_path / "part.h5", {"demo/actions": STEPS[5:]})
+    links = {"data/demo_0/actions": STEPS[:5], "data/demo_1": h5py.ExternalLink("part.h5", "demo")}
+    check(save_hdf5(tmp_path / "a.h5", links), [5, 7])
+    (tmp_path / "part.h5").unlink()
+    with pytest.warns(UserWarning, match="passed over 'data/demo_1', a link into part.h5"):
+        check(tmp_path / "a.h5", [5], STEPS[:5])
+
+
+def test_names_beside_arrays_align_them(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"] = STEPS[:4]
+        file["action"].attrs["names"] = ["x", "y"]
+    np.savez(tmp_path / "b.npz", action=STEPS[4:8, ::-1], joint_names=["y", "x"])
+    save_hdf5(tmp_path / "c.h5", {"action": STEPS[8:, ::-1], "joint_names": ["Y", "X"]})
+    assert check(tmp_path, [4] * 3).names == ["x", "y"]
+
+
+def test_recordings_that_cannot_be_matched_by_name(tmp_path):
+    np.save(tmp_path / "a.npy", STEPS[:4])
+    pd.DataFrame(STEPS[4:8], columns=["x", "y"]).to_csv(tmp_path / "b.csv")
+    pd.DataFrame(STEPS[8:], columns=["x", "y"])[["y", "x"]].to_csv(tmp_path / "c.csv")
+    with pytest.warns(UserWarning, match="no names in 'a.npy', so they are taken to be those of b.csv"):
+        assert check(tmp_path, [4] * 3).names == ["x", "y"]
+    check(tmp_path, [4] * 3, names=["x", "y"])
+    pd.DataFrame(STEPS[8:], columns=["u", "v"]).to_csv(tmp_path / "c.csv")
+    with pytest.raises(ValueError, match=r"b.csv and c.csv name their dimensions differently.*by position.*names="):
+        wb.load_actions(tmp_path)
+    check(tmp_path, [4] * 3, names=["x", "y"])
+
+
+def test_an_episode_column_that_cannot_apply_is_told(tmp_path, recordings):
+    np.savez(tmp_path / "stacked.npz", actions=np.zeros((2, 3, 1)))
+    np.savez(tmp_path / "cut.npz", actions=np.zeros((6, 1)), episode_ends=[3, 6], take=[0, 0, 1, 1, 2, 2])
+    for path in (tmp_path / "stacked.npz", tmp_path / "cut.npz", recordings / "so101-v3", recordings / "pusht-zarr"):
+        with pytest.warns(UserWarning, match="episodes of its own, so episode_column='take' was not used"):
+            assert len(wb.load_actions(path, episode_column="take")) == len(wb.load_actions(path))
+
+
+@pytest.mark.parametrize("shape", [(4, 2), (2, 2, 2)])
+def test_a_masked_value_is_not_read_as_an_action(shape):
+    values = np.ma.masked_equal(np.arange(8).reshape(shape), 3)
+    with pytest.raises(ValueError, match="episode 0, step 1, dimension 1: nan is not a finite number"):
+        wb.load_actions(values)
+    assert np.concatenate(wb.load_actions(np.ma.array(values.data))).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]

@@ -1,0 +1,256 @@
+"""FAST's interface, and the folder that `AutoProcessor` opens. CI runs this with transformers 4 as well as 5."""
+
+import functools
+import multiprocessing
+import pickle
+import shutil
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from actions.robots import BOUNDED, trained, wandering, windows
+
+BATCH = windows(wandering(), 10, stride=5)[0]
+BOUND = 0.01
+SCHEMES = [*BOUNDED, "fast"]
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests.actions.test_processor")
+
+
+def padded(actions, width):
+    return np.pad(actions, [(0, 0), (0, 0), (0, width - actions.shape[2])])
+
+
+@functools.cache
+def fitted(scheme, width=3):
+    settings = {"horizon": 10, "scale": 100} if scheme == "fast" else {"needs_start": False, "max_error": BOUND}
+    return trained(padded(BATCH, width), scheme, **settings)
+
+
+def assert_near(actions, expected):
+    assert actions.shape == expected.shape and np.abs(actions - expected).max() <= BOUND
+
+
+@pytest.fixture
+def auto_processor(require_module, tmp_path, monkeypatch):
+    transformers = require_module("transformers")
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return functools.partial(transformers.AutoProcessor.from_pretrained, trust_remote_code=True)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_auto_processor_opens_the_folder_and_what_it_saves(scheme, auto_processor, tmp_path):
+    tokenizer = fitted(scheme)
+    assert "processor" in tokenizer.export_formats
+    main_file = tokenizer.export(tmp_path / "first", "processor")
+    auto_processor(tmp_path / "first").save_pretrained(tmp_path / "second")
+    processor = auto_processor(str(tmp_path / "second"), revision=None, code_revision=None)
+
+    streams = processor(BATCH.astype(np.float32))
+    assert streams == tokenizer.encode_batch(BATCH.astype(np.float32)) and type(streams[0][0]) is int
+    assert processor(BATCH[0]) == [tokenizer.encode(BATCH[0])] == [wb.load_tokenizer(main_file).encode(BATCH[0])]
+    assert_near(processor.decode(processor(BATCH), time_horizon=10, action_dim=3), BATCH)
+    assert processor.vocab_size == tokenizer.vocab_size
+
+
+def test_opening_runs_no_code_and_a_copied_folder_is_overwritten_as_ours(tmp_path):
+    fitted("bpe").export(tmp_path / "first", "processor")
+    shutil.copytree(tmp_path / "first", tmp_path / "copy", copy_function=shutil.copyfile)
+    fitted("tube").export(tmp_path / "copy", "processor")
+    assert len(list((tmp_path / "copy").iterdir())) == 4
+    (tmp_path / "copy" / "processing_workbench.py").write_text("raise SystemExit")
+    assert wb.load_tokenizer(tmp_path / "copy").scheme == "tube"
+    assert wb.ActionProcessor.from_pretrained(tmp_path / "copy")(BATCH) == fitted("tube").encode_batch(BATCH)
+
+
+def test_without_the_package_the_folder_says_how_to_install_it(auto_processor, tmp_path, monkeypatch):
+    fitted("tube").export(tmp_path / "lonely", "processor")
+    with (tmp_path / "lonely" / "processing_workbench.py").open("a") as shim:
+        shim.write("\n")  # so that it is not taken for one that is imported already
+    monkeypatch.setitem(sys.modules, "workbench", None)
+    with pytest.raises(ImportError, match=r"pip install \.` in a clone"):
+        auto_processor(tmp_path / "lonely")
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_tokenizer_that_needs_a_start_is_refused(scheme, tmp_path):
+    tokenizer = trained(wandering(), scheme, 0, **({} if scheme == "tube" else {"order": 1}))
+    assert "processor" not in tokenizer.export_formats
+    with pytest.raises(ValueError, match="needs_start=False"):
+        tokenizer.export(tmp_path, "processor")
+    with pytest.raises(ValueError, match="needs_start=False"):
+        wb.ActionProcessor(tokenizer)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+def test_it_works_in_a_loaders_workers(method, auto_processor, require_module, tmp_path):
+    torch = require_module("torch")
+    fitted("tube").export(tmp_path / "folder", "processor")
+    processor = auto_processor(tmp_path / "folder")
+    expected = processor(np.tile(BATCH, (8, 1, 1)))[: len(BATCH)]  # enough to start threads before the fork
+    loader = torch.utils.data.DataLoader(
+        BATCH, batch_size=16, collate_fn=processor, num_workers=1, multiprocessing_context=method, timeout=120
+    )
+    assert [stream for streams in loader for stream in streams] == expected
+
+
+def test_a_pickle_or_a_folder_needs_only_numpy_and_numba_to_encode_decode_and_mask(tmp_path):
+    processors = [wb.ActionProcessor(fitted(scheme)) for scheme in BOUNDED]  # FAST takes its transform from SciPy
+    (tmp_path / "pickle").write_bytes(pickle.dumps((processors, BATCH)))
+    fitted("tube").export(tmp_path, "processor")
+    code = """
+import importlib.metadata, pickle, sys
+others = set(importlib.metadata.packages_distributions()) - set(sys.stdlib_module_names) - set(sys.modules)
+sys.modules.update(dict.fromkeys(others - {"workbench", "numpy", "numba", "llvmlite"}))  # so they cannot be imported
+import numpy as np, workbench as wb
+processors, batch = pickle.load(open("pickle", "rb"))
+for processor in [*processors, wb.ActionProcessor.from_pretrained(".")]:
+    streams = processor(batch)
+    print(np.abs(processor.decode(streams) - batch).max())
+    processor.decode([streams[0][:1]])
+    tokenizer = processor.tokenizer
+    assert tokenizer.is_valid(streams[0]) and tokenizer.next_token_mask([])[streams[0][0]]
+    size = tokenizer.vocab_size
+    tokenizer.logits_processor(prompt_length=1, eos_token_id=size)(np.array([[0]]), np.zeros((1, size + 1)))
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [float(error) <= BOUND for error in done.stdout.split()] == [True] * 4
+
+
+@pytest.mark.parametrize("kind", ["bfloat16", "float16", "float32", "float64"])
+def test_tensors_of_any_float_are_taken_at_their_own_values(kind, require_module):
+    torch = require_module("torch")
+    tensor = torch.tensor(BATCH, dtype=getattr(torch, kind), requires_grad=True)
+    processor = wb.ActionProcessor(fitted("tube"))
+    streams = processor(tensor)
+    assert streams == processor(tensor.tolist()) == processor(list(tensor))
+    assert_near(processor.decode([torch.tensor(stream) for stream in streams]), np.array(tensor.tolist()))
+
+
+def test_decoding_remembers_the_shape_of_the_last_call_as_fast_does():
+    processor = wb.ActionProcessor(fitted("tube"))
+    shorter = padded(BATCH[:, :4], 5)
+    streams = processor(shorter)
+    assert_near(pickle.loads(pickle.dumps(processor)).decode(streams), shorter)
+    assert processor(BATCH[:0]) == [] and processor.decode([]).shape == (0, 10, 3)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("fitted_width", [3, 5])
+def test_padding_may_be_wider_or_narrower_than_in_fitting_but_no_value_is_dropped(scheme, fitted_width):
+    processor = wb.ActionProcessor(fitted(scheme, fitted_width))
+    streams = processor(BATCH)
+    assert processor(padded(BATCH, 32)) == streams
+    for width in (3, 4, 32):
+        assert_near(processor.decode(streams, action_dim=width), padded(BATCH, width))
+
+    other_robot = padded(BATCH, 8)
+    other_robot[4, 2, 6] = 0.25
+    with pytest.raises(ValueError, match="dimension 6 holds 0.25"):
+        processor(other_robot)
+    with pytest.raises(ValueError, match=r"dimension 2 \(d2\) was not padding"):
+        processor(BATCH[..., :2])
+    with pytest.raises(ValueError, match="was not padding"):
+        processor.decode(streams, action_dim=2)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_wild_chunk_is_clipped_and_counted_and_warned_of_ever_less_often(scheme):
+    processor = wb.ActionProcessor(fitted(scheme))
+    batch = BATCH[:3].copy()
+    batch[1, 4, 2] = 1e30
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for _ in range(9):
+            streams = processor(batch)
+    assert [str(each.message).split(" chunks")[0] for each in caught] == ["1 of 3", "2 of 6", "4 of 12", "8 of 24"]
+    assert "dimension 2 (d2)" in str(caught[0].message)
+    assert processor.counts == {"encoded": 27, "clipped": 9, "filled": 0, "decoded": 0, "held": 0}
+    assert_near(processor.decode(streams[::2]), batch[::2])
+
+
+def test_a_generated_jump_is_told_each_time_though_it_decodes():
+    processor = wb.ActionProcessor(fitted("tube"))
+    streams = processor(BATCH[:1] + 1000)
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for _ in range(2):
+            assert_near(processor.decode(streams), BATCH[:1] + 1000)
+    assert ["jump further" in str(each.message) for each in caught] == [True, True] and not processor.counts["held"]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e308])
+def test_what_is_no_number_holds_still(scheme, bad):
+    processor = wb.ActionProcessor(fitted(scheme))
+    batch, expected = padded(BATCH[:3], 4), padded(BATCH[:3], 4)
+    batch[0, 8:, 1], expected[0, 8:, 1] = bad, expected[0, 7, 1]
+    batch[2, 0, :3], expected[2, 0] = bad, expected[2, 1]
+    batch[2, 0, 3] = np.nan
+    given = batch.copy()
+    with pytest.warns(UserWarning, match="2 of 3 chunks so far had values that are no finite numbers"):
+        assert processor(batch) == processor(expected)
+    np.testing.assert_array_equal(batch, given)
+
+
+def test_a_gap_adds_nothing_to_a_delta_and_keeps_a_rotation_whole():
+    angles = wandering(n_dims=2)
+    steps = [np.column_stack([np.cos(own[:, 0]), np.sin(own[:, 0]), 0 * own, own[:, 1]]) for own in angles]
+    batch = windows(steps, 10, stride=5)[0]
+    kinds = {"rotations": {(0, 1, 2, 3): "quat_wxyz"}, "deltas": [4]}
+    processor = wb.ActionProcessor(trained(batch, "tube", needs_start=False, **kinds))
+    broken, expected = batch[:2].copy(), batch[:1].copy()
+    broken[0, 3, [1, 4]] = np.nan
+    broken[0, 4, :4] = 0
+    broken[1] = np.nan
+    expected[0, 3:5, :4], expected[0, 3, 4] = expected[0, 2, :4], 0
+    with pytest.warns(UserWarning, match="2 of 2 chunks"):
+        streams = processor(broken)
+    assert streams[:1] == processor(expected)
+    assert np.ptp(processor.decode(streams[1:])[0], axis=0).max() <= 0.02
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_every_bad_generation_holds_still_and_is_told(scheme):
+    processor = wb.ActionProcessor(fitted(scheme))
+    (good,) = processor(padded(BATCH[:1], 4))
+    starts = padded(BATCH[:2], 4)[:, 0]
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for start in (None, None, starts):
+            chunks = processor.decode([good, [-5, 257_000]], start=start)
+    assert ["middle of its range" in str(each.message) for each in caught] == [True, True, False]
+    assert (processor.counts["held"], processor.counts["decoded"]) == (3, 6)
+    assert_near(chunks, np.array([padded(BATCH, 4)[0], np.tile(starts[1], (10, 1))]))
+    with pytest.raises(ValueError, match="stream 0"):
+        processor.decode([[-5]], on_invalid="raise")
+
+
+@pytest.mark.parametrize("actions", [BATCH[None], BATCH[0, 0], BATCH[:, :0], [["a"]], None])
+def test_other_shapes_are_refused(actions):
+    with pytest.raises(ValueError, match=r"expected numbers as \[batch, steps, dimensions\]"):
+        wb.ActionProcessor(fitted("tube"))(actions)
+
+
+def test_the_command_line_exports_it(tmp_path):
+    from click.testing import CliRunner
+
+    from workbench.cli import main
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments), "--format", "processor"])
+
+    np.save(tmp_path / "batch.npy", BATCH)
+    training = ["train", tmp_path / "batch.npy", "--scheme", "tube", "--vocab-size", 200, "--no-needs-start"]
+    assert run(*training, "--out", tmp_path / "trained").exit_code == 0
+    assert run("edit", tmp_path / "trained", "--out", tmp_path / "converted").exit_code == 0
+    assert all((tmp_path / name / "processing_workbench.py").is_file() for name in ("trained", "converted"))
+    trained(wandering(), "tube", 0).save_pretrained(tmp_path / "with-start")
+    refusal = run("edit", tmp_path / "with-start", "--out", tmp_path / "refused")
+    assert refusal.exit_code and "needs-start" in refusal.output.replace("_", "-")
+    assert not (tmp_path / "refused").exists()

@@ -1,0 +1,139 @@
+"""What a report from the command line says."""
+
+import html
+import json
+import os
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from commands import workbench
+
+import workbench as wb
+from workbench.cli import main
+from workbench.files.finding import bundled
+
+pytestmark = pytest.mark.thorough
+
+
+def report(folder, *arguments, **options):
+    done = workbench("report", *arguments, "--out", "out", cwd=folder, **options)
+    assert done.returncode == 0, done.stderr
+    return done, json.loads((folder / "out" / "metrics.json").read_bytes())
+
+
+def test_a_tiny_corpus_under_another_pythons_kernel(tmp_path):
+    kernel = tmp_path / "jupyter" / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    foreign = {"argv": [str(tmp_path / "no-such-python")], "language": "python", "display_name": "Another"}
+    (kernel / "kernel.json").write_text(json.dumps(foreign))
+    (tmp_path / "a.txt").write_text("".join(f"line {number} of the text\n" for number in range(23)))
+    environment = os.environ | {"JUPYTER_PATH": str(tmp_path / "jupyter")}
+    done, record = report(tmp_path, "a.txt", "--vocab-size", 270, "--dropout", 1, env=environment)
+
+    small, rough = record["cautions"]
+    assert record["findings"][:2] == [small, rough] and "Too little data" in small
+    assert done.stderr.splitlines()[1:] == [f"Warning: {small}", f"Warning: {rough}"]
+    corpus = wb.load_text(tmp_path / "a.txt")
+    n_bytes = corpus.hold_out(0.1)[1].summary()["bytes"]
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert page.count('<li class="wb-caution">') == 2
+    assert f"a held-out {n_bytes / corpus.summary()['bytes']:.1%} of it" in page
+    assert [row["n_tokens"] for row in record["tables"]["dropout"]] == [record["metrics"]["n_tokens"], n_bytes]
+
+
+def test_a_sweep_of_balance_superwords_and_dropout(tmp_path):
+    sweeps = ["--sweep", "balance=none,self", "--sweep", "superwords-from=none,500", "--sweep", "dropout=none,0.2"]
+    _, record = report(tmp_path, bundled("data") / "languages", "--vocab-size", 600, *sweeps)
+    ginis = {row["name"]: row["gini"] for row in record["tables"]["evenness"]}
+    assert len(ginis) == 4
+    assert ginis["balance=parallel, superwords_from=None"] < ginis["balance=None, superwords_from=None"] / 2
+    costs = record["tables"]["dropout"]
+    assert [row["n_tokens"] for row in costs[::2]] == [row["n_tokens"] for row in record["tables"]["comparison"]]
+    assert all(row["growth"] > 0 for row in costs[1::2])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--seed 1", "needs that"),
+        ("--dropout 2", "not in the range"),
+        ("--dropout 0.1 --scheme longest_match", "does not apply to longest_match"),
+        ("--dropout 0.1 --sweep dropout=0.2", "in one place"),
+    ],
+)
+def test_dropout_that_cannot_be_drawn_is_refused_at_once(tmp_path, flags, message):
+    arguments = ["report", str(bundled("data") / "languages"), "--vocab-size", "300", "--out", str(tmp_path)]
+    done = CliRunner().invoke(main, [*arguments, *flags.split()])
+    assert done.exit_code and message in done.output
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_sample_of_code_is_large_enough_for_a_first_report(tmp_path):
+    done, record = report(tmp_path, "--sample", "code", "--vocab-size", 4096)
+    assert record["cautions"] == [] and "Warning" not in done.stderr
+    assert record["metrics"]["n_tokens"] > 10 * 4096
+
+
+def test_a_tube_on_one_log_that_turns_through_pi(tmp_path):
+    turning = np.angle(np.exp(1j * (np.pi + 0.5 * np.sin(np.arange(400) / 9))))
+    np.save(tmp_path / "log.npy", np.stack([turning, np.arange(400) // 50 % 2], axis=1))
+    kinds = ["--angles", 0, "--binary", "1=0.5", "--no-needs-start", "--max-error", 0.02, "--horizon", 10]
+    _, record = report(tmp_path, "log.npy", "--scheme", "tube", "--vocab-size", 200, *kinds)
+
+    tokenizer = wb.load_tokenizer(tmp_path / "out")
+    chunks = np.load(tmp_path / "log.npy").reshape(40, 10, 2)
+    differences = (tokenizer.decode_batch(tokenizer.encode_batch(chunks)) - chunks)[..., 0]
+    angle, switch = record["tables"]["errors"]
+    assert (angle["kind"], switch["kind"], switch["worst_error"]) == ("angle", "binary", 0)
+    assert angle["rms_error"] == pytest.approx(np.sqrt(np.mean(np.angle(np.exp(1j * differences)) ** 2)))
+    assert any(each.startswith("Nothing was held out") for each in record["cautions"])
+    page = html.unescape((tmp_path / "out" / "report.html").read_text("utf-8"))
+    assert "the last 80 of the log's 400 steps" in page and "no scheme is given the action before" in page
+    assert "<h2>Bin use" not in page
+
+
+@pytest.mark.parametrize("more", [[], ["--sweep", "horizon=5,10"]], ids=["alone", "swept"])
+def test_robots_are_reported_with_their_own_settings(tmp_path, more):
+    arm = np.stack([episode[:60] for episode in wb.load_sample("actions")][:10])
+    np.save(tmp_path / "arm.npy", arm)
+    np.save(tmp_path / "wrist.npy", arm[:, :, :2] * 10)
+    robots = ["--robots", "arm=arm.npy", "wrist=wrist.npy", "--robot-setting", "wrist.max-error=0.1"]
+    flags = ["--scheme", "tube", "--fps", 20, "--resample", 10, "--max-error", 0.01, "--vocab-size", 200]
+    _, record = report(tmp_path, *robots, *flags, *more)
+
+    parts = {
+        name: wb.load_actions(tmp_path / f"{name}.npy", fps=20).resampled(10).hold_out() for name in ("arm", "wrist")
+    }
+    training = {name: kept for name, (kept, _) in parts.items()}
+    expected = wb.make_trainer(training, "tube", max_error={"arm": 0.01, "wrist": 0.1}).train(200).tokenizer()
+    assert np.array_equal(wb.load_tokenizer(tmp_path / "out").vocabulary.rules, expected.vocabulary.rules)
+    streams = [
+        expected.for_robot(name).encode(chunk.actions, chunk.start)
+        for name, (_, held_out) in parts.items()
+        for chunk in held_out.chunks(10)
+    ]
+    assert record["metrics"]["n_tokens"] == sum(map(len, streams))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "either CORPUS or --sample"),
+        ("a.txt --sample code", "either CORPUS or --sample"),
+        ("--sample code --resample 5", "are for recordings"),
+        ("--sample actions --robot-setting a.fps=1", "needs --robots"),
+    ],
+)
+def test_data_that_is_named_wrongly_is_refused_at_once(tmp_path, flags, message):
+    done = CliRunner().invoke(main, ["report", "--vocab-size", "300", "--out", str(tmp_path), *flags.split()])
+    assert done.exit_code and message in done.output
+
+
+def test_a_sample_must_suit_the_scheme_and_is_not_read():
+    with pytest.raises(ValueError, match="the sample code holds text, but the scheme is for actions"):
+        wb.Report("", {"scheme": "tube", "sample": "code"}).load()
+    with pytest.raises(ValueError, match="prose"):
+        wb.Report("", {"sample": "poems"}).load()
+    with pytest.warns(UserWarning, match="no effect on it: fps"):
+        assert wb.Report("", {"scheme": "tube", "fps": 5}).load().fps == 20

@@ -1,0 +1,83 @@
+"""Several robots and other rates, from the command line."""
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import workbench as wb
+from workbench.cli import main
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments])
+
+
+@pytest.fixture
+def robots(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arm = np.stack([episode[:60] for episode in wb.load_sample("actions")][:8])
+    np.save("arm.npy", arm)
+    np.save("wrist.npy", arm[:, :, :2] * 10)
+    return {name: wb.load_actions(f"{name}.npy", fps=20) for name in ("arm", "wrist")}
+
+
+SHARED = ["train", "--robots", "arm=arm.npy", "wrist=wrist.npy", "--fps", 20, "--vocab-size", 400, "--out", "shared"]
+
+
+def test_the_command_trains_what_the_library_does(robots):
+    own = ["--robot-setting", "wrist.max-error=0.1", "--robot-setting", "wrist.fps=40"]
+    result = run(*SHARED, "--scheme", "tube", "--max-error", 0.01, "--resample", 10, *own)
+    assert result.exit_code == 0, result.output
+
+    robots["wrist"] = wb.load_actions("wrist.npy", fps=40)
+    slower = {name: episodes.resampled(10) for name, episodes in robots.items()}
+    expected = wb.make_trainer(slower, "tube", max_error={"arm": 0.01, "wrist": 0.1}).train(400).tokenizer()
+    saved = wb.load_tokenizer("shared")
+    assert saved.robots == ("arm", "wrist")
+    assert np.array_equal(saved.vocabulary.rules, expected.vocabulary.rules)
+    assert saved.for_robot("wrist").quantizer.max_error == (0.1, 0.1)
+
+
+def test_one_robot_is_shown_and_taken_out(robots):
+    assert run(*SHARED, "--scheme", "tube", "--no-needs-start").exit_code == 0
+    assert "wrist: " in run("show", "shared").output
+    assert "--robot arm or wrist" in run("edit", "shared", "--format", "processor", "--out", "one").output
+
+    result = run("edit", "shared", "--robot", "wrist", "--format", "processor", "--out", "one")
+    assert result.exit_code == 0, result.output
+    chunk = robots["wrist"][0][:20]
+    assert wb.load_tokenizer("one").encode(chunk) == wb.load_tokenizer("shared").for_robot("wrist").encode(chunk)
+
+
+def test_one_recording_is_resampled_by_its_kinds(robots):
+    flags = ["--scheme", "bpe", "--fps", 20, "--resample", 10, "--deltas", "0", "--vocab-size", 900, "--out", "slow"]
+    assert run("train", "wrist.npy", *flags).exit_code == 0
+    assert wb.resume("slow", robots["wrist"].resampled(10, deltas=[0])).n_merges > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--robots", "arm.npy", "--scheme", "tube"], "names no robot"),
+        (["--robots", "arm=arm.npy"], "are for recordings"),
+        (["--robots", "arm=none.npy", "--scheme", "tube"], "none.npy"),
+        (["arm.npy", "--scheme", "tube", "--robot-setting", "arm.order=1"], "needs --robots"),
+        (["--robots", "arm=arm.npy", "--scheme", "tube", "--robot-setting", "leg.order=1"], "choose one of arm"),
+        (["--robots", "arm=arm.npy", "--scheme", "tube", "--robot-setting", "arm.speed=1"], "max-error"),
+        (["--robots", "arm=arm.npy", "--scheme", "set_bpe", "--format", "actioncodec2"], "--robot NAME"),
+        (["arm.npy", "--scheme", "tube", "--resample", 10], "no rate"),
+    ],
+)
+def test_mistakes_name_their_cause(robots, arguments, message):
+    result = run("train", *arguments, "--vocab-size", 400, "--out", "out")
+    assert result.exit_code != 0
+    assert message in result.output
+
+
+def test_counts_are_not_saved_over_the_corpus(tmp_path):
+    counts = tmp_path / "counts.npz"
+    wb.count_pieces(["low lower"]).save(counts)
+    before = counts.read_bytes()
+    result = run("train", counts, counts, "--save-counts", counts, "--vocab-size", 260, "--out", tmp_path / "out")
+    assert "would write over" in result.output
+    assert counts.read_bytes() == before

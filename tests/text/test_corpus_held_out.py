@@ -1,0 +1,127 @@
+"""Held-out splits, and runs that an earlier release trained on its own splits and readings."""
+
+import json
+import pickle
+import random
+from pathlib import Path
+
+import pytest
+from former_corpora import RUNS, write_files
+from widgets.driver import Driver
+
+import workbench as wb
+from workbench.text.corpus import sources
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "former_readings"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+
+
+def lines_of(corpus):
+    return [line for document in corpus for line in document.splitlines()]
+
+
+def held_lines(corpus, share, seed):
+    """By group, the numbers of the lines that are held out."""
+    training, held_out = corpus.hold_out(share, seed=seed)
+    numbers = {}
+    for name, group in corpus.groups.items():
+        lines, held = lines_of(group), lines_of(held_out.groups[name])
+        assert sorted(held + lines_of(training.groups[name])) == sorted(lines)
+        numbers[name] = tuple(map(lines.index, held))
+    return numbers
+
+
+@pytest.mark.parametrize("lines", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_every_language_holds_out_the_same_lines(lines, seed):
+    corpus = wb.load_text(wb.load_sample("languages").files, lines=lines)
+    numbers = held_lines(corpus, 0.1, seed)
+    assert len(numbers) == 8 and len(set(numbers.values())) == 1
+    assert len(numbers["arabic.txt"]) in (2, 3)  # of 25
+
+
+@pytest.mark.parametrize("share", [0.01, 0.1, 0.4, 0.9])
+def test_parallel_rows_are_matched_across_files_and_orders(share, tmp_path):
+    rows = [(lang, f"{lang * size} {at}") for at in range(300) for lang, size in (("en", 1), ("hi", 40))]
+    rows += [("zh", f"z{at}") for at in range(300)]
+    for at in range(0, len(rows), 131):
+        (tmp_path / f"{at}.csv").write_text("lang,text\n" + "".join(f"{a},{b}\n" for a, b in rows[at : at + 131]))
+    numbers = held_lines(wb.load_text(tmp_path, group_by="lang"), share, seed=0)
+    assert numbers["en"] == numbers["hi"] == numbers["zh"]
+    assert len(numbers["en"]) == round(300 * share)
+
+
+@pytest.mark.parametrize("n_chars", [6000, 1 << 18])
+def test_groups_of_any_shape_give_their_share_and_lose_nothing(n_chars, monkeypatch):
+    monkeypatch.setattr(sources, "READ_CHARS", n_chars)
+    rng = random.Random(0)
+    groups = {
+        "many": [f"document {at}\nof two lines" for at in range(5000)],
+        "few": [f"document {at:02}" for at in range(30)],
+        "book": ["".join(f"line {at}\n" for at in range(20_000))],
+        "one line": [" ".join(f"w{at}" for at in range(20_000))],
+        "no spaces": ["".join(chr(0x4E00 + at % 20_000) for at in range(50_000))],
+        "title and body": ["\n".join(["title"] * 12 + ["body " * 20_000])],
+        "uneven": ["a line\n" * int(rng.paretovariate(1) * 5) for _ in range(60)],
+    }
+    training, held_out = wb.TextCorpus(groups).hold_out(0.1)
+    for name, documents in groups.items():
+        held, rest = "".join(held_out.groups[name]), "".join(training.groups[name])
+        assert sorted(held + rest) == sorted("".join(documents))
+        assert 0.07 < len(held) / len(held + rest) < 0.13, name
+    assert set(held_out.groups["many"]) < set(groups["many"])
+    assert len(list(training.groups["book"])) <= 11  # what lies between held-out passages stays together
+
+
+def test_groups_too_small_to_give_a_share_take_turns():
+    records = [{"url": at, "text": f"page {at}"} for at in range(500)]
+    for corpus in (wb.TextCorpus(records, group_by="url"), wb.TextCorpus({at: [f"page {at}"] for at in range(500)})):
+        assert len(list(corpus.hold_out(0.1)[1])) == 50
+
+
+def test_rows_that_repeat_a_pattern_are_not_held_out_by_it():
+    held_out = wb.TextCorpus(str(at % 10) for at in range(2000)).hold_out(0.1)[1]
+    assert set(held_out) == set("0123456789")
+
+
+def merges_of(trainer):
+    return [[merge.left, merge.right, merge.count] for merge in trainer.merges]
+
+
+@pytest.fixture
+def in_former_corpora(tmp_path, monkeypatch):
+    write_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*quotes are read as text")
+@pytest.mark.parametrize("name", RUNS)
+def test_an_earlier_run_resumes_from_the_same_expression(name, in_former_corpora):
+    _, load, is_split = RUNS[name]
+    training = load(wb).hold_out(0.1)[0] if is_split else load(wb)
+    is_read_alike = name in ("lines", "one_file", "split_twice", "group")
+    with pytest.warns(UserWarning, match="by_group=False" if is_read_alike else "an earlier release read"):
+        trainer = wb.resume(FIXTURES / name, pickle.loads(pickle.dumps(training)))
+    assert merges_of(trainer.train(trainer.vocab_size + 16)) == EXPECTED[name]["merges"]
+    with pytest.raises(ValueError, match="not the corpus"):
+        wb.resume(FIXTURES / name, load(wb).hold_out(0.1, seed=1)[0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_split_that_the_warning_names_is_that_of_the_run(in_former_corpora):
+    training, held_out = wb.load_text("parallel", lines=True).hold_out(0.1, by_group=False)
+    assert wb.resume(FIXTURES / "lines", training).n_merges == 4
+    assert list(held_out) == EXPECTED["lines"]["held_out"]
+
+
+@pytest.mark.parametrize("name", ["lines", "c4", "readme"])
+def test_the_panel_resumes_an_earlier_run_and_measures_on_what_it_never_saw(name, in_former_corpora):
+    driver = Driver(RUNS[name][1](wb), views="corpus")
+    driver.view("Corpus").tokenizer_path.value = str(FIXTURES / name)
+    driver.click("Open and train on")
+    assert "Resumed" in driver.message
+    driver.run(276)
+    assert merges_of(driver.panel.trainer) == EXPECTED[name]["merges"]
+    assert list(driver.context.session.data.held_out) == EXPECTED[name]["held_out"]
+    assert "hold_out(0.1, by_group=False)" in driver.context.session.code()
+    driver.panel.close()

@@ -1,0 +1,141 @@
+"""Special tokens, settings, kept tokens and embeddings."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import workbench as wb
+
+CORPUS = ["the other theme, thé théme"] * 3 + ["another thème"]
+
+
+def spelled(tokenizer):
+    return [tokenizer.token_bytes(merge.id) for merge in tokenizer.merges]
+
+
+def saved_version(tokenizer, folder):
+    tokenizer.save_pretrained(folder)
+    return json.loads((folder / "workbench.json").read_text())["format_version"]
+
+
+@pytest.mark.parametrize("unit", ["byte", "char"])
+def test_stated_ids_move_the_other_tokens_and_change_no_merge(unit, tmp_path):
+    stated = {"<pad>": 0, "<s>": np.int32(1), "<m>": 260, "<e>": None}
+    trainer = wb.TextTrainer(CORPUS, unit=unit, special_tokens=stated).train(268)
+    plain = wb.TextTrainer(CORPUS, unit=unit, special_tokens=list(stated)).train(268)
+    tokenizer = trainer.tokenizer()
+    assert spelled(tokenizer) == spelled(plain.tokenizer())
+    assert dict(tokenizer.special_tokens) == {"<pad>": 0, "<s>": 1, "<m>": 260, "<e>": 267}
+    assert sorted(tokenizer.vocab.values()) == list(range(268))
+    assert [merge.id for merge in trainer.merges] == [258, 259, *range(261, 267)]
+    assert tokenizer.encode("a<pad>") == [ord("a") + 2, 0]
+    assert saved_version(tokenizer, tmp_path) == 2
+    assert dict(wb.load_tokenizer(tmp_path).truncate(1).special_tokens) == {
+        "<pad>": 0,
+        "<s>": 1,
+        "<m>": 260,
+        "<e>": 259,
+    }
+    assert spelled(wb.resume(tmp_path, CORPUS).train(272).tokenizer()) == spelled(plain.train(272).tokenizer())
+
+
+def test_steering_speaks_the_stated_numbering():
+    trainer = wb.TextTrainer(["ababab"], special_tokens={"<pad>": 0})
+    a, b = trainer.tokenizer().encode("ab")
+    trainer.ban(a, b)
+    assert (trainer.candidates()[0].left, trainer.force(b, a).id) == (b, 257)
+    with pytest.raises(ValueError, match="cannot be merged"):
+        trainer.force(0, a)
+    assert pickle.loads(pickle.dumps(trainer)).step() == trainer.step()
+
+
+def test_roles_and_sets_as_special_tokens():
+    tokenizer = wb.TextTrainer(CORPUS, special_tokens={"eos_token": "<e>", "pad_token": "<e>"}).tokenizer()
+    assert (dict(tokenizer.special_tokens), tokenizer.eos_id, tokenizer.pad_id) == ({"<e>": 256}, 256, 256)
+    assert list(wb.TextTrainer(CORPUS, special_tokens=set("zqxy")).tokenizer().special_tokens) == list("qxyz")
+    for given, message in [({"end": "<e>"}, "eos_token"), ({"a": 1, "b": 1}, "same id"), ({"a": -1}, "outside")]:
+        with pytest.raises(ValueError, match=message):
+            wb.TextTrainer(CORPUS, special_tokens=given)
+
+
+def test_only_what_the_last_release_would_misread_is_saved_as_format_2(tmp_path):
+    plain = wb.TextTrainer(CORPUS, special_tokens=["<s>"]).train(260).tokenizer()
+    for tokenizer in [plain, plain.with_special_tokens(["<x>"]), plain.with_config(eos="<s>")]:
+        assert saved_version(tokenizer, tmp_path) == 1
+    later = [wb.TextTrainer(CORPUS, **options).tokenizer() for options in ({"normalizer": "nfc"}, {"split": "qwen"})]
+    for tokenizer in [*later, plain.with_config(add_bos=False), plain.with_config(mask="<s>", max_length=np.int8(9))]:
+        assert saved_version(tokenizer, tmp_path) == 2
+        assert wb.load_tokenizer(tmp_path).config == tokenizer.config
+
+
+def test_counts_keep_their_normalizer(tmp_path):
+    counts = wb.PieceCounts.load(wb.count_pieces(["ﷺ A"], normalizer=["nfkc", "lowercase"]).save(tmp_path / "c.npz"))
+    assert dict(counts)[b" a"] == 1
+    assert wb.TextTrainer(counts).tokenizer().normalizer == "nfkc+lowercase"
+    with pytest.raises(ValueError, match="made with"):
+        wb.TextTrainer(counts, normalizer=None)
+    with pytest.raises(ValueError, match="choose one of nfc"):
+        wb.TextTrainer(CORPUS, normalizer="nfx")
+
+
+def test_special_tokens_are_added_without_moving_any_id():
+    old = wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(262).tokenizer()
+    new = old.with_special_tokens(["<a>", "<e>", "é"]).with_special_tokens({"<far>": 300})
+    assert dict(new.special_tokens) == {"<e>": 261, "<a>": 262, "é": 263, "<far>": 300}
+    assert new.encode("the<far>") == [*old.encode("the"), 300]
+    assert old.vocab_size == 262
+    with pytest.raises(ValueError, match="belongs to 'a'.*free one, such as 262"):
+        old.with_special_tokens({"<x>": 97})
+    with pytest.raises(ValueError, match="is token 261 already"):
+        old.with_special_tokens({"<e>": 400})
+
+
+def test_the_template_follows_the_config():
+    base = wb.TextTrainer(CORPUS, special_tokens=["<a>", "<b>"]).train(260).tokenizer()
+    a, b = base.special_tokens.values()
+
+    def wrapped(tokenizer):
+        assert tokenizer.batch([""])["input_ids"].tolist() == [tokenizer.encode("", add_special_tokens=True)]
+        return tokenizer.encode("", add_special_tokens=True)
+
+    first = base.with_config(bos="<a>", eos="<b>", add_bos=True, add_eos=False)
+    assert (wrapped(base), wrapped(first), first.eos_id) == ([], [a], b)
+    assert wrapped(first.with_config(bos="<b>")) == [b]
+    assert wrapped(first.with_config(add_eos=True, pad="<a>")) == [a, b]
+    assert wrapped(first.with_config(bos=None)) == []
+    assert first.with_config(**first.config).config == first.config
+    assert first.run == base.run
+    for changes, message in [({"bos": "<z>"}, "with_special_tokens"), ({"add_eos": True}, "name one with eos=")]:
+        with pytest.raises(ValueError, match=message):
+            base.with_config(**changes)
+
+
+def test_pruning_keeps_what_is_asked_and_its_parts():
+    tokenizer = wb.TextTrainer(["abcd", "xy", "xy"]).train(260).tokenizer()
+    assert "abcd" not in tokenizer.prune(["xy"], 259)[0].vocab
+    for keep in (["abcd"], [b"abcd"], np.array(tokenizer.encode("abcd"))):
+        assert tokenizer.prune(["xy"], 259, keep=keep)[0].tokenize("abcdxy") == ["abcd", "x", "y"]
+    for keep, message in [(["abcd"], "remaining 259"), (["nope"], "not a token"), ([999], "999"), ("abcd", "list")]:
+        with pytest.raises(ValueError, match=message):
+            tokenizer.prune(["xy"], 257, keep=keep)
+
+
+def test_embeddings_are_copied_or_the_mean_of_the_old_parts(require_module):
+    old = wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(260).tokenizer()
+    extended = wb.TextTrainer(CORPUS, base=old).train(268).tokenizer().with_special_tokens(["<t>"])
+    unrelated = wb.TextTrainer(CORPUS[3:], special_tokens={"<e>": 0}).train(265).tokenizer()
+    matrix = np.random.default_rng(0).normal(size=(old.vocab_size + 4, 3)).astype(np.float32)  # padded, as models do
+    for new in (extended, extended.prune(CORPUS[3:], 262)[0], unrelated):
+        expected = [matrix[old.encode(new.token_bytes(id))].mean(0) for id in range(new.vocab_size)]
+        rows = new.transfer_embeddings(matrix, old)
+        assert rows.dtype == np.float32
+        np.testing.assert_allclose(rows, expected, atol=1e-6)
+    with pytest.raises(ValueError, match="needs a row for each of 260"):
+        extended.transfer_embeddings(matrix.T, old)
+
+    torch = require_module("torch")
+    halves = extended.transfer_embeddings(torch.nn.Parameter(torch.tensor(matrix).bfloat16()), old)
+    assert halves.dtype == torch.bfloat16
+    np.testing.assert_allclose(halves.float(), extended.transfer_embeddings(matrix, old), atol=0.02)

@@ -1,0 +1,58 @@
+"""Whole episodes through a quantizer, in chunks of its horizon."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.actions.episodes import Chunk, as_episodes
+from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.actions.quantizers.grid import Grid
+from workbench.actions.robot.robot import Robot
+from workbench.files.column_names import listed
+from workbench.support.arrays import Array
+from workbench.support.warnings import warn
+
+
+class Trip(NamedTuple):
+    """All recorded steps after encoding and decoding."""
+
+    reconstructed: Array  # with angles and quaternions written as near to the recording as they can be
+    distances: Array  # by step and dimension, in each kind's own measure
+    n_clipped: Array  # by dimension
+
+
+def chunks_for(grid: Grid, episodes: object) -> Iterator[Chunk]:
+    """At its horizon. Dimensions go by position, so it warns if their names show another order."""
+    recorded = as_episodes(episodes)
+    own = list(grid.names)
+    if recorded.names != own and sorted(recorded.names) == sorted(own):
+        warn(
+            f"the recording's dimensions, {listed(recorded.names)}, are in another order than the tokenizer's, "
+            f"{listed(own)}, and are taken by position; load them in the tokenizer's order"
+        )
+    return recorded.chunks(grid.horizon)
+
+
+def quantized_chunks(quantizer: BaseQuantizer, episodes: object) -> Iterator[tuple[Chunk, Array, Array]]:
+    """Each chunk at the quantizer's horizon, its cells, and which of its values had to be clipped."""
+    for chunk in chunks_for(quantizer.grid, episodes):
+        yield chunk, *quantizer.grid.quantize(chunk.actions, chunk.start)
+
+
+def round_trip(quantizer: BaseQuantizer, episodes: object) -> Trip:
+    outcomes = quantized_chunks(quantizer, episodes)
+    decoded = ((chunk, quantizer.dequantize(cells, chunk.start), overflows) for chunk, cells, overflows in outcomes)
+    return trip_of(quantizer.grid.robot, decoded)
+
+
+def trip_of(robot: Robot, outcomes: Iterable[tuple[Chunk, Array, Array]]) -> Trip:
+    """From each chunk, what it decoded to, and which of its values were clipped."""
+    reconstructed, distances = [], []
+    n_clipped = np.zeros(robot.n_dims, np.int64)
+    for chunk, decoded, overflows in outcomes:
+        recorded, decoded = chunk.actions[: chunk.n_steps], decoded[: chunk.n_steps]
+        reconstructed.append(robot.aligned(decoded, recorded))
+        distances.append(robot.distances(decoded, recorded))
+        n_clipped += overflows.sum(axis=0)
+    return Trip(np.concatenate(reconstructed), np.concatenate(distances), n_clipped)

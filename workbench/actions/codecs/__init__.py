@@ -1,0 +1,1 @@
+"""A grid and a serializer at work together: checked chunks to streams of ids, and back."""

@@ -1,0 +1,180 @@
+"""The components of an ActionCodec2 configuration, checked. Their fields keep its names."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from workbench.support.checks import one_of, true_or_false, whole_number
+
+Numbers = tuple[float, ...]
+"""One for each dimension of a component."""
+
+_FIELDS = (
+    "dims",
+    "space",
+    "input_order",
+    "primitive_order",
+    "input_transform",
+    "constraints",
+    "distortion_limit",
+    "primitive_selection",
+)
+_ROTATION_FIELDS = ("representation", "multiplication")
+
+
+@dataclass(frozen=True)
+class Component:
+    """Dimensions that are quantized alike. All its numbers are in the units that `scale` leads to."""
+
+    name: str
+    dims: tuple[int, ...]
+    space: str
+    input_order: int  # how often the actions are summed to give positions
+    primitive_order: int  # and how often the levels are
+    scale: Numbers
+    clip: bool
+    constraints: Mapping[str, tuple[Numbers, Numbers]]  # by "order_0" and so on, the least and the greatest
+    distortion_limit: Numbers
+    primitive_selection: str
+    representation: str | None
+    multiplication: str | None
+
+    @property
+    def is_rotation(self) -> bool:
+        return self.space == "so3"
+
+    @property
+    def counts_from_start(self) -> bool:
+        return self.input_order == 0 and self.primitive_order > 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it does no more than levels without a layout do."""
+        rounds_values = (self.space, self.input_order, self.primitive_selection) == ("additive", 0, "nearest")
+        clips = self.clip or (self.primitive_order == 1 and "order_0" in self.constraints)
+        return rounds_values and not clips and set(self.scale) == {1}
+
+    @property
+    def bounds(self) -> Numbers:
+        """In the actions' own units, or for a rotation in radians."""
+        if self.is_rotation:
+            return self.distortion_limit
+        return tuple(limit / scale for limit, scale in zip(self.distortion_limit, self.scale, strict=True))
+
+    def to_json(self) -> dict[str, object]:
+        """As a configuration states it."""
+        stated: dict[str, object] = {
+            "dims": list(self.dims),
+            "space": self.space,
+            "input_order": self.input_order,
+            "primitive_order": self.primitive_order,
+            "input_transform": {"scale": list(self.scale), "clip": self.clip},
+            "constraints": {key: {"min": [*low], "max": [*high]} for key, (low, high) in self.constraints.items()},
+            "distortion_limit": self.distortion_limit[0] if self.is_rotation else list(self.distortion_limit),
+            "primitive_selection": self.primitive_selection,
+        }
+        if self.is_rotation:
+            stated |= {"representation": self.representation, "multiplication": self.multiplication}
+        return stated
+
+
+def read_components(stated: Mapping[str, Any], n_dims: int) -> list[Component]:
+    components = []
+    for name, fields in stated.items():
+        try:
+            components.append(_component(str(name), fields, n_dims))
+        except KeyError as error:
+            raise ValueError(f"the component {name!r:.60} lacks {error}") from None
+        except ValueError as error:
+            raise ValueError(f"in the component {name!r:.60}, {error}") from None
+    if sorted(dim for component in components for dim in component.dims) != list(range(n_dims)):
+        raise ValueError(f"the components must cover the dimensions 0–{n_dims - 1}, each once")
+    return components
+
+
+def _component(name: str, fields: Mapping[str, Any], n_dims: int) -> Component:
+    dims = _dims(fields["dims"], n_dims)
+    space = one_of("space", fields["space"], ("additive", "so3"))
+    is_rotation = space == "so3"
+    _check_known(fields, _FIELDS + _ROTATION_FIELDS if is_rotation else _FIELDS)
+    if is_rotation and len(dims) != 3:
+        raise ValueError(f"so3 takes 3 dimensions, not {len(dims)}")
+    transform = fields.get("input_transform") or {}
+    _check_known(transform, ("scale", "clip"))
+    primitive_order = whole_number("primitive_order", fields["primitive_order"], 1 if is_rotation else 0, 2)
+    selections = ["nearest", "smooth"] if primitive_order else ["nearest"]
+    representation = multiplication = None
+    if is_rotation:
+        representation = one_of("representation", fields["representation"], ("rotation_vector", "euler_xyz"))
+        multiplication = one_of("multiplication", fields["multiplication"], ("left", "right"))
+        if primitive_order == 1:
+            selections.append("momentum_lazy")
+    component = Component(
+        name=name,
+        dims=dims,
+        space=space,
+        input_order=whole_number("input_order", fields["input_order"], 0, 1 if is_rotation else 2),
+        primitive_order=primitive_order,
+        scale=_positive("scale", transform.get("scale", 1), len(dims)),
+        clip=true_or_false("clip", transform.get("clip", False)),
+        constraints={key: _interval(key, ends, len(dims)) for key, ends in fields["constraints"].items()},
+        distortion_limit=_positive("distortion_limit", fields["distortion_limit"], len(dims)),
+        primitive_selection=one_of("primitive_selection", fields["primitive_selection"], selections),
+        representation=representation,
+        multiplication=multiplication,
+    )
+    _check_together(component)
+    return component
+
+
+def _check_together(component: Component) -> None:
+    if component.clip and f"order_{component.input_order}" not in component.constraints:
+        raise ValueError(f"clip needs constraints.order_{component.input_order}")
+    if component.is_rotation and len(set(component.distortion_limit)) > 1:
+        raise ValueError("distortion_limit must be one angle for so3")
+    if component.is_rotation and component.primitive_order == 2 and "order_2" not in component.constraints:
+        raise ValueError("so3 at primitive_order 2 needs constraints.order_2")
+
+
+def _check_known(fields: Mapping[str, Any], known: Collection[str]) -> None:
+    for key, value in fields.items():
+        if key not in known and value is not None:
+            raise ValueError(f"the field {key!r:.60} is unknown here, and may change what the ids mean")
+
+
+def _dims(stated: Any, n_dims: int) -> tuple[int, ...]:
+    if isinstance(stated, Mapping):
+        _check_known(stated, ("start", "stop"))
+        first = whole_number("dims.start", stated["start"], 0, n_dims - 1)
+        return tuple(range(first, whole_number("dims.stop", stated["stop"], first + 1, n_dims)))
+    whole_number("the number of dims", len(stated), 1, n_dims)
+    return tuple(whole_number("a dimension", dim, 0, n_dims - 1) for dim in stated)
+
+
+def _numbers(name: str, stated: Any, n_dims: int) -> Numbers:
+    values = stated if isinstance(stated, list) else [stated] * n_dims
+    are_numbers = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    if len(values) != n_dims or not are_numbers or not np.isfinite(np.array(values, float)).all():
+        raise ValueError(f"{name} must be a finite number, or a list of {n_dims}, not {stated!r:.60}")
+    return tuple(map(float, values))
+
+
+def _positive(name: str, stated: object, n_dims: int) -> Numbers:
+    values = _numbers(name, stated, n_dims)
+    if min(values) <= 0:
+        raise ValueError(f"{name} must be above 0, not {stated!r:.60}")
+    return values
+
+
+def _interval(key: str, ends: Mapping[str, Any], n_dims: int) -> tuple[Numbers, Numbers]:
+    if not isinstance(key, str) or not re.fullmatch("order_[0-9]+", key):
+        raise ValueError(f"the constraint {key!r:.60} must be named order_0, order_1 or order_2")
+    low = _numbers(f"{key}.min", ends["min"], n_dims)
+    high = _numbers(f"{key}.max", ends["max"], n_dims)
+    if np.greater(low, high).any():
+        raise ValueError(f"{key}.min exceeds its max")
+    return low, high

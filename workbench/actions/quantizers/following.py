@@ -1,0 +1,107 @@
+"""The kernels that follow actions with levels, measuring each move from the reconstruction."""
+
+import math
+from typing import NamedTuple
+
+from workbench.kernels.jit import inlined, kernel
+from workbench.support.arrays import Array
+
+Quaternion = tuple[float, float, float, float]  # x, y, z, w
+
+
+class Ladders(NamedTuple):
+    levels: Array  # dimension d has levels[edges[d]:edges[d + 1]]
+    edges: Array
+    orders: Array
+    n_settling: int  # how many of the first steps leave the velocity at zero
+
+
+@inlined
+def nearest_level(levels: Array, move: float) -> int:
+    """The lower of two that are equally near."""
+    low = 0
+    high = len(levels) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if move - levels[middle] <= levels[middle + 1] - move:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+@kernel
+def follow(ladders: Ladders, actions: Array, start: Array, cells: Array, choose: bool, out: Array) -> None:
+    """Reconstruct into `out`. With `choose`, each cell is first set to the level nearest its action.
+
+    `actions`, `cells` and `out` are `[steps, dimensions]`.
+    """
+    levels, edges, orders, n_settling = ladders
+    for dim in range(len(start)):
+        own_levels = levels[edges[dim] : edges[dim + 1]]
+        position = start[dim]
+        velocity = 0.0
+        for step in range(len(cells)):
+            predicted = position + velocity if orders[dim] else 0.0
+            if choose:
+                cells[step, dim] = nearest_level(own_levels, actions[step, dim] - predicted)
+            level = own_levels[cells[step, dim]]
+            position = predicted + level
+            out[step, dim] = position
+            if orders[dim] == 2 and step >= n_settling:
+                velocity += level
+
+
+@inlined
+def product(first: Quaternion, second: Quaternion) -> Quaternion:
+    x, y, z, w = first
+    a, b, c, d = second
+    return (
+        w * a + x * d + y * c - z * b,
+        w * b - x * c + y * d + z * a,
+        w * c + x * b - y * a + z * d,
+        w * d - x * a - y * b - z * c,
+    )
+
+
+@inlined
+def shortest_turn(source: Quaternion, target: Quaternion) -> tuple[float, float, float]:
+    x, y, z, w = product((-source[0], -source[1], -source[2], source[3]), target)
+    sine = math.sqrt(x * x + y * y + z * z)
+    scale = math.copysign(2 * math.atan2(sine, abs(w)) / sine, w) if sine else 0.0
+    return x * scale, y * scale, z * scale
+
+
+@inlined
+def _turned(source: Quaternion, turn: Array) -> Quaternion:
+    angle = math.sqrt(turn[0] ** 2 + turn[1] ** 2 + turn[2] ** 2)
+    scale = math.sin(angle / 2) / angle if angle else 0.0
+    return product(source, (turn[0] * scale, turn[1] * scale, turn[2] * scale, math.cos(angle / 2)))
+
+
+@kernel
+def follow_rotation(
+    ladders: Ladders, axes: Array, path: Array, start: Array, cells: Array, choose: bool, turn: Array
+) -> None:
+    """Likewise for the quaternions `path`, which are replaced. The cells of three `axes` make a rotation vector.
+
+    `turn` is room for one such vector.
+    """
+    levels, edges, orders, n_settling = ladders
+    order = orders[axes[0]]
+    source = (start[0], start[1], start[2], start[3])
+    for step in range(len(cells)):
+        if order < 2 or step <= n_settling:
+            turn[:] = 0
+        wanted = shortest_turn(source, (path[step, 0], path[step, 1], path[step, 2], path[step, 3]))
+        for axis in range(3):
+            dim = axes[axis]
+            own_levels = levels[edges[dim] : edges[dim + 1]]
+            if choose:
+                cells[step, dim] = nearest_level(own_levels, wanted[axis] - turn[axis])
+            turn[axis] += own_levels[cells[step, dim]]
+        reached = _turned(source, turn)
+        for part in range(4):
+            path[step, part] = reached[part]
+        if order:
+            source = reached

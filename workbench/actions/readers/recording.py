@@ -1,0 +1,86 @@
+"""What a reader is asked and what it returns, and putting the latter together from columns."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.files.column_names import bare, listed
+from workbench.files.stored_arrays import StoredArray
+from workbench.support.arrays import Array
+from workbench.support.limits import MAX_DIMENSIONS, MAX_TRAINING_ATOMS
+from workbench.support.warnings import warn
+
+Place = Path | str
+"""A file, or a part of one, as a message names it."""
+
+
+class Request(NamedTuple):
+    """The arguments of `load_actions` that say how to read a file."""
+
+    column: str | Sequence[str] | None
+    episode_column: str | None
+    encoding: str
+
+    def warn_of_own_episodes(self, place: Place) -> None:
+        """For a file whose layout leaves no choice of where episodes end."""
+        if self.episode_column is not None:
+            warn(f"{place} has episodes of its own, so episode_column={self.episode_column!r} was not used")
+
+
+class Recording(NamedTuple):
+    """One file or dataset. What it does not state is None."""
+
+    episodes: list[Array]  # each [steps, dimensions]
+    names: list[str] | None = None  # one per dimension
+    fps: float | None = None
+    tasks: list[str] | None = None  # one per episode
+    robot: str | None = None
+
+
+def check_columns(place: Place, columns: Mapping[str, StoredArray] | Mapping[str, Array]) -> None:
+    """Refuse by their shapes and types alone what `side_by_side` cannot make actions of."""
+    leading_shapes = set()
+    n_dims = 0
+    for name, column in columns.items():
+        shape = column.shape
+        if column.dtype.kind not in "fiub" or not 1 <= len(shape) <= 3:
+            raise ValueError(f"{place}: {name!r} holds {column.dtype!s:.80} in the shape {shape}, not numbers by step")
+        leading_shapes.add(shape[:-1] or shape)
+        n_dims += shape[-1] if len(shape) > 1 else 1
+    if len(leading_shapes) > 1:
+        raise ValueError(f"{place}: the columns {listed(list(columns))} differ in their number of steps")
+    if n_dims > MAX_DIMENSIONS:
+        raise ValueError(
+            f"{place}: the number of dimensions is {n_dims:,}, and the limit is {MAX_DIMENSIONS:,}; "
+            "the actions must be [steps, dimensions]"
+        )
+
+
+def check_size(place: Place, arrays: Iterable[StoredArray]) -> None:
+    """A small file may declare arrays of any size, or hold them compressed."""
+    n_numbers = sum(math.prod(max(size, 1) for size in array.shape) for array in arrays)
+    if n_numbers > MAX_TRAINING_ATOMS:
+        raise ValueError(
+            f"{place} has {n_numbers:,} numbers as its actions, and the limit is {MAX_TRAINING_ATOMS:,}; "
+            "save a part of it"
+        )
+
+
+def side_by_side(place: Place, columns: Mapping[str, Array]) -> tuple[Array, list[str] | None]:
+    """Columns joined along their last axis, and the dimensions' names if the columns give any."""
+    check_columns(place, columns)
+    arrays = []
+    names = []
+    for name, values in columns.items():
+        if values.ndim == 1:
+            arrays.append(values[:, None])
+            names.append(bare(name))
+        else:
+            arrays.append(values)
+            names += [f"{name}[{at}]" for at in range(values.shape[-1])]
+    if len(arrays) > 1:
+        return np.concatenate(arrays, axis=-1), names
+    return arrays[0], names if len(names) == 1 else None  # one wide column says nothing of its dimensions

@@ -1,0 +1,176 @@
+"""The kinds of a robot's dimensions, and the arithmetic that follows from them.
+
+Every kind is turned into *offsets*: plain numbers that count from a base action, and whose error bounds the kind's
+own distance. So a quantizer needs to know only offsets. Arrays are `[..., steps, dimensions]`, and a base lacks the
+steps.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.actions.robot import rotations
+from workbench.support.arrays import Array
+
+TURN = 2 * np.pi
+
+
+class Angle(NamedTuple):
+    dim: int
+    middle: float  # results lie within π of this
+
+
+class Rotation(NamedTuple):
+    """Its offsets are a rotation vector in the first three dimensions. A quaternion's fourth offset is zero."""
+
+    dims: tuple[int, ...]
+    form: str
+
+    @property
+    def axes(self) -> list[int]:
+        return list(self.dims[:3])
+
+    def read(self, actions: Array) -> Array:
+        return rotations.from_form(actions[..., self.dims], self.form)
+
+    def write(self, actions: Array, quaternions: Array) -> None:
+        actions[..., self.dims] = rotations.to_form(quaternions, self.form)
+
+
+class Switch(NamedTuple):
+    """Its offsets are -1, 0 or 1. Any other offset is read as the nearest that is possible."""
+
+    dim: int
+    threshold: float  # values from here up are high
+    low: float
+    high: float
+
+    def is_high(self, actions: Array) -> Array:
+        is_high: Array = actions[..., self.dim] >= self.threshold
+        return is_high
+
+
+def wrapped(angles: Array, middle: float = 0) -> Array:
+    within: Array = angles - TURN * np.rint((angles - middle) / TURN)
+    return within
+
+
+@dataclass(frozen=True)
+class Robot:
+    """A dimension that is not listed is a plain value."""
+
+    n_dims: int
+    angles: tuple[Angle, ...] = ()
+    rotations: tuple[Rotation, ...] = ()
+    deltas: tuple[int, ...] = ()
+    switches: tuple[Switch, ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.angles or self.rotations or self.deltas or self.switches)
+
+    @property
+    def kinds(self) -> list[str]:
+        """By dimension."""
+        kinds = {angle.dim: "angle" for angle in self.angles}
+        kinds |= {dim: "rotation" for rotation in self.rotations for dim in rotation.dims}
+        kinds |= dict.fromkeys(self.deltas, "delta")
+        kinds |= {switch.dim: "binary" for switch in self.switches}
+        return [kinds.get(dim, "value") for dim in range(self.n_dims)]
+
+    @property
+    def idle_dims(self) -> list[int]:
+        """Those whose offset is always zero."""
+        return [dim for rotation in self.rotations for dim in rotation.dims[3:]]
+
+    def offset_bounds(self, bounds: tuple[float, ...]) -> Array:
+        """By dimension, the error of its offset that keeps it within its bound. Three axes share a rotation's."""
+        shares = np.array(bounds)
+        for rotation in self.rotations:
+            shares[list(rotation.dims)] /= np.sqrt(3)
+        return shares
+
+    def offsets(self, actions: Array, base: Array) -> Array:
+        """They change as smoothly as the motion does, also through ±π and through a quaternion's change of sign."""
+        base = base[..., None, :]
+        offsets: Array = actions - base
+        for dim, _ in self.angles:
+            moves = np.diff(offsets[..., dim], prepend=0)
+            offsets[..., dim] -= TURN * np.cumsum(np.rint(moves / TURN), axis=-1)
+        for rotation in self.rotations:
+            turns = rotations.between(rotation.read(base), rotation.read(actions))
+            offsets[..., rotation.dims] = 0
+            offsets[..., rotation.axes] = rotations.to_vectors(rotations.without_flips(turns))
+        for dim in self.deltas:
+            offsets[..., dim] = np.cumsum(actions[..., dim], axis=-1)
+        for switch in self.switches:
+            offsets[..., switch.dim] = switch.is_high(actions).astype(int) - switch.is_high(base)
+        return offsets
+
+    def actions(self, offsets: Array, base: Array) -> Array:
+        """The inverse of `offsets`."""
+        base = base[..., None, :]
+        actions: Array = base + offsets
+        for dim, middle in self.angles:
+            actions[..., dim] = wrapped(actions[..., dim], middle)
+        for rotation in self.rotations:
+            turns = rotations.from_vectors(offsets[..., rotation.axes])
+            rotation.write(actions, rotations.product(rotation.read(base), turns))
+        for dim in self.deltas:
+            actions[..., dim] = np.diff(offsets[..., dim], prepend=0)
+        for switch in self.switches:
+            is_high = switch.is_high(base) + offsets[..., switch.dim] > 0.5
+            actions[..., switch.dim] = np.where(is_high, switch.high, switch.low)
+        return actions
+
+    def held(self, action: Array) -> Array:
+        """The action that stays where this one arrived."""
+        held = action.copy()
+        held[list(self.deltas)] = 0
+        return held
+
+    def distances(self, actions: Array, others: Array) -> Array:
+        """Between two chunks, by step and dimension. Each dimension of a rotation has the whole angle."""
+        misses = actions - others
+        for dim, _ in self.angles:
+            misses[..., dim] = wrapped(misses[..., dim])
+        for rotation in self.rotations:
+            angles = rotations.angles_between(rotation.read(actions), rotation.read(others))
+            misses[..., rotation.dims] = angles[..., None]
+        for dim in self.deltas:
+            misses[..., dim] = np.cumsum(misses[..., dim], axis=-1)
+        for switch in self.switches:
+            differ = switch.is_high(actions) != switch.is_high(others)
+            misses[..., switch.dim] = differ * (switch.high - switch.low)
+        distances: Array = np.abs(misses)
+        return distances
+
+    def aligned(self, actions: Array, others: Array) -> Array:
+        """The same actions, with each angle and quaternion written in the way that is nearest to `others`."""
+        aligned = actions.copy()
+        for dim, _ in self.angles:
+            aligned[..., dim] = others[..., dim] + wrapped(actions[..., dim] - others[..., dim])
+        for dims, form in self.rotations:
+            if form != "rotvec":
+                dots = (actions[..., dims] * others[..., dims]).sum(axis=-1, keepdims=True)
+                aligned[..., dims] *= np.where(dots < 0, -1, 1)
+        return aligned
+
+    def declared(self) -> dict[str, object]:
+        """The arguments that declare these kinds."""
+        arguments = {
+            "angles": [angle.dim for angle in self.angles],
+            "rotations": dict(self.rotations),
+            "deltas": list(self.deltas),
+            "binary": {switch.dim: switch.threshold for switch in self.switches},
+        }
+        return {name: value for name, value in arguments.items() if value}
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "angles": [list(angle) for angle in self.angles],
+            "rotations": [[list(dims), form] for dims, form in self.rotations],
+            "deltas": list(self.deltas),
+            "switches": [list(switch) for switch in self.switches],
+        }

@@ -1,0 +1,47 @@
+"""The scheme Set-BPE: levels, then merges within steps, then merges across them."""
+
+from functools import partial
+from typing import Any
+
+from workbench.actions.quantizers.levels import Quantizer
+from workbench.actions.schemes import common
+from workbench.actions.serializers.set_bpe import SetBPESerializer
+from workbench.actions.trainers.on_cells import DEFAULT_LOOKAHEAD, SetBPETrainer
+from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
+from workbench.actions.trainers.set_task import SetTask, set_phases
+from workbench.actions.trainers.tasks import EpisodeTask
+from workbench.core.artifact import SavedForm
+from workbench.core.run import Run
+from workbench.support.checks import ConfigError
+
+
+def make_trainer(
+    scheme: str,
+    corpus: object,
+    planned_vocab_size: int,
+    *,
+    lookahead: int = DEFAULT_LOOKAHEAD,
+    spatial_vocab_size: int | None = None,
+    **settings: Any,
+) -> EpisodeTrainer[Any]:
+    fleet = common.with_levels(corpus, settings)
+    has_default_phases = spatial_vocab_size is None
+    if spatial_vocab_size is None:
+        n_atoms = sum(fleet.bins)
+        halfway = (n_atoms + planned_vocab_size) // 2
+        spatial_vocab_size = max(n_atoms, halfway)
+    on_cells = SetTask(fleet.cells(), fleet.bins, lookahead, spatial_vocab_size)
+    return trainer_kind(fleet)(EpisodeTask(fleet, on_cells), has_default_phases=has_default_phases)
+
+
+def restore(saved: SavedForm) -> common.Restored:
+    return common.restore_with(saved, SetBPESerializer, Quantizer, set_phases)
+
+
+def resume(tokenizer: common.Restored, run: Run, corpus: object) -> common.Resumed:
+    common.check_settings(run, ["spatial_vocab_size"])
+    if "spatial_vocab_size" not in run.settings:
+        raise ConfigError("the saved run lacks the setting spatial_vocab_size")
+    serializer = common.serializer_of(tokenizer)
+    task_of = partial(SetTask, bins=serializer.bins, lookahead=serializer.lookahead, **run.settings)
+    return common.resume_with(tokenizer, run, corpus, task_of, SetBPETrainer)

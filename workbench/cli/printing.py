@@ -1,0 +1,56 @@
+"""What several commands write and say. Users' text is shown with its control characters spelled out."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import workbench
+from workbench.core.watching import saving_into
+from workbench.support.visible import visible
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench import BPETokenizer, TextCorpus, Tokenizer
+
+
+def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
+    with saving_into(Path(out)):
+        saved = tokenizer.save_pretrained(out)
+        click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
+        if format:
+            exported = tokenizer.export(out, format)
+            click.echo(f"Exported {exported}")
+
+
+def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus: "TextCorpus") -> None:
+    changes = workbench.analysis.retokenization(old, new, corpus)
+    click.echo(f"{heading}\n  {changes}")
+    for before, after in changes.examples.itertuples(index=False):
+        click.echo(f"  {spaced(before)}  →  {spaced(after)}")
+
+
+def print_table(table: "pd.DataFrame") -> None:
+    """With its row names, and its column names if there are several."""
+    heading = [["", *table.columns]] if len(table.columns) > 1 else []
+    print_rows([*heading, *table.itertuples()])
+
+
+def print_rows(rows: Iterable[Sequence[str]]) -> None:
+    """In columns. The last is not padded, so it may be of any length."""
+    cells = [[_on_one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        click.echo("  " + "  ".join(padded).rstrip())
+
+
+def spaced(tokens: Iterable[str]) -> str:
+    """A space within a token shows as ␣, so a real one can part them."""
+    return " ".join(visible(token, len(token)) for token in tokens)
+
+
+def _on_one_line(text: str) -> str:
+    return spaced(text.split(" "))

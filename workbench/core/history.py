@@ -1,0 +1,209 @@
+"""A trainer's steps, which are the truth, and its engine, which is a cache of the corpus after some of them.
+
+The engine is moved forward by replaying steps, and back by undoing them. It is built anew if it cannot undo, and after
+an interruption.
+Ctrl-C may arrive between any two lines here, so each leaves a state from which training can go on.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from workbench.core.merges import STEP, Merge, as_merges, as_rules, rules_of
+from workbench.core.run import Ban, Run
+from workbench.core.task import Engine, Made, Pair, Task
+from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
+from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.progress import progress
+
+STEPS_PER_CALL = 512
+
+
+class _Steps(NamedTuple):
+    """Replaced as a whole, in one assignment."""
+
+    n_merges: int = 0
+    forced: tuple[int, ...] = ()
+    bans: tuple[Ban, ...] = ()
+
+
+class _Cached(NamedTuple):
+    engine: Engine
+    n_done: int  # the steps that it has taken
+    n_valid: int  # how many of those are still the run's
+    bans: tuple[Ban, ...]  # that it has been given
+
+
+class History(Generic[Made]):
+    """Hold `lock` around any call that takes or drops steps, and around reads that must agree with each other."""
+
+    def __init__(self, task: Task[Made]) -> None:
+        self.task = task
+        self.lock = threading.RLock()
+        self._steps = _Steps()
+        self._buffer = np.zeros(STEPS_PER_CALL, task.step_type)  # the steps, and room for more
+        self._merges: list[Merge] = []  # a prefix of the rules, converted
+        self._cached: _Cached | None = None
+        self._could_retreat = True  # when an engine was last asked to
+
+    @property
+    def n_merges(self) -> int:
+        return self._steps.n_merges
+
+    @property
+    def vocab_size(self) -> int:
+        return self.task.initial_vocab_size + self.n_merges
+
+    @property
+    def rules(self) -> Array:
+        """Perhaps a view, which later steps may overwrite."""
+        return rules_of(self._buffer[: self.n_merges])
+
+    @property
+    def bans(self) -> tuple[Ban, ...]:
+        return self._steps.bans
+
+    def merges(self) -> list[Merge]:
+        forced_ids = set(self._buffer["id"][list(self._steps.forced)].tolist())
+        self._merges += as_merges(self._buffer[len(self._merges) : self.n_merges], forced_ids, self.task.groups)
+        return list(self._merges)
+
+    def run(self) -> Run:
+        task = self.task
+        steps = self._buffer[: self.n_merges]
+        return Run(
+            phases=task.phases(steps),
+            fingerprint=task.fingerprint,
+            forced=self._steps.forced,
+            bans=self.bans,
+            n_base_merges=task.n_base_merges,
+            groups=task.groups,
+            served=tuple(steps["group"].tolist()) if task.groups else (),
+            kept=task.kept,
+        )
+
+    def made(self, tokenizer: Tokenizer) -> bool:
+        """Whether this tokenizer holds exactly the run so far."""
+        with self.lock:
+            if tokenizer.run is None or tokenizer.run != self.run():
+                return False
+            own_rules = tokenizer.vocabulary.rules[tokenizer.run.first_rank :]
+            return own_rules.tobytes() == self.rules.tobytes()
+
+    def is_near(self, n_merges: int) -> bool:
+        """Whether the candidates at that step are likely to take no more than a few steps, forward or back."""
+        cached = self._cached
+        if cached is None or abs(cached.n_done - n_merges) > STEPS_PER_CALL:
+            return False
+        return self._could_retreat or cached.n_done <= n_merges
+
+    def is_banned(self, pair: Pair) -> bool:
+        return any(ban[1:] == pair for ban in self.bans)
+
+    def best(self, n: int, n_merges: int) -> Array:
+        with self._engine_at(n_merges) as engine:
+            return engine.best(n)
+
+    def advance(self, n_steps: int) -> Array:
+        """Take up to that many of the best steps, and return them."""
+        n_steps = min(n_steps, STEPS_PER_CALL, MAX_VOCAB_SIZE - self.vocab_size)
+        with self._engine_at(self.n_merges) as engine:
+            taken = engine.advance(n_steps, self.task.min_count)
+            self._record(taken)
+        return taken
+
+    def force(self, pair: Pair) -> bool:
+        """Returns False, and changes nothing, if the pair cannot be merged."""
+        if self.vocab_size >= MAX_VOCAB_SIZE:
+            return False
+        with self._engine_at(self.n_merges) as engine:
+            taken = engine.apply(as_rules([(*pair, 0, 0)]))
+            self._record(taken, is_forced=len(taken) > 0)
+        return len(taken) > 0
+
+    def ban(self, pair: Pair) -> None:
+        with self._engine_at(self.n_merges) as engine:
+            engine.ban(*pair)
+            self._steps = self._steps._replace(bans=(*self.bans, Ban(self.n_merges, *pair)))
+
+    def rewind(self, n_merges: int) -> None:
+        forced = tuple(step for step in self._steps.forced if step < n_merges)
+        bans = tuple(ban for ban in self.bans if ban.n_merges < n_merges)
+        if self._cached is not None:
+            self._cached = self._cached._replace(n_valid=min(self._cached.n_valid, n_merges))
+        del self._merges[n_merges:]
+        self._steps = _Steps(n_merges, forced, bans)
+
+    def change_task(self, task: Task[Made]) -> None:
+        """Before the first step, or to one with the same fingerprint."""
+        self._cached = None
+        self.task = task
+
+    def take_over(self, rules: Array, run: Run) -> None:
+        """Go on from a saved run of the same corpus and settings, before any step. `rules` include its base's."""
+        if run.fingerprint != self.task.fingerprint:
+            raise ValueError(
+                f"this is not the corpus that the run was trained on (fingerprint {self.task.fingerprint}, "
+                f"not {run.fingerprint}). The panel and reports train on corpus.hold_out(0.1)[0]. "
+                "To go on with another text, use TextTrainer(corpus, base=tokenizer)"
+            )
+        steps = run.steps_of(rules) if self.task.step_type == STEP else rules
+        self._buffer = steps[run.first_rank :].copy()
+        self._steps = _Steps(len(self._buffer), run.forced, run.bans)
+
+    def _record(self, taken: Array, *, is_forced: bool = False) -> None:
+        start = self.n_merges
+        stop = start + len(taken)
+        if stop > len(self._buffer):
+            self._buffer = np.resize(self._buffer, 2 * stop)
+        self._buffer[start:stop] = taken
+        forced = (*self._steps.forced, start) if is_forced else self._steps.forced
+        self._steps = _Steps(stop, forced, self.bans)
+
+    @contextmanager
+    def _engine_at(self, n_merges: int) -> Iterator[Engine]:
+        """Lend the engine. It is kept afterwards only if nothing was raised, Ctrl-C included."""
+        engine, n_done = self._engine_before(n_merges)
+        if n_done < n_merges:
+            self._catch_up(engine, n_done, n_merges)
+        n_before = self.n_merges
+        yield engine
+        n_done = n_merges + self.n_merges - n_before
+        self._cached = _Cached(engine, n_done, n_done, self._bans_at(n_done))
+
+    def _engine_before(self, n_merges: int) -> tuple[Engine, int]:
+        """One that has taken at most that many of the steps, and how many. It has the bans that are due there."""
+        cached = self._cached
+        self._cached = None
+        if cached is not None:
+            n_done = min(cached.n_valid, n_merges)
+            if (cached.n_done, cached.bans) == (n_done, self._bans_at(n_done)):
+                return cached.engine, n_done
+            self._could_retreat = cached.engine.retreat(cached.n_done - n_done)
+            if self._could_retreat:
+                return self._with_bans(cached.engine, n_done), n_done
+            del cached  # free its memory first
+        return self._with_bans(self.task.new_engine(), 0), 0
+
+    def _bans_at(self, n_merges: int) -> tuple[Ban, ...]:
+        return tuple(ban for ban in self.bans if ban.n_merges <= n_merges)
+
+    def _with_bans(self, engine: Engine, n_merges: int) -> Engine:
+        for ban in self._bans_at(n_merges):
+            engine.ban(ban.left, ban.right, ban.offset)
+        return engine
+
+    def _catch_up(self, engine: Engine, n_done: int, n_merges: int) -> None:
+        with progress("Replaying merges", n_merges - n_done, " merges") as advance:
+            while n_done < n_merges:
+                stop = min(n_merges, n_done + STEPS_PER_CALL)
+                n_taken = len(engine.apply(self._buffer[n_done:stop]))
+                if n_taken == 0:
+                    raise ValueError(f"merge {n_done:,} does not occur in this corpus, so cannot be replayed")
+                n_done += n_taken
+                advance(n_taken)
+        self._with_bans(engine, n_merges)

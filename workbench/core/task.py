@@ -1,0 +1,88 @@
+"""What a scheme supplies so that it can be trained, stepped and steered."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+from workbench.core.merges import RULE
+from workbench.core.run import Phase, Run, Settings, single_phase
+from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+
+Made = TypeVar("Made", bound=Tokenizer, covariant=True)
+Pair = tuple[int, int, int]
+"""A rule's left, right and offset."""
+
+
+class Engine(Protocol):
+    """A corpus after some steps. Every call does a bounded amount of work, so it may take fewer steps than asked."""
+
+    def advance(self, n_steps: int, min_count: int) -> Array:
+        """Take the best steps and return them. Returns none only if none can be taken."""
+
+    def apply(self, rules: Array) -> Array:
+        """Take the given steps and return them, counted. Returns none if the first cannot be taken."""
+
+    def best(self, n: int) -> Array:
+        """The best next steps, best first."""
+
+    def ban(self, left: int, right: int, offset: int) -> None:
+        """Pass over this pair from now on."""
+
+    def retreat(self, n_steps: int) -> bool:
+        """Lift all bans and take back the latest steps. Returns False if it cannot, and is then of no more use."""
+
+
+class Task(ABC, Generic[Made]):
+    """A corpus, prepared for one scheme with its settings. It never changes."""
+
+    initial_vocab_size: int
+    settings: Settings
+    min_count = 1
+    n_base_merges: int | None = None  # as in `Run`
+    step_type = RULE  # or STEP: what its engines return, and are given to replay
+    groups: tuple[str, ...] = ()  # as in `Run`
+
+    @abstractmethod
+    def new_engine(self) -> Engine:
+        """The corpus before any step."""
+
+    @abstractmethod
+    def build(self, rules: Array, run: Run) -> Made:
+        """The tokenizer that these steps make."""
+
+    @property
+    @abstractmethod
+    def corpus(self) -> object:
+        """What is trained on, in a form that the tokenizer can be measured on, or None if there is none."""
+
+    @property
+    @abstractmethod
+    def prepared(self) -> object:
+        """What is trained on, in memory and in a form that `resume` takes. A pickle holds it."""
+
+    @abstractmethod
+    def _hash_corpus(self) -> str: ...
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Saved runs hold it, so it must never change for the same corpus."""
+        return self._hash_corpus()
+
+    def phases(self, rules: Array) -> tuple[Phase, ...]:
+        return single_phase(self.settings, rules)
+
+    @property
+    def kept(self) -> Mapping[str, Any]:
+        """As in `Run`."""
+        return {}
+
+    def last_id(self, n_merges: int) -> int:
+        """The highest id that can be part of a pair after that many steps."""
+        return self.initial_vocab_size + n_merges - 1
+
+    def as_pair(self, left: int, right: int, offset: int) -> Pair:
+        """A user's pair as the engine writes it."""
+        return left, right, whole_number("offset, which only Set-BPE has,", offset, 0, 0)

@@ -1,0 +1,135 @@
+"""An alphabet and ranked rules: all that trees, tables and curves need to know of any scheme."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.core.merges import Merge, are_pairs, as_merges
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+
+
+class Edges(NamedTuple):
+    """An entry for each part of each token that a rule makes, in order of rank."""
+
+    ranks: Array
+    tokens: Array
+    parts: Array
+
+
+class Vocabulary(ABC):
+    """Never changes. Arrays "by id" have a place for every id from 0 to the highest."""
+
+    rules: Array
+
+    @property
+    @abstractmethod
+    def atom_name(self) -> str:
+        """What lengths are counted in, such as "byte"."""
+
+    @property
+    @abstractmethod
+    def lengths(self) -> Array:
+        """By id, a token's length in atoms; 0 for special tokens and gaps."""
+
+    @abstractmethod
+    def labels(self, ids: Iterable[int]) -> list[str]:
+        """Tokens as a person would read them. The ids must exist."""
+
+    @abstractmethod
+    def identity(self, id: int) -> Hashable:
+        """What a token stands for, to compare it with the tokens of another vocabulary."""
+
+    @property
+    def added_ids(self) -> Collection[int]:
+        """The tokens that exist whatever the merges, and are matched before them."""
+        return ()
+
+    def _parts_of_char(self, char: str) -> tuple[int, ...]:
+        """The atoms that spell a character until it is admitted."""
+        return ()
+
+    @property
+    def size(self) -> int:
+        """How many rows an embedding needs."""
+        return len(self.lengths)
+
+    @cached_property
+    def ordinary_ids(self) -> Array:
+        """The atoms and merged tokens, in rising order."""
+        return np.flatnonzero(self.lengths)
+
+    @cached_property
+    def ranks(self) -> Array:
+        """By id, the rank of the first rule that makes it, or -1."""
+        n_rules = len(self.rules)
+        ranks = np.full(len(self.lengths), n_rules)
+        np.minimum.at(ranks, self.rules["id"], np.arange(n_rules))
+        ranks[ranks == n_rules] = -1
+        return ranks
+
+    @cached_property
+    def all_labels(self) -> Array:
+        """By id; empty for special tokens and gaps."""
+        labels = np.full(len(self.lengths), "", object)
+        labels[self.ordinary_ids] = self.labels(self.ordinary_ids.tolist())
+        return labels
+
+    @cached_property
+    def first_needed(self) -> Array:
+        """By id, the rank of the first rule that makes or uses it; -1 if no rule makes it.
+
+        The first k rules keep the tokens for which this is below k.
+        """
+        first = self.ranks.copy()
+        ranks = np.flatnonzero(are_pairs(self.rules))
+        for side in ("left", "right"):
+            np.minimum.at(first, self.rules[side][ranks], ranks)
+        return first
+
+    @cached_property
+    def sizes_by_step(self) -> Array:
+        """The number of tokens after 0, 1, 2, ... rules: special ones included, and gaps not."""
+        ids = np.setdiff1d(self.ordinary_ids, list(self.added_ids), assume_unique=True)
+        n_new = np.bincount(self.first_needed[ids] + 1, minlength=len(self.rules) + 1)
+        return len(self.added_ids) + np.cumsum(n_new)
+
+    @cached_property
+    def edges(self) -> Edges:
+        ranks = np.sort(self.ranks[self.ranks >= 0])
+        is_pair = are_pairs(self.rules[ranks])
+        pair_ranks = ranks[is_pair]
+        blocks = [np.stack([pair_ranks, self.rules[side][pair_ranks]], axis=1) for side in ("left", "right")]
+        of_chars = [(rank, part) for rank in ranks[~is_pair] for part in self.parts(self.rules["id"][rank])]
+        blocks.append(np.array(of_chars, np.int64).reshape(-1, 2))
+        entries = np.concatenate(blocks)
+        entries = entries[np.argsort(entries[:, 0], kind="stable")]
+        return Edges(ranks=entries[:, 0], tokens=self.rules["id"][entries[:, 0]], parts=entries[:, 1])
+
+    def rank(self, id: int) -> int:
+        """Of the first rule that makes a token, or -1 for any other id."""
+        return int(self.ranks[id]) if 0 <= id < len(self.ranks) else -1
+
+    def merge_at(self, rank: int) -> Merge:
+        return as_merges(self.rules[rank : rank + 1])[0]
+
+    def parts(self, id: int) -> tuple[int, ...]:
+        """The tokens that this one was made of: none for an atom or a token that has no rule."""
+        rank = self.rank(id)
+        if rank < 0:
+            return ()
+        merge = self.merge_at(rank)
+        if merge.left is None or merge.right is None:
+            return self._parts_of_char(merge.char or "")
+        return merge.left, merge.right
+
+    def step_number(self, n_merges: int | None) -> int:
+        """A caller's `n_merges`, checked. None means all."""
+        return step_number(n_merges, len(self.rules))
+
+
+def step_number(n_merges: int | None, n_steps: int) -> int:
+    return n_steps if n_merges is None else whole_number("n_merges", n_merges, 0, n_steps)

@@ -1,0 +1,121 @@
+"""Finding the files that a user means by paths, folders and globs."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+Location = str | os.PathLike[str]
+PathTest = Callable[[Path], bool]
+
+COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+_HIDDEN_PREFIXES = (".", "__pycache__", "__MACOSX")
+
+
+def expanded(location: Location) -> Path:
+    """With `~` as the home folder. As in a shell, `~draft` is an ordinary name unless it is a user's."""
+    return Path(os.path.expanduser(location))
+
+
+def compression_of(path: Path) -> str | None:
+    return COMPRESSIONS.get(path.suffix.lower())
+
+
+def is_hidden(path: Path) -> bool:
+    return path.name.startswith(_HIDDEN_PREFIXES)
+
+
+def kind_of(path: Path) -> str:
+    """The suffix in lower case, ignoring that of its compression."""
+    name = path.stem if compression_of(path) else path.name
+    return Path(name).suffix.lower()
+
+
+def natural_order(name: object) -> list[str | int]:
+    """A sort key that puts demo_2 before demo_10."""
+    parts = re.split(r"([0-9]+)", str(name))  # text and digits in turn, text first
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def find_files(
+    locations: Location | Iterable[Location], wanted: PathTest, is_unit: PathTest = lambda folder: False
+) -> tuple[list[Path], list[Path]]:
+    """What to read and what was passed over, for files, folders and globs.
+
+    A file that is named is always read. One that is found is read if it is `wanted` and not hidden.
+    A folder that `is_unit` is returned whole.
+    """
+    if isinstance(locations, str | os.PathLike):
+        locations = [locations]
+    search = _Search(wanted, is_unit)
+    for location in locations:
+        if not os.fspath(location):
+            raise ValueError("the path is empty; give a file, a folder or a glob")
+        name = os.path.expanduser(location)
+        if os.path.exists(name):
+            search.visit(Path(name), is_named=True)
+        elif os.path.islink(name):
+            raise FileNotFoundError(f"{name} is a link to {os.readlink(name)}, which leads to no file or folder")
+        else:
+            for match in _matches(name):
+                search.visit(match)
+    return search.found, search.skipped
+
+
+class _Search:
+    """A walk through folders that takes each file once, however many names or links lead to it."""
+
+    def __init__(self, wanted: PathTest, is_unit: PathTest) -> None:
+        self.found: list[Path] = []
+        self.skipped: list[Path] = []
+        self._wanted = wanted
+        self._is_unit = is_unit
+        self._taken: set[Path] = set()
+
+    def visit(self, path: Path, *, is_named: bool = False) -> None:
+        real_path = Path(os.path.realpath(path))  # unlike `resolve`, it bears a link to itself
+        if real_path in self._taken:
+            return
+        if not is_named and not self._is_of_interest(path):
+            self.skipped.append(path)
+            return
+        self._taken.add(real_path)
+        if path.is_dir() and not self._is_unit(path):
+            for child in sorted(path.iterdir(), key=natural_order):
+                self.visit(child)
+        else:
+            self.found.append(path)
+
+    def _is_of_interest(self, path: Path) -> bool:
+        if is_hidden(path):
+            return False
+        if path.is_dir():
+            return True
+        return path.is_file() and self._wanted(path)
+
+
+def _matches(pattern: str) -> list[Path]:
+    """A folder may really be called `runs[2]`, so brackets are literal unless that finds nothing."""
+    matches = glob.glob(pattern.replace("[", "[[]"), recursive=True)
+    if not matches:
+        matches = glob.glob(pattern, recursive=True)
+    if not matches:
+        raise FileNotFoundError(f"no file or folder matches {pattern!r:.200} (looked from {Path.cwd()})")
+    return [Path(match) for match in sorted(matches, key=natural_order)]
+
+
+def short_names(paths: list[Path]) -> list[str]:
+    """Each path below the folder that all share."""
+    whole_paths = [Path(os.path.abspath(path)) for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole_paths])
+    names = [path.relative_to(shared).as_posix() for path in whole_paths]
+    return [os.fsencode(name).decode(errors="replace") for name in names]  # a file's name need not be UTF-8
+
+
+def bundled(name: str) -> Path:
+    """`notebooks` or `data`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    if (package / name).is_dir():
+        return package / name
+    return package.parent / name

@@ -1,0 +1,94 @@
+"""Reading JSON a value at a time: JSON Lines, values that span lines, or the items of one array."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO
+
+_READ_CHARS = 1 << 16
+_LONGEST_TOKEN = 16  # an error nearer than this to the end of what was read may mean only that more must be read
+_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
+_DECODER = json.JSONDecoder()
+
+
+class BrokenJSON(ValueError):
+    """Its message starts with the line."""
+
+
+def json_values(file: IO[str], max_chars: int | None = None) -> Iterator[tuple[int, object]]:
+    """Yield (line number, value). No value is read further than about `max_chars`."""
+    reader = _Reader(file, max_chars)
+    if not reader.takes("["):
+        while reader.peek():
+            yield reader.line, reader.value()
+        return
+    is_closed = reader.takes("]")
+    while not is_closed:
+        reader.peek()
+        yield reader.line, reader.value()
+        is_closed = reader.takes("]")
+        if not is_closed and not reader.takes(","):
+            raise reader.broken("expecting ',' or ']'")
+    if reader.peek():
+        raise BrokenJSON(f"line {reader.line}: more follows an array; each line must be a record or a text")
+
+
+class _Reader:
+    def __init__(self, file: IO[str], max_chars: int | None) -> None:
+        self.line = 1
+        self._file = file
+        self._max_chars = max_chars
+        self._text = ""
+        self._at = 0
+
+    def peek(self) -> str:
+        """Pass over white space, and return the next character, or "" at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            assert space
+            self._move_to(space.end())
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def takes(self, mark: str) -> bool:
+        is_there = self.peek() == mark
+        if is_there:
+            self._at += 1
+        return is_there
+
+    def value(self) -> object:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                if not may_go_on or not self._read_more():
+                    raise self.broken(error.msg) from None
+            except (ValueError, RecursionError) as error:
+                raise self.broken(error) from None
+            else:
+                may_go_on = isinstance(value, int | float) and self._is_near_end(end)
+                if not may_go_on or not self._read_more():
+                    self._move_to(end)
+                    return value
+
+    def broken(self, reason: object) -> BrokenJSON:
+        return BrokenJSON(f"line {self.line}: broken JSON ({reason})")
+
+    def _is_near_end(self, place: int) -> bool:
+        return len(self._text) - place < _LONGEST_TOKEN
+
+    def _move_to(self, place: int) -> None:
+        self.line += self._text.count("\n", self._at, place)
+        self._at = place
+
+    def _read_more(self) -> bool:
+        """As much again as is held, so that a long value is parsed only a few times."""
+        n_held = len(self._text) - self._at
+        if self._max_chars is not None and n_held > self._max_chars:
+            return False
+        more = self._file.read(max(n_held, _READ_CHARS))
+        if more:
+            self._text = self._text[self._at :] + more
+            self._at = 0
+        return bool(more)

@@ -1,0 +1,201 @@
+"""Taking parity-aware steps: the worst-served group chooses a pair, which is then merged in every group.
+
+All text lies in one `PairState`, in *parts*: first the training text of each group, then its parallel text if there
+is any. No two parts share a pair's record, so each has its own counts. An initial pair's `origins` leads to its twin
+in an earlier part. Each group has a heap of its own, which holds all its pairs.
+"""
+
+from typing import NamedTuple
+
+from workbench.kernels.hashing import find_slot
+from workbench.kernels.jit import helper, int64, kernel
+from workbench.kernels.pair_candidates import offer, take_best
+from workbench.kernels.pair_merging import give_id, has_room, new_symbol, replace_pair
+from workbench.kernels.pair_state import POSITIONS_PER_CALL, PairState
+from workbench.support.arrays import Array
+
+
+class Groups(NamedTuple):
+    part_of_pair: Array  # int32[pairs]
+    heap_edges: Array  # int64[groups + 1], in the state's heap
+    totals: Array  # TOTALS[groups], for the heaps
+    n_tokens: Array  # int64[parts], weighted
+    n_bytes: Array  # float64[groups]
+    ratios: Array  # float64[groups]; empty if the parallel text decides
+    first_judged: int  # the part whose tokens count for group 0
+    char_counts: Array  # int64[parts, waiting]
+    char_orders: Array  # int64[groups, waiting]: the waiting characters, the most frequent first
+    char_cursors: Array  # int64[groups]: how many of its order are known to be admitted
+    char_savings: Array  # int64[waiting]: the tokens that one occurrence saves once it is admitted
+    scratch: Array  # int64[1 + 2 * parts]
+
+
+@helper
+def view_of(state: PairState, groups: Groups, group: int) -> PairState:
+    """The state with this group's heap."""
+    return PairState(
+        state.cells,
+        state.run_ends,
+        state.run_weights,
+        state.pairs,
+        state.origins,
+        state.slice_ends,
+        state.positions,
+        state.births,
+        state.pair_before,
+        state.pair_after,
+        state.initial_slots,
+        state.heap[groups.heap_edges[group] : groups.heap_edges[group + 1]],
+        state.symbols,
+        state.symbol_of_id,
+        state.spellings,
+        state.waiting,
+        groups.totals[group : group + 1],
+    )
+
+
+@kernel
+def adopt(state: PairState, groups: Groups, part: int, first_pair: int, stop_pair: int) -> None:
+    """Note whose these new pairs are, and offer them if they are of a training text."""
+    for pair in range(first_pair, stop_pair):
+        groups.part_of_pair[pair] = part
+    if part < len(groups.totals):
+        offer(view_of(state, groups, part), first_pair, stop_pair)
+
+
+@kernel
+def find_twins(state: PairState, left_id: int, right_id: int, twins: Array) -> int:
+    """Fills in `twins`, int64[parts], with the pair's record in each part that has one. Returns their number."""
+    totals = state.totals[0]
+    if min(left_id, right_id) < 0 or max(left_id, right_id) >= totals["next_id"]:
+        return 0
+    left = int64(state.symbol_of_id[left_id])
+    right = int64(state.symbol_of_id[right_id])
+    newer = max(left, right)
+    n_twins = 0
+    if newer < totals["end"]:
+        pair = int64(state.initial_slots[find_slot(state.initial_slots, state.pairs, left, right)])
+        while pair:
+            twins[n_twins] = pair
+            n_twins += 1
+            pair = int64(state.origins[pair])
+        return n_twins
+    is_newest = newer + 1 == totals["n_symbols"]
+    stop = totals["n_pairs"] if is_newest else state.symbols[newer + 1]["first_pair"]
+    for pair in range(state.symbols[newer]["first_pair"], stop):
+        if state.pairs[pair]["left"] == left and state.pairs[pair]["right"] == right:
+            twins[n_twins] = pair
+            n_twins += 1
+    return n_twins
+
+
+@helper
+def _is_worse(groups: Groups, group: int, other: int) -> bool:
+    n_tokens = groups.n_tokens[groups.first_judged + group]
+    other_tokens = groups.n_tokens[groups.first_judged + other]
+    if len(groups.ratios) == 0:
+        return n_tokens > other_tokens
+    own = groups.n_bytes[group] / n_tokens / groups.ratios[group]
+    return own < groups.n_bytes[other] / other_tokens / groups.ratios[other]
+
+
+@helper
+def _best_pair(state: PairState, groups: Groups, group: int) -> int:
+    view = view_of(state, groups, group)
+    taken = groups.scratch[:1]
+    if not take_best(view, taken):
+        return 0
+    offer(view, taken[0], taken[0] + 1)
+    return taken[0]
+
+
+@helper
+def _best_char(state: PairState, groups: Groups, group: int) -> tuple[int, int]:
+    """The most frequent character that still waits, and its count; or a count of 0."""
+    first_waiting = state.totals[0]["end"] - len(state.waiting)
+    while groups.char_cursors[group] < len(state.waiting):
+        char = groups.char_orders[group, groups.char_cursors[group]]
+        if state.symbols[first_waiting + char]["id"] < 0:
+            return char, groups.char_counts[group, char] * (state.waiting[char]["count"] > 0)
+        groups.char_cursors[group] += 1
+    return 0, 0
+
+
+@kernel
+def choose_group(state: PairState, groups: Groups, min_count: int) -> int:
+    """The worst-served of those that have a step to take, the first among equals; or -1."""
+    n_groups = len(groups.totals)
+    is_spent = groups.scratch[1 : 1 + n_groups]
+    for group in range(n_groups):
+        is_spent[group] = False
+    while True:
+        worst = -1
+        for group in range(n_groups):
+            if not is_spent[group] and (worst < 0 or _is_worse(groups, group, worst)):
+                worst = group
+        if worst < 0:
+            return worst
+        count = state.pairs[_best_pair(state, groups, worst)]["count"]
+        if max(count, _best_char(state, groups, worst)[1]) >= min_count:
+            return worst
+        is_spent[worst] = True
+
+
+@helper
+def _admit(state: PairState, groups: Groups, char: int) -> int:
+    symbol = state.totals[0]["end"] - len(state.waiting) + char
+    tie_rank = state.symbols[symbol]["tie_rank"]
+    id = give_id(state, symbol)
+    state.symbols[symbol]["tie_rank"] = tie_rank  # or the heaps would be out of order
+    for part in range(len(groups.n_tokens)):
+        groups.n_tokens[part] -= groups.char_counts[part, char] * groups.char_savings[char]
+    return id
+
+
+@kernel
+def take_fair_steps(state: PairState, groups: Groups, steps: Array, given: bool, min_count: int) -> int:
+    """Take steps, the `given` ones or else the best, and fill in `steps`. Returns how many were taken."""
+    twins = groups.scratch[1 + len(groups.n_tokens) :]
+    n_positions = 0
+    for number in range(len(steps)):
+        step = steps[number]
+        char = int64(0)
+        if given:
+            while step["left"] < 0 and char < len(state.waiting) and state.waiting[char]["right"] != step["right"]:
+                char += 1
+            if step["left"] < 0 and char == len(state.waiting):
+                return number
+        else:
+            step["group"] = choose_group(state, groups, min_count)
+            if step["group"] < 0:
+                return number
+            best = state.pairs[_best_pair(state, groups, step["group"])]
+            char, char_count = _best_char(state, groups, step["group"])
+            admits = char_count >= best["count"]
+            step["left"] = -1 if admits else state.symbols[best["left"]]["id"]
+            step["right"] = state.waiting[char]["right"] if admits else state.symbols[best["right"]]["id"]
+            step["count"] = max(char_count, best["count"])
+        if step["left"] < 0:
+            step["id"] = _admit(state, groups, char)
+            continue
+
+        n_twins = find_twins(state, step["left"], step["right"], twins)
+        n_in_training = 0
+        for pair in twins[:n_twins]:
+            if groups.part_of_pair[pair] < len(groups.totals):
+                n_in_training += max(state.pairs[pair]["count"], 0)
+        if n_in_training == 0 or not has_room(state, twins[0]):
+            return number
+        if given:
+            step["count"] = n_in_training
+        made = new_symbol(state, twins[0])
+        step["id"] = give_id(state, made)
+        for pair in twins[:n_twins]:
+            first_pair = state.totals[0]["n_pairs"]
+            part = int64(groups.part_of_pair[pair])
+            groups.n_tokens[part] -= replace_pair(state, pair, made)
+            adopt(state, groups, part, first_pair, state.totals[0]["n_pairs"])
+            n_positions += state.slice_ends[pair] - state.slice_ends[pair - 1]
+        if n_positions > POSITIONS_PER_CALL:
+            return number + 1
+    return len(steps)

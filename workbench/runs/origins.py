@@ -1,0 +1,135 @@
+"""Records of where a corpus, a tokenizer and a trainer came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from workbench.core.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Given:
+    """An object from the user's own code, which we cannot make again."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A built-in corpus."""
+
+    name: str | None = None  # None is the default one
+
+
+@dataclass(frozen=True)
+class Pasted:
+    """A corpus of one document."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A corpus that is small enough to be written out."""
+
+    groups: Mapping[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Files:
+    """A corpus that was read from a file, a folder or a glob."""
+
+    path: str | list[str]
+    domain: str
+    options: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Episodes that were brought to another rate."""
+
+    source: "CorpusOrigin"
+    fps: float
+    kinds: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Robots:
+    """Several recordings: by robot, where its own came from and the share of it that is held out."""
+
+    members: Mapping[str, tuple["CorpusOrigin", float]]
+
+
+@dataclass(frozen=True)
+class TrainingPart:
+    """As the value of a setting: the corpus that is trained on."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A tokenizer that was loaded from a folder, a file or the hub."""
+
+    path: str
+    options: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A tokenizer that a method of another returned."""
+
+    source: "Recipe"
+    method: str
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """A tokenizer that was pruned on the training part of its source's corpus."""
+
+    source: "Recipe"
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A tokenizer that the panel keeps for Compare. A recipe has that tokenizer's own origin in its place."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Started:
+    """A trainer that began from atoms."""
+
+    scheme: str | None = None  # None is the default for the corpus
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Extended:
+    """A trainer that began from another tokenizer's tokens."""
+
+    base: "Saved | Recipe"
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """A trainer that began where a tokenizer's run had stopped."""
+
+    tokenizer: "Saved | Kept | Recipe"
+
+
+CorpusOrigin = Given | Sample | Pasted | Listed | Files | Resampled
+TokenizerOrigin = Given | Saved | Kept | Edited | Pruned
+TrainerOrigin = Given | Started | Extended | Resumed
+Origin = CorpusOrigin | TokenizerOrigin | TrainerOrigin
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to make the first `n_merges` merges of a tokenizer again, those of any base included."""
+
+    origin: "TokenizerOrigin | TrainerOrigin | Recipe"
+    tokenizer: Tokenizer
+    n_merges: int
+    initial_vocab_size: int | None  # of its trainer, before any step; None if it has no trainer
+    corpus: CorpusOrigin | Robots | None
+    held_out: float
+    is_split_as_whole: bool = False

@@ -1,0 +1,45 @@
+"""Arrays as kernels take them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Dtypes are fixed where arrays enter a kernel, not in annotations.
+Array = NDArray[Any]
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def ends_of(lengths: Any) -> Array:
+    """Where each of some consecutive parts ends."""
+    return np.cumsum(np.fromiter(lengths, np.int64))
+
+
+def byte_array(data: bytes) -> Array:
+    """Always read-only, so that each kernel is compiled once."""
+    return np.frombuffer(data, np.uint8)
+
+
+def grown(array: Array, size: int) -> Array:
+    """The array, or a copy padded with zeros that has at least this size."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def joined(tokens: Sequence[bytes]) -> tuple[Array, Array]:
+    return byte_array(b"".join(tokens)), ends_of(map(len, tokens))
+
+
+def parted(data: Array, ends: Array) -> list[bytes]:
+    """The inverse of `joined`."""
+    whole = data.tobytes()
+    return [whole[start:stop] for start, stop in pairwise([0, *ends.tolist()])]

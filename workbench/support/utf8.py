@@ -1,0 +1,35 @@
+"""Users' text as UTF-8 bytes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+
+def utf8(text: str | bytes) -> bytes:
+    """A lone surrogate becomes U+FFFD. Bytes are taken as they are."""
+    if isinstance(text, str):
+        try:
+            return text.encode()
+        except UnicodeEncodeError:
+            code_units = text.encode("utf-16", "surrogatepass")
+            return code_units.decode("utf-16", "replace").encode()
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    raise TypeError(f"expected text (str or bytes), not {type(text).__name__}")
+
+
+def utf8_texts(texts: Iterable[str | bytes]) -> Iterator[bytes]:
+    """Each text as `utf8` gives it. One text would pass for its characters, and a table for its columns' names."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("expected a list of texts, not one text; write [text]")
+    if isinstance(texts, Mapping) or has_columns(texts):
+        raise TypeError(f"expected a list of texts, not a {type(texts).__name__}; pass one column, as in table['text']")
+    return map(_utf8_of_item, texts)
+
+
+def has_columns(given: object) -> bool:
+    """Whether it is a table of pandas, Arrow, datasets or their like."""
+    return any(hasattr(type(given), name) for name in ("columns", "column_names"))
+
+
+def _utf8_of_item(item: Any) -> bytes:
+    return utf8(item.as_py() if hasattr(item, "as_py") else item)  # as a column of Arrow's yields them

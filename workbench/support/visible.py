@@ -1,0 +1,37 @@
+"""Users' text with its white space and control characters shown."""
+
+import unicodedata
+
+_SIGNS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
+_JOINERS = "\u200c\u200d"
+
+
+def visible(text: str, max_length: int = 40) -> str:
+    """Text on one line, with white space and control characters shown, cut with an ellipsis."""
+    shown = text[:max_length].replace(" ", "␣")
+    if not shown.isprintable():
+        shown = "".join(map(visible_char, shown))
+    if len(text) > max_length:
+        shown += "…"
+    return shown
+
+
+def from_signs(text: str) -> str:
+    """With white space in place of the signs that `visible` writes for it."""
+    return text.translate({ord(sign): char for char, sign in _SIGNS.items()})
+
+
+def visible_char(char: str) -> str:
+    """Unassigned characters may be newer than this Python, and a joiner belongs to its emoji."""
+    if char in _SIGNS:
+        return _SIGNS[char]
+    if char.isprintable() or char in _JOINERS or unicodedata.category(char) == "Cn":
+        return char
+    return char.encode("unicode_escape").decode()
+
+
+def char_width(char: str) -> int:
+    """In the columns of a monospaced font."""
+    if char in _JOINERS or unicodedata.category(char) in ("Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1

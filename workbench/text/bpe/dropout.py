@@ -1,0 +1,56 @@
+"""Encoding with BPE-dropout. Draws follow from the seed, the text's place in its batch and the piece's in its text."""
+
+import random
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+
+from workbench.kernels.pair_dropout import CHANCE_BITS, merge_with_dropout
+from workbench.kernels.pair_encoding import scratch_for
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.progress import progress
+from workbench.support.threads import batched, map_on_cores
+from workbench.support.utf8 import utf8_texts
+from workbench.text.encoder import TextEncoder
+from workbench.text.pipeline.block import END_OF_TEXT, Block
+from workbench.text.pipeline.stages import BLOCK_BYTES
+
+
+def encode_with_dropout(
+    encoder: TextEncoder, texts: Iterable[str | bytes], special: bool, dropout: object, seed: int | None
+) -> list[Array]:
+    if not isinstance(dropout, Real) or isinstance(dropout, bool) or not 0 <= float(dropout) <= 1:
+        raise ValueError(f"dropout is a chance, from 0 to 1, not {dropout!r:.60}")
+    chance = round(float(dropout) * 2**CHANCE_BITS)
+    draws = random if seed is None else random.Random(whole_number("seed", seed, 0, 2**128))
+    first_key = draws.getrandbits(62)
+    piece_encoder = encoder.definition.piece_encoder
+    rules = piece_encoder.rules
+    turns = rules.made[:0] if rules.turns is None else rules.turns
+
+    def encode(batch: list[tuple[int, bytes]]) -> list[Array]:
+        block = encoder.pipeline.pieces([text for _, text in batch], special=special)
+        ends = block.ends.copy()
+        ids = piece_encoder.atoms(block.data, ends)
+        scratch = scratch_for(int(np.diff(ends, prepend=0).max(initial=0)))
+        keys = first_key + _piece_keys(block, first_text=batch[0][0])
+        n_ids = merge_with_dropout(ids, ends, rules.table, rules.made, turns, scratch, chance, keys)
+        return encoder.rows(block, ids[:n_ids].copy(), ends)
+
+    rows: list[Array] = []
+    batches = batched(enumerate(utf8_texts(texts)), lambda numbered: len(numbered[1]), BLOCK_BYTES)
+    with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
+        for done in map_on_cores(encode, batches):
+            rows += done
+            advance(len(done))
+    return rows
+
+
+def _piece_keys(block: Block, first_text: int) -> Array:
+    """By piece, its text's number above its own number in that text."""
+    edges = np.concatenate([[0], block.segments_at(block.marks.places[block.marks.numbers == END_OF_TEXT])])
+    texts = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    places_in_text = np.arange(len(texts)) - edges[texts]
+    return ((first_text + texts) << 32) + places_in_text

@@ -1,0 +1,98 @@
+"""Changing a tokenizer's special tokens, roles and template. No other token changes its id."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.text.definition import Definition
+from workbench.text.pipeline.added_tokens import ROLES, AddedToken, Asked
+from workbench.text.pipeline.stages import Pipeline
+
+
+def with_special_tokens(definition: Definition, asked: Asked) -> Definition:
+    known = {token.text: token for token in definition.pipeline.added}
+    tokens = [known.get(text, AddedToken(text))._replace(special=True, matched=True) for text in asked.texts]
+    changed = definition.with_added(tokens, _ids(definition, asked))
+    pipeline = changed.pipeline
+    if pipeline.template is not None:
+        pipeline = with_config(pipeline, asked.roles)
+    else:
+        pipeline = replace(pipeline, roles={**pipeline.roles, **asked.roles})
+    return replace(changed, pipeline=pipeline)
+
+
+def _ids(definition: Definition, asked: Asked) -> dict[str, int]:
+    vocabulary = definition.vocabulary
+    next_id = max([vocabulary.size - 1, *asked.ids.values()]) + 1
+    ids = {}
+    for text in asked.texts:
+        id = vocabulary.id_named(text)
+        if id is not None and text not in vocabulary.added and vocabulary.tokens[id] != text.encode():
+            id = None  # it only looks like a token in GPT-2's alphabet
+        stated = asked.ids.get(text, id)
+        if id is not None and stated != id:
+            raise ValueError(f"{text!r:.60} is token {id:,} already, so it cannot get the id {stated:,}")
+        if id is None and stated in vocabulary.bytes_by_id:
+            raise ValueError(
+                f"the id {stated:,} belongs to {vocabulary.names[stated]!r:.60}; "
+                f"give {text!r:.60} a free one, such as {vocabulary.size:,}"
+            )
+        if stated is None:
+            stated = next_id
+            next_id += 1
+        ids[text] = whole_number(f"the id of {text!r:.60}", stated, 0, MAX_VOCAB_SIZE - 1)
+    return ids
+
+
+def config_of(pipeline: Pipeline) -> dict[str, Any]:
+    """By the names that `with_config` takes."""
+    head, tail = pipeline.wrapping
+    return {
+        **{role: pipeline.exported_roles.get(role) for role in ROLES},
+        "add_bos": bool(head),
+        "add_eos": bool(tail),
+        "chat_template": pipeline.chat_template,
+        "max_length": pipeline.max_length,
+    }
+
+
+def with_config(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
+    roles = {**pipeline.exported_roles, **{role: changes[role] for role in ROLES if role in changes}}
+    roles = {role: _checked_role(pipeline, role, text) for role, text in roles.items() if text is not None}
+    others = {key: changes[key] for key in ("chat_template", "max_length") if key in changes}
+    changed = replace(pipeline, roles=roles, **others)
+    head = _one_end(pipeline, changes, "bos", pipeline.wrapping[0])
+    tail = _one_end(pipeline, changes, "eos", pipeline.wrapping[1])
+    return changed if changed.wrapping == (head, tail) else changed.wrapping_with(head, tail)
+
+
+def _checked_role(pipeline: Pipeline, role: str, text: object) -> str:
+    if not isinstance(text, str):
+        raise ValueError(f"{role} must be a special token's text, or None, not {text!r:.60}")
+    if all(token.text != text for token in pipeline.added):
+        raise ValueError(f"{role}={text!r:.60} is not a special token; add it first, with with_special_tokens")
+    return text
+
+
+def _one_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: list[str]) -> list[str]:
+    """What the template has at one end of a text, given the `tokens` that it had there."""
+    old = pipeline.role(role)
+    new = changes.get(role, old)
+    is_added = changes.get(f"add_{role}")
+    if is_added not in (None, True, False):
+        raise ValueError(f"add_{role} must be True or False, not {is_added!r:.60}")
+    if is_added is None:
+        follows_role = pipeline.template is None or tokens == [old]
+        if not follows_role:
+            return tokens
+        is_added = new is not None
+        tokens = []
+    if not is_added:
+        return []
+    if tokens and role not in changes:
+        return tokens
+    if new is None:
+        raise ValueError(f"add_{role}=True needs a token to add; name one with {role}=")
+    return [new]

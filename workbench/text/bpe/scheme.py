@@ -1,0 +1,76 @@
+"""What the rows `byte` and `char` of the table of schemes call."""
+
+from dataclasses import replace
+from typing import Any
+
+from workbench.core.artifact import SavedForm
+from workbench.core.run import Phase, Run, Settings
+from workbench.core.trainer import resumed
+from workbench.support.arrays import Array
+from workbench.support.checks import ConfigError, whole_number
+from workbench.text.bpe.material import Trainable, prepare
+from workbench.text.bpe.settings import checked_settings
+from workbench.text.bpe.superwords import two_phases
+from workbench.text.bpe.task import BPETask
+from workbench.text.bpe.tokenizer import BPETokenizer, ByteTokenizer
+from workbench.text.bpe.trainer import TextTrainer
+from workbench.text.definition import Definition
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.saved_form import laid_out_for, restore_pipeline, restore_vocabulary
+from workbench.text.vocabulary.alphabets import BYTE_TOKENS, Alphabet
+from workbench.text.vocabulary.table import TextVocabulary
+
+
+def make_trainer(scheme: str, corpus: Trainable, planned_vocab_size: int, **settings: Any) -> TextTrainer:
+    return TextTrainer(corpus, unit=scheme, **settings)
+
+
+def from_definition(definition: Definition) -> BPETokenizer:
+    return BPETokenizer(definition)
+
+
+def restore(saved: SavedForm) -> BPETokenizer:
+    details = saved.details
+    vocabulary = _restore_vocabulary(saved)
+    if details["max_seq_len"] is not None:
+        return ByteTokenizer(details["max_seq_len"])
+    run = _restore_run(details["run"], vocabulary.rules)
+    if "trailing" in details:
+        vocabulary = replace(vocabulary, trailing=tuple(details["trailing"]))
+        if vocabulary.with_trailing(vocabulary.trailing).added != vocabulary.added:
+            raise ConfigError("the trailing special tokens do not follow the last token")
+    else:
+        vocabulary = laid_out_for(vocabulary, run)
+    definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
+    return BPETokenizer(definition.checked(), run)
+
+
+def _restore_run(saved: Any, rules: Array) -> Run | None:
+    if saved is None or "superwords_from" not in saved["settings"]:
+        return Run.from_json(saved, rules)
+
+    def phases_of(settings: Settings, own_rules: Array) -> tuple[Phase, ...]:
+        n_word_merges = whole_number("run.n_word_merges", saved["n_word_merges"], 0, len(own_rules))
+        return two_phases(settings, n_word_merges, len(own_rules))
+
+    Splitter.from_json(saved["kept"]["first_split"])
+    return Run.from_json(saved, rules, phases_of)
+
+
+def _restore_vocabulary(saved: SavedForm) -> TextVocabulary:
+    details = saved.details
+    alphabet = Alphabet.from_json(details.get("alphabet", {}))
+    atoms = list(map(alphabet.token, details["atoms"])) if "atoms" in details else BYTE_TOKENS
+    scores = {id: float(score) for id, score in enumerate(details.get("scores", ())) if score is not None}
+    vocabulary = restore_vocabulary(saved, atoms, alphabet)
+    return replace(vocabulary, ignore_merges=bool(details["ignore_merges"]), scores=scores).checked()
+
+
+def resume(tokenizer: BPETokenizer, run: Run, corpus: Trainable) -> TextTrainer:
+    start = tokenizer.truncate(run.first_rank).encoder.definition
+    settings = checked_settings(**run.settings)
+    material = prepare(corpus, start.pipeline, settings)
+    if run.groups and material.groups.keys() == set(run.groups):  # their order breaks ties
+        material = replace(material, groups={name: material.groups[name] for name in run.groups})
+    task = BPETask(start, run.n_base_merges is not None, settings, material, run.kept)
+    return resumed(TextTrainer, task, tokenizer.vocabulary.rules, run)

@@ -1,0 +1,176 @@
+"""A BPE run's start, settings and material, from which its engines and tokenizers are made."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.core.merges import RULE, STEP
+from workbench.core.run import Phase, Run, Settings
+from workbench.core.task import Engine, Task
+from workbench.support.arrays import Array
+from workbench.support.warnings import warn
+from workbench.text.bpe import superwords
+from workbench.text.bpe.balance import matched, restored_parallel
+from workbench.text.bpe.engines import EngineMaker
+from workbench.text.bpe.material import Material, prepare
+from workbench.text.bpe.numbering import Numbering, Renumbered
+from workbench.text.bpe.settings import PARALLEL, is_mixed
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.corpus.documents import TextCorpus
+from workbench.text.definition import Definition
+from workbench.text.pieces.counting import count_groups, count_in_parts
+from workbench.text.pieces.counts import Counted, PieceCounts
+from workbench.text.pieces.mixing import Mix, mix_of
+from workbench.text.vocabulary.alphabets import BYTE_TOKENS
+from workbench.text.vocabulary.table import TextVocabulary, bytes_only
+
+
+def refuse_empty(pieces: PieceCounts) -> None:
+    if len(pieces) == 0:
+        raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
+
+
+def with_needed_bytes(start: Definition, pieces: PieceCounts) -> Definition:
+    """If the pieces have a byte that a base lacks, it is given all that it lacks, after its last id."""
+    vocabulary = start.vocabulary
+    missing = vocabulary.missing_bytes
+    if not missing or vocabulary.alphabet.has_affixes or not np.isin(pieces.counted.data, list(missing)).any():
+        return start
+    warn(
+        f"the corpus has bytes that the base lacks, so all {len(missing)} that it lacks "
+        f"become tokens, from id {vocabulary.size:,} on"
+    )
+    supplied = {id: bytes([byte]) for id, byte in enumerate(missing, vocabulary.size)}
+    return replace(start, vocabulary=replace(vocabulary, tokens={**vocabulary.tokens, **supplied}))
+
+
+class BPETask(Task[BPETokenizer]):
+    def __init__(
+        self, start: Definition, extends: bool, settings: Settings, material: Material, kept: Mapping[str, Any]
+    ) -> None:
+        """`start` is the tokenizer before any step.
+
+        `kept` has, for superwords, the "first_split"; and for a parallel corpus, its counts by phase as "parallel".
+        """
+        self.start = start
+        self._last_built = start.vocabulary
+        self.settings = settings
+        self.material = material
+        self._kept = kept
+        self.min_count = settings["min_frequency"] or 1
+        vocabulary = start.vocabulary
+        self.n_base_merges = len(vocabulary.rules) if extends else None
+        stated_ids = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
+        self._numbering = Numbering([] if extends else stated_ids)
+        self._first_id = vocabulary.size if extends else len(BYTE_TOKENS)  # as the engine numbers it
+        self.initial_vocab_size = self._first_id + (0 if extends else len(vocabulary.added))
+        self._has_superwords = "superwords_from" in settings
+        self._wide = superwords.widened(start) if self._has_superwords else start.pipeline
+        self.groups = tuple(material.groups) if "balance" in settings else ()
+        self.step_type = STEP if self._has_superwords or self.groups else RULE
+        ratios = settings.get("balance", PARALLEL)
+        self._ratios = [] if ratios == PARALLEL else [ratios[name] for name in matched(list(ratios), self.groups)]
+        self._mix = Mix({}, 1)
+        if is_mixed(settings):
+            self._mix = mix_of(material.groups, settings.get("weights", {}), settings.get("temperature"))
+
+    def on(self, material: Material) -> "BPETask":
+        """The same task on other data."""
+        start = with_needed_bytes(self.start, material.pieces)
+        return BPETask(start, self.n_base_merges is not None, self.settings, material, self.kept)
+
+    def turning_at(self, vocab_size: int) -> "BPETask":
+        """The same task with another `superwords_from`."""
+        settings = {**self.settings, "superwords_from": vocab_size}
+        return BPETask(self.start, self.n_base_merges is not None, settings, self.material, self.kept)
+
+    @property
+    def kept(self) -> Mapping[str, Any]:
+        return self._kept
+
+    @property
+    def corpus(self) -> TextCorpus | PieceCounts | None:
+        if self.material.text is not None:
+            return self.material.text
+        return self.material.pieces if len(self.material.pieces) else None
+
+    @property
+    def prepared(self) -> object:
+        return self.material.text if self._has_superwords else self.material.groups or self.material.pieces
+
+    def last_id(self, n_merges: int) -> int:
+        return int(self._numbering.outer(self._first_id + n_merges - 1))
+
+    def phases(self, rules: Array) -> tuple[Phase, ...]:
+        if not self._has_superwords:
+            return super().phases(rules)
+        return superwords.two_phases(self.settings, int((rules["phase"] == 0).sum()), len(rules))
+
+    def build(self, rules: Array, run: Run) -> BPETokenizer:
+        pipeline = self._wide if run.phases[-1].n_merges else self.start.pipeline
+        return BPETokenizer(Definition(self.start.scheme, self._vocabulary_after(rules), pipeline), run)
+
+    def _vocabulary_after(self, rules: Array) -> TextVocabulary:
+        """Grown from the last one if these steps go on from it, as they do while a run is watched."""
+        known = self._last_built
+        n_base = len(self.start.vocabulary.rules)
+        n_known = len(known.rules) - n_base
+        if known.rules[n_base:].tobytes() != rules[:n_known].tobytes():
+            known, n_known = self.start.vocabulary, 0
+        vocabulary = known.grown(rules[n_known:])
+        self._last_built = vocabulary
+        return vocabulary
+
+    def new_engine(self) -> Engine:
+        refuse_empty(self.material.pieces)
+        if self._has_superwords:
+            n_planned = max(self.settings["superwords_from"] - self.initial_vocab_size, 0)
+            engine: Engine = superwords.TwoPhases(self._word_engine, self._wide_engine, n_planned, self.min_count)
+        else:
+            engine = self._word_engine()
+        return Renumbered(engine, self._numbering) if self._numbering.skips else engine
+
+    def _hash_corpus(self) -> str:
+        return self.material.fingerprint
+
+    @property
+    def _inner_start(self) -> Definition:
+        return replace(self.start, vocabulary=bytes_only()) if self.n_base_merges is None else self.start
+
+    def _maker(self, base: Definition, counted: Counted) -> EngineMaker:
+        return EngineMaker(base, self.settings, self.n_base_merges is None, counted)
+
+    def _mixed(self, material: Material) -> Counted:
+        return self._mix.applied(material.groups) if self._mix.multipliers else material.pieces.counted
+
+    def _word_engine(self) -> Engine:
+        counted = self._mixed(self.material)
+        maker = self._maker(self._inner_start, counted)
+        if self.groups:
+            return self._balanced(maker, self.material.groups, phase=0)
+        return maker.plain([counted], len(counted.data), self._mix.unit)
+
+    def _wide_engine(self, word_rules: Array) -> Engine:
+        """It reads the text again, and holds only its tokens."""
+        whole = self.material.text
+        assert whole is not None
+        n_bytes = self.material.pieces.n_bytes
+        text = superwords.sample_of(whole, n_bytes, self.settings)
+        base = Definition(self.start.scheme, self._inner_start.vocabulary.grown(word_rules), self._wide)
+        recounts_characters = text is not whole and base.scheme == "char"
+        material = prepare(text, self.start.pipeline, self.settings) if recounts_characters else self.material
+        maker = self._maker(base, self._mixed(material))
+        if self.groups:
+            return self._balanced(maker, count_groups(text.contents, self._wide), phase=1)
+        parts = count_in_parts(text.contents, self._wide, self._mix.multipliers, n_bytes if text is whole else None)
+        return maker.plain(parts, min(n_bytes, self.settings.get("superwords_sample", n_bytes)), self._mix.unit)
+
+    def _balanced(self, maker: EngineMaker, groups: Mapping[str, PieceCounts], phase: int) -> Engine:
+        saved = None if self._ratios else self.kept["parallel"][phase]
+        parallel = [] if saved is None else restored_parallel(saved, self.groups, maker.base.pipeline)
+        if lacking := [name for name in self.groups if name not in groups]:
+            raise ValueError(f"the sample has nothing of the group {lacking[0]!r}; raise superwords_sample")
+        training = [groups[name].counted for name in self.groups]
+        return maker.balanced(training, [pieces.counted for pieces in parallel], self._ratios)

@@ -1,0 +1,133 @@
+"""Which of the files that are found in a folder belong to its corpus."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from workbench.core.artifact import DETAILS_FILE
+from workbench.files.definitions import parsing
+from workbench.files.finding import compression_of, is_hidden, kind_of, short_names
+from workbench.files.ownership import is_marked, kept_ending
+from workbench.files.spark import WORKING_FOLDERS
+from workbench.support.warnings import warn
+from workbench.text.corpus.sources import File
+
+NOT_TEXT = frozenset(
+    ".png .jpg .jpeg .gif .bmp .ico .webp .tif .tiff .heic .svg .psd .mp3 .wav .flac .ogg .m4a .mp4 .mov .avi .mkv "
+    ".webm .pdf .doc .docx .xls .xlsx .ppt .pptx .odt .ods .epub .zip .tar .tgz .7z .rar .jar .whl "
+    ".pyc .pyo .so .o .a .dll .dylib .exe .bin .class .wasm .mo .db .sqlite .ttf .otf .woff .woff2 .npy .npz .h5 "
+    ".hdf5 .pkl .pickle .pt .pth .safetensors .onnx".split()
+)
+_BOOKKEEPING = re.compile(  # of Windows, Office, Spark and datasets
+    r"desktop\.ini|thumbs\.db|~\$.*|_success|_(common_)?metadata|_(started|committed)_\d+|dataset_(infos?|dict)\.json",
+    re.IGNORECASE,
+)
+_OUR_OUTPUT = re.compile(
+    r"(bpe|workbench|metrics|new_ids|tokenizer|tokenizer_config|vocab(\..+)?)\.json|report\.(html|ipynb)|config\.yaml"
+    r"|merges(\..+)?\.txt|gpt2-bpe-\w+\.tsv|.+\.tiktoken|tokenizer\.model|chat_template\.jinja"
+)
+_PAPERWORK = re.compile(
+    r"(readme|licen[cs]e|copying|notice|citation|changelog|datasheet|checksums|(md5|sha\d+)sums?)([._-].*)?"
+    r"|(meta|metadata|stats|statistics|manifest|index|info|config)\.(json|ya?ml)|.+\.(md5|sha\d+)",
+    re.IGNORECASE,
+)
+_DATASET_INFO = "dataset_info.json"
+_DATASET_STATE = "state.json"
+_OFFSETS_ENDING = ".offsets.npy"
+_MAX_FILES_NAMED = 5
+
+
+def is_clutter(path: Path) -> bool:
+    """Whether a program wrote it beside the data for its own use, this one included."""
+    if _BOOKKEEPING.fullmatch(path.name) or kept_ending(path.name):
+        return True
+    if _OUR_OUTPUT.fullmatch(path.name):
+        return path.with_name(DETAILS_FILE).is_file() or is_marked(path)
+    if path.name == _DATASET_STATE or (path.suffix == ".arrow" and path.name.startswith("cache-")):
+        return path.with_name(_DATASET_INFO).is_file()  # `map` and `filter` leave their results there
+    is_of_ids = path.name.endswith(_OFFSETS_ENDING) or offsets_path(path).is_file()
+    return is_of_ids and is_marked(path)
+
+
+def offsets_path(path: Path) -> Path:
+    """That of a file of ids. Any suffix but `.bin` stays, or `wiki.train` and `wiki.val` would share one."""
+    return path.with_name(path.name.removesuffix(".bin") + _OFFSETS_ENDING)
+
+
+def in_working_folders(paths: list[Path]) -> dict[Path, Path]:
+    """Those that lie in one of Spark's, each with that folder. What is above them all does not count."""
+    found = {}
+    for path, name in zip(paths, short_names(paths) if paths else [], strict=True):
+        for folder in path.parents[: name.count("/")]:
+            if folder.name in WORKING_FOLDERS:
+                found[path] = folder
+    return found
+
+
+def stale_shards(paths: Sequence[Path]) -> set[Path]:
+    """`save_to_disk` lists its shards, and leaves those of an earlier save beside them. Raises if one is missing."""
+    stale = set()
+    shards = [path for path in paths if path.suffix == ".arrow"]
+    for folder in dict.fromkeys(path.parent for path in shards):
+        state = folder / _DATASET_STATE
+        if not state.is_file() or not (folder / _DATASET_INFO).is_file():
+            continue
+        with parsing(state):
+            listed = {folder / entry["filename"] for entry in json.loads(state.read_bytes())["_data_files"]}
+        for path in sorted(listed):
+            if not path.is_file():
+                raise FileNotFoundError(f"{state} lists {path.name}, which is missing; copy the dataset again")
+        stale |= {path for path in shards if path.parent == folder} - listed
+    return stale
+
+
+def paperwork(files: Sequence[File]) -> set[Path]:
+    """A README, a licence and their like, if most of the rest is shards. Among plain files they are text too."""
+    papers = {file.path for file in files if not _is_shard(file) and _is_paper(file.path)}
+    others = [file for file in files if file.path not in papers]
+    shards = [file for file in others if _is_shard(file)]
+    return papers if is_most([file.path for file in shards], [file.path for file in others]) else set()
+
+
+def _is_shard(file: File) -> bool:
+    return file.layout != "plain" or compression_of(file.path) is not None
+
+
+def _is_paper(path: Path) -> bool:
+    is_loading_script = path.name == f"{path.parent.name}.py"
+    return is_loading_script or bool(_PAPERWORK.fullmatch(path.name))
+
+
+def may_be_text(path: Path) -> bool:
+    return kind_of(path) not in NOT_TEXT
+
+
+def warn_of_unread(unread: Sequence[Path], read: Sequence[Path]) -> None:
+    """`unread` are files that might have held text. A link that leads nowhere may stand for one of any size."""
+    unread = [path for path in unread if not is_hidden(path)]
+    broken = [path for path in unread if not path.exists()]
+    if broken:
+        warn(f"passed over links that lead nowhere: {describe_files(broken)}")
+    unread = sorted(filter(Path.is_file, unread), key=lambda path: -n_bytes([path]))
+    if is_most(unread, [*unread, *read]):
+        warn(
+            f"most of the bytes that were found are passed over: {n_bytes(unread):,} in {describe_files(unread)}, "
+            f"against {n_bytes(read):,} read from {describe_files(read)}. Give a file by its name to learn why"
+        )
+
+
+def is_most(part: Sequence[Path], whole: Sequence[Path]) -> bool:
+    return 2 * n_bytes(part) > n_bytes(whole)
+
+
+def n_bytes(paths: Sequence[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
+
+
+def describe_files(paths: Sequence[Path]) -> str:
+    names = [path.name for path in paths[:_MAX_FILES_NAMED]]
+    if len(paths) > _MAX_FILES_NAMED:
+        names.append("…")
+    noun = "file" if len(paths) == 1 else "files"
+    return f"{len(paths):,} {noun} ({', '.join(names)})"

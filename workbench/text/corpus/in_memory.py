@@ -1,0 +1,140 @@
+"""The sources for what users hold in Python: texts, records, tables, datasets and iterators."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from itertools import chain, islice
+from typing import Any
+
+from workbench.support.utf8 import has_columns
+from workbench.support.warnings import warn
+from workbench.text.corpus.columns import Cell, Columns, record_cells
+from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, warn_of_spent
+
+_ONE_GROUP = "text"
+
+
+def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_once: bool) -> list[Source]:
+    """One for each group of a mapping, or else one. Iterators are read and held, unless the corpus `is_read_once`."""
+
+    def source(documents: object, group: str) -> Source:
+        return _source(documents, Columns(f"the {type(documents).__name__}", column, group_by, group), is_read_once)
+
+    if not isinstance(given, Mapping):
+        return [source(given, _ONE_GROUP)]
+    wanted = Columns("the dict", column, group_by, _ONE_GROUP)
+    if any(wanted.is_text_name(name) and _is_by_row(values) for name, values in given.items()):
+        raise TypeError("this dict has a dict for each column, as DataFrame.to_dict gives; pass the DataFrame itself")
+    is_like_table = _is_like_table(given)
+    if is_like_table and wanted.names:
+        return [_from_dict(given, wanted)]
+    if is_like_table and len(given) > 1 and any(map(wanted.is_text_name, given)):
+        warn("each key of this dict is taken as a group of texts; if they are columns, use TextCorpus(..., column=)")
+    return [source(documents, str(name)) for name, documents in given.items()]
+
+
+def _is_by_row(values: object) -> bool:
+    return isinstance(values, Mapping) and isinstance(next(iter(values.values()), None), str)
+
+
+def _is_like_table(given: Mapping[Any, Any]) -> bool:
+    """Whether its values are equally long, and could be cells."""
+    values = given.values()
+    if any(isinstance(value, str) or has_columns(value) or not isinstance(value, Collection) for value in values):
+        return False
+    holds_records = all(isinstance(first, Mapping) for value in values for first in islice(value, 1))
+    return len(set(map(len, values))) == 1 and not holds_records
+
+
+def _source(given: Any, columns: Columns, is_read_once: bool) -> Source:
+    library = _libraries_of(given)
+    if isinstance(given, str):
+        given = [given]
+    elif isinstance(given, os.PathLike):
+        raise TypeError(f"expected texts, not {given!r:.200}; load_text reads files")
+    elif isinstance(given, Mapping):
+        return _from_dict(given, columns)
+    elif "datasets" in library:
+        return _from_datasets(given, columns, is_read_once)
+    elif "pandas" in library and hasattr(type(given), "isna"):
+        return _from_pandas(given, columns)
+    elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
+        return _from_arrow(given, columns)
+    elif has_columns(given):
+        raise TypeError(f"cannot read {columns.place}; pass a pandas or Arrow table, or load_text of its files")
+    if is_read_once and isinstance(given, Iterable) and not isinstance(given, Sized):
+        return Stream(given, columns, is_read_once=True)
+    return _held(given, columns)
+
+
+def _libraries_of(given: object) -> set[str]:
+    """Told without importing any."""
+    return {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
+
+
+def _held(given: Iterable[Any], columns: Columns) -> Strings:
+    items = iter(given)
+    first = list(islice(items, 1))
+    if not first and isinstance(given, Iterator):
+        warn_of_spent(columns.place)
+    if first and isinstance(first[0], Mapping):
+        return _of_cells(record_cells(columns, enumerate(chain(first, items)), "record"), columns)
+    if first and columns.names:
+        raise ValueError(f"{columns.place} has no columns; leave out column= and group_by=")
+    return Strings(list(checked_texts(chain(first, items))), columns.group)
+
+
+def _of_cells(cells: Iterable[Cell], columns: Columns) -> Strings:
+    groups = []
+    texts = []
+    for group, text in cells:
+        if text:
+            groups.append(group)
+            texts.append(text)
+    return Strings(texts, columns.group, groups if columns.group_column else None)
+
+
+def _from_dict(given: Mapping[Any, Any], columns: Columns) -> Strings:
+    by_name = {str(name): values for name, values in given.items()}
+    columns = columns.among(list(by_name))
+    cells = [by_name[name] for name in columns.names]
+    if not all(isinstance(values, Iterable) and not isinstance(values, str | Mapping) for values in cells):
+        raise TypeError(f"{columns.place} must hold a list for each column")
+    records = (dict(zip(columns.names, row, strict=True)) for row in zip(*cells, strict=True))
+    return _of_cells(record_cells(columns, enumerate(records), "row", is_settled=True), columns)
+
+
+def _from_pandas(given: Any, columns: Columns) -> Strings:
+    if not has_columns(given):
+        return _held(given.dropna().tolist(), columns)
+    names = [str(name) for name in given.columns]
+    wanted = [given.iloc[:, at] for at in columns.positions(names) if at is not None]
+    cells = {str(values.name): values.astype(object).where(values.notna(), None) for values in wanted}
+    return _from_dict(cells, columns.among(names))
+
+
+def _from_arrow(given: Any, columns: Columns) -> Rows:
+    """From any library that hands its data over as Arrow."""
+    import pyarrow
+
+    if has_columns(given) or hasattr(given, "schema"):
+        table = pyarrow.table(given)
+    else:
+        table = pyarrow.table({"text": given if isinstance(given, pyarrow.Array) else pyarrow.chunked_array(given)})
+    columns = columns.among(table.column_names)
+    return _checked(Rows(table.select(columns.names), columns))
+
+
+def _from_datasets(given: Any, columns: Columns, is_read_once: bool) -> Source:
+    """A column of a dataset, or one with a transform, is read as the dataset yields it."""
+    is_stored = hasattr(given, "cache_files")
+    if is_stored and given.format["type"] != "custom":
+        columns = columns.among(given.column_names)
+        return _checked(Rows(given.select_columns(columns.names), columns))
+    if not is_stored and hasattr(given, "with_format"):
+        given = given.with_format(None)
+    return Stream(given, columns, is_read_once and not isinstance(given, Sized))
+
+
+def _checked(rows: Rows) -> Rows:
+    next(rows.fragments(), None)  # a column that is not text shows at once
+    return rows

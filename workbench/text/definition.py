@@ -1,0 +1,98 @@
+"""A text tokenizer as data. Our files and other libraries' are read into this, and written from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from workbench.support.arrays import Array
+from workbench.support.checks import ConfigError
+from workbench.text.pipeline.added_tokens import AddedToken, Asked
+from workbench.text.pipeline.stages import Pipeline
+from workbench.text.vocabulary.piece_encoder import PieceEncoder
+from workbench.text.vocabulary.table import TextVocabulary
+
+
+@dataclass(frozen=True)
+class Definition:
+    scheme: str
+    vocabulary: TextVocabulary
+    pipeline: Pipeline
+
+    @cached_property
+    def piece_encoder(self) -> PieceEncoder:
+        """The vocabulary compiled as BPE, once for encoding and for checking exports."""
+        return PieceEncoder(self.vocabulary)
+
+    def checked(self) -> "Definition":
+        """That the two parts of a definition from a file fit each other."""
+        self.ids_named(self._template_names)
+        if any(token.matched and not token.text for token in self.pipeline.added):
+            raise ConfigError("a special token is empty")
+        for text, spelling in self.pipeline.normalized_spellings.items():
+            if not spelling:  # tokenizers then finds it between any two characters
+                raise ConfigError(f"the added token {text!r:.60} is normalized to nothing, which is not supported")
+        return self
+
+    def with_added(self, tokens: Iterable[AddedToken], stated_ids: Mapping[str, int] | None = None) -> "Definition":
+        """With these added tokens, which replace any of the same text.
+
+        A new one gets its stated id, or that of the token that is spelled so, or the next after all others.
+        """
+        stated_ids = stated_ids or {}
+        by_text = {token.text: token for token in tokens}
+        if not by_text:
+            return self
+        ids = dict(self.vocabulary.added)
+        next_id = max([self.vocabulary.size - 1, *stated_ids.values()]) + 1
+        for text in by_text:
+            id = stated_ids.get(text, self.vocabulary.id_named(text))
+            if id is None:
+                id = next_id
+                next_id += 1
+            ids[text] = id
+        added = {token.text: token for token in self.pipeline.added} | by_text
+        vocabulary = self.vocabulary
+        if ids != vocabulary.added:
+            vocabulary = replace(vocabulary, added=ids, trailing=())
+        return Definition(self.scheme, vocabulary, replace(self.pipeline, added=tuple(added.values())))
+
+    def has_special_tokens(self, asked: Asked) -> bool:
+        """Whether it has all these, with any ids and roles that are stated for them."""
+        ids = {token.text: self.vocabulary.added[token.text] for token in self.pipeline.added if token.special}
+        has_roles = all(self.pipeline.role(role) == text for role, text in asked.roles.items())
+        return ids.keys() >= set(asked.texts) and ids.items() >= asked.ids.items() and has_roles
+
+    def role_id(self, role: str) -> int | None:
+        text = self.pipeline.role(role)
+        return None if text is None else self.vocabulary.added[text]
+
+    @cached_property
+    def added_ids(self) -> Array:
+        """By the number that the pipeline gives an added token."""
+        return np.array([self.vocabulary.added[token.text] for token in self.pipeline.added], np.int32)
+
+    @cached_property
+    def wrapping_ids(self) -> tuple[list[int], list[int]]:
+        """What the template puts before and after a single text."""
+        head, tail = self.pipeline.wrapping
+        return self.ids_named(head), self.ids_named(tail)
+
+    @property
+    def template_ids(self) -> list[int]:
+        """All that the template uses, for pairs too."""
+        return self.ids_named(self._template_names)
+
+    @property
+    def _template_names(self) -> list[str]:
+        return [name for processor in self.pipeline.processors for name in processor.tokens]
+
+    def ids_named(self, names: Iterable[str]) -> list[int]:
+        ids = []
+        for name in names:
+            id = self.vocabulary.id_named(name)
+            if id is None:
+                raise ConfigError(f"the template's token {name!r:.60} is not in the vocabulary")
+            ids.append(id)
+        return ids

@@ -1,0 +1,223 @@
+"""SentencePiece's `tokenizer.model`, if its type is BPE. The makers' package parses and writes the file."""
+
+import base64
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.core.merges import are_pairs
+from workbench.files.definitions import read_bytes
+from workbench.support.checks import check_vocab_atoms, whole_number
+from workbench.support.extras import import_extra
+from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.text.definition import Definition
+from workbench.text.formats import reading, writing
+from workbench.text.formats.huggingface.config import with_settings
+from workbench.text.patterns.pattern import Pattern
+from workbench.text.pipeline.added_tokens import AddedToken
+from workbench.text.pipeline.decoders import Pieces
+from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.stage import Sought, TextStage
+from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.word_edges import SPACE_MARK
+from workbench.text.vocabulary.alphabets import Alphabet
+from workbench.text.vocabulary.scores import rules_from_scores
+from workbench.text.vocabulary.table import TextVocabulary
+
+FILES = (r"(tokenizer|spiece|sentencepiece\.bpe)\.model",)
+
+_KEY = "sentencepiece"  # of the model's two specs, among a pipeline's foreign settings
+_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
+_BPE = 2
+_ROLES = ("unk", "bos", "eos", "pad")
+
+
+def looks_like(head: bytes) -> bool:
+    """The file opens with its first piece: field 1, whose own field 1 is a text, and whose field 2 is a score."""
+    opening = re.match(rb"\n[\x02-\x7f]\n([\x01-\x7f])", head)
+    return opening is not None and head[4 + opening[1][0] :][:1] == b"\x15"
+
+
+def _parsed(data: bytes) -> Any:
+    model = import_extra("sentencepiece.sentencepiece_model_pb2", "sentencepiece").ModelProto()
+    try:
+        model.ParseFromString(data)
+    except import_extra("google.protobuf.message", "sentencepiece").DecodeError:
+        raise ValueError("this is not a whole SentencePiece model") from None
+    return model
+
+
+def read(path: Path, given: reading.Given) -> Definition:
+    model = _parsed(read_bytes(path))
+    _refuse_unsupported(model)
+    vocabulary, added = _read_pieces(model)
+    texts = {role: getattr(model.trainer_spec, f"{role}_piece") for role in _ROLES}
+    roles = {role: text for role, text in texts.items() if text in vocabulary.added}
+    roles["unk"] = vocabulary.alphabet.unknown
+    spec = model.normalizer_spec
+    pipeline = Pipeline(
+        splitter=reading.with_word_edges(Splitter(), vocabulary),
+        added=added,
+        roles=roles,
+        normalizers=_normalizers(model, added),
+        decoders=(Pieces(roles["unk"], model.trainer_spec.unk_surface, spec.add_dummy_prefix, _tidies(model)),),
+    )
+    spec.precompiled_charsmap = b""  # the normalizer has it
+    specs = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=spec)
+    pipeline = replace(pipeline, foreign={_KEY: base64.b64encode(specs.SerializeToString()).decode()})
+    pipeline = pipeline.wrapping_in(bos=roles.get("bos"), eos=None)
+    return with_settings(Definition("char", vocabulary, pipeline), path.parent).checked()
+
+
+def _refuse_unsupported(model: Any) -> None:
+    trainer = model.trainer_spec
+    if not model.HasField("trainer_spec") or not model.HasField("normalizer_spec"):
+        raise ValueError("this is not a whole SentencePiece model")
+    if trainer.model_type != _BPE:
+        kind = trainer.ModelType.Name(trainer.model_type).capitalize()
+        raise ValueError(f"the SentencePiece model type {kind} is not supported; we read BPE")
+    if trainer.treat_whitespace_as_suffix:
+        raise ValueError("treat_whitespace_as_suffix is not supported")
+    if model.denormalizer_spec.precompiled_charsmap:
+        raise ValueError("a denormalizer is not supported")
+    if not model.normalizer_spec.escape_whitespaces:
+        raise ValueError("a model without escape_whitespaces is not supported")
+
+
+def _read_pieces(model: Any) -> tuple[TextVocabulary, tuple[AddedToken, ...]]:
+    whole_number("the number of pieces", len(model.pieces), 1, MAX_VOCAB_SIZE)
+    texts = [piece.piece for piece in model.pieces]
+    kinds = [piece.type for piece in model.pieces]
+    scores = dict(enumerate(piece.score for piece in model.pieces))
+    if "" in texts or len(set(texts)) < len(texts) or kinds.count(_UNKNOWN) != 1:
+        raise ValueError("the pieces must be distinct and not empty, and exactly one must be the unknown piece")
+    if not np.isfinite(list(scores.values())).all():
+        raise ValueError("a piece's score is not a finite number")
+    check_vocab_atoms(sum(map(len, texts)), "the vocabulary")
+    merging = {id: text for id, text in enumerate(texts) if kinds[id] in (_NORMAL, _UNUSED)}
+    rules = rules_from_scores(merging, scores)
+    _refuse_odd_pieces(texts, kinds, set(rules["id"].tolist()))
+    tokens = {id: text.encode() for id, text in enumerate(texts) if kinds[id] in (_NORMAL, _BYTE)}
+    added = {id: _added(text, kinds[id]) for id, text in enumerate(texts) if id not in tokens}
+    alphabet = Alphabet(
+        is_byte_level=False,
+        byte_fallback=model.trainer_spec.byte_fallback,
+        unknown=texts[kinds.index(_UNKNOWN)],
+        fuses_unknown=True,
+        space_mark=SPACE_MARK,
+    )
+    added_ids = {token.text: id for id, token in added.items()}
+    return TextVocabulary(tokens, rules, added_ids, alphabet=alphabet, scores=scores).checked(), tuple(added.values())
+
+
+def _refuse_odd_pieces(texts: list[str], kinds: list[int], made_ids: set[int]) -> None:
+    """Those through which SentencePiece merges, though it never gives them or their characters."""
+    chars = {
+        text for text, kind in zip(texts, kinds, strict=True) if len(text) == 1 and kind in (_NORMAL, _USER_DEFINED)
+    }
+    for id, (text, kind) in enumerate(zip(texts, kinds, strict=True)):
+        if kind == _UNUSED and (id in made_ids or len(text) == 1):
+            raise ValueError(f"the unused piece {text!r:.60} takes part in merges, which is not supported")
+        if kind == _NORMAL and not chars.issuperset(text):
+            raise ValueError(f"the piece {text!r:.60} has a character that is no piece, which is not supported")
+
+
+def _added(text: str, kind: int) -> AddedToken:
+    if kind == _USER_DEFINED:
+        return AddedToken(text, special=False, normalized=True, verbatim=True)
+    return AddedToken(text, special=kind != _UNUSED, matched=False)
+
+
+def _tidies(model: Any) -> bool:
+    return bool(model.normalizer_spec.remove_extra_whitespaces)
+
+
+def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, ...]:
+    spec = model.normalizer_spec
+    stages: list[TextStage] = []
+    if spec.precompiled_charsmap:
+        kept = json.dumps([token.text for token in added if token.verbatim])
+        stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), kept))
+    if _tidies(model):
+        stages.append(Replace(Sought(Pattern.from_tokenizers(r"\A +")), ""))
+        stages.append(Replace(Sought(Pattern.from_tokenizers(" {2,}")), " "))
+    if spec.add_dummy_prefix:
+        stages.append(Prepend(SPACE_MARK))
+    stages.append(Replace(Sought(" "), SPACE_MARK))
+    if _tidies(model):
+        stages.append(Replace(Sought(Pattern.from_tokenizers(rf"{SPACE_MARK}+\z")), ""))
+    return tuple(stages)
+
+
+def check(definition: Definition) -> None:
+    if _KEY not in definition.pipeline.foreign:
+        raise ValueError('only a tokenizer that was opened from a SentencePiece model can be one; use "huggingface"')
+    vocabulary = definition.vocabulary
+    if len(vocabulary.bytes_by_id) < vocabulary.size:
+        raise ValueError('SentencePiece leaves no gaps between ids, so ids would change; use format="huggingface"')
+    if definition.pipeline.splitter.pattern or len(definition.pipeline.splitter.steps) > 1:
+        raise ValueError('SentencePiece has no place for this split, so ids would change; use format="huggingface"')
+    pieces = {id: token.decode() for id, token in vocabulary.tokens.items()}
+    pieces = {id: text for id, text in pieces.items() if not vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id])}
+    implied = rules_from_scores(pieces, _scores(vocabulary))[["left", "right"]].tolist()
+    if implied != vocabulary.rules[are_pairs(vocabulary.rules)][["left", "right"]].tolist():
+        raise ValueError('SentencePiece would merge these pieces otherwise, so ids would change; use "huggingface"')
+
+
+def _scores(vocabulary: TextVocabulary) -> dict[int, float]:
+    """A new piece scores just below the one before it, and the first below all old ones."""
+    scores = dict(vocabulary.scores)
+    lowest = np.float32(min(scores.values()))
+    for id in vocabulary.rules["id"].tolist():
+        if id not in scores:
+            lowest = min(np.nextafter(lowest, np.float32("-inf")), lowest - np.float32(1))
+            scores[id] = float(lowest)
+    return scores
+
+
+def write(definition: Definition, name: str) -> writing.Written:
+    vocabulary = definition.vocabulary
+    pipeline = definition.pipeline
+    model = _parsed(base64.b64decode(pipeline.foreign[_KEY]))
+    scores = _scores(vocabulary)
+    added = {vocabulary.added[token.text]: token for token in pipeline.added}
+    for id, text in sorted(vocabulary.names.items()):
+        piece = model.pieces.add(piece=text, score=scores.get(id, 0.0))
+        if (kind := _kind(vocabulary, id, added.get(id))) != _NORMAL:
+            piece.type = kind
+    model.trainer_spec.vocab_size = vocabulary.size
+    for role, text in pipeline.roles.items():
+        if role in _ROLES[1:]:
+            setattr(model.trainer_spec, f"{role}_piece", text)
+    for role in _ROLES:
+        text = getattr(model.trainer_spec, f"{role}_piece")
+        setattr(model.trainer_spec, f"{role}_id", vocabulary.added.get(text, -1))
+    for stage in pipeline.normalizers:
+        if isinstance(stage, Precompiled):
+            model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage.precompiled_charsmap)
+    return writing.Written({f"{name}.model": model.SerializeToString()}, _left_out(pipeline))
+
+
+def _kind(vocabulary: TextVocabulary, id: int, added: AddedToken | None) -> int:
+    if id == vocabulary.unknown_id:
+        return _UNKNOWN
+    if id in vocabulary.tokens and added is None:
+        return _BYTE if vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id]) else _NORMAL
+    if added is not None and added.matched:
+        return _USER_DEFINED
+    return _CONTROL if added is not None and added.special else _UNUSED
+
+
+def _left_out(pipeline: Pipeline) -> list[str]:
+    notes = []
+    has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
+    if lost := writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=_ROLES):
+        notes.append(f"has no place for {', '.join(lost)}")
+    if changed := [token.text for token in pipeline.added if token.matched and not token.verbatim]:
+        notes.append(f"has {changed[0]!r:.60} as a user-defined piece, so text around it may get other ids")
+    return notes

@@ -1,0 +1,191 @@
+"""The stages that turn tokens back into text. Each takes and returns a list of texts, which are joined at the end."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from sys import intern
+
+from workbench.support.checks import one_of
+from workbench.text.pipeline import gpt2_alphabet
+from workbench.text.pipeline.block import Block
+from workbench.text.pipeline.normalizers import Replace as _Replacing
+from workbench.text.pipeline.stage import Sought, Stage
+from workbench.text.pipeline.word_edges import SPACE_MARK
+
+_BYTE_PIECE = re.compile(r"<0x[0-9A-Fa-f]{2}>")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+Errors = str
+"""What becomes of bytes that are no UTF-8: "replace", or "surrogateescape" to keep them."""
+
+
+@dataclass(frozen=True)
+class Decoder(Stage, ABC):
+    @abstractmethod
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]: ...
+
+    def in_foreign_kinds(self) -> tuple["Decoder", ...]:
+        """The same, or the nearest, in decoders that tokenizers has."""
+        return (self,)
+
+
+def _each(tokens: list[str], change: Callable[[str], str]) -> list[str]:
+    """Once for each distinct token, so that a long text does not cost a string for every id."""
+    changed = {token: change(token) for token in set(tokens)}
+    return list(map(changed.__getitem__, tokens))
+
+
+def decoded(decoders: Iterable[Decoder], tokens: list[str], errors: Errors) -> str:
+    for decoder in decoders:
+        tokens = decoder.apply(tokens, errors)
+    return "".join(tokens)
+
+
+@dataclass(frozen=True)
+class ByteLevel(Decoder):
+    """Reads GPT-2's alphabet. A token with any other character is taken as it stands."""
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        return [b"".join(map(_bytes_of, tokens)).decode(errors=errors)]
+
+
+def _bytes_of(token: str) -> bytes:
+    try:
+        return gpt2_alphabet.unspell(token)
+    except ValueError:
+        return token.encode(errors="surrogateescape")
+
+
+def _is_byte_piece(token: str) -> bool:
+    return _BYTE_PIECE.fullmatch(token) is not None
+
+
+def _bytes_of_pieces(tokens: Iterable[str]) -> bytes:
+    return bytes(int(token[3:5], 16) for token in tokens)
+
+
+@dataclass(frozen=True)
+class ByteFallback(Decoder):
+    """Reads runs of pieces like `<0x41>`. A run that is no UTF-8 gives one U+FFFD for each of its bytes."""
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        texts: list[str] = []
+        for is_byte, run in groupby(tokens, _is_byte_piece):
+            own = list(run)
+            texts += self._read(_bytes_of_pieces(own), errors) if is_byte else own
+        return texts
+
+    def _read(self, data: bytes, errors: Errors) -> list[str]:
+        try:
+            return [data.decode()]
+        except UnicodeDecodeError:
+            return ["\ufffd"] * len(data) if errors == "replace" else [data.decode(errors=errors)]
+
+
+@dataclass(frozen=True)
+class Metaspace(Decoder):
+    """Unless nothing was prepended, the first token loses all its marks."""
+
+    replacement: str = "▁"
+    prepend_scheme: str = "always"
+    split: bool = True
+
+    def __post_init__(self) -> None:
+        one_of("Metaspace's prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        texts = _each(tokens, lambda token: token.replace(self.replacement, " "))
+        if tokens and self.prepend_scheme != "never":
+            texts[0] = tokens[0].replace(self.replacement, "")
+        return texts
+
+
+@dataclass(frozen=True)
+class Fuse(Decoder):
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        return ["".join(tokens)]
+
+
+@dataclass(frozen=True)
+class Strip(Decoder):
+    """Takes up to `start` copies of a character from the front of each token, and up to `stop` from its end."""
+
+    content: str
+    start: int = 0
+    stop: int = 0
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        return _each(tokens, self._stripped)
+
+    def _stripped(self, token: str) -> str:
+        n_leading = len(token) - len(token.lstrip(self.content))
+        n_trailing = len(token) - len(token.rstrip(self.content))
+        return token[min(n_leading, self.start) : len(token) - min(n_trailing, self.stop)]
+
+
+@dataclass(frozen=True)
+class Replace(Decoder):
+    pattern: Sought
+    content: str
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        what = self.pattern.what
+        if isinstance(what, str) and what:
+            return _each(tokens, lambda token: token.replace(what, self.content))
+        block = Block.of([token.encode(errors="surrogateescape") for token in tokens])
+        block = _Replacing(self.pattern, self.content).apply(block)
+        return [text.decode(errors="surrogateescape") for text in block.texts()]
+
+
+@dataclass(frozen=True)
+class BPEDecoder(Decoder):
+    """The suffix that ends a word becomes a space, except in the last token."""
+
+    suffix: str = "</w>"
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        spaced = _each(tokens[:-1], lambda token: token.replace(self.suffix, " "))
+        return spaced + [token.replace(self.suffix, "") for token in tokens[-1:]]
+
+
+@dataclass(frozen=True)
+class Spaced(Decoder):
+    """A space between tokens, which is what a `tokenizer.json` without a decoder gives."""
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        return [" ".join(tokens)]
+
+
+@dataclass(frozen=True)
+class Pieces(Decoder):
+    """As SentencePiece decodes. The space before the first word goes if one was prepended, or if spaces were tidied."""
+
+    unknown: str
+    unknown_text: str
+    was_prepended: bool
+    was_tidied: bool
+
+    def apply(self, tokens: list[str], errors: Errors) -> list[str]:
+        texts: list[str] = []
+        strips = self.was_prepended or self.was_tidied
+        for is_byte, run in groupby(tokens, _is_byte_piece):
+            if is_byte:
+                text = _bytes_of_pieces(run).decode(errors="surrogateescape")
+                texts.append(_STRAY_BYTE.sub("\ufffd", text) if errors == "replace" else text)
+                strips = False
+                continue
+            for token in run:
+                text = token.removeprefix(SPACE_MARK) if strips else token
+                texts.append(self.unknown_text if token == self.unknown else intern(text.replace(SPACE_MARK, " ")))
+                strips = strips and self.was_tidied and not texts[-1]
+        return texts
+
+    def in_foreign_kinds(self) -> tuple[Decoder, ...]:
+        stripping = (Strip(" ", start=1),) if self.was_prepended else ()
+        return Replace(Sought(SPACE_MARK), " "), ByteFallback(), Fuse(), *stripping
+
+
+FOREIGN_KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder)
+KINDS = (*FOREIGN_KINDS, Spaced, Pieces)

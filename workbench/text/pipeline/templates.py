@@ -1,0 +1,111 @@
+"""The tokens that a model expects around a text, or around a pair. They are named by their spelling, never by id."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workbench.support.checks import one_of
+from workbench.text.pipeline.stage import Stage
+
+
+@dataclass(frozen=True)
+class SpecialToken(Stage):
+    text: str
+    type_id: int = 0
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Sequence(Stage):
+    """The place of the first text, "A", or of the second, "B"."""
+
+    id: str
+    type_id: int = 0
+
+    def __post_init__(self) -> None:
+        one_of("a template's sequence", self.id, ("A", "B"))
+
+    def __str__(self) -> str:
+        return f"${self.id}"
+
+
+Part = SpecialToken | Sequence
+
+
+@dataclass(frozen=True)
+class Processor(Stage):
+    @property
+    def wrapping(self) -> tuple[list[str], list[str]]:
+        """The tokens before and after a single text."""
+        return [], []
+
+    @property
+    def tokens(self) -> list[str]:
+        """All that it uses."""
+        head, tail = self.wrapping
+        return head + tail
+
+
+@dataclass(frozen=True)
+class TemplateProcessing(Processor):
+    single: tuple[Part, ...]
+    pair: tuple[Part, ...]
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(part, Part) for part in self.single + self.pair):
+            raise ValueError("a template holds only special tokens and sequences")
+        if [part.id for part in self.single if isinstance(part, Sequence)] != ["A"]:
+            raise ValueError(f"the template {' '.join(map(str, self.single)):.200} must hold the text exactly once")
+
+    @classmethod
+    def around(cls, head: list[str], tail: list[str]) -> "TemplateProcessing":
+        """As transformers builds it: each text of a pair is wrapped as a single one is."""
+
+        def wrapped(id: str, type_id: int) -> tuple[Part, ...]:
+            before = [SpecialToken(text, type_id) for text in head]
+            after = [SpecialToken(text, type_id) for text in tail]
+            return *before, Sequence(id, type_id), *after
+
+        return cls(wrapped("A", 0), wrapped("A", 0) + wrapped("B", 1))
+
+    @property
+    def wrapping(self) -> tuple[list[str], list[str]]:
+        place = next(place for place, part in enumerate(self.single) if isinstance(part, Sequence))
+        return _texts(self.single[:place]), _texts(self.single[place:])
+
+    @property
+    def tokens(self) -> list[str]:
+        return _texts(self.single + self.pair)
+
+
+def _texts(parts: Iterable[Part]) -> list[str]:
+    return [part.text for part in parts if isinstance(part, SpecialToken)]
+
+
+@dataclass(frozen=True)
+class BertProcessing(Processor):
+    sep: str
+    cls: str
+
+    @property
+    def wrapping(self) -> tuple[list[str], list[str]]:
+        return [self.cls], [self.sep]
+
+
+@dataclass(frozen=True)
+class RobertaProcessing(BertProcessing):
+    trim_offsets: bool = True
+    add_prefix_space: bool = True
+
+
+@dataclass(frozen=True)
+class ByteLevel(Processor):
+    """Adds no token. It tells tokenizers whether to leave spaces out of its offsets."""
+
+    add_prefix_space: bool = True
+    trim_offsets: bool = True
+    use_regex: bool = True
+
+
+KINDS = (TemplateProcessing, BertProcessing, RobertaProcessing, ByteLevel, SpecialToken, Sequence)

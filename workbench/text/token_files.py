@@ -1,0 +1,150 @@
+"""A corpus as one flat file of ids, with its documents' offsets beside it. Neither is ever held whole."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+from numpy.lib import format as npy
+
+from workbench.files.finding import expanded
+from workbench.files.saving import writing_files
+from workbench.support.arrays import Array, ends_of
+from workbench.support.checks import whole_number
+from workbench.support.progress import progress
+from workbench.support.threads import batched, map_on, map_on_cores
+from workbench.support.warnings import warn
+from workbench.text.corpus.contents import Contents
+from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.folders import offsets_path
+from workbench.text.corpus.sources import Stream
+from workbench.text.pipeline.stages import BLOCK_BYTES, Pipeline
+from workbench.text.pipeline.streaming import Portion, cut_within, portions
+
+if TYPE_CHECKING:
+    from workbench.text.tokenizer import TextTokenizer
+
+__all__ = ["offsets_path", "write"]
+
+_SHARD_BYTES = 1 << 24
+_MIN_SHARDS = 16
+
+Encoded = tuple[Array, Array]
+"""Some ids, and where documents end among them."""
+
+
+def write(
+    tokenizer: "TextTokenizer",
+    corpus: TextCorpus | Iterable[str],
+    path: Path,
+    separator: int | None,
+    special: bool,
+    executor: Executor | None,
+) -> Path:
+    if min(tokenizer.vocabulary.added_ids, default=0) < 0:
+        raise ValueError("a file of ids has no place for negative ones; use with_non_negative_ids() first")
+    if separator is not None:
+        separator = whole_number("separator, an id,", separator, 0, tokenizer.vocab_size - 1)
+    path = expanded(path)
+    corpus = as_corpus(corpus, is_read_once=True)
+    if path.exists() and any(map(path.samefile, corpus.files)):
+        raise ValueError(f"{path} is a file of the corpus; write the ids to another, such as train.bin")
+    contents = corpus.contents
+    shards = _shards(tokenizer.encoder.pipeline, contents) if executor else []
+    if shards:
+        jobs = [(tokenizer, shard, separator, special) for shard in shards]
+        parts = map_on(executor, _encoded_shard, jobs, "Encoding shards")
+    else:
+        parts = _encoded(tokenizer, contents, separator, special)
+    names = [path.name, offsets_path(path).name]
+    with (
+        writing_files(path.parent, names, lambda _: _is_our_pair(path)) as (ids_path, ends_path),
+        ids_path.open("wb") as ids_file,
+        ends_path.open("wb") as ends_file,
+    ):
+        _write_parts(parts, ids_file, ends_file)
+    return path
+
+
+def _shards(pipeline: Pipeline, contents: Contents) -> list[Contents]:
+    """A worker holds all the ids of its shard, so there are none if the corpus is long and cannot be parted."""
+    if any(isinstance(source, Stream) for _, source in contents.sources):
+        return []
+    shards = contents.shards(max(_MIN_SHARDS, contents.size // _SHARD_BYTES), partial(cut_within, pipeline))
+    if len(shards) == 1 and contents.size > _SHARD_BYTES:
+        warn("this corpus can be read only from its start, so it is encoded here; workers can share several files")
+        return []
+    return shards
+
+
+def _write_parts(parts: Iterable[Encoded], ids_file: IO[bytes], offsets_file: IO[bytes]) -> None:
+    """NumPy leaves room in a header for its length to grow, so the true one can replace the first."""
+
+    def write_header(n_offsets: int) -> None:
+        offsets_file.seek(0)
+        npy.write_array_header_1_0(offsets_file, {"descr": "<i8", "fortran_order": False, "shape": (n_offsets,)})
+
+    write_header(1)
+    offsets_file.write(bytes(8))
+    n_ids = 0
+    n_offsets = 1
+    for ids, document_ends in parts:
+        ids_file.write(ids.data)
+        offsets_file.write((n_ids + document_ends).astype("<i8").data)
+        n_ids += len(ids)
+        n_offsets += len(document_ends)
+    write_header(n_offsets)
+
+
+def _is_our_pair(path: Path) -> bool:
+    try:
+        n_ids = int(np.load(offsets_path(path), mmap_mode="r")[-1])
+        return path.stat().st_size in (2 * n_ids, 4 * n_ids)
+    except (OSError, ValueError, TypeError, LookupError, EOFError):
+        return False
+
+
+def _id_type(tokenizer: "TextTokenizer") -> str:
+    return "<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4"
+
+
+def _portions(pipeline: Pipeline, contents: Contents) -> Iterator[Portion]:
+    for fragments, is_cut_short in contents.by_source():
+        for portion in portions(pipeline, fragments):
+            yield portion._replace(is_last=False) if is_cut_short else portion
+
+
+def _encoded(tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool) -> Iterator[Encoded]:
+    local = threading.local()
+
+    def encode(batch: list[Portion]) -> tuple[Encoded, int]:
+        if not hasattr(local, "encode"):
+            local.encode = tokenizer.encoder.block_encoder(special, contents.size)
+        rows = local.encode([portion.text for portion in batch])
+        ids = np.concatenate(rows).astype(_id_type(tokenizer))
+        ends = ends_of(map(len, rows))[[portion.is_last for portion in batch]]
+        if separator is not None:
+            ids = np.insert(ids, ends, separator)
+            ends += np.arange(1, len(ends) + 1)
+        return (ids, ends), sum(portion.n_bytes for portion in batch)
+
+    batches = batched(_portions(tokenizer.encoder.pipeline, contents), attrgetter("n_bytes"), BLOCK_BYTES)
+    with progress("Encoding", contents.size, "B") as advance:
+        for encoded, n_bytes in map_on_cores(encode, batches):
+            yield encoded
+            advance(n_bytes)
+
+
+def _encoded_shard(tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool) -> Encoded:
+    all_ids = [np.zeros(0, _id_type(tokenizer))]
+    all_ends = [np.zeros(0, np.int64)]
+    n_ids = 0
+    for ids, ends in _encoded(tokenizer, contents, separator, special):
+        all_ids.append(ids)
+        all_ends.append(n_ids + ends)
+        n_ids += len(ids)
+    return np.concatenate(all_ids), np.concatenate(all_ends)

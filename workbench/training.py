@@ -1,0 +1,124 @@
+"""Starting a run of any scheme by its name, and going on from a saved one."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.trainer import Trainer
+from workbench.files.finding import Location
+from workbench.loading import load_tokenizer
+from workbench.schemes import scheme_named, schemes_for
+from workbench.support.checks import ConfigError
+from workbench.support.warnings import warn
+from workbench.text.corpus.documents import former_readings
+
+if TYPE_CHECKING:
+    from workbench import (
+        ActionTrainer,
+        Episodes,
+        LongestMatchTrainer,
+        PieceCounts,
+        SharedTrainer,
+        TextCorpus,
+        TextTrainer,
+    )
+
+
+@overload
+def make_trainer(
+    corpus: "Episodes", scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+) -> "ActionTrainer": ...
+@overload
+def make_trainer(  # type: ignore[overload-overlap]  # a mapping is an iterable of texts too
+    corpus: Mapping[str, "Episodes"], scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+) -> "SharedTrainer": ...
+@overload
+def make_trainer(
+    corpus: "TextCorpus | PieceCounts | Iterable[str]",
+    scheme: Literal["byte", "char"] | None = None,
+    *,
+    planned_vocab_size: int = 4096,
+    **settings: Any,
+) -> "TextTrainer": ...
+@overload
+def make_trainer(
+    corpus: "TextCorpus | Iterable[str]",
+    scheme: Literal["longest_match"],
+    *,
+    planned_vocab_size: int = 4096,
+    **settings: Any,
+) -> "LongestMatchTrainer": ...
+@overload
+def make_trainer(
+    corpus: object, scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+) -> Trainer[Any]: ...
+def make_trainer(
+    corpus: object, scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+) -> Trainer[Any]:
+    """A trainer for any scheme: "byte" for text and "set_bpe" for episodes, unless told.
+
+    The others are "char" and "longest_match" for text, and "tube", "bpe" and "fast" for actions. `settings` are those
+    of the scheme's trainer and of its quantizer's `fit`. Set-BPE turns temporal halfway to `planned_vocab_size`.
+
+    Actions are `Episodes`, an array `[chunks, steps, dimensions]`, or a mapping of recordings by robot, which then
+    share one vocabulary. A setting of their quantizers may be a mapping by robot too.
+
+    >>> wb.make_trainer(["low lower lowest"], "char", split=None).train(260).tokenizer().scheme
+    'char'
+    >>> wb.make_trainer(wb.load_sample("actions"), max_error=0.01).tokenizer().scheme
+    'set_bpe'
+    """
+    domain = _domain_of(corpus)
+    base_scheme = getattr(settings.get("base"), "scheme", None)
+    chosen = scheme_named(scheme or base_scheme or schemes_for(domain or "text")[0].name)
+    for name in settings:
+        if name not in chosen.option_names:
+            raise ValueError(
+                f"the scheme {chosen.name} has no setting {name!r}; it has {', '.join(chosen.option_names)}"
+            )
+    if domain not in (None, chosen.domain):
+        raise ValueError(f"the scheme {chosen.name} cannot train on {corpus!r:.100}")
+    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)
+
+
+def _domain_of(corpus: object) -> str | None:
+    """None where only the scheme can tell."""
+    if isinstance(corpus, Mapping) and corpus and all(_domain_of(each) == "actions" for each in corpus.values()):
+        return "actions"
+    if getattr(corpus, "ndim", None) == 3:
+        return "actions"
+    return getattr(type(corpus), "domain", None)  # of its class, since a table may have a column of that name
+
+
+def resume(saved: Tokenizer | Location, corpus: object) -> Trainer[Any]:
+    """A trainer where a run stopped, with its settings and steering. `saved` is a tokenizer or its folder.
+
+    The corpus must be the one that the run had; its fingerprint is checked. If an earlier release read or split
+    that corpus differently, the run goes on as it began, with a warning.
+
+    >>> corpus = ["low lower lowest"]
+    >>> _ = wb.TextTrainer(corpus).train(258).tokenizer().save_pretrained("run")
+    >>> wb.resume("run", corpus).train(260).n_merges
+    4
+    """
+    tokenizer = saved if isinstance(saved, Tokenizer) else load_tokenizer(saved)
+    if tokenizer.run is None:
+        remedy = "to train on from it, use TextTrainer(corpus, base=tokenizer)"
+        if tokenizer.domain != "text":
+            remedy = "start a new one with make_trainer"
+        raise ValueError(f"this tokenizer holds no training run; {remedy}")
+    scheme = scheme_named(tokenizer.scheme)
+    unknown = tokenizer.run.settings.keys() - scheme.option_names
+    if unknown:
+        raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")
+    try:
+        return scheme.code.resume(tokenizer, tokenizer.run, corpus)
+    except ValueError:
+        for former, difference in former_readings(corpus):
+            try:
+                trainer = scheme.code.resume(tokenizer, tokenizer.run, former)
+            except (ValueError, OSError):
+                continue
+            warn(difference)
+            return trainer
+        raise

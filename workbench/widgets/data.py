@@ -1,0 +1,156 @@
+"""The corpus that a panel shows, and its parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeGuard
+
+from workbench.actions.episodes import Episodes
+from workbench.analysis.domains import has_documents, has_episodes
+from workbench.analysis.holding_out import held_out_parts
+from workbench.runs.given import origin_of
+from workbench.runs.origins import CorpusOrigin, Given, Resampled, Sample
+from workbench.samples import load_sample
+from workbench.support.arrays import Array
+from workbench.text.corpus.documents import TextCorpus, corpus_of
+from workbench.text.pieces.counts import PieceCounts
+
+Corpus = TextCorpus | PieceCounts | Episodes
+
+_SAMPLE_STEPS = 60
+_SAMPLE_CHARS = 200
+
+
+def has_samples(corpus: Corpus) -> TypeGuard[TextCorpus | Episodes]:
+    """Whether it holds documents or episodes, and not only counts."""
+    return has_episodes(corpus) or has_documents(corpus)
+
+
+def episodes_of(corpus: Corpus) -> Episodes:
+    """For a corpus that an action tokenizer is measured on."""
+    if not has_episodes(corpus):
+        raise ValueError("An action tokenizer is measured on episodes, not on text. Load some under Corpus.")
+    return corpus
+
+
+@dataclass(frozen=True)
+class Data:
+    """A corpus, its parts, and where it came from."""
+
+    corpus: Corpus
+    training: Corpus
+    held_out: Corpus | None = None
+    origin: CorpusOrigin = Given()
+    share: float = 0  # of the corpus that is held out
+    is_foreign: bool = False  # whether the held-out data is a corpus of its own
+    unmeasured: "Data | None" = field(default=None, compare=False)  # what was loaded before this was measured on
+
+    @classmethod
+    def split(cls, corpus: Corpus, share: float, origin: CorpusOrigin) -> "Data":
+        training, held_out = held_out_parts(corpus, share)
+        return cls(corpus, training, held_out, origin, 0 if held_out is None else share)
+
+    @classmethod
+    def default(cls, share: float) -> "Data":
+        return cls.split(load_sample(), share, Sample())
+
+    def resumed_on(self, training: object) -> "Data":
+        """A run of an earlier release goes on with the part that it had, and is measured on the rest."""
+        if not has_documents(training) or training is self.training:
+            return self
+        if not self.share or self.is_foreign:
+            return replace(self, training=training)
+        return replace(self, training=training, held_out=corpus_of(training.contents.other_side()))
+
+    @property
+    def is_split_as_whole(self) -> bool:
+        """Whether its share is held out with `by_group=False`."""
+        return bool(self.share) and has_documents(self.training) and not self.training.contents.is_split_by_group
+
+    def with_share(self, share: float, training: object = None) -> "Data":
+        """As a run split it. What it was told to measure on stays."""
+        own = Data.split(self.corpus, share, self.origin).resumed_on(training)
+        return replace(own, held_out=self.held_out, is_foreign=True, unmeasured=own) if self.is_foreign else own
+
+    def unsplit(self) -> "Data":
+        return Data(self.corpus, self.corpus, origin=self.origin)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the corpus came from a cell, so that the form cannot load it again."""
+        return self.origin == Given()
+
+    @cached_property
+    def stated_origin(self) -> CorpusOrigin:
+        """As code can state it."""
+        return origin_of(self.corpus) if self.is_given else self.origin
+
+    def resampled(self, fps: float, kinds: Mapping[str, Any]) -> "Data":
+        episodes = episodes_of(self.corpus).resampled(fps, **kinds)
+        return Data(episodes, episodes, origin=Resampled(self.stated_origin, fps, kinds))
+
+    def has_corpus_of(self, other: "Data") -> bool:
+        if self.corpus is other.corpus:
+            return True
+        return not self.is_given and self.origin == other.origin
+
+    @property
+    def judged(self) -> Corpus:
+        """What metrics are measured on."""
+        return self.training if self.held_out is None else self.held_out
+
+    @property
+    def whole(self) -> Corpus:
+        """What groups and examples are taken from."""
+        return self.judged if self.is_foreign else self.corpus
+
+    @property
+    def judged_name(self) -> str:
+        return "whole corpus" if self.held_out is None else "held-out data"
+
+    def judged_text(self, n_chars: int) -> str:
+        """The start of what metrics are measured on, or nothing if that holds no documents."""
+        return self.judged.preview(n_chars) if has_documents(self.judged) else ""
+
+    @cached_property
+    def sample(self) -> str | Array:
+        """A few lines of text, or the start of an episode."""
+        if has_episodes(self.judged):
+            return self.judged[0][:_SAMPLE_STEPS]
+        return _opening_words(self.judged_text(10 * _SAMPLE_CHARS))
+
+
+Loaded = Data | Mapping[str, Data]
+"""One corpus, or one for each of several robots."""
+
+
+def each_of(loaded: Loaded) -> Mapping[str, Data]:
+    """By robot. One corpus has an empty name."""
+    return {"": loaded} if isinstance(loaded, Data) else loaded
+
+
+def training_of(loaded: Loaded) -> Corpus | dict[str, Episodes]:
+    if isinstance(loaded, Data):
+        return loaded.training
+    return {robot: episodes_of(data.training) for robot, data in loaded.items()}
+
+
+def corpus_of_all(loaded: Loaded) -> Corpus | dict[str, Episodes]:
+    if isinstance(loaded, Data):
+        return loaded.corpus
+    return {robot: episodes_of(data.corpus) for robot, data in loaded.items()}
+
+
+def _opening_words(text: str) -> str:
+    """From the first line that begins a sentence, on one line, and cut at a space."""
+    lines = [line.strip() for line in text.splitlines()]
+    first = next((at for at, line in enumerate(lines) if _begins_a_sentence(line)), 0)
+    joined = " ".join(line for line in lines[first:] if line)
+    if len(joined) <= _SAMPLE_CHARS:
+        return joined
+    last_space = joined.rfind(" ", 0, _SAMPLE_CHARS)
+    return joined[: max(last_space, _SAMPLE_CHARS // 2)]
+
+
+def _begins_a_sentence(line: str) -> bool:
+    return len(line) > 30 and line[0].isalpha() and not line[0].islower()

@@ -1,0 +1,93 @@
+"""Bringing a tokenizer together with what is loaded, be that one corpus or several robots' recordings."""
+
+from collections.abc import Iterable, Mapping
+
+from workbench.actions.episodes import Episodes
+from workbench.actions.sharing import SharedTokenizer
+from workbench.analysis.domains import has_episodes, is_shared, is_text
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.trainer import Trainer
+from workbench.runs.fitting import check_can_read, warn_of_misses
+from workbench.runs.origins import Kept, Resumed
+from workbench.runs.resuming import resume_on_part
+from workbench.runs.robots import robot_of
+from workbench.support.checks import one_of
+from workbench.support.warnings import warn
+from workbench.widgets.data import Data, Loaded, corpus_of_all, each_of
+from workbench.widgets.session import Session, viewable
+
+
+def by_robot_of(shared: SharedTokenizer, corpus: object) -> dict[str, Episodes]:
+    """One recording is given to the robot that it suits."""
+    if isinstance(corpus, dict):
+        return {one_of("the robot", robot, shared.robots): episodes for robot, episodes in corpus.items()}
+    robot = robot_of(shared, corpus) if has_episodes(corpus) else None
+    if robot is None or not has_episodes(corpus):
+        raise ValueError(f"It is not clear which of the robots {', '.join(shared.robots)} that corpus is of.")
+    return {robot: corpus}
+
+
+def data_for(tokenizer: Tokenizer, session: Session) -> Loaded | None:
+    """What is loaded, as far as the tokenizer can read it; or else, for text, a sample."""
+    if is_shared(tokenizer):
+        return _robots_for(tokenizer, each_of(session.loaded or {})) or None
+    if session.data is not None and _can_read(viewable(tokenizer), session.data, "The loaded corpus"):
+        return session.data
+    return Data.default(0.1) if is_text(tokenizer) else None
+
+
+def resume_on(
+    tokenizer: Tokenizer, loaded: Loaded, likely: Iterable[float] = ()
+) -> tuple[Loaded, Trainer[Tokenizer], float] | None:
+    """If its run was trained on part of what is loaded: that, split as it was; the run; and the held-out share."""
+    shares = [*(data.share for data in each_of(loaded).values()), *likely]
+    found = resume_on_part(tokenizer, corpus_of_all(loaded), shares)
+    if found is None:
+        return None
+    trainer, share = found
+    if isinstance(loaded, Data):
+        return loaded.with_share(share, trainer.history.task.corpus), trainer, share
+    return {robot: data.with_share(share) for robot, data in loaded.items()}, trainer, share
+
+
+def open_kept(session: Session, name: str) -> None:
+    """As a run that can go on, if its corpus is loaded."""
+    tokenizer = session.kept_whole[name]
+    loaded = data_for(tokenizer, session)
+    if loaded and (found := resume_on(tokenizer, loaded)):
+        session.start(found[0], found[1], Resumed(Kept(name)))
+    else:
+        session.open(loaded, tokenizer, Kept(name))
+
+
+def warn_of_all_misses(tokenizer: Tokenizer, loaded: Loaded, remedy: str) -> None:
+    for robot, data in each_of(loaded).items():
+        warn_of_misses(
+            viewable(tokenizer, robot), data.whole, remedy, f"the robot {robot!r}" if robot else "this corpus"
+        )
+
+
+def _robots_for(shared: SharedTokenizer, loaded: Mapping[str, Data]) -> dict[str, Data]:
+    found: dict[str, Data] = {}
+    for name, data in loaded.items():
+        if not has_episodes(data.corpus):
+            continue
+        robot = name if name in shared.robots else robot_of(shared, data.corpus)
+        what = f"The recording of {name!r}" if name else "The loaded recording"
+        if robot is None or (robot != name and robot in {*loaded, *found}):
+            warn(f"{what} is put aside, as it is not clearly of one of the robots {', '.join(shared.robots)}.")
+        elif _can_read(viewable(shared, robot), data, what):
+            found[robot] = data
+    return found
+
+
+def _can_read(tokenizer: Tokenizer, data: Data, what: str) -> bool:
+    """Warns if the data is of the right kind, and yet of no use."""
+    try:
+        for corpus in (data.corpus, data.whole):
+            check_can_read(tokenizer, corpus)
+    except ValueError as error:
+        if is_text(tokenizer) != has_episodes(data.corpus):
+            warn(f"{what} is put aside. {error}")
+        return False
+    return True

@@ -1,0 +1,68 @@
+"""The part of the Corpus form that offers a recording's dimensions, to be marked with their kinds."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets as ui
+
+from workbench.actions.episodes import Episodes
+from workbench.options import KINDS
+from workbench.runs.kinds import MARKS, doubts_about, kind_by_dimension, toggled
+from workbench.widgets.elements import Html, field, row, show_if, ticks_html, warning
+from workbench.widgets.option_fields import OptionFields
+from workbench.widgets.wording import as_typed, in_labels
+
+_TITLE = "Dimensions"
+
+
+class KindsForm:
+    """The fields hold the choice. Ticks show it, and a click on one changes the fields."""
+
+    def __init__(self, settings: OptionFields, on_change: Callable[[], object]) -> None:
+        self._settings = settings
+        self._fields = {option.name: settings.widgets[option.name] for option in KINDS}
+        self.mark = field(ui.Dropdown, "A tick marks", 220, options={title: name for name, title in MARKS.items()})
+        self.ticks = Html(self._on_tick)
+        self.remark = Html()
+        self.widget = ui.VBox(
+            [row(self.mark, *self._fields.values()), self.ticks, self.remark], layout={"grid_gap": "6px"}
+        )
+        self._episodes: Episodes | None = None
+        self._shown: object = None
+        for widget in self._fields.values():
+            widget.observe(lambda _: on_change(), "value")
+
+    def show(self, episodes: Episodes | None) -> bool:
+        """Without episodes to go by, the kinds can only be typed. Returns whether it has new doubts about them."""
+        self._episodes = episodes
+        show_if(episodes, self.mark, self.ticks, self.remark)
+        subject = (episodes, [widget.value for widget in self._fields.values()])
+        if episodes is None or subject == self._shown:
+            return False
+        self._shown = subject
+        try:
+            kinds = kind_by_dimension(episodes, self._chosen())
+            doubts = doubts_about(episodes, self._chosen())
+        except ValueError as error:
+            kinds = {}
+            doubts = [str(error)]
+        ticks = []
+        for dim, name in enumerate(episodes.names):
+            ticks.append((f"{dim} {name}: {kinds[dim]}" if dim in kinds else f"{dim} {name}", str(dim)))
+        self.ticks.value = ticks_html(_TITLE, ticks, set(map(str, kinds)))
+        self.remark.value = "".join(warning(in_labels(doubt)) for doubt in doubts)
+        return bool(doubts)
+
+    def _chosen(self) -> Mapping[str, Any]:
+        return self._settings.chosen(KINDS)
+
+    def _on_tick(self, clicked: str) -> None:
+        if self._episodes is None:
+            return
+        try:
+            kinds = toggled(self._episodes, self._chosen(), int(clicked), self.mark.value)
+        except ValueError as error:
+            self.remark.value = warning(in_labels(str(error)))
+            return
+        for name, widget in self._fields.items():
+            widget.value = as_typed(kinds[name])

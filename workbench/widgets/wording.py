@@ -1,0 +1,54 @@
+"""The library's messages, with the form's labels in place of its keywords."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+
+from workbench import options
+from workbench.core.records import Option
+from workbench.option_names import reworded
+from workbench.option_stages import all_options
+
+_OTHER_LABELS = {"vocab_size": "to size", "planned_vocab_size": "to size", "separator": "After each document"}
+_VALUES = {"True": "yes", "False": "no", "None": "none"}
+_PASSING = re.compile(r"\b([Pp])ass (?:(that as|its) )?(“[^”]*”)( with\b)?")
+_CALLS = {
+    "see Episodes.resampled": "bring them to one with “Resample to (fps)”, under “More settings”",
+    'pass them as make_trainer({"one": these, "other": those})': "add each under “Several robots”",
+}
+
+
+def in_labels(message: str, preferred: Iterable[Option] = ()) -> str:
+    """Where two fields have one keyword, those `preferred` are meant."""
+    labels = {option.name: option.label for option in (*options.OPENING, *all_options().values(), *preferred)}
+    names = {name: f"“{label}”" for name, label in (_OTHER_LABELS | labels).items()}
+    message = reworded(message, names, lambda name, value: f"{name} ({_value_as_typed(value)})")
+    for call, advice in _CALLS.items():
+        message = message.replace(call, advice)
+    return _PASSING.sub(_as_setting, message)
+
+
+def as_typed(value: object) -> str:
+    """As the field of a number, of dimensions, of rotations or of thresholds takes it."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{as_typed(key)}={each}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value)
+
+
+def _value_as_typed(source: str) -> str:
+    """Texts stay as Python writes them, since their quotes show where they end."""
+    try:
+        value = ast.literal_eval(source)
+    except (ValueError, SyntaxError):
+        return source
+    if isinstance(value, list | dict) and value and not any(isinstance(each, str) for each in value):
+        return as_typed(value)
+    return _VALUES.get(source, source)
+
+
+def _as_setting(found: re.Match[str]) -> str:
+    verb = "Set" if found[1] == "P" else "set"
+    ending = " to that" if found[2] == "that as" else " to" if found[4] else ""
+    return f"{verb} {found[3]}{ending}"
