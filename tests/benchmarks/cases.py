@@ -13,7 +13,6 @@ from pathlib import Path
 
 VOCAB_SIZE = 32_768
 GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-SENTENCE = "The quick brown fox jumps over the lazy dog, twice."
 RESULT = {}
 
 
@@ -37,9 +36,26 @@ def digest(value):
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
+def merge_as_pair(merge):
+    """A step that admits a character counts as -1 and its code point."""
+    if merge.char is not None:
+        return -1, ord(merge.char)
+    return merge.left, merge.right
+
+
+def peak_megabytes():
+    """Of this process alone: getrusage would count the parent's memory too. 0 where there is no /proc."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return 0
+    kibibytes = status.read_text().split("VmHWM:")[1].split()[0]
+    return int(kibibytes) / 976.6
+
+
 def documents(path):
     """64 KB each, cut between characters."""
-    data, start = Path(path).read_bytes(), 0
+    data = Path(path).read_bytes()
+    start = 0
     while start < len(data):
         stop = start + 65_536
         while stop < len(data) and data[stop] & 0xC0 == 0x80:
@@ -52,10 +68,11 @@ def train(path, imported=False, **settings):
     import workbench as wb
 
     if imported:
-        import workbench.text.bpe.trainer
+        _ = wb.TextTrainer, wb.load_text  # each is imported on first use
     with clock():
         tokenizer = wb.TextTrainer(wb.load_text(path), **settings).train(VOCAB_SIZE).tokenizer()
-    return digest(tokenizer._rules[["left", "right"]].tolist())
+    RESULT["megabytes"] = peak_megabytes()  # listing the merges is not part of training
+    return digest([merge_as_pair(merge) for merge in tokenizer.merges])
 
 
 def train_gigabpe(path):
@@ -89,12 +106,12 @@ def train_rustbpe(path):
 def train_tokenizers(path):
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-    tokenizer, alphabet = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel.alphabet()
+    tokenizer = Tokenizer(models.BPE())
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     with clock():
-        tokenizer.train(
-            [path], trainers.BpeTrainer(vocab_size=VOCAB_SIZE, initial_alphabet=alphabet, show_progress=False)
-        )
+        trainer = trainers.BpeTrainer(vocab_size=VOCAB_SIZE, initial_alphabet=alphabet, show_progress=False)
+        tokenizer.train([path], trainer)
 
 
 def step(path):
@@ -121,31 +138,28 @@ def encoder(library, folder):
 
         tokenizer = gigatoken.Tokenizer(f"{folder}/tokenizer.json")
         calls = tokenizer.encode, tokenizer.encode_batch
+    elif library == "sentencepiece":
+        import sentencepiece
+
+        tokenizer = sentencepiece.SentencePieceProcessor(f"{folder}/tokenizer.model")
+        calls = tokenizer.encode, tokenizer.encode
     else:
         import tiktoken.load
-        from tiktoken_ext.openai_public import r50k_pat_str
 
         ranks = tiktoken.load.load_tiktoken_bpe(f"{folder}/tokenizer.tiktoken")
-        special = {"<|endoftext|>": 50256}
-        tokenizer = tiktoken.Encoding("gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens=special)
-        calls = (
-            tokenizer.encode if library == "tiktoken" else tokenizer.encode_ordinary,
-            tokenizer.encode_ordinary_batch,
-        )
+        pattern = Path(folder, "pattern.txt").read_text("utf-8")
+        tokenizer = tiktoken.Encoding("peer", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+        calls = tokenizer.encode_ordinary, tokenizer.encode_ordinary_batch
     calls[0]("word")
     return calls
 
 
 def encode_batch(library, folder, path):
-    texts, encode = list(documents(path)), encoder(library, folder)[1]
+    texts = list(documents(path))
+    _, encode = encoder(library, folder)
     with clock():
         rows = encode(texts)
     return f"{sum(map(len, rows)):,} ids"
-
-
-def encode_sentence(library, folder):
-    encode = encoder(library, folder)[0]
-    median_seconds(lambda: encode(SENTENCE), 20_000)
 
 
 def one_piece(path, n_bytes, what, repeated):
@@ -169,10 +183,9 @@ def actions(path, scheme, encode=False):
 
     cells = np.load(path)
     bins = (17, 17, 17, 41, 41, 41, 2)
+    make_trainer = wb.SetBPETrainer if scheme == "set_bpe" else wb.FlatBPETrainer  # which imports it
     with clock():
-        serializer = (
-            (wb.SetBPETrainer if scheme == "set_bpe" else wb.FlatBPETrainer)(cells, bins=bins).train(4096).tokenizer()
-        )
+        serializer = make_trainer(cells, bins=bins).train(4096).tokenizer()
     if encode:
         chunks = cells[:, :192].reshape(-1, 16, 7)
         with clock():
@@ -188,35 +201,11 @@ def start(merge):
             wb.TextTrainer(wb.load_sample()).step()
 
 
-def panel(path, title, gesture):
-    """The kernel's side: from the click until the view's first redraw has been sent."""
-    sys.path[0] = str(Path(__file__).parents[1])
-    import random
-    import threading
-
-    from widgets.driver import Driver
-
-    import workbench as wb
-
-    driver = Driver(wb.load_text(path))
-    driver.run(VOCAB_SIZE)
-    view, drawn, draw, choices = driver.view(title), threading.Event(), driver.context.draw, random.Random(0)
-    driver.context.draw = lambda: (draw(), drawn.set())
-    gestures = {
-        "step": lambda: driver.click("Step", settle=False),
-        "scrub": lambda: setattr(driver.toolbar.timeline, "value", choices.randrange(VOCAB_SIZE - 256)),
-        "search": lambda: setattr(
-            view.search, "value", view.search.value[-1:] + choices.choice("etaoin".replace(view.search.value[-1:], ""))
-        ),
-        "click": lambda: view.choose(str(choices.randrange(256, VOCAB_SIZE))),
-    }
-    median_seconds(lambda: (drawn.clear(), gestures[gesture](), drawn.wait()), 41)
-    assert not driver.message, driver.message
-    driver.panel.close()
+def main(cases):
+    RESULT["check"] = cases[sys.argv[1]](**json.loads(sys.argv[2]))
+    RESULT.setdefault("megabytes", peak_megabytes())
+    print(json.dumps(RESULT))
 
 
 if __name__ == "__main__":
-    RESULT["check"] = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
-    status = Path("/proc/self/status")  # getrusage would count the parent's memory too
-    RESULT["megabytes"] = int(status.read_text().split("VmHWM:")[1].split()[0]) / 976.6 if status.exists() else 0
-    print(json.dumps(RESULT))
+    main(globals())

@@ -1,0 +1,148 @@
+"""Measurements of real models and of the variants of BPE. They are run as those of `cases.py` are."""
+
+import json
+import re
+from pathlib import Path
+
+from cases import RESULT, VOCAB_SIZE, clock, documents, encoder, main, median_seconds, peak_megabytes
+
+TRANSITION = 26_000
+
+
+def sentences(library, folder, path):
+    """3,000 different ones, ten times over."""
+    pattern = re.compile(r"[A-Z][a-z][^.\n]{30,110}\.")
+    found = [sentence for text in list(documents(path))[::7] for sentence in pattern.findall(text)[:40]]
+    texts = list(dict.fromkeys(found))[:3000] * 10
+    encode, _ = encoder(library, folder)
+    with clock():
+        for text in texts:
+            encode(text)
+    RESULT["seconds"] /= len(texts)
+
+
+def with_pattern(path, pattern, what):
+    """The pattern is compiled on the clock."""
+    import regex
+
+    import workbench as wb
+
+    wb.TextTrainer(["warm up"]).train(258).tokenizer().encode_batch(["warm"])
+    split = pattern if pattern.isalnum() else regex.compile(pattern)
+    with clock():
+        counts = wb.count_pieces(wb.load_text(path), split=split)
+    if what == "encode":
+        tokenizer = wb.TextTrainer(counts).train(VOCAB_SIZE).tokenizer()
+        texts = list(documents(path))
+        with clock():
+            tokenizer.encode_batch(texts)
+
+
+def go_back(path, what):
+    import workbench as wb
+
+    trainer = wb.TextTrainer(wb.load_text(path)).train(VOCAB_SIZE)
+    places = iter(range(trainer.n_merges - 100, 0, -100))
+    if what == "rewind":
+        median_seconds(lambda: trainer.rewind(next(places)).step(), 9)
+    else:
+        median_seconds(lambda: trainer.candidates(n_merges=next(places)), 9)
+
+
+def train_large(path, vocab_size, library="workbench", **settings):
+    if library == "gigabpe":
+        import gigabpe
+
+        with clock():
+            gigabpe.train_bpe([path], vocab_size=vocab_size, pretokenizer="bytelevel")
+        return None
+    from workbench import TextTrainer, load_text
+
+    with clock():
+        trainer = TextTrainer(load_text(path), **settings).train(vocab_size)
+    return f"{len(trainer.history.task.material.pieces):,} distinct pieces"
+
+
+def superwords_saving(path):
+    import workbench as wb
+
+    texts = list(documents(path))
+    training = [text for number, text in enumerate(texts) if number % 20]
+    lengths = []
+    for transition in (None, TRANSITION):
+        with clock():
+            trainer = wb.TextTrainer(training, split="o200k", superwords_from=transition).train(VOCAB_SIZE)
+        lengths.append(sum(map(len, trainer.tokenizer().encode_batch(texts[::20]))))
+    return f"{1 - lengths[1] / lengths[0]:.1%} fewer held-out tokens"
+
+
+def parity(folder, library):
+    """The first 500 lines of each language are the parallel text."""
+    paths = sorted(Path(folder).iterdir())
+    training = {path.stem: list(filter(None, path.read_text("utf-8").split("\n"))) for path in paths}
+    parallel = {name: lines[:500] for name, lines in training.items()}
+    if library == "workbench":
+        from workbench import TextTrainer
+
+        with clock():
+            TextTrainer(training, balance=parallel, ties="huggingface").train(VOCAB_SIZE)
+        return
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.ParityBpeTrainer(num_merges=VOCAB_SIZE - 256, initial_alphabet=alphabet, show_progress=False)
+    with clock():
+        trainer.train_from_iterator(tokenizer, list(map(iter, training.values())), list(map(iter, parallel.values())))
+
+
+def make_large_model(base, path, folder):
+    """As Gemma's: 262,144 tokens, 6,000 of them added, and a merge for every way to split a token."""
+    import workbench as wb
+
+    base = wb.load_tokenizer(base)
+    with clock():
+        tokenizer = wb.TextTrainer(wb.load_text(path), base=base).train(262_144 - 6000).tokenizer()
+    file = tokenizer.with_special_tokens([f"<unused{n}>" for n in range(6000)]).export(folder, "huggingface")
+    payload = json.loads(file.read_text("utf-8"))
+    names = payload["model"]["vocab"]
+    splits = ((name[:at], name[at:]) for name in names if not name.startswith("<") for at in range(1, len(name)))
+    payload["model"]["merges"] = [pair for pair in splits if pair[0] in names and pair[1] in names]
+    file.write_text(json.dumps(payload, indent=2, ensure_ascii=False), "utf-8")
+
+
+def open_model(folder):
+    import workbench as wb
+
+    wb.ByteTokenizer().encode("warm")
+    with clock():
+        tokenizer = wb.load_tokenizer(folder)
+    return f"{tokenizer.vocab_size:,} tokens, {tokenizer.n_merges:,} merges"
+
+
+def decode(folder, path):
+    """10 MB. The check is the memory that decoding adds to the peak."""
+    import numpy as np
+
+    import workbench as wb
+
+    tokenizer = wb.load_tokenizer(folder)
+    texts = documents(path)
+    ids = np.concatenate([tokenizer.encode_batch([next(texts)])[0] for _ in range(153)])
+    before = peak_megabytes()
+    with clock():
+        tokenizer.decode(ids)
+    return f"{peak_megabytes() - before:.0f} MB more"
+
+
+def encode_to_file(folder, path, target):
+    import workbench as wb
+
+    tokenizer = wb.load_tokenizer(folder)
+    with clock():
+        tokenizer.encode_to_file(wb.load_text(path), target)
+
+
+if __name__ == "__main__":
+    main(globals())
