@@ -14,7 +14,13 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request, require_module):
+    if page.name in ("models.md", "policies.md"):
+        require_module("torch")
+    if page.name == "models.md":
+        request.getfixturevalue("hub_folder")("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
+    if page.name == "README.md":
+        request.getfixturevalue("hub_folder")("HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.chdir(tmp_path)
     scope = {}
     for example in examples(page):
@@ -22,6 +28,26 @@ def test_examples_run(page, tmp_path, monkeypatch):
     assert "wb" in scope
 
 
-def test_links_lead_to_files():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))]
-    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    file, _, anchor = link.partition("#")
+    target = page.parent / file if file else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_links_lead_to_files_and_headings():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^) ]+)\)", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
