@@ -342,3 +342,20 @@ def test_the_samples():
     assert (episodes.fps, episodes.names) == (20, ["x", "y", "z", "roll", "pitch", "yaw", "gripper"])
     assert list(map(len, episodes.groups.values())) == [14] * 3
     assert [len(path.read_text("utf-8").splitlines()) for path in (data / "languages").iterdir()] == [25] * 8
+
+
+@pytest.mark.parametrize("shape", [(5,), (5, 1)])
+def test_the_one_dimension_of_an_unnamed_array_is_numbered(tmp_path, shape):
+    np.save(tmp_path / "one.npy", np.zeros(shape))
+    np.savez(tmp_path / "two.npz", episode_0=np.zeros(shape), episode_1=np.ones(shape))
+    assert wb.load_actions(tmp_path / "one.npy").names == ["d0"]
+    assert wb.load_actions(tmp_path / "two.npz").names == ["d0"]
+
+
+def test_episodes_take_one_group_each():
+    arrays = np.zeros((3, 4, 2))
+    groups = wb.Episodes(arrays, groups=np.array(["pick", "place", "pick"])).groups
+    assert {name: len(members) for name, members in groups.items()} == {"pick": 2, "place": 1}
+    for wrong in (["pick"], ["a", "b", "c", "d"], "arm"):
+        with pytest.raises(ValueError, match="a name for each of the 3 episodes"):
+            wb.Episodes(arrays, groups=wrong)

@@ -62,7 +62,7 @@ class Episodes(Sequence[Array]):
         self._arrays = _checked_episodes(arrays, origins)
         self.names = checked_names(names, self._arrays[0].shape[1])
         self.fps = checked_fps(fps)
-        self._groups = list(groups or ["episodes"] * len(self))
+        self._groups = _checked_groups(groups, len(self))
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -208,6 +208,14 @@ def _checked_episodes(arrays: Iterable[ArrayLike], origins: Sequence[str] | None
                 'To share a vocabulary, pass them as make_trainer({"one": these, "other": those})'
             )
     return episodes
+
+
+def _checked_groups(groups: Sequence[str] | None, n_episodes: int) -> list[str]:
+    if groups is None or len(groups) == 0:
+        return ["episodes"] * n_episodes
+    if isinstance(groups, str) or len(groups) != n_episodes:
+        raise ValueError(f"groups must list a name for each of the {n_episodes:,} episodes, not {groups!r:.60}")
+    return list(groups)
 
 
 def _padded(actions: Array, n_steps: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.actions.readers.boundaries import Marks, as_labels, cut_table
 from workbench.actions.readers.columns import Markers, action_columns, find_markers
-from workbench.actions.readers.episode_groups import EpisodeGroup, episode_groups
+from workbench.actions.readers.episode_groups import UNNAMED, EpisodeGroup, episode_groups
 from workbench.actions.readers.joining import aligned
 from workbench.actions.readers.recording import Place, Recording, Request, check_columns, check_size, side_by_side
 from workbench.files.stored_arrays import StoredArray
@@ -42,7 +42,7 @@ def from_named_arrays(
     for own, group, columns in zip(places, groups, chosen, strict=True):
         values, names = side_by_side(own, {name: array.read() for name, array in columns.items()})
         first = next(iter(columns))
-        if names is None:
+        if names is None or first == UNNAMED:
             n_dims = values.shape[-1]
             stated = stated_names(group.paths[first]) or _listed_names(arrays, n_dims)
             names = stated if stated and len(stated) == n_dims else None

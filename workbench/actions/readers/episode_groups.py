@@ -10,7 +10,9 @@ from workbench.files.finding import natural_order
 
 _NUMBERED = re.compile(rf"(arr|{EPISODE_WORDS})[ _-]?\d+")
 _BODY_PART = re.compile(r".*(robot|agent|arm|hand|finger|gripper|leg|joint|motor)[ _-]?\d+")
-_ONLY_COLUMN = "the array"
+
+UNNAMED = "the array"
+"""What messages call an array that has no name of its own as a column."""
 
 
 class EpisodeGroup(NamedTuple):
@@ -100,4 +102,4 @@ def _array_per_episode(paths: list[str], patterns: Sequence[str]) -> list[Episod
         chosen = chosen or (numbered if len(numbered) == len(paths) else [])
     if len({path.rpartition("/")[0] for path in chosen}) > 1:
         return []
-    return [EpisodeGroup(path, {_ONLY_COLUMN: path}, None) for path in sorted(chosen, key=natural_order)]
+    return [EpisodeGroup(path, {UNNAMED: path}, None) for path in sorted(chosen, key=natural_order)]

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.actions.readers.arrays import from_named_arrays
+from workbench.actions.readers.episode_groups import UNNAMED
 from workbench.actions.readers.recording import Recording, Request
 from workbench.files.opening import open_arrays
 from workbench.files.stored_arrays import StoredNpz, in_memory
@@ -17,4 +18,4 @@ def read_numpy(path: Path, request: Request) -> Recording:
             return from_named_arrays(path, StoredNpz(loaded), request)
         if request.column is not None:
             raise ValueError(f"{path} is a single array, so it has no column {request.column!r}; leave column= out")
-        return from_named_arrays(path, {"the array": in_memory(loaded)}, request)
+        return from_named_arrays(path, {UNNAMED: in_memory(loaded)}, request)
