@@ -98,3 +98,10 @@ def test_settings_are_for_all_or_by_robot():
 def test_unlike_rates_are_warned_of():
     with pytest.warns(UserWarning, match=r"rates differ \(arm 20, cart 5 fps\)"):
         wb.make_trainer({"arm": ROBOTS["arm"], "cart": ROBOTS["cart"].resampled(5)}, "tube")
+
+
+def test_every_robot_gets_all_of_an_iterator():
+    walks = np.random.default_rng(0).normal(size=(2, 1, 20, 2))
+    recordings = {"left": wb.load_actions(walks[0]), "right": wb.load_actions(walks[1])}
+    quantizers = wb.make_trainer(recordings, "tube", deltas=iter([0])).quantizers
+    assert [list(each.kinds) for each in quantizers.values()] == [["delta", "value"]] * 2

@@ -165,3 +165,10 @@ def test_a_sweep_keeps_values_that_are_spelled_alike():
     trained = analysis.sweep(["slow slower"], {"base": bases}, vocab_size=259)
     assert [each.token_label(256) for each in trained.values()] == ["lo", "gh"]
     assert list(analysis.sweep(TEXT, {"vocab_size": [257, 257]}, vocab_size=1)) == ["vocab_size=257"]
+
+
+def test_every_run_of_a_sweep_gets_all_of_an_iterator():
+    splits = {"split": ["gpt2", None]}
+    for_all = wb.analysis.sweep(["low lower"], splits, vocab_size=258, special_tokens=iter(["<s>"]))
+    in_grid = wb.analysis.sweep(["low lower"], splits | {"special_tokens": [iter(["<s>"])]}, vocab_size=258)
+    assert [list(each.special_tokens) for each in [*for_all.values(), *in_grid.values()]] == [["<s>"]] * 4

@@ -12,6 +12,7 @@ from workbench.analysis.domains import Corpus, has_documents
 from workbench.analysis.metrics import summary
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import scheme_named
+from workbench.support.checks import reusable
 from workbench.support.threads import map_on
 from workbench.training import make_trainer
 
@@ -41,7 +42,8 @@ def sweep(
         options_of_any.update(scheme_named(scheme).option_names)
 
     jobs = {}
-    grid = {key: list(values) for key, values in grid.items()}  # an array would give new objects at each reading
+    settings = {key: reusable(value) for key, value in settings.items()}
+    grid = {key: list(map(reusable, values)) for key, values in grid.items()}  # an array's items are new each time
     for values in product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         foreign = set()

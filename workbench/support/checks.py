@@ -1,6 +1,6 @@
 """The checks that a caller's values pass before any kernel runs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from numbers import Integral
 
 import workbench
@@ -54,6 +54,11 @@ def check_vocab_atoms(n_atoms: int, place: str) -> None:
 def as_plain(value: object) -> object:
     """An array or a tensor as lists of Python numbers. Anything else is returned as it is."""
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def reusable(value: object) -> object:
+    """An iterator as a list, for a setting that is read more than once. Anything else is returned as it is."""
+    return list(value) if isinstance(value, Iterator) else value
 
 
 def id_list(ids: object, first_position: int = 0) -> list[int]:

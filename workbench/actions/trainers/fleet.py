@@ -11,7 +11,7 @@ from workbench.actions.serializers.base import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array
-from workbench.support.checks import one_of
+from workbench.support.checks import one_of, reusable
 from workbench.support.warnings import collecting_warnings, warn
 
 Fitted = TypeVar("Fitted", bound=BaseQuantizer)
@@ -73,6 +73,7 @@ def several_robots(
     if rates and max(rates.values()) > _SIMILAR_RATES * min(rates.values()):
         listed = ", ".join(f"{name} {fps:g}" for name, fps in rates.items())
         warn(f"the robots' rates differ ({listed} fps), so a step is not one length of time; see Episodes.resampled")
+    settings = {name: reusable(value) for name, value in settings.items()}
     quantizers = {}
     for name, episodes in recordings.items():
         with _naming(name):
