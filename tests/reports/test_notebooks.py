@@ -1,8 +1,10 @@
 """The notebooks under plain papermill."""
 
+import asyncio
 import html
 import json
 import re
+import signal
 from pathlib import Path
 
 import nbformat
@@ -10,6 +12,9 @@ import papermill
 import pytest
 from commands import workbench
 from plotly.offline import get_plotlyjs
+
+from workbench.reports.kernel import OwnKernel
+from workbench.reports.own_output import is_report_file
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 FIGURES = {
@@ -85,3 +90,32 @@ def test_a_failed_report_says_why_in_a_line_and_keeps_the_earlier_one(tmp_path):
         "Error: --vocab-size 10 is smaller than the alphabet and special tokens; ask for at least 256"
     ]
     assert [(path.name, path.read_text()) for path in (tmp_path / "out").iterdir()] == [("report.html", "earlier")]
+
+
+def test_a_reports_kernel_is_shut_down_without_an_interrupt():
+    signals = []
+
+    class Watched(OwnKernel):
+        async def _async_signal_kernel(self, signum):
+            signals.append(signum)
+
+    async def start_interrupt_and_shut_down():
+        kernel = Watched()
+        await kernel.start_kernel()
+        await kernel._async_interrupt_kernel()
+        await kernel.shutdown_kernel()
+
+    asyncio.run(start_interrupt_and_shut_down())
+    assert signals.count(signal.SIGINT) == 1
+
+
+@pytest.mark.parametrize("source", sorted((NOTEBOOKS / "reports").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_copy_of_any_executed_report_is_known_for_ours_until_a_cell_is_added(source, tmp_path):
+    run = {"input_path": str(source), "output_path": "/tmp/tmpabcd1234/report.ipynb"}
+    notebook = {"metadata": {"papermill": run}, "cells": [{"metadata": {"papermill": {}}}]}
+    copy = tmp_path / "report.ipynb"
+    copy.write_text(json.dumps(notebook))
+    assert is_report_file(copy)
+    notebook["cells"].append({"metadata": {}})
+    copy.write_text(json.dumps(notebook))
+    assert not is_report_file(copy)

@@ -27,7 +27,7 @@ def _is_executed_by_us(path: Path) -> bool:
     """Papermill notes where it read and wrote a notebook, and the times of each cell. We have it write aside."""
     notebook = read_json(path)
     run = notebook["metadata"]["papermill"]
-    is_our_notebook = re.search(r"notebooks[/\\]reports[/\\](text|actions|compare)\.ipynb\Z", run["input_path"])
+    is_our_notebook = re.search(r"notebooks[/\\]reports[/\\](text|actions|compare|robots)\.ipynb\Z", run["input_path"])
     was_written_aside = re.search(r"[/\\]tmp\w{8}[/\\]report\.ipynb\Z", run["output_path"])
     has_only_our_cells = all("papermill" in cell["metadata"] for cell in notebook["cells"])
     return bool(is_our_notebook and was_written_aside and has_only_our_cells)
