@@ -19,11 +19,18 @@ from workbench.support.warnings import warn
 from workbench.text.formats import BARE_MERGES, FORMATS
 
 if TYPE_CHECKING:
-    from workbench import ActionTokenizer, BPESerializer, BPETokenizer, LongestMatchTokenizer, SetBPESerializer
+    from workbench import (
+        ActionTokenizer,
+        BPESerializer,
+        BPETokenizer,
+        LongestMatchTokenizer,
+        SetBPESerializer,
+        SharedTokenizer,
+    )
     from workbench.text.formats.reading import Given
     from workbench.text.pipeline.splitting import Split
 
-    Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SetBPESerializer | BPESerializer
+    Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SharedTokenizer | SetBPESerializer | BPESerializer
 
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".tsv", ".bpe", ".model", ".tiktoken")
 _HUB_FILES = "|".join(

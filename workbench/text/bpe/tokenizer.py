@@ -224,5 +224,5 @@ class ByteTokenizer(BPETokenizer):
 
     @property
     def max_seq_len(self) -> int | None:
-        """The default `max_length` of `batch`."""
+        """The default `max_length` of `batch`. An edited or pruned copy is a `BPETokenizer`, which has none."""
         return self._max_length
