@@ -12,7 +12,7 @@ import workbench as wb
 from workbench.text.corpus import sources
 from workbench.text.patterns.named import PATTERNS
 from workbench.text.pieces import counting
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 pytestmark = pytest.mark.kernels
 

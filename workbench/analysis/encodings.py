@@ -13,7 +13,7 @@ from workbench.core.tokens import Tokens
 from workbench.support.utf8 import utf8
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.word_edges import WordEdges
 
 if TYPE_CHECKING:

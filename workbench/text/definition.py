@@ -9,7 +9,7 @@ import numpy as np
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError
 from workbench.text.pipeline.added_tokens import AddedToken, Asked
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary.piece_encoder import PieceEncoder
 from workbench.text.vocabulary.table import TextVocabulary
 

@@ -11,7 +11,7 @@ from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError, check_vocab_atoms
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import AddedToken
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary.alphabets import BYTES, Alphabet
 from workbench.text.vocabulary.table import TextVocabulary
 

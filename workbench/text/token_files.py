@@ -22,7 +22,7 @@ from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.corpus.folders import offsets_path
 from workbench.text.corpus.sources import Stream
-from workbench.text.pipeline.stages import BLOCK_BYTES, Pipeline
+from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 from workbench.text.pipeline.streaming import Portion, cut_within, portions
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from workbench.text.corpus.documents import TextCorpus
 from workbench.text.pieces.counting import count_groups
 from workbench.text.pieces.counts import Counted, PieceCounts
 from workbench.text.pieces.mixing import groups_meant
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 SavedParallel = Mapping[str, Mapping[str, int]] | None
 """By training group, each piece of its parallel text and its count. None if that is the training text itself."""

@@ -15,7 +15,7 @@ from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
 from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.pipeline.stages import BLOCK_BYTES
+from workbench.text.pipeline.pipeline import BLOCK_BYTES
 
 
 def encode_with_dropout(

@@ -8,7 +8,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import ROLES, AddedToken, Asked
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 
 def with_special_tokens(definition: Definition, asked: Asked) -> Definition:

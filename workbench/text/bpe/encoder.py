@@ -21,8 +21,8 @@ from workbench.text.pieces.counting import counts_for
 from workbench.text.pieces.counts import PieceCounts
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.cutter import Cutter
+from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.pipeline.stage import TextStage
-from workbench.text.pipeline.stages import BLOCK_BYTES
 
 
 class BPEEncoder(TextEncoder):

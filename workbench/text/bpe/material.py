@@ -11,7 +11,7 @@ from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.pieces.counting import count_groups, count_words, counts_for
 from workbench.text.pieces.counts import PieceCounts, total
 from workbench.text.pieces.tally import fingerprint
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 Trainable = TextCorpus | PieceCounts | Iterable[str] | Mapping[str, Iterable[str]] | Mapping[str, PieceCounts] | None
 Groups = Mapping[str, PieceCounts]

@@ -13,8 +13,8 @@ from workbench.support.limits import MAX_TRAINING_ATOMS
 from workbench.support.memory import available_bytes
 from workbench.text.corpus.documents import TextCorpus
 from workbench.text.definition import Definition
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stages import Pipeline
 
 _WIDE = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"
 _WIDE_WITH_MARK = r"\p{N}{1,3}|▁?[^\s▁\p{L}\p{N}]{2,}[\r\n/]*|▁+(?![^\s▁])"

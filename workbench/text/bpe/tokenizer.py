@@ -19,8 +19,8 @@ from workbench.text.definition import Definition
 from workbench.text.formats import BPE_FORMATS
 from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
 from workbench.text.pipeline.normalizers import Normalizer, as_argument
+from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.pipeline.stages import ChatTemplate, Pipeline
 from workbench.text.saved_form import describe
 from workbench.text.tokenizer import TextTokenizer
 from workbench.text.vocabulary.alphabets import BYTES

@@ -22,8 +22,8 @@ from workbench.text.pieces.counting import count_words
 from workbench.text.pieces.counts import PieceCounts
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokens, asked_for
 from workbench.text.pipeline.normalizers import Normalizer, normalizers_of
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.pipeline.stages import Pipeline
 from workbench.text.vocabulary.table import bytes_only
 
 

@@ -15,9 +15,9 @@ from workbench.support.warnings import warn
 from workbench.text.definition import Definition
 from workbench.text.pipeline import splits
 from workbench.text.pipeline.added_tokens import AddedToken, Asked
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
 from workbench.text.pipeline.stage import TextStage
-from workbench.text.pipeline.stages import Pipeline
 from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
 from workbench.text.vocabulary.table import TextVocabulary
 

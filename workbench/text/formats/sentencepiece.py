@@ -21,9 +21,9 @@ from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.decoders import Pieces
 from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Sought, TextStage
-from workbench.text.pipeline.stages import Pipeline
 from workbench.text.pipeline.word_edges import SPACE_MARK
 from workbench.text.vocabulary.alphabets import Alphabet
 from workbench.text.vocabulary.scores import rules_from_scores

@@ -13,10 +13,10 @@ from workbench.text.definition import Definition
 from workbench.text.formats import ranks, reading
 from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splits import Split
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Sought
-from workbench.text.pipeline.stages import Pipeline
 from workbench.text.vocabulary.table import TextVocabulary
 
 FILES = ()  # its names carry dates

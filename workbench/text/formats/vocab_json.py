@@ -9,7 +9,7 @@ from workbench.support.limits import MAX_COUNT
 from workbench.support.warnings import warn
 from workbench.text.definition import Definition
 from workbench.text.formats import reading, sniffing, writing
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary.alphabets import CHARACTERS
 from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS, UNK
 from workbench.text.vocabulary.table import TextVocabulary

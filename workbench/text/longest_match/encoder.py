@@ -14,7 +14,7 @@ from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.encoder import TextEncoder
 from workbench.text.longest_match.trie import Trie
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.stages import BLOCK_BYTES
+from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary.longest_match_ids import UNK
 
 

@@ -16,7 +16,7 @@ from workbench.text.definition import Definition
 from workbench.text.longest_match.engine import END, LongestMatchEngine
 from workbench.text.longest_match.tokenizer import LongestMatchTokenizer
 from workbench.text.longest_match.units import Units, count_units
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary.alphabets import CHARACTERS
 from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS
 from workbench.text.vocabulary.table import TextVocabulary

@@ -19,8 +19,8 @@ from workbench.text.pieces.tally import Tally
 from workbench.text.pipeline.added_tokens import SpecialTokens
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.normalizers import Normalizer
+from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 from workbench.text.pipeline.splitting import Split
-from workbench.text.pipeline.stages import BLOCK_BYTES, Pipeline
 from workbench.text.pipeline.streaming import Portion, cut_within, portions
 
 _MAX_SHARDS = 64

@@ -23,8 +23,8 @@ from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_TRAINING_ATO
 from workbench.text.pieces.tally import Tally
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.normalizers import as_argument
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stages import Pipeline
 
 _FORMAT_VERSION = 2  # the newest that we read
 

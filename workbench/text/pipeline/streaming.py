@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.sources import Fragment
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 _LONE_SPACE = re.compile(rb"(?<=\S) (?=\S)")
 _WINDOW_BYTES = 256  # on either side of a cut that is tried out, beyond the longest added token

@@ -12,7 +12,7 @@ from workbench.kernels.piece_table import PieceTable
 from workbench.support.arrays import Array, ends_of, joined
 from workbench.support.threads import map_on_cores
 from workbench.support.warnings import warn
-from workbench.text.pipeline.stages import BLOCK_BYTES
+from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary.atoms import to_atoms
 from workbench.text.vocabulary.scores import shared_turns
 from workbench.text.vocabulary.spelled_atoms import Units, to_spelled_atoms

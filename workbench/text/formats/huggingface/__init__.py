@@ -15,7 +15,7 @@ from workbench.text.formats.huggingface.write_config import class_notes, config_
 from workbench.text.formats.huggingface.write_config import notes_on_folder as notes_on_folder
 from workbench.text.formats.sniffing import sibling
 from workbench.text.pipeline.added_tokens import ROLES
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 FILES = (r"tokenizer\.json", r"tokenizer_config\.json")
 

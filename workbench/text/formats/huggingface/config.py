@@ -15,10 +15,10 @@ from workbench.text.formats.huggingface.model import added_token
 from workbench.text.formats.huggingface.write_stages import stages_digest
 from workbench.text.formats.sniffing import sibling
 from workbench.text.pipeline.added_tokens import ROLES, TOKEN_LISTS, AddedToken
+from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.splits import PREFIX_SPACE
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Json
-from workbench.text.pipeline.stages import ChatTemplate, Pipeline
 from workbench.text.pipeline.templates import RobertaProcessing
 
 CONFIG_FILE = "tokenizer_config.json"

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.text.pipeline.stages import Pipeline
+from workbench.text.pipeline.pipeline import Pipeline
 
 _KEY = "huggingface"
 

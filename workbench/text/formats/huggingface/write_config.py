@@ -12,10 +12,10 @@ from workbench.text.formats.huggingface.config import CONFIG_FILE, TEMPLATE_FILE
 from workbench.text.formats.huggingface.kept import kept_in
 from workbench.text.formats.huggingface.write_stages import stages_digest
 from workbench.text.pipeline.normalizers import NFC
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splits import PREFIX_SPACE
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Json
-from workbench.text.pipeline.stages import Pipeline
 
 _CLASS_KEYS = ("add_prefix_space", "auto_map", "legacy")  # which the generic class would misread
 

@@ -14,8 +14,8 @@ from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.gpt2_alphabet import spell, unspell
+from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, applied
-from workbench.text.pipeline.stages import Pipeline
 from workbench.text.pipeline.word_edges import WordEdges
 from workbench.text.vocabulary.table import TextVocabulary
 
