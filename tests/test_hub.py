@@ -103,9 +103,19 @@ def hub(require_module, tmp_path, monkeypatch):
         client.close_session()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.faults.clear()
         server.closing.set()
+        wait_for_abandoned_requests()
         server.shutdown()
         client.close_session()
+
+
+def wait_for_abandoned_requests():
+    """One that retried against a closed server would close the client's one session, under a later test."""
+    for thread in threading.enumerate():
+        if thread.name == "hub request":
+            thread.join(60)
+            assert not thread.is_alive()
 
 
 def merged(source="lab/thing", **options):

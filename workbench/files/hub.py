@@ -198,7 +198,7 @@ def _start(call: Callable[[], Result]) -> Future[Result]:
         except Exception as error:  # noqa: BLE001  the client raises its HTTP library's errors too
             answer.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name="hub request", daemon=True).start()
     return answer
 
 
