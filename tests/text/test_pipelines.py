@@ -100,6 +100,15 @@ def test_every_character_is_normalized_as_in_tokenizers(name):
     ).split(" ")
 
 
+@pytest.mark.parametrize("name", ["nfc", "nfd", "lowercase", "strip_accents"])
+def test_an_accent_finds_its_letter_after_any_run_of_ascii(name):
+    texts = ["E" * n_before + accent + "e" * 9 for n_before in range(25) for accent in ("\u0301", "\0\u0301", "")]
+    peer = getattr(normalizers, NAMED[name].kind)()
+    for together in [texts, *([text] for text in texts)]:
+        normalized = NAMED[name].apply(Block.of([text.encode() for text in together])).texts()
+        assert [text.decode() for text in normalized] == list(map(peer.normalize_str, together))
+
+
 def test_every_character_is_punctuation_as_in_tokenizers():
     text = "a".join(chr(code) for code in range(0x1F000) if unicodedata.category(chr(code))[0] in "PSM")
     pieces = splits.Punctuation().apply(Block.of([text.encode()])).segments()

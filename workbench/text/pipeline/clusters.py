@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from workbench.kernels.intrinsics import load_word
 from workbench.kernels.jit import int64, kernel
 from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import Array, byte_array
@@ -15,6 +16,8 @@ INERT = 0  # is never part of a cluster
 PLAIN = 1  # stays as it is, unless something attaches to it
 CHANGES = 2
 ATTACHES = 3  # belongs to the cluster of the character before it
+
+_HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # of a word's eight bytes
 
 
 def map_clusters(block: Block, roles: Array, mapping: Callable[[str], str]) -> Block:
@@ -44,11 +47,16 @@ def map_clusters(block: Block, roles: Array, mapping: Callable[[str], str]) -> B
 @kernel
 def _find_clusters(data: Array, ends: Array, roles: Array, starts: Array, stops: Array) -> int:
     """Fills in `starts` and `stops`, and returns how many there are."""
+    ascii_stays = True
+    for byte in range(0x80):
+        ascii_stays &= roles[byte] < CHANGES
     n_found = 0
     at = int64(0)
     for stop in ends:
         base = -1  # where the cluster would start that the next character may attach to
         while at < stop:
+            while ascii_stays and at + 8 <= stop and load_word(data, at) & _HIGH_BITS == 0:
+                at += 7  # the eighth may be a cluster's base
             code, end = decode_at(data, at, stop)
             role = look_up(roles, code)
             if role != ATTACHES or base < 0:
