@@ -1,7 +1,7 @@
 """Taking training steps on a `PairState`, whose file explains the layout."""
 
 from workbench.kernels.intrinsics import prefetch
-from workbench.kernels.jit import helper, int64, kernel
+from workbench.kernels.jit import helper, int64, kernel, uint64
 from workbench.kernels.pair_candidates import offer, take_best
 from workbench.kernels.pair_state import POSITIONS_PER_CALL, PairState, find_pair, run_of, sizes_to_starts, token_before
 from workbench.support.arrays import Array
@@ -70,24 +70,24 @@ def replace_pair(state: PairState, pair: int, made: int) -> int:
     stop = slice_ends[pair]
     for index in range(slice_ends[pair - 1], stop):
         if index + 16 < stop:
-            prefetch(cells, positions[index + 16])
+            prefetch(cells, positions[uint64(index + 16)])
         if index + 6 < stop:
-            soon = positions[index + 6]
-            prefetch(pairs, cells[soon + left_cells])
-            prefetch(pairs, cells[token_before(cells, soon)])
-        position = positions[index]
-        if cells[position] != pair:
+            soon = positions[uint64(index + 6)]
+            prefetch(pairs, cells[uint64(soon + left_cells)])
+            prefetch(pairs, cells[uint64(token_before(cells, soon))])
+        position = positions[uint64(index)]
+        if cells[uint64(position)] != pair:
             continue
-        if position >= state.run_ends[run]:
+        if position >= state.run_ends[uint64(run)]:
             run = run_of(state.run_ends, position, run)
-        weight = state.run_weights[run]
+        weight = state.run_weights[uint64(run)]
         replaced += weight
 
         # The token before forms a pair with the new one, unless it ends another sequence.
-        before = token_before(cells, position)
-        old = pairs[cells[before]]
+        before = uint64(token_before(cells, position))
+        old = pairs[uint64(cells[before])]
         if old["right"] != end_mark:
-            neighbour = old["left"]
+            neighbour = uint64(old["left"])
             new = state.pair_before[neighbour]
             if new < first_pair:
                 new = n_pairs
@@ -97,42 +97,43 @@ def replace_pair(state: PairState, pair: int, made: int) -> int:
                 pairs[new]["left"] = neighbour
                 pairs[new]["right"] = made
             old["count"] -= weight
-            pairs[new]["count"] += weight
+            pairs[uint64(new)]["count"] += weight
             cells[before] = new
-            births[n_births]["pair"] = new
-            births[n_births]["position"] = before
-            slice_ends[new] += 1
+            births[uint64(n_births)]["pair"] = new
+            births[uint64(n_births)]["position"] = before
+            slice_ends[uint64(new)] += 1
             n_births += 1
 
         # The new token forms a pair with what follows. A pair with END needs no positions.
-        old = pairs[cells[position + left_cells]]
-        neighbour = old["right"]
+        second = uint64(position + left_cells)
+        old = pairs[uint64(cells[second])]
+        neighbour = uint64(old["right"])
         new = state.pair_after[neighbour]
         if new < first_pair:
             new = n_pairs
             n_pairs += 1
             state.pair_after[neighbour] = new
-            state.origins[new] = cells[position + left_cells]
+            state.origins[new] = cells[second]
             pairs[new]["left"] = made
             pairs[new]["right"] = neighbour
         old["count"] -= weight
-        pairs[new]["count"] += weight
-        cells[position] = new
-        births[n_births]["pair"] = new
-        births[n_births]["position"] = position
-        is_listed = neighbour != end_mark  # added, and not tested, to save a branch
-        slice_ends[new] += is_listed
+        pairs[uint64(new)]["count"] += weight
+        cells[uint64(position)] = new
+        births[uint64(n_births)]["pair"] = new
+        births[uint64(n_births)]["position"] = position
+        is_listed = old["right"] != end_mark  # added, and not tested, to save a branch
+        slice_ends[uint64(new)] += is_listed
         n_births += is_listed
 
-        cells[position + left_cells] = -1
-        cells[position + n_cells - 1] = 1 - n_cells
+        cells[second] = -1
+        cells[uint64(position + n_cells - 1)] = 1 - n_cells
 
     pairs[pair]["count"] -= replaced
     totals["n_pairs"] = n_pairs
     sizes_to_starts(slice_ends, first_pair, n_pairs)
     for birth in births[:n_births]:
-        born = birth["pair"]
-        positions[slice_ends[born]] = birth["position"]
+        born = uint64(birth["pair"])
+        positions[uint64(slice_ends[born])] = birth["position"]
         slice_ends[born] += 1
     offer(state, first_pair, n_pairs)
     return replaced
@@ -157,8 +158,11 @@ def take_steps(state: PairState, rules: Array, given: bool, min_count: int, take
             admit = char_count > 0 and rule["left"] == waiting[n_admitted]["left"]
         else:
             pair = taken[0] if take_best(state, taken) else 0
-            offer(state, pair, pair + 1)
             admit = char_count >= max(state.pairs[pair]["count"], min_count)
+        chosen = state.pairs[pair]
+        can_merge = chosen["count"] >= min_count and has_room(state, pair)
+        if not given and (admit or not can_merge):
+            offer(state, pair, pair + 1)  # back on the heap
 
         if admit:
             first_waiting = totals["end"] - len(waiting)
@@ -167,8 +171,7 @@ def take_steps(state: PairState, rules: Array, given: bool, min_count: int, take
             totals["n_admitted"] += 1
             continue
 
-        chosen = state.pairs[pair]
-        if chosen["count"] < min_count or not has_room(state, pair):
+        if not can_merge:
             return step
         made = new_symbol(state, pair)
         rule["left"] = symbols[chosen["left"]]["id"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.kernels.jit import kernel
+from workbench.kernels.jit import kernel, uint64
 from workbench.support.arrays import Array, grown
 from workbench.support.limits import MAX_TRAINING_ATOMS
 
@@ -22,7 +22,7 @@ class Sequences:
         self.n_weighted_atoms = 0
 
     def add(self, atoms: Array, ends: Array, weights: Array) -> None:
-        """`atoms` has some sequences, joined. `ends` (in atoms) and `weights` are int64[sequences]."""
+        """`atoms` has some sequences of integers, joined. `ends` (in atoms) and `weights` are int64[sequences]."""
         lengths = np.diff(ends, prepend=0)
         self.n_weighted_atoms += int(np.dot(lengths, weights))
         # A radix sort, which leaves the few heaviest sequences unsorted: each is then a run of its own.
@@ -36,7 +36,7 @@ class Sequences:
                 f"{MAX_TRAINING_ATOMS:,}; train on a part of the corpus"
             )
         self.cells = grown(self.cells, n_cells)
-        _append(self.cells[self.n_cells :], np.require(atoms, np.int32, ["C", "W"]), ends, order)
+        _append(self.cells[self.n_cells :], atoms, ends, order)
         run_lasts = np.flatnonzero(np.diff(weights[order], append=0))
         self.runs.append((cell_ends[run_lasts], weights[order[run_lasts]]))
         self.n_cells = n_cells
@@ -47,6 +47,6 @@ def _append(cells: Array, atoms: Array, ends: Array, order: Array) -> None:
     position = 0
     for sequence in order:
         for at in range(ends[sequence - 1] if sequence else 0, ends[sequence]):
-            cells[position] = atoms[at]
+            cells[uint64(position)] = atoms[uint64(at)]
             position += 1
         cells[position - 1] = ~cells[position - 1]

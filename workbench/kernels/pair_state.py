@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.kernels.hashing import find_slot
-from workbench.kernels.jit import inlined, int64, kernel
+from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
 POSITIONS_PER_CALL = 1_000_000
@@ -84,7 +84,7 @@ def sizes_to_starts(slice_ends: Array, first_pair: int, n_pairs: int) -> None:
 
 @inlined
 def token_before(cells: Array, position: int) -> int:
-    return position - 1 + min(cells[position - 1], 0)
+    return position - 1 + min(cells[uint64(position - 1)], 0)
 
 
 @inlined
@@ -112,9 +112,10 @@ def number_pairs(state: PairState, start: int, stop: int, first_pair: int) -> in
     run = run_of(state.run_ends, start, int64(0))
     position = start
     while position < stop and 2 * n_pairs < len(slots):
-        run += position >= state.run_ends[run]
-        left = int64(cells[position])
-        right = end_mark if left < 0 else max(cells[position + 1], ~cells[position + 1])
+        run += position >= state.run_ends[uint64(run)]
+        left = int64(cells[uint64(position)])
+        following = cells[uint64(position + (left >= 0))]  # read in any case, to save a branch
+        right = end_mark if left < 0 else max(following, ~following)
         left = max(left, ~left)
         slot = find_slot(slots, pairs, left, right)
         if slots[slot] < first_pair:
@@ -124,9 +125,9 @@ def number_pairs(state: PairState, start: int, stop: int, first_pair: int) -> in
             pairs[n_pairs]["left"] = left
             pairs[n_pairs]["right"] = right
             n_pairs += 1
-        pair = slots[slot]
-        cells[position] = pair
-        pairs[pair]["count"] += state.run_weights[run]
+        pair = uint64(slots[slot])
+        cells[uint64(position)] = pair
+        pairs[pair]["count"] += state.run_weights[uint64(run)]
         state.slice_ends[pair] += right != end_mark  # a pair with END needs no positions
         position += 1
     totals["n_pairs"] = n_pairs
@@ -139,9 +140,9 @@ def list_positions(state: PairState) -> None:
     totals = state.totals[0]
     sizes_to_starts(state.slice_ends, int64(1), totals["n_pairs"])
     for position in range(1, len(state.cells)):
-        pair = state.cells[position]
+        pair = uint64(state.cells[uint64(position)])
         if state.pairs[pair]["right"] != totals["end"]:
-            state.positions[state.slice_ends[pair]] = position
+            state.positions[uint64(state.slice_ends[pair])] = position
             state.slice_ends[pair] += 1
 
 

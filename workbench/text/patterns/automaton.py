@@ -67,7 +67,7 @@ def _safe_pairs(attempts: Attempts, moves: Array, newline: int) -> Array:
     always_matches = is_match.all(axis=1)
     is_safe = np.zeros((len(starts), len(starts)), np.bool_)
     for before, start in enumerate(starts):
-        alive = np.unique(states[:, before])
+        alive = np.flatnonzero(np.bincount(states[:, before]))
         ends_alike = (moves[alive] == moves[alive, EDGE][:, None]).all(axis=0)
         starts_alike = moves[start] == moves[starts[EDGE]]
         was_matched = is_match[states[starts, before], EDGE].all()

@@ -149,14 +149,15 @@ def scan(
         before = int64(EDGE)
         after = int64(AFTER_MATCH)
         while at < stop:
-            step = steps[before, after]
+            chain = uint64(steps[before, after]["next"])
             while True:
                 symbol, end = _symbol_at(data, at, stop, symbols)
-                step = steps[uint64(symbol)][uint64(step["next"])]
+                step = steps[uint64(symbol)][chain]
+                chain = uint64(step["next"])
                 n_ends -= step["popped"]
                 ends[uint64(n_ends)] = at
                 n_ends += step["pushed"]
-                if step["next"] == STOP:
+                if chain == STOP:
                     break
                 at = end
             n_settled = n_ends - min(step["pushed"], 0)

@@ -6,7 +6,7 @@
 import numpy as np
 
 from workbench.kernels.hashing import stir
-from workbench.kernels.jit import int64, kernel
+from workbench.kernels.jit import int64, kernel, uint64
 from workbench.kernels.piece_table import PieceTable
 from workbench.support.arrays import Array, grown
 
@@ -14,7 +14,7 @@ from workbench.support.arrays import Array, grown
 @kernel
 def _count_each(counts: Array, numbers: Array) -> None:
     for number in numbers:
-        counts[number] += 1
+        counts[uint64(number)] += 1
 
 
 @kernel
@@ -26,7 +26,7 @@ def fingerprint(data: Array, ends: Array, counts: Array) -> int:
         stop = ends[piece]
         value = stop - start
         for at in range(start, stop):
-            value = stir(value + int64(data[at]) + 1)
+            value = stir(value + int64(data[uint64(at)]) + 1)
         total = int64(total + stir(value) * counts[piece])
         start = stop
     return total

@@ -132,7 +132,7 @@ class TextVocabulary(Vocabulary):
     def grown(self, rules: Array) -> "TextVocabulary":
         """With further rules, each of which makes a new id."""
         tokens = dict(self.tokens)
-        for left, right, id in rules[["left", "right", "id"]].tolist():
+        for left, right, id in _triples(rules):
             tokens[id] = self._made(tokens, left, right)
         return self._with_tokens(tokens, np.concatenate([self.rules, rules]))
 
@@ -191,7 +191,7 @@ class TextVocabulary(Vocabulary):
         check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
 
     def _check_rules(self) -> None:
-        for rank, (left, right, id) in enumerate(self.rules[["left", "right", "id"]].tolist()):
+        for rank, (left, right, id) in enumerate(_triples(self.rules)):
             if self.tokens[id] != self._made(self.tokens, left, right):
                 raise ConfigError(f"merge {rank} does not make token {id}")
 
@@ -203,6 +203,11 @@ class TextVocabulary(Vocabulary):
                 raise ConfigError(f"the id {id} of the special token {text!r:.60} is taken")
         if len(set(self.added.values())) < len(self.added):
             raise ConfigError("a special token, or its id, is repeated")
+
+
+def _triples(rules: Array) -> Iterable[tuple[int, int, int]]:
+    """Left, right and id. A list of so many tuples would set off the garbage collector."""
+    return zip(rules["left"].tolist(), rules["right"].tolist(), rules["id"].tolist(), strict=True)
 
 
 def bytes_only(special_texts: Iterable[str] = (), stated_ids: Mapping[str, int] | None = None) -> TextVocabulary:
