@@ -20,8 +20,8 @@ NO_PARENT = -1
 REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
 
 
-class _Node(NamedTuple):
-    """A row of a tree's table."""
+class TreeRow(NamedTuple):
+    """A node, as the tables of `merge_tree` and `descendants` have it."""
 
     parent: int
     id: int
@@ -30,18 +30,19 @@ class _Node(NamedTuple):
     n_seen: int
     offset: int
     depth: int
+    is_collapsed: bool = False
 
 
-def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> _Node:
+def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> TreeRow:
     rank = tokenizer.vocabulary.rank(id)
     label = tokenizer.token_label(id)
     if rank < 0:
-        return _Node(parent, id, label, 0, 0, 0, depth)
+        return TreeRow(parent, id, label, 0, 0, 0, depth)
     merge = tokenizer.vocabulary.merge_at(rank)
-    return _Node(parent, id, label, rank + 1, merge.count, merge.offset, depth)
+    return TreeRow(parent, id, label, rank + 1, merge.count, merge.offset, depth)
 
 
-_NODE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth"]
+_NODE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth", "collapsed"]
 
 
 def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
@@ -87,6 +88,10 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_no
     >>> tree["token"].tolist(), tree["parent"].tolist()
     (['low', 'lo', 'w', 'l', 'o'], [-1, 0, 0, 1, 1])
     """
+    return TokenTable(tree_rows(tokenizer, ids, max_nodes), columns=_NODE_COLUMNS)
+
+
+def tree_rows(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, max_nodes: int) -> list[TreeRow]:
     nodes = [_node(tokenizer, id) for id in np.atleast_1d(ids).tolist()]
     rows = []
     for number, node in enumerate(nodes):  # which grows meanwhile
@@ -94,8 +99,8 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_no
         is_collapsed = bool(parts) and len(nodes) + len(parts) > max_nodes
         if not is_collapsed:
             nodes += [_node(tokenizer, part, number, node.depth + 1) for part in parts]
-        rows.append((*node, is_collapsed))
-    return TokenTable(rows, columns=[*_NODE_COLUMNS, "collapsed"])
+        rows.append(node._replace(is_collapsed=is_collapsed))
+    return rows
 
 
 def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges: int | None = None) -> pd.DataFrame:
@@ -125,7 +130,7 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges
             if token not in seen and len(nodes) < max_nodes:
                 seen.add(token)
                 nodes.append(_node(tokenizer, token, number, node.depth + 1))
-    return TokenTable(nodes, columns=_NODE_COLUMNS)
+    return TokenTable(nodes, columns=_NODE_COLUMNS).drop(columns="collapsed")
 
 
 def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:

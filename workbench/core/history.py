@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from workbench.core.merges import STEP, Merge, as_merges, as_rules, rules_of
+from workbench.core.merges import STEP, Merge, are_same, as_merges, as_rules, rules_of
 from workbench.core.run import Ban, Run
 from workbench.core.task import Engine, Made, Pair, Task
 from workbench.core.tokenizer import Tokenizer
@@ -92,7 +92,7 @@ class History(Generic[Made]):
             if tokenizer.run is None or tokenizer.run != self.run():
                 return False
             own_rules = tokenizer.vocabulary.rules[tokenizer.run.first_rank :]
-            return own_rules.tobytes() == self.rules.tobytes()
+            return are_same(own_rules, self.rules)
 
     def is_near(self, n_merges: int) -> bool:
         """Whether the candidates at that step are likely to take no more than a few steps, forward or back."""

@@ -85,6 +85,11 @@ def are_pairs(rules: Array) -> Array:
     return rules["left"] != ADMIT
 
 
+def are_same(rules: Array, others: Array) -> bool:
+    """Quicker than comparing field by field."""
+    return np.array_equal(np.ascontiguousarray(rules).view(np.int64), np.ascontiguousarray(others).view(np.int64))
+
+
 def are_nested(rules: Array) -> bool:
     """Whether each token is made by at most one rule, and before any rule uses it."""
     ranks = np.arange(len(rules))

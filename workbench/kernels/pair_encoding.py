@@ -12,7 +12,7 @@ scratch  int64, from `scratch_for`
 
 import numpy as np
 
-from workbench.core.merges import are_nested
+from workbench.core.merges import are_nested, are_pairs
 from workbench.kernels.hashing import MIX
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.intrinsics import lowest_of_16, prefetch
@@ -53,8 +53,10 @@ def _rank(table: Array, left: int, right: int) -> int:
 
 @kernel
 def _fill(table: Array, entries: Array) -> bool:
-    """Returns False if the table is too small."""
+    """Of two rules for one pair, the first counts. Returns False if the table is too small."""
     for entry in entries:
+        if _rank(table, entry >> 2 * _BITS, entry >> _BITS & _NO_RULE) != _NO_RULE:
+            continue
         slot, _ = _slots(table, entry >> _BITS)
         n_moves = 0
         while entry != _EMPTY:
@@ -288,11 +290,10 @@ def scratch_for(n_atoms: int) -> Array:
     return np.empty((4 + 2 * _RULES_PER_ATOM) * n_atoms + _LANES * (_SHORT + 3), np.int64)
 
 
-def _table_of(merges: Array) -> Array:
-    """Of two rules for one pair, the first counts."""
-    keys, ranks = np.unique(merges["left"] << _BITS | merges["right"], return_index=True)
-    entries = keys << _BITS | ranks
-    n_slots = 1 << int(2.2 * len(merges)).bit_length()
+def _table_of(lefts: Array, rights: Array) -> Array:
+    keys = lefts << _BITS | rights
+    entries = keys << _BITS | np.arange(len(keys))
+    n_slots = 1 << int(2.2 * len(keys)).bit_length()
     while True:
         table = np.full(n_slots, _EMPTY)
         if _fill(table, entries):
@@ -305,10 +306,10 @@ class RankedRules:
 
     def __init__(self, rules: Array, turns: Array | None = None) -> None:
         """`turns` rise with the ranks. Among rules that have the same, the leftmost pair is merged first."""
-        merges = rules[rules["left"] >= 0]
-        self.turns = None if turns is None else turns[rules["left"] >= 0].astype(np.int32)
-        self.table = _table_of(merges)
-        self.made = merges["id"].astype(np.int32)
+        is_pair = are_pairs(rules)
+        self.turns = None if turns is None else turns[is_pair].astype(np.int32)
+        self.table = _table_of(rules["left"][is_pair], rules["right"][is_pair])
+        self.made = rules["id"][is_pair].astype(np.int32)
         self._is_nested = are_nested(rules)
 
     def merge(self, tokens: Array, ends: Array) -> Array:

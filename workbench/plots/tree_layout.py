@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import pandas as pd
-
-from workbench.analysis.structure import NO_PARENT
+from workbench.analysis.structure import NO_PARENT, TreeRow
 from workbench.support.visible import char_width, visible
 
 LABEL_CHARS = 18
@@ -58,12 +56,12 @@ class Node:
         return max(self.own_width, _total_width(self.shown_parts))
 
 
-def lay_out(table: pd.DataFrame, max_width: float) -> tuple[list[Node], float]:
-    """The nodes to show of a table of `analysis.merge_tree`, and their width.
+def lay_out(rows: Sequence[TreeRow], max_width: float) -> tuple[list[Node], float]:
+    """The nodes to show of a tree or a forest, and their width.
 
     Nodes are opened level by level while the tree fits. Each gets a strip of its own, so no two overlap.
     """
-    roots = _roots(table)
+    roots = _roots(rows)
     shown = list(roots)
     for node in shown:  # which grows meanwhile
         if not node.parts or node.depth >= _MAX_DEPTH:
@@ -76,12 +74,12 @@ def lay_out(table: pd.DataFrame, max_width: float) -> tuple[list[Node], float]:
     return shown, _total_width(roots)
 
 
-def lay_out_in_lines(tables: Sequence[pd.DataFrame], max_width: float) -> tuple[list[Node], float]:
-    """Likewise for a table per tree. They stand from the left, and go on in a new line as words do."""
+def lay_out_in_lines(trees: Sequence[Sequence[TreeRow]], max_width: float) -> tuple[list[Node], float]:
+    """Likewise for separate trees. They stand from the left, and go on in a new line as words do."""
     shown: list[Node] = []
     left = top = widest = 0.0
-    for table in tables:
-        nodes, width = lay_out(table, min(max_width, _MAX_WIDTH_IN_LINE))
+    for rows in trees:
+        nodes, width = lay_out(rows, min(max_width, _MAX_WIDTH_IN_LINE))
         if left and left + width > max_width:
             left = 0
             top = max(node.y for node in shown) + _LINE_GAP
@@ -96,17 +94,17 @@ def lay_out_in_lines(tables: Sequence[pd.DataFrame], max_width: float) -> tuple[
     return sorted(shown, key=lambda node: node.depth), widest
 
 
-def _roots(table: pd.DataFrame) -> list[Node]:
+def _roots(rows: Sequence[TreeRow]) -> list[Node]:
     nodes: list[Node] = []
     roots = []
-    for row in table.to_dict("records"):
-        text = caption(row["rank"], row["count"], row["offset"])
-        node = Node(row["id"], row["token"], text, row["depth"], is_merge=row["collapsed"], y=row["depth"])
+    for row in rows:
+        text = caption(row.rank, row.n_seen, row.offset)
+        node = Node(row.id, row.token, text, row.depth, is_merge=row.is_collapsed, y=row.depth)
         nodes.append(node)
-        if row["parent"] == NO_PARENT:
+        if row.parent == NO_PARENT:
             roots.append(node)
         else:
-            parent = nodes[row["parent"]]
+            parent = nodes[row.parent]
             parent.parts.append(node)
             parent.is_merge = True
     return roots

@@ -3,13 +3,12 @@
 import html
 from collections.abc import Sequence
 
-import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.domains import Sample
 from workbench.analysis.pictures import short_label
-from workbench.analysis.structure import NO_PARENT, sample_tokens
+from workbench.analysis.structure import NO_PARENT, TreeRow, sample_tokens, tree_rows
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.style import CLEAR, GREY, MONOSPACE, Properties, colour, figure, token_text
 from workbench.plots.tree_layout import LABEL_CHARS, Node, caption, lay_out, lay_out_in_lines
@@ -37,13 +36,13 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_wi
     >>> [tokenizer.token_label(id) for id in nodes.customdata]
     ['low', 'lo', 'w', 'l', 'o']
     """
-    nodes, width = lay_out(_tree_table(tokenizer, ids), max_width)
+    nodes, width = lay_out(_labelled_rows(tokenizer, ids), max_width)
     return _trees(nodes, width, max_width)
 
 
 def merge_tree_html(tokenizer: Tokenizer, id: int, *, max_width: int) -> str:
     """The same picture for the panel's steps, where plotly would take too long. A box's action is its token's id."""
-    nodes, width = lay_out(_tree_table(tokenizer, id), max_width)
+    nodes, width = lay_out(_labelled_rows(tokenizer, id), max_width)
 
     def place(node: Node) -> tuple[int, int]:
         return round((node.x + width / 2) * _PIXELS_PER_CHAR), round((node.y + 0.5) * _LEVEL_PIXELS)
@@ -62,12 +61,8 @@ def merge_tree_html(tokenizer: Tokenizer, id: int, *, max_width: int) -> str:
     return f'<div class="wb-tree-frame"><div class="wb-tree" style="{size}">{"".join(parts)}</div></div>'
 
 
-def _tree_table(tokenizer: Tokenizer, ids: int | Sequence[int] | Array) -> pd.DataFrame:
-    return _with_short_labels(tokenizer, analysis.merge_tree(tokenizer, ids, max_nodes=_MAX_NODES))
-
-
-def _with_short_labels(tokenizer: Tokenizer, table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(token=pd.Series([short_label(tokenizer, id) for id in table["id"].tolist()], dtype=object))
+def _labelled_rows(tokenizer: Tokenizer, ids: int | Sequence[int] | Array) -> list[TreeRow]:
+    return [row._replace(token=short_label(tokenizer, row.id)) for row in tree_rows(tokenizer, ids, _MAX_NODES)]
 
 
 def _trees(nodes: Sequence[Node], width: float, max_width: int) -> go.Figure:
@@ -137,7 +132,7 @@ def forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int = 16, max_wi
     ['lo', 'w', 'l', 'o']
     """
     ids = sample_tokens(tokenizer, sample).ids
-    nodes, width = lay_out_in_lines([_tree_table(tokenizer, id) for id in ids[:max_tokens]], max_width)
+    nodes, width = lay_out_in_lines([_labelled_rows(tokenizer, id) for id in ids[:max_tokens]], max_width)
     trees = _trees(nodes, width, max_width)
     if len(ids) > max_tokens:
         title = {"text": f"The first {max_tokens:,} of {len(ids):,} tokens", "x": 0, "font": {"size": 12}}
@@ -152,17 +147,17 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 24, n_merges:
     >>> wb.plots.descendants(tokenizer, ord("o")).data[0].labels
     ('o', 'lo', 'low', '␣low')
     """
-    table = _with_short_labels(tokenizer, analysis.descendants(tokenizer, id, max_nodes=max_nodes, n_merges=n_merges))
+    table = analysis.descendants(tokenizer, id, max_nodes=max_nodes, n_merges=n_merges)
+    labels = [short_label(tokenizer, token) for token in table["id"].tolist()]
     notes = []
-    for row in table.to_dict("records"):
-        label = token_text(row["token"], _HOVER_CHARS)
-        notes.append(f"{label}<br>{caption(row['rank'], row['count'], row['offset'])}")
+    for label, row in zip(labels, table.to_dict("records"), strict=True):
+        notes.append(f"{token_text(label, _HOVER_CHARS)}<br>{caption(row['rank'], row['count'], row['offset'])}")
     colours = [colour(2 * depth - 2) if depth else _ROOT_COLOUR for depth in table["depth"]]
     trace: Properties = {
         "type": "icicle",
         "ids": [str(number) for number in table.index],
         "parents": ["" if parent == NO_PARENT else str(parent) for parent in table["parent"]],
-        "labels": [token_text(token) for token in table["token"]],
+        "labels": [token_text(label) for label in labels],
         "customdata": table["id"].tolist(),
         "hovertext": notes,
         "hoverinfo": "text",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.core.merges import RULE, STEP
+from workbench.core.merges import RULE, STEP, are_same
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.task import Engine, Task
 from workbench.support.arrays import Array
@@ -117,7 +117,7 @@ class BPETask(Task[BPETokenizer]):
         known = self._last_built
         n_base = len(self.start.vocabulary.rules)
         n_known = len(known.rules) - n_base
-        if known.rules[n_base:].tobytes() != rules[:n_known].tobytes():
+        if not are_same(known.rules[n_base:], rules[:n_known]):
             known, n_known = self.start.vocabulary, 0
         vocabulary = known.grown(rules[n_known:])
         self._last_built = vocabulary

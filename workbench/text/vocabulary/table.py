@@ -167,7 +167,8 @@ class TextVocabulary(Vocabulary):
 
     def _with_tokens(self, tokens: dict[int, bytes], rules: Array) -> "TextVocabulary":
         scores = {id: score for id, score in self.scores.items() if id in tokens or id not in self.tokens}
-        return replace(self, tokens=tokens, rules=rules, scores=scores).with_trailing(self.trailing)
+        vocabulary = replace(self, tokens=tokens, rules=rules, scores=scores)
+        return vocabulary.with_trailing(self.trailing) if self.trailing else vocabulary
 
     def _made(self, tokens: Mapping[int, bytes], left: int, right: int) -> bytes:
         """The token that a rule makes."""
