@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workbench.core.merges import as_rules
 from workbench.kernels.hashing import empty_slots, find_slot, index_records
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.jit import int64, kernel
+from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import byte_array, joined
 from workbench.text.pieces.tally import fingerprint
@@ -77,3 +79,10 @@ def test_the_decoder_agrees_with_python_at_every_edge_of_utf8():
 def test_the_fingerprint_never_changes():
     data, ends = joined([b"hello", " wörld".encode(), b"\xff" * 20])
     assert fingerprint(data, ends, np.array([3, 2**40, 1])) == 6079874993472165348
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=80))
+def test_of_several_rules_for_one_pair_the_first_counts(pairs):
+    rules = RankedRules(as_rules((left, right, 0, 0, id) for id, (left, right) in enumerate(pairs, 6)))
+    merged = rules.merge(np.array(pairs, np.int32).ravel(), 2 * np.arange(1, len(pairs) + 1))
+    assert merged.tolist() == [6 + pairs.index(pair) for pair in pairs]

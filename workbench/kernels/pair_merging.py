@@ -154,7 +154,7 @@ def take_steps(state: PairState, rules: Array, given: bool, min_count: int, take
         n_admitted = totals["n_admitted"]
         char_count = waiting[n_admitted]["count"] if n_admitted < len(waiting) else 0
         if given:
-            pair = find_pair(state, rule["left"], rule["right"])
+            pair = taken[0] if find_pair(state, rule["left"], rule["right"], taken) else 0
             admit = char_count > 0 and rule["left"] == waiting[n_admitted]["left"]
         else:
             pair = taken[0] if take_best(state, taken) else 0

@@ -147,20 +147,31 @@ def list_positions(state: PairState) -> None:
 
 
 @kernel
-def find_pair(state: PairState, left_id: int, right_id: int) -> int:
-    """The pair of two tokens, or 0 if they have never been neighbours."""
+def find_pair(state: PairState, left_id: int, right_id: int, found: Array) -> int:
+    """Fills in `found` with the pair of two tokens in each part of the corpus that has had it. Returns how many do.
+
+    `found` is int64[parts]. Only a parity run has more than one part.
+    """
     totals = state.totals[0]
     if min(left_id, right_id) < 0 or max(left_id, right_id) >= totals["next_id"]:
         return 0
     left = int64(state.symbol_of_id[left_id])
     right = int64(state.symbol_of_id[right_id])
     newer = max(left, right)
+    n_found = 0
     if newer < totals["end"]:
-        slot = find_slot(state.initial_slots, state.pairs, left, right)
-        return state.initial_slots[slot]
+        pair = int64(state.initial_slots[find_slot(state.initial_slots, state.pairs, left, right)])
+        while pair:
+            found[n_found] = pair
+            n_found += 1
+            pair = int64(state.origins[pair])
+        return n_found
     is_newest = newer + 1 == totals["n_symbols"]
     stop = totals["n_pairs"] if is_newest else state.symbols[newer + 1]["first_pair"]
     for pair in range(state.symbols[newer]["first_pair"], stop):
         if state.pairs[pair]["left"] == left and state.pairs[pair]["right"] == right:
-            return pair
-    return 0
+            found[n_found] = pair
+            n_found += 1
+            if n_found == len(found):
+                break
+    return n_found

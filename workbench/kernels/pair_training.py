@@ -166,7 +166,9 @@ class PairEngine:
         return self._in_units(rules[:n_taken])
 
     def ban(self, left: int, right: int, offset: int) -> None:
-        pair = find_pair(self._state, left, right)
+        found = np.zeros(1, np.int64)
+        find_pair(self._state, left, right, found)
+        pair = int(found[0])
         if pair and self._state.pairs["count"][pair] >= 0:
             self._state.pairs["count"][pair] += BANNED
             self._banned.append(pair)

@@ -7,11 +7,10 @@ in an earlier part. Each group has a heap of its own, which holds all its pairs.
 
 from typing import NamedTuple
 
-from workbench.kernels.hashing import find_slot
 from workbench.kernels.jit import helper, int64, kernel
 from workbench.kernels.pair_candidates import offer, take_best
 from workbench.kernels.pair_merging import give_id, has_room, new_symbol, replace_pair
-from workbench.kernels.pair_state import POSITIONS_PER_CALL, PairState
+from workbench.kernels.pair_state import POSITIONS_PER_CALL, PairState, find_pair
 from workbench.support.arrays import Array
 
 
@@ -61,32 +60,6 @@ def adopt(state: PairState, groups: Groups, part: int, first_pair: int, stop_pai
         groups.part_of_pair[pair] = part
     if part < len(groups.totals):
         offer(view_of(state, groups, part), first_pair, stop_pair)
-
-
-@kernel
-def find_twins(state: PairState, left_id: int, right_id: int, twins: Array) -> int:
-    """Fills in `twins`, int64[parts], with the pair's record in each part that has one. Returns their number."""
-    totals = state.totals[0]
-    if min(left_id, right_id) < 0 or max(left_id, right_id) >= totals["next_id"]:
-        return 0
-    left = int64(state.symbol_of_id[left_id])
-    right = int64(state.symbol_of_id[right_id])
-    newer = max(left, right)
-    n_twins = 0
-    if newer < totals["end"]:
-        pair = int64(state.initial_slots[find_slot(state.initial_slots, state.pairs, left, right)])
-        while pair:
-            twins[n_twins] = pair
-            n_twins += 1
-            pair = int64(state.origins[pair])
-        return n_twins
-    is_newest = newer + 1 == totals["n_symbols"]
-    stop = totals["n_pairs"] if is_newest else state.symbols[newer + 1]["first_pair"]
-    for pair in range(state.symbols[newer]["first_pair"], stop):
-        if state.pairs[pair]["left"] == left and state.pairs[pair]["right"] == right:
-            twins[n_twins] = pair
-            n_twins += 1
-    return n_twins
 
 
 @helper
@@ -179,7 +152,7 @@ def take_fair_steps(state: PairState, groups: Groups, steps: Array, given: bool,
             step["id"] = _admit(state, groups, char)
             continue
 
-        n_twins = find_twins(state, step["left"], step["right"], twins)
+        n_twins = find_pair(state, step["left"], step["right"], twins)
         n_in_training = 0
         for pair in twins[:n_twins]:
             if groups.part_of_pair[pair] < len(groups.totals):

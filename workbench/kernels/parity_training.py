@@ -7,9 +7,9 @@ import numpy as np
 
 from workbench.core.merges import STEP, as_steps
 from workbench.kernels.pair_sequences import Sequences
-from workbench.kernels.pair_state import ENTRY, list_positions
+from workbench.kernels.pair_state import ENTRY, find_pair, list_positions
 from workbench.kernels.pair_training import BANNED, Symbols, best_merges, best_of, empty_state, with_pairs
-from workbench.kernels.parity_merging import Groups, adopt, choose_group, find_twins, take_fair_steps
+from workbench.kernels.parity_merging import Groups, adopt, choose_group, take_fair_steps
 from workbench.support.arrays import Array
 
 
@@ -75,7 +75,7 @@ class ParityEngine:
 
     def ban(self, left: int, right: int, offset: int) -> None:
         twins = np.empty(len(self._groups.n_tokens), np.int64)
-        self._state.pairs["count"][twins[: find_twins(self._state, left, right, twins)]] = BANNED
+        self._state.pairs["count"][twins[: find_pair(self._state, left, right, twins)]] = BANNED
 
     def best(self, n: int) -> Array:
         """Those of the group whose turn it is."""
