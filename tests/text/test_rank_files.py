@@ -181,3 +181,10 @@ def test_a_broken_tekken_is_refused(parts, message, tmp_path):
     small_tekken(tmp_path, **parts)
     with pytest.raises(wb.ConfigError, match=f"mine.*{message}"):
         wb.load_tokenizer(tmp_path)
+
+
+def test_an_empty_token_as_whisper_has_it_is_refused_with_the_way_out(tmp_path):
+    ranks = [f"{base64.b64encode(bytes([byte])).decode()} {byte}" for byte in range(256)]
+    (tmp_path / "multilingual.tiktoken").write_text("\n".join([*ranks, "= 256", ""]))
+    with pytest.raises(ValueError, match="line 257 is an empty token.*open the model itself"):
+        wb.load_tokenizer(tmp_path / "multilingual.tiktoken")

@@ -114,6 +114,11 @@ def _warn_of_moved_ids(added: Mapping[str, int], known: KnownRanks, given: readi
 def _entries(path: Path) -> Iterator[tuple[str, int]]:
     """Each token, with a character for each byte, and its rank."""
     for place, line in reading.numbered_lines(path):
+        if line.startswith("= "):
+            raise ValueError(
+                f"{place} is an empty token, as in Whisper's multilingual file, which does not tell one model's "
+                "special tokens from another's; open the model itself, such as openai/whisper-tiny"
+            )
         try:
             text, rank = line.split()
             yield binascii.a2b_base64(text, strict_mode=True).decode("latin-1"), int(rank)
