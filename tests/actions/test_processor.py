@@ -185,6 +185,61 @@ def test_a_generated_jump_is_told_each_time_though_it_decodes():
     assert ["jump further" in str(each.message) for each in caught] == [True, True] and not processor.counts["held"]
 
 
+def test_a_jump_that_no_chunk_ever_made_is_held_or_refused():
+    (jumping,) = wb.ActionProcessor(fitted("tube"))(BATCH[:1] + [0, 1000, 0])
+    serving = wb.ActionProcessor(fitted("tube"))
+    assert serving.tokenizer.is_valid(jumping)
+    with pytest.warns(UserWarning, match="stream 0 jumps further.*cut off.*hold still"):
+        (held,) = serving.decode([jumping], start=BATCH[:1, 0])
+    assert_near(held[:, 1:], np.tile(BATCH[0, 0, 1:], (10, 1)))
+    assert serving.counts["held"] == 1
+    with pytest.raises(ValueError, match="stream 0 jumps further"):
+        serving.decode([jumping], on_invalid="raise")
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+def test_no_single_wrong_token_takes_a_robot_far_beyond_its_range(scheme):
+    processor = wb.ActionProcessor(fitted(scheme))
+    (ids,) = processor(BATCH[0])
+    places = [0, 1, len(ids) // 2]
+    streams = [[*ids[:at], wrong, *ids[at:-1]] for at in places for wrong in range(processor.vocab_size)]
+    with warnings.catch_warnings(action="ignore"):
+        assert np.abs(processor.decode(streams)).max() < 10  # the motion stays within ±1
+        broken = [stream for stream in streams if not processor.tokenizer.is_valid(stream)]
+        assert np.abs(processor.tokenizer.decode_batch(broken, on_invalid="hold")).max() < 10
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+@pytest.mark.parametrize("values", [(-1, 1), (0, 1), (10, 50)])
+def test_a_gripper_of_which_nothing_decodes_holds_at_a_value_that_it_had(scheme, values):
+    batch = np.dstack([BATCH, np.where(BATCH[..., 0] > 0, *values)])
+    processor = wb.ActionProcessor(trained(batch, scheme, 0, needs_start=False, max_error=BOUND))
+    with pytest.warns(UserWarning, match="hold still"):
+        assert np.isin(processor.decode([[]])[..., 3], values).all()
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+def test_a_gripper_is_exact_even_under_a_bound_as_large_as_its_travel(scheme):
+    batch = np.dstack([100 * BATCH, BATCH[..., 0] > 0])
+    processor = wb.ActionProcessor(trained(batch, scheme, needs_start=False, max_error=1))
+    assert np.array_equal(processor.decode(processor(batch))[..., 3], batch[..., 3])
+
+
+@pytest.mark.parametrize(("n_steps", "horizon"), [(50, 50), (1000, 16)])
+def test_the_horizon_is_a_batchs_length_but_not_that_of_whole_episodes(n_steps, horizon):
+    arrays = np.array(list(wandering(n_steps=n_steps)))
+    assert wb.TubeQuantizer.fit(arrays, needs_start=False).horizon == horizon
+
+
+def test_zeros_before_the_robot_starts_do_not_silence_the_warning_about_units():
+    raw = [np.vstack([np.zeros((20, 3)), 100 + 50 * episode]) for episode in wandering()]
+    processor = wb.ActionProcessor(trained(raw, "tube", 0, needs_start=False, horizon=10))
+    with warnings.catch_warnings(action="error"):
+        processor(raw[0][:10])
+    with pytest.warns(UserWarning, match="as normalised actions do"):
+        processor(BATCH[0])
+
+
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e308])
 def test_what_is_no_number_holds_still(scheme, bad):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -16,7 +17,7 @@ from workbench.actions.robot.gaps import fill_gaps
 from workbench.actions.serializers.base import Ids
 from workbench.actions.tokenizer import ActionTokenizer, Starts
 from workbench.support.arrays import Array
-from workbench.support.checks import whole_number
+from workbench.support.checks import id_list, whole_number
 from workbench.support.limits import MAX_DIMENSIONS
 from workbench.support.warnings import collecting_warnings, warn
 
@@ -46,6 +47,7 @@ class ActionProcessor:
         self._grid = tokenizer.quantizer.grid
         self._n_dims = len(self._grid.names)
         self._last_shape = self._grid.horizon, self._n_dims
+        self._wild_ids = set(tokenizer.encoder.codec.wild_ids)  # less those that a real chunk has needed since
 
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str]) -> Self:
@@ -81,6 +83,7 @@ class ActionProcessor:
             warn_if_normalised(chunks)
         streams, overflows = self.tokenizer.encoder.codec.encode(list(chunks), [self._grid.middle] * len(chunks))
         self._last_shape = batch.shape[1], batch.shape[2]
+        self._wild_ids.difference_update(*streams)
         self.counts["encoded"] += len(chunks)
         self._count("filled", gaps, "had values that are no finite numbers, and were encoded as holding still there")
         self._count("clipped", overflows, "were clipped to the fitted range, and may miss the error bound")
@@ -98,8 +101,9 @@ class ActionProcessor:
         """The actions `[streams, time_horizon, action_dim]`. Both default to the last call's, or else the fitted ones.
 
         A stream that is not one whole chunk gives what decodes of it and then holds still, with a warning, unless
-        `on_invalid` is "raise". A dimension of which nothing decodes holds at `start`, which is where each stream's
-        robot is now, or for want of that in the middle of the fitted range.
+        `on_invalid` is "raise". So does one that jumps much further than any chunk that was fitted or encoded.
+        A dimension of which nothing decodes holds at `start`, which is where each stream's robot is now, or for want
+        of that in the middle of the fitted range.
 
         >>> batch = np.linspace(-1, 1, 80).reshape(8, 10, 1)
         >>> processor = wb.ActionProcessor(wb.make_trainer(batch, "tube", needs_start=False).tokenizer())
@@ -116,6 +120,7 @@ class ActionProcessor:
             return np.empty((0, n_steps, width))
         starts = None if start is None else self._in_fitted_width(np.atleast_2d(as_array(start)))
         with collecting_warnings() as complaints:
+            streams = [self._before_jump(number, stream, on_invalid) for number, stream in enumerate(streams)]
             chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps, on_invalid))
         self.counts["decoded"] += len(streams)
         if complaints:
@@ -144,6 +149,18 @@ class ActionProcessor:
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         self._last_shape = state["last_shape"]
+
+    def _before_jump(self, number: int, stream: Ids, on_invalid: str) -> Ids:
+        if not self._wild_ids:
+            return stream
+        ids = id_list(stream)
+        if self._wild_ids.isdisjoint(ids):
+            return ids
+        problem = f"stream {number} jumps further in one step than the recording ever did"
+        if on_invalid == "raise":
+            raise ValueError(f"{problem}. A logits_processor prevents this")
+        warn(f"{problem}, and is cut off there")
+        return list(takewhile(lambda id: id not in self._wild_ids, ids))
 
     def _check_width(self, width: int) -> None:
         lacking = [dim for dim in range(width, self._n_dims) if dim not in self._grid.zero_dims]

@@ -91,7 +91,8 @@ class SharedTokenizer(Tokenizer):
         """An ordinary tokenizer with the shared ids. Its masks allow only what this robot can decode.
 
         `robot` is one of `robots`, or else the episodes of a robot that was not trained on. Those are fitted with
-        `settings`, such as `max_error` or `angles`, and by default with the first robot's horizon and need of a start.
+        `settings`, such as `max_error` or `angles`, and by default with the first robot's horizon. It needs a start
+        only if the others do.
 
         >>> arm = wb.load_sample("actions")
         >>> shared = wb.make_trainer({"arm": arm}, "tube").train(300).tokenizer()
@@ -101,7 +102,7 @@ class SharedTokenizer(Tokenizer):
         (0.01, 0.01)
         """
         if not isinstance(robot, str):
-            return ActionTokenizer(fit_newcomer(self._quantizers[self.robots[0]], robot, settings), self._runless)
+            return ActionTokenizer(fit_newcomer(list(self._quantizers.values()), robot, settings), self._runless)
         if settings:
             raise ValueError(f"the settings of {robot!r} were fixed in training; pass its episodes to fit it anew")
         return self._members[one_of("robot", robot, self.robots)]

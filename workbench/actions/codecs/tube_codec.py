@@ -61,8 +61,9 @@ class TubeCodec(CellCodec):
         still = tracks.levels(grid.robot.held(here)[None], base)
         moves[:, :1] -= still
         is_bad = np.abs(moves) > self._speeds(tracks)
-        if start is None:  # the first move comes from the middle, not from the robot
-            is_bad[:, 0] &= np.isin(tracks.dims, grid.robot.deltas)
+        if start is None:  # the first move comes from the middle, and may go anywhere in the range
+            is_far = np.abs(moves[:, 0]) > HALF_WIDTH * (self._habits.longest_move or grid.alphabet.reach)
+            is_bad[:, 0] &= is_far | np.isin(tracks.dims, grid.robot.deltas)
         is_bad.reshape(-1)[len(known) :] = True
         moves[np.logical_or.accumulate(is_bad, axis=1)] = 0
         return tracks.actions(still + np.cumsum(moves, axis=1), base)

@@ -64,12 +64,12 @@ class Grid(ABC):
     def dequantize(self, cells: ArrayLike, start: ArrayLike | None) -> Array:
         return self._dequantize(self._checked_cells(cells), self.checked_start(start))
 
-    def completed(self, cells: Array, start: Array | None, n_steps: int) -> Array:
+    def completed(self, cells: Array, start: Array, n_steps: int) -> Array:
         """A whole chunk from its first rows of cells, which may be none. It holds still where they end."""
         actions = np.empty((0, len(self.names)))
         if len(cells) > self.n_lead_rows:
             actions = self.dequantize(cells, start)
-        last = actions[-1] if len(actions) else self.middle if start is None else start
+        last = actions[-1] if len(actions) else start
         return np.concatenate([actions, np.tile(self.robot.held(last), (n_steps - len(actions), 1))])
 
     def usable_cells(self) -> tuple[Array, Array]:
@@ -84,6 +84,10 @@ class Grid(ABC):
     def presumed_habits(self) -> Habits:
         """Of a fitted grid whose file states none."""
         return Habits()
+
+    def lower_values(self, habits: Habits) -> dict[int, float]:
+        """By plain dimension that had only two values, the lower."""
+        return {}
 
     def settings_by_dimension(self) -> dict[str, Sequence[object]]:
         """For a table."""

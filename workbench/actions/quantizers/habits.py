@@ -42,9 +42,11 @@ def is_in_raw_units(values: Array, bounds: Sequence[float] | Array) -> bool:
     """From all frames: whether no stretch of them looks normalised, and the bounds would be coarse if one did."""
     if not are_coarse(bounds):
         return False
-    n_large = np.cumsum(np.append(0, np.abs(values).max(axis=1) > _NORMALISED_REACH))
-    stretch = min(_STRETCH, len(values))
-    return bool((n_large[stretch:] > n_large[:-stretch]).all())
+    reaches = np.abs(values).max(axis=1)
+    reaches = reaches[reaches > 0]  # zeros, as a log has before the robot starts, are the same in any units
+    n_large = np.cumsum(np.append(0, reaches > _NORMALISED_REACH))
+    stretch = max(min(_STRETCH, len(reaches)), 1)
+    return len(reaches) > 0 and bool((n_large[stretch:] > n_large[:-stretch]).all())
 
 
 def warn_if_normalised(chunks: Iterable[Array]) -> None:

@@ -68,11 +68,12 @@ def with_shared_alphabet(quantizers: Mapping[str, TubeQuantizer]) -> dict[str, B
     return {name: changed(quantizer, reach=reach) for name, quantizer in quantizers.items()}
 
 
-def fit_newcomer(member: BaseQuantizer, episodes: object, settings: Mapping[str, Any]) -> BaseQuantizer:
-    """For a robot that a vocabulary was not trained on. By default its chunks are as those of a member."""
+def fit_newcomer(members: Sequence[BaseQuantizer], episodes: object, settings: Mapping[str, Any]) -> BaseQuantizer:
+    """For a robot that a vocabulary was not trained on. By default its chunks are as those of the members."""
+    member = members[0]
     arguments = member.grid.arguments()
     if isinstance(member, TubeQuantizer):
         defaults = {"horizon": member.horizon, "needs_start": arguments["needs_start"]}
         return changed(TubeQuantizer.fit(cast(Any, episodes), **{**defaults, **settings}), reach=arguments["reach"])
-    defaults = {"horizon": member.horizon, "needs_start": not member.grid.n_lead_rows}
+    defaults = {"horizon": member.horizon, "needs_start": any(each.needs_start for each in members)}
     return in_columns(fit_for_sharing(episodes, **{**defaults, **settings}), member.bins, member.grid.zeros)

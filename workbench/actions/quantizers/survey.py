@@ -14,6 +14,8 @@ from workbench.actions.robot.robot import Robot
 from workbench.actions.robot.suspicions import warn_of_undeclared
 from workbench.support.arrays import Array
 
+_LONGEST_CHUNK = 256  # in steps; what is longer is an episode
+
 
 class Survey(NamedTuple):
     episodes: Episodes
@@ -52,7 +54,7 @@ def survey(episodes: object, max_error: object, kinds: Kinds) -> Survey:
 
 
 def batch_horizon(episodes: Episodes) -> int | None:
-    """The length of chunks from a data loader, which are all alike and have no rate. None for anything else."""
+    """The length of chunks from a data loader, which are short, all alike and have no rate. None for anything else."""
     lengths = {len(episode) for episode in episodes}
-    is_batch = len(episodes) > 1 and len(lengths) == 1 and episodes.fps is None
+    is_batch = len(episodes) > 1 and len(lengths) == 1 and max(lengths) <= _LONGEST_CHUNK and episodes.fps is None
     return lengths.pop() if is_batch else None

@@ -121,9 +121,9 @@ def _speeds(found: Survey) -> list[float]:
 
 
 def _only_values(found: Survey) -> list[list[float]]:
-    """Each plain dimension that is constant, or that has two values which its bound tells apart; with those."""
+    """Each plain dimension that is constant, or that has two values; with those."""
     is_plain = np.array(found.robot.kinds) == "value"
-    is_switch = is_plain & has_two_values(found.values) & (found.ranges.extents > found.bounds)
+    is_switch = is_plain & has_two_values(found.values) & (found.ranges.extents > 0)
     dims = sorted([*found.constant_dims, *np.flatnonzero(is_switch).tolist()])
     return [[dim, float(found.values[:, dim].min()), float(found.values[:, dim].max())] for dim in dims]
 
