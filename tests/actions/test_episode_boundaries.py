@@ -296,3 +296,24 @@ def test_a_masked_value_is_not_read_as_an_action(shape):
     with pytest.raises(ValueError, match="episode 0, step 1, dimension 1: nan is not a finite number"):
         wb.load_actions(values)
     assert np.concatenate(wb.load_actions(np.ma.array(values.data))).tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
+
+
+@pytest.mark.parametrize("name", ["episode_lengths", "traj_lengths", "Ep_Len"])
+def test_an_array_of_lengths_parts_the_episodes(name, tmp_path):
+    np.savez(tmp_path / "a.npz", actions=STEPS, **{name: [2, 4, 6]})
+    check(tmp_path / "a.npz", [2, 4, 6])
+    np.savez(tmp_path / "a.npz", actions=STEPS, **{name: [2, 4]})
+    with pytest.warns(UserWarning, match="does not add up to the 12 steps"):
+        check(tmp_path / "a.npz", [12])
+
+
+def test_a_flag_for_padding_is_no_action(tmp_path):
+    pd.DataFrame({"action_0": X, "action_1": Y, "action_is_pad": False}).to_parquet(tmp_path / "a.parquet")
+    check(tmp_path / "a.parquet", [12])
+
+
+def test_a_table_with_an_episode_in_each_row_is_not_misread_in_silence(tmp_path):
+    table = pa.table({"episode_index": [0, 1], "actions": STEPS.reshape(2, 6, 2).tolist()})
+    pq.write_table(table, tmp_path / "a.parquet")
+    with pytest.warns(UserWarning, match="each row is read as an episode of one step"):
+        wb.load_actions(tmp_path / "a.parquet")

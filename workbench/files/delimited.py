@@ -120,7 +120,10 @@ def _is_unquoted(path: Path, encoding: str, layout: _Layout) -> bool:
     if joined and width == 1:  # any line would look like a row
         warn(f"{path}, line {joined[0]}: a quoted cell of several lines ends here; if each is a row, name it .txt")
     elif joined:
-        warn(f"{path}: quotes are read as text, or the lines up to {joined[0]} would be one cell that holds whole rows")
+        warn(
+            f"{path}: quotes are read as text, or the lines up to {joined[0]} would be one cell that holds whole rows. "
+            "If they are one cell, save the table with commas, or as JSON Lines"
+        )
     return bool(joined) and width > 1
 
 

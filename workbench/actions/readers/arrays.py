@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from workbench.actions.readers.boundaries import Marks, as_labels, cut_table
-from workbench.actions.readers.columns import Markers, action_columns, find_markers
+from workbench.actions.readers.columns import LENGTHS, Markers, action_columns, find_markers
 from workbench.actions.readers.episode_groups import UNNAMED, EpisodeGroup, episode_groups
 from workbench.actions.readers.joining import aligned
 from workbench.actions.readers.recording import Place, Recording, Request, check_columns, check_size, side_by_side
+from workbench.files.column_names import plain
 from workbench.files.stored_arrays import StoredArray
 from workbench.support.arrays import Array
 from workbench.support.warnings import warn
@@ -101,6 +102,10 @@ def _cut(
         if name in beside:
             request.warn_of_own_episodes(place)
             return _cut_at_ends(place, values, arrays[beside[name]])
+    ends = _ends_from_lengths(place, len(values), beside, arrays)
+    if ends is not None:
+        request.warn_of_own_episodes(place)
+        return np.split(values, ends[:-1])
     markers = find_markers(place, request, list(beside))
     if group.is_one_episode:
         markers = Markers(markers.episode, None, [], [], [], [], [], [])
@@ -114,6 +119,21 @@ def _cut_at_ends(place: Place, values: Array, stored: StoredArray) -> list[Array
         if ends[-1] == len(values) and (np.diff(ends, prepend=0) >= 1).all():
             return np.split(values, ends[:-1])
     raise ValueError(f"{place}: episode_ends must be whole numbers that rise to the {len(values):,} steps")
+
+
+def _ends_from_lengths(place: Place, n_steps: int, paths: Mapping[str, str], arrays: Arrays) -> Array | None:
+    """From an array such as `traj_lengths`. One with a single entry, or one for each step, parts nothing."""
+    for name in paths:
+        if not LENGTHS.fullmatch(plain(name)):
+            continue
+        stored = arrays[paths[name]]
+        if stored.dtype.kind not in "iuf" or not 1 < math.prod(stored.shape) < n_steps:
+            continue
+        lengths = stored.read().ravel()
+        if lengths.sum() == n_steps and (lengths >= 1).all() and not (lengths % 1).any():
+            return np.cumsum(lengths.astype(np.int64))
+        warn(f"{place}: {name!r} does not add up to the {n_steps:,} steps, so it does not part the episodes")
+    return None
 
 
 def _read_marks(place: Place, n_steps: int, markers: Markers, paths: Mapping[str, str], arrays: Arrays) -> Marks:

@@ -12,6 +12,8 @@ from workbench.files.column_names import find_column, listed, plain
 ACTION_NAMES = ("action", "actions")
 EPISODE_WORDS = "episode|ep|demo|demonstration|traj|trajectory|rollout|trial"
 
+LENGTHS = re.compile(rf"({EPISODE_WORDS})[ _]?len(gth)?s?")
+
 _NUMBERING = r"([ _.-]?(index|idx|id|no|nr|num|number|count|#))?"
 _UNIT = r"([ _.(\[]*([mnuµ]?s|n?secs?|seconds)[)\]]?)?"
 _EPISODE = re.compile(rf"({EPISODE_WORDS}){_NUMBERING}")
@@ -29,7 +31,8 @@ _BOOKKEEPING = re.compile(
             *(each.pattern for each in (_EPISODE, _SESSION, _TASK, _STEP, _TIME, _ROW_LABEL, _FIRST, _LAST, _OVER)),
             # Other counters
             rf"(tick|row|sample|(.*\.)?seq){_NUMBERING}",
-            r"idx|id|#|seed|(episode|ep)[ _](len|length|ends)",
+            r"idx|id|#|seed|(episode|ep)[ _]ends|(.*[ _.])?is_pad",
+            LENGTHS.pattern,
             # Other times
             rf"(dt|(.*[ _.%])?time){_UNIT}",
             r".*stamp.*",

@@ -37,7 +37,13 @@ def read_parquet(path: Path, request: Request) -> Recording:
         raise ValueError(f"{path}, row {row}: the {markers.episode!r} column is empty")
     labels = {name: _as_labels(labelled[name]) for name in markers.labels}
     marks = Marks(labels, {name: own.astype(float) for name, own in numbers.items()})
-    return cut_table(path, request, values, names, markers, marks)
+    recording = cut_table(path, request, values, names, markers, marks)
+    if len(recording.episodes) == len(values) > 1 and not scalars.issuperset(chosen):
+        warn(
+            f"{path}: each row is read as an episode of one step. If a row holds a whole episode, "
+            "give load_actions those as a list of arrays"
+        )
+    return recording
 
 
 def _warn_of_lists(path: Path, schema: "pyarrow.Schema", chosen: list[str]) -> None:
