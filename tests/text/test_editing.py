@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import tokenizers
 
 import workbench as wb
 
@@ -139,3 +140,27 @@ def test_embeddings_are_copied_or_the_mean_of_the_old_parts(require_module):
     halves = extended.transfer_embeddings(torch.nn.Parameter(torch.tensor(matrix).bfloat16()), old)
     assert halves.dtype == torch.bfloat16
     np.testing.assert_allclose(halves.float(), extended.transfer_embeddings(matrix, old), atol=0.02)
+
+
+def word_level_base(folder, **affix):
+    """As in the quick tour of tokenizers."""
+    peer = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>", **affix))
+    peer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    peer.train_from_iterator(CORPUS, tokenizers.trainers.BpeTrainer(special_tokens=["<unk>"], **affix))
+    peer.save(str(folder / "tokenizer.json"))
+    return wb.load_tokenizer(folder)
+
+
+def test_superwords_are_refused_on_a_base_that_has_no_token_for_a_space(tmp_path):
+    base = word_level_base(tmp_path)
+    with pytest.raises(ValueError, match="drops white space"):
+        wb.TextTrainer(CORPUS, base=base, superwords_from=base.vocab_size)
+
+
+@pytest.mark.parametrize("affix", [{"end_of_word_suffix": "</w>"}, {"continuing_subword_prefix": "##"}])
+def test_characters_that_an_extension_cannot_learn_are_reported(affix, tmp_path, recwarn):
+    base = word_level_base(tmp_path, **affix)
+    wb.TextTrainer(CORPUS, base=base)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="they stay unknown"):
+        wb.TextTrainer(["пакет"], base=base)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -206,3 +207,37 @@ def test_a_tokenizer_trained_like_a_model_agrees_with_its_export(samples, tmp_pa
     assert (peer.pad_token_id, peer.sep_token_id, peer.model_max_length) == (0, 300, 99)
     assert peer.apply_chat_template(CHAT, tokenize=False) == "<s>Grüße!"
     assert wb.load_tokenizer(tmp_path).decode_bytes([300, 3 + 0xC3]) == "«sep»".encode() + b"\xc3"
+
+
+def test_a_new_special_token_changes_no_other_id_in_transformers(model_files, tmp_path):
+    folder = model_files("SmolLM2-135M-Instruct")
+    text = "x = [\n    1,\n]"  # which the class and the file split differently
+    wb.load_tokenizer(folder).with_special_tokens(["<|pad|>"]).export(tmp_path, "huggingface")
+    original, changed = map(AutoTokenizer.from_pretrained, (folder, tmp_path))
+    assert changed.encode(text + "<|pad|>") == [*original.encode(text), len(original)]
+
+
+def test_an_export_says_when_it_leaves_a_class_that_builds_other_stages(model_files, tmp_path):
+    base = wb.load_tokenizer(model_files("SmolLM2-135M-Instruct"))
+    extended = wb.TextTrainer(["zxqv zxqv"], base=base).train(base.vocab_size + 1).tokenizer()
+    with pytest.warns(UserWarning, match="names PreTrainedTokenizerFast.*GPT2Tokenizer builds its own stages"):
+        extended.export(tmp_path, "huggingface")
+
+
+@pytest.mark.parametrize("name", ["roberta-base", "ModernBERT-base", "whisper-tiny"])
+def test_another_end_token_keeps_the_shape_of_a_pair(name, model_files, tmp_path):
+    ours = wb.load_tokenizer(model_files(name))
+    old_end = ours.encode("a", add_special_tokens=True)[-1]
+    changed = ours.with_special_tokens(["<x>"]).with_config(eos="<x>", add_eos=True)
+    with warnings.catch_warnings(action="ignore"):
+        changed.export(tmp_path, "huggingface")
+    before = AutoTokenizer.from_pretrained(model_files(name))("a", "b")["input_ids"]
+    after = AutoTokenizer.from_pretrained(tmp_path)("a", "b")["input_ids"]
+    assert after == [changed.eos_id if id == old_end else id for id in before]
+
+
+@pytest.mark.parametrize(("stated", "is_stale"), [(7, True), ([7, 8], True), (256, False), ([7, 256], False)])
+def test_a_stale_end_id_beside_the_export_is_reported(stated, is_stale, tmp_path, recwarn):
+    (tmp_path / "config.json").write_text(json.dumps({"eos_token_id": stated}))
+    wb.TextTrainer(["ab"], special_tokens=["<e>"]).tokenizer().with_config(eos="<e>").export(tmp_path, "huggingface")
+    assert any("config.json beside it has 7" in str(each.message) for each in recwarn) == is_stale

@@ -153,3 +153,11 @@ def test_what_we_cannot_reproduce_is_refused_by_name(multilingual, tmp_path):
         (tmp_path / "tokenizer.model").write_bytes(data)
         with pytest.raises(wb.ConfigError, match=message):
             wb.load_tokenizer(tmp_path)
+
+
+def test_roles_that_a_model_cannot_hold_are_named(model_files, tmp_path):
+    changed = wb.load_tokenizer(model_files("mistral-v1")).with_special_tokens(["<im>"]).with_config(eos="<im>")
+    with pytest.warns(UserWarning) as caught:
+        changed.export(tmp_path, "sentencepiece")
+    assert any("has no place for the roles (eos)" in str(each.message) for each in caught)
+    assert sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model")).eos_id() == -1

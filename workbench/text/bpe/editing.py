@@ -65,7 +65,15 @@ def with_config(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
     changed = replace(pipeline, roles=roles, **others)
     head = _one_end(pipeline, changes, "bos", pipeline.wrapping[0])
     tail = _one_end(pipeline, changes, "eos", pipeline.wrapping[1])
-    return changed if changed.wrapping == (head, tail) else changed.wrapping_with(head, tail)
+    return changed if changed.wrapping == (head, tail) else _rewrapped(changed, head, tail)
+
+
+def _rewrapped(pipeline: Pipeline, head: list[str], tail: list[str]) -> Pipeline:
+    """Where tokens only take the places of others, the template for pairs keeps its shape."""
+    old_head, old_tail = pipeline.wrapping
+    new = dict(zip(old_head + old_tail, head + tail, strict=False))
+    swapped = replace(pipeline, template=tuple(processor.swapping(new) for processor in pipeline.processors))
+    return swapped if swapped.wrapping == (head, tail) else pipeline.wrapping_with(head, tail)
 
 
 def _checked_role(pipeline: Pipeline, role: str, text: object) -> str:

@@ -31,7 +31,16 @@ def widened(definition: Definition) -> Pipeline:
     if alphabet.has_affixes:
         raise ValueError("this base marks where words begin or end, so its tokens cannot span words")
     pattern = _WIDE_WITH_MARK.replace("▁", regex.escape(alphabet.space_mark)) if alphabet.space_mark else _WIDE
-    return definition.pipeline.split_by(Splitter.of(regex.compile(pattern)))
+    wide = definition.pipeline.split_by(Splitter.of(regex.compile(pattern)))
+    if not (alphabet.is_byte_level or alphabet.byte_fallback):
+        dropped = _kept_spaces(wide) - _kept_spaces(definition.pipeline)
+        if any(space.encode() not in definition.vocabulary.ids for space in dropped):
+            raise ValueError("this base drops white space and has no token for it, so its tokens cannot span words")
+    return wide
+
+
+def _kept_spaces(pipeline: Pipeline) -> set[str]:
+    return set(pipeline.pieces([b"a b\nc\td"]).data.tobytes().decode()) & set(" \n\t")
 
 
 def check_fit(n_bytes: int, settings: Settings) -> None:

@@ -35,8 +35,11 @@ def refuse_empty(pieces: PieceCounts) -> None:
 def with_needed_bytes(start: Definition, pieces: PieceCounts) -> Definition:
     """If the pieces have a byte that a base lacks, it is given all that it lacks, after its last id."""
     vocabulary = start.vocabulary
+    if vocabulary.alphabet.has_affixes:
+        _warn_of_unknown(start, pieces.counted)
+        return start
     missing = vocabulary.missing_bytes
-    if not missing or vocabulary.alphabet.has_affixes or not np.isin(pieces.counted.data, list(missing)).any():
+    if not missing or not np.isin(pieces.counted.data, list(missing)).any():
         return start
     warn(
         f"the corpus has bytes that the base lacks, so all {len(missing)} that it lacks "
@@ -44,6 +47,15 @@ def with_needed_bytes(start: Definition, pieces: PieceCounts) -> Definition:
     )
     supplied = {id: bytes([byte]) for id, byte in enumerate(missing, vocabulary.size)}
     return replace(start, vocabulary=replace(vocabulary, tokens={**vocabulary.tokens, **supplied}))
+
+
+def _warn_of_unknown(start: Definition, counted: Counted) -> None:
+    unknown_id = start.vocabulary.unknown_id
+    if unknown_id is not None and unknown_id in start.piece_encoder.atoms(counted.data, counted.ends.copy()):
+        warn(
+            "the corpus has characters that the base lacks, and they stay unknown: "
+            "a base that marks where words begin or end cannot be given new ones"
+        )
 
 
 class BPETask(Task[BPETokenizer]):

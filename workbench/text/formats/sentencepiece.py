@@ -216,7 +216,9 @@ def _kind(vocabulary: TextVocabulary, id: int, added: AddedToken | None) -> int:
 def _left_out(pipeline: Pipeline) -> list[str]:
     notes = []
     has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
-    if lost := writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=_ROLES):
+    user_defined = {token.text for token in pipeline.added if token.matched}  # only a control piece has a role
+    kept_roles = [role for role in _ROLES if role == "unk" or pipeline.roles.get(role) not in user_defined]
+    if lost := writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles):
         notes.append(f"has no place for {', '.join(lost)}")
     if changed := [token.text for token in pipeline.added if token.matched and not token.verbatim]:
         notes.append(f"has {changed[0]!r:.60} as a user-defined piece, so text around it may get other ids")

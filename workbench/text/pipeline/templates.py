@@ -1,7 +1,8 @@
 """The tokens that a model expects around a text, or around a pair. They are named by their spelling, never by id."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 from workbench.support.checks import one_of
 from workbench.text.pipeline.stage import Stage
@@ -46,6 +47,10 @@ class Processor(Stage):
         head, tail = self.wrapping
         return head + tail
 
+    def swapping(self, new: Mapping[str, str]) -> Self:
+        """With the `new` token in the place of each old one."""
+        return self
+
 
 @dataclass(frozen=True)
 class TemplateProcessing(Processor):
@@ -78,6 +83,12 @@ class TemplateProcessing(Processor):
     def tokens(self) -> list[str]:
         return _texts(self.single + self.pair)
 
+    def swapping(self, new: Mapping[str, str]) -> Self:
+        def swapped(part: Part) -> Part:
+            return replace(part, text=new.get(part.text, part.text)) if isinstance(part, SpecialToken) else part
+
+        return replace(self, single=tuple(map(swapped, self.single)), pair=tuple(map(swapped, self.pair)))
+
 
 def _texts(parts: Iterable[Part]) -> list[str]:
     return [part.text for part in parts if isinstance(part, SpecialToken)]
@@ -91,6 +102,9 @@ class BertProcessing(Processor):
     @property
     def wrapping(self) -> tuple[list[str], list[str]]:
         return [self.cls], [self.sep]
+
+    def swapping(self, new: Mapping[str, str]) -> Self:
+        return replace(self, sep=new.get(self.sep, self.sep), cls=new.get(self.cls, self.cls))
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ def with_settings(definition: Definition, folder: Path, *, has_stages: bool = Fa
             rest["tokenizer_class"] = tokenizer_class or family.default_class
         pipeline = keeping(pipeline, config=rest)
         if rest.get("tokenizer_class", classes.GENERIC_CLASS) != classes.GENERIC_CLASS:
-            pipeline = keeping(pipeline, opened_as=stages_digest(pipeline), opened_size=definition.vocabulary.size)
+            pipeline = keeping(
+                pipeline, opened_as=stages_digest(pipeline), opened_merges=len(definition.vocabulary.rules)
+            )
         return replace(definition, pipeline=pipeline)
 
 

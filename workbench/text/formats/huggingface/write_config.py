@@ -48,12 +48,13 @@ def config_files(definition: Definition) -> dict[str, bytes]:
 def _keeps_class(definition: Definition, family: classes.Family | None) -> bool:
     """A class builds its own stages, so it stays only while they are as it was opened with.
 
-    If they never were the class's own, it stays only until the vocabulary changes.
+    If they never were the class's own, it stays only until the merges change.
     """
     kept = kept_in(definition.pipeline)
     if kept.get("opened_as") != stages_digest(definition.pipeline):
         return False
-    return kept["opened_size"] == definition.vocabulary.size or (family is not None and _builds(family, definition))
+    has_same_merges = kept["opened_merges"] == len(definition.vocabulary.rules)
+    return has_same_merges or (family is not None and _builds(family, definition))
 
 
 def _builds(family: classes.Family, definition: Definition) -> bool:
@@ -73,9 +74,19 @@ def _wrapping_flags(pipeline: Pipeline) -> Json:
 def class_notes(definition: Definition) -> list[str]:
     tokenizer_class = kept_in(definition.pipeline).get("config", {}).get("tokenizer_class", "")
     last_name = definition.vocabulary.names[definition.vocabulary.size - 1]
+    notes = []
     if tokenizer_class.startswith("Whisper") and not re.fullmatch(r"<\|[0-9.]+\|>", last_name):
-        return ["has tokens after Whisper's timestamps, which its code reads as timestamps when those are asked for"]
-    return []
+        notes.append(
+            "has tokens after Whisper's timestamps, which its code reads as timestamps when those are asked for"
+        )
+    family = classes.family_of(tokenizer_class)
+    has_own_stages = family is not None and not _builds(family, definition)
+    if has_own_stages and not _keeps_class(definition, family):
+        notes.append(
+            f"names {classes.GENERIC_CLASS}, so that transformers gives this tokenizer's own ids. The original's "
+            f"{tokenizer_class} builds its own stages in transformers 5, and may read white space otherwise"
+        )
+    return notes
 
 
 def notes_on_folder(definition: Definition, folder: Path) -> list[str]:
@@ -93,8 +104,10 @@ def notes_on_folder(definition: Definition, folder: Path) -> list[str]:
     for role in ("bos", "eos", "pad"):
         stated = model_config.get(f"{role}_token_id")
         own = definition.role_id(role)
-        if isinstance(stated, int) and own is not None and stated != own:
-            notes.append(f"has {role}_id {own:,}, but config.json beside it has {stated:,}")
+        ids = stated if isinstance(stated, list) else [stated]
+        if stated is not None and own is not None and own not in ids:
+            shown = ", ".join(f"{id:,}" if isinstance(id, int) else repr(id) for id in ids)
+            notes.append(f"has {role}_id {own:,}, but config.json beside it has {shown:.200}")
     template_path = folder / TEMPLATE_FILE
     default = pipeline.chat_template
     default = default.get("default") if isinstance(default, Mapping) else default
