@@ -1,5 +1,8 @@
 """Several robots and other rates, from the command line."""
 
+import re
+import shlex
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -81,3 +84,49 @@ def test_counts_are_not_saved_over_the_corpus(tmp_path):
     result = run("train", counts, counts, "--save-counts", counts, "--vocab-size", 260, "--out", tmp_path / "out")
     assert "would write over" in result.output
     assert counts.read_bytes() == before
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("corpus", [["hand.npy"], ["--robots", "arm=arm.npy", "hand=hand.npy"]])
+@pytest.mark.parametrize("kind", ["angle", "rotation"])
+def test_advice_on_kinds_can_be_pasted_and_is_for_its_robot_alone(robots, corpus, kind):
+    times = np.arange(400)[:, None]
+    turns = np.sin(times * [0.011, 0.017, 0.023, 0.029] + 1)
+    wrapped = np.angle(np.exp(1j * times * [0.1, -0.07]))
+    np.save("hand.npy", wrapped if kind == "angle" else turns / np.linalg.norm(turns, axis=1, keepdims=True))
+    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    advice = re.search(r"pass (--.*?)(, or |$)", run(*command).output, re.MULTILINE)[1]
+    result = run(*command, *shlex.split(advice))
+    assert result.exit_code == 0 and "Warning" not in result.output, result.output
+    trained = wb.load_tokenizer("out")
+    if len(corpus) > 1:
+        assert set(trained.for_robot("arm").quantizer.kinds) == {"value"}
+        trained = trained.for_robot("hand")
+    assert set(trained.quantizer.kinds) == {kind}
+
+
+def test_errors_about_several_robots_advise_the_commands_own_flags(robots):
+    settings = ["--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    without_rate = run("train", "--robots", "arm=arm.npy", "--resample", 5, *settings)
+    assert "load them with --robot-setting 'arm.fps=…'" in without_rate.output
+    assert "pass them as --robots NAME=PATH" in run("train", "arm.npy", "wrist.npy", *settings).output
+
+
+def test_a_repeated_flag_for_dimensions_adds_to_them(robots):
+    flags = ["--deltas", 0, "--deltas", "2-3", "--binary", "5=0", "--binary", "6=0.5"]
+    result = run("train", "arm.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out", *flags)
+    assert result.exit_code == 0, result.output
+    kinds = wb.load_tokenizer("out").quantizer.kinds
+    assert kinds == ("delta", "value", "delta", "delta", "value", "binary", "binary")
+
+
+@pytest.mark.filterwarnings("always")
+def test_advice_on_bounds_can_be_pasted(robots):
+    steps = np.sin(np.arange(2000)[:, None] * [0.01, 0.02])
+    steps[700, 0] = 500
+    np.save("glitch.npy", steps)
+    command = ["train", "glitch.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    advice = re.search(r"pass (--max-error .*)", run(*command).output)[1]
+    result = run(*command, *shlex.split(advice))
+    assert result.exit_code == 0 and "Warning" not in result.output, result.output
+    assert max(wb.load_tokenizer("out").quantizer.max_error) < 0.02

@@ -1,14 +1,35 @@
 """The library's messages, in the words of the command line or of a form."""
 
+import ast
 import re
 from collections.abc import Callable, Mapping
 
 _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*"|“[^”\n]*”)"""
 _CALL = r"\w+\([^()\n]*\)"
-_VALUE = r"""'[^'\n]*'|"[^"\n]*"|\[[^\]\n]*\]|\{[^}\n]*\}|[\w.+-]*\w"""
+_VALUE = r"""'[^'\n]*'|"[^"\n]*"|\[[^\]\n]*\]|\{(?:[^{}\n]|\{[^{}\n]*\})*\}|[\w.+-]*\w"""
 _NAME = rf"(?<![\w/\\.=-])(?P<name>[a-z_]+)(?:(?P<equals>=)(?P<value>{_VALUE})?|(?![\w/\\-]|\.\w))"
 _PARTS = re.compile(f"{_QUOTED}|{_CALL}|{_NAME}")
 _AS_SUBJECT = re.compile(r"( (is|must|names|lacks|needs|lets|does)|'s|,) ")
+
+
+def as_typed(value: object) -> str:
+    """As the field of a number, of dimensions, of rotations or of thresholds takes it."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{as_typed(key)}={each}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value)
+
+
+def advised_value(source: str) -> tuple[str | None, object]:
+    """The robot, if a value in a message is for one alone, and the value. That is None if Python cannot read it."""
+    try:
+        value = ast.literal_eval(source)
+    except (ValueError, SyntaxError):
+        return None, None
+    if isinstance(value, dict) and [type(key) for key in value] == [str]:
+        return value.popitem()
+    return None, value
 
 
 def reworded(message: str, names: Mapping[str, str], setting: Callable[[str, str], str]) -> str:

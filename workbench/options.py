@@ -44,7 +44,7 @@ FPS = Option(
     name="fps",
     kind="number",
     label="Steps per second",
-    help="Steps per second, where the recording does not say.",
+    help="Steps per second. It replaces what the recording says.",
 )
 
 READING = {

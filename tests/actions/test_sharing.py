@@ -105,3 +105,17 @@ def test_every_robot_gets_all_of_an_iterator():
     recordings = {"left": wb.load_actions(walks[0]), "right": wb.load_actions(walks[1])}
     quantizers = wb.make_trainer(recordings, "tube", deltas=iter([0])).quantizers
     assert [list(each.kinds) for each in quantizers.values()] == [["delta", "value"]] * 2
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+def test_a_newcomer_needs_no_start_even_if_the_first_robot_has_only_deltas(scheme):
+    shared = trained(ROBOTS, scheme, 0, horizon=10, needs_start=False, deltas={"arm": range(4)})
+    assert not shared.for_robot(ROBOTS["cart"]).quantizer.needs_start
+
+
+def test_advice_to_one_robot_is_written_for_it_alone():
+    turning = wb.load_actions([np.angle(np.exp(0.1j * np.arange(400)))[:, None]], fps=20)
+    robots = {"cart": ROBOTS["cart"], "turret": turning}
+    with pytest.warns(UserWarning, match=r"robot 'turret': .*pass angles=\{'turret': \[0\]\}"):
+        wb.make_trainer(robots, "tube")
+    assert wb.make_trainer(robots, "tube", angles={"turret": [0]}).quantizers["cart"].kinds == ("value", "value")

@@ -1,14 +1,16 @@
 """Errors and warnings in one line each, with no traceback."""
 
+import shlex
 import sys
 import warnings
 from typing import Any, NoReturn
 
 import click
 
-from workbench.option_names import reworded
+from workbench.option_names import advised_value, as_typed, reworded
 
 _INTERRUPTED = 130
+_SHARING = ('make_trainer({"one": these, "other": those})', "--robots NAME=PATH NAME=PATH")
 
 
 class OneLineErrors(click.Group):
@@ -18,7 +20,7 @@ class OneLineErrors(click.Group):
         def in_flags(message: object) -> str:
             command = self.commands.get(context.invoked_subcommand or "", self)
             flags = {each.name or "": each.opts[0] for each in command.params if isinstance(each, click.Option)}
-            return reworded(str(message), flags, _flag_with)
+            return reworded(str(message).replace(*_SHARING), flags, _flag_with)
 
         warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
         try:
@@ -47,6 +49,11 @@ class OneLineErrors(click.Group):
 
 def _flag_with(flag: str, value: str) -> str:
     """`value` is written as Python has it."""
+    robot, read = advised_value(value)
+    if robot is not None:
+        return "--robot-setting " + shlex.quote(f"{robot}.{flag[2:]}={as_typed(read)}")
+    if isinstance(read, dict) or (isinstance(read, list) and str not in map(type, read)):
+        return f"{flag} {shlex.quote(as_typed(read))}"
     if value.startswith("["):
         return " ".join(f"{flag} {item.strip()}" for item in value[1:-1].split(","))
     spellings = {"True": flag, "False": f"--no-{flag[2:]}", "None": f"{flag} none"}

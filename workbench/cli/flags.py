@@ -21,6 +21,7 @@ _METAVARS: dict[Kind, str] = {
     "per-dimension": "A[,B...]",
     "source": "FILE",
 }
+_ADDING_UP: tuple[Kind, ...] = ("dimensions", "rotations", "thresholds")  # when their flag is repeated
 _HINTS: dict[Kind, str] = {
     "per-dimension": "Give one for all dimensions, or one for each.",
     "balance": f"A path is read as CORPUS is, and `{ITSELF}` is CORPUS itself.",
@@ -140,6 +141,8 @@ def _option_flag(option: Option, audience: str = "", *, is_parsed: bool = True) 
     help = _help(option, audience)
     if option.kind == "flag":
         return click.Option(spellings, is_flag=True, default=None, help=help)
+    if option.kind in _ADDING_UP:
+        return click.Option(spellings, multiple=True, callback=_joined, help=help)
     return click.Option(
         spellings,
         type=_TYPES.get(option.kind, str) if is_parsed else str,
@@ -147,6 +150,10 @@ def _option_flag(option: Option, audience: str = "", *, is_parsed: bool = True) 
         metavar=_METAVARS.get(option.kind),
         help=help,
     )
+
+
+def _joined(context: click.Context, flag: click.Parameter, texts: Sequence[str]) -> str | None:
+    return ",".join(texts) if texts else None
 
 
 def _help(option: Option, audience: str) -> str:

@@ -114,7 +114,8 @@ def _shared_trainer(
     recordings = robots.load_robots(sources, _keywords("reading", options), own)
     for name, episodes in recordings.items():
         if rate is not None:
-            recordings[name] = robots.resampled(episodes, rate, {**options, **own[name]})
+            with robots.naming(name):
+                recordings[name] = robots.resampled(episodes, rate, {**options, **own[name]})
         click.echo(f"Training on {name}, {repr(recordings[name])[1:-1]}", err=True)
     settings = robots.settings_by_robot(_keywords("training", options), own)
     trainer = workbench.make_trainer(recordings, scheme.name, planned_vocab_size=vocab_size, **settings)

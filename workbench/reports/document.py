@@ -26,7 +26,7 @@ from workbench.reports.own_output import is_report_file
 from workbench.reports.page import figure_html, page_html, section_html
 from workbench.reports.parameters import interpret
 from workbench.runs.parallel import with_parallel
-from workbench.runs.robots import ByRobot, resampled, settings_by_robot
+from workbench.runs.robots import ByRobot, naming, resampled, settings_by_robot
 from workbench.schemes import SCHEMES, scheme_named, schemes_for
 
 if TYPE_CHECKING:
@@ -126,7 +126,10 @@ class Report:
             raise ValueError(f"robots and resample are for recordings, but the scheme {self.scheme.name} is for text")
         if robots:
             recordings, self._own_settings = load_several(given, reading)
-            return {name: self._resampled(each, self._own_settings[name]) for name, each in recordings.items()}
+            for name, episodes in recordings.items():
+                with naming(name):
+                    recordings[name] = self._resampled(episodes, self._own_settings[name])
+            return recordings
         if "robot_setting" in given:
             raise ValueError("robot_setting is for one of several robots, so it needs robots")
         return self._resampled(load_one(self.scheme.domain, given, reading), {})

@@ -1,6 +1,8 @@
 """Several robots as they are typed: each with a name, its files, and perhaps settings of its own."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import workbench
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from workbench import Episodes, SharedTokenizer
 
 _OWN_OPTIONS = {option.name.replace("_", "-"): option for option in (*READING["actions"], *QUANTIZING)}
+_ASKED_FOR = re.compile(rf"\b({'|'.join(option.name for option in _OWN_OPTIONS.values())})=(?=[ ,.;]|$)")
 
 ByRobot = dict[str, dict[str, Any]]
 
@@ -49,11 +52,19 @@ def load_robots(sources: Mapping[str, list[str]], reading: Mapping[str, Any], ow
     recordings = {}
     for robot, paths in sources.items():
         keywords = {**reading, **{name: own[robot][name] for name in names if name in own[robot]}}
-        try:
+        with naming(robot):
             recordings[robot] = workbench.load_actions(paths[0] if len(paths) == 1 else paths, **keywords)
-        except ValueError as error:
-            raise ValueError(f"robot {robot!r}: {error}") from None
     return recordings
+
+
+@contextmanager
+def naming(robot: str) -> Iterator[None]:
+    """An error says whose it is, and advises a setting for that robot alone."""
+    try:
+        yield
+    except ValueError as error:
+        advice = _ASKED_FOR.sub(lambda name: f"robot_setting='{robot}.{name[1]}=…'", str(error))
+        raise ValueError(f"robot {robot!r}: {advice}") from None
 
 
 def settings_by_robot(common: Mapping[str, Any], own: ByRobot) -> dict[str, Any]:

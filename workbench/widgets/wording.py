@@ -1,12 +1,11 @@
 """The library's messages, with the form's labels in place of its keywords."""
 
-import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from workbench import options
 from workbench.core.records import Option
-from workbench.option_names import reworded
+from workbench.option_names import advised_value, as_typed, reworded
 from workbench.option_stages import all_options
 
 _OTHER_LABELS = {"vocab_size": "to size", "planned_vocab_size": "to size", "separator": "After each document"}
@@ -28,21 +27,11 @@ def in_labels(message: str, preferred: Iterable[Option] = ()) -> str:
     return _PASSING.sub(_as_setting, message)
 
 
-def as_typed(value: object) -> str:
-    """As the field of a number, of dimensions, of rotations or of thresholds takes it."""
-    if isinstance(value, Mapping):
-        return "; ".join(f"{as_typed(key)}={each}" for key, each in value.items())
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
-    return str(value)
-
-
 def _value_as_typed(source: str) -> str:
     """Texts stay as Python writes them, since their quotes show where they end."""
-    try:
-        value = ast.literal_eval(source)
-    except (ValueError, SyntaxError):
-        return source
+    robot, value = advised_value(source)
+    if robot is not None:  # the form has fields for each
+        return as_typed(value)
     if isinstance(value, list | dict) and value and not any(isinstance(each, str) for each in value):
         return as_typed(value)
     return _VALUES.get(source, source)

@@ -1,5 +1,6 @@
 """The robots of a run: one, or several that share a vocabulary."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +19,7 @@ Fitted = TypeVar("Fitted", bound=BaseQuantizer)
 
 _ALONE = ""  # the name of a robot that shares nothing
 _MAPPED_SETTINGS = ("rotations", "binary")  # one robot's value is a mapping too
+_ADVICE = re.compile(r"(pass \w+)=(\[[^]]*]|\{[^}]*}|[\w.+-]*\w)")
 _SIMILAR_RATES = 1.25
 
 
@@ -117,6 +119,12 @@ def _naming(robot: str) -> Iterator[None]:
         with collecting_warnings() as messages:
             yield
     except ValueError as error:
-        raise ValueError(f"robot {robot!r}: {error}") from None
+        raise ValueError(_for_robot(robot, str(error))) from None
     for message in messages:
-        warn(f"robot {robot!r}: {message}")
+        warn(_for_robot(robot, message))
+
+
+def _for_robot(robot: str, message: str) -> str:
+    """Its advice is for this robot alone, since a plain setting would hold for all."""
+    own = _ADVICE.sub(lambda advice: f"{advice[1]}={{{robot!r}: {advice[2]}}}", message)
+    return f"robot {robot!r}: {own}"

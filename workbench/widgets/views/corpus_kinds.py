@@ -6,11 +6,12 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench.actions.episodes import Episodes
+from workbench.option_names import as_typed
 from workbench.options import KINDS
 from workbench.runs.kinds import MARKS, doubts_about, kind_by_dimension, toggled
 from workbench.widgets.elements import Html, field, row, show_if, ticks_html, warning
 from workbench.widgets.option_fields import OptionFields
-from workbench.widgets.wording import as_typed, in_labels
+from workbench.widgets.wording import in_labels
 
 _TITLE = "Dimensions"
 

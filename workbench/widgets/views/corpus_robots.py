@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import ipywidgets as ui
 
 from workbench.actions.episodes import Episodes
+from workbench.option_names import as_typed
 from workbench.options import KINDS, MAX_ERROR, ORDER
 from workbench.runs.origins import Files
 from workbench.widgets.elements import Html, action, button, field, note, row, text
-from workbench.widgets.wording import as_typed
 
 OWN_OPTIONS = (MAX_ERROR, ORDER, *KINDS)
 """The settings that a robot takes with it when it is added."""
