@@ -1,8 +1,9 @@
 """Starting a run of any scheme by its name, and going on from a saved one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from workbench.actions.episodes import former_episodes
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
@@ -90,11 +91,16 @@ def _domain_of(corpus: object) -> str | None:
     return getattr(type(corpus), "domain", None)  # of its class, since a table may have a column of that name
 
 
+def _former_readings(corpus: object) -> Iterator[tuple[object, str]]:
+    yield from former_readings(corpus)
+    yield from former_episodes(corpus)
+
+
 def resume(saved: Tokenizer | Location, corpus: object) -> Trainer[Any]:
     """A trainer where a run stopped, with its settings and steering. `saved` is a tokenizer or its folder.
 
     The corpus must be the one that the run had; its fingerprint is checked. If an earlier release read or split
-    that corpus differently, the run goes on as it began, with a warning.
+    that text differently, or cut those files into other episodes, the run goes on as it began, with a warning.
 
     >>> corpus = ["low lower lowest"]
     >>> _ = wb.TextTrainer(corpus).train(258).tokenizer().save_pretrained("run")
@@ -114,7 +120,7 @@ def resume(saved: Tokenizer | Location, corpus: object) -> Trainer[Any]:
     try:
         return scheme.code.resume(tokenizer, tokenizer.run, corpus)
     except ValueError:
-        for former, difference in former_readings(corpus):
+        for former, difference in _former_readings(corpus):
             try:
                 trainer = scheme.code.resume(tokenizer, tokenizer.run, former)
             except (ValueError, OSError):

@@ -307,8 +307,9 @@ def test_an_array_of_lengths_parts_the_episodes(name, tmp_path):
         check(tmp_path / "a.npz", [12])
 
 
-def test_a_flag_for_padding_is_no_action(tmp_path):
-    pd.DataFrame({"action_0": X, "action_1": Y, "action_is_pad": False}).to_parquet(tmp_path / "a.parquet")
+@pytest.mark.parametrize("name", ["action_is_pad", "Action Is Pad"])
+def test_a_flag_for_padding_is_no_action(name, tmp_path):
+    pd.DataFrame({"action_0": X, "action_1": Y, name: False}).to_parquet(tmp_path / "a.parquet")
     check(tmp_path / "a.parquet", [12])
 
 
@@ -317,3 +318,20 @@ def test_a_table_with_an_episode_in_each_row_is_not_misread_in_silence(tmp_path)
     pq.write_table(table, tmp_path / "a.parquet")
     with pytest.warns(UserWarning, match="each row is read as an episode of one step"):
         wb.load_actions(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_a_run_on_episodes_as_the_first_release_cut_them_resumes(share, tmp_path):
+    """It went by the numbers alone, so that three files with two episodes each were three episodes."""
+    wholes = np.random.default_rng(1).normal(size=(3, 40, 2)).cumsum(axis=1)
+    for number, steps in enumerate(wholes):
+        np.savez(tmp_path / f"{number}.npz", actions=steps, terminals=np.arange(40) % 20 == 19)
+    former, present = wb.load_actions(wholes), wb.load_actions(tmp_path)
+    assert len(present) == 6
+    if share:
+        former, present = former.hold_out(share)[0], present.hold_out(share)[0]
+    trainer = wb.make_trainer(former, "bpe", order=1, max_error=0.5)
+    saved = trainer.train(trainer.vocab_size + 3).tokenizer()
+    with pytest.warns(UserWarning, match="an earlier release cut these files"):
+        resumed = wb.resume(saved, present)
+    assert resumed.train(saved.vocab_size + 4).merges == trainer.train(saved.vocab_size + 4).merges

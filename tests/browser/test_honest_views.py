@@ -136,3 +136,15 @@ def test_a_small_run_is_readable_beside_gpt2_whose_counts_are_blank(show, model_
     expect(panel.status).to_contain_text("50,257 tokens")
     panel.tab("Merge tree")
     expect(panel.card("Vocabulary").locator("tr[data-action] td:last-child")).to_have_text(["–"] * 12)
+
+
+def test_pictures_of_candidates_do_not_overlap_and_atoms_keep_their_ends(show):
+    episodes = JOINTS.replace("action.joints", "action.end_effector.joints")
+    panel = show("trainer", before=f"trainer = wb.make_trainer({episodes}, 'set_bpe'); trainer.step()")
+    panel.root.evaluate("panel => panel.style.maxWidth = '760px'")
+    pictures = panel.root.locator(".wb-candidates .wb-picture")
+    expect(pictures).to_have_count(16)
+    boxes = boxes_of(pictures)
+    for left, right in zip(boxes[::2], boxes[1::2], strict=True):
+        assert left["right"] <= right["left"] or left["bottom"] <= right["top"]
+    expect(panel.root.locator(".wb-tree code").last).to_have_text(re.compile(r"action….*\[\d\]:\S+"))

@@ -357,3 +357,11 @@ def test_links_that_lead_nowhere():
         assert list(wb.load_text("c")) == ["text"]
     with pytest.raises(FileNotFoundError, match="self.txt is a link to self.txt"):
         wb.load_text("c/self.txt")
+
+
+def test_a_chat_with_nested_content_is_plain_text_in_a_corpus_of_code():
+    chat = '[{"content": "hi"}, {"content": [{"type": "text"}]}]'
+    write("code/a.py", "print(1)")
+    write("code/chat.json", chat)
+    with pytest.warns(UserWarning, match="JSON is read as plain text"):
+        assert list(wb.load_text("code")) == ["print(1)", chat]

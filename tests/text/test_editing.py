@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -164,3 +165,31 @@ def test_characters_that_an_extension_cannot_learn_are_reported(affix, tmp_path,
     assert not recwarn
     with pytest.warns(UserWarning, match="they stay unknown"):
         wb.TextTrainer(["пакет"], base=base)
+
+
+def test_a_stated_id_beyond_the_size_is_reported():
+    with pytest.warns(UserWarning, match="'<e>' has the stated id 900, so the tokenizer is larger than 260 ids"):
+        assert wb.TextTrainer(CORPUS, special_tokens={"<e>": 900}).train(260).tokenizer().vocab_size == 901
+
+
+def test_the_keys_of_a_counter_are_texts_but_those_of_a_table_are_not():
+    assert [row.tolist() for row in wb.ByteTokenizer().encode_batch(Counter("aba"))] == [[97], [98]]
+    for table in ({"text": ["a"]}, {"first": "a"}):
+        with pytest.raises(TypeError, match="pass one column"):
+            wb.ByteTokenizer().encode_batch(table)
+
+
+def test_an_export_of_the_first_release_says_that_it_has_no_template(tmp_path):
+    file = wb.TextTrainer(CORPUS, special_tokens=["<s>", "</s>"]).tokenizer().export(tmp_path, "huggingface")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"post_processor": None}))
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | {"bos_token": "<s>", "eos_token": "</s>"}))
+    with pytest.warns(UserWarning, match="earlier release has no template"):
+        opened = wb.load_tokenizer(tmp_path)
+    assert opened.with_config(add_bos=True, add_eos=True).encode("a", add_special_tokens=True) == [256, 97, 257]
+
+
+def test_a_trainer_leaves_the_name_history_to_its_user():
+    trainer = wb.TextTrainer(CORPUS)
+    trainer.history = []
+    assert trainer.step().id == 256

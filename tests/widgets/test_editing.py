@@ -168,3 +168,36 @@ def test_try_marks_where_tokenizers_differ(drive, small):
     assert re.findall(r"outline[^>]*>(.*?)<", view.others.value) == ["␣the", "␣", "t", "h", "e"]
     driver.act(view.others, "bytes")
     assert "outline" not in view.others.value and driver.panel.kept == {}
+
+
+def test_edits_are_not_dropped_without_a_question(drive, small):
+    driver, _ = open_model(drive, "small")
+    driver.view("Edit").special.value = "<pad>"
+    driver.click("Add them")
+    driver.view("Corpus")
+    driver.click("Load")
+    assert "drops the edits of this tokenizer" in driver.message
+    driver.answer("Keep it for Compare")
+    assert [set(each.special_tokens) for each in driver.panel.kept.values()] == [{"<e>", "<pad>"}]
+
+
+def test_an_edit_at_an_earlier_step_says_what_it_leaves_out(drive, small):
+    driver, _ = open_model(drive, "small")
+    driver.set(driver.toolbar.timeline, small.n_merges - 40)
+    driver.view("Edit").special.value = "<pad>"
+    driver.click("Add them")
+    assert "lack the 40 merges" in driver.message
+
+
+def test_an_extension_says_that_it_drops_the_bans(drive):
+    trainer = wb.TextTrainer(wb.load_sample())
+    trainer.ban(32, 32)
+    driver = drive(trainer.train(270))
+    driver.view("Edit").n_new.value = 1
+    driver.click("Extend it")
+    assert "without the bans" in driver.message
+
+
+def test_the_candidates_of_a_parity_run_name_their_group(drive):
+    trainer = wb.TextTrainer({"one": ["ab ab"], "other": ["cd cd cd"]}, balance={"one": 1, "other": 1})
+    assert f"Counted in {trainer.candidates(1)[0].group}," in words(drive(trainer).view("Train").candidates)

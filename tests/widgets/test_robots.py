@@ -154,3 +154,43 @@ def test_export_says_what_a_processor_needs(drive):
     export = drive(ARM).view("Export")
     assert "processor" not in export.format.options
     assert "train it with “Decoding is given the start” (no)" in words(export.about)
+
+
+def test_advice_for_one_robot_leads_to_its_own_fields_and_spares_the_others(drive):
+    driver = drive(["some text"], views="corpus")
+    save_both()
+    choose(driver, "arm.npz", max_error="0.01, 0.02")
+    driver.click("Add as a robot")
+    assert "has 2 values" in driver.message
+    for path, bound in [("arm.npz", "0.01"), ("wrist.npy", "0.05")]:
+        form = choose(driver, path, max_error=bound)
+        driver.click("Add as a robot")
+    driver.click("Load")
+    assert re.search(r"robot 'wrist'.*set “Angles” \(0\).*press “Change”", driver.message)
+
+    for name, typed in [("angles", "0"), ("max_error", "5")]:
+        driver.set(form.settings.widgets[name], typed)
+        driver.click("Load")
+        assert "Each robot has its own" in driver.message
+        driver.set(form.settings.widgets[name], "")
+    driver.act(form.robots.listed, "change wrist")
+    driver.set(form.settings.widgets["angles"], "0")
+    driver.click("Add as a robot")
+    driver.click("Load")
+    quantizers = driver.panel.trainer.quantizers
+    assert (quantizers["wrist"].kinds[0], quantizers["wrist"].max_error[0]) == ("angle", 0.05)
+    assert set(quantizers["arm"].kinds) == {"value"}
+
+
+def test_a_robot_that_is_changed_gets_back_its_columns_and_rate(drive):
+    driver = drive(["some text"], views="corpus")
+    save_both()
+    np.savetxt("log.csv", ARM[0][:, :3], delimiter=",", header="x,y,z", comments="")
+    form = choose(driver, "log.csv", column="x, z", fps="10")
+    driver.click("Add as a robot")
+    choose(driver, "arm.npz")
+    driver.click("Add as a robot")
+    driver.act(form.robots.listed, "change log")
+    driver.click("Add as a robot")
+    episodes = form.robots.added["log"].episodes
+    assert (episodes.names, episodes.fps) == (["x", "z"], 10)

@@ -39,7 +39,7 @@ def transitions(
     if not held_out.preview(1):
         raise ValueError("the held-out corpus is empty: there is nothing to measure")
     trainer = make_trainer(as_corpus(training), superwords_from=vocab_size, **settings)
-    task = cast(BPETask, trainer.history.task)
+    task = cast(BPETask, trainer.run_history.task)
     least = task.initial_vocab_size
     if superwords_from is None:
         superwords_from = [least + round(share * (vocab_size - least)) for share in _USUAL_SHARES]
@@ -52,7 +52,7 @@ def transitions(
     with progress("Training each transition", len(sizes), " runs") as advance:
         for size in sorted(sizes, reverse=True):  # so that each keeps a part of the first phase of the last
             trainer.rewind(min(size - least, n_word_merges))
-            trainer.history.change_task(task.turning_at(size))
+            trainer.run_history.change_task(task.turning_at(size))
             rows.insert(0, _row(size, trainer.train(vocab_size).tokenizer(), held_out))
             advance(1)
     table = pd.DataFrame(rows, columns=["superwords_from", "vocab_size", "n_tokens", "bytes_per_token"])

@@ -18,7 +18,7 @@ from workbench.support.warnings import warn
 class Trainer(Generic[Made]):
     """What every trainer can do. Threads may share one.
 
-    `stop_reason` says why the last step could not be taken, if so. `history` serves this
+    `stop_reason` says why the last step could not be taken, if so. `run_history` serves this
     library's upper layers, and is not public.
 
     >>> isinstance(wb.make_trainer(["some text"]), wb.Trainer)
@@ -26,29 +26,29 @@ class Trainer(Generic[Made]):
     """
 
     def __init__(self, task: Task[Made]) -> None:
-        self.history = History(task)
+        self.run_history = History(task)
         self.stop_reason: str | None = None
 
     @property
     def n_merges(self) -> int:
         """The steps taken so far, admitted characters included."""
-        return self.history.n_merges
+        return self.run_history.n_merges
 
     @property
     def vocab_size(self) -> int:
         """The size so far, special tokens included."""
-        return self.history.vocab_size
+        return self.run_history.vocab_size
 
     @property
     def merges(self) -> list[Merge]:
         """The steps taken so far, in order."""
-        with self.history.lock:
-            return self.history.merges()
+        with self.run_history.lock:
+            return self.run_history.merges()
 
     @property
     def bans(self) -> list[Ban]:
         """The banned pairs, each as (n_merges, left, right, offset)."""
-        return list(self.history.bans)
+        return list(self.run_history.bans)
 
     def candidates(self, n: int = 10, *, n_merges: int | None = None) -> list[Merge]:
         """The `n` best next merges, best first: now, or as they were after `n_merges` steps.
@@ -57,9 +57,9 @@ class Trainer(Generic[Made]):
         [3, 2]
         """
         n = whole_number("n", n, 0, 2**40)
-        with self.history.lock:
-            best = self.history.best(n, step_number(n_merges, self.n_merges))
-        return as_merges(best[best["count"] >= self.history.task.min_count], groups=self.history.task.groups)
+        with self.run_history.lock:
+            best = self.run_history.best(n, step_number(n_merges, self.n_merges))
+        return as_merges(best[best["count"] >= self.run_history.task.min_count], groups=self.run_history.task.groups)
 
     def step(self) -> Merge | None:
         """Take the best step. Returns None when there is none; `stop_reason` then says why.
@@ -70,9 +70,9 @@ class Trainer(Generic[Made]):
         >>> trainer.step(), trainer.stop_reason
         (None, 'no pair is left to merge')
         """
-        with self.history.lock:
+        with self.run_history.lock:
             taken = self._advance(1)
-        return as_merges(taken, groups=self.history.task.groups)[0] if len(taken) else None
+        return as_merges(taken, groups=self.run_history.task.groups)[0] if len(taken) else None
 
     def train(self, vocab_size: int) -> Self:
         """Step until the vocabulary has this size, special tokens included. Warns if it has to stop short.
@@ -83,7 +83,7 @@ class Trainer(Generic[Made]):
         vocab_size = self._checked_size(vocab_size)
         with progress("Merging", vocab_size - self.vocab_size, " merges", is_merging=True) as advance:
             while True:
-                with self.history.lock:  # so that threads with one goal do not pass it together
+                with self.run_history.lock:  # so that threads with one goal do not pass it together
                     n_wanted = vocab_size - self.vocab_size
                     if n_wanted <= 0:
                         break
@@ -100,8 +100,8 @@ class Trainer(Generic[Made]):
         >>> wb.TextTrainer(["low lower lowest"]).train(260).rewind(1).vocab_size
         257
         """
-        with self.history.lock:
-            self.history.rewind(step_number(n_merges, self.n_merges))
+        with self.run_history.lock:
+            self.run_history.rewind(step_number(n_merges, self.n_merges))
             self.stop_reason = None
         return self
 
@@ -113,11 +113,11 @@ class Trainer(Generic[Made]):
         >>> wb.TextTrainer(["ababab"]).force(ord("b"), ord("a")).count
         2
         """
-        with self.history.lock:
+        with self.run_history.lock:
             pair = self._checked_pair(left, right, offset)
-            if self.history.is_banned(pair):
+            if self.run_history.is_banned(pair):
                 raise ValueError(f"the pair ({left}, {right}) is banned; rewind to before the ban to merge it")
-            if not self.history.force(pair):
+            if not self.run_history.force(pair):
                 raise ValueError(
                     f"the pair ({left}, {right}) cannot be merged at this step: it does not occur in "
                     "the corpus as it is tokenized now, or its token would pass a limit"
@@ -133,10 +133,10 @@ class Trainer(Generic[Made]):
         >>> trainer.step().left == ord("b")
         True
         """
-        with self.history.lock:
+        with self.run_history.lock:
             pair = self._checked_pair(left, right, offset)
-            if not self.history.is_banned(pair):
-                self.history.ban(pair)
+            if not self.run_history.is_banned(pair):
+                self.run_history.ban(pair)
 
     def tokenizer(self, n_merges: int | None = None) -> Made:
         """The tokenizer as it is now, or as it was after `n_merges` steps. Training on leaves it unchanged.
@@ -145,11 +145,11 @@ class Trainer(Generic[Made]):
         >>> trainer.tokenizer().tokenize("low"), trainer.tokenizer(0).tokenize("low")
         (['low'], ['l', 'o', 'w'])
         """
-        with self.history.lock:
+        with self.run_history.lock:
             n_merges = step_number(n_merges, self.n_merges)
-            rules = self.history.rules[:n_merges].copy()
-            run = self.history.run().truncate(n_merges)
-            task = self.history.task
+            rules = self.run_history.rules[:n_merges].copy()
+            run = self.run_history.run().truncate(n_merges)
+            task = self.run_history.task
         return task.build(rules, run)
 
     def __repr__(self) -> str:
@@ -157,13 +157,13 @@ class Trainer(Generic[Made]):
 
     def __reduce__(self) -> tuple[object, ...]:
         """As a saved run and what it resumes from."""
-        with self.history.lock:
-            arguments = ("resume", self.tokenizer(), self.history.task.prepared)
+        with self.run_history.lock:
+            arguments = ("resume", self.tokenizer(), self.run_history.task.prepared)
             return workbench.unpickle, arguments, {"stop_reason": self.stop_reason}
 
     def _checked_size(self, vocab_size: int) -> int:
         vocab_size = whole_number("vocab_size", vocab_size, 0, MAX_VOCAB_SIZE)
-        initial_size = self.history.task.initial_vocab_size
+        initial_size = self.run_history.task.initial_vocab_size
         if vocab_size < initial_size:
             raise ValueError(
                 f"vocab_size {vocab_size:,} is smaller than the alphabet and special tokens; "
@@ -177,20 +177,20 @@ class Trainer(Generic[Made]):
         return vocab_size
 
     def _checked_pair(self, left: int, right: int, offset: int) -> Pair:
-        task = self.history.task
+        task = self.run_history.task
         last_id = task.last_id(self.n_merges)
         left = whole_number("left", left, 0, last_id)
         right = whole_number("right", right, 0, last_id)
         return task.as_pair(left, right, offset)
 
     def _advance(self, n_steps: int) -> Array:
-        taken = self.history.advance(n_steps)
+        taken = self.run_history.advance(n_steps)
         self.stop_reason = None if len(taken) else self._explain_stop()
         return taken
 
     def _explain_stop(self) -> str:
-        best = self.history.best(1, self.n_merges)
-        min_count = self.history.task.min_count
+        best = self.run_history.best(1, self.n_merges)
+        min_count = self.run_history.task.min_count
         if len(best) == 0:
             return "no pair is left to merge"
         if best["count"][0] < min_count:
@@ -205,5 +205,5 @@ def resumed(kind: type[AnyTrainer], task: Task[Any], rules: Array, run: Run) -> 
     """A trainer of this class that has taken a saved run's steps. `rules` are all those of the run's tokenizer."""
     trainer = kind.__new__(kind)  # its own constructor only prepares a task
     Trainer.__init__(trainer, task)
-    trainer.history.take_over(rules, run)
+    trainer.run_history.take_over(rules, run)
     return trainer

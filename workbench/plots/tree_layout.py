@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from workbench.analysis.structure import NO_PARENT, TreeRow
+from workbench.plots.style import shortened
 from workbench.support.visible import char_width, visible
 
-LABEL_CHARS = 18
+_LABEL_CHARS = 18
 _MAX_DEPTH = 7
 _MAX_WIDTH_IN_LINE = 50
 _LINE_GAP = 1.2
@@ -43,9 +44,14 @@ class Node:
     def shown_parts(self) -> list["Node"]:
         return self.parts if self.is_open else []
 
+    @property
+    def label(self) -> str:
+        """An action's atom ends in what tells it from others."""
+        return visible(self.token if self.is_merge else shortened(self.token, _LABEL_CHARS), _LABEL_CHARS)
+
     @cached_property
     def own_width(self) -> float:
-        label_width = sum(map(char_width, visible(self.token, LABEL_CHARS)))
+        label_width = sum(map(char_width, self.label))
         if self.is_merge:
             label_width += 2  # for the mark of a collapsed node
         return max(label_width, _CAPTION_SCALE * len(self.caption)) + _PADDING

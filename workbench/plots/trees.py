@@ -10,8 +10,8 @@ from workbench.analysis.domains import Sample
 from workbench.analysis.pictures import short_label
 from workbench.analysis.structure import NO_PARENT, TreeRow, sample_tokens, tree_rows
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.style import CLEAR, GREY, MONOSPACE, Properties, colour, figure, token_text
-from workbench.plots.tree_layout import LABEL_CHARS, Node, caption, lay_out, lay_out_in_lines
+from workbench.plots.style import CLEAR, GREY, MONOSPACE, Properties, colour, figure, literal, token_text
+from workbench.plots.tree_layout import Node, caption, lay_out, lay_out_in_lines
 from workbench.support.arrays import Array
 from workbench.support.visible import visible
 
@@ -52,7 +52,7 @@ def merge_tree_html(tokenizer: Tokenizer, id: int, *, max_width: int) -> str:
     for node in nodes:
         left, top = place(node)
         mark = " ▸" if node.is_merge and not node.is_open else ""
-        label = f"<code>{html.escape(visible(node.token, LABEL_CHARS))}{mark}</code><small>{node.caption}</small>"
+        label = f"<code>{html.escape(node.label)}{mark}</code><small>{node.caption}</small>"
         hint = html.escape(f"{visible(node.token, _HOVER_CHARS)}\nid {node.id}")
         look = f"left:{left}px;top:{top}px;background:{_box_colour(node)}"
         parts.append(f'<div data-action="{node.id}" title="{hint}" style="{look}">{label}</div>')
@@ -107,7 +107,7 @@ def _targets(nodes: Sequence[Node]) -> Properties:
 
 
 def _box(node: Node) -> Properties:
-    text = token_text(node.token, LABEL_CHARS)
+    text = literal(node.label)
     if node.is_merge and not node.is_open:
         text += " ▸"
     if node.caption:

@@ -49,7 +49,7 @@ def lift_ban(trainer: Trainer[Tokenizer], ban: Ban) -> None:
 
 
 def _refuse_settled(trainer: Trainer[Tokenizer], pair: Pair) -> None:
-    history = trainer.history
+    history = trainer.run_history
     left, right, offset = history.task.as_pair(*pair)
     if history.is_banned((left, right, offset)):
         raise ValueError("That pair is banned already. Lift its ban to merge it.")
@@ -65,7 +65,7 @@ def _refuse_settled(trainer: Trainer[Tokenizer], pair: Pair) -> None:
 @contextmanager
 def _branch(trainer: Trainer[Tokenizer], n_merges: int, lifted: Ban | None, *, is_trial: bool) -> Iterator[None]:
     """Within the block the run ends at that step. It is whole again afterwards if anything is raised, Pause too."""
-    history = trainer.history
+    history = trainer.run_history
     with history.lock:
         if n_merges == trainer.n_merges and lifted is None and not is_trial:
             yield

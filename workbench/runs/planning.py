@@ -15,7 +15,7 @@ DEFAULT_SIZE = 4096
 
 def replan(trainer: Trainer[Tokenizer], origin: Started, vocab_size: int) -> Started:
     """Returns how a run with the new plan is started. A stated plan stays, and so does a phase that has ended."""
-    history = trainer.history
+    history = trainer.run_history
     if origin.settings.get(PLANNED_SIZE, vocab_size) == vocab_size or history.run().next_phase is None:
         return origin
     if SPATIAL_VOCAB_SIZE.name in origin.settings:
@@ -27,10 +27,10 @@ def replan(trainer: Trainer[Tokenizer], origin: Started, vocab_size: int) -> Sta
             return Started(origin.scheme, chosen), make_trainer(history.task.corpus, origin.scheme, **chosen)
 
     started, planned = planned_with(**{PLANNED_SIZE: vocab_size})
-    if planned.history.task.settings[SPATIAL_VOCAB_SIZE.name] < trainer.vocab_size:
+    if planned.run_history.task.settings[SPATIAL_VOCAB_SIZE.name] < trainer.vocab_size:
         started, planned = planned_with(**{SPATIAL_VOCAB_SIZE.name: trainer.vocab_size})
-    if planned.history.task.fingerprint != history.task.fingerprint:
+    if planned.run_history.task.fingerprint != history.task.fingerprint:
         return origin
     with history.lock:
-        history.change_task(planned.history.task)
+        history.change_task(planned.run_history.task)
     return started

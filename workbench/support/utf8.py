@@ -1,6 +1,7 @@
 """Users' text as UTF-8 bytes."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Number
 from typing import Any
 
 
@@ -21,7 +22,8 @@ def utf8_texts(texts: Iterable[str | bytes]) -> Iterator[bytes]:
     """Each text as `utf8` gives it. One text would pass for its characters, and a table for its columns' names."""
     if isinstance(texts, str | bytes):
         raise TypeError("expected a list of texts, not one text; write [text]")
-    if isinstance(texts, Mapping) or has_columns(texts):
+    is_table = isinstance(texts, Mapping) and not all(isinstance(each, Number | None) for each in texts.values())
+    if is_table or has_columns(texts):  # the keys of a Counter are its texts
         raise TypeError(f"expected a list of texts, not a {type(texts).__name__}; pass one column, as in table['text']")
     return map(_utf8_of_item, texts)
 

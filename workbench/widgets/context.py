@@ -90,14 +90,12 @@ class Context:
                 self._trouble = trouble
                 self._show_message()
 
-    def replace_run(self, what: str, work: Work, *, n_merges_kept: int = 0) -> None:
-        """Do `work`, after asking if it would discard merges that are kept nowhere else."""
+    def replace_run(self, what: str, work: Work, *, n_merges_kept: int = 0, keeps_edits: bool = False) -> None:
+        """Do `work`, after asking if it would discard merges or edits that are kept nowhere else."""
         moment = self.session.moment()
-        if moment is None or moment.trainer is None:
-            work()
-            return
-        n_lost = moment.trainer.n_merges - n_merges_kept
-        if n_lost <= 0 or self.session.is_kept(moment.full):
+        n_lost = moment.trainer.n_merges - n_merges_kept if moment and moment.trainer else 0
+        loses_edits = self.session.can_undo and not keeps_edits
+        if moment is None or (n_lost <= 0 and not loses_edits) or self.session.is_kept(moment.full):
             work()
             return
 
@@ -106,7 +104,8 @@ class Context:
             work()
 
         merges = "merge" if n_lost == 1 else "merges"
-        self.ask(f"{what} drops {n_lost:,} {merges} of this run.", {"Keep it for Compare": keep, "Discard it": work})
+        lost = f"{n_lost:,} {merges} of this run" if n_lost > 0 else "the edits of this tokenizer"
+        self.ask(f"{what} drops {lost}.", {"Keep it for Compare": keep, "Discard it": work})
 
     def _show_message(self) -> None:
         content = text("\n".join(self._lines))

@@ -46,7 +46,7 @@ def resume_on(
         return None
     trainer, share = found
     if isinstance(loaded, Data):
-        return loaded.with_share(share, trainer.history.task.corpus), trainer, share
+        return loaded.with_share(share, trainer.run_history.task.corpus), trainer, share
     return {robot: data.with_share(share) for robot, data in loaded.items()}, trainer, share
 
 

@@ -166,7 +166,7 @@ class Workbench(ui.VBox):
     ) -> None:
         session = self._context.session
         if isinstance(source, Trainer):
-            own = source.history.task.corpus
+            own = source.run_history.task.corpus
             training = None if own is None else _as_corpus(own)
             session.start(_given_data(source.tokenizer(0), training, measured), source, Given())
         elif isinstance(source, Tokenizer):

@@ -305,7 +305,7 @@ class Session:
             self._origin,
             moment.full,
             moment.step,
-            initial_vocab_size=moment.trainer.history.task.initial_vocab_size if moment.trainer else None,
+            initial_vocab_size=moment.trainer.run_history.task.initial_vocab_size if moment.trainer else None,
             corpus=corpus,
             held_out=moment.data.share if moment.data else 0,
             is_split_as_whole=moment.data is not None and moment.data.is_split_as_whole,
@@ -367,7 +367,7 @@ class Session:
         """The tokenizer that has every merge. It stays the same object while it can, as results are kept by it."""
         built = self._built
         if trainer is not None:
-            if built is None or built.source is not trainer or not trainer.history.made(built.tokenizer):
+            if built is None or built.source is not trainer or not trainer.run_history.made(built.tokenizer):
                 tokenizer = trainer.tokenizer()
                 built = _Built(trainer, tokenizer, viewable(tokenizer))
         elif self._opened is None:

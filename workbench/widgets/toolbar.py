@@ -158,7 +158,7 @@ def _sizes_as_trained(moment: Moment) -> Array:
         return sizes
     base_sizes = sizes[: moment.first_step]
     n_steps = np.arange(len(sizes) - moment.first_step)
-    return np.concatenate([base_sizes, moment.trainer.history.task.initial_vocab_size + n_steps])
+    return np.concatenate([base_sizes, moment.trainer.run_history.task.initial_vocab_size + n_steps])
 
 
 def _transitions(tokenizer: Tokenizer) -> list[tuple[int, str]]:

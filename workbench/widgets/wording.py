@@ -8,6 +8,8 @@ from workbench.core.records import Option
 from workbench.option_names import advised_value, as_typed, reworded
 from workbench.option_stages import all_options
 
+FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
+
 _OTHER_LABELS = {"vocab_size": "to size", "planned_vocab_size": "to size", "separator": "After each document"}
 _VALUES = {"True": "yes", "False": "no", "None": "none"}
 _PASSING = re.compile(r"\b([Pp])ass (?:(that as|its) )?(“[^”]*”)( with\b)?")
@@ -24,13 +26,16 @@ def in_labels(message: str, preferred: Iterable[Option] = ()) -> str:
     message = reworded(message, names, lambda name, value: f"{name} ({_value_as_typed(value)})")
     for call, advice in _CALLS.items():
         message = message.replace(call, advice)
-    return _PASSING.sub(_as_setting, message)
+    message, n_settings = _PASSING.subn(_as_setting, message)
+    if n_settings and message.startswith("robot "):
+        return f"{message}. {FOR_ONE_ROBOT}"
+    return message
 
 
 def _value_as_typed(source: str) -> str:
     """Texts stay as Python writes them, since their quotes show where they end."""
     robot, value = advised_value(source)
-    if robot is not None:  # the form has fields for each
+    if robot is not None:  # the message names it
         return as_typed(value)
     if isinstance(value, list | dict) and value and not any(isinstance(each, str) for each in value):
         return as_typed(value)

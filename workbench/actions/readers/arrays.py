@@ -102,7 +102,7 @@ def _cut(
         if name in beside:
             request.warn_of_own_episodes(place)
             return _cut_at_ends(place, values, arrays[beside[name]])
-    ends = _ends_from_lengths(place, len(values), beside, arrays)
+    ends = None if request.is_former else _ends_from_lengths(place, len(values), beside, arrays)
     if ends is not None:
         request.warn_of_own_episodes(place)
         return np.split(values, ends[:-1])

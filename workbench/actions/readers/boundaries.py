@@ -61,6 +61,10 @@ def cut_table(
     """A row per step, as episodes. An episode's task is that of its first row."""
     if len(values) == 0:
         return Recording([], names)
+    if request.is_former:
+        numbers = marks.labels.get(markers.episode or "")
+        keys = numbers.codes if numbers else np.zeros(len(values))
+        return Recording([values[rows] for rows in rows_by_key(keys)], names)
     counters = {name: marks.numbers[name] for name in markers.counters if name in marks.numbers}
     counters = {name: counter for name, counter in counters.items() if np.isfinite(counter).all()}
     parts = _by_labels(place, request, len(values), markers, marks.labels, list(counters.values()))

@@ -31,7 +31,7 @@ _BOOKKEEPING = re.compile(
             *(each.pattern for each in (_EPISODE, _SESSION, _TASK, _STEP, _TIME, _ROW_LABEL, _FIRST, _LAST, _OVER)),
             # Other counters
             rf"(tick|row|sample|(.*\.)?seq){_NUMBERING}",
-            r"idx|id|#|seed|(episode|ep)[ _]ends|(.*[ _.])?is_pad",
+            r"idx|id|#|seed|(episode|ep)[ _]ends|(.*[ _.])?is[ _]pad",
             LENGTHS.pattern,
             # Other times
             rf"(dt|(.*[ _.%])?time){_UNIT}",

@@ -23,6 +23,7 @@ class Request(NamedTuple):
     column: str | Sequence[str] | None
     episode_column: str | None
     encoding: str
+    is_former: bool = False  # to cut by the episodes' numbers alone, as the first release did
 
     def warn_of_own_episodes(self, place: Place) -> None:
         """For a file whose layout leaves no choice of where episodes end."""

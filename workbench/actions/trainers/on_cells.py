@@ -30,7 +30,7 @@ class CellTrainer(Trainer[MadeSerializer]):
 
     @property
     def _task(self) -> CellTask[MadeSerializer]:
-        return cast(CellTask[MadeSerializer], self.history.task)
+        return cast(CellTask[MadeSerializer], self.run_history.task)
 
 
 class FlatBPETrainer(CellTrainer[BPESerializer]):

@@ -23,7 +23,7 @@ class EpisodeTrainer(Trainer[Made]):
 
     @property
     def _fleet(self) -> Fleet:
-        return cast(EpisodeTask, self.history.task).fleet
+        return cast(EpisodeTask, self.run_history.task).fleet
 
     def train(self, vocab_size: int) -> Self:
         """Step until the vocabulary has this size, atoms included. Warns if it has to stop short.
@@ -44,8 +44,8 @@ class EpisodeTrainer(Trainer[Made]):
         return restorer, arguments, {**cast(dict[str, object], state), "_has_default_phases": self._has_default_phases}
 
     def _warn_if_in_first_phase(self, vocab_size: int) -> None:
-        with self.history.lock:
-            first, second, *_ = self.history.task.phases(self.history.rules)
+        with self.run_history.lock:
+            first, second, *_ = self.run_history.task.phases(self.run_history.rules)
         if first.n_merges and not second.n_merges:
             warn(
                 f"no merge is {second.name} yet: the {first.name} phase lasts up to {second.planned_size:,} "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from workbench.core.run import Settings
 from workbench.core.trainer import Trainer
@@ -10,6 +10,7 @@ from workbench.support.checks import one_of, whole_number
 from workbench.support.inherited import INHERITED
 from workbench.support.limits import MAX_COUNT
 from workbench.support.utf8 import utf8
+from workbench.support.warnings import warn
 from workbench.text.bpe import superwords
 from workbench.text.bpe.balance import check_parallel, counted_parallel, is_ratios
 from workbench.text.bpe.material import Material, Trainable, is_counted_by_group, prepare
@@ -93,13 +94,28 @@ class TextTrainer(Trainer[BPETokenizer]):
         for word, count in words.items() if isinstance(words, Mapping) else words:
             valid_word = utf8(word).decode().encode()
             checked.append((valid_word, whole_number(f"the count of {word!r:.40}", count, 0, MAX_COUNT)))
-        with self.history.lock:
+        with self.run_history.lock:
             if self.n_merges:
                 raise ValueError("words can be added only before the first step; call rewind(0) first")
             if self._task.material.groups or "superwords_from" in self._task.settings:
                 raise ValueError("words have no group and no running text; put them in the corpus instead")
             pieces = self._task.material.pieces + count_words(checked, self._task.start.pipeline)
-            self.history.change_task(self._task.on(Material(pieces)))
+            self.run_history.change_task(self._task.on(Material(pieces)))
+
+    def train(self, vocab_size: int) -> Self:
+        """Step until there are this many tokens, special ones included. Warns if it has to stop short.
+
+        It also warns if a special token's stated id lies beyond them, which makes the tokenizer larger.
+
+        >>> wb.TextTrainer(wb.load_sample()).train(300).n_merges
+        44
+        """
+        super().train(vocab_size)
+        for text, id in self._task.start.vocabulary.added.items():
+            if id >= self.vocab_size:
+                warn(f"{text!r:.60} has the stated id {id:,}, so the tokenizer is larger than {self.vocab_size:,} ids")
+                break
+        return self
 
     def __reduce__(self) -> tuple[object, ...]:
         """It resumes from its counts, so the corpus, which the panel shows, travels beside them."""
@@ -108,11 +124,11 @@ class TextTrainer(Trainer[BPETokenizer]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.stop_reason = state["stop_reason"]
-        self.history.change_task(self._task.on(replace(self._task.material, text=state["text"])))
+        self.run_history.change_task(self._task.on(replace(self._task.material, text=state["text"])))
 
     @property
     def _task(self) -> BPETask:
-        return cast(BPETask, self.history.task)
+        return cast(BPETask, self.run_history.task)
 
 
 def _new_task(

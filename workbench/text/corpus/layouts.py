@@ -110,7 +110,10 @@ def _first_records(path: Path, encoding: str, columns: Columns) -> tuple[int, bo
                 if not isinstance(record, Mapping):
                     return 0, False
                 n_records += 1
-                has_text |= any(columns.is_text_name(key) and isinstance(value, str) for key, value in record.items())
+                cells = [value for key, value in record.items() if columns.is_text_name(key)]
+                if not columns.names and any(isinstance(cell, list | Mapping) for cell in cells):  # such as a chat's
+                    return n_records, False
+                has_text |= any(isinstance(cell, str) for cell in cells)
                 if has_text and n_records > 1:
                     break
         except BrokenJSON:

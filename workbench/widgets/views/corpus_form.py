@@ -6,10 +6,11 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench.actions.checks import positive
+from workbench.actions.quantizers.grid import per_dimension
 from workbench.analysis.domains import has_episodes
 from workbench.core.records import Option, Scheme
 from workbench.option_stages import schemes_with, stage_options, with_companions
-from workbench.options import KINDS
+from workbench.options import KINDS, MAX_ERROR, ORDER
 from workbench.runs.kinds import kind_by_dimension
 from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
 from workbench.runs.reading import load_corpus
@@ -24,6 +25,7 @@ from workbench.widgets.upload import Upload
 from workbench.widgets.views.corpus_kinds import KindsForm
 from workbench.widgets.views.corpus_reading import ReadingForm
 from workbench.widgets.views.corpus_robots import OWN_OPTIONS, Added, RobotsForm
+from workbench.widgets.wording import FOR_ONE_ROBOT
 
 _RATE = Option("resample", "number", "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
 
@@ -131,8 +133,12 @@ class CorpusForm:
         corpus, origin = self._load()
         assert isinstance(origin, Files)
         kind_by_dimension(episodes_of(corpus), kinds_among(settings))  # raises if they do not suit it
-        name = self.robots.add(Added(episodes_of(corpus), origin, settings))
-        for widget in (self.path, *self.reading.widgets.values(), *self.settings.of(OWN_OPTIONS)):
+        for option in (MAX_ERROR, ORDER):
+            per_dimension(option.name, settings.get(option.name), len(episodes_of(corpus).names))
+        fields = (self.path, *self.reading.widgets.values(), *self.settings.of(OWN_OPTIONS))
+        typed = {widget: widget.value for widget in fields} | {self.source: "Path", self.path: str(origin.path)}
+        name = self.robots.add(Added(episodes_of(corpus), origin, settings, typed))
+        for widget in fields:
             widget.value = ""
         return name
 
@@ -144,7 +150,7 @@ class CorpusForm:
         """What a new run is to train on, and its settings."""
         settings: dict[str, Any] = self.chosen_settings()
         if self._offers_robots and self.robots.added:
-            self._check_added()
+            self._check_added(settings)
             robots = {
                 name: Data(each.episodes, each.episodes, origin=each.origin) for name, each in self.robots.added.items()
             }
@@ -177,12 +183,16 @@ class CorpusForm:
     def _offered(self, options: Iterable[Option]) -> list[Option]:
         return [option for option in options if option in self.chosen_scheme.options]
 
-    def _check_added(self) -> None:
+    def _check_added(self, settings: Mapping[str, Any]) -> None:
         location = self._location()
         if location and all(each.origin.path != location for each in self.robots.added.values()):
             raise ValueError(
                 f"{location} is not among the robots. Press “Add as a robot”, or remove them to train on it alone."
             )
+        for option in OWN_OPTIONS:
+            is_overruled = all(option.name in each.settings for each in self.robots.added.values())
+            if option.name in settings and (option in KINDS or is_overruled):
+                raise ValueError(f"Each robot has its own “{option.label}”, so empty that field. {FOR_ONE_ROBOT}")
 
     def _as_read(self, current: Data | None) -> Data:
         if current and self.source.value == "Current":

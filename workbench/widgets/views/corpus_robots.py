@@ -22,13 +22,14 @@ class Added(NamedTuple):
     episodes: Episodes
     origin: Files
     settings: Mapping[str, Any]
+    typed: Mapping[ui.Widget, object]  # what the form's fields held
 
 
 class RobotsForm:
     def __init__(self, on_add: Callable[[], object]) -> None:
         self.added: dict[str, Added] = {}  # replaced and never changed, as two threads read it
         self.name = field(ui.Text, "Robot's name", 160, placeholder="its file's name")
-        self.listed = Html(self._remove)
+        self.listed = Html(self._on_click)
         adding = button("Add as a robot", on_add, _ADVICE)
         self.widget = ui.VBox([row(self.name, adding), self.listed], layout={"grid_gap": "6px"})
         self._show()
@@ -43,7 +44,15 @@ class RobotsForm:
         self._show()
         return name
 
-    def _remove(self, name: str) -> None:
+    def _on_click(self, clicked: str) -> None:
+        """To be changed, a robot goes back into the form."""
+        verb, _, name = clicked.partition(" ")
+        if name not in self.added:
+            return
+        if verb == "change":
+            self.name.value = name
+            for widget, value in self.added[name].typed.items():
+                widget.value = value
         self.added = {other: robot for other, robot in self.added.items() if other != name}
         self._show()
 
@@ -54,5 +63,6 @@ class RobotsForm:
             settings = "".join(f"; {each.label}: {as_typed(robot.settings[each.name])}" for each in own)
             about = repr(robot.episodes)[1:-1].removeprefix("Episodes: ").partition(", of ")[0]
             about += f", {len(robot.episodes.names)} dimensions{settings}"
-            lines.append(f'<div class="wb-robot"><b>{text(name)}</b> {text(about)}{action("Remove", name)}</div>')
+            buttons = action("Change", f"change {name}") + action("Remove", f"remove {name}")
+            lines.append(f'<div class="wb-robot"><b>{text(name)}</b> {text(about)}{buttons}</div>')
         self.listed.value = "".join(lines) or note(_ADVICE)

@@ -87,6 +87,8 @@ class EditView(View):
         trainer = TextTrainer(_training_text(moment), base=_editable(moment))
         kept = self._show(trainer, Extended(self.session.recipe()))
         trainer.train(trainer.vocab_size + self.n_new.value)
+        if moment and moment.full.run and (moment.full.run.bans or moment.full.run.groups):
+            kept += " This is a new run, without the bans or the balance of the one before."
         self.context.say(f"Extended to {trainer.vocab_size:,} tokens, and every old id stays. {_SEE_BELOW}{kept}")
 
     def prune(self) -> None:
@@ -122,15 +124,17 @@ class EditView(View):
 
     def undo(self) -> None:
         if self.session.can_undo:
-            self.context.replace_run("Undoing", self.session.undo)
+            self.context.replace_run("Undoing", self.session.undo, keeps_edits=True)
 
     def _show(self, result: Trainer[Tokenizer] | Tokenizer, origin: Extended | Pruned | Edited) -> str:
-        """An edit ends a run, so the run is kept. Returns a sentence on that, if there was one."""
+        """An edit ends a run, so the run is kept. Returns sentences on that, and on any merges that are left out."""
         moment = self.session.moment()
         assert moment
         sentence = ""
         if moment.trainer and moment.trainer.n_merges and not self.session.is_kept(moment.full):
             sentence = f" The run so far is kept for Compare, as “{self.session.keep(moment.full)}”."
+        if n_later := moment.full.n_merges - moment.step:
+            sentence += f" Before and after both lack the {n_later:,} merges past the timeline's step; Undo has them."
         self.session.edit(result, origin)
         return sentence
 

@@ -125,7 +125,7 @@ class TrainView(View):
 
         if moment.step < moment.full.n_merges:
             steer(is_trial=True)
-        self.context.replace_run("Branching here", work, n_merges_kept=moment.trainer_step)
+        self.context.replace_run("Branching here", work, n_merges_kept=moment.trainer_step, keeps_edits=True)
 
     def _draw_sample(self, moment: Moment) -> None:
         data = moment.data
@@ -165,7 +165,7 @@ class TrainView(View):
             lift_ban(self.session.trainer, ban)
             self.session.step = None
 
-        self.context.replace_run("Going back to the ban", work, n_merges_kept=ban.n_merges)
+        self.context.replace_run("Going back to the ban", work, n_merges_kept=ban.n_merges, keeps_edits=True)
 
     def _steer_typed(self, verb: Verb) -> Callable[[], None]:
         def work() -> None:
@@ -188,7 +188,7 @@ def _needs_replay(moment: Moment) -> bool:
     """Whether the corpus has a long way to go to this step before it has candidates."""
     if moment.trainer is None or not _can_steer(moment):
         return False
-    return not moment.trainer.history.is_near(moment.trainer_step)
+    return not moment.trainer.run_history.is_near(moment.trainer_step)
 
 
 def _typed_id(moment: Moment, typed: str) -> int:
@@ -222,7 +222,10 @@ def _candidates(moment: Moment) -> str:
         return note("No pair is left to merge.")
     highest_count = max(merge.count for merge in best)
     lines = [_candidate(moment.full, merge, highest_count) for merge in best]
-    return f'<div class="wb-candidates">{"".join(lines)}</div>'
+    listed = f'<div class="wb-candidates">{"".join(lines)}</div>'
+    if best[0].group is None:
+        return listed
+    return listed + note(f"Counted in {best[0].group}, whose turn it is. A forced merge is counted in all groups.")
 
 
 def _candidate(tokenizer: Tokenizer, merge: Merge, highest_count: int) -> str:

@@ -125,6 +125,11 @@ def _numbered_tokens(definition: Definition, config: Json, listed: Json, special
 def _with_template(pipeline: Pipeline, config: Json, family: classes.Family | None, has_stages: bool) -> Pipeline:
     asked = {role: config[f"add_{role}_token"] for role in ("bos", "eos") if f"add_{role}_token" in config}
     if has_stages:
+        if _is_first_export(config) and not any(pipeline.wrapping):
+            warn(
+                "this export of an earlier release has no template, so batch adds no BOS or EOS, and neither does "
+                "transformers; with_config(add_bos=True, add_eos=True) adds them, as far as it has them"
+            )
         for role, tokens in zip(("bos", "eos"), pipeline.wrapping, strict=True):
             if asked.get(role) and role in pipeline.roles and pipeline.roles[role] not in tokens:
                 warn(
@@ -139,6 +144,13 @@ def _with_template(pipeline: Pipeline, config: Json, family: classes.Family | No
         return pipeline
     bos, eos = (pipeline.roles.get(role) if asked.get(role) else None for role in ("bos", "eos"))
     return pipeline.wrapping_in(bos=bos, eos=eos)
+
+
+def _is_first_export(config: Json) -> bool:
+    """Whether our first release wrote it, for a tokenizer that it wrapped in BOS or EOS."""
+    roles = config.keys() & {"bos_token", "eos_token"}
+    rest = {key: config[key] for key in config.keys() - {"bos_token", "eos_token", "pad_token"}}
+    return bool(roles) and rest == {"tokenizer_class": classes.GENERIC_CLASS, "clean_up_tokenization_spaces": False}
 
 
 def _with_prefix_space(pipeline: Pipeline, is_wanted: bool) -> Pipeline:
