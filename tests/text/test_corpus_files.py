@@ -365,3 +365,12 @@ def test_a_chat_with_nested_content_is_plain_text_in_a_corpus_of_code():
     write("code/chat.json", chat)
     with pytest.warns(UserWarning, match="JSON is read as plain text"):
         assert list(wb.load_text("code")) == ["print(1)", chat]
+
+
+def test_nested_content_neither_hides_a_text_beside_it_nor_passes_in_silence():
+    write("a.json", '[{"text": "one", "content": [1]}, {"text": "two", "content": [2]}]')
+    with pytest.raises(ValueError, match="which column holds the text"):
+        list(wb.load_text("a.json"))
+    write("b.txt", '{"content": [1]}\n{"content": [2]}\n')
+    with pytest.warns(UserWarning, match="JSON is read as plain text"):
+        wb.load_text("b.txt")

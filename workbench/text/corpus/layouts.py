@@ -102,6 +102,7 @@ def _first_records(path: Path, encoding: str, columns: Columns) -> tuple[int, bo
     """How many records the file starts with, and whether they have text. One before other text does not count."""
     n_records = 0
     has_text = False
+    has_nested = False
     with open_text(path, encoding) as file:
         try:
             for _, record in islice(json_values(file, _MAX_RECORD_CHARS), _N_RECORDS_TRIED):
@@ -111,15 +112,16 @@ def _first_records(path: Path, encoding: str, columns: Columns) -> tuple[int, bo
                     return 0, False
                 n_records += 1
                 cells = [value for key, value in record.items() if columns.is_text_name(key)]
-                if not columns.names and any(isinstance(cell, list | Mapping) for cell in cells):  # such as a chat's
-                    return n_records, False
-                has_text |= any(isinstance(cell, str) for cell in cells)
+                if any(isinstance(cell, str) for cell in cells):
+                    has_text = True
+                elif not columns.names and any(isinstance(cell, list | Mapping) for cell in cells):
+                    has_nested = True  # as a chat's content may be
                 if has_text and n_records > 1:
                     break
         except BrokenJSON:
             if n_records < 2 and kind_of(path) != ".json":
                 return 0, False
-    return n_records, has_text
+    return n_records, has_text and not has_nested
 
 
 def _first_row(path: Path, encoding: str, columns: Columns) -> tuple[int, list[str]]:
