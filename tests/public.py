@@ -13,7 +13,18 @@ PINNED = Path(__file__).with_name("api.txt")
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
 
 # Members through which the library's layers reach inner objects. docs/architecture.md lists them as not public.
-INNER = {"contents", "counted", "domain", "encoder", "grid", "habits", "run", "run_history", "vocabulary"}
+INNER = {
+    "contents",
+    "counted",
+    "domain",
+    "encoder",
+    "grid",
+    "habits",
+    "read_former",
+    "run",
+    "run_history",
+    "vocabulary",
+}
 # Classes that users get from calls, and never construct.
 OPAQUE = {
     "ActionTrainer",

@@ -4,6 +4,9 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 
+SHARING_CALL = 'make_trainer({"one": these, "other": those})'
+"""As the error about recordings of different widths advises it."""
+
 _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*"|“[^”\n]*”)"""
 _CALL = r"\w+\([^()\n]*\)"
 _VALUE = r"""'[^'\n]*'|"[^"\n]*"|\[[^\]\n]*\]|\{(?:[^{}\n]|\{[^{}\n]*\})*\}|[\w.+-]*\w"""

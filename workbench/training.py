@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from workbench.actions.episodes import former_episodes
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
@@ -92,6 +91,8 @@ def _domain_of(corpus: object) -> str | None:
 
 
 def _former_readings(corpus: object) -> Iterator[tuple[object, str]]:
+    from workbench.actions.former import former_episodes  # here, so that training on text need not import it
+
     yield from former_readings(corpus)
     yield from former_episodes(corpus)
 

@@ -4,7 +4,6 @@ import html
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple, TypedDict, overload
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,6 @@ from workbench.actions.robot.suspicions import warn_of_undeclared
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
-from workbench.support.warnings import collecting_warnings
 
 _MAX_SHOWN_NAMES = 40
 _HORIZON_WITHOUT_RATE = 16
@@ -30,12 +28,6 @@ class Chunk(NamedTuple):
     actions: Array
     start: Array
     n_steps: int
-
-
-_CUT_DIFFERENTLY = (
-    "an earlier release cut these files into episodes by their numbers alone, and the run goes on as it began. "
-    "What is held out now may be what it trained on. A new run gets the true episodes"
-)
 
 
 class _Contents(TypedDict):
@@ -71,6 +63,7 @@ class Episodes(Sequence[Array]):
         self.names = checked_names(names, self._arrays[0].shape[1])
         self.fps = checked_fps(fps)
         self._groups = _checked_groups(groups, len(self))
+        self.read_former: Callable[[], Episodes] | None = None  # what the same calls gave in the first release
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -110,8 +103,8 @@ class Episodes(Sequence[Array]):
         training = sorted(shuffled[n_held:])
         held_out = sorted(shuffled[:n_held])
         parts = self._select(training), self._select(held_out)
-        if read := _former_readings.get(self):
-            with_former_reading(parts[0], lambda: read().hold_out(share, seed=seed)[0])
+        if read := self.read_former:
+            parts[0].read_former = lambda: read().hold_out(share, seed=seed)[0]
         return parts
 
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:
@@ -202,27 +195,6 @@ class Episodes(Sequence[Array]):
         arrays = [self._arrays[number] for number in numbers]
         groups = [self._groups[number] for number in numbers]
         return Episodes(arrays, self.fps, self.names, groups)
-
-
-_former_readings: WeakKeyDictionary[Episodes, Callable[[], Episodes]] = WeakKeyDictionary()
-
-
-def with_former_reading(episodes: Episodes, read: Callable[[], Episodes]) -> Episodes:
-    """`read` gives what the calls that made them gave in the first release, for the runs that were saved then."""
-    _former_readings[episodes] = read
-    return episodes
-
-
-def former_episodes(corpus: object) -> Iterator[tuple[Episodes, str]]:
-    """That reading, if there is one, with a warning for a run that had it."""
-    if not isinstance(corpus, Episodes) or corpus not in _former_readings:
-        return
-    try:
-        with collecting_warnings():
-            former = _former_readings[corpus]()
-    except (ValueError, OSError):
-        return
-    yield former, _CUT_DIFFERENTLY
 
 
 def _checked_episodes(arrays: Iterable[ArrayLike], origins: Sequence[str] | None) -> list[Array]:

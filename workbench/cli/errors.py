@@ -7,10 +7,9 @@ from typing import Any, NoReturn
 
 import click
 
-from workbench.option_names import advised_value, as_typed, reworded
+from workbench.option_names import SHARING_CALL, advised_value, as_typed, reworded
 
 _INTERRUPTED = 130
-_SHARING = ('make_trainer({"one": these, "other": those})', "--robots NAME=PATH NAME=PATH")
 
 
 class OneLineErrors(click.Group):
@@ -20,7 +19,7 @@ class OneLineErrors(click.Group):
         def in_flags(message: object) -> str:
             command = self.commands.get(context.invoked_subcommand or "", self)
             flags = {each.name or "": each.opts[0] for each in command.params if isinstance(each, click.Option)}
-            return reworded(str(message).replace(*_SHARING), flags, _flag_with)
+            return reworded(str(message).replace(SHARING_CALL, "--robots NAME=PATH NAME=PATH"), flags, _flag_with)
 
         warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from workbench import options
 from workbench.core.records import Option
-from workbench.option_names import advised_value, as_typed, reworded
+from workbench.option_names import SHARING_CALL, advised_value, as_typed, reworded
 from workbench.option_stages import all_options
 
 FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
@@ -15,7 +15,7 @@ _VALUES = {"True": "yes", "False": "no", "None": "none"}
 _PASSING = re.compile(r"\b([Pp])ass (?:(that as|its) )?(“[^”]*”)( with\b)?")
 _CALLS = {
     "see Episodes.resampled": "bring them to one with “Resample to (fps)”, under “More settings”",
-    'pass them as make_trainer({"one": these, "other": those})': "add each under “Several robots”",
+    f"pass them as {SHARING_CALL}": "add each under “Several robots”",
 }
 
 

@@ -56,7 +56,7 @@ class CellCodec:
     def salvage(self, ids: Array, start: Array | None, n_steps: int) -> Array:
         """A whole chunk from the ids that a chunk can begin with. `start` is where to stay if there is no step."""
         cells = self._decoder.whole_rows(ids, self.grid.n_rows(n_steps))
-        return self.grid.completed(cells, self._resting if start is None else start, n_steps)
+        return self.grid.completed(cells, self.grid.resting(self._habits) if start is None else start, n_steps)
 
     def owners(self, streams: Sequence[Sequence[int]]) -> Array:
         """By step of the joined chunks and by dimension, the position of the token that covers it, or -1."""
@@ -79,14 +79,6 @@ class CellCodec:
 
     def unreachable(self) -> list[int]:
         return self._serializer.encoder.unreachable
-
-    @cached_property
-    def _resting(self) -> Array:
-        """The middle of the fitted range, but for the dimensions that only ever had two values."""
-        resting = self.grid.middle.copy()
-        for dim, value in self.grid.lower_values(self._habits).items():
-            resting[dim] = value
-        return resting
 
     @cached_property
     def _grammar(self) -> Grammar:

@@ -85,9 +85,9 @@ class Grid(ABC):
         """Of a fitted grid whose file states none."""
         return Habits()
 
-    def lower_values(self, habits: Habits) -> dict[int, float]:
-        """By plain dimension that had only two values, the lower."""
-        return {}
+    def resting(self, habits: Habits) -> Array:
+        """Where to hold for want of a start: the middle, but the lower value of a dimension that had only two."""
+        return self.middle
 
     def settings_by_dimension(self) -> dict[str, Sequence[object]]:
         """For a table."""

@@ -40,13 +40,13 @@ def are_coarse(bounds: Sequence[float] | Array) -> bool:
 
 def is_in_raw_units(values: Array, bounds: Sequence[float] | Array) -> bool:
     """From all frames: whether no stretch of them looks normalised, and the bounds would be coarse if one did."""
-    if not are_coarse(bounds):
+    if not are_coarse(bounds) or not values.any():
         return False
     reaches = np.abs(values).max(axis=1)
     reaches = reaches[reaches > 0]  # zeros, as a log has before the robot starts, are the same in any units
     n_large = np.cumsum(np.append(0, reaches > _NORMALISED_REACH))
-    stretch = max(min(_STRETCH, len(reaches)), 1)
-    return len(reaches) > 0 and bool((n_large[stretch:] > n_large[:-stretch]).all())
+    stretch = min(_STRETCH, len(reaches))
+    return bool((n_large[stretch:] > n_large[:-stretch]).all())
 
 
 def warn_if_normalised(chunks: Iterable[Array]) -> None:

@@ -63,13 +63,13 @@ class LevelGrid(Grid):
         is_plain = (np.array(self.robot.kinds) == "value") & (np.array(self.order) == 0)
         return [dim for dim, own in enumerate(self.levels) if is_plain[dim] and len(own) == 1 and not self.middle[dim]]
 
-    def lower_values(self, habits: Habits) -> dict[int, float]:
-        lower = {}
+    def resting(self, habits: Habits) -> Array:
+        resting = self.middle.copy()
         for dim, own in enumerate(self.levels):
             used = own[own != 0] if dim in habits.unused_zeros else own
             if len(used) == 2 and self.order[dim] == 0 and self.robot.kinds[dim] == "value":
-                lower[dim] = float(used[0])
-        return lower
+                resting[dim] = used[0]
+        return resting
 
     def presumed_habits(self) -> Habits:
         """Only fitting one or two values leaves gaps between so few levels."""

@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import Episodes, as_episodes, group_names, with_former_reading
+from workbench.actions.episodes import Episodes, as_episodes, group_names
 from workbench.actions.readers.csv_files import read_csv
 from workbench.actions.readers.hdf5_files import read_hdf5
 from workbench.actions.readers.joining import aligned
@@ -93,7 +93,8 @@ def load_actions(
     _warn_of_unread(paths, skipped)
     request = Request(column, episode_column, encoding)
     episodes = _from_files(paths, request, fps, names)
-    return with_former_reading(episodes, partial(_from_files, paths, request._replace(is_former=True), fps, names))
+    episodes.read_former = partial(_from_files, paths, request._replace(is_former=True), fps, names)
+    return episodes
 
 
 def _from_files(paths: list[Path], request: Request, fps: float | None, names: Sequence[str] | None) -> Episodes:

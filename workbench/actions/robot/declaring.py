@@ -98,8 +98,8 @@ def _finite(name: str, value: object) -> float:
 
 
 def _angle(dim: int, values: Array) -> Angle:
-    if np.abs(values).max() > _LEAST_DEGREES:
-        reach = np.abs(values).max()
+    reach = np.abs(values).max()
+    if reach > _LEAST_DEGREES:
         warn(f"angles are in radians, but dimension {dim} reaches {reach:.4g}; convert any degrees, or do not mark it")
     counts_from_zero = values.min() >= 0 and values.max() > np.float32(np.pi)
     return Angle(dim, np.pi if counts_from_zero else 0.0)
