@@ -61,7 +61,7 @@ def test_defaults_suit_each_dimension():
     random, time = np.random.default_rng(1), np.arange(2000)
     columns = [random.normal(size=2000), random.normal(size=2000).cumsum(), np.sin(time / 5), time // 100 % 2]
     quantizer = wb.Quantizer.fit([np.stack(columns, axis=1)])
-    assert (quantizer.order, quantizer.max_error[2], quantizer.bins[3]) == ((0, 1, 2, 0), 0.01, 2)
+    assert (quantizer.order, quantizer.max_error[2], quantizer.bins[3]) == ((0, 1, 1, 0), 0.01, 2)
 
 
 @pytest.mark.parametrize("order", [None, 1, 2])

@@ -189,11 +189,3 @@ def test_the_logits_processor_agrees_with_the_masks_while_rows_change_places(tok
             assert np.flatnonzero(np.isfinite(own)).tolist() == (sorted(model_ids[mask]) or [1])
         rows = np.column_stack([rows, scores.argmax(axis=1)])
     assert all(tokenizer.is_valid([5000 - id for id in row[2:] if id != 1]) for row in rows)
-
-
-def test_without_a_start_order_2_is_used_only_on_request():
-    swings = [50 * np.sin(np.arange(400) / 9 + phase)[:, None] for phase in range(4)]
-    settings = {"max_error": 0.05, "horizon": 40}
-    assert wb.Quantizer.fit(swings, **settings).order == (2,)
-    assert wb.Quantizer.fit(swings, needs_start=False, **settings).order == (1,)
-    assert wb.Quantizer.fit(swings, needs_start=False, order=2, **settings).order == (2,)

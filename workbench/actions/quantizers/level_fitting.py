@@ -13,7 +13,6 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS
 
-_ORDER_2_HANDICAP = 1.2  # BPE finds steady moves itself, and at order 2 a policy's mistake grows with every step
 _SPACING = 2 * (1 - 2**-20)  # in error bounds; a hair under two, so that rounding stays within the bound
 _SAMPLED_EPISODES = 50
 _SAMPLED_STEPS = 2000
@@ -31,9 +30,12 @@ def spacing_for(bound: float) -> float:
 
 
 def fit_dimension(series: list[Array], bound: float, order: object, horizon: int | None, place: str) -> Fit:
-    """`series` has a plain dimension's values in each episode. An order of None is chosen here."""
+    """`series` has a plain dimension's values in each episode. An order of None is chosen here.
+
+    Order 2 is never chosen, since there a policy's mistake grows with every step.
+    """
     values = np.concatenate(series)
-    orders = [0, 1, 2] if order is None else [whole_number("order", order, 0, 2)]
+    orders = [0, 1] if order is None else [whole_number("order", order, 0, 2)]
     if has_two_values(values):
         low, high = values.min(), values.max()
         return Fit(_without_negative_zero(np.unique([low, 0, high])), 0, has_unused_zero=0 not in (low, high))
@@ -43,24 +45,17 @@ def fit_dimension(series: list[Array], bound: float, order: object, horizon: int
 def fit_series(
     series: list[Array], bound: float, orders: Sequence[int], horizon: int | None, place: str, carried: int = 1
 ) -> Fit:
-    """Evenly spaced levels, at the cheapest of some orders. `carried` multiplies what earlier errors add to a move.
-
-    An order that is chosen here covers a chunk that starts anywhere, with or without a horizon.
-    """
+    """Evenly spaced levels, at the cheapest of some orders. `carried` multiplies what earlier errors add to a move."""
     fits = []
     for order in orders:
         levels = _covering_levels(series, bound, order, bool(horizon), carried)
         if levels is not None:
             fits.append(Fit(levels, order))
-    if len(fits) > 1:
-        fits.sort(key=lambda fit: _cost(fit, bound, series, horizon))
-    for fit in fits:
-        levels = _covering_levels(series, bound, fit.order, bool(horizon) or len(orders) > 1, carried)
-        if levels is not None:
-            return Fit(levels, fit.order)
-    raise ValueError(
-        f"{place}: max_error={bound:g} needs more than {MAX_BINS:,} levels; allow more, or use another order"
-    )
+    if not fits:
+        raise ValueError(
+            f"{place}: max_error={bound:g} needs more than {MAX_BINS:,} levels; allow more, or use another order"
+        )
+    return fits[0] if len(fits) == 1 else min(fits, key=lambda fit: _cost(fit, bound, series, horizon))
 
 
 def _covering_levels(
@@ -99,6 +94,4 @@ def _cost(fit: Fit, bound: float, series: list[Array], horizon: int | None) -> f
     _, counts = np.unique(cells, return_counts=True)
     shares = counts / len(cells)
     bits = float(-(shares * np.log2(shares)).sum())
-    if fit.order == 2:
-        bits *= _ORDER_2_HANDICAP
     return bits + len(fit.levels) / _LEVELS_PER_BIT

@@ -74,9 +74,8 @@ class Quantizer(BaseQuantizer):
     ) -> Self:
         """Fit levels that cover every frame, with a margin. Settings are scalars, or one per dimension.
 
-        By default the bound is 0.5% of a dimension's range, and the order is the one whose cells have the
-        least entropy. Order 2 has to win clearly, and is never chosen without a start. Chunks that start anywhere are
-        covered, unless you ask for order 2 and give no `horizon`.
+        By default the bound is 0.5% of a dimension's range, and the order is 0 or 1, whichever gives the cells
+        less entropy. Chunks that start anywhere are covered, unless you ask for order 2 and give no `horizon`.
         A dimension with one or two distinct values gets just those, at order 0.
 
         Args:

@@ -30,8 +30,6 @@ def fit_robot(
     for dim, kind in enumerate(robot.kinds):
         if dim not in fits:
             fits[dim] = _fit_kind(found, dim, kind, orders[dim], horizon)
-            if fits[dim].order == 2 and orders[dim] is None and not needs_start:  # a policy learns order 1 far better
-                fits[dim] = _fit_kind(found, dim, kind, 1, horizon)
 
     anchors = [0] * robot.n_dims
     relative = [dim for dim, fit in fits.items() if fit.order and dim not in absent and dim not in robot.deltas]
@@ -58,10 +56,10 @@ def _fit_kind(found: Survey, dim: int, kind: str, order: object, horizon: int | 
     order = None if order is None else whole_number("order", order, 0, 2)
     if kind == "delta":  # its own values are already the moves of its sum
         sums = [np.cumsum(np.append(0, each)) for each in series]
-        return fit_series(sums, bound, [1, 2] if order is None else [max(order, 1)], horizon, place)
+        return fit_series(sums, bound, [order or 1], horizon, place)
     if order == 0:
         return fit_series([wrapped(each - found.ranges.middle[dim]) for each in series], bound, [0], horizon, place)
-    return fit_series([np.unwrap(each) for each in series], bound, [order] if order else [1, 2], horizon, place)
+    return fit_series([np.unwrap(each) for each in series], bound, [order or 1], horizon, place)
 
 
 def _fit_rotation(found: Survey, rotation: Rotation, orders: Sequence[object], horizon: int | None) -> dict[int, Fit]:
