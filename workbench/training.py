@@ -26,18 +26,22 @@ if TYPE_CHECKING:
 
 @overload
 def make_trainer(
-    corpus: "Episodes", scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+    corpus: "Episodes", scheme: str | None = None, *, planned_vocab_size: int | None = None, **settings: Any
 ) -> "ActionTrainer": ...
 @overload
 def make_trainer(  # type: ignore[overload-overlap]  # a mapping is an iterable of texts too
-    corpus: Mapping[str, "Episodes"], scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+    corpus: Mapping[str, "Episodes"],
+    scheme: str | None = None,
+    *,
+    planned_vocab_size: int | None = None,
+    **settings: Any,
 ) -> "SharedTrainer": ...
 @overload
 def make_trainer(
     corpus: "TextCorpus | PieceCounts | Iterable[str]",
     scheme: Literal["byte", "char"] | None = None,
     *,
-    planned_vocab_size: int = 4096,
+    planned_vocab_size: int | None = None,
     **settings: Any,
 ) -> "TextTrainer": ...
 @overload
@@ -45,20 +49,21 @@ def make_trainer(
     corpus: "TextCorpus | Iterable[str]",
     scheme: Literal["longest_match"],
     *,
-    planned_vocab_size: int = 4096,
+    planned_vocab_size: int | None = None,
     **settings: Any,
 ) -> "LongestMatchTrainer": ...
 @overload
 def make_trainer(
-    corpus: object, scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+    corpus: object, scheme: str | None = None, *, planned_vocab_size: int | None = None, **settings: Any
 ) -> Trainer[Any]: ...
 def make_trainer(
-    corpus: object, scheme: str | None = None, *, planned_vocab_size: int = 4096, **settings: Any
+    corpus: object, scheme: str | None = None, *, planned_vocab_size: int | None = None, **settings: Any
 ) -> Trainer[Any]:
     """A trainer for any scheme: "byte" for text and "set_bpe" for episodes, unless told.
 
     The others are "char" and "longest_match" for text, and "tube", "bpe" and "fast" for actions. `settings` are those
-    of the scheme's trainer and of its quantizer's `fit`. Set-BPE turns temporal halfway to `planned_vocab_size`.
+    of the scheme's trainer and of its quantizer's `fit`. Set-BPE turns temporal halfway to `planned_vocab_size`,
+    which by default is the size that the first `train` asks for.
 
     Actions are `Episodes`, an array `[chunks, steps, dimensions]`, or a mapping of recordings by robot, which then
     share one vocabulary. A setting of their quantizers may be a mapping by robot too.
@@ -78,7 +83,7 @@ def make_trainer(
             )
     if domain not in (None, chosen.domain):
         raise ValueError(f"the scheme {chosen.name} cannot train on {corpus!r:.100}")
-    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)
+    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)  # type: ignore[arg-type]
 
 
 def _domain_of(corpus: object) -> str | None:

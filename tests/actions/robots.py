@@ -1,7 +1,5 @@
 """Simulated recordings, and helpers for the tests of tokenizers that are trained on them."""
 
-import warnings
-
 import numpy as np
 
 import workbench as wb
@@ -45,11 +43,7 @@ def windows(episodes, n_steps, stride=1):
 
 def trained(corpus, scheme, n_merges=60, **settings):
     trainer = wb.make_trainer(corpus, scheme, **settings)
-    size = trainer.vocab_size + n_merges
-    if scheme == "set_bpe":
-        with warnings.catch_warnings(action="ignore"):  # they were given above
-            trainer = wb.make_trainer(corpus, scheme, planned_vocab_size=size, **settings)
-    return trainer.train(size).tokenizer()
+    return trainer.train(trainer.vocab_size + n_merges).tokenizer()
 
 
 def sampled(tokenizer, random, horizon=None):

@@ -143,6 +143,12 @@ class History(Generic[Made]):
         self._cached = None
         self.task = task
 
+    def plan(self, vocab_size: int) -> None:
+        """A run that has no plan yet takes this size as its plan. Its steps so far stay as they are."""
+        planned = self.task.planned_for(vocab_size, self.rules)
+        if planned is not self.task:
+            self.change_task(planned)
+
     def take_over(self, rules: Array, run: Run) -> None:
         """Go on from a saved run of the same corpus and settings, before any step. `rules` include its base's."""
         if run.fingerprint != self.task.fingerprint:

@@ -74,6 +74,10 @@ class Task(ABC, Generic[Made]):
     def phases(self, rules: Array) -> tuple[Phase, ...]:
         return single_phase(self.settings, rules)
 
+    def planned_for(self, vocab_size: int, rules: Array) -> "Task[Made]":
+        """The task of a run that has taken these steps and aims at that size. Only one without a plan differs."""
+        return self
+
     @property
     def kept(self) -> Mapping[str, Any]:
         """As in `Run`."""

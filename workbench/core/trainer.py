@@ -87,6 +87,7 @@ class Trainer(Generic[Made]):
                     n_wanted = vocab_size - self.vocab_size
                     if n_wanted <= 0:
                         break
+                    self.run_history.plan(vocab_size)
                     n_taken = len(self._advance(n_wanted))
                 if n_taken == 0:
                     warn(f"stopped at {self.vocab_size:,} of {vocab_size:,} tokens: {self.stop_reason}")

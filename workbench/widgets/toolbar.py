@@ -128,6 +128,9 @@ class Toolbar:
             raise ValueError(f"The vocabulary already has {sizes[moment.step]:,} tokens here; ask for a larger size.")
         last_known_step = min(int(sizes.searchsorted(size)), moment.full.n_merges)
         n_new = max(size - int(sizes[-1]), 0)
+        if n_new and moment.trainer is not None:
+            with moment.trainer.run_history.lock:
+                moment.trainer.run_history.plan(size)
         self.forward(last_known_step + n_new - moment.step)
         self._warn_of_unreached_phase()
 

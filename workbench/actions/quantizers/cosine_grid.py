@@ -88,6 +88,9 @@ class CosineGrid(Grid):
         missing = np.full((self.n_rows(n_steps) - len(cells), 1), self.zeros[0])
         return self.dequantize(np.concatenate([cells, missing]), start)
 
+    def cause_of_atoms(self) -> str:
+        return f"FAST's scale, {self.scale:g}, sets the number of atoms. For fewer, pass a smaller scale"
+
     def describe_overflow(self, step: int, dim: int) -> str:
         return f"frequency {step}, dimension {dim} ({self.names[dim]}): the coefficient is beyond the fitted range"
 

@@ -81,6 +81,16 @@ class Grid(ABC):
     def zero_dims(self) -> list[int]:
         """Those that were zero in all of the recording, as padding is."""
 
+    @property
+    def n_own_atoms(self) -> int:
+        """How many atoms this robot can use. A shared vocabulary may have more."""
+        lowest, highest = self.usable_cells()
+        return int((highest - lowest + 1).sum())
+
+    @abstractmethod
+    def cause_of_atoms(self) -> str | None:
+        """A sentence that names the setting that makes the atoms so many, if any does."""
+
     def presumed_habits(self) -> Habits:
         """Of a fitted grid whose file states none."""
         return Habits()

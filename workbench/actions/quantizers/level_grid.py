@@ -81,6 +81,13 @@ class LevelGrid(Grid):
             is_beyond_normalised |= np.abs(own).max() > 2**order * (1 + 2 * MARGIN + bound)
         return Habits(tuple(unused_zeros), are_coarse(self.bounds) and bool(is_beyond_normalised))
 
+    def cause_of_atoms(self) -> str:
+        dim = int(np.argmax(self.n_levels))
+        return (
+            f"The error bound sets the number of atoms: at {self.bounds[dim]:g}, dimension {dim} ({self.names[dim]}) "
+            f"alone has {self.n_levels[dim]:,}. For fewer, pass a larger max_error"
+        )
+
     def describe_overflow(self, step: int, dim: int) -> str:
         what = _QUANTIZED_AT_ORDER[self.order[dim]]
         levels = self.levels[dim]

@@ -12,13 +12,12 @@ from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.grid import MARGIN
 from workbench.actions.quantizers.habits import Habits, is_in_raw_units
 from workbench.actions.quantizers.survey import Survey, batch_horizon, survey
-from workbench.actions.quantizers.tube_grid import TubeGrid
+from workbench.actions.quantizers.tube_grid import USUAL_REACH, TubeGrid
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
 from workbench.actions.robot.ranges import has_two_values
 from workbench.support.checks import true_or_false
 
 _BEAM = 16
-_REACH = 64  # in error bounds
 _MAX_FITTED_REACH = 512
 
 
@@ -47,7 +46,7 @@ class TubeQuantizer(BaseQuantizer):
         max_error: ArrayLike,
         horizon: int,
         layout: Mapping[str, Any],
-        reach: int = _REACH,
+        reach: int = USUAL_REACH,
         beam: int = _BEAM,
         needs_start: bool = True,
         names: Sequence[str] | None = None,
@@ -89,7 +88,7 @@ class TubeQuantizer(BaseQuantizer):
             max_error=found.bounds,
             horizon=horizon,
             layout=layout,
-            reach=_REACH if needs_start else _reach_from_middle(found),
+            reach=USUAL_REACH if needs_start else _reach_from_middle(found),
             needs_start=needs_start,
             names=found.episodes.names,
             fps=found.episodes.fps,
@@ -138,4 +137,4 @@ def _widest_range(found: Survey) -> float:
 def _reach_from_middle(found: Survey) -> int:
     """So that one move takes each track from the middle to wherever a chunk starts."""
     half = (1 + MARGIN / 2) * _widest_range(found) / 2
-    return min(max(2 * math.ceil(half / 2), _REACH), _MAX_FITTED_REACH)
+    return min(max(2 * math.ceil(half / 2), USUAL_REACH), _MAX_FITTED_REACH)

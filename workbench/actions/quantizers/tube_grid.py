@@ -25,6 +25,7 @@ from workbench.actions.tube.tracks import Tracks
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError, whole_number
 
+USUAL_REACH = 64  # in error bounds
 _MAX_BEAM = 4096
 _MAX_LEVEL = MAX_BOUNDS * HALF_WIDTH
 
@@ -127,6 +128,11 @@ class TubeGrid(Grid):
 
     def motion(self, token_cells: Array, first_row: int) -> Array:
         return np.cumsum(self.alphabet.levels[token_cells[:, 2]])[:, None] / HALF_WIDTH
+
+    def cause_of_atoms(self) -> str | None:
+        if self.alphabet.reach <= USUAL_REACH:
+            return None
+        return "Without a start, the error bound sets the number of atoms. For fewer, pass a larger max_error"
 
     def describe_overflow(self, step: int, dim: int) -> str:
         return (

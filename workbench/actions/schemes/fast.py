@@ -19,7 +19,7 @@ from workbench.core.run import Run
 def make_trainer(
     scheme: str,
     corpus: object,
-    planned_vocab_size: int,
+    planned_vocab_size: int | None,
     *,
     scale: float = 10,
     order: ArrayLike = 0,

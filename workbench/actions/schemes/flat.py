@@ -15,7 +15,7 @@ from workbench.core.run import Run
 
 
 def make_trainer(
-    scheme: str, corpus: object, planned_vocab_size: int, *, lookahead: int = DEFAULT_LOOKAHEAD, **settings: Any
+    scheme: str, corpus: object, planned_vocab_size: int | None, *, lookahead: int = DEFAULT_LOOKAHEAD, **settings: Any
 ) -> EpisodeTrainer[Any]:
     fleet = common.with_levels(corpus, settings)
     return trainer_kind(fleet)(EpisodeTask(fleet, FlatTask(fleet.cells(), fleet.bins, lookahead)))

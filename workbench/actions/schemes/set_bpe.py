@@ -11,6 +11,7 @@ from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.set_task import SetTask, set_phases
 from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.core.artifact import SavedForm
+from workbench.core.merges import as_rules
 from workbench.core.run import Run
 from workbench.support.checks import ConfigError
 
@@ -18,20 +19,19 @@ from workbench.support.checks import ConfigError
 def make_trainer(
     scheme: str,
     corpus: object,
-    planned_vocab_size: int,
+    planned_vocab_size: int | None,
     *,
     lookahead: int = DEFAULT_LOOKAHEAD,
     spatial_vocab_size: int | None = None,
     **settings: Any,
 ) -> EpisodeTrainer[Any]:
     fleet = common.with_levels(corpus, settings)
-    has_default_phases = spatial_vocab_size is None
-    if spatial_vocab_size is None:
-        n_atoms = sum(fleet.bins)
-        halfway = (n_atoms + planned_vocab_size) // 2
-        spatial_vocab_size = max(n_atoms, halfway)
+    if spatial_vocab_size is not None:
+        fleet.check_room("spatial_vocab_size", spatial_vocab_size)
     on_cells = SetTask(fleet.cells(), fleet.bins, lookahead, spatial_vocab_size)
-    return trainer_kind(fleet)(EpisodeTask(fleet, on_cells), has_default_phases=has_default_phases)
+    if planned_vocab_size is not None:
+        on_cells = on_cells.planned_for(planned_vocab_size, as_rules())
+    return trainer_kind(fleet)(EpisodeTask(fleet, on_cells))
 
 
 def restore(saved: SavedForm) -> common.Restored:

@@ -20,7 +20,7 @@ from workbench.core.trainer import resumed
 from workbench.support.checks import ConfigError
 
 
-def make_trainer(scheme: str, corpus: object, planned_vocab_size: int, **settings: Any) -> EpisodeTrainer[Any]:
+def make_trainer(scheme: str, corpus: object, planned_vocab_size: int | None, **settings: Any) -> EpisodeTrainer[Any]:
     if isinstance(corpus, Mapping):
         fleet = several_robots(corpus, settings, TubeQuantizer.fit, with_shared_alphabet)
     else:

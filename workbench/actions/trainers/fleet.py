@@ -12,7 +12,8 @@ from workbench.actions.serializers.base import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array
-from workbench.support.checks import one_of, reusable
+from workbench.support.checks import one_of, reusable, whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.warnings import collecting_warnings, warn
 
 Fitted = TypeVar("Fitted", bound=BaseQuantizer)
@@ -40,6 +41,17 @@ class Fleet(NamedTuple):
     @property
     def bins(self) -> tuple[int, ...]:
         return next(iter(self.quantizers.values())).bins
+
+    def check_room(self, name: str, size: int) -> None:
+        """Raise if a vocabulary of that size cannot hold the atoms, and name the setting that made so many."""
+        n_atoms = sum(self.bins)
+        if whole_number(name, size, 0, MAX_VOCAB_SIZE) >= n_atoms:
+            return
+        robot, quantizer = max(self.quantizers.items(), key=lambda entry: entry[1].grid.n_own_atoms)
+        problem = f"{name}={size} is smaller than the alphabet; ask for at least {n_atoms:,}"
+        if cause := quantizer.grid.cause_of_atoms():
+            problem += f". {cause}" + (f" for the robot {robot!r}" if self.is_shared else "")
+        raise ValueError(problem)
 
     def cells(self) -> list[Array]:
         """Those of each chunk. Warns if any were clipped."""

@@ -1,5 +1,6 @@
 """Cells, prepared for Set-BPE."""
 
+import copy
 from collections.abc import Iterable, Sequence
 
 from numpy.typing import ArrayLike
@@ -15,6 +16,8 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_SET_DIMENSIONS, MAX_VOCAB_SIZE
 
+_USUAL_PLAN = 4096
+
 
 def set_phases(settings: Settings, rules: Array) -> tuple[Phase, ...]:
     """The settings may come from a file. They are checked when the run is resumed."""
@@ -27,14 +30,37 @@ def set_phases(settings: Settings, rules: Array) -> tuple[Phase, ...]:
 
 
 class SetTask(CellTask[SetBPESerializer]):
+    """A run whose `spatial_vocab_size` is None has no plan yet. Until it has, it steps as if it aimed at 4,096."""
+
     def __init__(
-        self, episodes: Iterable[ArrayLike], bins: Sequence[int], lookahead: int, spatial_vocab_size: int
+        self, episodes: Iterable[ArrayLike], bins: Sequence[int], lookahead: int, spatial_vocab_size: int | None
     ) -> None:
         bins, lookahead = checked_shape(bins, lookahead, MAX_SET_DIMENSIONS)
-        self.spatial_vocab_size = whole_number("spatial_vocab_size", spatial_vocab_size, 0, MAX_VOCAB_SIZE)
-        if spatial_vocab_size < sum(bins):
-            raise ValueError(f"{spatial_vocab_size=} is smaller than the alphabet; ask for at least {sum(bins)}")
-        super().__init__(episodes, bins, lookahead, {"spatial_vocab_size": self.spatial_vocab_size})
+        if spatial_vocab_size is not None:
+            spatial_vocab_size = whole_number("spatial_vocab_size", spatial_vocab_size, 0, MAX_VOCAB_SIZE)
+            if spatial_vocab_size < sum(bins):
+                raise ValueError(f"{spatial_vocab_size=} is smaller than the alphabet; ask for at least {sum(bins)}")
+        super().__init__(episodes, bins, lookahead, {"spatial_vocab_size": spatial_vocab_size})
+
+    @property
+    def spatial_vocab_size(self) -> int:
+        size: int | None = self.settings["spatial_vocab_size"]
+        return size or self._turn_for(_USUAL_PLAN)
+
+    def planned_for(self, vocab_size: int, rules: Array) -> "SetTask":
+        """The spatial phase keeps the steps that it has taken, and is not opened again once it has ended."""
+        if self.settings["spatial_vocab_size"] is not None:
+            return self
+        size = self.initial_vocab_size + count_spatial(rules)
+        if len(rules) == 0 or size < self.spatial_vocab_size:
+            size = max(size, self._turn_for(vocab_size))
+        planned = copy.copy(self)
+        planned.settings = {"spatial_vocab_size": size}
+        return planned
+
+    def _turn_for(self, vocab_size: int) -> int:
+        halfway = (self.initial_vocab_size + vocab_size) // 2
+        return max(halfway, self.initial_vocab_size)
 
     def new_engine(self) -> Engine:
         return SetEngine(self.atoms, self.ends, self.bins, self.lookahead, self.spatial_vocab_size)

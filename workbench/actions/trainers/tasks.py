@@ -83,6 +83,10 @@ class EpisodeTask(Task[ActionTokenizer | SharedTokenizer]):
     def phases(self, rules: Array) -> tuple[Phase, ...]:
         return self._on_cells.phases(rules)
 
+    def planned_for(self, vocab_size: int, rules: Array) -> "EpisodeTask":
+        planned = self._on_cells.planned_for(vocab_size, rules)
+        return self if planned is self._on_cells else EpisodeTask(self.fleet, planned)
+
     def as_pair(self, left: int, right: int, offset: int) -> Pair:
         return self._on_cells.as_pair(left, right, offset)
 
