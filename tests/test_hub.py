@@ -7,12 +7,14 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
 
 import workbench as wb
+from workbench.files.hub import download, tags
 from workbench.support.progress import reporting_to
 
 MAIN, OLD = "a" * 40, "b" * 40
@@ -32,7 +34,11 @@ class Handler(BaseHTTPRequestHandler):
             stage = "head" if self.command == "HEAD" else "body"
         elif "/tree/" in path:
             stage = "tree"
+        elif path.endswith("/refs"):
+            stage = "refs"
         fault = hub.faults.get(stage)
+        if stage in hub.limited and hub.slept_seconds < 13:
+            fault = (429, "")
         if fault == "hang":
             hub.closing.wait()
         elif fault:
@@ -51,6 +57,9 @@ class Handler(BaseHTTPRequestHandler):
         files = self.server.files[commit]
         if stage == "info":
             body = json.dumps({"id": "lab/thing", "sha": commit}).encode()
+        elif stage == "refs":
+            branch, tag = ({"name": name, "ref": name, "targetCommit": COMMITS[name]} for name in ("main", "v1"))
+            body = json.dumps({"branches": [branch], "tags": [tag], "converts": []}).encode()
         elif stage == "tree":
             listing = [{"type": "file", "path": name, "size": len(files[name]), "oid": commit} for name in files]
             body = json.dumps([{"type": "directory", "path": "onnx", "oid": commit}, *listing]).encode()
@@ -79,12 +88,13 @@ def files_of(word, folder, within=""):
 
 @pytest.fixture
 def hub(require_module, tmp_path, monkeypatch):
-    """The client reads its settings on import, so they are replaced where it keeps them."""
+    """The client reads its settings on import, so they are replaced where it keeps them. Sleep is only counted."""
     client = require_module("huggingface_hub")
     constants = require_module("huggingface_hub.constants")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {MAIN: files_of("ab", tmp_path), OLD: files_of("cd", tmp_path)}
         server.asked, server.faults, server.closing = [], {}, threading.Event()
+        server.limited, server.slept_seconds = (), 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         settings = {
             "ENDPOINT": server.url,
@@ -98,6 +108,7 @@ def hub(require_module, tmp_path, monkeypatch):
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
         server.set = lambda name, value: monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(time, "sleep", lambda wait: setattr(server, "slept_seconds", server.slept_seconds + wait))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.chdir(tmp_path)
         client.close_session()
@@ -192,7 +203,8 @@ def test_a_folder_does_not_hide_a_dataset(hub, tmp_path):
         ("info", (401, "RepoNotFound"), "no file or folder.*no such name.*private, log in"),
         ("head", (403, ""), r"refused access \(HTTP 403\).*log in"),
         *((stage, (500, ""), r"failed \(HTTP 500\); try again") for stage in ("info", "head", "body")),
-        *((stage, "hang", "timed out.* 1 s.*HF_HUB_DOWNLOAD_TIMEOUT") for stage in ("info", "tree", "head")),
+        ("info", (429, ""), r"failed \(HTTP 429\); try again"),
+        ("info", "hang", "timed out.*HF_HUB_DOWNLOAD_TIMEOUT"),
     ],
 )
 def test_a_fault_is_explained_and_leaves_nothing_broken(stage, fault, message, hub):
@@ -227,11 +239,11 @@ def test_the_cache_serves_when_the_hub_does_not_but_only_a_whole_download(hub):
     with pytest.raises(FileNotFoundError, match="HTTP 500"):
         merged(revision="v1")
     hub.faults["info"] = (500, "")
-    with pytest.warns(UserWarning, match="using the cached files of 'lab/thing'.*HTTP 500"):
+    with pytest.warns(UserWarning, match="'lab/thing' as they were last fetched.*HTTP 500"):
         assert merged() == "ab"
     hub.set("HF_HUB_OFFLINE", True)
     assert merged() == "ab"
-    with pytest.raises(FileNotFoundError, match="not in the cache, and HF_HUB_OFFLINE is set"):
+    with pytest.raises(FileNotFoundError, match="HF_HUB_OFFLINE is set.*not in the cache"):
         merged(revision="v1")
 
 
@@ -245,9 +257,87 @@ def test_progress_is_reported_and_can_stop_a_transfer(hub):
         merged()
     shares = [update.share for update in updates if update.activity == "Fetching lab/thing"]
     assert shares == sorted(shares) and shares[-1] == 1
-    hub.faults["body"] = "hang"
     with reporting_to(stop), pytest.raises(KeyboardInterrupt):
         merged(revision="v1")
+
+
+@pytest.mark.parametrize("stage", ["info", "tree"])
+def test_a_hub_that_never_answers_can_be_given_up(stage, hub):
+    def stop(update):
+        if any("/tree/" in path for path in hub.asked) or stage == "info":
+            raise KeyboardInterrupt
+
+    hub.faults[stage] = "hang"
+    with reporting_to(stop), pytest.raises(KeyboardInterrupt):
+        merged()
+
+
+@pytest.mark.parametrize("stages", ["info", "tree", "head", "body", "refs", "info tree head body refs"])
+def test_a_rate_limit_is_waited_out(stages, hub):
+    hub.limited = stages.split()
+    assert merged() == "ab" and tags("lab/thing", "model") == ["main", "v1"]
+    assert 13 <= hub.slept_seconds < 20
+
+
+def test_offline_the_tags_are_those_that_were_fetched(hub):
+    merged(revision="v1")
+    hub.set("HF_HUB_OFFLINE", True)
+    assert tags("lab/thing", "model") == ["v1"]
+    with pytest.raises(FileNotFoundError, match="HF_HUB_OFFLINE"):
+        tags("lab/thing", "dataset")
+
+
+def test_an_update_that_fails_leaves_the_earlier_fetch(hub, monkeypatch):
+    assert merged() == "ab"
+    monkeypatch.setitem(COMMITS, "main", OLD)
+    hub.faults["body"] = (500, "")
+    with pytest.warns(UserWarning, match="last fetched"):
+        assert merged() == "ab"
+    hub.faults.clear()
+    assert merged() == "cd"
+
+
+@pytest.mark.parametrize("lacking", ["tokenizer_config.json", "config.json", "chat_template.jinja", "tokenizer.json"])
+def test_offline_a_listed_file_that_is_not_cached_is_named(lacking, hub):
+    from huggingface_hub import snapshot_download
+
+    hub.files[MAIN] |= {"config.json": b"{}", "chat_template.jinja": b"x", "merges.txt": b"x"}
+    snapshot_download("lab/thing", ignore_patterns=[lacking])
+    hub.set("HF_HUB_OFFLINE", True)
+    with pytest.raises(FileNotFoundError, match=f"lacks {lacking};"):
+        merged()
+
+
+def test_offline_the_other_forms_of_a_tokenizer_are_not_needed(hub):
+    from huggingface_hub import snapshot_download
+
+    hub.files[MAIN] |= dict.fromkeys(OTHER_FORMS, b"x")
+    snapshot_download("lab/thing", ignore_patterns=OTHER_FORMS)
+    hub.set("HF_HUB_OFFLINE", True)
+    assert merged() == "ab"
+
+
+def test_offline_a_cache_without_a_listing_must_have_the_settings(hub):
+    from huggingface_hub import hf_hub_download
+
+    folder = os.path.dirname(hf_hub_download("lab/thing", "tokenizer.json"))
+    hub.set("HF_HUB_OFFLINE", True)
+    with pytest.raises(FileNotFoundError, match="lacks config.json, tokenizer_config.json;") as refusal:
+        merged()
+    assert str(refusal.value).endswith(folder) and merged(folder) == "ab"
+    hub.set("HF_HUB_OFFLINE", False)
+    hf_hub_download("lab/thing", "tokenizer_config.json")
+    assert merged() == "ab"  # which finds that there is no config.json
+    hub.set("HF_HUB_OFFLINE", True)
+    assert merged() == "ab"
+
+
+def test_just_the_wanted_files_of_a_dataset_are_fetched(hub):
+    wanted = ["data/a/1.parquet", "data/b/2.parquet", "meta/episodes/1.parquet", "meta/info.json", "meta/x"]
+    others = ["data/a/1.mp4", "meta/stats.json", "meta/episodes_stats.parquet", "meta/y", "3.parquet"]
+    hub.files[MAIN] = {name: name.encode() for name in (*wanted, *others)}
+    download("lab/thing", "model", "|".join(wanted))
+    assert fetched(hub) == set(wanted)
 
 
 def test_a_program_ends_although_the_hub_hangs(hub, tmp_path):

@@ -43,6 +43,11 @@ _HUB_FILES = "|".join(
         r"(router_)?config\.yaml|primitives\.npz",  # ActionCodec2's
     ]
 )
+_USUAL = ("tokenizer_config.json", "config.json")  # which state a model's roles and its template
+_STAND_INS = {
+    "tokenizer.json": r".*\.(txt|tsv|bpe|tiktoken|model(\.v\w+)?)|.*(vocab|tekken|encoder).*",  # its other forms
+    DETAILS_FILE: f"(?!{MERGES_FILE}).*",
+}
 
 
 def load_tokenizer(
@@ -118,7 +123,9 @@ def _locate(source: Location, revision: str | None, subfolder: str) -> Path:
     path = expanded(source)
     is_mistyped_file = path.suffix.lower() in _TOKENIZER_SUFFIXES and path.parent.is_dir()
     if is_hub_name(source) and not is_mistyped_file:
-        return download(source, "model", _HUB_FILES, revision=revision, subfolder=subfolder)
+        return download(
+            source, "model", _HUB_FILES, revision=revision, subfolder=subfolder, usual=_USUAL, stand_ins=_STAND_INS
+        )
     if revision is not None:
         raise ValueError(f"{revision=} is for a name on the hub, but {path} is a path here; leave it out")
     return path / subfolder

@@ -1,18 +1,19 @@
-"""Fetching models and datasets from the Hugging Face hub.
+"""Fetching models and datasets from the Hugging Face hub, through its client's `snapshot_download`.
 
-The client waits for ever for a listing, and a transfer cannot be stopped. So its calls run in daemon threads, while
-the caller's thread keeps the time, shows progress and stays open to Ctrl-C.
+A fetch pins the revision's commit, downloads at that commit, and only then notes the commit in the cache. So an
+interrupted fetch leaves the earlier one usable offline.
 """
 
-import inspect
+import glob
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
-from functools import partial
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from types import MappingProxyType
 from typing import Any, TypeGuard, TypeVar
 
 from workbench.files.saving import settled
@@ -23,9 +24,12 @@ from workbench.support.warnings import warn
 Result = TypeVar("Result")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_N_TRANSFERS = 8
-_TICK_SECONDS = 0.1
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
+_TOO_MANY_REQUESTS = 429
+_RATE_LIMIT_SECONDS = 320  # the hub counts requests in windows of five minutes
+_RETRY_SECONDS = 4
+_TICK_SECONDS = 0.1
+_MAX_NAMES_SHOWN = 20
 
 
 def is_hub_name(location: object) -> TypeGuard[str]:
@@ -35,183 +39,251 @@ def is_hub_name(location: object) -> TypeGuard[str]:
     return not os.path.lexists(settled(Path(location)))
 
 
-def download(name: str, repo_type: str, wanted: str, *, revision: str | None = None, subfolder: str = "") -> Path:
-    """The cached folder of a hub repository, with the files whose paths within `subfolder` match the regex `wanted`."""
+def download(
+    name: str,
+    repo_type: str,
+    wanted: str,
+    *,
+    revision: str | None = None,
+    subfolder: str = "",
+    usual: Collection[str] = (),
+    stand_ins: Mapping[str, str] = MappingProxyType({}),
+) -> Path:
+    """The cached folder of a hub repository, with the files whose paths within `subfolder` match the regex `wanted`.
+
+    If the hub is out of reach, the cache serves, unless it lacks one of those files.
+
+    Args:
+        usual: The files that a repository is taken to have, where the cache does not say which it has.
+        stand_ins: For a file, a regex of the others that are not needed once that one is cached.
+    """
+    repository = _Repository(name, repo_type, revision or "main", subfolder)
     try:
-        return _Repository(name, repo_type, revision).fetch(wanted, subfolder)
-    except _FetchError as error:
-        raise FileNotFoundError(
-            f"{name!r} is no file or folder, and could not be fetched as a hub {repo_type}: {error}"
-        ) from error.__cause__
+        return repository.fetch(wanted, usual)
+    except _UnreachableError as failure:
+        return repository.cached_in_spite_of(failure, wanted, usual, stand_ins)
 
 
-class _FetchError(Exception):
-    """Its message is the cause, with the remedy."""
+def tags(name: str, repo_type: str) -> list[str]:
+    """The names of a repository's tags and branches. If the hub is out of reach, they are those that are cached."""
+    return _Repository(name, repo_type).tags()
+
+
+class _UnreachableError(FileNotFoundError):
+    """The hub did not give what was asked for, but the cache may have it."""
 
 
 class _Repository:
-    def __init__(self, name: str, repo_type: str, revision: str | None) -> None:
-        try:
-            self._hub = import_extra("huggingface_hub", "hub")
-            self._settings = import_extra("huggingface_hub.constants", "hub")
-            self._errors = import_extra("huggingface_hub.errors", "hub")
-        except ImportError as error:
-            raise _FetchError(error) from error
-        self._api = self._hub.HfApi()
-        self._address = {"repo_id": name, "repo_type": repo_type}
+    """One folder of one revision, on the hub and in the client's cache."""
+
+    def __init__(self, name: str, repo_type: str, revision: str = "main", subfolder: str = "") -> None:
         self._name = name
         self._revision = revision
-        self._timeout_seconds = self._settings.HF_HUB_DOWNLOAD_TIMEOUT
-
-    def fetch(self, wanted: str, subfolder: str) -> Path:
+        self._subfolder = subfolder
+        self._address = {"repo_id": name, "repo_type": repo_type}
+        self._preamble = f"{name!r} is no file or folder, and could not be fetched as a hub {repo_type}"
         try:
-            commit, sizes = self._list()
-        except _FetchError as error:
-            return self._cached_in_spite_of(error) / subfolder
-        chosen = _choose(sizes, wanted, subfolder)
-        missing = {file: sizes[file] for file in chosen if not self._is_cached(file, commit)}
-        if missing:
-            url = self._hub.hf_hub_url(filename=next(iter(missing)), revision=commit, **self._address)
-            self._ask(self._hub.get_hf_file_metadata, url)  # a transfer would retry for minutes before it gave up
-            self._transfer(missing, commit)
-        if not self._is_cached(chosen[0], self._revision, at=commit):
-            # Asking by the revision's name makes the cache note its commit. Only a whole download may be noted.
-            self._ask(self._hub.hf_hub_download, filename=chosen[0], revision=self._revision, **self._address)
-        path = Path(self._hub.try_to_load_from_cache(filename=chosen[0], revision=commit, **self._address))
-        return path.parents[chosen[0].count("/")] / subfolder
+            self._client = import_extra("huggingface_hub", "hub")
+        except ImportError as error:
+            raise FileNotFoundError(f"{self._preamble}: {error}") from error
+        self._settings = import_extra("huggingface_hub.constants", "hub")
+        self._errors = import_extra("huggingface_hub.errors", "hub")
+        self._api = self._client.HfApi()
+        self._cache = Path(self._settings.HF_HUB_CACHE, "--".join([f"{repo_type}s", *name.split("/")]))
 
-    def _list(self) -> tuple[str, dict[str, int]]:
-        """The revision's commit, and the size of each of its files."""
-        commit = self._ask(self._api.repo_info, revision=self._revision, **self._address).sha
-        entries = iter(self._api.list_repo_tree(recursive=True, revision=commit, **self._address))
-        sizes = {}
-        while entry := self._ask(next, entries, None):  # any of them may start a new page
-            if hasattr(entry, "size"):
-                sizes[entry.path] = entry.size
-        return commit, sizes
+    def fetch(self, wanted: str, usual: Collection[str]) -> Path:
+        """Download the wanted files that the cache lacks."""
+        commit = self._commit()
+        files = self._cached_listing(commit) or self._ask(lambda: self._listing(commit))
+        chosen = self._choose(files, wanted)
+        snapshot = self._cache / "snapshots" / commit
+        if not all((snapshot / file).is_file() for file in chosen):
+            self._patiently(lambda: self._transfer(commit, chosen, files))
+        with suppress(OSError):  # the cache may be read-only
+            self._note(commit, absent=set(map(self._path_of, usual)).difference(files))
+        return snapshot / self._subfolder
 
-    def _is_cached(self, file: str, revision: str | None, at: str = "") -> bool:
-        path = self._hub.try_to_load_from_cache(filename=file, revision=revision, **self._address)
-        return isinstance(path, str) and at in path
-
-    def _cached_in_spite_of(self, error: _FetchError) -> Path:
-        if isinstance(error.__cause__, self._errors.RevisionNotFoundError):
-            raise error
-        try:
-            folder = self._hub.snapshot_download(
-                revision=self._revision, allow_patterns=[], local_files_only=True, **self._address
-            )
-        except (OSError, ValueError):
-            raise error from error.__cause__
+    def cached_in_spite_of(
+        self, failure: _UnreachableError, wanted: str, usual: Collection[str], stand_ins: Mapping[str, str]
+    ) -> Path:
+        """The folder as it was last fetched, if it is whole."""
+        ref = self._cache / "refs" / self._revision
+        commit = ref.read_text("ascii").strip() if ref.is_file() else self._revision
+        snapshot = self._cache / "snapshots" / commit
+        folder = snapshot / self._subfolder
+        if not snapshot.is_dir():
+            raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
+        if listing := self._cached_listing(commit):
+            needed = [file.removeprefix(self._path_of("")) for file in self._choose(listing, wanted)]
+        else:
+            needed = [file for file in usual if not self._absence_mark(commit, self._path_of(file)).exists()]
+        for stand_in, others in stand_ins.items():
+            if (folder / stand_in).is_file():
+                needed = [file for file in needed if not re.fullmatch(others, file, re.IGNORECASE)]
+        if missing := [file for file in needed if not (folder / file).is_file()]:
+            remedy = "" if listing else f" If the repository has no such file, open the folder {folder}"
+            raise FileNotFoundError(
+                f"{failure}. The cache lacks {_listed(missing)}; fetch it once with the hub in reach.{remedy}"
+            ) from failure.__cause__
         if not self._settings.HF_HUB_OFFLINE:
-            warn(f"using the cached files of {self._name!r}, which may be old or incomplete: {error}")
-        return Path(folder)
+            warn(f"using the files of {self._name!r} as they were last fetched. {failure}")
+        return folder
 
-    def _ask(self, call: Callable[..., Result], *arguments: object, **options: object) -> Result:
-        """The result of one short request."""
-        answer = _start(partial(call, *arguments, **options))
-        deadline = time.monotonic() + self._timeout_seconds
-        with progress(f"Waiting for {self._name}", None, "") as advance:
-            while wait([answer], _TICK_SECONDS).not_done:
-                advance(0)
-                if time.monotonic() > deadline:
-                    raise _FetchError(self._too_slow())
-        return self._result(answer)
+    def tags(self) -> list[str]:
+        """The names of the tags and branches."""
+        try:
+            self._commit()  # the request for the names has no timeout, and this one has
+            refs = self._ask(lambda: self._api.list_repo_refs(**self._address))
+        except _UnreachableError as failure:
+            folder = self._cache / "refs"
+            if cached := sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()):
+                return cached
+            raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
+        return sorted(ref.name for ref in (*refs.tags, *refs.branches))
 
-    def _transfer(self, sizes: dict[str, int], commit: str) -> None:
-        """The client itself gives up on a transfer that stalls."""
-        received = dict.fromkeys(sizes, 0)
-        waiting = list(sizes)
-        running: dict[Future[str], str] = {}
-        shown = 0
-        with progress(f"Fetching {self._name}", sum(sizes.values()), "B") as advance:
-            while waiting or running:
-                while waiting and len(running) < _N_TRANSFERS:
-                    file = waiting.pop()
-                    running[_start(partial(self._transfer_one, file, commit, received))] = file
-                for answer in wait(running, _TICK_SECONDS, "FIRST_COMPLETED").done:
-                    self._result(answer)
-                    file = running.pop(answer)
-                    received[file] = sizes[file]
-                total = sum(received.values())
-                advance(total - shown)
-                shown = total
+    def _commit(self) -> str:
+        timeout = self._settings.HF_HUB_DOWNLOAD_TIMEOUT
+        return self._ask(lambda: self._api.repo_info(revision=self._revision, timeout=timeout, **self._address)).sha
 
-    def _transfer_one(self, file: str, commit: str, received: dict[str, int]) -> str:
-        call = self._hub.hf_hub_download
-        takes_a_bar = "tqdm_class" in inspect.signature(call).parameters  # older clients draw their own
-        options = {"tqdm_class": _silent_bar(received, file)} if takes_a_bar else {}
-        return call(filename=file, revision=commit, **self._address, **options)
+    def _listing(self, commit: str) -> list[str]:
+        entries = self._api.list_repo_tree(recursive=True, revision=commit, **self._address)
+        return [entry.path for entry in entries if hasattr(entry, "size")]
 
-    def _result(self, answer: Future[Result]) -> Result:
-        if error := answer.exception():
-            raise _FetchError(self._explain(error)) from error
-        return answer.result()
+    def _cached_listing(self, commit: str) -> list[str]:
+        """The listing that `snapshot_download` kept, or none. Older clients keep none."""
+        if hasattr(self._client, "get_cached_repo_tree"):
+            with suppress(self._errors.CachedRepoTreeNotFoundError):
+                return [entry.path for entry in self._client.get_cached_repo_tree(revision=commit, **self._address)]
+        return []
+
+    def _path_of(self, file: str) -> str:
+        return f"{self._subfolder}/{file}" if self._subfolder else file
+
+    def _choose(self, files: list[str], wanted: str) -> list[str]:
+        start = self._path_of("")
+        pattern = re.compile(wanted, re.IGNORECASE)
+        if chosen := [file for file in files if file.startswith(start) and pattern.fullmatch(file[len(start) :])]:
+            return chosen
+        problem = "it has no file that we read" + (f" in {self._subfolder!r}" if self._subfolder else "")
+        if others := {str(path.parent) for path in map(PurePosixPath, files) if pattern.fullmatch(path.name)}:
+            problem += f"; for subfolder=, it has {_listed(others)}"
+        raise FileNotFoundError(f"{self._preamble}: {problem}")
+
+    def _transfer(self, commit: str, chosen: list[str], files: list[str]) -> None:
+        with progress(f"Fetching {self._name}", len(chosen), "files") as advance:
+            self._client.snapshot_download(
+                revision=commit, allow_patterns=_globs(chosen, files), tqdm_class=_bar_calling(advance), **self._address
+            )
+
+    def _note(self, commit: str, absent: Iterable[str]) -> None:
+        """Record, in the layout of the client's cache, which files the commit lacks and that the revision is at it."""
+        for file in absent:
+            mark = self._absence_mark(commit, file)
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        ref = self._cache / "refs" / self._revision
+        if self._revision != commit and not (ref.is_file() and ref.read_text("ascii") == commit):
+            ref.parent.mkdir(parents=True, exist_ok=True)
+            ref.write_text(commit, "ascii")
+
+    def _absence_mark(self, commit: str, file: str) -> Path:
+        return self._cache / ".no_exist" / commit / file
+
+    def _ask(self, request: Callable[[], Result]) -> Result:
+        """The answer to a short request. It runs in a thread, so that Pause can give up a hub that never answers."""
+        return self._patiently(lambda: _in_background(request, f"Waiting for {self._name}"))
+
+    def _patiently(self, request: Callable[[], Result]) -> Result:
+        """Make a request, and wait out a rate limit. The client waits for files, but not for a commit or for tags."""
+        waited_seconds = 0
+        while True:
+            try:
+                return request()
+            except Exception as error:  # the client raises its HTTP library's errors too
+                if _status(error) != _TOO_MANY_REQUESTS or waited_seconds >= _RATE_LIMIT_SECONDS:
+                    is_final = isinstance(error, self._errors.RevisionNotFoundError)
+                    kind = FileNotFoundError if is_final else _UnreachableError
+                    raise kind(f"{self._preamble}: {self._explain(error)}") from error
+            _in_background(lambda: time.sleep(_RETRY_SECONDS), f"Waiting out the hub's rate limit for {self._name}")
+            waited_seconds += _RETRY_SECONDS
 
     def _explain(self, error: BaseException) -> str:
+        """The cause of a failure, with the remedy."""
         errors = self._errors
         if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
             error = error.__cause__
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        status = _status(error)
         if isinstance(error, errors.GatedRepoError):
             return f"it is gated; accept its terms on its page on the hub, then {_LOG_IN}"
         if isinstance(error, errors.RevisionNotFoundError):
-            return f"it has no revision {self._revision or 'main'!r}; give a branch, a tag or a commit"
+            return f"it has no revision {self._revision!r}; give a branch, a tag or a commit"
         if isinstance(error, errors.RepositoryNotFoundError):
             return f"the hub knows no such name; check its spelling or, if it is private, {_LOG_IN}"
         if isinstance(error, errors.OfflineModeIsEnabled):
-            return "it is not in the cache, and HF_HUB_OFFLINE is set"
+            return "HF_HUB_OFFLINE is set"
         if status in (401, 403):
             return f"the hub refused access (HTTP {status}); if it is gated or private, {_LOG_IN}"
-        if status and (status >= 500 or status == 429):
+        if status and (status >= 500 or status == _TOO_MANY_REQUESTS):
             return f"the hub failed (HTTP {status}); try again later"
         if "Timeout" in type(error).__name__:  # the class depends on the client's HTTP library
-            return self._too_slow()
+            return "timed out; try again, or set HF_HUB_DOWNLOAD_TIMEOUT to more seconds before Python starts"
         first_line = str(error).strip().partition("\n")[0]
         return f"{type(error).__name__}: {first_line}"
 
-    def _too_slow(self) -> str:
-        return (
-            f"timed out, as the hub gave no usable answer for {self._timeout_seconds} s; "
-            "try again, or set HF_HUB_DOWNLOAD_TIMEOUT to more seconds before Python starts"
-        )
 
-
-def _choose(files: Iterable[str], wanted: str, subfolder: str) -> list[str]:
-    start = f"{subfolder}/" if subfolder else ""
-    pattern = re.compile(wanted, re.IGNORECASE)
-    chosen = [file for file in files if file.startswith(start) and pattern.fullmatch(file.removeprefix(start))]
-    if chosen:
-        return chosen
-    problem = f"it has no file that we read in {subfolder!r}" if subfolder else "it has no file that we read"
-    others = {str(path.parent) for path in map(PurePosixPath, files) if pattern.fullmatch(path.name)}
-    raise _FetchError(f"{problem}; for subfolder=, it has {', '.join(sorted(others)[:20])}" if others else problem)
-
-
-def _start(call: Callable[[], Result]) -> Future[Result]:
-    """Run a call in a thread that does not keep the process alive."""
+def _in_background(call: Callable[[], Result], activity: str) -> Result:
+    """Run a call in a thread that does not keep the process alive, and report progress until it returns."""
     answer = Future[Result]()
 
     def run() -> None:
         try:
             answer.set_result(call())
-        except Exception as error:  # noqa: BLE001  the client raises its HTTP library's errors too
+        except Exception as error:  # noqa: BLE001  it is raised again in the caller's thread
             answer.set_exception(error)
 
     threading.Thread(target=run, name="hub request", daemon=True).start()
-    return answer
+    with progress(activity, None, "") as advance:
+        while wait([answer], _TICK_SECONDS).not_done:
+            advance(0)
+    return answer.result()
 
 
-def _silent_bar(received: dict[str, int], file: str) -> type:
-    """A kind of progress bar that only notes how many of a file's bytes have come. The client may make several."""
+def _status(error: BaseException) -> int | None:
+    """The HTTP status behind an error, if there is one."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((response.status_code for response in responses if response is not None), None)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names)[:_MAX_NAMES_SHOWN])
+
+
+def _globs(chosen: list[str], files: list[str]) -> list[str]:
+    """Patterns that match just the chosen files.
+
+    The client tries every pattern on every file, and a dataset may have 100,000. So where all the files of one suffix
+    under a folder are chosen, they share a pattern.
+    """
+    paths = map(PurePosixPath, set(files).difference(chosen))
+    mixed = {(folder, path.suffix) for path in paths for folder in path.parents}
+    patterns = set()
+    for path in map(PurePosixPath, chosen):
+        folders = [folder for folder in path.parents[:-1] if path.suffix and (folder, path.suffix) not in mixed]
+        patterns.add(f"{glob.escape(str(folders[-1]))}/*{path.suffix}" if folders else glob.escape(str(path)))
+    return sorted(patterns)
+
+
+def _bar_calling(advance: Callable[[int], None]) -> type:
+    """A kind of progress bar that draws nothing, and reports each file that has come."""
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[type-arg]
-        def __init__(self, **options: Any) -> None:
-            super().__init__(total=options.get("total"), initial=options.get("initial", 0), disable=True)
+        def __init__(self, iterable: Iterable[Any] | None = None, **options: Any) -> None:
+            super().__init__(iterable, total=options.get("total"), disable=True)
+            self.counts_files = options.get("unit") != "B"  # bytes are counted in the client's own threads
 
         def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            received[file] = max(received[file], int(self.n))
+            if self.counts_files:
+                advance(int(n or 0))
 
     return Bar
