@@ -80,15 +80,54 @@ def test_an_episode_twice_in_a_file(version, tmp_path):
 
 
 @both_versions
-@pytest.mark.parametrize(
-    ("kept", "message"),
-    [([0, 2], "frame_index has gaps in episode 1"), ([0, 1], "episode 1 are not as many"), ([1, 2], "not as many")],
-)
-def test_missing_frames(version, kept, message, tmp_path):
+@pytest.mark.parametrize("kept", [[0, 2], [0, 1], [1, 2]])
+def test_missing_frames(version, kept, tmp_path):
     _, second = lerobot(tmp_path, version)
     pd.read_parquet(second).iloc[kept].to_parquet(second)
-    with pytest.warns(UserWarning, match=message):
-        assert values(tmp_path) == [EPISODES[0], STEPS[3:][kept].tolist()]
+    with pytest.raises(ValueError, match="episode 1.*allow_incomplete=True"):
+        wb.load_actions(tmp_path)
+    assert values(tmp_path, allow_incomplete=True) == [EPISODES[0], STEPS[3:][kept].tolist()]
+
+
+def test_gaps_are_read_only_if_the_meta_counts_no_more_frames(tmp_path):
+    _, second = lerobot(tmp_path, 2)
+    pd.read_parquet(second).assign(frame_index=[0, 4, 5]).to_parquet(second)
+    with pytest.warns(UserWarning, match="frame_index has gaps in episode 1"):
+        assert values(tmp_path) == EPISODES
+    (tmp_path / "meta/episodes.jsonl").unlink()
+    with pytest.raises(ValueError, match="gaps in episode 1.*allow_incomplete=True"):
+        wb.load_actions(tmp_path)
+
+
+@pytest.mark.parametrize("n_rows_in_first", [3, 4])
+def test_an_episode_is_found_although_the_meta_names_the_file_before(n_rows_in_first, tmp_path):
+    first, second = lerobot(tmp_path, 3)
+    rows = pd.read_parquet(tmp_path / "data")
+    rows[:n_rows_in_first].to_parquet(first)
+    rows[n_rows_in_first:].to_parquet(second)
+    listing = tmp_path / "meta/episodes/chunk-000/file-000.parquet"
+    pd.read_parquet(listing).assign(**{"data/file_index": 0}).to_parquet(listing)
+    assert values(tmp_path) == EPISODES
+
+
+def test_a_meta_that_lists_fewer_episodes_than_it_declares(tmp_path):
+    _, second = lerobot(tmp_path, 2)
+    (tmp_path / "meta/episodes.jsonl").write_text('{"episode_index": 0, "length": 3}')
+    with pytest.raises(ValueError, match="declares 2 episodes, but lists 1.*allow_incomplete=True"):
+        wb.load_actions(tmp_path)
+    with pytest.warns(UserWarning, match=second.name):
+        assert values(tmp_path, allow_incomplete=True) == EPISODES[:1]
+
+
+def test_a_feature_of_several_vectors_is_a_step_if_the_meta_names_its_numbers(tmp_path):
+    lerobot(tmp_path / "named", 3, STEPS.reshape(6, 7, 2).tolist())
+    assert values(tmp_path / "named") == EPISODES
+    lerobot(tmp_path / "chunks", 3, STEPS.reshape(6, 7, 2).tolist(), names=["x", "y"])
+    with pytest.raises(ValueError, match="axes='episodes,steps,dimensions'"):
+        wb.load_actions(tmp_path / "chunks")
+    chunks = wb.load_actions(tmp_path / "chunks", axes="episodes,steps,dimensions")
+    assert np.array_equal(chunks, STEPS.reshape(6, 7, 2)) and chunks.names == ["x", "y"]
+    assert values(tmp_path / "chunks", axes="steps,dimensions") == EPISODES
 
 
 @both_versions
@@ -107,8 +146,9 @@ def test_the_meta_decides_what_belongs(version, tmp_path):
     with pytest.warns(UserWarning, match="rows that its meta does not list, of episodes 1, 7"):
         assert values(tmp_path) == EPISODES
     first.unlink()
-    with pytest.warns(UserWarning, match="declares 2 episodes, but holds 1; it lacks episode 0"):
-        assert values(tmp_path) == EPISODES[1:]
+    with pytest.raises(ValueError, match="it lacks episode 0.*allow_incomplete=True"):
+        wb.load_actions(tmp_path)
+    assert values(tmp_path, allow_incomplete=True) == EPISODES[1:]
 
 
 def test_datasets_are_aligned_and_robots_told_apart(tmp_path):
@@ -158,8 +198,9 @@ def test_an_hdf5_file_that_is_still_being_written(mode, tmp_path):
     with subprocess.Popen([sys.executable, "-c", WRITER, path, mode], stdin=-1, stdout=-1) as writer:
         writer.stdout.readline()
         if mode in ("flushed", "swmr"):
-            with pytest.warns(UserWarning, match="a.h5 is still being written"):
-                assert values(path) == [[[1, 2]]]
+            with pytest.raises(ValueError, match="a.h5 is still being written.*allow_incomplete=True"):
+                wb.load_actions(path)
+            assert values(path, allow_incomplete=True) == [[[1, 2]]]
         else:
             with pytest.raises(ValueError, match="a.h5 is still being written; load it once"):
                 wb.load_actions(path)
@@ -178,10 +219,13 @@ def test_what_spark_and_excel_leave_in_a_folder(tmp_path):
     (tmp_path / "wrist.mp4").write_bytes(bytes(100_000))
     assert values(tmp_path) == EPISODES
     (tmp_path / "notes.xlsm").write_bytes(bytes(100_000))
-    with pytest.warns(UserWarning, match="passed over 'notes.xlsm', with more bytes than all that was read"):
-        assert values(tmp_path) == EPISODES
-    with pytest.raises(ValueError, match="notes.xlsm is a spreadsheet; save its sheet as CSV"):
-        wb.load_actions(tmp_path / "notes.xlsm")
+    with pytest.raises(ValueError, match=r"'notes.xlsm' cannot be read.*\*.parquet"):
+        wb.load_actions(tmp_path)
+    assert values(tmp_path / "*.parquet") == EPISODES
+    (tmp_path / "notes.xlsm").rename(tmp_path / "part-0.xlsm")  # as if the table had been saved from it
+    assert values(tmp_path) == EPISODES
+    with pytest.raises(ValueError, match="part-0.xlsm is a spreadsheet; save its sheet as CSV"):
+        wb.load_actions(tmp_path / "part-0.xlsm")
 
 
 @pytest.mark.parametrize(

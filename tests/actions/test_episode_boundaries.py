@@ -1,5 +1,8 @@
 """Which columns are actions and where episodes end, in tables and arrays as their usual writers save them."""
 
+import re
+from decimal import Decimal
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -19,6 +22,13 @@ def check(source, lengths, steps=STEPS, **options):
     assert [len(episode) for episode in episodes] == lengths
     assert np.array_equal(np.concatenate(episodes), steps)
     return episodes
+
+
+def refused_with(source, **advice):
+    """The refusal must spell out this argument."""
+    ((name, value),) = advice.items()
+    with pytest.raises(ValueError, match=re.escape(f"{name}={value!r}")):
+        wb.load_actions(source)
 
 
 def save_hdf5(path, arrays):
@@ -64,6 +74,7 @@ RESTARTING = np.repeat([0, 1, 0, 1], 3)
         ({"episode": RESTARTING, "step": [0, 1, 2] * 4}, [3] * 4),
         ({"episode": [0] * 12, "task": np.repeat(["a", "b"], 6), "frame": [*range(6)] * 2}, [6, 6]),
         ({"episode": np.repeat([0, 1], 6), "task": np.repeat(["a", "b"] * 2, 3), "frame": [*range(6)] * 2}, [6, 6]),
+        ({"episode": [0] * 12, "task": np.repeat(["a", "b"], 6), "frame": range(12)}, [12]),
         ({"episode": np.repeat([2**60, 2**60 + 1], 6)}, [6, 6]),
         ({"run_id": np.repeat([5, 3], 6)}, [6, 6]),
         ({"time": [0.001, 0.1, 0.2, 0.3, 0.004, 0.1, 0.2, 0.3, 0.0, 0.1, 0.2, 0.3]}, [4] * 3),
@@ -80,19 +91,47 @@ def test_episodes_end_where_the_other_columns_say(saved, columns, lengths):
     check(saved(**columns), lengths)
 
 
+PHASES = {"episode": np.repeat([0, 1], 6), "task": np.repeat(["a", "b"] * 2, 3)}
+TWO_TASKS = {"episode": [0] * 12, "task": np.repeat(["a", "b"], 6)}
+
+
 @pytest.mark.parametrize(
-    ("columns", "lengths", "message"),
+    ("columns", "options", "lengths"),
     [
-        ({"episode": RESTARTING}, [3] * 4, "the 2 values are read as 4 episodes"),
-        ({"episode": [0] * 12, "task": np.repeat(["a", "b"], 6)}, [6, 6], "starts a new episode"),
-        ({"episode": np.repeat([0, 1], 6), "task": np.repeat(["a", "b"] * 2, 3)}, [6, 6], "a phase of that episode"),
-        ({"step": [0, 1, 2, 3, 5, 4, 6, 7, 8, 9, 10, 11]}, [12], "'step' goes backwards"),
-        ({"level_1": [*range(6)] * 2}, [6, 6], "its index starts again"),
+        ({"episode": RESTARTING}, {"cut_at": "breaks"}, [3] * 4),
+        (TWO_TASKS, {"episode_column": "episode"}, [12]),
+        (TWO_TASKS, {"episode_column": ["episode", "task"]}, [6, 6]),
+        (PHASES, {"episode_column": "episode"}, [6, 6]),
+        (PHASES, {"episode_column": ["episode", "task"]}, [3] * 4),
+        ({"step": [0, 1, 2, 3, 5, 4, 6, 7, 8, 9, 10, 11]}, {"cut_at": "breaks"}, [12]),
+        ({"episode": np.repeat([0, 1], 6), "time": [0, 1, 3, 2, 4, 5] * 2}, {"cut_at": "breaks"}, [6, 6]),
+        ({"level_1": [*range(6)] * 2}, {"cut_at": "breaks"}, [6, 6]),
+        ({"level_1": [*range(6)] * 2}, {"cut_at": "files"}, [12]),
     ],
 )
-def test_a_guess_is_told(saved, columns, lengths, message):
-    with pytest.warns(UserWarning, match=message):
-        check(saved(**columns), lengths)
+def test_what_can_be_cut_in_two_ways_is_refused_and_the_advice_settles_it(saved, columns, options, lengths):
+    path = saved(**columns)
+    refused_with(path, **options)
+    with pytest.raises(ValueError, match="episode_column="):
+        wb.load_actions(path)
+    check(path, lengths, **options)
+
+
+def test_a_named_episode_column_gathers_each_value(saved):
+    path = saved(episode=RESTARTING)
+    refused_with(path, episode_column="episode")
+    check(path, [6, 6], np.concatenate([STEPS[RESTARTING == 0], STEPS[RESTARTING == 1]]), episode_column="episode")
+    check(saved(level_0=np.repeat([0, 1], 6), level_1=[*range(6)] * 2), [6, 6], episode_column="level_0")
+
+
+@pytest.mark.parametrize("steps", [[0, 3, 1, 4, 2, 5], [5, 4, 3, 2, 1, 0], [0, 2, 1, 3, 4, 5]])
+def test_the_rows_of_a_numbered_episode_are_put_in_the_order_of_its_steps(saved, steps):
+    order = np.argsort(steps)
+    check(saved(episode=np.repeat([0, 1], 6), step=steps * 2), [6, 6], STEPS[[*order, *order + 6]])
+
+
+def test_a_step_counter_outweighs_a_clock_that_jumps(saved):
+    check(saved(step=range(12), time=[0, 1, 2, 3, 5, 4, 6, 7, 8, 9, 10, 11]), [12])
 
 
 def test_naming_the_episode_column_keeps_phases_together(saved):
@@ -133,13 +172,18 @@ def test_comments(tmp_path):
     np.savetxt(path, STEPS, header="recorded on a Monday", delimiter=",")
     assert check(path, [12]).names == ["d0", "d1"]
     np.savetxt(path, STEPS, header="episode,x,y", delimiter=",")
-    with pytest.warns(UserWarning, match="does not name its 2 columns"):
-        check(path, [12])
+    refused_with(path, header=False)
+    check(path, [12], header=False)
+    check(path, [12], column=["d0", "d1"])
     with path.open("w") as file:
         for half in np.split(STEPS, 2):
             np.savetxt(file, half, header="x,y", delimiter=",")
-    with pytest.warns(UserWarning, match="comments among the rows, as in line 8"):
-        check(path, [12])
+    refused_with(path, cut_at="files")
+    check(path, [12], cut_at="files")
+    with path.open("w") as file:
+        for number, half in enumerate(np.split(STEPS, 2)):
+            np.savetxt(file, np.c_[[number] * 6, half], header="episode,x,y", delimiter=",")
+    check(path, [6, 6])
 
 
 @pytest.mark.parametrize("name", ["# t", "#time", "level_0", "Unnamed: 0.1", "episode_step", "seed", "discount"])
@@ -158,18 +202,13 @@ def test_numbers_as_a_header(labels, others, index, tmp_path):
     assert check(tmp_path / "a.csv", [12]).names == list(map(str, labels))
 
 
-@pytest.mark.parametrize(
-    ("text", "steps", "reading"),
-    [
-        ("1,2\n3,4\n", [[1, 2], [3, 4]], "a step"),
-        ("1,2\n0.5,4\n", [[0.5, 4]], "the header"),
-        ("0\n0.5\n", [[0], [0.5]], "a step"),
-    ],
-)
-def test_a_first_row_that_may_be_either(text, steps, reading, tmp_path):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.warns(UserWarning, match=f"is read as {reading}"):
-        check(tmp_path / "a.csv", [len(steps)], steps)
+@pytest.mark.parametrize("rows", [[[1, 2], [3, 4]], [[1, 2], [0.5, 4]], [[0], [0.5]]])
+def test_a_first_row_that_may_be_either(rows, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("\n".join(",".join(map(str, row)) for row in rows))
+    refused_with(path, header=True)
+    check(path, [1], rows[1:], header=True)
+    check(path, [2], rows, header=False)
 
 
 def test_lines_around_a_commented_header(tmp_path):
@@ -184,14 +223,18 @@ def test_lines_around_a_commented_header(tmp_path):
         wb.load_actions(path)
 
 
-def test_numbers_that_a_guess_leaves_out_are_told(tmp_path):
-    (tmp_path / "a.csv").write_text("x,,y\n1.5,2,3\n")
-    with pytest.warns(UserWarning, match="passed over column 2"):
-        check(tmp_path / "a.csv", [1], [[1.5, 3]])
+def test_numbers_are_never_left_out_by_default(tmp_path):
+    for text in ("x,,y\n1.5,2,3\n", "x,z,y\n1.5,2.5 mm,3\n"):
+        (tmp_path / "a.csv").write_text(text)
+        with pytest.raises(ValueError, match="column (2|'z').*column="):
+            wb.load_actions(tmp_path / "a.csv")
+        check(tmp_path / "a.csv", [1], [[1.5, 3]], column=["x", "y"])
     pd.DataFrame({"joints": list(STEPS), "grip": X}).to_parquet(tmp_path / "a.parquet")
-    with pytest.warns(UserWarning, match="passed over 'joints'"):
-        check(tmp_path / "a.parquet", [12], X[:, None])
+    with pytest.raises(ValueError, match="'joints'.*column="):
+        wb.load_actions(tmp_path / "a.parquet")
     check(tmp_path / "a.parquet", [12], np.c_[STEPS, X], column=["joints", "grip"])
+    pd.DataFrame({"tags": [["slow"]], "x": [Decimal("1.5")], "y": [3.0]}).to_parquet(tmp_path / "a.parquet")
+    check(tmp_path / "a.parquet", [1], [[1.5, 3]])
 
 
 def test_a_missing_episode_number_in_parquet(tmp_path):
@@ -256,8 +299,9 @@ def test_episodes_that_are_linked_from_other_files(tmp_path):
     links = {"data/demo_0/actions": STEPS[:5], "data/demo_1": h5py.ExternalLink("part.h5", "demo")}
     check(save_hdf5(tmp_path / "a.h5", links), [5, 7])
     (tmp_path / "part.h5").unlink()
-    with pytest.warns(UserWarning, match="passed over 'data/demo_1', a link into part.h5"):
-        check(tmp_path / "a.h5", [5], STEPS[:5])
+    with pytest.raises(ValueError, match="'data/demo_1' is a link into part.h5.*allow_incomplete=True"):
+        wb.load_actions(tmp_path / "a.h5")
+    check(tmp_path / "a.h5", [5], STEPS[:5], allow_incomplete=True)
 
 
 def test_names_beside_arrays_align_them(tmp_path):
@@ -273,8 +317,7 @@ def test_recordings_that_cannot_be_matched_by_name(tmp_path):
     np.save(tmp_path / "a.npy", STEPS[:4])
     pd.DataFrame(STEPS[4:8], columns=["x", "y"]).to_csv(tmp_path / "b.csv")
     pd.DataFrame(STEPS[8:], columns=["x", "y"])[["y", "x"]].to_csv(tmp_path / "c.csv")
-    with pytest.warns(UserWarning, match="no names in 'a.npy', so they are taken to be those of b.csv"):
-        assert check(tmp_path, [4] * 3).names == ["x", "y"]
+    refused_with(tmp_path, names=["x", "y"])
     check(tmp_path, [4] * 3, names=["x", "y"])
     pd.DataFrame(STEPS[8:], columns=["u", "v"]).to_csv(tmp_path / "c.csv")
     with pytest.raises(ValueError, match=r"b.csv and c.csv name their dimensions differently.*by position.*names="):
@@ -282,9 +325,24 @@ def test_recordings_that_cannot_be_matched_by_name(tmp_path):
     check(tmp_path, [4] * 3, names=["x", "y"])
 
 
+def test_a_named_episode_column_comes_before_the_files_own_ends(tmp_path, recordings):
+    np.savez(tmp_path / "a.npz", actions=STEPS, episode_ends=[6, 12], take=np.repeat([0, 1, 2], 4))
+    check(tmp_path / "a.npz", [4] * 3, episode_column="take")
+    with pytest.raises(ValueError, match="LeRobot dataset.*episode_column="):
+        wb.load_actions(recordings / "so101-v3", episode_column="task_index")
+
+
+def test_groups_that_name_their_dimensions_differently_are_matched_by_position_on_request(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["traj_0/actions"], file["traj_1/actions"] = STEPS[:5], STEPS[5:]
+        file["traj_0/actions"].attrs["names"] = ["x", "y"]
+    refused_with(tmp_path / "a.h5", names=["x", "y"])
+    check(tmp_path / "a.h5", [5, 7], names=["x", "y"])
+
+
 def test_an_episode_column_that_cannot_apply_is_told(tmp_path, recordings):
     np.savez(tmp_path / "stacked.npz", actions=np.zeros((2, 3, 1)))
-    np.savez(tmp_path / "cut.npz", actions=np.zeros((6, 1)), episode_ends=[3, 6], take=[0, 0, 1, 1, 2, 2])
+    np.savez(tmp_path / "cut.npz", actions=np.zeros((6, 1)), episode_ends=[3, 6])
     for path in (tmp_path / "stacked.npz", tmp_path / "cut.npz", recordings / "so101-v3", recordings / "pusht-zarr"):
         with pytest.warns(UserWarning, match="episodes of its own, so episode_column='take' was not used"):
             assert len(wb.load_actions(path, episode_column="take")) == len(wb.load_actions(path))
@@ -303,21 +361,28 @@ def test_an_array_of_lengths_parts_the_episodes(name, tmp_path):
     np.savez(tmp_path / "a.npz", actions=STEPS, **{name: [2, 4, 6]})
     check(tmp_path / "a.npz", [2, 4, 6])
     np.savez(tmp_path / "a.npz", actions=STEPS, **{name: [2, 4]})
-    with pytest.warns(UserWarning, match="does not add up to the 12 steps"):
-        check(tmp_path / "a.npz", [12])
+    refused_with(tmp_path / "a.npz", cut_at="files")
+    check(tmp_path / "a.npz", [12], cut_at="files")
+
+
+def test_flags_that_do_not_fit_the_steps(tmp_path):
+    np.savez(tmp_path / "a.npz", actions=STEPS, terminals=flags(4)[:-1], timeouts=flags(7))
+    refused_with(tmp_path / "a.npz", cut_at="breaks")
+    check(tmp_path / "a.npz", [8, 4], cut_at="breaks")
+    np.savez(tmp_path / "a.npz", actions=STEPS, terminals=flags(4)[:-1], episode=np.repeat([0, 1], 6))
+    check(tmp_path / "a.npz", [6, 6])
+
+
+def test_padding_beyond_an_episodes_length_is_no_action(tmp_path):
+    np.savez(tmp_path / "a.npz", actions=STEPS.reshape(2, 6, 2), episode_lengths=[4, 6])
+    check(tmp_path / "a.npz", [4, 6], np.delete(STEPS, [4, 5], axis=0))
+    check(tmp_path / "a.npz", [6, 6], axes="episodes,steps,dimensions")
 
 
 @pytest.mark.parametrize("name", ["action_is_pad", "Action Is Pad"])
 def test_a_flag_for_padding_is_no_action(name, tmp_path):
     pd.DataFrame({"action_0": X, "action_1": Y, name: False}).to_parquet(tmp_path / "a.parquet")
     check(tmp_path / "a.parquet", [12])
-
-
-def test_a_table_with_an_episode_in_each_row_is_not_misread_in_silence(tmp_path):
-    table = pa.table({"episode_index": [0, 1], "actions": STEPS.reshape(2, 6, 2).tolist()})
-    pq.write_table(table, tmp_path / "a.parquet")
-    with pytest.warns(UserWarning, match="each row is read as an episode of one step"):
-        wb.load_actions(tmp_path / "a.parquet")
 
 
 @pytest.mark.parametrize("share", [0, 0.4])

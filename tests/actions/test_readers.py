@@ -1,16 +1,12 @@
 """`load_actions`, on small files of every kind."""
 
 import gzip
-import hashlib
 import json
 import os
 import re
 import runpy
 import shutil
-import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import h5py
@@ -139,8 +135,8 @@ def test_parquet_tables(tmp_path):
     table = pd.DataFrame({"timestamp": [0, 0.1, 0], "episode": ["b", "b", "a"], "task": ["up", "up", "down"]})
     table.assign(x=STEPS[:, 0], y=STEPS[:, 1]).set_axis([7, 3, 9]).to_parquet(tmp_path / "a.parquet")
     table.assign(action=list(STEPS), state=list(-STEPS)).to_parquet(tmp_path / "b.parquet")
-    with pytest.warns(UserWarning, match="no names in 'b.parquet'"):
-        assert values(tmp_path) == EPISODES * 2
+    refused(tmp_path, "no names in 'b.parquet'…names=")
+    assert values(tmp_path, names=["x", "y"]) == EPISODES * 2
     assert list(wb.load_actions(tmp_path, names=["x", "y"]).groups) == ["up", "down"]
     table.assign(action=[[1.0], [1.0, 2.0], [3.0]]).to_parquet(tmp_path / "b.parquet")
     refused(tmp_path, "b.parquet: the rows of 'action' differ in width")
@@ -257,51 +253,21 @@ def test_damaged_lerobot_folders(tmp_path):
     first.unlink()
     refused(written(copy, LFS_POINTER).parents[2], "(1).parquet is a Git LFS pointer")
     copy.unlink()
-    with pytest.warns(UserWarning, match="declares 2 episodes, but holds 1"):
-        assert values(tmp_path) == EPISODES[1:]
+    refused(tmp_path, "declares 2 episodes, but holds 1…allow_incomplete=True")
+    assert values(tmp_path, allow_incomplete=True) == EPISODES[1:]
     written(tmp_path / "meta/info.json", '{"fps": 30}')
     refused(tmp_path, "info.json: 'features' is missing")
 
 
-def test_a_hub_name_downloads_no_video(tmp_path):
-    source, commit, asked = lerobot(tmp_path / "source"), "a" * 40, []
-    written(source / "videos/top/chunk-000/file-000.mp4", b"video")
-    files = {path.relative_to(source).as_posix(): path.read_bytes() for path in source.rglob("*") if path.is_file()}
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(path := self.path.split("?")[0])
-            if "/resolve/" in path:
-                body = files[path.split("/", 6)[6]]
-            elif "/tree/" in path:
-                listing = [{"type": "file", "path": name, "size": len(files[name]), "oid": commit} for name in files]
-                body = json.dumps(listing).encode()
-            else:
-                body = json.dumps(
-                    {"id": "lab/arm", "sha": commit, "siblings": [{"rfilename": x} for x in files]}
-                ).encode()
-            self.send_response(200 if "/datasets/lab/arm" in path else 404)
-            self.send_header("X-Repo-Commit", commit)
-            self.send_header("ETag", hashlib.sha1(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(tmp_path / "cache"),
-            "HF_HUB_DISABLE_TELEMETRY": "1",
-            "no_proxy": "127.0.0.1",
-        }
-        code = "import workbench as wb; e = wb.load_actions('lab/arm'); print([x.tolist() for x in e], *e.groups)"
-        done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
-        server.shutdown()
-    assert done.stdout == f"{EPISODES} lift wipe\n", done.stderr
-    assert not any("videos" in path for path in asked)
+def test_a_subfolder_is_read_alone(tmp_path):
+    lerobot(tmp_path / "left/arm")
+    written(tmp_path / "right/a.csv", "x\n1.5\n")
+    assert values(tmp_path, subfolder="left/arm") == values([str(tmp_path)], subfolder=Path("left")) == EPISODES
+    refused(tmp_path, "subfolder=…must lie within", subfolder="../left")
+    refused(tmp_path, "revision='v3.0' is for a name on the hub", revision="v3.0")
+    refused(STEPS, "subfolder= is for files", subfolder="left")
+    with pytest.raises(FileNotFoundError, match="middle"):
+        wb.load_actions(tmp_path, subfolder="middle")
 
 
 def test_a_mistyped_file_is_not_looked_up_on_the_hub(monkeypatch):

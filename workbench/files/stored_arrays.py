@@ -1,7 +1,7 @@
 """Arrays whose shape and type are known from their headers, so that they can be refused before they are read."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple, cast
 from zipfile import ZipFile
 
@@ -12,6 +12,7 @@ from numpy.lib.npyio import NpzFile
 from workbench.support.arrays import Array
 
 _MAX_HEADER_BYTES = 1 << 14  # above NumPy's own limit, which it checks only after reading
+_MAX_USUAL_DIMENSIONS = 64  # a humanoid with both hands has fewer
 
 
 class StoredArray(NamedTuple):
@@ -22,6 +23,20 @@ class StoredArray(NamedTuple):
 
 def in_memory(values: Array) -> StoredArray:
     return StoredArray(values.shape, values.dtype, lambda: values)
+
+
+def refuse_steps_as_columns(place: str, shapes: Sequence[tuple[int, ...]], names: Sequence[str] | None = None) -> None:
+    """Refuse episodes that are wider than usual robots and wider than they are long. They may be transposed.
+
+    An episode with a column for each of the `names` is not.
+    """
+    tables = [shape for shape in shapes if len(shape) == 2 and shape[1] != len(names or ())]
+    n_rows, n_columns = max(tables, key=lambda shape: shape[1], default=(0, 0))
+    if n_columns > _MAX_USUAL_DIMENSIONS and all(n_columns > shape[0] for shape in tables):
+        raise ValueError(
+            f"{place}: an episode has the shape {n_rows:,} x {n_columns:,}. If its {n_columns:,} columns are steps, "
+            "give load_actions axes='dimensions,steps'; if they are dimensions, axes='steps,dimensions'"
+        )
 
 
 def stored_npy(file: IO[bytes], read: Callable[[], Array]) -> StoredArray:

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -57,7 +57,7 @@ class Found:
             return []
         return [name for name, column in self.columns.items() if column.width == 1 and column.is_discrete]
 
-    def chosen(self, domain: str, column: str | list[str] | None, episode_column: str = "") -> list[str]:
+    def chosen(self, domain: str, column: str | list[str] | None, episode_columns: Sequence[str] = ()) -> list[str]:
         """The columns that its reader would take for this `column=`. Empty if that would refuse."""
         names = list(self.columns)
         if domain == "text":
@@ -65,7 +65,7 @@ class Found:
             matching = [name for name in names if plain(name) in wanted]
             return names if column is None and len(names) == 1 else matching[:1]
         scalars = {name for name, each in self.columns.items() if each.is_numeric and each.width == 1}
-        scalars.discard(episode_column)
+        scalars.difference_update(episode_columns)
         if self.first is None or kind_of(self.first) not in _TABLES:
             scalars.clear()
         try:
@@ -76,7 +76,7 @@ class Found:
     def episode_column(self) -> str | None:
         """The one that its name gives away."""
         try:
-            return find_markers("", Request(None, None, ""), list(self.columns)).episode
+            return find_markers("", Request(), list(self.columns)).episode
         except ValueError:
             return None
 
@@ -87,19 +87,20 @@ class Found:
         files = [self.first] if self.first.is_file() else _bounded_walk([self.first / "data"], takes_units=False)[0]
         if sum(path.stat().st_size for path in files) > _MAX_TRIED_BYTES or len(files) > _MAX_ENTRIES // 10:
             return None
+        options.pop("subfolder", None)  # `first` already lies within it
         return load_actions(self.first, **options)
 
 
-def look_at(location: str, encoding: str = "utf-8") -> Found:
+def look_at(location: str, encoding: str = "utf-8", header: bool | None = None) -> Found:
     """A file, a folder or a glob. What cannot be read is described as such."""
     try:
         with collecting_warnings():  # loading gives them
-            return _look_at(location, encoding)
+            return _look_at(location, encoding, header)
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
         return Found(str(error))
 
 
-def _look_at(location: str, encoding: str) -> Found:
+def _look_at(location: str, encoding: str, header: bool | None) -> Found:
     named = expanded(location)
     if "**" in location and not named.exists():  # such a search may take any time before its first match
         top, _, rest = str(named).partition("**")
@@ -122,10 +123,10 @@ def _look_at(location: str, encoding: str) -> Found:
         amount += f" of {sizes[kind]:,} bytes"
     if len(alike) < len(paths):
         amount += f", and {len(paths) - len(alike):,} more of other kinds"
-    return _contents(Found(f"Found {amount}.", first=alike[0]), alike[0], encoding)
+    return _contents(Found(f"Found {amount}.", first=alike[0]), alike[0], encoding, header)
 
 
-def _contents(found: Found, path: Path, encoding: str) -> Found:
+def _contents(found: Found, path: Path, encoding: str, header: bool | None) -> Found:
     if _kind(path) == _LEROBOT:
         meta = read_meta(path)
         columns = {name: Column(True, len(names) or None) for name, names in meta.names.items()}
@@ -135,7 +136,7 @@ def _contents(found: Found, path: Path, encoding: str) -> Found:
     if _kind(path) == _ZARR or kind_of(path) in _ARRAY_FILES:
         return replace(found, domains=("actions",), columns=array_columns(path))
 
-    found = replace(found, columns=table_columns(path, encoding))
+    found = replace(found, columns=table_columns(path, encoding, header))
     if not found.action_columns() or kind_of(path) not in _TABLES:
         return replace(found, domains=("text",))
     if not found.text_columns():

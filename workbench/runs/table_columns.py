@@ -33,7 +33,7 @@ class Column(NamedTuple):
     is_discrete: bool = True  # whether it seems to have no fractions
 
 
-def table_columns(path: Path, encoding: str) -> dict[str, Column]:
+def table_columns(path: Path, encoding: str, header: bool | None = None) -> dict[str, Column]:
     """Empty for plain text."""
     anything = Columns(str(path), None, None, "")
     layout, refusal, hides_records = recognise(path, encoding, anything, is_named=True)
@@ -49,13 +49,13 @@ def table_columns(path: Path, encoding: str) -> dict[str, Column]:
         records = [record for _, record in islice(json_records(path, encoding), _N_ROWS) if isinstance(record, Mapping)]
         return {str(key): Column(not isinstance(value, str)) for record in records for key, value in record.items()}
     if layout == "plain":
-        columns = _of_log(path, encoding) if kind_of(path) in (".txt", ".dat") else {}
+        columns = _of_log(path, encoding, header) if kind_of(path) in (".txt", ".dat") else {}
         return columns if len(columns) > 1 and all(column.is_numeric for column in columns.values()) else {}
-    columns = _of_log(path, encoding)
+    columns = _of_log(path, encoding, header)
     if any(column.is_numeric for column in columns.values()) or layout == "headless":
         return {name: column for name, column in columns.items() if column.is_numeric or layout != "headless"}
-    _, header = next(delimited_rows(path, encoding, anything), (1, []))
-    return {name.strip(): Column(False) for name in header}
+    _, names = next(delimited_rows(path, encoding, anything), (1, []))
+    return {name.strip(): Column(False) for name in names}
 
 
 def array_columns(path: Path) -> dict[str, Column]:
@@ -88,12 +88,12 @@ def _of_schema(schema: Any) -> dict[str, Column]:
     return columns
 
 
-def _of_log(path: Path, encoding: str) -> dict[str, Column]:
+def _of_log(path: Path, encoding: str, header: bool | None) -> dict[str, Column]:
     """As the reader of actions lays it out. Empty if that cannot."""
     try:
-        layout = find_layout(path, encoding)
+        layout = find_layout(path, encoding, header)
     except ValueError:
-        return {}
+        return _of_log(path, encoding, False) if header is None else {}  # a first row of numbers may be either
     columns = {}
     for at, name in enumerate(layout.header or [f"d{at}" for at in range(len(layout.head[0]))]):
         cells = [row[at].strip().lower() for row in layout.head if at < len(row) and row[at].strip()]

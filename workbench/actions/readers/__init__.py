@@ -8,22 +8,27 @@ from typing import TypeGuard
 
 from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import Episodes, as_episodes, group_names
+from workbench.actions.episodes import Episodes, group_names
+from workbench.actions.readers.axes import AXES, arranged_in_memory
+from workbench.actions.readers.boundaries import CUTS
+from workbench.actions.readers.columns import as_patterns
 from workbench.actions.readers.csv_files import read_csv
 from workbench.actions.readers.hdf5_files import read_hdf5
 from workbench.actions.readers.joining import aligned
-from workbench.actions.readers.lerobot import HUB_FILES, is_lerobot, read_lerobot
+from workbench.actions.readers.lerobot import fetch_lerobot, is_lerobot, read_lerobot
 from workbench.actions.readers.numpy_files import read_numpy
 from workbench.actions.readers.parquet_files import read_parquet
 from workbench.actions.readers.recording import Recording, Request
+from workbench.actions.readers.shards import whole_episodes
 from workbench.actions.readers.zarr_stores import is_zarr, read_zarr, read_zipped_zarr
 from workbench.files.column_names import listed
-from workbench.files.finding import Location, find_files, kind_of, short_names
-from workbench.files.hub import download, is_hub_name
-from workbench.files.spark import WORKING_FOLDERS, warn_of_removed_rows
-from workbench.support.arrays import Array
+from workbench.files.delta import stale_delta_files
+from workbench.files.finding import Location, expanded, find_files, kind_of, short_names
+from workbench.files.hub import is_hub_name
+from workbench.files.spark import WORKING_FOLDERS
+from workbench.files.stored_arrays import refuse_steps_as_columns
+from workbench.support.checks import one_of, true_or_false
 from workbench.support.progress import progress
-from workbench.support.warnings import warn
 
 _READERS: dict[str, Callable[[Path, Request], Recording]] = {
     ".h5": read_hdf5,
@@ -44,24 +49,39 @@ def load_actions(
     source: Location | Iterable[Location] | ArrayLike | Iterable[ArrayLike],
     *,
     column: str | Sequence[str] | None = None,
-    episode_column: str | None = None,
+    episode_column: str | Sequence[str] | None = None,
     fps: float | None = None,
     names: Sequence[str] | None = None,
     encoding: str = "utf-8",
+    cut_at: str | None = None,
+    axes: str | None = None,
+    header: bool | None = None,
+    allow_incomplete: bool = False,
+    revision: str | None = None,
+    subfolder: Location | None = None,
 ) -> Episodes:
     r"""Read episodes from files, folders, globs, a LeRobot dataset's name on the hub, or arrays.
 
     It reads CSV, TSV, Parquet, HDF5 and NumPy files, LeRobot folders and zarr replay buffers.
-    Several recordings are matched by the names of their dimensions.
+    Several recordings are matched by the names of their dimensions. A file that can be read in two ways is refused,
+    and the error names the argument that settles it.
 
     Args:
         source: One or several locations, or arrays `[steps, dimensions]`, one for each episode.
         column: A name, a list or a pattern such as "joint*_cmd". By default `action` or `actions`,
             and in a table without one, every numeric column but times, indices and episode numbers.
-        episode_column: The column that tells episodes apart, if its name is not a usual one such as `episode`.
+        episode_column: The column of which each value is an episode, or a list of columns that are so together.
         fps: Steps a second, in place of what the recording says.
         names: The dimensions' names, in place of what the recording says.
         encoding: That of CSV and TSV files.
+        cut_at: Where episodes end. With "breaks" the rows are in order, and an episode ends where its number changes,
+            a count starts again, a flag says so or its file ends. With "files" each file is one episode. With "columns"
+            the files are shards of one table, so an episode may go on in the next.
+        axes: "steps,dimensions", "dimensions,steps", or "episodes,steps,dimensions" for a chunk or episode in each row.
+        header: Whether the first row of a CSV file names its columns.
+        allow_incomplete: Read what there is of a LeRobot dataset or an HDF5 file that lacks episodes or steps.
+        revision: A branch, tag or commit on the hub. By default the version's tag that LeRobot reads.
+        subfolder: Where the recordings lie within the folder or the hub's repository.
 
     >>> from pathlib import Path
     >>> _ = Path("arm.csv").write_text("episode,time,x,y\n0,0.0,1,2\n0,0.1,3,4\n1,0.0,5,6\n")
@@ -74,27 +94,56 @@ def load_actions(
     5
     """
     names = None if names is None else list(names)
+    request = Request(
+        column=column,
+        episode_columns=list(dict.fromkeys(as_patterns(episode_column))),
+        encoding=encoding,
+        cut_at=None if cut_at is None else one_of("cut_at", cut_at, CUTS),
+        axes=None if axes is None else one_of("axes", str(axes).replace(" ", ""), AXES),
+        header=None if header is None else true_or_false("header", header),
+        allow_incomplete=true_or_false("allow_incomplete", allow_incomplete),
+        is_renamed=names is not None,
+    )
+    if request.episode_columns and cut_at == "files":
+        raise ValueError("cut_at='files' makes each file one episode, so episode_column= cannot apply; leave one out")
     sources = _listed_sources(source)
     if not _are_locations(sources):
-        if column is not None or episode_column is not None:
-            raise ValueError("arrays have no named columns; slice them, instead of passing column= or episode_column=")
-        return _from_arrays(sources, fps, names)
+        _refuse_for_arrays(cut_at=cut_at, header=header, revision=revision, subfolder=subfolder)
+        return _from_arrays(sources, request, fps, names)
 
-    if _is_hub_dataset(source):
-        sources = [download(source, "dataset", HUB_FILES)]
-    paths, skipped = find_files(sources, _has_reader, _is_unit)
-    warn_of_removed_rows(paths)
-    paths = [path for path in paths if path.name not in WORKING_FOLDERS]
-    if not paths:
-        raise ValueError(
-            f"the corpus is empty: found no recording in {source!s:.200} ({len(skipped)} files passed over); "
-            f"{_what_we_read()}"
-        )
-    _warn_of_unread(paths, skipped)
-    request = Request(column, episode_column, encoding)
-    episodes = _from_files(paths, request, fps, names)
+    paths = _recordings_in(_located(source, sources, revision, subfolder), str(source))
+    may_be_sharded = len(paths) > 1 and cut_at in (None, "columns")
+    episodes = _from_files(paths, request._replace(may_be_sharded=may_be_sharded), fps, names)
     episodes.read_former = partial(_from_files, paths, request._replace(is_former=True), fps, names)
     return episodes
+
+
+def _located(
+    source: object, sources: Sequence[Location], revision: str | None, subfolder: Location | None
+) -> Sequence[Location]:
+    """Return where the sources lie on this machine. A dataset on the hub is fetched first."""
+    inner = Path(subfolder or "")
+    if inner.anchor or ".." in inner.parts:
+        raise ValueError(f"{subfolder=} must lie within the source, as 'left_arm' does")
+    if _is_hub_dataset(source):
+        return [fetch_lerobot(source, revision, "/".join(inner.parts))]
+    if revision is not None:
+        raise ValueError(f"{revision=} is for a name on the hub, but {source!s:.200} is a path here; leave it out")
+    return [Path(each, inner) for each in sources] if inner.parts else sources
+
+
+def _recordings_in(sources: Sequence[Location], description: str) -> list[Path]:
+    found, skipped = find_files(sources, _has_reader, _is_unit)
+    named = set(map(expanded, sources))
+    stale = stale_delta_files([path for path in found if path not in named])
+    paths = [path for path in found if path.name not in WORKING_FOLDERS and path not in stale]
+    if not paths:
+        raise ValueError(
+            f"the corpus is empty: found no recording in {description:.200} "
+            f"({len(skipped) + len(stale)} files passed over); {_what_we_read()}"
+        )
+    _refuse_unread(paths, skipped)
+    return paths
 
 
 def _from_files(paths: list[Path], request: Request, fps: float | None, names: Sequence[str] | None) -> Episodes:
@@ -103,7 +152,7 @@ def _from_files(paths: list[Path], request: Request, fps: float | None, names: S
         for path in paths:
             recordings.append(_read(path, request))
             advance(1)
-    return _from_recordings(paths, recordings, fps, names)
+    return _from_recordings(dict(zip(short_names(paths), recordings, strict=True)), request, fps, names)
 
 
 def _listed_sources(source: object) -> object:
@@ -137,14 +186,26 @@ def _what_we_read() -> str:
     return f"we read {', '.join(_READERS)}, .zarr.zip, and LeRobot and zarr folders"
 
 
-def _warn_of_unread(paths: list[Path], skipped: list[Path]) -> None:
-    """Videos, pictures and notes belong beside recordings, so only what may be a recording itself is weighed."""
+def _refuse_unread(paths: list[Path], skipped: list[Path]) -> None:
+    """Refuse a folder whose recordings are mostly in formats that we cannot read.
+
+    Videos, pictures and notes belong beside recordings. So does the bag or the archive that a file was made from.
+    """
     unread = [path for path in skipped if kind_of(path) in _UNREAD_DATA and path.is_file()]
     if not unread:
         return
+    read_stems = {_stem(each) for path in paths for each in (path, *path.parents)}
+    unread = [path for path in unread if _stem(path) not in read_stems]
     files = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
     if sum(path.stat().st_size for path in unread) > sum(path.stat().st_size for path in files):
-        warn(f"passed over {listed(short_names(unread))}, with more bytes than all that was read; {_what_we_read()}")
+        raise ValueError(
+            f"{listed(short_names(unread))} cannot be read, and may be most of the recordings; {_what_we_read()}. "
+            f"To read the rest, give a glob as the source, such as {str(paths[0].parent / f'*{paths[0].suffix}')!r}"
+        )
+
+
+def _stem(path: Path) -> tuple[Path, str]:
+    return path.parent, path.name.partition(".")[0]
 
 
 def _is_unit(folder: Path) -> bool:
@@ -165,30 +226,32 @@ def _read(path: Path, request: Request) -> Recording:
     return readers[kind](path, request)
 
 
-def _from_arrays(arrays: object, fps: float | None, names: Sequence[str] | None) -> Episodes:
-    given = as_episodes(arrays)
-    if fps is None:
-        fps = given.fps
-    return Episodes(given, fps, names or given.names, group_names(given))
+def _refuse_for_arrays(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise ValueError(f"{name}= is for files, and these are arrays; leave it out")
+
+
+def _from_arrays(arrays: object, request: Request, fps: float | None, names: Sequence[str] | None) -> Episodes:
+    if request.column is not None or request.episode_columns:
+        raise ValueError("arrays have no named columns; slice them, instead of passing column= or episode_column=")
+    given = arranged_in_memory(arrays, request.axes, names)
+    return Episodes(given, given.fps if fps is None else fps, names or given.names, group_names(given))
 
 
 def _from_recordings(
-    paths: list[Path], recordings: list[Recording], fps: float | None, names: Sequence[str] | None
+    recordings: dict[str, Recording], request: Request, fps: float | None, names: Sequence[str] | None
 ) -> Episodes:
-    by_origin = aligned(dict(zip(short_names(paths), recordings, strict=True)), is_renamed=names is not None)
-    episodes: list[Array] = []
-    groups: list[str] = []
-    origins: list[str] = []
-    for origin, recording in by_origin.items():
-        own_origins = [origin] * len(recording.episodes)
-        episodes += recording.episodes
-        origins += own_origins
-        groups += recording.tasks or own_origins
-        if recording.episodes and not names:
-            names = recording.names
+    if request.axes is None and not any(recording.is_by_step for recording in recordings.values()):
+        shapes = [episode.shape for recording in recordings.values() for episode in recording.episodes]
+        refuse_steps_as_columns(listed(list(recordings)[:3]), shapes, names)
+    recordings = aligned(recordings, is_renamed=request.is_renamed)
+    episodes = whole_episodes(recordings, request)
+    names = names or next((own.names for own in recordings.values() if own.episodes and own.names), None)
     if fps is None:
-        fps = _common_rate(recordings)
-    return Episodes(episodes, fps, names, groups, origins)
+        fps = _common_rate(list(recordings.values()))
+    groups = [episode.origin if episode.task is None else episode.task for episode in episodes]
+    return Episodes([episode.actions for episode in episodes], fps, names, groups, [each.origin for each in episodes])
 
 
 def _common_rate(recordings: list[Recording]) -> float | None:

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.readers.columns import Markers, is_row_label
-from workbench.actions.readers.recording import Place, Recording, Request
+from workbench.actions.readers.columns import Markers, is_row_label, is_step_counter
+from workbench.actions.readers.recording import Count, Piece, Place, Recording, Request
 from workbench.files.column_names import listed
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+
+CUTS = ("breaks", "files", "columns")
+"""The values of `cut_at`."""
 
 _N_SAMPLED_STEPS = 10_000
 _JITTER = 0.9  # in steps
@@ -38,16 +40,24 @@ def as_labels(values: Array) -> Labels:
 class _Parts(NamedTuple):
     """A table's rows, parted."""
 
-    rows: Array  # one part after another, each in the table's order
+    rows: Array  # one part after another
     is_first: Array  # for each of those, whether it starts a part
 
     def each(self) -> list[Array]:
-        """Each part's rows, with the parts in the order in which they are first met."""
+        """Each part's rows, with the parts in the order of their first steps."""
         return sorted(np.split(self.rows, np.flatnonzero(self.is_first)[1:]), key=lambda rows: rows[0])
 
     def cut_after(self, is_last: Array) -> "_Parts":
         """`is_last` has an entry for each of `rows` but the last."""
         return _Parts(self.rows, self.is_first | np.append(False, is_last))
+
+
+class _Flags(NamedTuple):
+    """For each row, whether any flag of that kind is raised."""
+
+    is_first: Array
+    is_last: Array
+    is_over: Array
 
 
 def rows_by_key(keys: Array) -> list[Array]:
@@ -67,20 +77,75 @@ def cut_table(
         return Recording([values[rows] for rows in rows_by_key(keys)], names)
     counters = {name: marks.numbers[name] for name in markers.counters if name in marks.numbers}
     counters = {name: counter for name, counter in counters.items() if np.isfinite(counter).all()}
-    parts = _by_labels(place, request, len(values), markers, marks.labels, list(counters.values()))
-    if markers.episode not in marks.labels:
-        parts = _cut_at_flags(parts, markers, marks.numbers)
-    episode_rows = _cut_at_restarts(place, parts, counters).each()
+    is_numbered = markers.episode in marks.labels
+    flags = None if is_numbered else _flags(len(values), markers, marks.numbers)
+    in_order = None
+    if request.cut_at == "files":
+        parts = _gathered(np.zeros(len(values)))
+    else:
+        parts = _cut_at_flags(_by_labels(place, request, len(values), markers, marks.labels, counters), flags)
+        in_order = _sorted_by_step(parts, counters) if is_numbered and request.cut_at != "breaks" else None
+        parts = _cut_at_restarts(place, request, in_order or parts, counters)
+    episode_rows = parts.each()
 
-    episodes = [_taken(values, rows) for rows in episode_rows]
+    episodes = [values[rows] if in_order else _taken(values, rows) for rows in episode_rows]
+    pieces = _pieces(episode_rows, markers, marks.labels, counters, flags) if request.may_be_sharded else None
+    is_marked = is_numbered or not all(map(is_row_label, marks.numbers))
+    recording = Recording(episodes, names, pieces=pieces, is_by_step=is_marked and len(episodes) < len(values))
     if markers.task is None or markers.task not in marks.labels:
-        return Recording(episodes, names)
+        return recording
     codes, texts = marks.labels[markers.task]
-    return Recording(episodes, names, tasks=[texts[codes[rows[0]]].strip() or "no task" for rows in episode_rows])
+    return recording._replace(tasks=[texts[codes[rows[0]]].strip() or "no task" for rows in episode_rows])
+
+
+def _pieces(
+    episode_rows: list[Array],
+    markers: Markers,
+    labels: Mapping[str, Labels],
+    counters: Mapping[str, Array],
+    flags: _Flags | None,
+) -> list[Piece]:
+    steps = next((own for name, own in counters.items() if is_step_counter(name)), None)
+    times = next((own for name, own in counters.items() if not is_step_counter(name) and not is_row_label(name)), None)
+
+    firsts = [rows[0] for rows in episode_rows]
+    lasts = [rows[-1] for rows in episode_rows]
+    texts = {name: [own.texts[code] for code in own.codes[firsts].tolist()] for name, own in labels.items()}
+    numbers = texts.get(markers.episode) if markers.episode is not None else None
+    sessions = [texts[name] for name in markers.sessions if name in texts]
+    step_counts = _counts(steps, episode_rows, firsts, lasts)
+    time_counts = _counts(times, episode_rows, firsts, lasts)
+
+    pieces = []
+    for at, rows in enumerate(episode_rows):
+        count = step_counts[at]
+        is_even = count is not None and count.last - count.first + 1 == len(rows)
+        piece = Piece(
+            number=numbers[at] if numbers else None,
+            session=tuple(own[at] for own in sessions),
+            steps=count,
+            times=time_counts[at],
+            uneven_steps=None if steps is None or is_even else steps[rows],
+            is_flagged_first=bool(flags and flags.is_first[firsts[at]]),
+            is_flagged_last=bool(flags.is_last[lasts[at]] or flags.is_over[lasts[at]]) if flags else None,
+        )
+        pieces.append(piece)
+    return pieces
+
+
+def _counts(
+    counter: Array | None, episode_rows: list[Array], firsts: list[int], lasts: list[int]
+) -> list[Count | None]:
+    """Return one for each episode. `firsts` and `lasts` are the rows at which the episodes begin and end."""
+    if counter is None:
+        return [None] * len(episode_rows)
+    usual_step = _usual_step(counter[max(episode_rows, key=len)])
+    ends = zip(counter[firsts].tolist(), counter[lasts].tolist(), strict=True)
+    return [Count(first, last, usual_step) for first, last in ends]
 
 
 def _taken(values: Array, rows: Array) -> Array:
-    """Without a copy, if the rows are neighbours."""
+    """The `rows` must rise. They are not copied if they are neighbours."""
     first, last = rows[0], rows[-1]
     return values[first : last + 1] if last - first + 1 == len(rows) else values[rows]
 
@@ -102,18 +167,23 @@ def _paired(keys: Array, codes: Array) -> Array:
 
 
 def _by_labels(
-    place: Place, request: Request, n_rows: int, markers: Markers, labels: Mapping[str, Labels], counters: list[Array]
+    place: Place,
+    request: Request,
+    n_rows: int,
+    markers: Markers,
+    labels: Mapping[str, Labels],
+    counters: Mapping[str, Array],
 ) -> _Parts:
     names = [name for name in (markers.episode, *markers.sessions) if name is not None and name in labels]
     keys = np.zeros(n_rows, np.int64)
     for name in names:
         keys = _paired(keys, labels[name].codes)
     parts = _gathered(keys)
-    if not names or any(_counts_steps(counter, _cut_at_falls(parts, counter)) for counter in counters):
+    if not names or any(_counts_steps(name, own, _cut_at_falls(parts, own)) for name, own in counters.items()):
         return parts
 
     for scope in markers.scopes:
-        if scope in labels and _is_numbered_anew(place, request, names[0], keys, scope, labels[scope], bool(counters)):
+        if scope in labels and _is_numbered_anew(place, request, names[0], keys, scope, labels[scope]):
             keys = _paired(keys, labels[scope].codes)
             parts = _gathered(keys)
     runs = _Parts(np.arange(n_rows), _changes(keys))
@@ -122,16 +192,18 @@ def _by_labels(
     take_turns = np.median(run_lengths) == 1  # as parallel simulations do
     if len(run_lengths) == n_keys or take_turns:
         return parts
-    warn(
-        f"{place}: values of {listed(names)} come back after other episodes, so the {n_keys:,} values are read as "
-        f"{len(run_lengths):,} episodes. If the same episodes go on there, sort the rows by them"
+    if request.cut_at == "breaks":
+        return runs
+    if request.episode_columns:
+        return parts
+    raise ValueError(
+        f"{place}: values of {listed(names)} come back after other episodes. If each value is one episode, "
+        f"{n_keys:,} in all, pass episode_column={names[0]!r}; "
+        f"if each stretch of rows is one, {len(run_lengths):,} in all, cut_at='breaks'"
     )
-    return runs
 
 
-def _is_numbered_anew(
-    place: Place, request: Request, name: str, keys: Array, scope: str, labels: Labels, has_counter: bool
-) -> bool:
+def _is_numbered_anew(place: Place, request: Request, name: str, keys: Array, scope: str, labels: Labels) -> bool:
     """Whether equal `keys` under different `labels` are different episodes, and not one that goes through phases."""
     is_new = _changes(keys) | _changes(labels.codes)
     keys, codes = keys[is_new], labels.codes[is_new]
@@ -142,27 +214,31 @@ def _is_numbered_anew(
         return True
 
     # Each number's rows stand together, so both readings fit.
-    if request.episode_column is not None:
+    if request.episode_columns:
         return False
-    first_keys = keys[_changes(codes)]
-    all_start_alike = len(first_keys) == len(np.unique(codes)) and len(np.unique(first_keys)) == 1
-    is_anew = all_start_alike and not has_counter
-    reading = "starts a new episode" if is_anew else "is read as a phase of that episode"
-    warn(
-        f"{place}: {scope!r} changes while {name!r} stays the same, which {reading}. To part them, give each "
-        f"episode a number of its own; to keep them whole, pass episode_column={name!r}"
+    raise ValueError(
+        f"{place}: {scope!r} changes while {name!r} stays the same. If one episode goes through phases, pass "
+        f"episode_column={name!r}; if a new one starts there, episode_column={[name, scope]!r}"
     )
-    return is_anew
 
 
-def _cut_at_flags(parts: _Parts, markers: Markers, numbers: Mapping[str, Array]) -> _Parts:
+def _flags(n_rows: int, markers: Markers, numbers: Mapping[str, Array]) -> _Flags | None:
+    """Return None if no flag is ever raised. A column with other values than 0 and 1 is no flag."""
+
     def raised(names: list[str]) -> Array:
-        columns = [numbers[name][parts.rows] for name in names if name in numbers]
+        columns = [numbers[name] for name in names if name in numbers]
         flags = [column == 1 for column in columns if np.isin(column, (0, 1)).all()]
-        return np.any([np.zeros(len(parts.rows), bool), *flags], axis=0)
+        return np.any([np.zeros(n_rows, bool), *flags], axis=0)
 
-    is_over = raised(markers.overs)
-    return parts.cut_after(raised(markers.lasts)[:-1] | raised(markers.firsts)[1:] | (is_over[:-1] & ~is_over[1:]))
+    flags = _Flags(raised(markers.firsts), raised(markers.lasts), raised(markers.overs))
+    return flags if any(own.any() for own in flags) else None
+
+
+def _cut_at_flags(parts: _Parts, flags: _Flags | None) -> _Parts:
+    if flags is None:
+        return parts
+    is_first, is_last, is_over = (own[parts.rows] for own in flags)
+    return parts.cut_after(is_last[:-1] | is_first[1:] | (is_over[:-1] & ~is_over[1:]))
 
 
 def _cut_at_falls(parts: _Parts, counter: Array) -> _Parts:
@@ -172,35 +248,74 @@ def _cut_at_falls(parts: _Parts, counter: Array) -> _Parts:
 def _starts_in_each(counter: Array, parts: _Parts) -> bool:
     """Whether every part starts within a usual step of the counter's least value. Clocks jitter."""
     counts = counter[parts.rows]
+    usual_step = _usual_step(counts)
+    return usual_step is not None and bool((counts[parts.is_first] < counts.min() + _JITTER * usual_step).all())
+
+
+def _usual_step(counts: Array) -> float | None:
     moves = np.diff(counts[:_N_SAMPLED_STEPS])
     rises = moves[moves > 0]
-    return len(rises) > 0 and bool((counts[parts.is_first] < counts.min() + _JITTER * np.median(rises)).all())
+    return float(np.median(rises)) if len(rises) else None
 
 
-def _counts_steps(counter: Array, parts: _Parts) -> bool:
-    """Whether it counts the steps of each of several parts from the start, which shows that they are episodes."""
-    rises = (np.diff(counter[parts.rows]) > 0) | parts.is_first[1:]
-    return parts.is_first.sum() > 1 and bool(rises.all()) and _starts_in_each(counter, parts)
+def _rises(counter: Array, parts: _Parts) -> bool:
+    """Whether it rises from each row of a part to the next."""
+    return bool(((np.diff(counter[parts.rows]) > 0) | parts.is_first[1:]).all())
 
 
-def _cut_at_restarts(place: Place, parts: _Parts, counters: Mapping[str, Array]) -> _Parts:
-    def falls(counter: Array) -> bool:
-        return _cut_at_falls(parts, counter).is_first.sum() > parts.is_first.sum()
+def _falls(counter: Array, parts: _Parts) -> bool:
+    return bool(((np.diff(counter[parts.rows]) < 0) & ~parts.is_first[1:]).any())
 
-    falling = [name for name, counter in counters.items() if falls(counter)]
+
+def _counts_steps(name: str, counter: Array, parts: _Parts) -> bool:
+    """Whether it counts the steps of each part from the start, which shows that the parts are episodes.
+
+    A clock that rises through a single part shows nothing, since it would rise through several episodes too.
+    """
+    is_telling = parts.is_first.sum() > 1 or (is_step_counter(name) and counter.min() == 0)
+    return is_telling and _rises(counter, parts) and _starts_in_each(counter, parts)
+
+
+def _cut_at_restarts(place: Place, request: Request, parts: _Parts, counters: Mapping[str, Array]) -> _Parts:
+    falling = [name for name, counter in counters.items() if _falls(counter, parts)]
     for name in falling:
-        pieces = _cut_at_falls(parts, counters[name])
-        if _starts_in_each(counters[name], pieces):
-            parts = pieces
-            if is_row_label(name):
-                warn(
-                    f"{place}: its index starts again, so it is read as {parts.is_first.sum():,} episodes; "
-                    "to be sure, number them in a column 'episode'"
-                )
-    disordered = [name for name in falling if falls(counters[name]) and not is_row_label(name)]
-    if disordered:
-        warn(
-            f"{place}: {listed(disordered)} goes backwards within an episode, whose rows are read in the file's order. "
-            "Sort the rows, or give each episode a number of its own"
-        )
+        counter = counters[name]
+        if not _falls(counter, parts):  # another counter has cut there
+            continue
+        restarted = _cut_at_falls(parts, counter)
+        # A shard may begin within an episode, so there only the later starts need be at the counter's least value.
+        starts = restarted.is_first & ~parts.is_first if request.cut_at == "columns" else restarted.is_first
+        if not _starts_in_each(counter, _Parts(parts.rows, starts)):
+            continue
+        if is_row_label(name) and request.cut_at is None:
+            raise ValueError(
+                f"{place}: its index starts again. If each start is an episode, {restarted.is_first.sum():,} in all, "
+                "pass cut_at='breaks'; if the file is one episode, cut_at='files'; "
+                "or name the column that numbers the episodes as episode_column="
+            )
+        parts = restarted
+    if falling and request.cut_at != "breaks":
+        _refuse_disorder(place, parts, counters)
     return parts
+
+
+def _sorted_by_step(parts: _Parts, counters: Mapping[str, Array]) -> _Parts | None:
+    """Put shuffled rows in the order of their step counter. Return None if they are in order, or if it repeats."""
+    steps = next((own for name, own in counters.items() if is_step_counter(name)), None)
+    if steps is None or not _falls(steps, parts):
+        return None
+    order = np.lexsort((steps[parts.rows], np.cumsum(parts.is_first)))
+    in_order = _Parts(parts.rows[order], parts.is_first)
+    return in_order if _rises(steps, in_order) else None
+
+
+def _refuse_disorder(place: Place, parts: _Parts, counters: Mapping[str, Array]) -> None:
+    """Refuse a counter that goes backwards within a part, unless a step counter shows that the rows are in order."""
+    falling = [name for name, counter in counters.items() if not is_row_label(name) and _falls(counter, parts)]
+    if not falling or any(is_step_counter(name) and _rises(own, parts) for name, own in counters.items()):
+        return
+    raise ValueError(
+        f"{place}: {falling[0]!r} goes backwards, but does not count each episode from one start. If the rows are in "
+        "order all the same, pass cut_at='breaks'; if the file is a shard that begins within an episode, "
+        "cut_at='columns'. Otherwise sort the rows, or name a column that numbers the episodes as episode_column="
+    )

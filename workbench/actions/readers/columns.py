@@ -51,7 +51,7 @@ class Markers(NamedTuple):
     task: str | None  # names the episodes' groups
     sessions: list[str]  # no episode lies in two of these
     scopes: list[str]  # such as tasks: episodes may be numbered anew in each, or go through several
-    counters: list[str]  # steps and times, or else the labels of the rows
+    counters: list[str]  # steps, then times, or else the labels of the rows
     firsts: list[str]  # flags of an episode's first step
     lasts: list[str]  # flags of its last
     overs: list[str]  # flags that may stay raised until its last
@@ -75,28 +75,38 @@ def is_row_label(name: str) -> bool:
     return _ROW_LABEL.fullmatch(plain(name)) is not None
 
 
+def has_words(names: Sequence[str]) -> bool:
+    """Whether a header names its columns, and does not just number them as pandas does."""
+    return any(character.isalpha() for name in names for character in name)
+
+
+def is_step_counter(name: str) -> bool:
+    return _STEP.fullmatch(plain(name)) is not None
+
+
 def find_markers(place: Place, request: Request, names: Sequence[str]) -> Markers:
-    episode = _episode_column(place, request, names)
-    others = [name for name, n_uses in Counter(names).items() if name != episode and n_uses == 1]
+    """Of several episode columns, the first gives the numbers, and the others are sessions."""
+    stated = [names[find_column(place, name, names, "episode_column")] for name in request.episode_columns]
+    episode = stated[0] if stated else _usual_episode_column(place, request, names)
+    others = [name for name, n_uses in Counter(names).items() if name not in (episode, *stated) and n_uses == 1]
 
     def like(*patterns: re.Pattern[str]) -> list[str]:
         return [name for pattern in patterns for name in others if pattern.fullmatch(plain(name))]
 
-    task = next((name for name in others if plain(name) == "task"), None)
+    task = next((name for name in (*others, *stated[1:]) if plain(name) == "task"), None)
     counters = like(_STEP, _TIME)
     if episode is None and not counters:
         counters = like(_ROW_LABEL)
     scopes = like(_TASK, _EPISODE)
-    return Markers(episode, task, like(_SESSION), scopes, counters, like(_FIRST), like(_LAST), like(_OVER))
+    sessions = stated[1:] + like(_SESSION)
+    return Markers(episode, task, sessions, scopes, counters, like(_FIRST), like(_LAST), like(_OVER))
 
 
-def _episode_column(place: Place, request: Request, names: Sequence[str]) -> str | None:
-    if request.episode_column is not None:
-        return names[find_column(place, request.episode_column, names, "episode_column")]
+def _usual_episode_column(place: Place, request: Request, names: Sequence[str]) -> str | None:
     possible = [name for name in names if _EPISODE.fullmatch(plain(name))]
     likely = [name for name in possible if plain(name).startswith("ep")]
     found = likely or possible
-    if not found:
+    if not found or request.cut_at == "files":
         return None
     if len(found) == 1:
         return found[0]

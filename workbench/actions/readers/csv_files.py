@@ -8,10 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from workbench.actions.readers.axes import EPISODES_FIRST, STEPS_LAST
 from workbench.actions.readers.boundaries import Labels, Marks, cut_table
-from workbench.actions.readers.columns import Markers, action_columns, find_markers, is_bookkeeping
+from workbench.actions.readers.columns import (
+    Markers,
+    action_columns,
+    find_markers,
+    has_words,
+    is_bookkeeping,
+    is_step_counter,
+)
 from workbench.actions.readers.csv_cells import read_cells
-from workbench.actions.readers.csv_layout import NUMBER, PLAIN_NUMBER, Layout, find_layout
+from workbench.actions.readers.csv_layout import NUMBER, PLAIN_NUMBER, Layout, find_layout, transposed
 from workbench.actions.readers.recording import Recording, Request
 from workbench.files.column_names import bare, listed, plain
 from workbench.support.arrays import Array
@@ -22,6 +30,7 @@ if TYPE_CHECKING:
 
 _ANY_NUMBER = f"^(?:{NUMBER.pattern})$"
 _ONE_NUMBER = r"^[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)$"
+_SPELLED_NUMBER = r"^[\s\p{Sc}(+−-]*\p{Nd}[\p{Nd}\p{Zs}.,']*[^\p{Nd}]{0,6}$"
 _WITH_COMMA = r"^\s*[-+−]?[0-9.]*,[0-9]"
 _MAYBE_THOUSANDS = r"^[^,]*$|^\s*[-+−]?[1-9][0-9]{0,2},[0-9]{3}\s*$"
 _SPELLINGS = {",": ".", "−": "-", "^true$": "1", "^false$": "0"}
@@ -37,11 +46,20 @@ class _Table(NamedTuple):
         """Lines are counted only when there is something to say of one."""
         with closing(self.layout.rows()) as rows:
             line, _ = next(islice(rows, row, None))
-        return f"{self.path}, line {line}"
+        return f"{self.path}, {self.layout.unit} {line}"
 
 
 def read_csv(path: Path, request: Request) -> Recording:
-    layout = find_layout(path, request.encoding)
+    if request.axes == EPISODES_FIRST:
+        raise ValueError(f"{path} has one number in each cell, so a row is no episode; leave axes= out")
+    layout = find_layout(path, request.encoding, request.header)
+    if layout.unclear_comment and request.column is None and request.header is None:
+        raise ValueError(
+            f"{path}: the comment {layout.unclear_comment!r:.80} does not name its {len(layout.head[0])} columns. "
+            "If all are actions, pass header=False; otherwise choose among d0, d1, … with column="
+        )
+    if request.axes == STEPS_LAST:
+        layout = transposed(layout)
     made_up_names = [f"d{at}" for at in range(len(layout.head[0]))]
     header = [name.strip() for name in layout.header or made_up_names]
     markers = find_markers(path, request, header)
@@ -52,7 +70,14 @@ def read_csv(path: Path, request: Request) -> Recording:
     chosen = _chosen(table, request, header, markers.episode)
     values = _as_actions(table, chosen)
     names = [bare(name) for name in chosen] if layout.header else None
-    return cut_table(path, request, values, names, markers, _marks(table, markers))
+    recording = cut_table(path, request, values, names, markers, _marks(table, markers))
+    is_marked = markers.episode or len(recording.episodes) > 1 or any(map(is_step_counter, markers.counters))
+    if layout.inner_comments and request.cut_at is None and not is_marked:
+        raise ValueError(
+            f"{path}, line {layout.inner_comments[0]}: a comment among the rows may start another episode. If the file "
+            "is one episode, pass cut_at='files'; otherwise number them in a column and name it as episode_column="
+        )
+    return recording._replace(is_by_step=recording.is_by_step or has_words(names or []))
 
 
 def _starts_plainly(layout: Layout, at: int) -> bool:
@@ -68,14 +93,29 @@ def _chosen(table: _Table, request: Request, header: list[str], episode: str | N
     chosen = action_columns(table.path, None, header, numeric)
     unread = [name for name in others if name not in numeric]
     if unread and not plain(chosen[0]).startswith("action"):
+        _refuse_spelled_numbers(table, unread)
         warn(f"{table.path}: passed over {listed(unread)}, with no numbers; column= names what to read")
     first_named = next(at for at, name in enumerate(header) if name in chosen)
     nameless = [
         at + 1 for at in range(first_named, len(header)) if not header[at] and _starts_plainly(table.layout, at)
     ]
     if nameless:
-        warn(f"{table.path}: passed over column {nameless[0]}, which has numbers but no name in the header")
+        raise ValueError(
+            f"{table.path}: column {nameless[0]} has numbers but no name in the header. "
+            f"Give it one, or leave it out by passing column= with {listed(chosen)}"
+        )
     return chosen
+
+
+def _refuse_spelled_numbers(table: _Table, unread: list[str]) -> None:
+    """A column of cells such as `1.5 mm` or `(0.3)` is no text that may be passed over."""
+    for name in unread:
+        cells = table.columns[name]
+        if _first(cells, _SPELLED_NUMBER, fits=False) is None:
+            raise ValueError(
+                f"{table.place(0)}, column {name!r}: {cells[0].as_py()!r:.40} is not a number. "
+                "Write plain numbers there, or name the other columns as column="
+            )
 
 
 def _has_a_number(column: "pyarrow.ChunkedArray") -> bool:

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from workbench.actions.readers.columns import is_bookkeeping
 from workbench.files.column_names import listed
 from workbench.files.delimited import Row, read_delimited
 from workbench.files.opening import open_text
-from workbench.support.warnings import warn
 
 NUMBER = re.compile(
     r"(?i)\s*([-+−]?(([0-9][0-9.,]*|[.,][0-9]+)(e[-+−]?[0-9]+)?|nan|inf(inity)?)|true|false)\s*",
@@ -33,15 +33,31 @@ class Layout(NamedTuple):
     first_line: int  # that of the first of them
     separator: str | None  # if that line is simply its cells with this between them
     rows: Callable[[], NumberedRows]  # reads them all, and refuses those of another width
+    unclear_comment: str | None = None  # one that reads like a header, but has another number of names
+    inner_comments: Sequence[int] = ()  # the lines of comments among the rows, once `rows` has read them all
+    unit: str = "line"  # what the numbers of `rows` count
 
 
-def find_layout(path: Path, encoding: str) -> Layout:
+def find_layout(path: Path, encoding: str, has_header: bool | None = None) -> Layout:
+    """`has_header` is None where the file has to show it."""
     with open_text(path, encoding) as file:
         lines = list(islice(file, _N_HEAD_LINES))
-    return _log_layout(path, encoding, lines) or _table_layout(path, encoding, lines)
+    return _log_layout(path, encoding, lines, has_header) or _table_layout(path, encoding, lines, has_header)
 
 
-def _log_layout(path: Path, encoding: str, lines: list[str]) -> Layout | None:
+def transposed(layout: Layout) -> Layout:
+    """Return the layout of a table with a column for each step. Its first column may name the rows."""
+    rows = [row for _, row in layout.rows()]
+    is_labelled = not _is_data([row[0] for row in rows])
+    columns = [(number, list(cells)) for number, cells in enumerate(zip(*rows, strict=True), 1)]
+    has_index = layout.header is not None and not layout.header[0].strip()
+    steps = [(number, cells) for number, cells in columns[is_labelled or has_index :] if _filled_cells(cells)]
+    header = columns[0][1] if is_labelled else None
+    head = [cells for _, cells in steps[:_N_HEAD_LINES]]
+    return Layout(header, head or [[""] * len(rows)], 1, None, lambda: (step for step in steps), unit="column")
+
+
+def _log_layout(path: Path, encoding: str, lines: list[str], has_header: bool | None) -> Layout | None:
     """As `np.savetxt` writes: only numbers, with spaces between them or comments above. The last may be the header."""
     filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     comments = [(number, line) for number, line in filled if _COMMENT.match(line)]
@@ -65,15 +81,18 @@ def _log_layout(path: Path, encoding: str, lines: list[str]) -> Layout | None:
         rivals = [name for text in above for name in _names_in(text, width) or [] if name and is_bookkeeping(name)]
         if header is None or _is_data(header) or not all(header) or rivals:  # it may be a title, or a row of units
             return None
-    elif above:
-        header = _commented_header(path, above, width)
-    if header is None and _is_header(path, head[0], head[1:]):
+    elif above and has_header is not False:
+        header = _commented_header(above, width)
+    if header is None and _is_header(path, head[0], head[1:], has_header):
         header, n_header_rows = head[0], 1
     if len(data) == n_header_rows:
         return None
     first_line = data[n_header_rows][0]
-    head = head[n_header_rows:]
-    return Layout(header, head, first_line, separator, lambda: _log_rows(path, encoding, first_line, separator, width))
+    is_unclear = above and header is None and any(map(is_bookkeeping, re.findall(r"\w+", above[-1])))
+    inner_comments: list[int] = []
+    rows = partial(_log_rows, path, encoding, first_line, separator, width, inner_comments)
+    unclear_comment = above[-1] if is_unclear else None
+    return Layout(header, head[n_header_rows:], first_line, separator, rows, unclear_comment, inner_comments)
 
 
 def _split(line: str, separator: str) -> Row:
@@ -89,20 +108,20 @@ def _names_in(line: str, width: int) -> Row | None:
     return None
 
 
-def _commented_header(path: Path, texts: list[str], width: int) -> Row | None:
+def _commented_header(texts: list[str], width: int) -> Row | None:
     for text in reversed(texts):
         names = _names_in(text, width) if width > 1 or " " not in text else None
         is_prose = names is not None and text != texts[-1] and names == text.split()
         if names and not is_prose and (not _is_data(names) or _is_numbering(names)):
             return names
-    if any(is_bookkeeping(word) for word in re.findall(r"\w+", texts[-1])):
-        warn(f"{path}: the comment {texts[-1]!r:.80} does not name its {width} columns, so all are read as actions")
     return None
 
 
-def _log_rows(path: Path, encoding: str, first_line: int, separator: str, width: int) -> NumberedRows:
+def _log_rows(
+    path: Path, encoding: str, first_line: int, separator: str, width: int, inner_comments: list[int]
+) -> NumberedRows:
+    """The first comment that has a row below it is added to `inner_comments`."""
     comment_line = None
-    inner_comment_line = None
     with open_text(path, encoding) as file:
         for number, line in islice(enumerate(file, 1), first_line - 1, None):
             text = line.strip()
@@ -112,20 +131,19 @@ def _log_rows(path: Path, encoding: str, first_line: int, separator: str, width:
                 row = _split(text, separator)
                 if len(row) != width:
                     raise ValueError(f"{path}, line {number}: {len(row)} cells, but the first rows have {width}")
-                inner_comment_line = inner_comment_line or comment_line
+                if comment_line and not inner_comments:
+                    inner_comments.append(comment_line)
                 yield number, row
-    if inner_comment_line:
-        warn(f"{path}: passed over comments among the rows, as in line {inner_comment_line}; they part no episodes")
 
 
-def _table_layout(path: Path, encoding: str, lines: list[str]) -> Layout:
+def _table_layout(path: Path, encoding: str, lines: list[str], has_header: bool | None) -> Layout:
     def rows_from(first: int) -> NumberedRows:
         yield from islice(read_delimited(path, encoding, _find_header), first, None)
 
     with closing(rows_from(0)) as rows:
         numbered = list(islice(rows, _N_HEAD_LINES))
     head = [row for _, row in numbered]
-    n_header_rows = 1 if head and _is_header(path, head[0], head[1:]) else 0
+    n_header_rows = 1 if head and _is_header(path, head[0], head[1:], has_header) else 0
     if len(head) == n_header_rows:
         raise ValueError(f"{path} has no rows of numbers")
     first_line, first_row = numbered[n_header_rows]
@@ -177,8 +195,10 @@ def _is_numbering(row: Row) -> bool:
     return all(int(left) < int(right) for left, right in pairwise(numbers))
 
 
-def _is_header(path: Path, row: Row, below: list[Row]) -> bool:
+def _is_header(path: Path, row: Row, below: list[Row], has_header: bool | None) -> bool:
     """A first row of numbers may be pandas's `0,1,2`, or what is left of it, such as `1,2`."""
+    if has_header is not None:
+        return has_header
     if not _is_data(row):
         return True
     if not _is_numbering(row):
@@ -195,12 +215,11 @@ def _is_header(path: Path, row: Row, below: list[Row]) -> bool:
         return False
 
     has_whole_numbers = any(_WHOLE_NUMBER.fullmatch(cell) for cells in below for cell in cells)
-    has_fractions = not all(_WHOLE_NUMBER.fullmatch(cell) for cells in below for cell in cells)
     are_consecutive = len(labels) > 1 and labels[-1] - labels[0] == len(labels) - 1
     if are_consecutive and not has_whole_numbers:
         return True
-    is_header = are_consecutive and has_fractions
     if are_consecutive or not has_whole_numbers:
-        reading = "the header" if is_header else "a step"
-        warn(f"{path}: its first row, {listed(row)}, is read as {reading}; to be sure, give it a header of words")
-    return is_header
+        raise ValueError(
+            f"{path}: its first row, {listed(row)}, may be a header or a step; pass header=True or header=False"
+        )
+    return False

@@ -102,4 +102,7 @@ def _array_per_episode(paths: list[str], patterns: Sequence[str]) -> list[Episod
         chosen = chosen or (numbered if len(numbered) == len(paths) else [])
     if len({path.rpartition("/")[0] for path in chosen}) > 1:
         return []
-    return [EpisodeGroup(path, {UNNAMED: path}, None) for path in sorted(chosen, key=natural_order)]
+    return [
+        EpisodeGroup(path, {UNNAMED: path}, None, is_one_episode=not path.startswith("arr_"))
+        for path in sorted(chosen, key=natural_order)
+    ]

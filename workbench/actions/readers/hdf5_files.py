@@ -12,7 +12,6 @@ from workbench.actions.readers.arrays import NAME_LISTS, from_named_arrays
 from workbench.actions.readers.recording import Recording, Request
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.stored_arrays import StoredArray
-from workbench.support.warnings import warn
 
 if TYPE_CHECKING:
     import h5py
@@ -34,7 +33,9 @@ def read_hdf5(path: Path, request: Request) -> Recording:
             f"{path} is still being written; load it once its program has closed it. "
             "If that program has crashed, run `h5clear -s` on the file"
         ) from None
-    warn(f"{path} is still being written, or was never closed, so its last steps may be missing or unfinished")
+    request.refuse_incomplete(
+        f"{path} is still being written, or was never closed, so its last steps may be missing or unfinished"
+    )
     return recording
 
 
@@ -42,14 +43,14 @@ def _read(path: Path, request: Request, **access: bool) -> Recording:
     import h5py
 
     with h5py.File(path, "r", **access) as file:
-        datasets = _datasets(path, file)
+        datasets = _datasets(path, file, request)
         arrays = {name: _stored(dataset) for name, dataset in datasets.items()}
         recording = from_named_arrays(path, arrays, request, lambda name: _stated_names(datasets[name]))
         settings = _simulator_settings(file["data"].attrs if "data" in file else {})
     return recording._replace(fps=_control_rate(settings), robot=_robot(settings))
 
 
-def _datasets(path: Path, file: "h5py.File") -> dict[str, "h5py.Dataset"]:
+def _datasets(path: Path, file: "h5py.File", request: Request) -> dict[str, "h5py.Dataset"]:
     """By path. Links to groups are followed at the top and under `data`, where they gather episodes."""
     import h5py
 
@@ -70,7 +71,7 @@ def _datasets(path: Path, file: "h5py.File") -> dict[str, "h5py.Dataset"]:
             continue
         target = file.get(name)
         if target is None and isinstance(link, h5py.ExternalLink):
-            warn(f"{path}: passed over {name!r}, a link into {link.filename}, which cannot be opened")
+            request.refuse_incomplete(f"{path}: {name!r} is a link into {link.filename}, which cannot be opened")
         elif isinstance(target, h5py.Group) and (isinstance(link, h5py.ExternalLink) or name in under_data):
             collect(f"{name}/", target)
     return datasets

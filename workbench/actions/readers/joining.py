@@ -34,9 +34,9 @@ def aligned(recordings: Mapping[str, Recording], *, is_renamed: bool = False) ->
                 f"{listed(recording.names)}; load them apart, or match them by position with load_actions(..., names=)"
             )
     if unnamed and not is_renamed:
-        warn(
-            f"the dimensions have no names in {listed(unnamed)}, so they are taken to be those of {first}, in its "
-            f"order: {listed(names)}. If not, load them apart; load_actions(..., names=) accepts it"
+        raise ValueError(
+            f"the dimensions have no names in {listed(unnamed)}, so they cannot be matched with those of {first}. "
+            f"If they are in the same order, pass load_actions(..., names={names!r:.600}); if not, load them apart"
         )
     return matched
 

@@ -20,15 +20,45 @@ Place = Path | str
 class Request(NamedTuple):
     """The arguments of `load_actions` that say how to read a file."""
 
-    column: str | Sequence[str] | None
-    episode_column: str | None
-    encoding: str
+    column: str | Sequence[str] | None = None
+    episode_columns: Sequence[str] = ()
+    encoding: str = "utf-8"
+    cut_at: str | None = None
+    axes: str | None = None
+    header: bool | None = None
+    allow_incomplete: bool = False
+    is_renamed: bool = False  # whether the caller gives the dimensions' names
+    may_be_sharded: bool = False  # whether an episode may go on in another file
     is_former: bool = False  # to cut by the episodes' numbers alone, as the first release did
 
     def warn_of_own_episodes(self, place: Place) -> None:
-        """For a file whose layout leaves no choice of where episodes end."""
-        if self.episode_column is not None:
-            warn(f"{place} has episodes of its own, so episode_column={self.episode_column!r} was not used")
+        """Tell the caller that this file needs no episode column, although others in the same call may."""
+        if self.episode_columns:
+            warn(f"{place} has episodes of its own, so episode_column={listed(self.episode_columns)} was not used")
+
+    def refuse_incomplete(self, problem: str) -> None:
+        if not self.allow_incomplete:
+            raise ValueError(f"{problem}. To read what is there, pass allow_incomplete=True")
+
+
+class Count(NamedTuple):
+    """The values that a step counter or a clock takes in one episode."""
+
+    first: float
+    last: float
+    usual_step: float | None  # None if it never rises in this file
+
+
+class Piece(NamedTuple):
+    """What a table's other columns say of one episode. Another file may hold the rest of it."""
+
+    number: str | None  # the value of the episode column
+    session: tuple[str, ...]  # the values of columns such as `env_id`
+    steps: Count | None
+    times: Count | None
+    uneven_steps: Array | None  # [steps], all values of the step counter, if it does not go up by one
+    is_flagged_first: bool
+    is_flagged_last: bool | None  # None if no flags part the episodes
 
 
 class Recording(NamedTuple):
@@ -39,6 +69,8 @@ class Recording(NamedTuple):
     fps: float | None = None
     tasks: list[str] | None = None  # one per episode
     robot: str | None = None
+    pieces: list[Piece] | None = None  # one per episode, if the file could be a shard
+    is_by_step: bool = False  # whether the file itself shows that its rows are steps
 
 
 def check_columns(place: Place, columns: Mapping[str, StoredArray] | Mapping[str, Array]) -> None:
@@ -56,7 +88,7 @@ def check_columns(place: Place, columns: Mapping[str, StoredArray] | Mapping[str
     if n_dims > MAX_DIMENSIONS:
         raise ValueError(
             f"{place}: the number of dimensions is {n_dims:,}, and the limit is {MAX_DIMENSIONS:,}; "
-            "the actions must be [steps, dimensions]"
+            "if each column is a step, pass axes='dimensions,steps'"
         )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from workbench.actions.readers.arrays import ENDS_NAME, from_named_arrays
 from workbench.actions.readers.columns import action_columns
 from workbench.actions.readers.recording import Recording, Request
+from workbench.files.column_names import plain
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.stored_arrays import StoredArray
 from workbench.support.arrays import Array
@@ -53,7 +54,8 @@ def _read_buffer(place: Path, root: _Folder, store: object, prefix: str, request
     if not names or not (root / ENDS_NAME).is_dir():
         raise ValueError(f"{place} is no replay buffer: it needs `data/action` and `{ENDS_NAME}`")
     chosen = action_columns(place, request.column, names)
-    paths = {name: f"data/{name}" for name in chosen} | {ENDS_NAME: ENDS_NAME}
+    numbering = [name for name in names if plain(name) in map(plain, request.episode_columns)]
+    paths = {name: f"data/{name}" for name in (*chosen, *numbering)} | {ENDS_NAME: ENDS_NAME}
     arrays = {name: _stored(place / path, root / path, store, prefix + path) for name, path in paths.items()}
     return from_named_arrays(place, arrays, request._replace(column=chosen))
 
