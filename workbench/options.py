@@ -36,9 +36,51 @@ GROUP_BY = Option(
 )
 EPISODE_COLUMN = Option(
     name="episode_column",
-    kind="text",
+    kind="texts",
     label="Episode column",
-    help="The column of a table that numbers the episodes.",
+    help="The column of a table that numbers the episodes. Repeat it for columns that do so together.",
+    bare_if_one=True,
+)
+CUT_AT = Option(
+    name="cut_at",
+    kind="choice",
+    label="Episodes end at",
+    help="Where episodes end: at every break, only with their files, or only as the columns of the shards say.",
+    choices=("breaks", "files", "columns"),
+)
+AXES = Option(
+    name="axes",
+    kind="choice",
+    label="Axes",
+    help="What the axes of the actions hold.",
+    choices=("steps,dimensions", "dimensions,steps", "episodes,steps,dimensions"),
+)
+HEADER = Option(
+    name="header",
+    kind="flag",
+    label="Header",
+    help="Whether the first row of a CSV file names its columns.",
+    default="automatic",
+    flag="--header/--no-header",
+)
+ALLOW_INCOMPLETE = Option(
+    name="allow_incomplete",
+    kind="flag",
+    label="Allow incomplete",
+    help="Read what there is of a recording that lacks episodes or steps.",
+)
+REVISION = Option(
+    name="revision",
+    kind="text",
+    label="Revision",
+    help="A branch, tag or commit of a dataset on the hub.",
+    default="LeRobot's",
+)
+SUBFOLDER = Option(
+    name="subfolder",
+    kind="text",
+    label="Subfolder",
+    help="Where the recordings lie within the folder or the repository.",
 )
 FPS = Option(
     name="fps",
@@ -49,7 +91,7 @@ FPS = Option(
 
 READING = {
     "text": (COLUMN, ENCODING, LINES, GROUP_BY),
-    "actions": (COLUMN, ENCODING, EPISODE_COLUMN, FPS),
+    "actions": (COLUMN, ENCODING, EPISODE_COLUMN, FPS, CUT_AT, AXES, HEADER, ALLOW_INCOMPLETE, REVISION, SUBFOLDER),
 }
 """By domain, the keywords of its reader."""
 

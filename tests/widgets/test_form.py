@@ -108,6 +108,30 @@ def test_a_file_is_read_with_its_options_and_so_is_the_code(drive):
     assert "wb.load_text('rows.csv', column='the words')" in driver.context.session.code()
 
 
+def test_a_refusal_of_a_recording_is_settled_in_the_form(drive):
+    driver, form = open_form(drive)
+    Path("logs/left").mkdir(parents=True)
+    Path("logs/left/a.csv").write_text("1,2\n3,4\n5,7\n")
+    Path("logs/b.csv").write_text("episode,task_index,x,y\n0,0,0.5,1\n0,0,1,2\n0,1,1.5,3\n0,1,2,4\n")
+    form.source.value = "Path"
+    form.share.value = 0
+    form.scheme.value = "bpe"
+    fields = form.reading.widgets
+    driver.set(form.path, "logs/b.csv")
+    assert "“Episode column”" in form.files.outcome.value
+    driver.set(fields["episode_column"], "episode, task_index")
+    assert len(form.files.episodes) == 2
+
+    driver.set(fields["episode_column"], "")
+    driver.set(form.path, "logs")
+    driver.set(fields["subfolder"], "left")
+    assert "“Header”" in form.files.outcome.value
+    driver.set(fields["header"], "false")
+    assert form.files.episodes[0].tolist() == [[1, 2], [3, 4], [5, 7]]
+    driver.click("Load")
+    assert "wb.load_actions('logs', header=False, subfolder='left')" in driver.context.session.code()
+
+
 def test_weights_reach_the_run_and_a_wrong_group_is_told_the_right_ones(drive):
     driver = drive(wb.load_sample("languages"), held_out=0, views="corpus")
     weights = driver.view("Corpus").form.settings.widgets["weights"]

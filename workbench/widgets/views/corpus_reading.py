@@ -1,5 +1,6 @@
 """The part of the Corpus form that says what a path holds, and offers its columns."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +32,7 @@ class ReadingForm:
         self._fields_row = row(*self.fields.widgets.values())
         self.widget = ui.VBox([self.about, self.ticks, self._fields_row, self.outcome], layout={"grid_gap": "6px"})
         self._domain = "text"
-        self._looked_at = ("", "")
+        self._looked_at: tuple[str, str, bool | None] = ("", "", None)
         self._tried: object = None
         self._ticked: dict[str, str] = {}  # by field, what a tick last wrote there
         for widget in self.fields.widgets.values():
@@ -43,11 +44,16 @@ class ReadingForm:
         typed = self.fields.widgets[options.COLUMN.name].value.strip()
         if typed and (self._domain == "text" or typed in self.found.columns):
             chosen[options.COLUMN.name] = typed
+        if self._domain == "actions" and len(names := self._episode_columns()) == 1:
+            chosen[options.EPISODE_COLUMN.name] = names[0]
         return chosen
 
     def look(self, location: str, *, afresh: bool = False) -> bool:
         """Returns whether it found something new."""
-        subject = (location, self.fields.widgets[options.ENCODING.name].value.strip() or "utf-8")
+        stated = self.fields.chosen([options.HEADER, options.SUBFOLDER]) if self._domain == "actions" else {}
+        if location and options.SUBFOLDER.name in stated:
+            location = os.path.join(location, stated[options.SUBFOLDER.name])
+        subject = (location, self._typed(options.ENCODING.name) or "utf-8", stated.get(options.HEADER.name))
         if subject == self._looked_at and not afresh:
             return False
         before = self.found
@@ -103,13 +109,20 @@ class ReadingForm:
     def _in_force(self, name: str) -> list[str]:
         if name == options.COLUMN.name:
             try:
-                return self.found.chosen(
-                    self._domain, self.chosen().get(name), self._typed(options.EPISODE_COLUMN.name)
-                )
+                return self.found.chosen(self._domain, self.chosen().get(name), self._episode_columns())
             except ValueError:  # a field is half typed
                 return []
-        guess = self.found.episode_column() if name == options.EPISODE_COLUMN.name else None
-        return [each for each in [self._typed(name) or guess] if each]
+        if name != options.EPISODE_COLUMN.name:
+            return [each for each in [self._typed(name)] if each]
+        return self._episode_columns() or [each for each in [self.found.episode_column()] if each]
+
+    def _episode_columns(self) -> list[str]:
+        """Commas part their names, unless one column is called so."""
+        typed = self._typed(options.EPISODE_COLUMN.name)
+        if typed in self.found.columns:
+            return [typed] if typed else []
+        names = self.fields.chosen([options.EPISODE_COLUMN]).get(options.EPISODE_COLUMN.name, [])
+        return [names] if isinstance(names, str) else names
 
     def _typed(self, name: str) -> str:
         return str(self.fields.widgets[name].value).strip()
