@@ -16,14 +16,18 @@ from workbench.options import OPENING
 @click.argument("corpus", nargs=-1, required=True)
 @click.option("--out", required=True, type=click.Path(dir_okay=False), metavar="FILE", help="The file of ids to write.")
 @click.option("--separator", metavar="TOKEN", help="Put this after each document: eos, bos, a token's text, or an id.")
-@click.option("--special/--no-special", default=True, help="Whether special tokens in the text are read as such.")
+@click.option(
+    "--special/--no-special",
+    default=None,
+    help="Whether special tokens in the text are read as such.  [default: unless there is a separator]",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Encode shards on this Dask cluster.")
 def encode(
     source: str,
     corpus: tuple[str, ...],
     out: str,
     separator: str | None,
-    special: bool,
+    special: bool | None,
     scheduler: str | None,
     **flags: object,
 ) -> None:

@@ -1,6 +1,7 @@
 """A text tokenizer in our two files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from workbench.core.artifact import SavedForm, checked_merges, saved_counts
@@ -60,7 +61,16 @@ def _added_entry(token: AddedToken, vocabulary: TextVocabulary) -> dict[str, Any
 
 def restore_pipeline(details: Mapping[str, Any]) -> Pipeline:
     added = [{key: value for key, value in entry.items() if key != "id"} for entry in details["special_tokens"]]
-    return Pipeline.from_json({"split": None, **details, "added": added})
+    pipeline = Pipeline.from_json({"split": None, **details, "added": added})
+    return replace(pipeline, wraps_in_roles="template" not in details and pipeline.has_bos_or_eos)
+
+
+def describe_pipeline(pipeline: Pipeline) -> dict[str, Any]:
+    """What format 1 has no place for. A file without the key `template` wraps each text in its BOS and EOS."""
+    details = pipeline.later_json()
+    if pipeline.has_bos_or_eos and not pipeline.wraps_in_roles:
+        details.setdefault("template", None)
+    return details
 
 
 def restore_vocabulary(saved: SavedForm, atoms: Sequence[bytes], alphabet: Alphabet) -> TextVocabulary:

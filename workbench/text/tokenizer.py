@@ -127,19 +127,24 @@ class TextTokenizer(Tokenizer):
         path: str | os.PathLike[str],
         *,
         separator: int | None = None,
-        special: bool = True,
+        special: bool | None = None,
         executor: Executor | None = None,
     ) -> Path:
         """Write a corpus's ids as one flat little-endian file, uint16 if they fit and else uint32, and return its path.
 
-        `separator` is an id to put after each document. Beside `train.bin`, `train.offsets.npy` has where each
-        document starts, in ids, and then their total. With an `executor`, its workers each read and encode some
-        files, or a part of a large one. An iterator is still encoded here.
+        `separator` is an id to put after each document. Special tokens that a document quotes then stay text, unless
+        `special=True`; without a separator they are read as tokens, unless `special=False`.
+
+        Beside `train.bin`, `train.offsets.npy` has where each document starts, in ids, and then their total. With an
+        `executor`, its workers each read and encode some files, or a part of a large one. An iterator is still
+        encoded here.
 
         >>> path = wb.ByteTokenizer().encode_to_file(["hi", "a"], "train.bin", separator=258)
         >>> np.fromfile(path, "<u2").tolist(), np.load("train.offsets.npy").tolist()
         ([104, 105, 258, 97, 258], [0, 3, 5])
         """
+        if special is None:
+            special = separator is None
         return token_files.write(self, corpus, Path(path), separator, special, executor)
 
     def token_bytes(self, id: int) -> bytes:

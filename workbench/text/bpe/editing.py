@@ -14,13 +14,10 @@ from workbench.text.pipeline.pipeline import Pipeline
 def with_special_tokens(definition: Definition, asked: Asked) -> Definition:
     known = {token.text: token for token in definition.pipeline.added}
     tokens = [known.get(text, AddedToken(text))._replace(special=True, matched=True) for text in asked.texts]
+    if definition.pipeline.wraps_in_roles:  # or a new token's name could join the template
+        definition = replace(definition, pipeline=definition.pipeline.stated())
     changed = definition.with_added(tokens, _ids(definition, asked))
-    pipeline = changed.pipeline
-    if pipeline.template is not None:
-        pipeline = with_config(pipeline, asked.roles)
-    else:
-        pipeline = replace(pipeline, roles={**pipeline.roles, **asked.roles})
-    return replace(changed, pipeline=pipeline)
+    return replace(changed, pipeline=with_config(changed.pipeline, asked.roles))
 
 
 def _ids(definition: Definition, asked: Asked) -> dict[str, int]:
@@ -59,7 +56,10 @@ def config_of(pipeline: Pipeline) -> dict[str, Any]:
 
 
 def with_config(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
-    roles = {**pipeline.exported_roles, **{role: changes[role] for role in ROLES if role in changes}}
+    new_roles = {role: changes[role] for role in ROLES if role in changes}
+    if pipeline.wraps_in_roles or None in new_roles.values():
+        pipeline = pipeline.stated()
+    roles = {**pipeline.exported_roles, **new_roles}
     roles = {role: _checked_role(pipeline, role, text) for role, text in roles.items() if text is not None}
     others = {key: changes[key] for key in ("chat_template", "max_length") if key in changes}
     changed = replace(pipeline, roles=roles, **others)
@@ -92,8 +92,7 @@ def _one_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: 
     if is_added not in (None, True, False):
         raise ValueError(f"add_{role} must be True or False, not {is_added!r:.60}")
     if is_added is None:
-        follows_role = pipeline.template is None or tokens == [old]
-        if not follows_role:
+        if tokens != [old]:
             return tokens
         is_added = new is not None
         tokens = []

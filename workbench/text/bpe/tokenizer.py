@@ -21,7 +21,7 @@ from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
 from workbench.text.pipeline.normalizers import Normalizer, as_argument
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.saved_form import describe
+from workbench.text.saved_form import describe, describe_pipeline
 from workbench.text.tokenizer import TextTokenizer
 from workbench.text.vocabulary.alphabets import BYTES
 from workbench.text.vocabulary.table import bytes_only
@@ -79,8 +79,10 @@ class BPETokenizer(TextTokenizer):
         passed over in each round, and the same `seed` gives the same ids.
 
         >>> tokenizer = wb.TextTrainer(["low"], special_tokens=["<s>"]).train(259).tokenizer()
-        >>> tokenizer.encode("low<s>"), tokenizer.encode("low", add_special_tokens=True)
-        ([257, 258], [258, 257])
+        >>> tokenizer.encode("low<s>")
+        [257, 258]
+        >>> tokenizer.with_config(add_bos=True).encode("low", add_special_tokens=True)
+        [258, 257]
         >>> tokenizer.encode("low", dropout=1)
         [108, 111, 119]
         """
@@ -127,8 +129,8 @@ class BPETokenizer(TextTokenizer):
     ) -> "BPETokenizer":
         """A new tokenizer with other roles for its special tokens, or another template. What is not given stays.
 
-        `add_bos` and `add_eos` say whether the template puts those tokens around a text. `chat_template` is Jinja
-        source and `max_length` the model's longest input; both are for transformers.
+        `add_bos` and `add_eos` say whether the template puts those tokens around a text; a role alone adds nothing.
+        `chat_template` is Jinja source and `max_length` the model's longest input; both are for transformers.
 
         >>> tokenizer = wb.ByteTokenizer().with_config(bos="<|MASK|>", add_eos=False)
         >>> tokenizer.encode("a", add_special_tokens=True)
@@ -190,7 +192,7 @@ class BPETokenizer(TextTokenizer):
     def _later_details(self) -> dict[str, Any]:
         """What format 1 has no place for, as far as there is any."""
         vocabulary = self.vocabulary
-        later = self._definition.pipeline.later_json()
+        later = describe_pipeline(self._definition.pipeline)
         if vocabulary.alphabet != BYTES:
             later["alphabet"] = vocabulary.alphabet.to_json()
             later["atoms"] = list(map(vocabulary.alphabet.name, vocabulary.atoms))
@@ -219,7 +221,8 @@ class ByteTokenizer(BPETokenizer):
     export_formats = tuple(format.name for format in BPE_FORMATS if format.name != "sentencepiece")
 
     def __init__(self, max_seq_len: int = 512) -> None:
-        super().__init__(Definition("byte", bytes_only(_BYTE_SPECIALS), Pipeline.of("gpt2", _BYTE_SPECIALS)))
+        pipeline = replace(Pipeline.of("gpt2", _BYTE_SPECIALS), wraps_in_roles=True)
+        super().__init__(Definition("byte", bytes_only(_BYTE_SPECIALS), pipeline))
         self._max_length = whole_number("max_seq_len", max_seq_len, 2, 2**62)
 
     @property

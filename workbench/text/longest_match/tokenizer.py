@@ -26,7 +26,8 @@ class LongestMatchTokenizer(TextTokenizer):
     _lists_tokens_as_text = True
 
     def __init__(self, definition: Definition, run: Run | None = None) -> None:
-        super().__init__(LongestMatchEncoder(definition), run)
+        pipeline = replace(definition.pipeline, wraps_in_roles=True)
+        super().__init__(LongestMatchEncoder(replace(definition, pipeline=pipeline)), run)
 
     def encode(
         self,

@@ -39,11 +39,12 @@ class Pipeline:
     added: tuple[AddedToken, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)  # the added tokens that are stated to have one
     normalizers: tuple[TextStage, ...] = ()
-    template: tuple[Processor, ...] | None = None  # if none is stated, BOS and EOS wrap a text
+    template: tuple[Processor, ...] | None = None  # None until a model's files or `with_config` state one
     decoders: tuple[Decoder, ...] | None = None  # if none are stated, the tokens' bytes are joined
     chat_template: ChatTemplate | None = None
     max_length: int | None = None  # of the model's input
     foreign: Mapping[str, Any] = field(default_factory=dict)  # by format, the settings that we hand back unread
+    wraps_in_roles: bool = False  # whether BOS and EOS stand in for a template, as in `ByteTokenizer`
 
     def __post_init__(self) -> None:
         texts = {token.text for token in self.added}
@@ -123,11 +124,18 @@ class Pipeline:
 
     @cached_property
     def processors(self) -> tuple[Processor, ...]:
-        """The template, stated or not."""
-        if self.template is not None:
-            return self.template
-        unstated = TemplateProcessing.around(_one_or_none(self.role("bos")), _one_or_none(self.role("eos")))
-        return (unstated,) if unstated.tokens else ()
+        """The template. A role or a token's name adds nothing to it."""
+        if self.wraps_in_roles:
+            return (TemplateProcessing.around(_one_or_none(self.role("bos")), _one_or_none(self.role("eos"))),)
+        return self.template or ()
+
+    @property
+    def has_bos_or_eos(self) -> bool:
+        return self.role("bos") is not None or self.role("eos") is not None
+
+    def stated(self) -> "Pipeline":
+        """With its roles and its template written out, so that they no longer follow from names."""
+        return replace(self, roles=self.exported_roles, template=self.processors, wraps_in_roles=False)
 
     @cached_property
     def wrapping(self) -> tuple[list[str], list[str]]:
@@ -178,7 +186,7 @@ class Pipeline:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Pipeline":
         def stages(key: str, kinds: Sequence[type[Stage]]) -> Any:
-            return None if key not in saved else tuple(read_stage(each, kinds, "stage") for each in saved[key])
+            return None if saved.get(key) is None else tuple(read_stage(each, kinds, "stage") for each in saved[key])
 
         return cls(
             splitter=Splitter.from_json(saved["split"]),
