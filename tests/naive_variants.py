@@ -7,6 +7,7 @@ import naive
 import regex
 
 WIDE = regex.compile(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)")
+WIDE_AFTER_GPT2 = regex.compile(r" ?\p{N}+| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)")
 
 
 def merged(word, pair):
@@ -47,7 +48,7 @@ class Run:
     def best(self):
         """(group, pair, count), or None."""
         if self.superwords_from is not None and len(self.ids) >= self.superwords_from:
-            self.split = WIDE
+            self.split = WIDE_AFTER_GPT2
         choosers = [(None, [text for documents in self.groups.values() for text in documents])]
         if self.balance:
             choosers = sorted(self.groups.items(), key=lambda item: -self.need(item[0]))
@@ -56,9 +57,9 @@ class Run:
             if counts:
                 pair = min(counts, key=lambda pair: (-counts[pair], self.ids[pair[0]], self.ids[pair[1]]))
                 return name, pair, counts[pair]
-        if self.superwords_from is None or self.split is WIDE:
+        if self.superwords_from is None or self.split is WIDE_AFTER_GPT2:
             return None
-        self.split = WIDE
+        self.split = WIDE_AFTER_GPT2
         return self.best()
 
     def take(self, pair):

@@ -107,8 +107,9 @@ def test_the_format_that_says_most_wins_unless_another_has_its_usual_name(tmp_pa
     assert opened(tmp_path) == opened(tmp_path / "tokenizer_config.json") == whole.encode(TEXT)
     (tmp_path / "tokenizer_config.json").unlink()
     usual.export(tmp_path, "gpt2")
-    with pytest.warns(UserWarning, match="merges.txt, which has the usual name; to open z.json"):
-        assert opened(tmp_path) == usual.encode(TEXT)
+    with pytest.raises(wb.ConfigError, match="name z.json.*or merges.txt"):
+        opened(tmp_path)
+    assert opened(tmp_path / "merges.txt") == usual.encode(TEXT)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ _RESTORERS = {
     "corpus": ("text.corpus.documents", "restore_corpus"),
     "counts": ("text.pieces.counts", "restore_counts"),
     "quantizer": ("actions.quantizers.saved_form", "restore_quantizer"),
+    "text_trainer": ("text.bpe.scheme", "restore_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),
     "units": ("text.longest_match.units", "Units"),
 }

@@ -12,7 +12,6 @@ from workbench.core.records import Format
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import file_names, settled
 from workbench.support.checks import ConfigError
-from workbench.support.warnings import warn
 from workbench.text.formats import BARE_MERGES, FORMATS, TELLING_FORMATS, VOCAB_JSON
 from workbench.text.formats.sniffing import head_of, heads_in, is_token_table, without_copies
 
@@ -85,7 +84,7 @@ def _by_content(head: bytes) -> list[Format]:
 def _main_file(folder: Path, names: list[str]) -> Path:
     """A file under its format's usual name, or else the one whose format says most."""
     if usual := _under_usual_name(folder, names):
-        _warn_of_better(usual)
+        _refuse_beside_better(usual)
         return usual
     files = _files_by_format(folder)
     for format in TELLING_FORMATS:
@@ -118,12 +117,14 @@ def _under_usual_name(folder: Path, names: list[str]) -> Path | None:
     return None
 
 
-def _warn_of_better(path: Path) -> None:
+def _refuse_beside_better(path: Path) -> None:
     format = _format_of(path) or FORMATS[0]
     if better_formats := FORMATS[: FORMATS.index(format)]:
         files = _files_by_format(path.parent)
         if better := [other.name for each in better_formats for other in files[each] if other != path]:
-            warn(f"opened {path}, which has the usual name; to open {better[0]}, which says more, name that file")
+            raise ConfigError(
+                f"{path.parent} holds several tokenizers; name {better[0]}, which says more, or {path.name}"
+            )
 
 
 def _files_by_format(folder: Path) -> dict[Format, list[Path]]:

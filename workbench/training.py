@@ -83,7 +83,7 @@ def make_trainer(
             )
     if domain not in (None, chosen.domain):
         raise ValueError(f"the scheme {chosen.name} cannot train on {corpus!r:.100}")
-    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)  # type: ignore[arg-type]
+    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)
 
 
 def _domain_of(corpus: object) -> str | None:
@@ -102,11 +102,13 @@ def _former_readings(corpus: object) -> Iterator[tuple[object, str]]:
     yield from former_episodes(corpus)
 
 
-def resume(saved: Tokenizer | Location, corpus: object) -> Trainer[Any]:
+def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = None) -> Trainer[Any]:
     """A trainer where a run stopped, with its settings and steering. `saved` is a tokenizer or its folder.
 
     The corpus must be the one that the run had; its fingerprint is checked. If an earlier release read or split
     that text differently, or cut those files into other episodes, the run goes on as it began, with a warning.
+
+    A saved run holds no text, so one that was balanced on a parallel corpus of its own takes that again as `balance`.
 
     >>> corpus = ["low lower lowest"]
     >>> _ = wb.TextTrainer(corpus).train(258).tokenizer().save_pretrained("run")
@@ -123,12 +125,15 @@ def resume(saved: Tokenizer | Location, corpus: object) -> Trainer[Any]:
     unknown = tokenizer.run.settings.keys() - scheme.option_names
     if unknown:
         raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")
+    if balance is not None and "balance" not in tokenizer.run.settings:
+        raise ValueError("this run is not balanced; leave out balance=")
+    given = {} if balance is None else {"balance": balance}
     try:
-        return scheme.code.resume(tokenizer, tokenizer.run, corpus)
+        return scheme.code.resume(tokenizer, tokenizer.run, corpus, **given)
     except ValueError:
         for former, difference in _former_readings(corpus):
             try:
-                trainer = scheme.code.resume(tokenizer, tokenizer.run, former)
+                trainer = scheme.code.resume(tokenizer, tokenizer.run, former, **given)
             except (ValueError, OSError):
                 continue
             warn(difference)

@@ -173,6 +173,6 @@ def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_sha
 
 
 @pytest.mark.parametrize("n_chars", [1, 2, 3, 100])
-def test_words_and_lines_do_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
+def test_words_do_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
     monkeypatch.setattr(sources, "READ_CHARS", n_chars)
-    assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).contents.words_and_lines() == (7, 5)
+    assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).contents.n_words == 7

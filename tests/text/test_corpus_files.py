@@ -11,6 +11,8 @@ import random
 import tarfile
 import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -111,8 +113,8 @@ def test_json_without_records_of_text_stays_plain(content):
 def test_records_without_an_obvious_text_say_how_to_be_read():
     content = FRAME.rename(columns={"text": "body"}).to_json(orient="records")
     for name, text in (("a.json", content), ("b.json", FRAME.to_json())):
-        with pytest.warns(UserWarning, match=f"plain text.*{name}.*column="):
-            assert read(name, text) == [text]
+        with pytest.raises(ValueError, match=f"{name}.*column="):
+            read(name, text)
     assert read("a.json", content, column="body") == TEXTS
     with pytest.raises(ValueError, match="no column 'bod'.*'id', 'body'"):
         read("a.json", content, column="bod")
@@ -121,10 +123,34 @@ def test_records_without_an_obvious_text_say_how_to_be_read():
 
 
 @pytest.mark.parametrize("at", [0, 2, 4])
-def test_a_line_without_the_text_is_passed_over(at):
-    records = [*RECORDS[:at], {"error": "timed out"}, *RECORDS[at:]]
-    with pytest.warns(UserWarning, match=f"passed over 1 without 'text', first line {at + 1}, which has 'error'"):
-        assert read("a.jsonl", "\n".join(map(json.dumps, records))) == TEXTS
+def test_a_line_without_the_text_is_passed_over_only_if_the_column_is_named(at):
+    content = "\n".join(map(json.dumps, [*RECORDS[:at], {"body": "a text too"}, *RECORDS[at:]]))
+    with pytest.raises(ValueError, match=f"line {at + 1} has 'body'.*column='text'"):
+        read("a.jsonl", content)
+    with pytest.warns(UserWarning, match=f"passed over 1 without 'text', first line {at + 1}, which has 'body'"):
+        assert read("a.jsonl", content, column="text") == TEXTS
+
+
+def test_workers_drop_no_record_either():
+    write("a.jsonl", '{"text": "a text"}\n' * 20_000 + '{"body": "a text too"}\n')
+    with ThreadPoolExecutor(2) as pool, pytest.raises(ValueError, match="from byte.*column='text'"):
+        wb.count_pieces(wb.load_text("a.jsonl"), executor=pool)
+
+
+def test_a_small_shard_with_another_column_is_not_dropped():
+    write("c/0.jsonl", '{"id": 1, "text": "a text"}\n' * 100)
+    write("c/1.jsonl", '{"id": 2, "body": "a text too"}\n')
+    with pytest.raises(ValueError, match="1.jsonl.*column="):
+        wb.load_text("c")
+
+
+def test_the_hubs_test_and_validation_shards_are_read_only_by_name():
+    for split in ("train", "test", "validation"):
+        pq.write_table(pa.table({"text": [split]}), write(f"c/data/{split}-00000-of-00001.parquet", ""))
+    corpus = wb.load_text("c")
+    assert list(corpus) == ["train"] and len(corpus.skipped) == 2
+    assert list(wb.load_text("c/data/test-*")) == ["test"]
+    assert list(wb.load_text(sorted(Path("c/data").iterdir()))) == ["test", "train", "validation"]
 
 
 def test_folders_that_datasets_saves(require_module):
@@ -137,7 +163,10 @@ def test_folders_that_datasets_saves(require_module):
     assert len([name for name in os.listdir("one") if name.endswith(".arrow")]) == 6
     assert list(wb.load_text("one")) == TEXTS
     datasets.DatasetDict(test=dataset.select([0]), train=dataset).save_to_disk("two")
-    assert list(wb.load_text("two", column="text")) == list(wb.load_text("two")) == [TEXTS[0], *TEXTS]
+    assert list(wb.load_text("two", column="text")) == list(wb.load_text("two")) == TEXTS
+    assert "test" in {path.parent.name for path in wb.load_text("two").skipped}
+    assert list(wb.load_text("two/test")) == TEXTS[:1]
+    assert list(wb.load_text(["two/test", "two/train"])) == [TEXTS[0], *TEXTS]
 
     shard = wb.load_text("one").files[1]
     shard.write_bytes(shard.read_bytes()[:-30])
@@ -181,8 +210,7 @@ def test_a_table_that_spark_wrote():
     write("c/_delta_log/0.json", '{"add":{"path":"a"}}\n{"add":{"path":"b"}}\n')
     assert sorted(wb.load_text("c")) == sorted(TEXTS)
     assert list(wb.load_text("c/_temporary")) == TEXTS
-    with pytest.warns(UserWarning, match="name no group"):
-        groups = wb.load_text("c", group_by="lang").groups
+    groups = wb.load_text("c", group_by="lang").groups
     assert {name: list(group) for name, group in groups.items()} == {
         "de": [TEXTS[0], TEXTS[2]],
         "pt/BR": [TEXTS[1]],
@@ -209,7 +237,7 @@ def test_an_empty_shard_may_be_named():
 
 @pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
 def test_other_json_of_pandas_is_not_silently_plain(orient):
-    with pytest.warns(UserWarning, match="braces and all"):
+    with pytest.raises(ValueError, match="braces and all"):
         read("a.json", FRAME.to_json(orient=orient))
 
 
@@ -252,19 +280,18 @@ def test_counts_under_another_name_say_how_to_use_them():
 
 
 def test_records_below_a_comment_are_not_silently_plain():
-    with pytest.warns(UserWarning, match="braces and all"):
+    with pytest.raises(ValueError, match="braces and all"):
         read("a.json", "// exported\n" + json.dumps(RECORDS))
 
 
 @pytest.mark.parametrize("stray", ["Fé", " fé ", "fé.", "fe\u0301", None])
-def test_a_stray_group_is_told_of(stray):
+def test_a_stray_group_gets_no_share_of_a_mix(stray):
     records = [{"text": "one", "lang": lang} for lang in ("fé", "de", stray)]
     corpus = wb.load_text(write("a.json", json.dumps(records)), group_by="lang")
-    message = f"groups 'fé', '{stray}' are kept apart" if stray else "name no group"
-    with pytest.warns(UserWarning, match=message):
-        assert list(corpus.groups) == ["fé", "de", str(stray)]
-    with pytest.warns(UserWarning, match=message):
+    assert list(corpus.groups) == ["fé", "de", str(stray)]
+    with pytest.raises(ValueError, match="group_by=.*corpus.groups"):
         wb.TextTrainer(corpus, temperature=0.3)
+    assert wb.TextTrainer(corpus.groups, temperature=0.3).step().count == 3
 
 
 def test_training_into_the_corpus_twice_gives_the_same_merges():
@@ -291,14 +318,15 @@ def test_no_export_is_taken_for_text():
     assert list(wb.load_text("c")) == ["low lower lowest", "mine"]
 
 
-def test_one_column_keeps_every_row_or_says_which_it_takes_for_a_header():
+def test_one_column_keeps_every_row_or_asks_which_is_the_header():
     texts = ["First sentence.", "Second; with, marks", "Third one"]
     assert read("a.csv", pd.Series(texts).to_csv(index=False, header=False)) == texts
-    with pytest.warns(UserWarning, match="'apple' is taken as the header"):
-        assert read("a.csv", "apple\npear\n") == ["pear"]
+    with pytest.raises(ValueError, match="column='apple'"):
+        read("a.csv", "apple\npear\n")
     assert read("a.csv", "apple\npear\n", column="apple") == ["pear"]
-    with pytest.warns(UserWarning, match="line 2 is taken as the header"):
-        assert read("a.csv", "apple\ntext\npear\n") == ["pear"]
+    with pytest.raises(ValueError, match="line 2.*column='text'"):
+        read("a.csv", "apple\ntext\npear\n")
+    assert read("a.csv", "apple\ntext\npear\n", column="text") == read("a.csv", "\n\nText\npear\n") == ["pear"]
     assert read("a.csv", "text\napple\ntext\npear\n") == ["apple", "text", "pear"]
     with pytest.raises(ValueError, match=r"name the file \.txt and pass lines=True"):
         read("a.csv", "Yes, it is.\nNo, it is not.\n")
@@ -353,18 +381,21 @@ def test_links_that_lead_nowhere():
     write("c/a.txt", "text")
     os.symlink("self.txt", "c/self.txt")
     os.symlink(".", "c/loop")
-    with pytest.warns(UserWarning, match=r"lead nowhere: 1 file \(self.txt\)"):
-        assert list(wb.load_text("c")) == ["text"]
+    with pytest.raises(FileNotFoundError, match=r"lead nowhere: 1 file \(self.txt\)"):
+        wb.load_text("c")
+    assert list(wb.load_text(["c/a.txt"])) == ["text"]
     with pytest.raises(FileNotFoundError, match="self.txt is a link to self.txt"):
         wb.load_text("c/self.txt")
+    os.remove("c/self.txt")
+    assert list(wb.load_text("c")) == ["text"]
 
 
 def test_a_chat_with_nested_content_is_plain_text_in_a_corpus_of_code():
     chat = '[{"content": "hi"}, {"content": [{"type": "text"}]}]'
-    write("code/a.py", "print(1)")
+    write("code/a.py", "print(1)\n" * 9)
     write("code/chat.json", chat)
-    with pytest.warns(UserWarning, match="JSON is read as plain text"):
-        assert list(wb.load_text("code")) == ["print(1)", chat]
+    with pytest.warns(UserWarning, match="read whole.*chat.json"):
+        assert list(wb.load_text("code")) == ["print(1)\n" * 9, chat]
 
 
 def test_nested_content_neither_hides_a_text_beside_it_nor_passes_in_silence():
@@ -372,5 +403,5 @@ def test_nested_content_neither_hides_a_text_beside_it_nor_passes_in_silence():
     with pytest.raises(ValueError, match="which column holds the text"):
         list(wb.load_text("a.json"))
     write("b.txt", '{"content": [1]}\n{"content": [2]}\n')
-    with pytest.warns(UserWarning, match="JSON is read as plain text"):
+    with pytest.raises(ValueError, match="b.txt.*column="):
         wb.load_text("b.txt")

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,7 @@ def test_groups_of_any_shape_give_their_share_and_lose_nothing(n_chars, monkeypa
         "title and body": ["\n".join(["title"] * 12 + ["body " * 20_000])],
         "uneven": ["a line\n" * int(rng.paretovariate(1) * 5) for _ in range(60)],
     }
-    training, held_out = wb.TextCorpus(groups).hold_out(0.1)
+    training, held_out = wb.TextCorpus(groups).hold_out(0.1, only_new=False)
     for name, documents in groups.items():
         held, rest = "".join(held_out.groups[name]), "".join(training.groups[name])
         assert sorted(held + rest) == sorted("".join(documents))
@@ -80,7 +81,7 @@ def test_groups_too_small_to_give_a_share_take_turns():
 
 
 def test_rows_that_repeat_a_pattern_are_not_held_out_by_it():
-    held_out = wb.TextCorpus(str(at % 10) for at in range(2000)).hold_out(0.1)[1]
+    held_out = wb.TextCorpus(str(at % 10) for at in range(2000)).hold_out(0.1, only_new=False)[1]
     assert set(held_out) == set("0123456789")
 
 
@@ -125,3 +126,59 @@ def test_the_panel_resumes_an_earlier_run_and_measures_on_what_it_never_saw(name
     assert list(driver.context.session.data.held_out) == EXPECTED[name]["held_out"]
     assert "hold_out(0.1, by_group=False)" in driver.context.session.code()
     driver.panel.close()
+
+
+class PicklingExecutor(ThreadPoolExecutor):
+    """Its workers get copies, as those of a cluster do."""
+
+    def submit(self, function, *arguments):
+        return super().submit(function, *pickle.loads(pickle.dumps(arguments)))
+
+
+def documents(n):
+    return [f"document {at}\nsays {at * at}" for at in range(n)]
+
+
+@pytest.mark.parametrize("by_group", [True, False])
+def test_what_is_held_out_is_new_and_the_training_side_stays(by_group):
+    texts = documents(600) + documents(300)
+    random.Random(0).shuffle(texts)
+    training, held_out = wb.TextCorpus(texts).hold_out(0.1, by_group=by_group)
+    drawn_training, drawn = wb.TextCorpus(texts).hold_out(0.1, by_group=by_group, only_new=False)
+    assert list(training) == list(drawn_training)
+    assert list(held_out) == [text for text in drawn if text not in set(training)] != list(drawn)
+    assert list(pickle.loads(pickle.dumps(held_out))) == list(held_out.groups["text"]) == list(held_out)
+    with PicklingExecutor() as pool:
+        assert dict(wb.count_pieces(held_out, executor=pool)) == dict(wb.count_pieces(list(held_out)))
+
+
+def test_a_copy_of_a_file_is_a_repeat_wherever_it_is_cut(tmp_path):
+    book = "".join(f"line {at}\n" for at in range(3000))
+    (tmp_path / "a.txt").write_text(book)
+    (tmp_path / "b.txt").write_text("A title\n" * 45 + book)
+    (tmp_path / "c.txt").write_text("".join(f"row {at}\n" for at in range(2000)))
+    training, held_out = wb.load_text(tmp_path).hold_out(0.1)
+    seen = set(lines_of(training))
+    assert list(held_out) and not any(seen.issuperset(passage.splitlines()) for passage in held_out)
+
+
+def test_if_every_document_is_repeated_its_copies_stay_together(tmp_path):
+    corpus = wb.TextCorpus(documents(100) * 20)
+    training, held_out = corpus.hold_out(0.1)
+    assert set(training).isdisjoint(held_out)
+    assert sorted([*training, *held_out]) == sorted(corpus)
+    assert 9 <= len(set(held_out)) <= 11
+    earlier = wb.TextTrainer(corpus.hold_out(0.1, only_new=False)[0]).train(270)
+    with pytest.warns(UserWarning, match="only_new=False"):
+        assert wb.resume(earlier.tokenizer(), training).train(280).merges == earlier.train(280).merges
+
+
+def test_a_repeat_in_one_language_is_dropped_from_its_translations_too():
+    sizes = random.Random(0).choices(range(1, 30), k=200)
+    groups = {lang: [f"{lang * size} {at}" for at, size in enumerate(sizes)] for lang in ("en", "hi")}
+    drawn = [int(line.split()[1]) for line in wb.TextCorpus(groups).hold_out(0.1)[1].groups["en"]]
+    twin = next(at for at in range(200) if at not in drawn)
+    groups["en"][twin] = groups["en"][drawn[0]]
+    held_out = wb.TextCorpus(groups).hold_out(0.1)[1]
+    for part in held_out.groups.values():
+        assert [int(line.split()[1]) for line in part] == drawn[1:]

@@ -68,8 +68,20 @@ def test_columns_and_mappings_of_tables(datasets):
     for mapping in (datasets.DatasetDict(a=dataset, b=dataset), {"a": FRAME, "b": streamed}):
         groups = wb.TextCorpus(mapping, column="text").groups
         assert list(groups["a"]) == list(groups["b"]) == TEXTS
-    with pytest.warns(UserWarning, match="if they are columns"):
-        assert list(wb.TextCorpus({"text": ["a"], "url": ["b"]}).groups) == ["text", "url"]
+    alike = {"text": ["a"], "url": ["b"]}
+    with pytest.raises(ValueError, match="column="):
+        wb.TextCorpus(alike)
+    assert list(wb.TextCorpus({name: wb.TextCorpus(texts) for name, texts in alike.items()}).groups) == ["text", "url"]
+
+
+def test_a_dataset_with_a_test_split_is_not_taken_whole(datasets):
+    splits = datasets.DatasetDict(
+        train=datasets.Dataset.from_dict({"text": ["seen"]}), test=datasets.Dataset.from_dict({"text": ["new"]})
+    )
+    with pytest.raises(ValueError, match=r"dataset\['train'\], or dict\(dataset\)"):
+        wb.TextTrainer(splits)
+    assert list(wb.TextCorpus(splits["train"])) == ["seen"]
+    assert list(wb.TextCorpus(dict(splits))) == ["seen", "new"]
 
 
 def test_a_table_is_never_taken_for_its_columns_names():
@@ -146,7 +158,7 @@ def test_a_spent_iterator_is_never_silently_empty(datasets):
     corpus = wb.TextCorpus(texts)
     assert list(corpus) == list(corpus) == TEXTS
     for use in (wb.TextCorpus, wb.count_pieces):
-        with pytest.warns(UserWarning, match="an iterator is empty once it has been read"):
+        with pytest.raises(ValueError, match="an iterator is empty once it has been read"):
             use(texts)
 
     records = iter([{"text": "a"}, {"text": "b"}])

@@ -33,7 +33,7 @@ def test_stated_ids_move_the_other_tokens_and_change_no_merge(unit, tmp_path):
     assert sorted(tokenizer.vocab.values()) == list(range(268))
     assert [merge.id for merge in trainer.merges] == [258, 259, *range(261, 267)]
     assert tokenizer.encode("a<pad>") == [ord("a") + 2, 0]
-    assert saved_version(tokenizer, tmp_path) == 2
+    assert saved_version(tokenizer, tmp_path) == 3
     assert dict(wb.load_tokenizer(tmp_path).truncate(1).special_tokens) == {
         "<pad>": 0,
         "<s>": 1,
@@ -62,12 +62,17 @@ def test_roles_and_sets_as_special_tokens():
             wb.TextTrainer(CORPUS, special_tokens=given)
 
 
-def test_only_what_the_last_release_would_misread_is_saved_as_format_2(tmp_path):
-    plain = wb.TextTrainer(CORPUS, special_tokens=["<s>"]).train(260).tokenizer()
-    for tokenizer in [plain, plain.with_special_tokens(["<x>"]), plain.with_config(eos="<s>")]:
-        assert saved_version(tokenizer, tmp_path) == 1
+def test_a_file_has_the_first_format_whose_readers_would_not_misread_it(tmp_path):
+    plain = wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(260).tokenizer()
+    assert saved_version(plain, tmp_path) == saved_version(plain.with_config(pad="<e>"), tmp_path) == 1
+    for tokenizer in [plain.with_special_tokens(["<x>"]), plain.with_config(eos="<e>")]:
+        assert saved_version(tokenizer, tmp_path) == 3
     later = [wb.TextTrainer(CORPUS, **options).tokenizer() for options in ({"normalizer": "nfc"}, {"split": "qwen"})]
-    for tokenizer in [*later, plain.with_config(add_bos=False), plain.with_config(mask="<s>", max_length=np.int8(9))]:
+    for tokenizer in [
+        *later,
+        plain.with_config(bos="<e>", add_bos=True),
+        plain.with_config(mask="<e>", max_length=np.int8(9)),
+    ]:
         assert saved_version(tokenizer, tmp_path) == 2
         assert wb.load_tokenizer(tmp_path).config == tokenizer.config
 
@@ -193,3 +198,76 @@ def test_a_trainer_leaves_the_name_history_to_its_user():
     trainer = wb.TextTrainer(CORPUS)
     trainer.history = []
     assert trainer.step().id == 256
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: wb.TextTrainer(CORPUS, special_tokens={"eos_token": "<e>"}).train(262).tokenizer(),
+        lambda: wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(262).tokenizer().with_config(eos="<e>"),
+        lambda: wb.TextTrainer(CORPUS, special_tokens=["<s>", "</s>"]).train(262).tokenizer(),
+        lambda: wb.TextTrainer(CORPUS).train(262).tokenizer().with_special_tokens(["</s>"]),
+        lambda: wb.TextTrainer(CORPUS).train(262).tokenizer().with_special_tokens({"eos_token": "<e>"}),
+    ],
+)
+def test_a_role_or_a_name_adds_nothing_to_a_text(make, tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = wb.load_tokenizer(make().save_pretrained(tmp_path / "saved"))
+    ids = tokenizer.encode("the")
+    for number, (each, tail) in enumerate([(tokenizer, []), (tokenizer.with_config(add_eos=True), [tokenizer.eos_id])]):
+        peer = AutoTokenizer.from_pretrained(each.export(tmp_path / str(number), "huggingface").parent)
+        assert peer.eos_token_id == tokenizer.eos_id is not None
+        assert peer("the")["input_ids"] == each.batch(["the"])["input_ids"][0].tolist() == ids + tail
+
+
+def test_a_byte_tokenizer_keeps_its_template_through_edits(tmp_path):
+    edited = wb.ByteTokenizer().with_special_tokens(["<s>"]).with_config(max_length=9)
+    assert wb.load_tokenizer(edited.save_pretrained(tmp_path)).encode("a", add_special_tokens=True) == [257, 97, 258]
+
+
+QUOTING = ["the other <pad> mother, the <pad> of them", "there then <pad> theatre thermal"] * 2
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [[["<pad>"]], [{"pad_token": "<pad>"}], [{"<pad>": 268}], [["<pad>"], {"<x>": 270}], [["the", "<pad>"]]],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "options", [{}, {"special_tokens": ["<e>"]}, {"superwords_from": 266}, {"base": True}], ids=str
+)
+def test_special_tokens_do_not_end_a_run(edits, options, tmp_path):
+    if "base" in options:
+        options = {"base": wb.TextTrainer(["xyz"], special_tokens=["<e>"]).train(258).tokenizer()}
+    trainer = wb.TextTrainer(QUOTING, **options)
+    trainer.ban(*b"er")
+    edited = trainer.train(264).tokenizer()
+    for tokens in edits:
+        edited = edited.with_special_tokens(tokens)
+    edited = edited.with_config(eos="<pad>", add_eos=True)
+    edited.save_pretrained(tmp_path)
+
+    resumed = wb.resume(tmp_path, QUOTING)
+    assert (resumed.bans, resumed.merges) == (trainer.bans, trainer.merges)
+    assert (resumed.tokenizer().vocab, resumed.tokenizer().config) == (edited.vocab, edited.config)
+    grown = wb.load_tokenizer(resumed.train(280).tokenizer().save_pretrained(tmp_path))
+    assert sorted(set(grown.vocab.values())) == list(range(280))
+    assert spelled(grown) == spelled(
+        trainer.train(trainer.vocab_size - trainer.n_merges + resumed.n_merges).tokenizer()
+    )
+    assert grown.encode("<pad>", add_special_tokens=True) == [grown.special_tokens["<pad>"]] * 2
+    stated = {text: id for tokens in edits if isinstance(tokens, dict) for text, id in tokens.items() if id != "<pad>"}
+    assert grown.special_tokens.items() >= stated.items()
+    assert grown.truncate(edited.n_merges).vocab == edited.vocab
+    assert wb.resume(tmp_path, QUOTING).train(283).merges == resumed.train(283).merges
+
+
+def test_an_extension_resumes_after_a_control_piece_is_made_readable(model_files, tmp_path):
+    base = wb.load_tokenizer(model_files("mistral-v1"))
+    corpus = ["zqxjv </s> zqxjv </s> wvvqk"]
+    trainer = wb.TextTrainer(corpus, base=base).train(32_002)
+    trainer.tokenizer().with_special_tokens(["</s>", "<pad>"]).save_pretrained(tmp_path)
+    grown = wb.resume(tmp_path, corpus).train(32_005).tokenizer()
+    assert grown.merges == trainer.train(32_004).tokenizer().merges
+    assert grown.encode("</s><pad>") == [2, 32_004]

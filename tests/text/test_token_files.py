@@ -30,7 +30,7 @@ def test_long_documents_stream_to_the_ids_of_encode(name, tokenizer, model_files
     documents = ["", *multilingual[-30:], "", "a<e>b", ""]
     with mock.patch.object(sources, "READ_CHARS", 1000):
         path = tokenizer.encode_to_file(
-            iter(documents), tmp_path / "new" / "train.bin", separator=tokenizer.vocab_size - 1
+            iter(documents), tmp_path / "new" / "train.bin", separator=tokenizer.vocab_size - 1, special=True
         )
     expected = [[*tokenizer.encode(text), tokenizer.vocab_size - 1] for text in documents]
     assert documents_in(path, "<u4" if name == "qwen" else "<u2") == expected
@@ -112,3 +112,26 @@ def test_the_type_is_the_narrowest_and_negative_ids_are_refused(tmp_path):
     with pytest.raises(ValueError, match="with_non_negative_ids"):
         longest.encode_to_file(["a"], tmp_path / "a.bin")
     assert documents_in(longest.with_non_negative_ids().encode_to_file(["ab"], tmp_path / "a.bin")) == [[1, 2]]
+
+
+@pytest.mark.parametrize("n_workers", [0, 2])
+def test_a_document_that_quotes_the_separator_gets_no_second_one(n_workers, tmp_path):
+    tokenizer = wb.TextTrainer(["x"], special_tokens=["<e>", "<user>"]).tokenizer()
+
+    def ids(**options):
+        with ThreadPoolExecutor(2) as pool:
+            executor = pool if n_workers else None
+            return documents_in(
+                tokenizer.encode_to_file(["<user><e>"], tmp_path / "a.bin", executor=executor, **options)
+            )
+
+    assert ids(separator=256) == [[257, *b"<e>", 256]]
+    assert ids(separator=256, special=True) == [[257, 256, 256]]
+    assert ids(separator=256, special=False) == [[*b"<user><e>", 256]]
+    assert ids() == [[257, 256]]
+
+
+def test_longest_match_keeps_a_quoted_separator_as_text_too(tmp_path):
+    tokenizer = wb.LongestMatchTrainer(["abc"]).tokenizer().with_non_negative_ids()
+    path = tokenizer.encode_to_file(["a<|EOS|>"], tmp_path / "a.bin", separator=tokenizer.eos_id)
+    assert documents_in(path) == [[*tokenizer.encode("a<|EOS|>", special=False), tokenizer.eos_id]]

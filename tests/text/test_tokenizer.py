@@ -117,8 +117,8 @@ def test_byte_tokenizer_batches(kind, require_module):
     [
         ([], {}, [[97, 98], [0, 0]]),
         (["<|endoftext|>", "<x>"], {"max_length": 1}, [[97], [256]]),
-        (["<s>", "</s>", "<pad>"], {"max_length": 3}, [[256, 97, 257], [256, 257, 258]]),
-        (["<s>", "</s>", "<pad>"], {"add_special_tokens": False}, [[97, 98], [258, 258]]),
+        (["<s>", "</s>", "<pad>"], {"max_length": 3}, [[97, 98], [258, 258]]),
+        (["<s>", "</s>", "<pad>"], {"bos_id": 256, "add_special_tokens": False}, [[97, 98], [258, 258]]),
         (["<s>", "</s>", "<pad>"], {"pad_id": 0, "bos_id": 1, "eos_id": 2}, [[1, 97, 98, 2], [1, 2, 0, 0]]),
     ],
 )

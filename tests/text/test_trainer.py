@@ -158,7 +158,7 @@ def test_stopping_short_says_why(least, n_merges, reason):
 
 
 def test_added_words_join_the_corpus_and_count_in_64_bits():
-    trainer = wb.TextTrainer(["cd"])
+    trainer = wb.TextTrainer(["cd"], split=None)
     trainer.add_words({"ab": 2**40, "cd": 2**40, "ef": 2**31 + 1, "gh": 0})
     trainer.add_words([("x y", 5)])
     assert steps(trainer.candidates()) == [
@@ -189,3 +189,27 @@ def test_a_million_in_a_row(char, split):
 def test_blank_lines_and_crlf_can_be_learned():
     tokenizer = wb.TextTrainer(["a\n\nb\r\n" * 3], split="cl100k").train(258).tokenizer()
     assert tokenizer.tokenize("a\n\nb\r\n") == ["a", "\n\n", "b", "\r\n"]
+
+
+def test_a_pair_that_is_merged_already_cannot_be_banned():
+    trainer = wb.TextTrainer(["abab abc"]).train(258)
+    with pytest.raises(ValueError, match=r"rewind\(0\)"):
+        trainer.ban(*b"ab")
+    extension = wb.TextTrainer(["abab abc"], base=trainer.tokenizer())
+    with pytest.raises(ValueError, match="base="):
+        extension.ban(*b"ab")
+    assert trainer.bans == extension.bans == []
+    trainer.rewind(0).ban(*b"ab")
+    assert b"ab" not in trainer.train(258).tokenizer().vocab
+
+
+@pytest.mark.parametrize("name", [None, "gpt2", "mistral-v1"])
+def test_a_word_that_the_split_cuts_is_refused_and_any_other_is_reached(name, model_files):
+    base = name and wb.load_tokenizer(model_files(name))
+    trainer = wb.TextTrainer(base=base)
+    with pytest.raises(ValueError, match="' IL-6'.*split="):
+        trainer.add_words({"fine": 1, " IL-6": 9})
+    trainer.add_words({"zqxjv": 9})
+    while trainer.step():
+        pass
+    assert len(trainer.tokenizer().encode("zqxjv")) == 1

@@ -8,6 +8,7 @@ from unittest import mock
 import naive_variants
 import numpy as np
 import pytest
+import regex
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -106,7 +107,7 @@ def test_superwords_are_an_extension_under_the_wide_split(unit, multilingual, sa
     assert resumed.rewind(1000).train(2100).merges == trainer.train(2100).merges
     if unit == "byte":
         peer = tokenizers.Tokenizer.from_file(str(tokenizer.export(tmp_path / "out", "huggingface")))
-        assert [row.ids for row in peer.encode_batch(samples)] == [[0, *tokenizer.encode(text)] for text in samples]
+        assert [row.ids for row in peer.encode_batch(samples)] == list(map(tokenizer.encode, samples))
 
 
 @pytest.mark.filterwarnings("ignore:the huggingface export cannot say that control")
@@ -178,7 +179,7 @@ def test_each_balanced_step_serves_the_group_with_the_most_tokens(base, language
         tokenizer = trainer.tokenizer(step)
         costs = {f"{name}.txt": sum(map(len, tokenizer.encode_batch(lines))) for name, lines in parallel.items()}
         assert trainer.merges[step].group == max(costs, key=costs.get)
-    resumed = wb.resume(tmp_path, dict(reversed(languages.items())))
+    resumed = wb.resume(tmp_path, dict(reversed(languages.items())), balance=parallel)
     size = trainer.vocab_size + 100
     served = [(merge, merge.group) for merge in trainer.train(size).merges]
     assert [(merge, merge.group) for merge in resumed.train(size).merges] == served
@@ -268,3 +269,91 @@ def test_dropout_follows_its_seed_on_any_number_of_threads(multilingual):
     assert tokenizer.encode("the<e>", dropout=1) == [*b"the", 1999]
     with pytest.raises(ValueError, match="from 0 to 1"):
         tokenizer.encode("a", dropout=1.5)
+
+
+@pytest.mark.parametrize("options", [{}, {"superwords_from": 400}, {"superwords_from": 400, "superwords_sample": 9000}])
+@pytest.mark.parametrize("is_itself", [True, False])
+def test_a_saved_run_holds_no_parallel_text_and_resumes_with_it(options, is_itself, languages, tmp_path):
+    training = {name: [*lines, f"Unrepeatable {name}"] for name, lines in languages.items()}
+    parallel = training if is_itself else {name: lines[-6:] for name, lines in training.items()}
+    trainer = wb.TextTrainer(training, balance=parallel, **options).train(420)
+    trainer.tokenizer().save_pretrained(tmp_path)
+    assert "Unrepeatable" not in (tmp_path / "workbench.json").read_text()
+    assert (tmp_path / "workbench.json").stat().st_size < 3000
+    assert b"Unrepeatable" not in pickle.dumps(trainer.tokenizer())
+
+    with pytest.raises(ValueError, match="balance= is not"):
+        wb.resume(tmp_path, training, balance={name: lines[:3] for name, lines in training.items()})
+    resumed = [wb.resume(tmp_path, training, balance=parallel), pickle.loads(pickle.dumps(trainer))]
+    if is_itself:
+        resumed.append(wb.resume(tmp_path, training))
+    else:
+        with pytest.raises(ValueError, match="pass it as balance="):
+            wb.resume(tmp_path, training)
+    for each in resumed:
+        assert each.train(460).merges == trainer.train(460).merges
+
+
+def test_resume_takes_no_other_balance_than_the_run_had():
+    groups = {"en": ["one"], "de": ["eins"]}
+    by_ratios = wb.TextTrainer(groups, balance={"en": 1, "de": 2}).tokenizer()
+    assert wb.resume(by_ratios, groups, balance={"en": 1, "de": 2}).step()
+    for tokenizer in (by_ratios, wb.TextTrainer(groups).tokenizer()):
+        for balance in ({"en": 1, "de": 3}, groups):
+            with pytest.raises(ValueError, match="balance="):
+                wb.resume(tokenizer, groups, balance=balance)
+
+
+NUMBERS = ["it cost 100 in 2024, or 1234567 of them"] * 9
+FROM_THE_RIGHT = regex.compile(r" ?\p{L}+|\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|\s|[^\s\p{L}\p{N}]+")
+
+
+def number_tokens(tokenizer):
+    return [token for token in tokenizer.tokenize(NUMBERS[0]) if regex.search(r"\d", token)]
+
+
+def trained_out(corpus, **options):
+    trainer = wb.TextTrainer(corpus, **options)
+    while trainer.step():
+        pass
+    return trainer.tokenizer()
+
+
+@pytest.mark.filterwarnings("ignore:.*pattern")
+@pytest.mark.parametrize("split", ["gpt2", "gpt2-digits", "qwen", "tekken", "o200k", "cl100k", FROM_THE_RIGHT])
+def test_the_rule_for_digits_holds_in_both_phases(split, tmp_path):
+    wide = trained_out(NUMBERS, split=split, superwords_from=260)
+    assert "it cost" in wide.tokenize(NUMBERS[0])[0]
+    assert number_tokens(wide) == number_tokens(trained_out(NUMBERS, split=split))
+    wide.truncate(2).save_pretrained(tmp_path)
+    assert wb.resume(tmp_path, NUMBERS).train(wide.vocab_size).merges == wide.merges
+
+
+@pytest.mark.filterwarnings("ignore:this vocabulary lacks")
+@pytest.mark.parametrize("name", ["SmolLM2-135M-Instruct", "mistral-v1"])
+def test_a_model_with_single_digits_keeps_them_under_superwords(name, model_files):
+    base = wb.load_tokenizer(model_files(name))
+    wide = trained_out(NUMBERS, base=base, superwords_from=base.vocab_size)
+    assert wide.vocab_size > base.vocab_size
+    assert number_tokens(wide) == number_tokens(base) == [*"10020241234567"]
+
+
+def test_a_rule_for_digits_that_superwords_cannot_follow_is_refused():
+    with pytest.raises(ValueError, match="digits.*split="):
+        wb.TextTrainer(NUMBERS, split=regex.compile(r"\p{N}{1,7}|\P{N}+"), superwords_from=260)
+
+
+@pytest.mark.parametrize("sample", ["prose", "code"])
+def test_dropout_costs_superwords_about_what_it_costs_words(sample, tmp_path):
+    training, held_out = wb.TextCorpus([wb.load_sample(sample).preview(300_000)]).hold_out(0.1)
+    plain = wb.TextTrainer(training).train(2500).tokenizer()
+    wide = wb.TextTrainer(training, superwords_from=2000).train(2500).tokenizer()
+    exported = wb.load_tokenizer(wide.export(tmp_path, "huggingface"))
+    expected, *growths = (
+        wb.analysis.dropout_costs(each, held_out, 0.1)["growth"][1] for each in (plain, wide, exported)
+    )
+    assert expected > 0.08 and growths == pytest.approx([expected] * 2, rel=0.25)
+    text = held_out.preview(5000)
+    assert wide.encode(text, dropout=1e-12) == wide.encode(text)
+    assert wide.encode(text, dropout=1) == list(text.encode())
+    assert wide.decode(wide.encode(text, dropout=0.3)) == text

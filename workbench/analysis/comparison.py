@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.analysis.domains import Corpus, has_documents
+from workbench.analysis.groups import by_group, gini, parallel_groups
 from workbench.analysis.metrics import summary
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import scheme_named
@@ -81,6 +82,8 @@ def _train(corpus: Corpus, vocab_size: int, settings: Mapping[str, Any]) -> Toke
 def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame:
     """The `summary` of each named tokenizer on the same corpus, a row each.
 
+    If the corpus has parallel groups, `worst_served`, `dearest_over_cheapest` and `gini` say how evenly they pay.
+
     >>> trainer = wb.TextTrainer(["low lower lowest"]).train(258)
     >>> tokenizers = {"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}
     >>> wb.analysis.compare(tokenizers, ["low"])[["name", "vocab_size", "n_tokens"]]
@@ -90,8 +93,17 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     """
     rows = []
     for name, tokenizer in tokenizers.items():
-        rows.append({"name": name, "scheme": tokenizer.scheme, **summary(tokenizer, corpus)})
+        metrics = summary(tokenizer, corpus)
+        rows.append({"name": name, "scheme": tokenizer.scheme, **metrics, **_evenness(tokenizer, corpus)})
     return pd.DataFrame(rows)
+
+
+def _evenness(tokenizer: Tokenizer, corpus: Corpus) -> dict[str, object]:
+    if not has_documents(corpus) or not parallel_groups(corpus):
+        return {}
+    groups = by_group(tokenizer, corpus)
+    worst = groups.iloc[0]
+    return {"worst_served": worst["group"], "dearest_over_cheapest": worst["parity"], "gini": gini(groups["parity"])}
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:

@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 _FLAT_GAIN = 0.05  # gains have flattened when doubling the merges saves less than this share of the tokens
 _LEAST_MEASURED_TOKENS = 2000
 _LEAST_MEASURED_EPISODES = 3
+_PRICES = {  # the columns of `compare` that a short encoding may be bought with
+    "vocab_size": "a vocabulary of {:,}",
+    "dearest_over_cheapest": "its dearest language at {:.2f} times its cheapest",
+    "worst_error": "a worst error of {:.3g}",
+    "unknown": "{:.2%} of its tokens for characters that it loses",
+}
 
 
 class Caution(str):
@@ -54,7 +60,7 @@ def findings(
     sentences = []
     subject = "the tokenizer"
     if comparison is not None and len(comparison) > 1:
-        sentences.append(_ranking(comparison))
+        sentences += _trades(comparison)
         subject = "the chosen tokenizer"
     rate = _rate_name(metrics)
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_figure(metrics[rate], rate)}.")
@@ -179,17 +185,34 @@ def _flattening(curve: pd.DataFrame) -> str:
 
 
 def _worst_served(groups: pd.DataFrame) -> str:
-    worst = groups.iloc[0]
-    best = groups.iloc[-1]
-    rate = _rate_name(groups)
-    opening = f"The worst-served group is “{worst['group']}”"
     if "parity" in groups:
+        return _on_parity(groups)
+    rate = _rate_name(groups)
+    if rate == "bytes_per_token":
         return (
-            f"{opening}: it needs {worst['parity'] / best['parity']:.2f} times the tokens of “{best['group']}” for "
-            f"as many lines, which are taken to be parallel. "
-            f"The Gini index over the {len(groups)} groups is {gini(groups['parity']):.3f}."
+            f"The {len(groups):,} groups are not ranked, since they are not translations of each other, line for line: "
+            "bytes per token depend on the script and the subject as much as on the tokenizer."
         )
-    return f"{opening}, at {_figure(worst[rate], rate)}; “{best['group']}” has {best[rate]:,.2f}."
+    dearest = groups.iloc[0]
+    cheapest = groups.iloc[-1]
+    return (
+        f"The group that takes most is “{dearest['group']}”, at {_figure(dearest[rate], rate)}; "
+        f"“{cheapest['group']}” has {cheapest[rate]:,.2f}."
+    )
+
+
+def _on_parity(groups: pd.DataFrame) -> str:
+    ranked = groups.dropna(subset="parity")
+    worst = ranked.iloc[0]
+    best = ranked.iloc[-1]
+    sentence = (
+        f"The worst-served group is “{worst['group']}”: it needs {worst['parity'] / best['parity']:.2f} times the "
+        f"tokens of “{best['group']}” for the same lines. "
+        f"The Gini index over the {len(ranked)} parallel groups is {gini(ranked['parity']):.3f}."
+    )
+    if len(ranked) < len(groups):
+        sentence += f" The other {len(groups) - len(ranked):,} say something else, and are not ranked."
+    return sentence
 
 
 def _waste(found: Waste, vocab_size: float) -> str:
@@ -228,17 +251,19 @@ def _not_tried(rates: pd.DataFrame) -> str:
     return f" Not tried: {', '.join(left_out)}." if left_out else ""
 
 
-def _ranking(comparison: pd.DataFrame) -> str:
+def _trades(comparison: pd.DataFrame) -> list[str]:
+    """The shortest encoding with what it pays for that, and then what each of the others gives and gets."""
     ranked = comparison.sort_values("n_tokens", kind="stable")
-    best = ranked.iloc[0]
-    worst = ranked.iloc[-1]
-    saving = 1 - best["n_tokens"] / worst["n_tokens"]
-    sentence = (
-        f"Of {len(ranked)} tokenizers, “{best['name']}” gives the shortest encoding, "
-        f"{saving:.1%} shorter than the longest, that of “{worst['name']}”."
-    )
-    if "rms_error" in ranked and ranked["rms_error"].nunique() > 1:
-        sentence += " Their errors differ, so weigh those too."
-    if "unknown" in ranked and ranked["unknown"].max() > 0:
-        sentence += " A tokenizer that loses the characters it does not know is flattered by that."
-    return sentence
+    shortest, *others = (row for _, row in ranked.iterrows())
+    prices = [column for column in _PRICES if column in ranked and ranked[column].nunique() > 1]
+
+    def paid(row: pd.Series) -> str:
+        parts = [_PRICES[column].format(row[column]) for column in prices if pd.notna(row[column])]
+        return f", with {' and '.join(parts)}" if parts else ""
+
+    opening = f"Of {len(ranked)} tokenizers, “{shortest['name']}” gives the shortest encoding{paid(shortest)}."
+    sentences = [opening]
+    for row in others:
+        growth = row["n_tokens"] / shortest["n_tokens"] - 1
+        sentences.append(f"“{row['name']}” needs {growth:.1%} more tokens{paid(row)}.")
+    return sentences

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.analysis.domains import has_documents
-from workbench.analysis.groups import Grouped, group_parts, look_parallel
+from workbench.analysis.groups import Grouped, group_parts, parallel_groups
 from workbench.analysis.metrics import compression
 from workbench.analysis.usage import before_superwords, remembered
 from workbench.core.tokenizer import Tokenizer
@@ -45,9 +45,9 @@ def _curves(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
             curves.append(curve)
             advance(1)
     table = pd.concat(curves, ignore_index=True)
-    line_counts = [part.contents.words_and_lines()[1] if has_documents(part) else 0 for part in parts.values()]
-    if look_parallel(line_counts):
-        table["parity"] = table["n_tokens"] / table.groupby("n_merges")["n_tokens"].transform("min")
+    if parallel := parallel_groups(corpus):
+        comparable = table[table["group"].isin(parallel)]
+        table["parity"] = comparable["n_tokens"] / comparable.groupby("n_merges")["n_tokens"].transform("min")
     return table
 
 

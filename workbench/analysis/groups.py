@@ -19,8 +19,6 @@ from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.text.corpus.documents import TextCorpus
 
-_LINE_TOLERANCE = 0.02
-_MIN_PARALLEL_LINES = 10
 _BATCH_CHARS = 1 << 25
 _MAX_GROUPS_REMEMBERED = 256  # whose counted pieces stay with the corpus
 
@@ -33,7 +31,6 @@ class _Group(NamedTuple):
     usage: Usage  # without its counts, which would take a vocabulary's worth of memory for each group
     n_foreign: Counter[str]  # tokens, by metric
     n_words: int = 0
-    n_lines: int = 0
 
     def joined(self, other: "_Group") -> "_Group":
         usage = self.usage._replace(
@@ -41,16 +38,17 @@ class _Group(NamedTuple):
         )
         n_foreign = self.n_foreign.copy()
         n_foreign.update(other.n_foreign)
-        return _Group(self.name, usage, n_foreign, self.n_words + other.n_words, self.n_lines + other.n_lines)
+        return _Group(self.name, usage, n_foreign, self.n_words + other.n_words)
 
 
 def gini(costs: ArrayLike) -> float:
-    """The Gini index: 0 when all costs are equal, and near 1 when one bears them all.
+    """The Gini index: 0 when all costs are equal, and near 1 when one bears them all. NaN is left out.
 
     >>> wb.analysis.gini([2, 2, 2, 2]), wb.analysis.gini([0, 0, 0, 1])
     (0.0, 0.75)
     """
     ranked = np.sort(np.asarray(costs, float))
+    ranked = ranked[~np.isnan(ranked)]
     if not ranked.any():
         return 0.0
     n = len(ranked)
@@ -61,11 +59,14 @@ def gini(costs: ArrayLike) -> float:
 def by_group(
     tokenizer: Tokenizer, corpus: Grouped, *, reference: str | None = None, n_merges: int | None = None
 ) -> pd.DataFrame:
-    """A row per group of the corpus, the worst served first. The groups of a shared vocabulary are its robots.
+    """A row per group of the corpus. Measure on held-out text, since a vocabulary memorises a small group.
 
-    `parity` is a group's tokens over those of the `reference` group, which defaults to the cheapest. It means
-    something only on parallel text, so it is given if you name a reference, or if all groups have the same
-    number of lines (at least ten, within 2%). `gini(table["parity"])` sums up the inequality.
+    Groups of text are ranked only where they say the same thing. Those come first, the worst served at the top, and
+    have a `parity`: their tokens over those of the cheapest. They are the groups with equally many lines or documents,
+    at least ten, that are long and short in the same places. Naming a `reference` says that all groups are parallel,
+    and makes it the baseline. `gini(table["parity"])` sums up the inequality.
+
+    Groups of actions are in order of tokens per step, the most first. Those of a shared vocabulary are its robots.
 
     >>> corpus = wb.TextCorpus({"en": ["yes"], "el": ["ναι"]})
     >>> wb.analysis.by_group(wb.ByteTokenizer(), corpus, reference="en")[["group", "n_tokens", "parity"]]
@@ -74,20 +75,20 @@ def by_group(
     1    en         3     1.0
     """
     tokenizer = tokenizer.truncate(tokenizer.vocabulary.step_number(n_merges))
-    rows = []
-    line_counts = []
-    for group in _measure_groups(tokenizer, corpus):
-        if group.usage.n_tokens:
-            rows.append(_row(group, corpus))
-            line_counts.append(group.n_lines)
+    rows = [_row(group, corpus) for group in _measure_groups(tokenizer, corpus) if group.usage.n_tokens]
     if not rows:
         raise ValueError("the corpus is empty: there is nothing to measure")
     table = pd.DataFrame(rows)
-    if reference is not None or look_parallel(line_counts):
-        table["parity"] = table["n_tokens"] / _baseline(table, reference)
-    worst_by = next(name for name in ("parity", "bytes_per_token", "tokens_per_step") if name in table)
-    is_lower_worse = worst_by == "bytes_per_token"
-    return table.sort_values(worst_by, ascending=is_lower_worse, kind="stable", ignore_index=True)
+    parallel = table["group"].tolist() if reference is not None else parallel_groups(corpus)
+    if parallel:
+        comparable = table[table["group"].isin(parallel)]
+        table["parity"] = comparable["n_tokens"] / _baseline(comparable, reference)
+    rank_by = [name for name in ("parity", "tokens_per_step") if name in table][:1]
+    return table.sort_values(rank_by, ascending=False, kind="stable", ignore_index=True)
+
+
+def parallel_groups(corpus: object) -> list[str]:
+    return corpus.contents.parallel_groups if has_documents(corpus) else []
 
 
 def group_parts(tokenizer: Tokenizer, corpus: Grouped) -> Mapping[str, Grouped]:
@@ -114,7 +115,7 @@ def _one_by_one(tokenizer: Tokenizer, corpus: Grouped) -> Iterator[_Group]:
             n_foreign = Counter({metric: round(share * usage.n_tokens) for metric, share in shares.items()})
             usage = usage._replace(counts=np.zeros(0, np.int64))
             if has_documents(part):
-                yield _Group(name, usage, n_foreign, *part.contents.words_and_lines())
+                yield _Group(name, usage, n_foreign, part.contents.n_words)
                 if len(parts) > _MAX_GROUPS_REMEMBERED:
                     part.contents.counted.clear()
             else:
@@ -143,11 +144,6 @@ def _row(group: _Group, corpus: Grouped) -> dict[str, object]:
         row["fertility"] = usage.n_tokens / group.n_words if group.n_words else np.nan
     row |= {metric: n_tokens / usage.n_tokens for metric, n_tokens in group.n_foreign.items()}
     return row
-
-
-def look_parallel(line_counts: list[int]) -> bool:
-    least_allowed = max(_MIN_PARALLEL_LINES, (1 - _LINE_TOLERANCE) * max(line_counts))
-    return len(line_counts) > 1 and min(line_counts) >= least_allowed
 
 
 def _baseline(table: pd.DataFrame, reference: str | None) -> int:

@@ -176,7 +176,7 @@ def summary(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None
     metrics: dict[str, float] = {"vocab_size": vocab_size, "n_tokens": usage.n_tokens}
     metrics |= rates(usage, usage.n_tokens, corpus)
     if has_documents(corpus):
-        n_words, _ = corpus.contents.words_and_lines()
+        n_words = corpus.contents.n_words
         if n_words:
             metrics["fertility"] = usage.n_tokens / n_words
     metrics |= tokenizer.encoder.foreign_shares(usage)

@@ -19,7 +19,7 @@ from workbench.options import OPENING
 @click.option(
     "--special/--no-special",
     default=None,
-    help="Whether special tokens in the text are read as such.  [default: unless there is a separator]",
+    help="Whether special tokens in the text are read as such.  [default: all but the separator]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Encode shards on this Dask cluster.")
 def encode(

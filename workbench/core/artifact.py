@@ -15,7 +15,7 @@ from workbench.files.saving import write_files
 from workbench.support.checks import ConfigError, as_plain, whole_number
 from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The newest that we read. A tokenizer is written in the oldest that holds it: 1, unless its details say otherwise."""
 
 MERGES_FILE = "bpe.json"

@@ -104,6 +104,13 @@ class History(Generic[Made]):
     def is_banned(self, pair: Pair) -> bool:
         return any(ban[1:] == pair for ban in self.bans)
 
+    def rank_of(self, pair: Pair) -> int | None:
+        """The rank of the rule that merges a pair, among those of any base and then the run's own."""
+        rules = np.concatenate([self.task.base_rules, self.rules])
+        left, right, offset = pair
+        ranks = np.flatnonzero((rules["left"] == left) & (rules["right"] == right) & (rules["offset"] == offset))
+        return int(ranks[0]) if len(ranks) else None
+
     def best(self, n: int, n_merges: int) -> Array:
         with self._engine_at(n_merges) as engine:
             return engine.best(n)

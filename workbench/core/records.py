@@ -93,11 +93,11 @@ class Scheme:
 class SchemeCode(Protocol):
     """The module that a scheme's row names. One module may serve several rows."""
 
-    def make_trainer(self, scheme: str, corpus: Any, planned_vocab_size: int, **settings: Any) -> "Trainer[Any]":
+    def make_trainer(self, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> "Trainer[Any]":
         """`settings` are among the row's options."""
 
     def restore(self, saved: "SavedForm") -> "Tokenizer":
         """The inverse of saving. It trusts nothing in the files."""
 
-    def resume(self, tokenizer: Any, run: "Run", corpus: Any) -> "Trainer[Any]":
-        """A trainer where the tokenizer's run stopped."""
+    def resume(self, tokenizer: Any, run: "Run", corpus: Any, **unsaved: Any) -> "Trainer[Any]":
+        """A trainer where the tokenizer's run stopped. `unsaved` are its settings that hold text, given again."""

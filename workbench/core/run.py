@@ -55,7 +55,7 @@ class Run:
     n_base_merges: int | None = None  # the rules of the tokenizer that it extends; None if it began from atoms
     groups: tuple[str, ...] = ()  # of a balanced run
     served: tuple[int, ...] = ()  # by step of a balanced run, the number of its group, or -1 if it was forced
-    kept: Mapping[str, Any] = field(default_factory=dict)  # plain data that its scheme needs beside the corpus
+    kept: Mapping[str, Any] = field(default_factory=dict)  # what its scheme needs beside the corpus
 
     @property
     def n_merges(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
-from workbench.core.merges import RULE
+from workbench.core.merges import RULE, as_rules
 from workbench.core.run import Phase, Run, Settings, single_phase
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
@@ -82,6 +82,11 @@ class Task(ABC, Generic[Made]):
     def kept(self) -> Mapping[str, Any]:
         """As in `Run`."""
         return {}
+
+    @property
+    def base_rules(self) -> Array:
+        """The rules of the tokenizer that it extends."""
+        return as_rules()
 
     def last_id(self, n_merges: int) -> int:
         """The highest id that can be part of a pair after that many steps."""

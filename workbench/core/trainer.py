@@ -129,6 +129,8 @@ class Trainer(Generic[Made]):
     def ban(self, left: int, right: int, offset: int = 0) -> None:
         """Pass over this pair of ids from now on. Rewinding to this step lifts the ban.
 
+        A pair that is merged already is refused, since its token would stay.
+
         >>> trainer = wb.TextTrainer(["ababab"])
         >>> trainer.ban(ord("a"), ord("b"))
         >>> trainer.step().left == ord("b")
@@ -136,6 +138,7 @@ class Trainer(Generic[Made]):
         """
         with self.run_history.lock:
             pair = self._checked_pair(left, right, offset)
+            self._refuse_merged(pair)
             if not self.run_history.is_banned(pair):
                 self.run_history.ban(pair)
 
@@ -183,6 +186,15 @@ class Trainer(Generic[Made]):
         left = whole_number("left", left, 0, last_id)
         right = whole_number("right", right, 0, last_id)
         return task.as_pair(left, right, offset)
+
+    def _refuse_merged(self, pair: Pair) -> None:
+        rank = self.run_history.rank_of(pair)
+        if rank is None:
+            return
+        n_merges = rank - (self.run_history.task.n_base_merges or 0)
+        if n_merges < 0:
+            raise ValueError(f"the pair {pair[:2]} is a merge of base=, whose tokens all stay; prune drops tokens")
+        raise ValueError(f"the pair {pair[:2]} is merged already; call rewind({n_merges}), and ban it there")
 
     def _advance(self, n_steps: int) -> Array:
         taken = self.run_history.advance(n_steps)

@@ -108,7 +108,7 @@ def by_group(
     reference: str | None = None,
     n_merges: int | None = None,
 ) -> go.Figure:
-    """The groups of a corpus, the worst served first: by parity on parallel text, and else by compression.
+    """The parity of a corpus's parallel groups, the worst served first. If it has none, each group's compression.
 
     In place of the tokenizer and corpus it takes the table of `analysis.by_group`.
 
@@ -125,11 +125,11 @@ def by_group(
         table = analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges)
     column = next(name for name in _GROUP_MEASURES if name in table)
     title = "Parity (tokens, relative to the group at 1.00)" if column == "parity" else title_of(column)
-    if len(table) > _MAX_BARS:
-        title += f", for the {_MAX_BARS} worst served of {len(table):,}"
-    worst = table.head(_MAX_BARS)
-    names = [literal(shortened(name, 40)) for name in worst["group"]]
-    return _ranked_bars(names, worst[column].tolist(), title, ".2f")
+    shown = table.dropna(subset=column).head(_MAX_BARS)
+    if len(shown) < len(table):
+        title += f", for the first {len(shown)} of {len(table):,} groups"
+    names = [literal(shortened(name, 40)) for name in shown["group"]]
+    return _ranked_bars(names, shown[column].tolist(), title, ".2f")
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:

@@ -119,8 +119,8 @@ def _marks(tokenizer: Tokenizer, n_merges: int | None, *, is_rising: bool = Fals
 def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int | None = None) -> go.Figure:
     """Each group's cost against vocabulary size, the costliest first. `n_merges` marks a step.
 
-    On parallel text the cost is in tokens, and else in tokens per byte or per step. The axis is logarithmic, so
-    equal gaps are equal ratios.
+    Parallel groups are drawn alone, and their cost is in tokens. Any other cost is in tokens per byte or per step.
+    The axis is logarithmic, so equal gaps are equal ratios.
 
     >>> corpus = wb.TextCorpus({"en": ["yes"] * 10, "el": ["ναι"] * 10})
     >>> tokenizer = wb.TextTrainer(corpus, balance=corpus).train(259).tokenizer()
@@ -129,6 +129,7 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
     """
     table = analysis.compression_by_group(tokenizer, corpus)
     if "parity" in table:
+        table = table.dropna(subset="parity").copy()
         title, table["cost"] = "Tokens for the same text", table["n_tokens"]
     elif "bytes_per_token" in table:
         title, table["cost"] = "Tokens per byte", 1 / table["bytes_per_token"]

@@ -7,7 +7,6 @@ import workbench
 from workbench.analysis.domains import Corpus, domain_of, has_episodes
 from workbench.analysis.holding_out import held_out_share
 from workbench.runs import robots
-from workbench.support.warnings import warn
 
 _DEFAULT_SAMPLES = {"text": "prose", "actions": "actions"}
 
@@ -24,7 +23,7 @@ def load_one(domain: str, given: Mapping[str, Any], reading: Mapping[str, Any]) 
     if domain_of(sample) != domain:
         raise ValueError(f"the sample {name} holds {domain_of(sample)}, but the scheme is for {domain}")
     if reading:
-        warn(f"a sample is not read from your files, so these have no effect on it: {', '.join(reading)}")
+        raise ValueError(f"a sample is not read from your files; leave out {', '.join(reading)}, or give a corpus")
     return sample
 
 

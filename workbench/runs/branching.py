@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from workbench.core.run import Ban, Run
 from workbench.core.task import Pair
 from workbench.core.tokenizer import Tokenizer
@@ -53,10 +51,8 @@ def _refuse_settled(trainer: Trainer[Tokenizer], pair: Pair) -> None:
     left, right, offset = history.task.as_pair(*pair)
     if history.is_banned((left, right, offset)):
         raise ValueError("That pair is banned already. Lift its ban to merge it.")
-    rules = trainer.tokenizer().vocabulary.rules if history.task.n_base_merges else history.rules
-    ranks = np.flatnonzero((rules["left"] == left) & (rules["right"] == right) & (rules["offset"] == offset))
-    if len(ranks):
-        rank = int(ranks[0])
+    rank = history.rank_of((left, right, offset))
+    if rank is not None:
         is_own = rank >= (history.task.n_base_merges or 0)
         remedy = f"To steer it, go back to merge {rank:,}." if is_own else "That is in the tokenizer that is extended."
         raise ValueError(f"That pair was merged already, as merge {rank + 1:,}. {remedy}")
@@ -77,7 +73,7 @@ def _branch(trainer: Trainer[Tokenizer], n_merges: int, lifted: Ban | None, *, i
             made_there = [ban for ban in trainer.bans if ban.n_merges == n_merges and ban != lifted]
             trainer.rewind(n_merges)
             for ban in made_there:
-                trainer.ban(ban.left, ban.right, ban.offset)
+                history.ban((ban.left, ban.right, ban.offset))
             yield
             is_settled = not is_trial
         finally:

@@ -35,6 +35,13 @@ class Definition:
                 raise ConfigError(f"the added token {text!r:.60} is normalized to nothing, which is not supported")
         return self
 
+    def with_pipeline(self, pipeline: Pipeline) -> "Definition":
+        """The same vocabulary under another pipeline. It is not compiled again."""
+        changed = replace(self, pipeline=pipeline)
+        if "piece_encoder" in vars(self):
+            vars(changed)["piece_encoder"] = self.piece_encoder
+        return changed
+
     def with_added(self, tokens: Iterable[AddedToken], stated_ids: Mapping[str, int] | None = None) -> "Definition":
         """With these added tokens, which replace any of the same text.
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -22,6 +23,7 @@ from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.corpus.folders import offsets_path
 from workbench.text.corpus.sources import Stream
+from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 from workbench.text.pipeline.streaming import Portion, cut_within, portions
 
@@ -42,7 +44,7 @@ def write(
     corpus: TextCorpus | Iterable[str],
     path: Path,
     separator: int | None,
-    special: bool,
+    special: bool | None,
     executor: Executor | None,
 ) -> Path:
     if min(tokenizer.vocabulary.added_ids, default=0) < 0:
@@ -118,12 +120,24 @@ def _portions(pipeline: Pipeline, contents: Contents) -> Iterator[Portion]:
             yield portion._replace(is_last=False) if is_cut_short else portion
 
 
-def _encoded(tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool) -> Iterator[Encoded]:
+def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
+    """An encoder that never reads the added token with this id from text."""
+    ids = encoder.vocabulary.added
+    added = tuple(token._replace(matched=False) if ids[token.text] == id else token for token in encoder.pipeline.added)
+    if added == encoder.pipeline.added:
+        return encoder
+    return type(encoder)(encoder.definition.with_pipeline(replace(encoder.pipeline, added=added)))
+
+
+def _encoded(
+    tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
+) -> Iterator[Encoded]:
+    encoder = tokenizer.encoder if special is not None else _blind_to(separator, tokenizer.encoder)
     local = threading.local()
 
     def encode(batch: list[Portion]) -> tuple[Encoded, int]:
         if not hasattr(local, "encode"):
-            local.encode = tokenizer.encoder.block_encoder(special, contents.size)
+            local.encode = encoder.block_encoder(special is not False, contents.size)
         rows = local.encode([portion.text for portion in batch])
         ids = np.concatenate(rows).astype(_id_type(tokenizer))
         ends = ends_of(map(len, rows))[[portion.is_last for portion in batch]]
@@ -132,14 +146,16 @@ def _encoded(tokenizer: "TextTokenizer", contents: Contents, separator: int | No
             ends += np.arange(1, len(ends) + 1)
         return (ids, ends), sum(portion.n_bytes for portion in batch)
 
-    batches = batched(_portions(tokenizer.encoder.pipeline, contents), attrgetter("n_bytes"), BLOCK_BYTES)
+    batches = batched(_portions(encoder.pipeline, contents), attrgetter("n_bytes"), BLOCK_BYTES)
     with progress("Encoding", contents.size, "B") as advance:
         for encoded, n_bytes in map_on_cores(encode, batches):
             yield encoded
             advance(n_bytes)
 
 
-def _encoded_shard(tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool) -> Encoded:
+def _encoded_shard(
+    tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
+) -> Encoded:
     all_ids = [np.zeros(0, _id_type(tokenizer))]
     all_ends = [np.zeros(0, np.int64)]
     n_ids = 0

@@ -132,8 +132,8 @@ class TextTokenizer(Tokenizer):
     ) -> Path:
         """Write a corpus's ids as one flat little-endian file, uint16 if they fit and else uint32, and return its path.
 
-        `separator` is an id to put after each document. Special tokens that a document quotes then stay text, unless
-        `special=True`; without a separator they are read as tokens, unless `special=False`.
+        `separator` is an id to put after each document. Where a document quotes that token it stays text, and other
+        special tokens are read as such. `special=True` reads them all as tokens, and `special=False` none.
 
         Beside `train.bin`, `train.offsets.npy` has where each document starts, in ids, and then their total. With an
         `executor`, its workers each read and encode some files, or a part of a large one. An iterator is still
@@ -143,8 +143,6 @@ class TextTokenizer(Tokenizer):
         >>> np.fromfile(path, "<u2").tolist(), np.load("train.offsets.npy").tolist()
         ([104, 105, 258, 97, 258], [0, 3, 5])
         """
-        if special is None:
-            special = separator is None
         return token_files.write(self, corpus, Path(path), separator, special, executor)
 
     def token_bytes(self, id: int) -> bytes:

@@ -101,7 +101,7 @@ class Data:
 
     @property
     def whole(self) -> Corpus:
-        """What groups and examples are taken from."""
+        """What examples are taken from."""
         return self.judged if self.is_foreign else self.corpus
 
     @property

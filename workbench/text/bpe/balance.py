@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.run import Run
 from workbench.files.column_names import listed
 from workbench.support.arrays import joined
 from workbench.support.checks import whole_number
@@ -18,8 +19,11 @@ from workbench.text.pieces.counts import Counted, PieceCounts
 from workbench.text.pieces.mixing import groups_meant
 from workbench.text.pipeline.pipeline import Pipeline
 
-SavedParallel = Mapping[str, Mapping[str, int]] | None
-"""By training group, each piece of its parallel text and its count. None if that is the training text itself."""
+Parallel = Groups | str | None
+"""What one phase is judged by: the parallel text's counts by training group, or None for the training text itself.
+
+A saved run holds only the fingerprint of those counts, since they would give the text away.
+"""
 
 
 def is_ratios(balance: object) -> bool:
@@ -58,22 +62,43 @@ def check_parallel(corpus: TextCorpus) -> None:
         )
 
 
-def counted_parallel(corpus: TextCorpus, pipeline: Pipeline, training: Groups) -> SavedParallel:
+def counted_parallel(corpus: TextCorpus, pipelines: Sequence[Pipeline], training: Groups) -> list[Parallel]:
+    """One for each phase, under its pipeline."""
+    first = _counted(corpus, pipelines[0], training)
+    if fingerprint_of_groups(first) == fingerprint_of_groups(training):
+        return [None] * len(pipelines)
+    return [first, *(_counted(corpus, pipeline, training) for pipeline in pipelines[1:])]
+
+
+def _counted(corpus: TextCorpus, pipeline: Pipeline, training: Groups) -> Groups:
     counted = count_groups(corpus.contents, pipeline)
     groups = dict(zip(training, map(counted.__getitem__, matched(list(counted), list(training))), strict=True))
     if empty := [name for name, pieces in groups.items() if not len(pieces)]:
         raise ValueError(f"balance's groups are not parallel: {listed(empty)} has no text")
-    if fingerprint_of_groups(groups) == fingerprint_of_groups(training):
-        return None
-    return {name: {piece.decode(): count for piece, count in sorted(pieces)} for name, pieces in groups.items()}
+    return groups
 
 
-def restored_parallel(saved: Mapping[str, Any], groups: Sequence[str], pipeline: Pipeline) -> list[PieceCounts]:
-    """In the order of the groups."""
-    restored = []
-    for name in groups:
-        counts = [whole_number("a parallel piece's count", count, 1, MAX_COUNT) for count in saved[name].values()]
-        data, ends = joined([piece.encode() for piece in saved[name]])
-        n_bytes = sum(len(piece.encode()) * count for piece, count in saved[name].items())
-        restored.append(PieceCounts(Counted(data, ends, np.array(counts, np.int64), pipeline, 0), n_bytes))
-    return restored
+def without_text(parallel: Parallel) -> str | None:
+    return fingerprint_of_groups(parallel) if isinstance(parallel, Mapping) else parallel
+
+
+def lacks_parallel(run: Run) -> bool:
+    """Whether the run must be given its parallel text again before it can resume."""
+    return any(isinstance(parallel, str) for parallel in run.kept.get("parallel", ()))
+
+
+def restored_parallel(saved: Sequence[Any]) -> list[Parallel]:
+    """Format 2 holds each piece and its count, where later ones hold a fingerprint."""
+    if saved[0] is None:
+        return [None] * len(saved)
+    return [
+        {name: _restored(counts) for name, counts in each.items()} if isinstance(each, Mapping) else each
+        for each in saved
+    ]
+
+
+def _restored(saved: Mapping[str, Any]) -> PieceCounts:
+    counts = [whole_number("a parallel piece's count", count, 1, MAX_COUNT) for count in saved.values()]
+    data, ends = joined([piece.encode() for piece in saved])
+    n_bytes = sum(len(piece.encode()) * count for piece, count in saved.items())
+    return PieceCounts(Counted(data, ends, np.array(counts, np.int64), Pipeline.of(None), 0), n_bytes)

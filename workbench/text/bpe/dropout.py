@@ -13,9 +13,15 @@ from workbench.support.checks import whole_number
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
+from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.stage import applied
+from workbench.text.vocabulary.piece_encoder import PieceEncoder
+
+_WORDS = Splitter.of("gpt2")
 
 
 def encode_with_dropout(
@@ -29,9 +35,12 @@ def encode_with_dropout(
     piece_encoder = encoder.definition.piece_encoder
     rules = piece_encoder.rules
     turns = rules.made[:0] if rules.turns is None else rules.turns
+    spans_words = _spans_words(encoder.definition)
 
     def encode(batch: list[tuple[int, bytes]]) -> list[Array]:
         block = encoder.pipeline.pieces([text for _, text in batch], special=special)
+        if spans_words:
+            block = _cut_between_words(block, piece_encoder)
         ends = block.ends.copy()
         ids = piece_encoder.atoms(block.data, ends)
         scratch = scratch_for(int(np.diff(ends, prepend=0).max(initial=0)))
@@ -46,6 +55,22 @@ def encode_with_dropout(
             rows += done
             advance(len(done))
     return rows
+
+
+def _spans_words(definition: Definition) -> bool:
+    """Whether a piece may hold several words, as under the wide split of superwords or with no split at all."""
+    return not definition.vocabulary.alphabet.has_affixes and len(definition.pipeline.pieces([b"a b"]).ends) == 1
+
+
+def _cut_between_words(block: Block, piece_encoder: PieceEncoder) -> Block:
+    """The block, cut wherever a word and a token of its plain encoding end together. That changes no plain id.
+
+    A merge that is passed over is tried again after every other merge of its piece, so in a long piece nearly all
+    would happen in the end.
+    """
+    _, spans = piece_encoder.encode_with_spans(block.data, block.ends.copy())
+    word_ends = applied(_WORDS.steps, block).ends
+    return block.cut_at(np.intersect1d(word_ends, spans[:, 1]))
 
 
 def _piece_keys(block: Block, first_text: int) -> Array:

@@ -9,6 +9,7 @@ from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import ROLES, AddedToken, Asked
 from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.vocabulary.table import TextVocabulary
 
 
 def with_special_tokens(definition: Definition, asked: Asked) -> Definition:
@@ -16,12 +17,13 @@ def with_special_tokens(definition: Definition, asked: Asked) -> Definition:
     tokens = [known.get(text, AddedToken(text))._replace(special=True, matched=True) for text in asked.texts]
     if definition.pipeline.wraps_in_roles:  # or a new token's name could join the template
         definition = replace(definition, pipeline=definition.pipeline.stated())
-    changed = definition.with_added(tokens, _ids(definition, asked))
-    return replace(changed, pipeline=with_config(changed.pipeline, asked.roles))
+    changed = definition.with_added(tokens, ids_for(definition.vocabulary, asked))
+    vocabulary = replace(changed.vocabulary, trailing=definition.vocabulary.trailing)
+    return replace(changed, vocabulary=vocabulary, pipeline=with_config(changed.pipeline, asked.roles))
 
 
-def _ids(definition: Definition, asked: Asked) -> dict[str, int]:
-    vocabulary = definition.vocabulary
+def ids_for(vocabulary: TextVocabulary, asked: Asked) -> dict[str, int]:
+    """A token keeps the id that it has. A new one gets its stated id, or else the next after all others."""
     next_id = max([vocabulary.size - 1, *asked.ids.values()]) + 1
     ids = {}
     for text in asked.texts:

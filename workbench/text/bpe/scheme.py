@@ -1,19 +1,29 @@
 """What the rows `byte` and `char` of the table of schemes call."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from workbench.core.artifact import SavedForm
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.trainer import resumed
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, whole_number
-from workbench.text.bpe.material import Trainable, prepare
+from workbench.support.checks import ConfigError, one_of, whole_number
+from workbench.text.bpe.balance import (
+    Parallel,
+    counted_parallel,
+    is_ratios,
+    lacks_parallel,
+    restored_parallel,
+    without_text,
+)
+from workbench.text.bpe.later_tokens import LaterTokens
+from workbench.text.bpe.material import Material, Trainable, prepare
 from workbench.text.bpe.settings import checked_settings
-from workbench.text.bpe.superwords import two_phases
+from workbench.text.bpe.superwords import DIGIT_RULES, DIGITS_OF_THE_PAPER, pipelines_of, two_phases
 from workbench.text.bpe.task import BPETask
 from workbench.text.bpe.tokenizer import BPETokenizer, ByteTokenizer
 from workbench.text.bpe.trainer import TextTrainer
+from workbench.text.corpus.documents import as_corpus
 from workbench.text.definition import Definition
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.saved_form import laid_out_for, restore_pipeline, restore_vocabulary
@@ -21,7 +31,7 @@ from workbench.text.vocabulary.alphabets import BYTE_TOKENS, Alphabet
 from workbench.text.vocabulary.table import TextVocabulary
 
 
-def make_trainer(scheme: str, corpus: Trainable, planned_vocab_size: int, **settings: Any) -> TextTrainer:
+def make_trainer(scheme: str, corpus: Trainable, planned_vocab_size: int | None, **settings: Any) -> TextTrainer:
     return TextTrainer(corpus, unit=scheme, **settings)
 
 
@@ -42,10 +52,13 @@ def restore(saved: SavedForm) -> BPETokenizer:
     else:
         vocabulary = laid_out_for(vocabulary, run)
     definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
+    LaterTokens.of(definition, run)
     return BPETokenizer(definition.checked(), run)
 
 
 def _restore_run(saved: Any, rules: Array) -> Run | None:
+    if saved and "parallel" in saved.get("kept", {}):
+        saved = saved | {"kept": saved["kept"] | {"parallel": restored_parallel(saved["kept"]["parallel"])}}
     if saved is None or "superwords_from" not in saved["settings"]:
         return Run.from_json(saved, rules)
 
@@ -54,6 +67,7 @@ def _restore_run(saved: Any, rules: Array) -> Run | None:
         return two_phases(settings, n_word_merges, len(own_rules))
 
     Splitter.from_json(saved["kept"]["first_split"])
+    one_of("run.kept.digits", saved["kept"].get("digits", DIGITS_OF_THE_PAPER), DIGIT_RULES)
     return Run.from_json(saved, rules, phases_of)
 
 
@@ -66,11 +80,37 @@ def _restore_vocabulary(saved: SavedForm) -> TextVocabulary:
     return replace(vocabulary, ignore_merges=bool(details["ignore_merges"]), scores=scores).checked()
 
 
-def resume(tokenizer: BPETokenizer, run: Run, corpus: Trainable) -> TextTrainer:
+def resume(tokenizer: BPETokenizer, run: Run, corpus: Trainable, balance: object = None) -> TextTrainer:
+    later = LaterTokens.of(tokenizer.encoder.definition, run)
     start = tokenizer.truncate(run.first_rank).encoder.definition
+    start = later.taken_from(start) if later else start
     settings = checked_settings(**run.settings)
     material = prepare(corpus, start.pipeline, settings)
     if run.groups and material.groups.keys() == set(run.groups):  # their order breaks ties
         material = replace(material, groups={name: material.groups[name] for name in run.groups})
-    task = BPETask(start, run.n_base_merges is not None, settings, material, run.kept)
+    if material.fingerprint == run.fingerprint:  # a wrong corpus is the first thing to mend
+        run = _with_balance(run, balance, start, material)
+    task = BPETask(start, run.n_base_merges is not None, settings, material, run.kept, later)
     return resumed(TextTrainer, task, tokenizer.vocabulary.rules, run)
+
+
+def _with_balance(run: Run, balance: object, start: Definition, material: Material) -> Run:
+    """The run with the counts of its parallel text. Whatever is given must be what it had."""
+    if balance is None:
+        if lacks_parallel(run):
+            raise ValueError("this run was balanced on a parallel corpus, which is not saved; pass it as balance=")
+        return run
+    if is_ratios(balance) or "parallel" not in run.kept:
+        if balance != run.settings["balance"]:
+            raise ValueError(f"this run has balance={run.settings['balance']!r:.200}, and cannot take another")
+        return run
+    parallel = counted_parallel(as_corpus(balance), pipelines_of(start, run.kept), material.groups)
+    if list(map(without_text, parallel)) != list(map(without_text, run.kept["parallel"])):
+        raise ValueError("balance= is not the parallel corpus that the run was balanced on")
+    return replace(run, kept={**run.kept, "parallel": parallel})
+
+
+def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: list[Parallel] | None) -> TextTrainer:
+    """From a pickle, which holds the counts of a parallel text beside the tokenizer."""
+    run = cast(Run, tokenizer.run)
+    return resume(tokenizer, replace(run, kept={**run.kept, "parallel": parallel}) if parallel else run, corpus)

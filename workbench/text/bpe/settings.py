@@ -11,7 +11,7 @@ TIES = ("lowest-ids", "huggingface", "greatest-bytes")
 _MAX_TEMPERATURE = 10
 
 PARALLEL = "parallel"
-"""The `balance` of a run that keeps the counts of a parallel corpus."""
+"""The `balance` of a run that is judged by a parallel corpus."""
 
 
 def checked_settings(

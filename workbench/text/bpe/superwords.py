@@ -1,6 +1,7 @@
 """SuperBPE (Liu et al., 2025): a second phase, under a split so wide that tokens may span words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import regex
@@ -16,8 +17,22 @@ from workbench.text.definition import Definition
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
 
-_WIDE = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"
-_WIDE_WITH_MARK = r"\p{N}{1,3}|▁?[^\s▁\p{L}\p{N}]{2,}[\r\n/]*|▁+(?![^\s▁])"
+DIGITS_OF_THE_PAPER = r"\p{N}{1,3}"
+"""The rule for digits of a run that states no other."""
+
+_DIGIT_RUNS = (
+    DIGITS_OF_THE_PAPER,
+    r"\p{N}",
+    r"\p{N}{1,2}",
+    r"\p{N}{1,4}",
+    r"\p{N}+",
+    r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))",  # in threes from the right
+)
+DIGIT_RULES = (*_DIGIT_RUNS, *(f" ?{run}" for run in _DIGIT_RUNS))
+_NUMBERS = " ".join("a " + ("1234567890" * 4)[:n_digits] for n_digits in range(1, 41))
+
+_OTHERS = r" ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"
+_OTHERS_WITH_MARK = r"▁?[^\s▁\p{L}\p{N}]{2,}[\r\n/]*|▁+(?![^\s▁])"
 
 MEMORY_PER_BYTE = 6
 """What the second phase needs at most, in bytes for each byte of its text."""
@@ -25,18 +40,46 @@ MEMORY_PER_BYTE = 6
 _MAX_BYTES = 3 * MAX_TRAINING_ATOMS  # at three bytes a token
 
 
-def widened(definition: Definition) -> Pipeline:
-    """Its pipeline with the wide split, and with whatever writes spaces."""
+def digit_rule(definition: Definition) -> str:
+    """The rule under which the wide split cuts a number of any length as the tokenizer's own split does."""
+    pieces = definition.pipeline.pieces([_NUMBERS.encode()]).segments()
+    expected = _shapes(piece.decode() for piece in pieces)
+    for rule in DIGIT_RULES:
+        if _shapes(regex.findall(rule, _NUMBERS)) == expected:
+            return rule
+    raise ValueError(
+        "superwords cannot follow this split's rule for digits. Train without superwords_from, and then extend "
+        "the result with base= and a wide split= of your own"
+    )
+
+
+def _shapes(pieces: Iterable[str]) -> list[tuple[int, bool]]:
+    """For each run of digits in a piece: its length, and whether the space before it is in that piece too."""
+    runs = (run for piece in pieces for run in regex.findall(r"(\D?)(\d+)", piece))
+    return [(len(digits), bool(before)) for before, digits in runs]
+
+
+def widened(definition: Definition, digits: str) -> Pipeline:
+    """Its pipeline with the wide split, and with whatever writes spaces. `digits` is one of `DIGIT_RULES`."""
     alphabet = definition.vocabulary.alphabet
     if alphabet.has_affixes:
         raise ValueError("this base marks where words begin or end, so its tokens cannot span words")
-    pattern = _WIDE_WITH_MARK.replace("▁", regex.escape(alphabet.space_mark)) if alphabet.space_mark else _WIDE
+    pattern = f"{digits}|{_OTHERS}"
+    if alphabet.space_mark:
+        pattern = f"{digits}|{_OTHERS_WITH_MARK}".replace(" ", "▁").replace("▁", regex.escape(alphabet.space_mark))
     wide = definition.pipeline.split_by(Splitter.of(regex.compile(pattern)))
     if not (alphabet.is_byte_level or alphabet.byte_fallback):
         dropped = _kept_spaces(wide) - _kept_spaces(definition.pipeline)
         if any(space.encode() not in definition.vocabulary.ids for space in dropped):
             raise ValueError("this base drops white space and has no token for it, so its tokens cannot span words")
     return wide
+
+
+def pipelines_of(start: Definition, kept: Mapping[str, Any]) -> list[Pipeline]:
+    """That of each phase of a run that keeps these things."""
+    if "first_split" not in kept:
+        return [start.pipeline]
+    return [start.pipeline, widened(start, kept.get("digits", DIGITS_OF_THE_PAPER))]
 
 
 def _kept_spaces(pipeline: Pipeline) -> set[str]:
@@ -60,7 +103,7 @@ def check_fit(n_bytes: int, settings: Settings) -> None:
 def sample_of(text: TextCorpus, n_bytes: int, settings: Settings) -> TextCorpus:
     """Passages from all over a corpus of `n_bytes`, and from every group, up to about the budget."""
     budget = settings.get("superwords_sample", n_bytes)
-    return text if budget >= n_bytes else text.hold_out(budget / n_bytes)[1]
+    return text if budget >= n_bytes else text.hold_out(budget / n_bytes, only_new=False)[1]
 
 
 def two_phases(settings: Settings, n_word_merges: int, n_merges: int) -> tuple[Phase, Phase]:

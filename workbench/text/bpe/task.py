@@ -12,9 +12,10 @@ from workbench.core.task import Engine, Task
 from workbench.support.arrays import Array
 from workbench.support.warnings import warn
 from workbench.text.bpe import superwords
-from workbench.text.bpe.balance import matched, restored_parallel
+from workbench.text.bpe.balance import matched
 from workbench.text.bpe.engines import EngineMaker
-from workbench.text.bpe.material import Material, prepare
+from workbench.text.bpe.later_tokens import LaterTokens
+from workbench.text.bpe.material import Groups, Material, prepare
 from workbench.text.bpe.numbering import Numbering, Renumbered
 from workbench.text.bpe.settings import PARALLEL, is_mixed
 from workbench.text.bpe.tokenizer import BPETokenizer
@@ -60,12 +61,20 @@ def _warn_of_unknown(start: Definition, counted: Counted) -> None:
 
 class BPETask(Task[BPETokenizer]):
     def __init__(
-        self, start: Definition, extends: bool, settings: Settings, material: Material, kept: Mapping[str, Any]
+        self,
+        start: Definition,
+        extends: bool,
+        settings: Settings,
+        material: Material,
+        kept: Mapping[str, Any],
+        later: LaterTokens | None = None,
     ) -> None:
-        """`start` is the tokenizer before any step.
+        """`start` is the tokenizer before any step, and without the `later` special tokens.
 
-        `kept` has, for superwords, the "first_split"; and for a parallel corpus, its counts by phase as "parallel".
+        For superwords, `kept` has the "first_split" and any rule for "digits". For a parallel corpus, it has a
+        `Parallel` for each phase as "parallel".
         """
+        self._later = later
         self.start = start
         self._last_built = start.vocabulary
         self.settings = settings
@@ -74,12 +83,16 @@ class BPETask(Task[BPETokenizer]):
         self.min_count = settings["min_frequency"] or 1
         vocabulary = start.vocabulary
         self.n_base_merges = len(vocabulary.rules) if extends else None
-        stated_ids = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
-        self._numbering = Numbering([] if extends else stated_ids)
         self._first_id = vocabulary.size if extends else len(BYTE_TOKENS)  # as the engine numbers it
+        skips = [] if extends else [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
         self.initial_vocab_size = self._first_id + (0 if extends else len(vocabulary.added))
+        self._n_word_steps = max(settings.get("superwords_from", 0) - self.initial_vocab_size, 0)
+        if later:
+            skips += [id for id in later.fixed_ids.values() if id >= self._first_id]
+            self.initial_vocab_size += later.n_new_ids(self._first_id)
+        self._numbering = Numbering(skips)
         self._has_superwords = "superwords_from" in settings
-        self._wide = superwords.widened(start) if self._has_superwords else start.pipeline
+        self._wide = superwords.pipelines_of(start, kept)[-1]
         self.groups = tuple(material.groups) if "balance" in settings else ()
         self.step_type = STEP if self._has_superwords or self.groups else RULE
         ratios = settings.get("balance", PARALLEL)
@@ -91,12 +104,12 @@ class BPETask(Task[BPETokenizer]):
     def on(self, material: Material) -> "BPETask":
         """The same task on other data."""
         start = with_needed_bytes(self.start, material.pieces)
-        return BPETask(start, self.n_base_merges is not None, self.settings, material, self.kept)
+        return BPETask(start, self.n_base_merges is not None, self.settings, material, self.kept, self._later)
 
     def turning_at(self, vocab_size: int) -> "BPETask":
         """The same task with another `superwords_from`."""
         settings = {**self.settings, "superwords_from": vocab_size}
-        return BPETask(self.start, self.n_base_merges is not None, settings, self.material, self.kept)
+        return BPETask(self.start, self.n_base_merges is not None, settings, self.material, self.kept, self._later)
 
     @property
     def kept(self) -> Mapping[str, Any]:
@@ -112,6 +125,10 @@ class BPETask(Task[BPETokenizer]):
     def prepared(self) -> object:
         return self.material.text if self._has_superwords else self.material.groups or self.material.pieces
 
+    @property
+    def base_rules(self) -> Array:
+        return self.start.vocabulary.rules
+
     def last_id(self, n_merges: int) -> int:
         return int(self._numbering.outer(self._first_id + n_merges - 1))
 
@@ -122,7 +139,8 @@ class BPETask(Task[BPETokenizer]):
 
     def build(self, rules: Array, run: Run) -> BPETokenizer:
         pipeline = self._wide if run.phases[-1].n_merges else self.start.pipeline
-        return BPETokenizer(Definition(self.start.scheme, self._vocabulary_after(rules), pipeline), run)
+        definition = Definition(self.start.scheme, self._vocabulary_after(rules), pipeline)
+        return BPETokenizer(self._later.put_into(definition) if self._later else definition, run)
 
     def _vocabulary_after(self, rules: Array) -> TextVocabulary:
         """Grown from the last one if these steps go on from it, as they do while a run is watched."""
@@ -138,7 +156,7 @@ class BPETask(Task[BPETokenizer]):
     def new_engine(self) -> Engine:
         refuse_empty(self.material.pieces)
         if self._has_superwords:
-            n_planned = max(self.settings["superwords_from"] - self.initial_vocab_size, 0)
+            n_planned = self._n_word_steps
             engine: Engine = superwords.TwoPhases(self._word_engine, self._wide_engine, n_planned, self.min_count)
         else:
             engine = self._word_engine()
@@ -161,7 +179,7 @@ class BPETask(Task[BPETokenizer]):
         counted = self._mixed(self.material)
         maker = self._maker(self._inner_start, counted)
         if self.groups:
-            return self._balanced(maker, self.material.groups, phase=0)
+            return self._balanced(maker, self.material.groups, self._parallel(phase=0))
         return maker.plain([counted], len(counted.data), self._mix.unit)
 
     def _wide_engine(self, word_rules: Array) -> Engine:
@@ -175,14 +193,20 @@ class BPETask(Task[BPETokenizer]):
         material = prepare(text, self.start.pipeline, self.settings) if recounts_characters else self.material
         maker = self._maker(base, self._mixed(material))
         if self.groups:
-            return self._balanced(maker, count_groups(text.contents, self._wide), phase=1)
+            parallel = self._parallel(phase=1)
+            if not parallel and not self._ratios and text is not whole:  # a sample need not be parallel
+                parallel = count_groups(whole.contents, self._wide)
+            return self._balanced(maker, count_groups(text.contents, self._wide), parallel)
         parts = count_in_parts(text.contents, self._wide, self._mix.multipliers, n_bytes if text is whole else None)
         return maker.plain(parts, min(n_bytes, self.settings.get("superwords_sample", n_bytes)), self._mix.unit)
 
-    def _balanced(self, maker: EngineMaker, groups: Mapping[str, PieceCounts], phase: int) -> Engine:
-        saved = None if self._ratios else self.kept["parallel"][phase]
-        parallel = [] if saved is None else restored_parallel(saved, self.groups, maker.base.pipeline)
+    def _parallel(self, phase: int) -> Groups:
+        """It is empty if the groups are judged by their ratios, or by their training text."""
+        return {} if self._ratios else self.kept["parallel"][phase] or {}
+
+    def _balanced(self, maker: EngineMaker, groups: Groups, parallel: Groups) -> Engine:
         if lacking := [name for name in self.groups if name not in groups]:
             raise ValueError(f"the sample has nothing of the group {lacking[0]!r}; raise superwords_sample")
         training = [groups[name].counted for name in self.groups]
-        return maker.balanced(training, [pieces.counted for pieces in parallel], self._ratios)
+        judging = [parallel[name].counted for name in self.groups] if parallel else []
+        return maker.balanced(training, judging, self._ratios)

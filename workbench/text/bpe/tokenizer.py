@@ -11,10 +11,12 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.inherited import INHERITED
 from workbench.support.utf8 import utf8
-from workbench.text.bpe import editing
+from workbench.text.bpe import editing, later_tokens
+from workbench.text.bpe.balance import without_text
 from workbench.text.bpe.dropout import encode_with_dropout
 from workbench.text.bpe.embeddings import transferred
 from workbench.text.bpe.encoder import BPEEncoder
+from workbench.text.bpe.later_tokens import LaterTokens
 from workbench.text.definition import Definition
 from workbench.text.formats import BPE_FORMATS
 from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
@@ -107,10 +109,14 @@ class BPETokenizer(TextTokenizer):
     def with_special_tokens(self, special_tokens: SpecialTokens) -> "BPETokenizer":
         """A new tokenizer that has these special tokens too. They follow the last id, unless a map states theirs.
 
+        It keeps the run, which resumes to the same merges.
+
         >>> wb.ByteTokenizer().with_special_tokens(["<|tool|>"]).encode("a<|tool|>")
         [97, 260]
         """
-        return BPETokenizer(editing.with_special_tokens(self._definition, asked_for(special_tokens)))
+        asked = asked_for(special_tokens)
+        definition = editing.with_special_tokens(self._definition, asked)
+        return BPETokenizer(definition, self.run and later_tokens.noting(self.run, self._definition, asked))
 
     def with_config(
         self,
@@ -170,11 +176,13 @@ class BPETokenizer(TextTokenizer):
 
     def _truncated(self, n_merges: int, run: Run | None) -> Any:
         """Before the first superword, it has the split of the first phase again."""
-        definition = replace(self._definition, vocabulary=self.vocabulary.truncated(n_merges))
+        later = LaterTokens.of(self._definition, run)
+        definition = later.taken_from(self._definition) if later else self._definition
+        definition = replace(definition, vocabulary=definition.vocabulary.truncated(n_merges))
         if self.run and "first_split" in self.run.kept and not (run and run.phases[-1].n_merges):
             splitter = Splitter.from_json(self.run.kept["first_split"])
             definition = replace(definition, pipeline=replace(definition.pipeline, splitter=splitter))
-        return BPETokenizer(definition, run)
+        return BPETokenizer(later.put_into(definition) if later else definition, run)
 
     def _describe(self) -> SavedForm:
         merges, details = describe(self._definition)
@@ -187,6 +195,8 @@ class BPETokenizer(TextTokenizer):
         has_later_run = self.run is not None and bool(self.run.kept or self.run.groups)
         if later or has_later_run or self._definition.pipeline.format_version > 1:
             settings["format_version"] = 2
+        if later.get("template", ()) is None or (self.run and _needs_format_3(self.run)):
+            settings["format_version"] = 3
         return SavedForm(merges, settings | details | later)
 
     def _later_details(self) -> dict[str, Any]:
@@ -206,9 +216,15 @@ class BPETokenizer(TextTokenizer):
     def _describe_run(self, run: Run) -> dict[str, Any]:
         saved = run.to_json()
         saved["settings"]["extends"] = run.n_base_merges is not None
+        if "parallel" in run.kept:
+            saved["kept"]["parallel"] = list(map(without_text, run.kept["parallel"]))
         if len(run.phases) > 1:
             saved["n_word_merges"] = run.phases[0].n_merges
         return saved
+
+
+def _needs_format_3(run: Run) -> bool:
+    return any(run.kept.get("parallel", ())) or not run.kept.keys() <= {"first_split", "parallel"}
 
 
 class ByteTokenizer(BPETokenizer):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self, cast
 
+import workbench
 from workbench.core.run import Settings
 from workbench.core.trainer import Trainer
 from workbench.support.checks import one_of, whole_number
@@ -83,7 +84,7 @@ class TextTrainer(Trainer[BPETokenizer]):
         super().__init__(_new_task(start, base is not None, settings, corpus, parallel))
 
     def add_words(self, words: Mapping[str, int] | Iterable[tuple[str, int]]) -> None:
-        """Add pieces with their counts, before the first step. They are not split further.
+        """Add pieces with their counts, before the first step. Each must be one piece under the split.
 
         >>> trainer = wb.TextTrainer()
         >>> trainer.add_words({"low": 5, "lower": 2})
@@ -118,9 +119,11 @@ class TextTrainer(Trainer[BPETokenizer]):
         return self
 
     def __reduce__(self) -> tuple[object, ...]:
-        """It resumes from its counts, so the corpus, which the panel shows, travels beside them."""
-        function, arguments, _ = super().__reduce__()
-        return function, arguments, {"stop_reason": self.stop_reason, "text": self._task.material.text}
+        """It resumes from its counts and those of any parallel text. The corpus, which the panel shows, goes too."""
+        with self.run_history.lock:
+            task = self._task
+            arguments = ("text_trainer", self.tokenizer(), task.prepared, task.kept.get("parallel"))
+            return workbench.unpickle, arguments, {"stop_reason": self.stop_reason, "text": task.material.text}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.stop_reason = state["stop_reason"]
@@ -136,10 +139,11 @@ def _new_task(
 ) -> BPETask:
     """All that can be refused is refused here, as early as it can be told."""
     kept: dict[str, Any] = {}
-    pipelines = [start.pipeline]
     if "superwords_from" in settings:
         kept["first_split"] = start.pipeline.splitter.to_json()
-        pipelines.append(superwords.widened(start))
+        digits = superwords.digit_rule(start)
+        if digits != superwords.DIGITS_OF_THE_PAPER:
+            kept["digits"] = digits
         if isinstance(corpus, TextCorpus):
             superwords.check_fit(corpus.contents.size, settings)
     if parallel is not None:
@@ -148,7 +152,7 @@ def _new_task(
     if corpus is not None:
         refuse_empty(material.pieces)
     if parallel is not None:
-        kept["parallel"] = [counted_parallel(parallel, pipeline, material.groups) for pipeline in pipelines]
+        kept["parallel"] = counted_parallel(parallel, superwords.pipelines_of(start, kept), material.groups)
     task = BPETask(with_needed_bytes(start, material.pieces), extends, settings, material, kept)
     if "superwords_from" in settings:
         superwords.check_fit(material.pieces.n_bytes, settings)

@@ -35,6 +35,7 @@ class Columns:
     column: str | None
     group_column: str | None
     group: str
+    is_assumed: bool = False  # whether we chose `column`, and the caller did not
 
     def is_text_name(self, name: object) -> bool:
         wanted = (plain(self.column),) if self.column else USUAL_COLUMNS
@@ -49,7 +50,9 @@ class Columns:
     def among(self, names: Sequence[str]) -> "Columns":
         """With both columns named exactly as the table names them."""
         text_at, group_at = self.positions(names)
-        return replace(self, column=names[text_at], group_column=None if group_at is None else names[group_at])
+        group_column = None if group_at is None else names[group_at]
+        is_assumed = self.is_assumed or not self.column
+        return replace(self, column=names[text_at], group_column=group_column, is_assumed=is_assumed)
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +107,7 @@ def settled_by(columns: Columns, records: Records) -> Columns:
 
 
 def record_cells(columns: Columns, records: Records, unit: str, *, is_settled: bool = False) -> Iterator[Cell]:
-    """A record may also be a text, or null. Those that lack the text's key are passed over, with a warning."""
+    """A record may also be a text, or null. One that lacks the text's key is passed over if the caller named it."""
     if not is_settled:
         head, records = tee(records)
         columns = settled_by(columns, head)
@@ -120,6 +123,11 @@ def record_cells(columns: Columns, records: Records, unit: str, *, is_settled: b
             if columns.group_column:
                 group = _value(record, columns.group_column, None)
             if text is lacking:
+                if columns.is_assumed and record:
+                    raise ValueError(
+                        f"{columns.place}, {unit} {number} has {listed(list(record))}, but no {columns.column!r}. "
+                        f"Pass column={columns.column!r} to pass over such records, or give their text that key"
+                    )
                 n_lacking += 1
                 first_lacking = first_lacking or f"{unit} {number}, which has {listed(list(record)) or 'no keys'}"
                 continue
@@ -131,16 +139,19 @@ def record_cells(columns: Columns, records: Records, unit: str, *, is_settled: b
         warn(f"{columns.place}: passed over {n_lacking:,} without {columns.column!r}, first {first_lacking}")
 
 
-def warn_of_stray_groups(names: Collection[str]) -> None:
-    """Of those from a column. Under a temperature or a balance, a group of one row weighs nearly as much as any."""
+def refuse_stray_groups(names: Collection[str]) -> None:
+    """Under a temperature or a balance, a group of a few mislabelled rows would weigh nearly as much as any."""
+    as_they_are = "or train on corpus.groups to take them as they are"
     if str(None) in names:
-        warn("rows that name no group are in one called 'None'; fill in the group_by= column to place them")
+        raise ValueError(f"some rows name no group; fill in the group_by= column, {as_they_are}")
     spellings = defaultdict(list)
     for name in names:
         spellings[unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")].append(name)
     alike = [name for same in spellings.values() if len(same) > 1 for name in same]
     if alike:
-        warn(f"the groups {listed(alike)} are kept apart; spell them alike in the group_by= column to join them")
+        raise ValueError(
+            f"the groups {listed(alike)} are nearly alike; spell them alike in the group_by= column, {as_they_are}"
+        )
 
 
 def _value(record: Mapping[Any, Any], name: str, default: object) -> Any:

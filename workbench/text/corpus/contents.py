@@ -1,15 +1,17 @@
 """What a corpus holds, as the rest of the library reads it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from workbench.text.corpus.columns import warn_of_stray_groups
+from workbench.support.progress import progress
+from workbench.text.corpus import parallel
 from workbench.text.corpus.group_split import GroupSplit, split_groups
 from workbench.text.corpus.held_out import Selection, split_whole
 from workbench.text.corpus.parts import CutFinder, parts_of
+from workbench.text.corpus.repeats import Moves, Passage, find_moves
 from workbench.text.corpus.sources import File, Fragment, Source, Stream
 
 NumberedSource = tuple[int, Source]
@@ -18,10 +20,32 @@ NumberedSource = tuple[int, Source]
 _MIN_PART_BYTES = 1 << 16
 
 
+@dataclass(eq=False, repr=False)
+class Repeats:
+    """What a split does about text that would be on both sides. The first side that is read finds it for both."""
+
+    whole: "Contents"
+    split: Selection | GroupSplit
+    seed: int
+
+    @cached_property
+    def moves(self) -> Moves:
+        return find_moves(self._passages, self.split.share, self.seed, lambda: self.whole.parallel_groups)
+
+    def _passages(self) -> Iterator[Passage]:
+        with progress("Looking for repeated text", self.whole.size, "B") as advance:
+            for number, source in self.whole.sources:
+                passages = self.split.passages(self.whole.fragments_of(number, source), number)
+                for at, (group, text, is_held_out) in enumerate(passages):
+                    yield Passage(number, at, group, text, is_held_out)
+                advance(source.size)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Contents:
     """Sources, narrowed by each selection in turn, and then to one group if `group` names it.
 
+    `repeats` has, by a selection's place, what overrules its draw. A worker is sent the moves themselves.
     `former` are what the same calls gave in earlier releases, where that differs, for resuming their runs.
     What is cached stays with this object: neither a pickle nor `dataclasses.replace` takes it along.
     """
@@ -29,23 +53,28 @@ class Contents:
     sources: tuple[NumberedSource, ...]
     selections: tuple[Selection | GroupSplit, ...] = ()
     group: str | None = None
+    repeats: Mapping[int, Repeats | Moves] = field(default_factory=dict)
     former: tuple["Contents", ...] = ()
 
     def fragments(self) -> Iterator[Fragment]:
         """Read all the text, in order."""
         for number, source in self.sources:
-            yield from self._fragments_of(number, source)
+            yield from self.fragments_of(number, source)
 
     def by_source(self) -> Iterator[tuple[Iterator[Fragment], bool]]:
         """Each source's fragments, and whether its document goes on in the next part of its file."""
         for number, source in self.sources:
-            yield self._fragments_of(number, source), isinstance(source, File) and source.is_cut_short
+            yield self.fragments_of(number, source), isinstance(source, File) and source.is_cut_short
 
-    def _fragments_of(self, number: int, source: Source) -> Iterator[Fragment]:
+    def fragments_of(self, number: int, source: Source) -> Iterator[Fragment]:
         fragments = source.fragments()
-        for selection in self.selections:
-            fragments = selection.filter(fragments, number)
+        for place, selection in enumerate(self.selections):
+            fragments = selection.filter(fragments, number, self._moves(place).get(number, {}))
         return fragments if self.group is None else _of_group(self.group, fragments)
+
+    def _moves(self, place: int) -> Moves:
+        repeats = self.repeats.get(place, {})
+        return repeats.moves if isinstance(repeats, Repeats) else repeats
 
     @cached_property
     def size(self) -> int:
@@ -71,10 +100,23 @@ class Contents:
     def is_split_by_group(self) -> bool:
         return any(isinstance(selection, GroupSplit) for selection in self.selections)
 
+    @cached_property
+    def parallel_groups(self) -> list[str]:
+        """The groups that say the same thing. A part may be too short to tell, so its whole corpus decides."""
+        has_groups = self.group is None and (len(self.sources) > 1 or self.has_group_column)
+        if not has_groups or not all(isinstance(selection, GroupSplit) for selection in self.selections):
+            return []
+        if not self.selections:
+            return max(map(parallel.translations, parallel.units_of(self.fragments())), key=len)
+        groups = Contents(self.sources).parallel_groups
+        is_aligned = groups and any(
+            parallel.are_equally_long(groups, own) for own in parallel.units_of(self.fragments())
+        )
+        return groups if is_aligned else []
+
     def groups(self) -> dict[str, "Contents"]:
         if self.has_group_column:
             names = dict.fromkeys(group for group, _, _ in self.fragments())
-            warn_of_stray_groups(names)
             return {name: self._narrowed_to(name) for name in names}
         former = [{_identity(each[1]): replace(old, sources=(each,)) for each in old.sources} for old in self.former]
         groups = {}
@@ -86,12 +128,14 @@ class Contents:
     def _narrowed_to(self, group: str) -> "Contents":
         return replace(self, group=group, former=tuple(replace(old, group=group) for old in self.former))
 
-    def split(self, share: float, seed: int, *, by_group: bool) -> tuple["Contents", "Contents"]:
+    def split(
+        self, share: float, seed: int, *, by_group: bool, only_new: bool = False
+    ) -> tuple["Contents", "Contents"]:
         """(training, held-out)."""
         former = self.former
         side: Selection | GroupSplit
         if by_group:
-            sources = ((number, self._fragments_of(number, source)) for number, source in self.sources)
+            sources = ((number, self.fragments_of(number, source)) for number, source in self.sources)
             side = split_groups(sources, share, f"{seed} {len(self.selections)}", self.has_group_column)
             if not self.is_split_by_group:
                 former = (replace(self, former=()), *former)
@@ -99,6 +143,9 @@ class Contents:
             side = split_whole(share, seed, corpus_size=self.size, n_earlier_splits=len(self.selections))
         former = tuple(old.split(share, seed, by_group=False)[0] for old in former)
         training = replace(self, selections=(*self.selections, side), former=former)
+        if only_new:
+            repeats = {**self.repeats, len(self.selections): Repeats(self, side, seed)}
+            training = replace(training, repeats=repeats, former=(*former, replace(training, former=())))
         return training, training.other_side()
 
     def other_side(self) -> "Contents":
@@ -123,29 +170,24 @@ class Contents:
         total = sum(weights)
         for part, weight, stop in zip(parts, weights, accumulate(weights), strict=True):
             shards.setdefault((2 * stop - weight) * n // (2 * total), []).append(part)
-        return [Contents(tuple(sources), self.selections, self.group) for sources in shards.values() or [()]]
-
-    def words_and_lines(self) -> tuple[int, int]:
-        """How many there are of each. Words are parted by white space, and a document ends its last line."""
-        return self._words_and_lines
+        return [replace(self, sources=tuple(sources), former=()) for sources in shards.values() or [()]]
 
     @cached_property
-    def _words_and_lines(self) -> tuple[int, int]:
+    def n_words(self) -> int:
+        """Words are parted by white space."""
         n_words = 0
-        n_lines = 0
         is_in_word = False
         for _, text, is_last in self.fragments():
             n_words += len(text.split())
             if is_in_word and text[:1].strip():
                 n_words -= 1  # it began in the fragment before
             is_in_word = not is_last and bool(text[-1:].strip())
-            n_lines += text.count("\n")
-            if is_last and not text.endswith("\n"):
-                n_lines += 1
-        return n_words, n_lines
+        return n_words
 
     def __reduce__(self) -> tuple[type["Contents"], tuple[object, ...]]:
-        return Contents, (self.sources, self.selections, self.group)
+        numbers = {number for number, _ in self.sources}
+        moves = {place: {n: own for n, own in self._moves(place).items() if n in numbers} for place in self.repeats}
+        return Contents, (self.sources, self.selections, self.group, moves)
 
 
 def _identity(source: Source) -> object:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from workbench.core.artifact import DETAILS_FILE
@@ -32,6 +32,9 @@ _PAPERWORK = re.compile(
     r"|(meta|metadata|stats|statistics|manifest|index|info|config)\.(json|ya?ml)|.+\.(md5|sha\d+)",
     re.IGNORECASE,
 )
+_EVALUATION_SPLIT = re.compile(r"(test|validation|valid|val|dev|eval)(_\w+)?")
+_SHARD_OF_SPLIT = re.compile(r"(?!data-)(\w+)-[0-9]{5}-of-[0-9]{5}")
+_DATASET_DICT = "dataset_dict.json"
 _DATASET_INFO = "dataset_info.json"
 _DATASET_STATE = "state.json"
 _OFFSETS_ENDING = ".offsets.npy"
@@ -82,6 +85,31 @@ def stale_shards(paths: Sequence[Path]) -> set[Path]:
     return stale
 
 
+def evaluation_splits(paths: Sequence[Path], named: Collection[Path]) -> set[Path]:
+    """The files of a dataset's test and validation splits, if its training split is among the paths too.
+
+    `save_to_disk` gives each split of a `DatasetDict` a folder, and the hub puts its name before each shard's number.
+    A file or a split's folder that is `named` is wanted.
+    """
+    splits: dict[Path, tuple[Path, str]] = {}
+    dataset_dicts = {folder for folder in {path.parent.parent for path in paths} if (folder / _DATASET_DICT).is_file()}
+    for path in paths:
+        if shard := _SHARD_OF_SPLIT.match(path.name):
+            splits[path] = path.parent, shard[1]
+        elif path.parent.parent in dataset_dicts and path.parent not in named:
+            splits[path] = path.parent.parent, path.parent.name
+    with_training = {dataset for dataset, split in splits.values() if split == "train"}
+    return {
+        path
+        for path, (dataset, split) in splits.items()
+        if dataset in with_training and is_evaluation_split(split) and path not in named
+    }
+
+
+def is_evaluation_split(name: str) -> bool:
+    return bool(_EVALUATION_SPLIT.fullmatch(name))
+
+
 def paperwork(files: Sequence[File]) -> set[Path]:
     """A README, a licence and their like, if most of the rest is shards. Among plain files they are text too."""
     papers = {file.path for file in files if not _is_shard(file) and _is_paper(file.path)}
@@ -103,12 +131,19 @@ def may_be_text(path: Path) -> bool:
     return kind_of(path) not in NOT_TEXT
 
 
-def warn_of_unread(unread: Sequence[Path], read: Sequence[Path]) -> None:
-    """`unread` are files that might have held text. A link that leads nowhere may stand for one of any size."""
-    unread = [path for path in unread if not is_hidden(path)]
-    broken = [path for path in unread if not path.exists()]
+def refuse_broken_links(paths: Sequence[Path]) -> None:
+    """Such a link stands for a file that was never fetched, as in a cache or under git-annex."""
+    broken = [path for path in paths if not is_hidden(path) and may_be_text(path) and not path.exists()]
     if broken:
-        warn(f"passed over links that lead nowhere: {describe_files(broken)}")
+        raise FileNotFoundError(
+            f"the corpus has links that lead nowhere: {describe_files(broken)}. Fetch or remove them, "
+            "or give the other files as a list"
+        )
+
+
+def warn_of_unread(unread: Sequence[Path], read: Sequence[Path]) -> None:
+    """`unread` are files that hold no text that we can read."""
+    unread = [path for path in unread if not is_hidden(path)]
     unread = sorted(filter(Path.is_file, unread), key=lambda path: -n_bytes([path]))
     if is_most(unread, [*unread, *read]):
         warn(

@@ -8,7 +8,7 @@ import hashlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -43,18 +43,22 @@ class GroupSplit(NamedTuple):
     cuts: Mapping[int, Mapping[str, Cut]]  # by the source's number, and the group
     held_out: bool
 
-    def filter(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Fragment]:
-        """The text on this side. Passages that follow each other in a document stay one document."""
+    def filter(
+        self, fragments: Iterator[Fragment], source_number: int, moves: Mapping[int, bool | None]
+    ) -> Iterator[Fragment]:
+        """The text on this side. Passages that follow each other in a document stay one document.
+
+        `moves` overrule the draw, by a passage's number.
+        """
         cuts = self.cuts.get(source_number, {})
-        sides: dict[str, Iterator[bool]] = {}
+        draw = self._draws(cuts)
+        numbers = count()
         held: list[str] = []
         n_held = 0
         is_ours = False
         for group, text, is_first, is_last in _stretches(fragments, cuts):
             if is_first:
-                if group not in sides:
-                    sides[group] = self._sides(cuts.get(group, _WHOLE).first)
-                is_ours = next(sides[group])
+                is_ours = moves.get(next(numbers), draw(group)) == self.held_out
             if held and (not is_ours or n_held > READ_CHARS):
                 yield group, "".join(held), not is_ours
                 held = []
@@ -67,10 +71,36 @@ class GroupSplit(NamedTuple):
                     held = []
                     n_held = 0
 
+    def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[tuple[str, str, bool]]:
+        """Each passage's group and text, and whether the draw holds it out."""
+        cuts = self.cuts.get(source_number, {})
+        draw = self._draws(cuts)
+        parts: list[str] = []
+        owner = ""
+        for group, text, is_first, _ in _stretches(fragments, cuts):
+            if is_first and parts:
+                yield owner, "".join(parts), draw(owner)
+                parts = []
+            owner = group
+            parts.append(text)
+        if parts:
+            yield owner, "".join(parts), draw(owner)
+
+    def _draws(self, cuts: Mapping[str, Cut]) -> Callable[[str], bool]:
+        """A function that says whether the next passage of a group is held out."""
+        sides: dict[str, Iterator[bool]] = {}
+
+        def draw(group: str) -> bool:
+            if group not in sides:
+                sides[group] = self._sides(cuts.get(group, _WHOLE).first)
+            return next(sides[group])
+
+        return draw
+
     def _sides(self, first: int) -> Iterator[bool]:
-        """Whether each passage is on this side. The smaller side draws one from every so many in a row."""
+        """Whether each passage is held out. The smaller side draws one from every so many in a row."""
         smaller = min(self.share, 1 - self.share)
-        is_smaller = self.held_out == (self.share <= 0.5)
+        is_smaller = self.share <= 0.5
         for turn in count(max(math.floor(first * smaller) - 1, 0)):
             start = round(turn / smaller)
             stop = round((turn + 1) / smaller)

@@ -4,12 +4,12 @@ Saved runs were trained on these splits, so they must never change.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from workbench.text.corpus.sources import Fragment
 
-_GOLDEN = 0.6180339887498949  # its multiples spread evenly, so even a short corpus gives its share
+GOLDEN = 0.6180339887498949  # its multiples spread evenly, so even a short corpus gives its share
 _MIN_PASSAGE_CHARS = 64
 _MAX_PASSAGE_CHARS = 1 << 16
 _MAX_STRETCH = 8  # a passage may grow to this many times its size, to end with a line
@@ -23,14 +23,19 @@ class Selection(NamedTuple):
     passage_chars: int
     held_out: bool
 
-    def filter(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Fragment]:
-        """The passages on this side, each as a whole document."""
-        passages = _passages(fragments, self.passage_chars)
-        for number, (group, text) in enumerate(passages, source_number):
-            position = (self.phase + number * _GOLDEN) % 1
-            is_held_out = position < self.share
-            if is_held_out == self.held_out:
+    def filter(
+        self, fragments: Iterator[Fragment], source_number: int, moves: Mapping[int, bool | None]
+    ) -> Iterator[Fragment]:
+        """The passages on this side, each as a whole document. `moves` overrule the draw, by a passage's number."""
+        for number, (group, text, is_held_out) in enumerate(self.passages(fragments, source_number)):
+            if moves.get(number, is_held_out) == self.held_out:
                 yield group, text, True
+
+    def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[tuple[str, str, bool]]:
+        """Each passage's group and text, and whether the draw holds it out."""
+        for number, (group, text) in enumerate(_passages(fragments, self.passage_chars), source_number):
+            position = (self.phase + number * GOLDEN) % 1
+            yield group, text, position < self.share
 
 
 def split_whole(share: float, seed: int, *, corpus_size: int, n_earlier_splits: int) -> Selection:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
 from itertools import chain, islice
 from typing import Any
 
+from workbench.files.column_names import listed
 from workbench.support.utf8 import has_columns
-from workbench.support.warnings import warn
 from workbench.text.corpus.columns import Cell, Columns, record_cells
-from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, warn_of_spent
+from workbench.text.corpus.folders import is_evaluation_split
+from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, spent
 
 _ONE_GROUP = "text"
 
@@ -28,7 +29,15 @@ def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_
     if is_like_table and wanted.names:
         return [_from_dict(given, wanted)]
     if is_like_table and len(given) > 1 and any(map(wanted.is_text_name, given)):
-        warn("each key of this dict is taken as a group of texts; if they are columns, use TextCorpus(..., column=)")
+        raise ValueError(
+            "the keys of this dict may be columns or groups. For columns, use TextCorpus(..., column=); "
+            "for groups, wrap each value in TextCorpus"
+        )
+    if "datasets" in _libraries_of(given) and "train" in given and any(map(is_evaluation_split, map(str, given))):
+        raise ValueError(
+            f"this dataset has the splits {listed(list(given))}, and not all are for training. "
+            "Pass one, such as dataset['train'], or dict(dataset) to take each as a group"
+        )
     return [source(documents, str(name)) for name, documents in given.items()]
 
 
@@ -75,7 +84,7 @@ def _held(given: Iterable[Any], columns: Columns) -> Strings:
     items = iter(given)
     first = list(islice(items, 1))
     if not first and isinstance(given, Iterator):
-        warn_of_spent(columns.place)
+        raise spent(columns.place)
     if first and isinstance(first[0], Mapping):
         return _of_cells(record_cells(columns, enumerate(chain(first, items)), "record"), columns)
     if first and columns.names:

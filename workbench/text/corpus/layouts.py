@@ -11,7 +11,6 @@ from workbench.files.finding import compression_of, kind_of
 from workbench.files.json_values import BrokenJSON, json_values
 from workbench.files.opening import codec_name, open_bytes, open_text, refuse_lfs_pointer
 from workbench.files.signatures import ARROW, N_START_BYTES, PARQUET, binary_kind
-from workbench.support.warnings import warn
 from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.sources import Layout
 from workbench.text.corpus.tables import delimited_rows
@@ -141,17 +140,21 @@ def _has_header(path: Path, encoding: str, columns: Columns) -> bool:
 
 
 def _delimited_layout(path: Path, encoding: str, columns: Columns) -> Layout:
-    """In a single column, only its look tells a header from a text."""
+    """In a single column, a header looks like a short text. Unless the caller named it, it must be beyond doubt."""
     line, row = _first_row(path, encoding, columns)
-    if len(row) != 1:
+    if len(row) != 1 or columns.names:
         return "delimited"
     name = row[0].strip()
-    remedy = "If every line is a text, put a line that says text above them"
-    if columns.is_text_name(name):
-        if line > 1:
-            warn(f"{path}: line {line} is taken as the header, and all above it is passed over. {remedy}")
-    elif not columns.names:
-        if not _COLUMN_NAME.fullmatch(name):
-            return "headless"
-        warn(f"{path}: {name!r} is taken as the header; pass column={name!r} to say so. {remedy}")
+    if not _COLUMN_NAME.fullmatch(name):
+        return "headless"
+    if not columns.is_text_name(name) or _has_text_above(path, encoding, line):
+        raise ValueError(
+            f"{path}: {name!r} in line {line} may be the header or a text. If it is the header, pass column={name!r}. "
+            "If every line is a text, put a line that says text above them"
+        )
     return "delimited"
+
+
+def _has_text_above(path: Path, encoding: str, line: int) -> bool:
+    with open_text(path, encoding) as file:
+        return any(text.strip(' \t\r\n",;') for text in islice(file, line - 1))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.files.finding import Location, expanded, find_files, natural_order, short_names
+from workbench.files.finding import Location, expanded, find_files, kind_of, natural_order, short_names
 from workbench.files.opening import codec_name
 from workbench.files.spark import warn_of_removed_rows
 from workbench.support.warnings import warn
@@ -35,7 +35,8 @@ def load_text(
 
     Args:
         source: A file, a folder or a glob, or several. Of the files that are found, hidden and binary ones are
-            passed over, as are saved tokenizers and the README beside shards.
+            passed over, as are saved tokenizers, the README beside shards, and a dataset's test and validation
+            splits.
         column: The column that holds the text. By default `text` or `content`, or the only one.
         encoding: That of the files, such as "utf-16" or "latin-1".
         lines: Make each line that is not empty a document, without its line end.
@@ -53,12 +54,14 @@ def load_text(
             raise ValueError(f"for text, {option}= is the name of one column, not {name!r:.100}")
     locations = [source] if isinstance(source, str | os.PathLike) else list(source)
     found, hidden = find_files(locations, lambda path: True)
+    folders.refuse_broken_links(hidden)
     as_found = {path.absolute(): path for path in found}
     paths = list(as_found)
     named = {expanded(location).absolute() for location in locations}
     like = File(Path(), "", "plain", encoding, lines, column, group_by)
 
     clutter = set(filter(folders.is_clutter, paths)) | folders.stale_shards([p for p in paths if p not in named])
+    clutter |= folders.evaluation_splits(paths, named)
     candidates = [path for path in paths if path in named or path not in clutter]
     working = folders.in_working_folders([path for path in candidates if path not in named])
     warn_of_removed_rows(working.values())
@@ -95,16 +98,22 @@ def _recognised(paths: Sequence[Path], named: Collection[Path], like: File) -> l
             raise ValueError(refusal)
         if hides_records:
             hiding.append(path)
-    if folders.n_bytes(hiding) > _NOTABLE_SHARE * folders.n_bytes([file.path for file in files]):
-        warn(
-            f"JSON is read as plain text, braces and all, in {folders.describe_files(hiding)}: it is no list of "
-            "records with 'text' or 'content'. If its records have the text under another key, pass that as column="
+    if folders.is_most(hiding, [file.path for file in files]):
+        raise ValueError(
+            f"most of the corpus is JSON without a text under 'text' or 'content': {folders.describe_files(hiding)}. "
+            "Pass the key of its records' text as column=. To train on the JSON itself, braces and all, give each "
+            "file's read_text() to wb.TextCorpus"
         )
+    if folders.n_bytes(hiding) > _NOTABLE_SHARE * folders.n_bytes([file.path for file in files]):
+        warn(f"JSON without texts is read whole, as any other file: {folders.describe_files(hiding)}")
     return files
 
 
 def _with_text(files: list[File], named: Collection[Path], source: str) -> list[File]:
-    """A wrong column or encoding shows at once. A few stray tables without a text column are passed over."""
+    """A wrong column or encoding shows at once. A few stray tables without a text column are passed over.
+
+    One that is of the same kind as a table that is read is no stray, but a shard with another name for its text.
+    """
     errors: dict[Path, NoTextColumn] = {}
     has_text = False
     for file in files:
@@ -115,8 +124,9 @@ def _with_text(files: list[File], named: Collection[Path], source: str) -> list[
     others = [file for file in files if file.path not in errors]
     if errors:
         is_few = folders.n_bytes(list(errors)) <= _NOTABLE_SHARE * folders.n_bytes([file.path for file in files])
+        kinds_read = {kind_of(file.path) for file in others if file.layout != "plain"}
         for path, refusal in errors.items():
-            if path in named or not is_few:
+            if path in named or not is_few or kind_of(path) in kinds_read:
                 raise ValueError(str(refusal))
         warn(f"passed over tables with no column 'text' or 'content': {folders.describe_files(list(errors))}")
     if files and not has_text:

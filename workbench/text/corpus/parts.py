@@ -40,7 +40,9 @@ def parts_of(source: Source, n: int, cut_document: CutFinder | None) -> list[Sou
         return [source]
     if source.layout == "json":
         columns = settled_by(source.columns, json_records(source.path, source.encoding))
-        source = replace(source, column=columns.column, group_column=columns.group_column)
+        source = replace(
+            source, column=columns.column, group_column=columns.group_column, is_column_assumed=columns.is_assumed
+        )
     return _with_spans(source, _byte_spans(source, n, find_cut))
 
 

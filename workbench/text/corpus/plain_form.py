@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from workbench.text.corpus.columns import Columns
-from workbench.text.corpus.contents import Contents, NumberedSource
+from workbench.text.corpus.contents import Contents, NumberedSource, Repeats
 from workbench.text.corpus.group_split import Cut, GroupSplit
 from workbench.text.corpus.held_out import Selection
+from workbench.text.corpus.repeats import Moves
 from workbench.text.corpus.sources import File, Rows, Source, Stream, Strings
 
 
@@ -17,6 +18,7 @@ def contents_to_data(contents: Contents) -> dict[str, Any]:
         "sources": [{"number": number, **_source_to_data(source)} for number, source in contents.sources],
         "selections": list(map(_selection_to_data, contents.selections)),
         "group": contents.group,
+        "repeats": {place: _repeats_to_data(each) for place, each in contents.repeats.items()},
         "former": list(map(contents_to_data, contents.former)),
     }
 
@@ -24,7 +26,18 @@ def contents_to_data(contents: Contents) -> dict[str, Any]:
 def contents_from_data(data: dict[str, Any]) -> Contents:
     sources: tuple[NumberedSource, ...] = tuple((each["number"], _source_from_data(each)) for each in data["sources"])
     selections = tuple(map(_selection_from_data, data["selections"]))
-    return Contents(sources, selections, data["group"], tuple(map(contents_from_data, data["former"])))
+    repeats = {place: _repeats_from_data(each, selections[place]) for place, each in data.get("repeats", {}).items()}
+    return Contents(sources, selections, data["group"], repeats, tuple(map(contents_from_data, data["former"])))
+
+
+def _repeats_to_data(repeats: Repeats | Moves) -> dict[str, Any]:
+    if isinstance(repeats, Repeats):
+        return {"whole": contents_to_data(repeats.whole), "seed": repeats.seed}
+    return {"moves": repeats}
+
+
+def _repeats_from_data(data: dict[str, Any], split: Selection | GroupSplit) -> Repeats | Moves:
+    return data["moves"] if "moves" in data else Repeats(contents_from_data(data["whole"]), split, data["seed"])
 
 
 def _selection_to_data(selection: Selection | GroupSplit) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from workbench.files.opening import Span, open_text
-from workbench.support.warnings import warn
 from workbench.text.corpus import tables
 from workbench.text.corpus.columns import Cell, Columns, arrow_cells, record_cells
 
@@ -109,8 +108,7 @@ class Stream:
         if self._has_given and not first:
             raise ValueError(f"{self.columns.place} can be read only once; wb.TextCorpus(list(...)) keeps its texts")
         if not first:
-            warn_of_spent(self.columns.place)
-            return
+            raise spent(self.columns.place)
         self._has_given = True
         if isinstance(first[0], Mapping) or self.columns.names:
             yield from _of_cells(record_cells(self.columns, enumerate(chain(first, items)), "record"))
@@ -134,6 +132,7 @@ class File:
     group_column: str | None
     span: Span | None = None
     share: float = 1  # of the file, that the span is
+    is_column_assumed: bool = False  # whether `column` was found at the start of the file, and not named
 
     @property
     def size(self) -> int:
@@ -153,7 +152,7 @@ class File:
     @property
     def columns(self) -> Columns:
         place = tables.place_of(self.path, self.span if self.layout == "json" else None)
-        return Columns(place, self.column, self.group_column, self.group)
+        return Columns(place, self.column, self.group_column, self.group, self.is_column_assumed)
 
     def fragments(self) -> Iterator[Fragment]:
         if self.layout == "plain":
@@ -198,8 +197,8 @@ def checked_texts(texts: Iterable[object]) -> Iterator[str]:
         yield text
 
 
-def warn_of_spent(place: str) -> None:
-    warn(f"{place} gave no documents; an iterator is empty once it has been read, so make it again")
+def spent(place: str) -> ValueError:
+    return ValueError(f"{place} gave no documents; an iterator is empty once it has been read, so make it again")
 
 
 def _in_fragments(documents: Iterable[tuple[str, str]]) -> Iterator[Fragment]:

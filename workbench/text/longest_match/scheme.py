@@ -20,7 +20,7 @@ from workbench.text.vocabulary.longest_match_ids import PAD, SPECIAL_IDS, UNK
 
 
 def make_trainer(
-    scheme: str, corpus: TextCorpus | Iterable[str], planned_vocab_size: int, **settings: Any
+    scheme: str, corpus: TextCorpus | Iterable[str], planned_vocab_size: int | None, **settings: Any
 ) -> LongestMatchTrainer:
     return LongestMatchTrainer(corpus, **settings)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
-from workbench.text.corpus.columns import warn_of_stray_groups
+from workbench.text.corpus.columns import refuse_stray_groups
 from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.pieces.counts import Counted, PieceCounts, check_made_by, total
@@ -76,9 +76,19 @@ def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipel
 
 
 def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> PieceCounts:
-    """Words are not split, but they are normalized, and special tokens are cut out of them."""
+    """Words are normalized, and special tokens are cut out of them. One that the split would cut is refused."""
     counted = [(word, count) for word, count in words if count]
-    block = pipeline.normalized([word for word, _ in counted])
+    texts = [word for word, _ in counted]
+    if not texts:
+        return PieceCounts(Counted(*Tally().result(), pipeline, n_special=0), 0)
+    if _is_cut(texts, pipeline):
+        word = next(text for text in texts if _is_cut([text], pipeline))
+        parts = [part.decode() for part in pipeline.pieces([word]).segments()]
+        raise ValueError(
+            f"the split cuts {word.decode()!r:.60} into {parts!r:.100}, so encoding would never give it as a token. "
+            "Add its pieces, choose a split= that keeps it whole, or make it a token with with_special_tokens"
+        )
+    block = pipeline.pieces(texts)
     word_ends = block.marks.places[block.marks.numbers == END_OF_TEXT]
     counts = np.array([count for _, count in counted], np.int64)
     tally = Tally()
@@ -87,11 +97,15 @@ def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> Piece
     return PieceCounts(Counted(*tally.result(), pipeline, n_special=0), n_bytes)
 
 
+def _is_cut(texts: list[bytes], pipeline: Pipeline) -> bool:
+    return len(pipeline.pieces(texts).ends) > len(pipeline.normalized(texts).ends)
+
+
 def count_groups(contents: Contents, pipeline: Pipeline) -> dict[str, PieceCounts]:
     """In the order in which the groups are first met."""
     groups = _count_by(contents, pipeline, attrgetter("group"))
     if contents.has_group_column:
-        warn_of_stray_groups(groups)
+        refuse_stray_groups(groups)
     return groups
 
 

@@ -52,7 +52,7 @@ class CoverageView(View):
         self._tiling_card = card("An episode, tiled", "each id has one colour", choosing, self.tiling, wide=True)
         self._bins_card = card("Bin use", "per dimension", self.bins, wide=True)
         by_group = [self.groups, self.group_table.widget, self.group_note]
-        self._group_card = card("By group", "the worst served first", *by_group, wide=True)
+        self._group_card = card("By group", "ranked where groups say the same thing", *by_group, wide=True)
         show_if(False, self._group_card)
         lists = [widget for kind in KINDS for widget in (self.wasted_headings[kind], self.wasted[kind].widget)]
         wasted_hint = f"fewer than {FEW_USES} uses, newest first; click one for its tree"
@@ -123,8 +123,8 @@ class CoverageView(View):
             self.bins.show(plots.bin_use(moment.quantizer, episodes_of(data.judged)), id(moment.quantizer))
 
     def _draw_groups(self, moment: Moment, data: Data) -> None:
-        """Text gives each group the same share of training. Episodes do not, so only those trained on are alike."""
-        corpus, source = data.whole, f"the {data.judged_name}" if data.is_foreign else "the whole corpus"
+        """Every group of text gives its share to the held-out part. Tasks do not, so those trained on are compared."""
+        corpus, source = data.judged, f"the {data.judged_name}"
         if moment.is_actions and data.held_out is not None and not data.is_foreign:
             corpus, source = data.training, "the training episodes, since a held-out task would seem worse served"
         if not has_samples(corpus) or len(corpus.groups) <= 1:
@@ -149,9 +149,8 @@ def _page_html(tokenizer: Tokenizer, ids: Array, page: slice) -> str:
 def _evenness(groups: pd.DataFrame, is_actions: bool) -> str:
     if "parity" in groups:
         index = analysis.gini(groups["parity"])
-        return f"Gini index of their tokens: {index:.3f}. The groups have as many lines, so are taken as parallel."
+        return f"Gini index of the {groups['parity'].count():,} parallel groups' tokens: {index:.3f}."
     if is_actions:
         index = analysis.gini(groups["tokens_per_step"])
         return f"Gini index of tokens per step: {index:.3f}."
-    index = analysis.gini(1 / groups["bytes_per_token"])
-    return f"Gini index of tokens per byte: {index:.3f}. Parity needs parallel text."
+    return "The groups are not ranked, since they are not translations of each other, line for line."

@@ -39,7 +39,7 @@ class GroupsCard:
             show_if(False, self.widget)
             return
         self.plot.show(plots.compression_by_group(moment.full, corpus, n_merges=moment.step), id(corpus))
-        remark = f"On the {moment.data.judged_name if moment.data.is_foreign else 'whole corpus'}."
+        remark = f"On the {moment.data.judged_name}."
         if not _tells_groups_apart(moment):
             remark += f" To close the gaps, load it with “{options.BALANCE.label}”: self, if its groups are parallel."
         self.remark.value = note(remark)
@@ -95,7 +95,7 @@ def _tells_groups_apart(moment: Moment) -> bool:
 
 def _grouped_text(moment: Moment) -> TextCorpus | None:
     """The corpus, if it may have several groups and is worth measuring at each step."""
-    corpus = moment.data.whole if moment.data else None
+    corpus = moment.data.judged if moment.data else None
     if not has_documents(corpus) or not (corpus.contents.has_group_column or len(corpus.contents.sources) > 1):
         return None
     return corpus if _tells_groups_apart(moment) or corpus.contents.size <= _MAX_UNASKED_BYTES else None

@@ -1,0 +1,109 @@
+"""Keeping what is trained on out of the held-out side, however often the corpus repeats it.
+
+A held-out passage is a repeat if every line of it is also on the training side. It then goes to neither side.
+"""
+
+import random
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.support.arrays import Array
+from workbench.support.threads import batched
+from workbench.text.corpus.held_out import GOLDEN
+
+_BATCH_CHARS = 1 << 22
+
+Moves = dict[int, dict[int, bool | None]]
+"""By source and passage, where it goes in spite of the draw: True is held out, False is training, None is neither."""
+
+
+class Passage(NamedTuple):
+    source: int
+    number: int  # within its source
+    group: str
+    text: str
+    is_held_out: bool
+
+
+Reader = Callable[[], Iterator[Passage]]
+
+
+def find_moves(read: Reader, share: float, seed: int, parallel_groups: Callable[[], Collection[str]]) -> Moves:
+    """The training side stays as it was drawn, unless that would leave nothing new to hold out.
+
+    Then the distinct passages are drawn instead, so that all copies of one fall on the same side.
+    """
+    moves, is_any_left = _without_repeats(read, parallel_groups)
+    if is_any_left or not moves:
+        return moves
+    redrawn = _drawn_by_text(read, share, seed)
+    dropped, is_any_left = _without_repeats(partial(_moved, read, redrawn), parallel_groups)
+    if not is_any_left:
+        return moves
+    return {source: redrawn.get(source, {}) | dropped.get(source, {}) for source in redrawn.keys() | dropped.keys()}
+
+
+def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]]) -> tuple[Moves, bool]:
+    """The moves that drop repeats, and whether any held-out text is left. Only held-out lines' hashes are held."""
+    hashes = array("q")
+    held = array("q")  # five numbers for each passage
+    groups: dict[str, int] = {}
+    n_by_group = Counter[str]()
+    for source, number, group, text, is_held_out in read():
+        if is_held_out and (lines := list(_lines(text))):
+            held.extend([source, number, groups.setdefault(group, len(groups)), n_by_group[group], len(hashes)])
+            hashes.extend(map(hash, lines))
+            n_by_group[group] += 1
+    if not held:
+        return {}, False
+    sources, numbers, group_numbers, turns, first_lines = np.array(held).reshape(-1, 5).T
+    is_seen = _are_in(np.array(hashes), (passage.text for passage in read() if not passage.is_held_out))
+    is_repeat = np.logical_and.reduceat(is_seen, first_lines)
+    if is_repeat.any() and len(groups) > 1:  # translations must go on holding out the same lines
+        is_parallel = np.isin(group_numbers, [groups[group] for group in parallel_groups() if group in groups])
+        is_repeat |= is_parallel & np.isin(turns, turns[is_repeat & is_parallel])
+    moves: Moves = defaultdict(dict)
+    for source, number in zip(sources[is_repeat].tolist(), numbers[is_repeat].tolist(), strict=True):
+        moves[source][number] = None
+    return dict(moves), not is_repeat.all()
+
+
+def _lines(text: str) -> Iterator[str]:
+    return filter(None, map(str.strip, text.split("\n")))
+
+
+def _are_in(hashes: Array, texts: Iterable[str]) -> Array:
+    """For each hash, whether it is that of a line of these texts."""
+    distinct, places = np.unique(hashes, return_inverse=True)
+    is_found = np.zeros(len(distinct), bool)
+    for batch in batched(texts, len, _BATCH_CHARS):
+        met = np.sort(np.fromiter(map(hash, _lines("\n".join(batch))), np.int64))
+        nearest = np.searchsorted(distinct, met).clip(max=len(distinct) - 1)
+        is_found[nearest[distinct[nearest] == met]] = True
+    return is_found[places]
+
+
+def _drawn_by_text(read: Reader, share: float, seed: int) -> Moves:
+    phase = random.Random(seed).random()
+    sides: dict[int, bool] = {}  # by the hash of a text
+    n_distinct = Counter[str]()
+    moves: Moves = defaultdict(dict)
+    for source, number, group, text, is_held_out in read():
+        key = hash(text.strip())
+        if key not in sides:
+            sides[key] = (phase + n_distinct[group] * GOLDEN) % 1 < share
+            n_distinct[group] += 1
+        if sides[key] != is_held_out:
+            moves[source][number] = sides[key]
+    return dict(moves)
+
+
+def _moved(read: Reader, moves: Moves) -> Iterator[Passage]:
+    for passage in read():
+        side = moves.get(passage.source, {}).get(passage.number, passage.is_held_out)
+        yield passage._replace(is_held_out=bool(side))
