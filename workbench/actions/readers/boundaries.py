@@ -78,7 +78,9 @@ def cut_table(
     counters = {name: marks.numbers[name] for name in markers.counters if name in marks.numbers}
     counters = {name: counter for name, counter in counters.items() if np.isfinite(counter).all()}
     is_numbered = markers.episode in marks.labels
-    flags = None if is_numbered else _flags(len(values), markers, marks.numbers)
+    if is_numbered:  # then `done` may only mean success, but a first step is still a first step
+        markers = markers._replace(firsts=[] if request.episode_columns else markers.firsts, lasts=[], overs=[])
+    flags = _flags(len(values), markers, marks.numbers)
     in_order = None
     if request.cut_at == "files":
         parts = _gathered(np.zeros(len(values)))
@@ -208,13 +210,16 @@ def _is_numbered_anew(place: Place, request: Request, name: str, keys: Array, sc
     is_new = _changes(keys) | _changes(labels.codes)
     keys, codes = keys[is_new], labels.codes[is_new]
     n_keys = len(np.unique(keys))
-    if len(np.unique(_paired(keys, codes))) == n_keys:
+    n_pairs = len(np.unique(_paired(keys, codes)))
+    if n_pairs == n_keys:
         return False
     if _changes(keys).sum() > n_keys:
         return True
 
-    # Each number's rows stand together, so both readings fit.
-    if request.episode_columns:
+    # Each number's rows stand together. If every label had numbers of its own, all would begin with the same one,
+    # and no label would come back under one number.
+    first_keys = keys[np.unique(codes, return_index=True)[1]]
+    if request.episode_columns or np.ptp(first_keys) > 0 or n_pairs < len(keys):
         return False
     raise ValueError(
         f"{place}: {scope!r} changes while {name!r} stays the same. If one episode goes through phases, pass "
