@@ -215,7 +215,7 @@ def test_the_check_refuses_another_tokenizers_file(tmp_path):
         (text, actions),
         (text, text.with_config(max_length=9)),
         (bytes_only, wb.TextTrainer([TEXT], normalizer="nfc", special_tokens=["<s>"]).tokenizer()),
-        (bytes_only, bytes_only.with_config(add_bos=False)),
+        (bytes_only, bytes_only.with_config(bos="<s>", add_bos=True)),
         (actions, actions.truncate(0)),
         (actions, wb.ActionTokenizer(coarser, serializer)),
     ]
