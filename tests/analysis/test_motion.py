@@ -64,11 +64,7 @@ def test_curves_of_recordings_with_and_without_a_rate_have_one_unit(tokenizer):
     assert wb.plots.compression(tokenizer, timed).layout.yaxis.title.text == "Tokens per second"
 
 
-def test_a_recording_whose_dimensions_are_in_another_order_is_warned_of(tokenizer, recwarn):
+def test_a_recording_whose_dimensions_are_in_another_order_is_matched_by_name(tokenizer):
     swapped = wb.load_actions([EPISODE[:, ::-1]], names=["y", "x"])
     for measure in (analysis.errors, analysis.compression):
-        measure(tokenizer, wb.load_actions([EPISODE], names=["x", "y"]))
-        measure(tokenizer, [EPISODE])
-        assert not recwarn
-        with pytest.warns(UserWarning, match="'y', 'x'.*another order.*'x', 'y'"):
-            measure(tokenizer, swapped)
+        assert measure(tokenizer, swapped).equals(measure(tokenizer, [EPISODE]))

@@ -1,4 +1,4 @@
-"""Checking a caller's actions, and the names and the rate that go with them."""
+"""Checking a caller's actions and their rate, and matching their dimensions by name."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.files.column_names import listed, plain
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_DIMENSIONS
@@ -60,3 +61,50 @@ def checked_names(names: Sequence[str] | None, n_dims: int) -> list[str]:
 
 def checked_fps(fps: float | None) -> float | None:
     return None if fps is None else positive("fps", fps)
+
+
+def names_of(values: Any) -> list[str] | None:
+    """The labels of a table's columns or of a series' entries. Labels that are only numbers name nothing."""
+    if isinstance(values, np.ndarray):
+        return None
+    if isinstance(values, list | tuple):
+        return names_of(values[0]) if values else None
+    for attribute in ("column_names", "columns", "index"):  # as Arrow, pandas and Polars have them
+        labels = getattr(type(values), attribute, None) and getattr(values, attribute)
+        if labels is not None and not callable(labels):
+            return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+    return None
+
+
+def positions_of(own: Sequence[str], given: Sequence[str], place: str) -> list[int] | None:
+    """For each of `own`, its position in `given`; or None if the dimensions stay where they are.
+
+    Names that are all different say nothing about the order. Dimensions that only one side has stay at the end.
+    """
+    n_shared = min(len(own), len(given))
+    wanted, found = list(own), list(given)
+    if wanted == found:
+        return None
+    if sorted(wanted[:n_shared]) != sorted(found[:n_shared]):
+        wanted, found = list(map(plain, own)), list(map(plain, given))
+    misplaced = [at for at, name in enumerate(found) if name in wanted and wanted[at : at + 1] != [name]]
+    if not misplaced:
+        return None
+    leading = wanted[:n_shared]
+    if sorted(leading) != sorted(found[:n_shared]) or len(set(leading)) < n_shared:
+        raise ValueError(
+            f"{place} has the dimensions {listed(given)}, with {given[misplaced[0]]!r} in another place than among "
+            f"{listed(own)}; give it just those names, or pass a plain array in that order"
+        )
+    return [*map(found.index, leading), *range(n_shared, len(given))]
+
+
+def by_name(own: Sequence[str], values: Any, place: str) -> Any:
+    """The values with their last axis in the order of `own`. Values without names are returned as they are."""
+    given = names_of(values)
+    if given is None:
+        return values
+    if isinstance(values, list | tuple):
+        return [by_name(own, each, place) for each in values]
+    positions = positions_of(own, given, place)
+    return values if positions is None else as_array(values)[..., positions]

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.episodes import Chunk, as_episodes
+from workbench.actions.episodes import Chunk, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.grid import Grid
 from workbench.actions.robot.robot import Robot
-from workbench.files.column_names import listed
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
 
 
 class Trip(NamedTuple):
@@ -23,15 +21,8 @@ class Trip(NamedTuple):
 
 
 def chunks_for(grid: Grid, episodes: object) -> Iterator[Chunk]:
-    """At its horizon. Dimensions go by position, so it warns if their names show another order."""
-    recorded = as_episodes(episodes)
-    own = list(grid.names)
-    if recorded.names != own and sorted(recorded.names) == sorted(own):
-        warn(
-            f"the recording's dimensions, {listed(recorded.names)}, are in another order than the tokenizer's, "
-            f"{listed(own)}, and are taken by position; load them in the tokenizer's order"
-        )
-    return recorded.chunks(grid.horizon)
+    """The chunks have the grid's horizon, and their dimensions are in its order."""
+    return episodes_by_name(grid.names, episodes).chunks(grid.horizon)
 
 
 def quantized_chunks(quantizer: BaseQuantizer, episodes: object) -> Iterator[tuple[Chunk, Array, Array]]:

@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import workbench
-from workbench.actions.checks import as_array, checked_actions, checked_fps, checked_names, positive
+from workbench.actions.checks import (
+    as_array,
+    by_name,
+    checked_actions,
+    checked_fps,
+    checked_names,
+    names_of,
+    positions_of,
+    positive,
+)
 from workbench.actions.robot.declaring import Dims, Rotations, Thresholds, declare
 from workbench.actions.robot.ranges import has_two_values
 from workbench.actions.robot.resampling import resample
@@ -59,8 +68,10 @@ class Episodes(Sequence[Array]):
         groups: Sequence[str] | None = None,
         origins: Sequence[str] | None = None,
     ) -> None:
-        self._arrays = _checked_episodes(arrays, origins)
-        self.names = checked_names(names, self._arrays[0].shape[1])
+        arrays = list(arrays)
+        stated = next(filter(None, map(names_of, arrays)), None)  # tables name their columns
+        self._arrays = _checked_episodes(arrays, stated, origins)
+        self.names = checked_names(stated if names is None else names, self._arrays[0].shape[1])
         self.fps = checked_fps(fps)
         self._groups = _checked_groups(groups, len(self))
         self.read_former: Callable[[], Episodes] | None = None  # what the same calls gave in the first release
@@ -197,10 +208,14 @@ class Episodes(Sequence[Array]):
         return Episodes(arrays, self.fps, self.names, groups)
 
 
-def _checked_episodes(arrays: Iterable[ArrayLike], origins: Sequence[str] | None) -> list[Array]:
+def _checked_episodes(
+    arrays: Iterable[ArrayLike], names: Sequence[str] | None, origins: Sequence[str] | None
+) -> list[Array]:
     def place(number: int) -> str:
         return f"episode {number} ({origins[number]})" if origins else f"episode {number}"
 
+    if names:
+        arrays = [by_name(names, array, place(number)) for number, array in enumerate(arrays)]
     episodes = [frozen(checked_actions(array, place(number))) for number, array in enumerate(arrays)]
     if not episodes:
         raise ValueError("the corpus is empty: there are no episodes")
@@ -231,6 +246,16 @@ def _padded(actions: Array, n_steps: int) -> Array:
 def group_names(episodes: Episodes) -> list[str]:
     """For each episode, the name of its group."""
     return list(episodes._asdict()["groups"])
+
+
+def episodes_by_name(own: Sequence[str], episodes: object) -> Episodes:
+    """As `as_episodes`, with the dimensions in the order of `own`."""
+    recorded = as_episodes(episodes)
+    positions = positions_of(own, recorded.names, "the recording")
+    if positions is None:
+        return recorded
+    names = [recorded.names[at] for at in positions]
+    return Episodes([episode[:, positions] for episode in recorded], recorded.fps, names, group_names(recorded))
 
 
 def usual_horizon(episodes: Episodes) -> int:

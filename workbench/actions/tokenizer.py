@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import as_array
+from workbench.actions.checks import as_array, by_name
 from workbench.actions.codecs.cell_codec import CellCodec
 from workbench.actions.codecs.tube_codec import TubeCodec
 from workbench.actions.encoder import EpisodeEncoder
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.formats import ACTIONCODEC2, PROCESSOR, actioncodec2, processor_folder
 from workbench.actions.grammar.logits import ChunkLogitsProcessor
 from workbench.actions.quantizers.base import BaseQuantizer, report_misfits
@@ -43,6 +44,7 @@ class ActionTokenizer(Tokenizer):
 
     `start` is the action before a chunk, or its first. Decoding needs the same one as encoding. One that
     was fitted with `needs_start=False` ignores it, except as the place to hold when nothing of a stream decodes.
+    A DataFrame, a Series and `Episodes` are matched to the quantizer's `names`, whose order decoded actions have.
     Most are made by `make_trainer(episodes).train(vocab_size).tokenizer()`.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
@@ -107,6 +109,8 @@ class ActionTokenizer(Tokenizer):
         >>> tokenizer.encode_batch([[[1.0], [2.0]], [[5.0], [4.0]]], start=[[0.0], [5.0]])
         [[3], [1, 0]]
         """
+        if isinstance(chunks, Episodes):
+            chunks = episodes_by_name(self.quantizer.names, chunks)
         chunks = list(as_array(chunks) if hasattr(chunks, "detach") else chunks)
         return self._encode(chunks, self._starts(start, len(chunks)), on_overflow)
 
@@ -220,7 +224,7 @@ class ActionTokenizer(Tokenizer):
     def _starts(self, given: Starts, n_chunks: int) -> list[Array]:
         if given is None:
             return [self.quantizer.grid.checked_start(None) for _ in range(n_chunks)]
-        starts = as_array(given)
+        starts = as_array(by_name(self.quantizer.names, given, "start"))
         if starts.ndim != 2 or len(starts) != n_chunks:
             raise ValueError(f"start must hold one action for each of the {n_chunks:,} chunks")
         return [self.quantizer.grid.checked_start(start) for start in starts]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import as_episodes
+from workbench.actions.episodes import episodes_by_name
 from workbench.actions.quantizers.cosine_grid import CosineGrid
 from workbench.analysis.domains import Actions, is_shared
 from workbench.analysis.robots import OfActions, can_decode, refuse_shared
@@ -46,7 +46,7 @@ def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | N
     2     2         x         1   1
     """
     refuse_shared(tokenizer)
-    (actions,) = as_episodes([episode])
+    (actions,) = episodes_by_name(tokenizer.quantizer.names, [episode])
     steps = steps_within(actions, steps)
     n_dims = actions.shape[1]
     first_encoded, streams = _streams_over(tokenizer, actions, steps)
@@ -140,6 +140,7 @@ def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: "Actions | Non
 
 def _places(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[Array, Array]:
     """For each token of the encoding, its id and the cell of its chunk at which it begins."""
-    streams = [stream for episode in as_episodes(episodes) for stream in tokenizer.encoder.episode_streams(episode)]
+    recorded = episodes_by_name(tokenizer.quantizer.names, episodes)
+    streams = [stream for episode in recorded for stream in tokenizer.encoder.episode_streams(episode)]
     lengths = [tokenizer.vocabulary.lengths[stream] for stream in streams]
     return np.concatenate(streams), np.concatenate([np.cumsum(each) - each for each in lengths])

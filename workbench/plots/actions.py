@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from workbench import analysis
+from workbench.actions.checks import by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.analysis.distortion import Reconstructor, quantizer_of, trip_through
 from workbench.analysis.domains import Actions, is_actions
@@ -43,9 +44,9 @@ def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterab
     >>> reconstructed.y.tolist()
     [0.0, 2.0]
     """
-    whole = np.asarray(episode)
-    recorded = whole[:_MAX_POINTS]
     grid = quantizer_of(quantizer).grid
+    whole = np.asarray(by_name(grid.names, episode, "the episode"))
+    recorded = whole[:_MAX_POINTS]
     reconstructed = trip_through(quantizer, [whole[: _MAX_POINTS + (grid.horizon or 0)]]).reconstructed[:_MAX_POINTS]
     if dims is None:
         dims = range(min(recorded.shape[1], _MAX_DIMENSIONS))
@@ -90,7 +91,7 @@ def tiling(
     ([2, 2, 1],)
     """
     table = analysis.tiling(tokenizer, episode, steps=steps)
-    values = np.asarray(episode)
+    values = np.asarray(by_name(tokenizer.quantizer.names, episode, "the episode"))
     steps = steps_within(values, steps)
     quantizer = tokenizer.quantizer
     ids, positions = (table[column].to_numpy().reshape(len(steps), -1).T for column in ("id", "position"))

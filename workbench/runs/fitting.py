@@ -1,6 +1,7 @@
 """Whether a tokenizer suits a corpus that it may not have been trained on."""
 
 from workbench import analysis
+from workbench.actions.checks import positions_of
 from workbench.analysis.domains import Corpus, has_documents, has_episodes, is_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed
@@ -47,5 +48,6 @@ def _check_dimensions(own: list[str], theirs: list[str]) -> None:
             "Tick the same columns, or press Load to train on it."
         )
     unnamed = [f"d{dim}" for dim in range(len(own))]
-    if own != theirs and unnamed not in (own, theirs):
+    is_matched = own == theirs or positions_of(own, theirs, "That recording") is not None
+    if not is_matched and unnamed not in (own, theirs):
         warn(f"The recording's dimensions, {listed(theirs)}, are taken by position as the tokenizer's, {listed(own)}.")

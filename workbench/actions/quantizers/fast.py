@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from workbench.actions.checks import by_name
 from workbench.actions.episodes import Episodes, as_episodes, usual_horizon
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.cosine_grid import CosineGrid
@@ -63,6 +64,7 @@ class FastQuantizer(BaseQuantizer):
         (8, 1)
         """
         recorded = as_episodes(episodes)
+        order = by_name(recorded.names, order, "order")
         if horizon is None:
             horizon = usual_horizon(recorded)
         values = np.concatenate(recorded)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import as_array, checked_actions, checked_fps, checked_names
+from workbench.actions.checks import as_array, by_name, checked_actions, checked_fps, checked_names
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.robot.robot import Robot
 from workbench.actions.spelling import spell
@@ -127,7 +127,7 @@ class Grid(ABC):
         return change
 
     def checked_chunk(self, actions: ArrayLike) -> Array:
-        values = checked_actions(actions, "the chunk")
+        values = checked_actions(by_name(self.names, actions, "the chunk"), "the chunk")
         if values.shape[1] != len(self.order):
             raise ValueError(f"the chunk has {values.shape[1]} dimensions, but the quantizer has {len(self.order)}")
         return values
@@ -141,7 +141,7 @@ class Grid(ABC):
         return self.middle if start is None else self.checked_action("start", start)
 
     def checked_action(self, name: str, action: ArrayLike) -> Array:
-        values = np.array(as_array(action), np.float64)
+        values = np.array(as_array(by_name(self.names, action, name)), np.float64)
         if values.shape != (len(self.order),) or not np.isfinite(values).all():
             raise ValueError(f"{name} must be {len(self.order)} finite numbers, not {action!r:.100}")
         return values

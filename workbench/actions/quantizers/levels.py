@@ -5,6 +5,7 @@ from typing import Any, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
+from workbench.actions.checks import by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.component_grid import ComponentGrid
 from workbench.actions.quantizers.grid import per_dimension
@@ -120,7 +121,7 @@ def fit_levels(
 ) -> AnyQuantizer:
     """It gets a layout only where it needs one, so that older releases can read the rest."""
     recorded = found.episodes
-    orders = per_dimension("order", order, len(recorded.names))
+    orders = per_dimension("order", by_name(recorded.names, order, "order"), len(recorded.names))
     if not true_or_false("needs_start", needs_start) and horizon is None:
         horizon = batch_horizon(recorded)
     layout = None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.checks import positive
+from workbench.actions.checks import by_name, positive
 from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.quantizers.grid import per_dimension
 from workbench.actions.robot.declaring import Kinds, declare
@@ -41,7 +41,7 @@ def survey(episodes: object, max_error: object, kinds: Kinds) -> Survey:
     values = np.concatenate(recorded)
     robot = declare(values, recorded.names, **kinds)
     ranges = ranges_of(robot, values)
-    asked = per_dimension("max_error", max_error, robot.n_dims)
+    asked = per_dimension("max_error", by_name(recorded.names, max_error, "max_error"), robot.n_dims)
     bounds = tuple(
         usual_bound(extent, size) if bound is None else positive("max_error", bound)
         for bound, extent, size in zip(asked, ranges.extents, ranges.sizes, strict=True)

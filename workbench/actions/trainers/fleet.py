@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from workbench.actions.chunks import quantized_chunks
-from workbench.actions.episodes import Episodes, as_episodes
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.serializers.base import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
@@ -98,14 +98,12 @@ def several_robots(
 def former_robots(tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> Fleet:
     """Those of a saved run, with the corpus that it is to go on with."""
     if isinstance(tokenizer, ActionTokenizer):
-        return one_robot(as_episodes(corpus), tokenizer.quantizer)
+        return one_robot(episodes_by_name(tokenizer.quantizer.names, corpus), tokenizer.quantizer)
     recordings = as_recordings(corpus)
     if set(recordings) != set(tokenizer.robots):
         raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(recordings)}")
-    return Fleet(
-        {name: recordings[name] for name in tokenizer.robots},
-        {name: tokenizer.for_robot(name).quantizer for name in tokenizer.robots},
-    )
+    quantizers = {name: tokenizer.for_robot(name).quantizer for name in tokenizer.robots}
+    return Fleet({name: episodes_by_name(own.names, recordings[name]) for name, own in quantizers.items()}, quantizers)
 
 
 def _own_settings(robot: str, settings: Mapping[str, Any], robots: Mapping[str, object]) -> dict[str, Any]:
