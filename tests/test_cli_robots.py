@@ -1,5 +1,6 @@
 """Several robots and other rates, from the command line."""
 
+import json
 import re
 import shlex
 
@@ -114,7 +115,10 @@ def test_errors_about_several_robots_advise_the_commands_own_flags(robots):
 
 def test_a_repeated_flag_for_dimensions_adds_to_them(robots):
     flags = ["--deltas", 0, "--deltas", "2-3", "--binary", "5=0", "--binary", "6=0.5"]
-    result = run("train", "arm.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out", *flags)
+    arm = np.load("arm.npy")
+    arm[..., 5] = np.sign(arm[..., 5])
+    np.save("switches.npy", arm)
+    result = run("train", "switches.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out", *flags)
     assert result.exit_code == 0, result.output
     kinds = wb.load_tokenizer("out").quantizer.kinds
     assert kinds == ("delta", "value", "delta", "delta", "value", "binary", "binary")
@@ -130,3 +134,15 @@ def test_advice_on_bounds_can_be_pasted(robots):
     result = run(*command, *shlex.split(advice))
     assert result.exit_code == 0 and "Warning" not in result.output, result.output
     assert max(wb.load_tokenizer("out").quantizer.max_error) < 0.02
+
+
+def test_a_report_on_overlapping_chunks_measures_nothing_as_held_out(tmp_path):
+    log = np.sin(np.arange(200)[:, None] / [7, 11])
+    np.save(tmp_path / "chunks.npy", [log[first : first + 10] for first in range(190)])
+    arguments = ["report", tmp_path / "chunks.npy", "--scheme", "tube", "--vocab-size", 150, "--out", tmp_path / "out"]
+    refused = run(*arguments)
+    assert refused.exit_code and "overlapping chunks" in refused.output and "--held-out 0" in refused.output
+    assert run(*arguments, "--held-out", 0).exit_code == 0
+    record = json.loads((tmp_path / "out" / "metrics.json").read_text())
+    assert "rate_distortion" not in record["tables"]
+    assert any(caution.startswith("Nothing was held out") for caution in record["cautions"])

@@ -1,7 +1,9 @@
 """Angles, rotations, deltas and switches, against SciPy and plain arithmetic."""
 
 import json
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from actions.robots import BOUNDED, gripper, sampled, trained, wandering, window
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 every_way = pytest.mark.parametrize(("scheme", "needs_start"), [(s, n) for s in BOUNDED for n in (True, False)])
+WRONG_KINDS = Path(__file__).parents[1] / "fixtures" / "wrong_kinds"
 FORMS = {
     "quat_xyzw": (Rotation.as_quat, Rotation.from_quat),
     "quat_wxyz": (
@@ -225,6 +228,109 @@ def fit_quietly(episodes, **settings):
 def test_bad_declarations_are_refused(kinds, message):
     with pytest.raises(ValueError, match=message):
         wb.Quantizer.fit(wandering(), **kinds)
+
+
+DECLARING = {
+    "levels": wb.Quantizer.fit,
+    "tube": wb.TubeQuantizer.fit,
+    "shared": lambda episodes, **kinds: wb.make_trainer({"arm": episodes}, **kinds),
+    "resampled": lambda episodes, **kinds: episodes.resampled(10, **kinds),
+}
+
+
+@pytest.mark.parametrize("declare", DECLARING.values(), ids=DECLARING)
+@pytest.mark.parametrize(
+    ("make", "kinds", "cause"),
+    [
+        (lambda own: 100 * own, {"angles": [0]}, "angles: dimension 0.*degrees"),
+        (lambda own: 5 * own, {"angles": [0]}, "angles: dimension 0.*degrees"),
+        (lambda own: 60 + own, {"angles": [0]}, "angles: dimension 0.*degrees"),
+        (lambda own: 30 * own, {"rotations": {(0, 1, 2): "rotvec"}}, "rotations: .*degrees"),
+        (lambda own: np.hstack([own, own]), {"rotations": {(0, 1, 2, 3): "quat_xyzw"}}, "rotations: .*norm"),
+        (lambda own: own, {"binary": {1: 0}}, "binary: dimension 1"),
+        (lambda own: np.sin(1e4 * own), {"binary": {1: 0}}, "binary: dimension 1"),
+        (lambda own: np.where(np.abs(own) > 0.3, own, 0), {"binary": {1: 0.1}}, "binary: dimension 1"),
+    ],
+)
+def test_a_kind_that_the_recording_contradicts_is_refused(declare, make, kinds, cause):
+    with pytest.raises(ValueError, match=cause):
+        declare(wb.load_actions([make(own) for own in wandering()], fps=20), **kinds)
+
+
+@pytest.mark.parametrize("name", ["so101-v3", "cr5-banana-v2", "g1-v2", "panda-npy"])
+def test_no_real_joint_passes_for_binary(recordings, name):
+    episodes = wb.load_actions(recordings / name, fps=30)
+    for dim, values in enumerate(np.concatenate(episodes).T[:6]):
+        for threshold in (np.median(values), (values.min() + values.max()) / 2):
+            with pytest.raises(ValueError, match=f"binary: dimension {dim}"):
+                wb.TubeQuantizer.fit(episodes, binary={dim: threshold})
+
+
+@pytest.mark.parametrize("middle", [0, np.pi, -np.pi, 2, -5])
+def test_angles_within_any_one_turn_come_back_as_they_were_recorded(middle):
+    episodes = [middle + own for own in wandering()]
+    chunks, decoded = round_trip(trained(episodes, "tube", 0, horizon=10, max_error=0.01, angles=[0, 1]), episodes)
+    assert np.abs(decoded - chunks).max() <= 0.01
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+@pytest.mark.parametrize(("noise", "steepness"), [(0.02, 1e9), (0, 10), (0.01, 30)])
+def test_a_gripper_may_be_noisy_or_slow_and_its_true_error_is_shown(scheme, noise, steepness):
+    random = np.random.default_rng(0)
+    episodes = [np.clip(0.5 + steepness * own, 0, 1) + random.normal(0, noise, own.shape) for own in wandering()]
+    tokenizer = trained(episodes, scheme, 0, horizon=10, binary={0: 0.5})
+    chunks, starts = windows(episodes, 10, 10)
+    misses = np.abs(tokenizer.decode_batch(tokenizer.encode_batch(chunks, starts), starts) - chunks)[..., 0]
+    row = wb.analysis.errors(tokenizer, episodes).iloc[0]
+    assert (row["worst_error"], row["rms_error"]) == pytest.approx((misses.max(), np.sqrt(np.mean(misses**2))))
+    assert misses.max() > 0.02 and row["n_clipped"] == 0
+
+
+def test_a_gripper_that_drifts_is_binary_within_a_stated_bound():
+    episodes = wb.load_actions([np.sign(own[:, :1]) + 0.1 * own[:, 1:2] for own in wandering()], fps=20)
+    for declare in DECLARING.values():
+        with pytest.raises(ValueError, match="max_error"):
+            declare(episodes, binary={0: 0})
+        declare(episodes, binary={0: 0}, max_error=0.1)
+    settings = {"vocab_size": 150, "horizon": 10, "error_factors": [0.1], "fast_scales": [10]}
+    table = wb.analysis.rate_distortion(episodes, binary={0: 0}, max_error=0.1, **settings)
+    assert table["worst_error_share"].min() > 0.01
+
+
+@pytest.mark.parametrize("scheme", ["tube", "set_bpe"])
+def test_a_saved_run_whose_kinds_are_now_refused_keeps_its_ids_and_shows_its_true_errors(scheme):
+    """The fixtures were saved by the release that only warned of this."""
+    expected = json.loads((WRONG_KINDS / "expected.json").read_text())
+    episode = np.array(expected["episode"])
+    tokenizer = wb.load_tokenizer(WRONG_KINDS / scheme)
+    chunks, starts = windows([episode], 10, 10)
+    streams = tokenizer.encode_batch(chunks, starts)
+    step = wb.resume(tokenizer, [episode]).step()
+    assert [streams, [step.left, step.right]] == expected[scheme]
+
+    decoded = np.concatenate(tokenizer.decode_batch(streams, starts))
+    worst = np.abs(decoded - episode).max(axis=0)
+    assert wb.analysis.errors(tokenizer, [episode])["worst_error"].tolist() == pytest.approx(worst)
+    assert wb.plots.reconstruction(tokenizer, episode).data[1].y == pytest.approx(decoded[:, 0])
+    assert worst[0] > 50
+
+
+@pytest.mark.parametrize(
+    ("episodes", "declared", "plain"),
+    [
+        (near_pi(), {"angles": [0, 1]}, {"angles": []}),
+        (turning("quat_xyzw"), {"rotations": {(0, 1, 2, 3): "quat_xyzw"}}, {"rotations": {}}),
+    ],
+)
+def test_resampling_does_not_interpolate_across_a_wrap_unasked(episodes, declared, plain):
+    ((name, none),) = plain.items()
+    with pytest.raises(ValueError, match=re.escape(f"{name}={none}")):
+        episodes.resampled(15)
+    assert len(episodes.resampled(15, **declared)[0]) == 90
+    with pytest.warns(UserWarning, match="plain numbers"):
+        assert np.allclose(episodes.resampled(40, **plain)[0][1], episodes[0][:2].mean(axis=0))
+    with pytest.warns(UserWarning, match="plain numbers"):
+        assert np.array_equal(episodes.resampled(10)[0], episodes[0][::2])
 
 
 @pytest.mark.parametrize("fps", [7, 10, 50])

@@ -194,3 +194,31 @@ def test_a_robot_that_is_changed_gets_back_its_columns_and_rate(drive):
     driver.click("Add as a robot")
     episodes = form.robots.added["log"].episodes
     assert (episodes.names, episodes.fps) == (["x", "z"], 10)
+
+
+def test_a_mark_that_the_recording_contradicts_is_told_and_can_be_taken_off(drive):
+    driver = drive(["some text"], views="corpus")
+    np.save("degrees.npy", np.degrees(turning()[..., 1:2]))
+    kinds = choose(driver, "degrees.npy").kinds
+    for mark, cause in (("angles", "degrees"), ("binary", "more than two states")):
+        kinds.mark.value = mark
+        driver.act(kinds.ticks, "0")
+        assert cause in words(kinds.remark)
+        driver.act(kinds.ticks, "0")
+        assert words(kinds.remark) == ""
+
+
+def test_overlapping_chunks_are_not_measured_as_held_out(drive):
+    chunks = wb.load_actions([ARM[0][first : first + 10] for first in range(80)])
+    with pytest.raises(ValueError, match="overlapping chunks.*held_out=0"):
+        wb.Workbench(chunks)
+    assert drive(chunks, held_out=0).context.session.data.held_out is None
+
+
+def test_the_first_run_is_the_plan_of_a_trainer_that_has_none(drive):
+    trainer = wb.make_trainer(ARM)
+    size = trainer.vocab_size + 20
+    driver = drive(trainer, views="corpus")
+    driver.toolbar.size.value = size
+    driver.click("Run")
+    assert trainer.merges == wb.make_trainer(ARM).train(size).merges

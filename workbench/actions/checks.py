@@ -45,10 +45,26 @@ def checked_actions(actions: object, place: str) -> Array:
     return values
 
 
+def per_dimension(name: str, value: Any, n_dims: int) -> list[Any]:
+    """A setting that was given once or for each dimension. The values are still to be checked."""
+    if np.ndim(value) == 0:
+        return [value] * n_dims
+    values = list(value)
+    if len(values) != n_dims:
+        raise ValueError(f"{name} has {len(values)} values; give one, or one for each of the {n_dims} dimensions")
+    return values
+
+
 def positive(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise ValueError(f"{name} is {value!r:.60}; it must be a number above 0")
     return float(value)
+
+
+def asked_bounds(max_error: object, names: Sequence[str]) -> list[float | None]:
+    """By dimension, the bound that the caller states, or None."""
+    bounds = per_dimension("max_error", by_name(names, max_error, "max_error"), len(names))
+    return [None if bound is None else positive("max_error", bound) for bound in bounds]
 
 
 def checked_names(names: Sequence[str] | None, n_dims: int) -> list[str]:

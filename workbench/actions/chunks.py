@@ -8,6 +8,7 @@ import numpy as np
 from workbench.actions.episodes import Chunk, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.grid import Grid
+from workbench.actions.robot.contradictions import as_borne_out
 from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array
 
@@ -39,6 +40,9 @@ def round_trip(quantizer: BaseQuantizer, episodes: object) -> Trip:
 
 def trip_of(robot: Robot, outcomes: Iterable[tuple[Chunk, Array, Array]]) -> Trip:
     """From each chunk, what it decoded to, and which of its values were clipped."""
+    outcomes = list(outcomes)
+    if robot.angles or robot.rotations:
+        robot = as_borne_out(robot, np.concatenate([chunk.actions for chunk, _, _ in outcomes]))
     reconstructed, distances = [], []
     n_clipped = np.zeros(robot.n_dims, np.int64)
     for chunk, decoded, overflows in outcomes:

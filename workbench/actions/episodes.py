@@ -3,6 +3,7 @@
 import html
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import ClassVar, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 import workbench
 from workbench.actions.checks import (
     as_array,
+    asked_bounds,
     by_name,
     checked_actions,
     checked_fps,
@@ -19,10 +21,11 @@ from workbench.actions.checks import (
     positions_of,
     positive,
 )
-from workbench.actions.robot.declaring import Dims, Rotations, Thresholds, declare
+from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds, declare
 from workbench.actions.robot.ranges import has_two_values
+from workbench.actions.robot.repeats import find_repeats
 from workbench.actions.robot.resampling import resample
-from workbench.actions.robot.suspicions import warn_of_undeclared
+from workbench.actions.robot.suspicions import refuse_undeclared_jumps, warn_of_undeclared
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
@@ -96,8 +99,14 @@ class Episodes(Sequence[Array]):
             numbers.setdefault(group, []).append(number)
         return {group: self._select(members) for group, members in numbers.items()}
 
-    def hold_out(self, share: float = 0.1, *, seed: int = 0) -> tuple["Episodes", "Episodes"]:
+    def hold_out(
+        self, share: float = 0.1, *, seed: int = 0, keep_repeats: bool = False
+    ) -> tuple["Episodes", "Episodes"]:
         """Split by episode into (training, held-out), each with at least one. A seed always gives the same split.
+
+        What is held out is new: an episode that repeats one of the training part is in neither. Overlapping chunks
+        are refused, so split their episodes instead. `keep_repeats=True` skips both checks and gives the same
+        training part, which serves to resume a run but not to measure one.
 
         >>> training, held_out = wb.load_actions(np.zeros((10, 5, 2))).hold_out(0.2)
         >>> len(training), len(held_out)
@@ -113,9 +122,11 @@ class Episodes(Sequence[Array]):
         n_held = min(max(n_wanted, 1), len(self) - 1)
         training = sorted(shuffled[n_held:])
         held_out = sorted(shuffled[:n_held])
+        if not keep_repeats:
+            held_out = self._new_among(held_out, training)
         parts = self._select(training), self._select(held_out)
         if read := self.read_former:
-            parts[0].read_former = lambda: read().hold_out(share, seed=seed)[0]
+            parts[0].read_former = lambda: read().hold_out(share, seed=seed, keep_repeats=True)[0]
         return parts
 
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:
@@ -145,11 +156,16 @@ class Episodes(Sequence[Array]):
         rotations: Rotations = None,
         deltas: Dims = None,
         binary: Thresholds = None,
+        max_error: ArrayLike | Sequence[float | None] | None = None,
     ) -> "Episodes":
         """The same motion at another rate. The kinds of dimension are declared as for `Quantizer.fit`.
 
         Values are interpolated, and angles and rotations the short way round. Deltas keep their sum. A dimension
         that is binary, or has only two values, keeps its latest. Nothing is smoothed first.
+        `max_error` only says how noisy a binary dimension may be.
+
+        It refuses to interpolate across what looks like a wrap or a flip of sign while `angles` or `rotations` is
+        None. To have such jumps taken as plain numbers, pass `angles=[]` or `rotations={}`.
 
         >>> episodes = wb.load_actions([[[0.0, 1.0], [1.0, 1.0], [2.0, 1.0], [3.0, 1.0]]], fps=30)
         >>> episodes.resampled(fps=15, deltas=[1])[0].tolist()
@@ -161,7 +177,11 @@ class Episodes(Sequence[Array]):
         values = np.concatenate(self._arrays)
         if values.size / stride > MAX_TRAINING_ATOMS:
             raise ValueError(f"{fps=} would give more than {MAX_TRAINING_ATOMS:,} values")
-        robot = declare(values, self.names, angles, rotations, deltas, binary)
+        kinds = Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary)
+        robot = declare(values, self.names, kinds, asked_bounds(max_error, self.names))
+        unstated = [name for name, stated in kinds.items() if stated is None]
+        if unstated and not stride.is_integer():
+            refuse_undeclared_jumps(robot, self._arrays, values, unstated)
         warn_of_undeclared(robot, self._arrays, values)
         held_dims = np.flatnonzero(has_two_values(values) & (np.array(robot.kinds) == "value"))
         arrays = [resample(robot, episode, stride, held_dims) for episode in self._arrays]
@@ -201,6 +221,24 @@ class Episodes(Sequence[Array]):
     def _asdict(self) -> _Contents:
         """The constructor's arguments, in order, as a named tuple gives its own."""
         return _Contents(arrays=self._arrays, fps=self.fps, names=self.names, groups=self._groups)
+
+    def _new_among(self, held_out: list[int], training: list[int]) -> list[int]:
+        """Those that repeat no training episode. The few overlapping chunks that do not would be no fair sample."""
+        episodes = [self._arrays[number] for number in held_out]
+        is_copy, overlaps = find_repeats(episodes, [self._arrays[number] for number in training])
+        is_new = ~(is_copy | overlaps)
+        n_new = sum(np.ptp(episode, axis=0).any() for episode in compress(episodes, is_new))  # that move
+        unmeasured = "or hold nothing out, with held_out=0. To resume a run, call hold_out(keep_repeats=True)"
+        if overlaps.sum() > n_new:
+            raise ValueError(
+                f"these are overlapping chunks: {overlaps.sum():,} of the {len(episodes):,} that would be held out "
+                f"share steps with the training part. Split the episodes before you cut them into chunks, {unmeasured}"
+            )
+        if is_copy.any() and not n_new:
+            raise ValueError(
+                f"every episode that would be held out has a copy in the training part. Drop the copies, {unmeasured}"
+            )
+        return list(compress(held_out, is_new))
 
     def _select(self, numbers: Sequence[int]) -> "Episodes":
         arrays = [self._arrays[number] for number in numbers]

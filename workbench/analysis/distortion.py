@@ -42,7 +42,8 @@ def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd
 
     Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives the errors of its tokens. A column
     that a scheme has no use for is left out. Where kinds are declared, each error is in its `kind`'s own distance.
-    A shared vocabulary has rows for each `robot`.
+    A binary dimension's is the plain difference, and so is that of angles and rotations that the episodes contradict,
+    as degrees do. A shared vocabulary has rows for each `robot`.
 
     >>> quantizer = wb.Quantizer([[0, 1, 2]], max_error=0.5, order=0, names=["x"])
     >>> wb.analysis.errors(quantizer, [[[0.25], [1.75]]])

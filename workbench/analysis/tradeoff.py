@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import workbench
-from workbench.actions.episodes import Episodes, as_episodes, usual_horizon
+from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, usual_horizon
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
 from workbench.actions.robot.ranges import ranges_of
+from workbench.actions.robot.repeats import find_repeats
 from workbench.actions.robot.robot import Robot
 from workbench.analysis.domains import Actions
 from workbench.schemes import SCHEMES
@@ -110,7 +111,8 @@ def rate_distortion(
     if measured is None:
         training, measured, measured_on = _held_out(training, horizon)
     else:
-        measured, measured_on = as_episodes(measured), "the held-out episodes"
+        measured = episodes_by_name(training.names, measured)
+        measured_on = _described(measured, training)
     kinds = Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary)
     fitted = workbench.Quantizer.fit(
         training, max_error=max_error, order=order, horizon=horizon, needs_start=needs_start, **kinds
@@ -142,10 +144,23 @@ def rate_distortion(
     return table
 
 
+def _described(measured: Episodes, training: Episodes) -> str:
+    is_copy, overlaps = find_repeats(measured, training)
+    if n_repeats := np.count_nonzero(is_copy | overlaps):
+        return f"{len(measured):,} episodes, {n_repeats:,} of them seen in training, so it ranks what was memorised"
+    return "the held-out episodes"
+
+
 def _held_out(episodes: Episodes, horizon: int) -> tuple[Episodes, Episodes, str]:
     """(training, measured), and the second in words."""
     if len(episodes) > 1:
-        training, measured = episodes.hold_out(_HELD_OUT)
+        try:
+            training, measured = episodes.hold_out(_HELD_OUT)
+        except ValueError:
+            raise ValueError(
+                "these episodes are overlapping chunks or copies of each other, so none can be held out to rank the "
+                "schemes on; pass measured= with chunks of other episodes"
+            ) from None
         return training, measured, f"{len(measured):,} of the {len(episodes):,} episodes, held out for this chart"
     (log,) = episodes
     if len(log) < _MIN_LOG_CHUNKS * horizon:
@@ -238,6 +253,8 @@ def _caption(table: pd.DataFrame, budget: int, fitted: "Quantizer", measured_on:
         sentences.append("Chunks stand alone: no scheme is given the action before one.")
     if not fitted.grid.robot.is_plain:
         sentences.append("Errors are in each kind's own distance, also for FAST, which is not told the kinds.")
+    if fitted.grid.robot.switches and not table["within_bound"].any():
+        sentences.append("A binary dimension's error includes what its threshold drops; its max_error can allow that.")
     if table["n_clipped"].any():
         sentences.append("A hollow point had moves beyond the fitted range, which were clipped.")
     for row in table[table["vocab_size"] > budget].itertuples():
@@ -254,7 +271,8 @@ def _caption(table: pd.DataFrame, budget: int, fitted: "Quantizer", measured_on:
 def _point(contender: Contender, setting: float, fitted: "Quantizer") -> _Point:
     options: dict[str, object] = {"horizon": fitted.horizon}
     if contender.is_bounded:
-        options["max_error"] = np.array(fitted.max_error) * setting
+        is_binary = np.array(fitted.kinds) == "binary"  # its bound costs no token, and says how noisy it may be
+        options["max_error"] = np.array(fitted.max_error) * np.where(is_binary, 1, setting)
         options["needs_start"] = fitted.needs_start
         options |= fitted.grid.robot.declared()
         if "order" in SCHEMES[contender.scheme].option_names:

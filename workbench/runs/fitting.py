@@ -35,10 +35,10 @@ def warn_of_misses(tokenizer: Tokenizer, corpus: Corpus, remedy: str, whose: str
     missed = missed.assign(times=missed["worst_error"] / missed["max_error"]).sort_values("times", ascending=False)
     worst = [f"{row.dimension!r} by {row.worst_error:.3g} ({row.times:.3g} times)" for row in missed.itertuples()]
     rest = f" and {len(worst) - _N_NAMED} more" if len(worst) > _N_NAMED else ""
-    warn(
-        f"The error bound does not hold on {whose}: it misses {', '.join(worst[:_N_NAMED])}{rest}. "
-        f"{errors['n_clipped'].sum():,} values lie beyond what the quantizer was fitted to, and are clipped. {remedy}"
-    )
+    cause = "The recording does not keep to the kinds that were declared for those dimensions."
+    if n_clipped := errors["n_clipped"].sum():
+        cause = f"{n_clipped:,} values lie beyond what the quantizer was fitted to, and are clipped. {remedy}"
+    warn(f"The error bound does not hold on {whose}: it misses {', '.join(worst[:_N_NAMED])}{rest}. {cause}")
 
 
 def _check_dimensions(own: list[str], theirs: list[str]) -> None:

@@ -1,12 +1,17 @@
-"""Declaring the kinds of a recording's dimensions one at a time. `kinds` are the keywords `angles` to `binary`."""
+"""Declaring the kinds of a recording's dimensions one at a time.
+
+`kinds` are the keywords `angles` to `binary`, and perhaps `max_error`, which says how noisy a binary dimension may be.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from workbench.actions.checks import asked_bounds
 from workbench.actions.episodes import Episodes
-from workbench.actions.robot.declaring import declare
+from workbench.actions.robot.contradictions import check_kinds
+from workbench.actions.robot.declaring import as_declared
 from workbench.actions.robot.robot import Robot
 from workbench.actions.robot.rotations import WIDTHS
 from workbench.actions.robot.suspicions import warn_of_undeclared
@@ -27,20 +32,22 @@ _DIGITS = 3  # of a threshold, counted from the gap between the two states
 
 def kind_by_dimension(episodes: Episodes, kinds: Mapping[str, Any]) -> dict[int, str]:
     """Of those that are no plain value."""
-    return {dim: kind for dim, kind in enumerate(_robot(episodes, kinds).kinds) if kind != "value"}
+    return {dim: kind for dim, kind in enumerate(_marked(episodes, kinds).kinds) if kind != "value"}
 
 
 def doubts_about(episodes: Episodes, kinds: Mapping[str, Any]) -> list[str]:
-    """The warnings that fitting would give about these kinds."""
+    """The warnings that fitting would give about these kinds. It raises if fitting would refuse them."""
     values = np.concatenate(episodes)
+    robot = _marked(episodes, kinds)
+    check_kinds(robot, values, episodes.names, asked_bounds(kinds.get("max_error"), episodes.names))
     with collecting_warnings() as doubts:
-        warn_of_undeclared(declare(values, episodes.names, **kinds), episodes, values)
+        warn_of_undeclared(robot, episodes, values)
     return doubts
 
 
 def toggled(episodes: Episodes, kinds: Mapping[str, Any], dim: int, mark: str) -> dict[str, Any]:
     """All four keywords, with that dimension marked, or made plain again if it had a kind."""
-    robot = _robot(episodes, kinds)
+    robot = _marked(episodes, kinds)
     is_plain = robot.kinds[dim] == "value"
     dims = tuple(range(dim, dim + WIDTHS.get(mark, 1))) if is_plain else (dim,)
     if dims[-1] >= robot.n_dims:
@@ -62,9 +69,10 @@ def toggled(episodes: Episodes, kinds: Mapping[str, Any], dim: int, mark: str) -
     return others
 
 
-def _robot(episodes: Episodes, kinds: Mapping[str, Any]) -> Robot:
-    with collecting_warnings():
-        return declare(np.concatenate(episodes), episodes.names, **kinds)
+def _marked(episodes: Episodes, kinds: Mapping[str, Any]) -> Robot:
+    """The kinds as they are marked, even if the recording contradicts them, so that a wrong mark can be taken off."""
+    declared = {name: value for name, value in kinds.items() if name != "max_error"}
+    return as_declared(np.concatenate(episodes), episodes.names, **declared)
 
 
 def _midpoint(episodes: Episodes, dim: int) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import workbench
 from workbench.option_text import parse_list, parse_option
-from workbench.options import KINDS, QUANTIZING, READING
+from workbench.options import BINARY, KINDS, MAX_ERROR, QUANTIZING, READING
 from workbench.support.checks import one_of
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ def resampled(episodes: "Episodes", fps: float, settings: Mapping[str, Any]) -> 
 
 
 def kinds_among(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {option.name: settings[option.name] for option in KINDS if option.name in settings}
+    """The bound is among them if there is a binary dimension, since it says how noisy that may be."""
+    options = (*KINDS, MAX_ERROR) if settings.get(BINARY.name) else KINDS
+    return {option.name: settings[option.name] for option in options if option.name in settings}
 
 
 def robot_of(shared: "SharedTokenizer", episodes: "Episodes") -> str | None:

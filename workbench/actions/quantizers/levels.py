@@ -5,10 +5,9 @@ from typing import Any, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import by_name
+from workbench.actions.checks import by_name, per_dimension
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.component_grid import ComponentGrid
-from workbench.actions.quantizers.grid import per_dimension
 from workbench.actions.quantizers.habits import Habits, is_in_raw_units
 from workbench.actions.quantizers.level_fitting import fit_dimension
 from workbench.actions.quantizers.level_grid import LevelGrid
@@ -81,10 +80,11 @@ class Quantizer(BaseQuantizer):
 
         Args:
             needs_start: With False, a chunk's cells also say where it starts, and constant dimensions have none.
-            angles: Dimensions, by number or name, in radians. The bound is on the distance around the circle.
+            angles: Dimensions, by number or name, in radians and within one turn. The bound is around the circle.
             rotations: As `{(3, 4, 5, 6): "quat_xyzw"}`, or "quat_wxyz" or "rotvec". The bound is on the angle.
             deltas: Dimensions that the robot adds up. The bound is on their running sum within a chunk.
             binary: As `{6: 0.5}`: a threshold, from which up a dimension is at the higher of two values.
+                One that is not mostly at two values, give or take its `max_error`, is refused.
 
         >>> ramp = np.linspace(0, 1, 50)[:, None]
         >>> quantizer = wb.Quantizer.fit([ramp], max_error=0.01, order=1)

@@ -136,7 +136,10 @@ class RobotGrid(LevelGrid):
             own[0] = np.where(self._anchors, own[0], own[1])
         cells = np.full((len(own), len(self.bins)), _ABSENT)
         cells[:, self.active_columns] = (own + self._shifts)[:, self.active_columns]
-        return cells, self.robot.distances(reconstructed, actions) > self.bounds
+        overflows = self.robot.distances(reconstructed, actions) > self.bounds
+        for switch in self.robot.switches:  # whose only promise is the side of its threshold
+            overflows[:, switch.dim] = switch.is_high(reconstructed) != switch.is_high(actions)
+        return cells, overflows
 
     def _dequantize(self, cells: Array, start: Array) -> Array:
         if len(cells) <= self.n_lead_rows:

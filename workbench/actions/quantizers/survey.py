@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.checks import by_name, positive
+from workbench.actions.checks import asked_bounds
 from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.quantizers.grid import per_dimension
 from workbench.actions.robot.declaring import Kinds, declare
 from workbench.actions.robot.glitches import warn_of_glitches
 from workbench.actions.robot.ranges import Ranges, check_rotation_bounds, ranges_of, usual_bound
@@ -39,11 +38,11 @@ def survey(episodes: object, max_error: object, kinds: Kinds) -> Survey:
     """It warns of what looks undeclared, and of glitches that would set a bound."""
     recorded = as_episodes(episodes)
     values = np.concatenate(recorded)
-    robot = declare(values, recorded.names, **kinds)
+    asked = asked_bounds(max_error, recorded.names)
+    robot = declare(values, recorded.names, kinds, asked)
     ranges = ranges_of(robot, values)
-    asked = per_dimension("max_error", by_name(recorded.names, max_error, "max_error"), robot.n_dims)
     bounds = tuple(
-        usual_bound(extent, size) if bound is None else positive("max_error", bound)
+        usual_bound(extent, size) if bound is None else bound
         for bound, extent, size in zip(asked, ranges.extents, ranges.sizes, strict=True)
     )
     check_rotation_bounds(robot, bounds)

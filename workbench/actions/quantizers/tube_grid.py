@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import positive
-from workbench.actions.quantizers.grid import Grid, per_dimension
+from workbench.actions.checks import per_dimension, positive
+from workbench.actions.quantizers.grid import Grid
 from workbench.actions.robot.declaring import restore_robot
 from workbench.actions.robot.ranges import check_rotation_bounds
 from workbench.actions.robot.robot import Switch

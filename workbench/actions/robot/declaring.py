@@ -7,11 +7,11 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from workbench.actions.robot.robot import TURN, Angle, Robot, Rotation, Switch
-from workbench.actions.robot.rotations import LEAST_NORM, WIDTHS
+from workbench.actions.robot.contradictions import OVERSHOOT, check_kinds
+from workbench.actions.robot.robot import Angle, Robot, Rotation, Switch
+from workbench.actions.robot.rotations import WIDTHS
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
-from workbench.support.warnings import warn
 
 Dim = int | str
 """A dimension's number or name."""
@@ -19,9 +19,6 @@ Dim = int | str
 Dims = Iterable[Dim] | None
 Rotations = Mapping[Any, str] | None
 Thresholds = Mapping[Any, float] | None
-
-_LEAST_DEGREES = 4 * TURN  # a joint may wind up a few turns
-_QUATERNION_NORMS = (0.9, 1.1)
 
 
 class Kinds(TypedDict, total=False):
@@ -31,7 +28,14 @@ class Kinds(TypedDict, total=False):
     binary: Thresholds
 
 
-def declare(
+def declare(values: Array, names: Sequence[str], kinds: Kinds, bounds: Sequence[float | None]) -> Robot:
+    """A kind that the frames `values` contradict is refused. `bounds` has each dimension's stated bound, or None."""
+    robot = as_declared(values, names, **kinds)
+    check_kinds(robot, values, names, bounds)
+    return robot
+
+
+def as_declared(
     values: Array,
     names: Sequence[str],
     angles: Dims = None,
@@ -50,8 +54,6 @@ def declare(
         tuple(_switch(_dim("binary", dim, names), threshold, values) for dim, threshold in thresholds),
     )
     _check_apart(robot)
-    for rotation in robot.rotations:
-        _check_norms(rotation, values)
     return robot
 
 
@@ -98,11 +100,14 @@ def _finite(name: str, value: object) -> float:
 
 
 def _angle(dim: int, values: Array) -> Angle:
-    reach = np.abs(values).max()
-    if reach > _LEAST_DEGREES:
-        warn(f"angles are in radians, but dimension {dim} reaches {reach:.4g}; convert any degrees, or do not mark it")
-    counts_from_zero = values.min() >= 0 and values.max() > np.float32(np.pi)
-    return Angle(dim, np.pi if counts_from_zero else 0.0)
+    """Its results lie within ±π, or from 0 to 2π, or else in the turn around the recording."""
+    low, high = values.min(), values.max()
+    if low >= 0 and high > np.float32(np.pi):
+        return Angle(dim, np.pi)
+    for middle in (0.0, np.pi):
+        if max(middle - low, high - middle) <= np.pi + OVERSHOOT:
+            return Angle(dim, middle)
+    return Angle(dim, float(low + high) / 2)
 
 
 def _rotation(given: object, form: object, names: Sequence[str]) -> Rotation:
@@ -140,21 +145,3 @@ def _check_apart(robot: Robot) -> None:
     for dim, n_times in Counter(dims).items():
         if n_times > 1:
             raise ValueError(f"dimension {dim} is declared twice; list it once among angles, rotations, deltas, binary")
-
-
-def _check_norms(rotation: Rotation, values: Array) -> None:
-    if rotation.form == "rotvec":
-        return
-    norms = np.linalg.norm(values[:, rotation.dims], axis=1)
-    lost = np.flatnonzero(norms <= LEAST_NORM)
-    if len(lost):
-        raise ValueError(
-            f"a quaternion is zero in {len(lost):,} of {len(values):,} frames, so it is no rotation: first in frame "
-            f"{lost[0]:,} of all episodes together, in the dimensions {rotation.dims}. Mend or drop those frames"
-        )
-    least, greatest = _QUATERNION_NORMS
-    if not least <= norms.min() <= norms.max() <= greatest:
-        warn(
-            f"the quaternions in the dimensions {rotation.dims} have norms from {norms.min():.3g} to "
-            f"{norms.max():.3g}, and will come back with the norm 1; check that these are the right dimensions"
-        )

@@ -131,7 +131,10 @@ class Robot:
         return held
 
     def distances(self, actions: Array, others: Array) -> Array:
-        """Between two chunks, by step and dimension. Each dimension of a rotation has the whole angle."""
+        """Between two chunks, by step and dimension. Each dimension of a rotation has the whole angle.
+
+        A switch is measured as a plain value, so what its threshold drops counts too.
+        """
         misses = actions - others
         for dim, _ in self.angles:
             misses[..., dim] = wrapped(misses[..., dim])
@@ -140,9 +143,6 @@ class Robot:
             misses[..., rotation.dims] = angles[..., None]
         for dim in self.deltas:
             misses[..., dim] = np.cumsum(misses[..., dim], axis=-1)
-        for switch in self.switches:
-            differ = switch.is_high(actions) != switch.is_high(others)
-            misses[..., switch.dim] = differ * (switch.high - switch.low)
         distances: Array = np.abs(misses)
         return distances
 

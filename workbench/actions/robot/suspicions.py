@@ -1,4 +1,4 @@
-"""Warnings about recordings that look like something other than what was declared."""
+"""Telling of recordings that look like something other than what was declared."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -20,12 +20,27 @@ class _Suspicion(NamedTuple):
     sign: str  # what the recording shows
     declaring: str  # the remedy, where kinds can be declared
     smoothing: str  # and where they cannot
+    jumps_as: str | None  # the keyword of its kind, if the recording jumps where the robot does not
 
 
 def warn_of_undeclared(robot: Robot, episodes: Sequence[Array], values: Array) -> None:
     """`values` are the episodes, joined."""
     for suspicion in _suspicions(robot, episodes, values):
         warn(f"{suspicion.sign}, and are taken as plain numbers. {suspicion.declaring}")
+
+
+def refuse_undeclared_jumps(robot: Robot, episodes: Sequence[Array], values: Array, unstated: Sequence[str]) -> None:
+    """Interpolating across a wrap makes up a motion, so the caller must say whether it is one.
+
+    `unstated` are the keywords that the caller left out.
+    """
+    for suspicion in _suspicions(robot, episodes, values):
+        if suspicion.jumps_as in unstated:
+            none = "angles=[]" if suspicion.jumps_as == "angles" else "rotations={}"
+            raise ValueError(
+                f"{suspicion.sign}, and would be resampled the long way round. {suspicion.declaring}. "
+                f"If they are plain numbers, pass {none}"
+            )
 
 
 def warn_of_kinds_in_fast(episodes: Sequence[Array], values: Array) -> None:
@@ -52,12 +67,14 @@ def _suspicions(robot: Robot, episodes: Sequence[Array], values: Array) -> Itera
             f"the dimensions {angles} jump by a whole turn, as wrapped angles do",
             f"If they are angles, pass angles={[dim for dim in all_angles if dim not in in_degrees]}",
             "unwrap them",
+            "angles",
         )
     if in_degrees:
         yield _Suspicion(
             f"the dimensions {in_degrees} jump by 360, as wrapped degrees do",
             f"If they are angles, convert them to radians and pass angles={all_angles}",
             "unwrap them",
+            "angles",
         )
     if vectors:
         yield _Suspicion(
@@ -65,12 +82,14 @@ def _suspicions(robot: Robot, episodes: Sequence[Array], values: Array) -> Itera
             "as a rotation vector does",
             f"If so, pass rotations={all_rotations}",
             "write the rotation in a form that does not jump",
+            "rotations",
         )
     if quaternions:
         yield _Suspicion(
             f"the dimensions {', '.join(map(str, quaternions))} have the norm 1, as a quaternion has",
             f"If so, pass rotations={all_rotations}, or 'quat_wxyz' if w comes first",
             "keep its sign from flipping and normalise what is decoded",
+            "rotations" if any(_flips_sign(episodes, dims) for dims in quaternions) else None,
         )
 
 
@@ -138,6 +157,10 @@ def _quaternion_dims(values: Array, reaches: Array, is_plain: Array) -> list[tup
         if all(abs(first - other) >= 4 for other in firsts):
             firsts.append(first)
     return [tuple(range(first, first + 4)) for first in sorted(firsts)]
+
+
+def _flips_sign(episodes: Sequence[Array], dims: tuple[int, ...]) -> bool:
+    return any(((episode[:-1, dims] * episode[1:, dims]).sum(axis=1) < 0).any() for episode in episodes)
 
 
 def _has_unit_norms(frames: Array) -> bool:

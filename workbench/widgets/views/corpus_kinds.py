@@ -7,7 +7,7 @@ import ipywidgets as ui
 
 from workbench.actions.episodes import Episodes
 from workbench.option_names import as_typed
-from workbench.options import KINDS
+from workbench.options import BINARY, KINDS, MAX_ERROR
 from workbench.runs.kinds import MARKS, doubts_about, kind_by_dimension, toggled
 from workbench.widgets.elements import Html, field, row, show_if, ticks_html, warning
 from workbench.widgets.option_fields import OptionFields
@@ -30,22 +30,23 @@ class KindsForm:
         )
         self._episodes: Episodes | None = None
         self._shown: object = None
-        for widget in self._fields.values():
+        self._watched = [*self._fields.values(), settings.widgets[MAX_ERROR.name]]
+        for widget in self._watched:
             widget.observe(lambda _: on_change(), "value")
 
     def show(self, episodes: Episodes | None) -> bool:
         """Without episodes to go by, the kinds can only be typed. Returns whether it has new doubts about them."""
         self._episodes = episodes
         show_if(episodes, self.mark, self.ticks, self.remark)
-        subject = (episodes, [widget.value for widget in self._fields.values()])
+        subject = (episodes, [widget.value for widget in self._watched])
         if episodes is None or subject == self._shown:
             return False
         self._shown = subject
+        kinds = {}
         try:
             kinds = kind_by_dimension(episodes, self._chosen())
             doubts = doubts_about(episodes, self._chosen())
         except ValueError as error:
-            kinds = {}
             doubts = [str(error)]
         ticks = []
         for dim, name in enumerate(episodes.names):
@@ -55,7 +56,8 @@ class KindsForm:
         return bool(doubts)
 
     def _chosen(self) -> Mapping[str, Any]:
-        return self._settings.chosen(KINDS)
+        kinds = self._settings.chosen(KINDS)
+        return kinds | self._settings.chosen([MAX_ERROR]) if BINARY.name in kinds else kinds
 
     def _on_tick(self, clicked: str) -> None:
         if self._episodes is None:
