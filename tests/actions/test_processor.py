@@ -1,12 +1,14 @@
 """FAST's interface, and the folder that `AutoProcessor` opens. CI runs this with transformers 4 as well as 5."""
 
 import functools
+import json
 import multiprocessing
 import pickle
 import shutil
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from actions.robots import BOUNDED, trained, wandering, windows
 BATCH = windows(wandering(), 10, stride=5)[0]
 BOUND = 0.01
 SCHEMES = [*BOUNDED, "fast"]
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "processor"
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests.actions.test_processor")
 
@@ -114,7 +117,7 @@ processors, batch = pickle.load(open("pickle", "rb"))
 for processor in [*processors, wb.ActionProcessor.from_pretrained(".")]:
     streams = processor(batch)
     print(np.abs(processor.decode(streams) - batch).max())
-    processor.decode([streams[0][:1]])
+    processor.decode([streams[0][:1]], start=batch[:1, 0], on_invalid="hold")
     tokenizer = processor.tokenizer
     assert tokenizer.is_valid(streams[0]) and tokenizer.next_token_mask([])[streams[0][0]]
     size = tokenizer.vocab_size
@@ -135,12 +138,85 @@ def test_tensors_of_any_float_are_taken_at_their_own_values(kind, require_module
     assert_near(processor.decode([torch.tensor(stream) for stream in streams]), np.array(tensor.tolist()))
 
 
-def test_decoding_remembers_the_shape_of_the_last_call_as_fast_does():
+def test_decoding_depends_on_no_earlier_call():
     processor = wb.ActionProcessor(fitted("tube"))
-    shorter = padded(BATCH[:, :4], 5)
-    streams = processor(shorter)
-    assert_near(pickle.loads(pickle.dumps(processor)).decode(streams), shorter)
+    streams = processor(BATCH[:2])
+    shorter = processor(padded(BATCH[:2, :4], 5))
+    assert_near(processor.decode(streams), BATCH[:2])
+    assert_near(processor.decode(shorter, time_horizon=4), BATCH[:2, :4])
+    with pytest.raises(ValueError, match="holds 4 steps"):
+        processor.decode(shorter)
     assert processor(BATCH[:0]) == [] and processor.decode([]).shape == (0, 10, 3)
+
+
+def check_choices(processor):
+    """It holds and clips."""
+    with pytest.warns(UserWarning, match="clipped"):
+        processor(1000 * BATCH[:1])
+    with pytest.warns(UserWarning, match="hold still"):
+        (held,) = processor.decode([processor(BATCH[0])[0][:-1]])
+    assert np.abs(held[0] - BATCH[0, 0]).max() <= BOUND and (held[-1] == held[-2]).all()
+
+
+def test_choices_made_at_export_stay_with_the_folder(auto_processor, tmp_path):
+    fitted("set_bpe").export(tmp_path / "first", format="processor", on_invalid="hold", on_overflow="clip")
+    details = json.loads((tmp_path / "first" / "workbench.json").read_text())
+    assert details["processor"] == {"on_invalid": "hold", "on_overflow": "clip"}
+    opened = auto_processor(tmp_path / "first")
+    pickle.loads(pickle.dumps(opened)).save_pretrained(tmp_path / "second")
+    for processor in (opened, wb.ActionProcessor.from_pretrained(tmp_path / "second")):
+        check_choices(processor)
+    with pytest.raises(ValueError, match="stream 0"):
+        opened.decode([opened(BATCH[0])[0][:-1]], on_invalid="raise")
+
+    fitted("set_bpe").export(tmp_path / "first", format="processor")
+    with pytest.raises(ValueError, match="on_overflow"):
+        auto_processor(tmp_path / "first")(1000 * BATCH[:1])
+
+
+def test_choices_come_from_the_hubs_cache(auto_processor, tmp_path):
+    repository, commit = tmp_path / "cache" / "models--someone--arm", "a" * 40
+    fitted("set_bpe").export(repository / "blobs", format="processor", on_invalid="hold", on_overflow="clip")
+    (repository / "snapshots" / commit).mkdir(parents=True)
+    for blob in (repository / "blobs").glob("[!.]*"):
+        (repository / "snapshots" / commit / blob.name).symlink_to(blob.rename(blob.with_name(blob.name[::-1])))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    check_choices(auto_processor("someone/arm", cache_dir=tmp_path / "cache", local_files_only=True))
+
+
+@pytest.mark.parametrize(
+    ("format", "options", "cause"),
+    [
+        ("processor", {"on_invalid": "zeros"}, "on_invalid"),
+        ("processor", {"on_overflow": "hold"}, "on_overflow"),
+        ("actioncodec2", {"on_overflow": "clip"}, "only by the format 'processor'"),
+    ],
+)
+def test_other_choices_are_refused(format, options, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        fitted("bpe").export(tmp_path, format, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_an_earlier_release_exported_gives_its_ids(auto_processor):
+    expected = json.loads((FIXTURES / "expected.json").read_text())
+    processor = auto_processor(FIXTURES / "folder")
+    assert processor(expected["chunks"]) == expected["streams"]
+    assert np.abs(processor.decode(expected["streams"]) - expected["chunks"]).max() <= 0.02
+    with pytest.raises(ValueError, match="stream 0"):
+        processor.decode([[]])
+
+
+def test_named_dimensions_are_matched_also_beside_padding(require_module):
+    pandas = require_module("pandas")
+    tokenizer = trained(wb.load_actions(BATCH, names=["x", "y", "z"]), "tube", 5, needs_start=False)
+    processor = wb.ActionProcessor(tokenizer, on_invalid="hold")
+    chunk = pandas.DataFrame(BATCH[0], columns=["x", "y", "z"])[["z", "x", "y"]]
+    for given in (chunk, [chunk], chunk.assign(padding=0.0), wb.load_actions([chunk])):
+        assert processor(given) == processor(BATCH[0])
+    with pytest.warns(UserWarning, match="hold still"):
+        assert np.allclose(processor.decode([[]], start=chunk.iloc[0]), BATCH[0, 0])
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -163,38 +239,31 @@ def test_padding_may_be_wider_or_narrower_than_in_fitting_but_no_value_is_droppe
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_wild_chunk_is_clipped_and_counted_and_warned_of_ever_less_often(scheme):
-    processor = wb.ActionProcessor(fitted(scheme))
+def test_a_wild_chunk_raises_or_on_request_is_clipped_and_counted_and_warned_of_ever_less_often(scheme):
     batch = BATCH[:3].copy()
     batch[1, 4, 2] = 1e30
+    with pytest.raises(ValueError, match='chunk 1, .*dimension 2.*export it with on_overflow="clip"'):
+        wb.ActionProcessor(fitted(scheme))(batch)
+    processor = wb.ActionProcessor(fitted(scheme), on_overflow="clip")
     with warnings.catch_warnings(record=True, action="default") as caught:
         for _ in range(9):
             streams = processor(batch)
     assert [str(each.message).split(" chunks")[0] for each in caught] == ["1 of 3", "2 of 6", "4 of 12", "8 of 24"]
     assert "dimension 2 (d2)" in str(caught[0].message)
-    assert processor.counts == {"encoded": 27, "clipped": 9, "filled": 0, "decoded": 0, "held": 0}
+    assert processor.counts == {"encoded": 27, "clipped": 9, "decoded": 0, "held": 0}
     assert_near(processor.decode(streams[::2]), batch[::2])
 
 
-def test_a_generated_jump_is_told_each_time_though_it_decodes():
-    processor = wb.ActionProcessor(fitted("tube"))
-    streams = processor(BATCH[:1] + 1000)
-    with warnings.catch_warnings(record=True, action="default") as caught:
-        for _ in range(2):
-            assert_near(processor.decode(streams), BATCH[:1] + 1000)
-    assert ["jump further" in str(each.message) for each in caught] == [True, True] and not processor.counts["held"]
-
-
-def test_a_jump_that_no_chunk_ever_made_is_held_or_refused():
-    (jumping,) = wb.ActionProcessor(fitted("tube"))(BATCH[:1] + [0, 1000, 0])
+def test_a_jump_that_the_recording_never_made_is_refused_or_held():
     serving = wb.ActionProcessor(fitted("tube"))
+    (jumping,) = serving(BATCH[:1] + [0, 1000, 0])  # that it has encoded one changes nothing
     assert serving.tokenizer.is_valid(jumping)
-    with pytest.warns(UserWarning, match="stream 0 jumps further.*cut off.*hold still"):
-        (held,) = serving.decode([jumping], start=BATCH[:1, 0])
+    with pytest.warns(UserWarning, match="jump further.*hold still"):
+        (held,) = serving.decode([jumping], start=BATCH[:1, 0], on_invalid="hold")
     assert_near(held[:, 1:], np.tile(BATCH[0, 0, 1:], (10, 1)))
     assert serving.counts["held"] == 1
     with pytest.raises(ValueError, match="stream 0 jumps further"):
-        serving.decode([jumping], on_invalid="raise")
+        serving.decode([jumping])
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)
@@ -204,18 +273,51 @@ def test_no_single_wrong_token_takes_a_robot_far_beyond_its_range(scheme):
     places = [0, 1, len(ids) // 2]
     streams = [[*ids[:at], wrong, *ids[at:-1]] for at in places for wrong in range(processor.vocab_size)]
     with warnings.catch_warnings(action="ignore"):
-        assert np.abs(processor.decode(streams)).max() < 10  # the motion stays within ±1
-        broken = [stream for stream in streams if not processor.tokenizer.is_valid(stream)]
-        assert np.abs(processor.tokenizer.decode_batch(broken, on_invalid="hold")).max() < 10
+        held = processor.decode(streams, start=[BATCH[0, 0]] * len(streams), on_invalid="hold")
+    assert np.abs(held).max() < 10  # the motion stays within ±1
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_an_empty_cut_or_foreign_stream_raises(scheme):
+    processor = wb.ActionProcessor(fitted(scheme))
+    (ids,) = processor(BATCH[0])
+    for broken in (*(ids[:length] for length in range(len(ids))), [*ids, ids[-1]], [-5], [257_000]):
+        with pytest.raises(ValueError, match='stream 1.*on_invalid="hold"'):
+            processor.decode([ids, broken])
+    assert processor.counts["decoded"] == 0
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)
-@pytest.mark.parametrize("values", [(-1, 1), (0, 1), (10, 50)])
-def test_a_gripper_of_which_nothing_decodes_holds_at_a_value_that_it_had(scheme, values):
-    batch = np.dstack([BATCH, np.where(BATCH[..., 0] > 0, *values)])
-    processor = wb.ActionProcessor(trained(batch, scheme, 0, needs_start=False, max_error=BOUND))
+def test_holding_without_a_start_stays_near_the_chunk_or_raises(scheme):
+    warnings.filterwarnings("ignore", ".*hold still")  # the module's mark would override a mark here
+    processor = wb.ActionProcessor(trained(BATCH, scheme, 5, needs_start=False, max_error=BOUND), on_invalid="hold")
+    chunk = BATCH[np.abs(BATCH).min(axis=(1, 2)).argmax()]  # which is far from the middle in every dimension
+    (ids,) = processor(chunk)
+    broken = [ids[:length] for length in range(len(ids))]
+    if scheme == "tube":  # where a lost token shifts the later dimensions
+        broken += [ids[:at] + ids[at + 1 :] for at in range(1, len(ids))]
+    n_held = 0
+    for stream in broken:
+        try:
+            (held,) = processor.decode([stream])
+        except ValueError as error:
+            assert "start=" in str(error)
+        else:
+            n_held += 1
+            assert (np.abs(held - chunk) < np.abs(chunk) / 2 + np.ptp(chunk, axis=0)).all()
+    assert n_held == 0 if scheme == "tube" else 0 < n_held < len(broken)
+
+
+@pytest.mark.parametrize("scheme", BOUNDED)
+def test_holding_repeats_no_velocity(scheme, tmp_path):
+    chunks = wb.load_actions(BATCH + 2, names=["x_vel", "y_vel", "z_vel"])
+    with pytest.raises(ValueError, match=r"deltas=\[0, 1, 2\]"):
+        trained(chunks, scheme, 0, needs_start=False).export(tmp_path, "processor", on_invalid="hold")
+    trained(chunks, scheme, 0, needs_start=False, deltas=[0, 1, 2]).export(tmp_path, "processor", on_invalid="hold")
+    processor = wb.ActionProcessor.from_pretrained(tmp_path)
     with pytest.warns(UserWarning, match="hold still"):
-        assert np.isin(processor.decode([[]])[..., 3], values).all()
+        empty, cut = processor.decode([[], processor(chunks[0])[0][:7]])
+    assert not empty.any() and not cut[-1].any() and cut[0, 0] > 1
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)
@@ -233,57 +335,34 @@ def test_the_horizon_is_a_batchs_length_but_not_that_of_whole_episodes(n_steps, 
 
 def test_zeros_before_the_robot_starts_do_not_silence_the_warning_about_units():
     raw = [np.vstack([np.zeros((20, 3)), 100 + 50 * episode]) for episode in wandering()]
-    processor = wb.ActionProcessor(trained(raw, "tube", 0, needs_start=False, horizon=10))
+    tokenizer = trained(raw, "tube", 0, needs_start=False, horizon=10)
     with warnings.catch_warnings(action="error"):
-        processor(raw[0][:10])
+        tokenizer.encode(raw[0][:10])
     with pytest.warns(UserWarning, match="as normalised actions do"):
-        processor(BATCH[0])
+        tokenizer.encode(BATCH[0])
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("dim", [1, 3])
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e308])
-def test_what_is_no_number_holds_still(scheme, bad):
-    processor = wb.ActionProcessor(fitted(scheme))
-    batch, expected = padded(BATCH[:3], 4), padded(BATCH[:3], 4)
-    batch[0, 8:, 1], expected[0, 8:, 1] = bad, expected[0, 7, 1]
-    batch[2, 0, :3], expected[2, 0] = bad, expected[2, 1]
-    batch[2, 0, 3] = np.nan
-    given = batch.copy()
-    with pytest.warns(UserWarning, match="2 of 3 chunks so far had values that are no finite numbers"):
-        assert processor(batch) == processor(expected)
-    np.testing.assert_array_equal(batch, given)
-
-
-def test_a_gap_adds_nothing_to_a_delta_and_keeps_a_rotation_whole():
-    angles = wandering(n_dims=2)
-    steps = [np.column_stack([np.cos(own[:, 0]), np.sin(own[:, 0]), 0 * own, own[:, 1]]) for own in angles]
-    batch = windows(steps, 10, stride=5)[0]
-    kinds = {"rotations": {(0, 1, 2, 3): "quat_wxyz"}, "deltas": [4]}
-    processor = wb.ActionProcessor(trained(batch, "tube", needs_start=False, **kinds))
-    broken, expected = batch[:2].copy(), batch[:1].copy()
-    broken[0, 3, [1, 4]] = np.nan
-    broken[0, 4, :4] = 0
-    broken[1] = np.nan
-    expected[0, 3:5, :4], expected[0, 3, 4] = expected[0, 2, :4], 0
-    with pytest.warns(UserWarning, match="2 of 2 chunks"):
-        streams = processor(broken)
-    assert streams[:1] == processor(expected)
-    assert np.ptp(processor.decode(streams[1:])[0], axis=0).max() <= 0.02
+def test_what_is_no_number_is_refused(bad, dim):
+    batch = padded(BATCH[:3], 4)
+    batch[2, 8, dim] = bad
+    with pytest.raises(ValueError, match=f"chunk 2, step 8, dimension {dim}"):
+        wb.ActionProcessor(fitted("tube"), on_invalid="hold", on_overflow="clip")(batch)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_every_bad_generation_holds_still_and_is_told(scheme):
-    processor = wb.ActionProcessor(fitted(scheme))
+def test_on_request_every_bad_generation_holds_at_the_start_and_is_told(scheme):
+    processor = wb.ActionProcessor(fitted(scheme), on_invalid="hold")
     (good,) = processor(padded(BATCH[:1], 4))
     starts = padded(BATCH[:2], 4)[:, 0]
     with warnings.catch_warnings(record=True, action="default") as caught:
-        for start in (None, None, starts):
-            chunks = processor.decode([good, [-5, 257_000]], start=start)
-    assert ["middle of its range" in str(each.message) for each in caught] == [True, True, False]
-    assert (processor.counts["held"], processor.counts["decoded"]) == (3, 6)
+        for _ in range(3):
+            chunks = processor.decode([good, [-5, 257_000]], action_dim=4, start=starts)
+    assert (len(caught), processor.counts["held"], processor.counts["decoded"]) == (3, 3, 6)
     assert_near(chunks, np.array([padded(BATCH, 4)[0], np.tile(starts[1], (10, 1))]))
-    with pytest.raises(ValueError, match="stream 0"):
-        processor.decode([[-5]], on_invalid="raise")
+    with pytest.raises(ValueError, match="stream 1.*start="):
+        processor.decode([good, []])
 
 
 @pytest.mark.parametrize("actions", [BATCH[None], BATCH[0, 0], BATCH[:, :0], [["a"]], None])

@@ -68,12 +68,13 @@ def test_the_defaults_encode_any_stretch_of_their_own_data(scheme, n_steps):
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)
-def test_another_length_than_the_fitted_one_is_warned_of_unless_it_is_asked_for(scheme):
+def test_another_length_than_the_fitted_one_is_told_unless_it_is_asked_for(scheme):
     tokenizer = trained(EPISODES, scheme, 5, horizon=4)
     ids = tokenizer.encode(CHUNKS[0][:3], STARTS[0])
-    with pytest.warns(UserWarning, match="holds 3 steps, but the tokenizer was fitted for 4"):
+    told, kind = (pytest.raises, ValueError) if scheme == "tube" else (pytest.warns, UserWarning)
+    with told(kind, match="holds 3 steps, but the tokenizer was fitted for 4.*horizon=3"):
         tokenizer.decode(ids, STARTS[0])
-    with pytest.warns(UserWarning, match="stream 0 holds 3 steps"):
+    with told(kind, match="stream 0 holds 3 steps"):
         tokenizer.decode_batch([ids], STARTS[:1])
     with pytest.raises(ValueError, match="stream 0 holds 3 steps, not horizon=4"):
         tokenizer.decode_batch([ids], STARTS[:1], horizon=4)
@@ -168,7 +169,6 @@ def test_a_broken_tube_stream_never_moves_much_faster_than_the_robot_did(needs_s
     random = np.random.default_rng(0)
     streams = [random.integers(tokenizer.vocab_size, size=12).tolist() for _ in STARTS]
     is_broken = [not tokenizer.is_valid(ids) for ids in streams]
-    warnings.filterwarnings("ignore", ".*jump further")  # of those that are whole by chance
     with pytest.warns(UserWarning, match="hold still"):
         held = tokenizer.decode_batch(streams, STARTS, on_invalid="hold")
     moves = np.abs(np.diff(held, axis=1, prepend=STARTS[:, None]))[is_broken]

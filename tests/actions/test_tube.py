@@ -97,7 +97,7 @@ def test_whatever_follows_the_masks_decodes_and_every_encoding_follows_them(toke
 
 @pytest.mark.parametrize("needs_start", [True, False])
 @pytest.mark.parametrize("max_error", [0.01, 1e-5])
-def test_masks_offer_no_jump_far_beyond_the_recordings_and_decoding_tells_of_one(needs_start, max_error, tmp_path):
+def test_masks_offer_no_jump_far_beyond_the_recordings_and_holding_stops_at_one(needs_start, max_error, tmp_path):
     episodes = with_columns(EPISODES, gripper)
     trained(episodes, "tube", 20, horizon=12, max_error=max_error, needs_start=needs_start).save_pretrained(tmp_path)
     tokenizer = wb.load_tokenizer(tmp_path)
@@ -109,9 +109,11 @@ def test_masks_offer_no_jump_far_beyond_the_recordings_and_decoding_tells_of_one
     assert np.abs(np.diff(decoded[..., :3], axis=1)).max() < 8  # the motion stays within ±1
 
     chunks[1, 5:, 0] += 1000
-    with pytest.warns(UserWarning, match=r"1 of 2 streams \(1\) decode, but jump further"):
+    with pytest.warns(UserWarning, match=r"1 of 2 streams \(1\) .* jump further"):
         decoded = tokenizer.decode_batch(tokenizer.encode_batch(chunks[:2], starts[:2]), starts[:2], on_invalid="hold")
-    assert np.abs(decoded - chunks[:2]).max() <= max_error
+    assert np.abs(decoded[0] - chunks[0]).max() <= max_error and np.abs(decoded[1]).max() < 2
+    ids = tokenizer.encode(chunks[1], starts[1])
+    assert np.abs(tokenizer.decode(ids, starts[1]) - chunks[1]).max() <= max_error
 
 
 def test_constants_cost_nothing_and_still_keep_the_bound_when_they_move():

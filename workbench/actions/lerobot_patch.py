@@ -8,15 +8,16 @@ from workbench.actions.processor import ActionProcessor
 from workbench.support.checks import one_of
 
 
-def patch_lerobot(*, on_invalid: str = "hold") -> None:
+def patch_lerobot(*, on_invalid: str | None = None) -> None:
     """Replace `PI0FastPolicy.decode_actions_with_fast`. A policy that has FAST's own processor decodes as before.
 
-    `on_invalid` is as for `ActionProcessor.decode`. LeRobot passes no start, so "raise" is the safer choice
-    for a robot that takes absolute positions.
+    An invalid stream raises, unless the processor was exported with `on_invalid="hold"`. A value given here
+    overrules the processor's. LeRobot passes no start, so a stream that does not say where the robot is always raises.
 
     >>> wb.patch_lerobot()  # doctest: +SKIP
     """
-    one_of("on_invalid", on_invalid, ("raise", "hold"))
+    if on_invalid is not None:
+        one_of("on_invalid", on_invalid, ("raise", "hold"))
     policy_class = importlib.import_module("lerobot.policies.pi0_fast.modeling_pi0_fast").PI0FastPolicy
     original = policy_class.decode_actions_with_fast
 

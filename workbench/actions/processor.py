@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -10,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import workbench
-from workbench.actions.checks import as_array
+from workbench.actions.checks import as_array, by_name
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.formats import PROCESSOR, processor_folder
-from workbench.actions.quantizers.habits import warn_if_normalised
-from workbench.actions.robot.gaps import fill_gaps
+from workbench.actions.quantizers.base import first_overflow
 from workbench.actions.serializers.base import Ids
 from workbench.actions.tokenizer import ActionTokenizer, Starts
 from workbench.support.arrays import Array
@@ -21,15 +20,18 @@ from workbench.support.checks import id_list, whole_number
 from workbench.support.limits import MAX_DIMENSIONS
 from workbench.support.warnings import collecting_warnings, warn
 
-_COUNTS = ("encoded", "clipped", "filled", "decoded", "held")
+_COUNTS = ("encoded", "clipped", "decoded", "held")
+_LARGEST = float(np.finfo(np.float32).max)  # loaders write it for infinity, and beyond it squares may overflow
+_REMEDY = 'A logits_processor prevents this. To hold still after what decodes, export it with on_invalid="hold"'
 _INSIDES_OF_FAST = ("bpe_tokenizer", "min_token", "scale")
 
 
 class ActionProcessor:
     """Called and decodes as FAST's processor does. `AutoProcessor` gives one for `export(folder, "processor")`.
 
-    Wild or missing values do not make it raise, and neither do generated ids. It warns instead, and `counts` has the
-    chunks that this process has `encoded`, `clipped`, `filled` (for NaN or infinity), `decoded` and `held`.
+    It raises for a chunk beyond the fitted range, unless `on_overflow` is "clip", and for a stream that is not one
+    whole chunk, unless `on_invalid` is "hold". NaN and infinity always raise. No call depends on an earlier one, and
+    `counts` has the chunks that this process has `encoded`, `clipped`, `decoded` and `held`.
 
     >>> batch = np.linspace(-1, 1, 160).reshape(8, 10, 2)
     >>> processor = wb.ActionProcessor(wb.make_trainer(batch, "tube", needs_start=False).tokenizer())
@@ -37,7 +39,7 @@ class ActionProcessor:
     (8, 10, 2)
     """
 
-    def __init__(self, tokenizer: ActionTokenizer) -> None:
+    def __init__(self, tokenizer: ActionTokenizer, *, on_invalid: str = "raise", on_overflow: str = "raise") -> None:
         if not isinstance(tokenizer, ActionTokenizer):
             raise TypeError(f"expected one robot's ActionTokenizer, not {tokenizer!r:.80}")
         processor_folder.check(tokenizer.quantizer)
@@ -46,47 +48,50 @@ class ActionProcessor:
         self.counts = dict.fromkeys(_COUNTS, 0)
         self._grid = tokenizer.quantizer.grid
         self._n_dims = len(self._grid.names)
-        self._last_shape = self._grid.horizon, self._n_dims
-        self._wild_ids = set(tokenizer.encoder.codec.wild_ids)  # less those that a real chunk has needed since
+        self._codec = tokenizer.encoder.codec
+        self._options = processor_folder.checked_options(tokenizer.quantizer, on_invalid, on_overflow)
 
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str]) -> Self:
-        """Open what `load_tokenizer` opens. It runs none of the folder's code, and needs no transformers.
+        """Open what `load_tokenizer` opens, with the options that it was exported with.
+
+        It runs none of the folder's code, and needs no transformers.
 
         >>> _ = wb.make_trainer(np.eye(3), "tube", needs_start=False).tokenizer().export("policy", "processor")
         >>> wb.ActionProcessor.from_pretrained("policy").tokenizer.scheme
         'tube'
         """
         opened: Any = workbench.load_tokenizer(source)
-        return cls(opened)
+        return cls(opened, **getattr(opened, "export_options", {}))
 
     def save_pretrained(self, save_directory: str | os.PathLike[str]) -> Path:
-        """As the tokenizer's `export(save_directory, "processor")`.
+        """As the tokenizer's `export(save_directory, "processor")`, with this processor's options.
 
         >>> processor = wb.ActionProcessor(wb.make_trainer(np.eye(3), "tube", needs_start=False).tokenizer())
         >>> processor.save_pretrained("policy").name
         'processor_config.json'
         """
-        return self.tokenizer.export(save_directory, PROCESSOR.name)
+        return self.tokenizer.export(save_directory, PROCESSOR.name, **self._options)
 
-    def __call__(self, action_chunk: ArrayLike) -> list[list[int]]:
+    def __call__(self, action_chunk: ArrayLike | Episodes) -> list[list[int]]:
         """The ids of each chunk of `[batch, steps, dimensions]`. One `[steps, dimensions]` is a batch of one."""
-        given = as_array(action_chunk)
+        if isinstance(action_chunk, Episodes):
+            action_chunk = episodes_by_name(self._grid.names, action_chunk)
+        given = as_array(by_name(self._grid.names, action_chunk, "the chunk"))
         if given.dtype.kind not in "fiub" or given.ndim not in (2, 3) or 0 in given.shape[-2:]:
             raise ValueError(
                 f"the actions are {given.dtype} in the shape {given.shape}; "
                 "expected numbers as [batch, steps, dimensions] or [steps, dimensions]"
             )
         batch = np.array(given, np.float64, order="C", ndmin=3)
-        chunks, gaps = fill_gaps(self._grid.robot, self._in_fitted_width(batch), self._grid.middle)
-        if self.tokenizer.quantizer.habits.in_raw_units:
-            warn_if_normalised(chunks)
-        streams, overflows = self.tokenizer.encoder.codec.encode(list(chunks), [self._grid.middle] * len(chunks))
-        self._last_shape = batch.shape[1], batch.shape[2]
-        self._wild_ids.difference_update(*streams)
+        _check_finite(batch)
+        chunks = list(self._in_fitted_width(batch))
+        streams, overflows = self._codec.encode(chunks, [self._grid.middle] * len(chunks))
+        clipped = [own for own in overflows if own.any()]
+        if clipped and "on_overflow" not in self._options:
+            raise ValueError(f'{first_overflow(self._grid, overflows)}, or export it with on_overflow="clip"')
         self.counts["encoded"] += len(chunks)
-        self._count("filled", gaps, "had values that are no finite numbers, and were encoded as holding still there")
-        self._count("clipped", overflows, "were clipped to the fitted range, and may miss the error bound")
+        self._count_clipped(clipped)
         return streams
 
     def decode(
@@ -96,38 +101,35 @@ class ActionProcessor:
         time_horizon: int | None = None,
         action_dim: int | None = None,
         start: Starts = None,
-        on_invalid: str = "hold",
+        on_invalid: str | None = None,
     ) -> Array:
-        """The actions `[streams, time_horizon, action_dim]`. Both default to the last call's, or else the fitted ones.
+        """The actions `[streams, time_horizon, action_dim]`. Both sizes default to the fitted ones.
 
-        A stream that is not one whole chunk gives what decodes of it and then holds still, with a warning, unless
-        `on_invalid` is "raise". So does one that jumps much further than any chunk that was fitted or encoded.
-        A dimension of which nothing decodes holds at `start`, which is where each stream's robot is now, or for want
-        of that in the middle of the fitted range.
+        A stream is invalid if it is not one whole chunk, or jumps much further than the recording did. That raises,
+        unless `on_invalid`, by default the processor's own, is "hold". It then gives what decodes and holds still, as
+        the tokenizer's `decode_batch` does. `start` is where each stream's robot is now; without it, a stream that
+        does not say where some dimension is still raises.
 
         >>> batch = np.linspace(-1, 1, 80).reshape(8, 10, 1)
         >>> processor = wb.ActionProcessor(wb.make_trainer(batch, "tube", needs_start=False).tokenizer())
-        >>> processor.decode([[]], time_horizon=2, action_dim=2, start=[[0.5, 0]]).round(2).tolist()
-        [[[0.5, 0.0], [0.5, 0.0]]]
+        >>> processor.decode([[]], time_horizon=2, start=[[0.5]], on_invalid="hold").round(2).tolist()
+        [[[0.5], [0.5]]]
         """
-        n_steps = self._last_shape[0] if time_horizon is None else time_horizon
+        n_steps = self._grid.horizon if time_horizon is None else time_horizon
         if n_steps is None:
             raise ValueError("the tokenizer was fitted without a horizon, so pass time_horizon=")
-        width = whole_number("action_dim", self._last_shape[1] if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
+        width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
         self._check_width(width)
-        streams = list(tokens)
+        options = self._options
+        if on_invalid is not None:
+            options = processor_folder.checked_options(self.tokenizer.quantizer, on_invalid, "raise")
+        streams = list(map(id_list, tokens))
         if not streams:
             return np.empty((0, n_steps, width))
-        starts = None if start is None else self._in_fitted_width(np.atleast_2d(as_array(start)))
-        with collecting_warnings() as complaints:
-            streams = [self._before_jump(number, stream, on_invalid) for number, stream in enumerate(streams)]
-            chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps, on_invalid))
-        self.counts["decoded"] += len(streams)
-        if complaints:
-            n_held = sum(not self.tokenizer.is_valid(stream, n_steps) for stream in streams)
-            self.counts["held"] += n_held
-            self._pass_on(complaints, may_go_to_middle=n_held > 0 and start is None)
-        return _with_width(chunks, width)
+        if start is not None:
+            start = self._in_fitted_width(np.atleast_2d(as_array(by_name(self._grid.names, start, "start"))))
+        decode = self._decode_holding if "on_invalid" in options else self._decode_whole
+        return _with_width(decode(streams, start, n_steps), width)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
@@ -145,22 +147,34 @@ class ActionProcessor:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy counts from zero."""
-        return workbench.unpickle, ("ActionProcessor", self.tokenizer), {"last_shape": self._last_shape}
+        return workbench.unpickle, ("ActionProcessor", self.tokenizer), {"options": self._options}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        self._last_shape = state["last_shape"]
+        self._options = state.get("options", {})
 
-    def _before_jump(self, number: int, stream: Ids, on_invalid: str) -> Ids:
-        if not self._wild_ids:
-            return stream
-        ids = id_list(stream)
-        if self._wild_ids.isdisjoint(ids):
-            return ids
-        problem = f"stream {number} jumps further in one step than the recording ever did"
-        if on_invalid == "raise":
-            raise ValueError(f"{problem}. A logits_processor prevents this")
-        warn(f"{problem}, and is cut off there")
-        return list(takewhile(lambda id: id not in self._wild_ids, ids))
+    def _decode_whole(self, streams: list[list[int]], starts: Starts, n_steps: int) -> Array:
+        for number, ids in enumerate(streams):
+            if not self._codec.wild_ids.isdisjoint(ids):
+                raise ValueError(f"stream {number} jumps further in one step than the recording ever did. {_REMEDY}")
+        try:
+            chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps))
+        except ValueError as error:
+            if all(self.tokenizer.is_valid(ids, n_steps) for ids in streams):  # so the fault is in the arguments
+                raise
+            raise ValueError(f"{error}. {_REMEDY}") from None
+        self.counts["decoded"] += len(streams)
+        return chunks
+
+    def _decode_holding(self, streams: list[list[int]], starts: Starts, n_steps: int) -> Array:
+        """The totals make each warning new, so Python's filter of repeated warnings hides none."""
+        with collecting_warnings() as complaints:
+            chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps, "hold"))
+        self.counts["decoded"] += len(streams)
+        if complaints:
+            tame = filter(self._codec.wild_ids.isdisjoint, streams)
+            self.counts["held"] += len(streams) - sum(self.tokenizer.is_valid(ids, n_steps) for ids in tame)
+            warn(". ".join([*complaints, f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"]))
+        return chunks
 
     def _check_width(self, width: int) -> None:
         lacking = [dim for dim in range(width, self._n_dims) if dim not in self._grid.zero_dims]
@@ -174,7 +188,7 @@ class ActionProcessor:
         """A loader pads every chunk alike, so a value in the padding means another robot, not one bad chunk."""
         self._check_width(actions.shape[-1])
         padding = actions[..., self._n_dims :]
-        misplaced = np.argwhere(np.isfinite(padding) & (padding != 0))
+        misplaced = np.argwhere(padding != 0)
         if len(misplaced):
             raise ValueError(
                 f"the tokenizer was fitted on {self._n_dims} dimensions, and any more must be zeros, but dimension "
@@ -183,24 +197,26 @@ class ActionProcessor:
             )
         return _with_width(actions, self._n_dims)
 
-    def _count(self, name: str, misfits: Iterable[Array], what_happened: str) -> None:
+    def _count_clipped(self, overflows: list[Array]) -> None:
         """It warns of the first chunk, and then whenever the count has doubled."""
-        faulty = [own for own in misfits if own.any()]
-        before = self.counts[name]
-        self.counts[name] += len(faulty)
-        if self.counts[name].bit_length() > before.bit_length():
-            dim = np.argwhere(faulty[-1])[0, 1]
+        before = self.counts["clipped"]
+        self.counts["clipped"] += len(overflows)
+        if self.counts["clipped"].bit_length() > before.bit_length():
+            dim = np.argwhere(overflows[-1])[0, 1]
             warn(
-                f"{self.counts[name]:,} of {self.counts['encoded']:,} chunks so far {what_happened}; "
-                f"the latest in dimension {dim} ({self._grid.names[dim]})"
+                f"{self.counts['clipped']:,} of {self.counts['encoded']:,} chunks so far were clipped to the fitted "
+                f"range, and may miss the error bound; the latest in dimension {dim} ({self._grid.names[dim]})"
             )
 
-    def _pass_on(self, complaints: list[str], *, may_go_to_middle: bool) -> None:
-        """The totals make each text new, so Python's filter of repeated warnings hides none."""
-        message = ". ".join([*complaints, f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"])
-        if may_go_to_middle:
-            message += ". Without start=, a dimension of which nothing decodes goes to the middle of its range"
-        warn(message)
+
+def _check_finite(batch: Array) -> None:
+    is_finite = np.abs(batch) < _LARGEST
+    if not is_finite.all():
+        number, step, dim = np.argwhere(~is_finite)[0]
+        raise ValueError(
+            f"chunk {number}, step {step}, dimension {dim}: {batch[number, step, dim]} is not a finite float32; "
+            "mend or drop that frame before it reaches the processor"
+        )
 
 
 def _with_width(actions: Array, width: int) -> Array:

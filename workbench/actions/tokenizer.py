@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -45,6 +46,7 @@ class ActionTokenizer(Tokenizer):
     `start` is the action before a chunk, or its first. Decoding needs the same one as encoding. One that
     was fitted with `needs_start=False` ignores it, except as the place to hold when nothing of a stream decodes.
     A DataFrame, a Series and `Episodes` are matched to the quantizer's `names`, whose order decoded actions have.
+    `export_options` has those that its folder was exported with, if it was opened from a processor's.
     Most are made by `make_trainer(episodes).train(vocab_size).tokenizer()`.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
@@ -68,6 +70,7 @@ class ActionTokenizer(Tokenizer):
         self._codec = _CODECS.get(self.scheme, CellCodec)(quantizer, serializer)
         self.encoder = EpisodeEncoder(self.vocabulary, self._codec)
         self.run = serializer.run
+        self.export_options: dict[str, str] = {}
 
     @property
     def export_formats(self) -> tuple[str, ...]:
@@ -89,6 +92,8 @@ class ActionTokenizer(Tokenizer):
 
     def decode(self, ids: Ids, start: ArrayLike | None = None, *, horizon: int | None = None) -> Array:
         """The actions. Given a `horizon`, any other length is refused; without, any but the fitted one is warned of.
+
+        In the scheme tube that is refused too, since a stream that was cut would put its moves in other dimensions.
 
         >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
         >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
@@ -120,8 +125,9 @@ class ActionTokenizer(Tokenizer):
         """One array `[streams, steps, dimensions]`, or a list of arrays if the streams differ in their steps.
 
         `horizon` is as for `decode`. With `on_invalid="hold"`, a stream that is not one whole chunk gives what
-        decodes of it and then holds still, with a warning. Where nothing decodes it holds at `start`, or for want
-        of one in the middle of the fitted range. A whole chunk with a jump that no mask allows is warned of too.
+        decodes of it and then holds still, with a warning. So does one with a jump that no mask allows. A dimension
+        of which nothing decodes holds at `start`, and raises for want of one; in the scheme tube, any broken stream
+        needs one. Deltas hold at zero, and all else at its last value, so a velocity must be declared in `deltas`.
 
         >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
         >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
@@ -201,8 +207,13 @@ class ActionTokenizer(Tokenizer):
         ids = self.encode(chunk, start, on_overflow=on_overflow)
         return Tokens(self.vocabulary.labels(ids), ids)
 
-    def export(self, directory: str | os.PathLike[str], format: str) -> Path:
+    def export(
+        self, directory: str | os.PathLike[str], format: str, *, on_invalid: str = "raise", on_overflow: str = "raise"
+    ) -> Path:
         """Write the files of another library, and return the path of the main one. `export_formats` lists the choices.
+
+        A processor's folder stores `on_invalid="hold"` and `on_overflow="clip"`, since the pipelines that open it
+        cannot pass them. `ActionProcessor` says what they do.
 
         >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
         >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4))
@@ -210,7 +221,10 @@ class ActionTokenizer(Tokenizer):
         'config.yaml'
         """
         if one_of("format", format, (ACTIONCODEC2.name, PROCESSOR.name)) == PROCESSOR.name:
-            return processor_folder.write(expanded(directory), self.quantizer, self._saved_form())
+            options = processor_folder.checked_options(self.quantizer, on_invalid, on_overflow)
+            return processor_folder.write(expanded(directory), self.quantizer, self._saved_form(), options)
+        if (on_invalid, on_overflow) != ("raise", "raise"):
+            raise ValueError(f"on_invalid and on_overflow are stored only by the format 'processor', not {format!r}")
         if not actioncodec2.can_hold(self.quantizer, self.serializer):
             return super().export(directory, format)
         return actioncodec2.write(expanded(directory), self.quantizer, self.serializer)
@@ -242,10 +256,13 @@ class ActionTokenizer(Tokenizer):
         if horizon not in (None, n_steps):
             raise ValueError(f"{place} holds {n_steps} steps, not {horizon=}")
         if horizon is None and self.quantizer.horizon not in (None, n_steps):
-            warn(
+            problem = (
                 f"{place} holds {n_steps} steps, but the tokenizer was fitted for {self.quantizer.horizon}; "
                 f"if that is meant, pass horizon={n_steps}"
             )
+            if not self.quantizer.grid.rows_are_steps:
+                raise ValueError(problem)
+            warn(problem)
 
     def _whole_chunk(self, ids: list[int], start: Array, n_steps: int | None) -> Array | None:
         try:
@@ -255,30 +272,31 @@ class ActionTokenizer(Tokenizer):
         return actions if n_steps in (None, len(actions)) else None
 
     def _decode_holding(self, streams: list[Ids], starts: list[Array], has_starts: bool, n_steps: int) -> Array:
-        grammar = self._codec.grammar(n_steps)
         chunks = np.empty((len(streams), n_steps, len(self.quantizer.names)))
-        invalid, wild = [], []
+        invalid = []
         for number, (stream, start) in enumerate(zip(streams, starts, strict=True)):
             ids = id_list(stream)
-            actions = self._whole_chunk(ids, start, n_steps)
+            actions = self._whole_chunk(ids, start, n_steps) if self._codec.wild_ids.isdisjoint(ids) else None
             if actions is None:
                 invalid.append(number)
-                known = np.array([id if 0 <= id < self.vocab_size else -1 for id in ids], np.int64)
-                actions = self._codec.salvage(known[: grammar.n_fitting(known)], start if has_starts else None, n_steps)
-            elif not self._codec.wild_ids.isdisjoint(ids):
-                wild.append(number)
+                actions = self._held(number, ids, start if has_starts else None, n_steps)
             chunks[number] = actions
         if invalid:
             warn(
-                f"{_some_of(invalid, streams)} are not one whole chunk of {n_steps} steps, "
-                "and hold still after what decodes. A logits_processor prevents this"
-            )
-        if wild:
-            warn(
-                f"{_some_of(wild, streams)} decode, but jump further in one step than the recording ever did. "
-                "A logits_processor prevents this"
+                f"{_some_of(invalid, streams)} are not one whole chunk of {n_steps} steps, or jump further than the "
+                "recording ever did, and hold still after what decodes. A logits_processor prevents this"
             )
         return chunks
+
+    def _held(self, number: int, ids: list[int], start: Array | None, n_steps: int) -> Array:
+        def is_sound(id: int) -> bool:
+            return 0 <= id < self.vocab_size and id not in self._codec.wild_ids
+
+        sound = np.array(list(takewhile(is_sound, ids)), np.int64)
+        try:
+            return self._codec.salvage(sound[: self._codec.grammar(n_steps).n_fitting(sound)], start, n_steps)
+        except ValueError as error:
+            raise ValueError(f"stream {number} is not one whole chunk, and cannot be held: {error}") from None
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:
         """The serializer holds the run, and cuts it likewise."""

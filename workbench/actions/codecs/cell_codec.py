@@ -56,7 +56,7 @@ class CellCodec:
     def salvage(self, ids: Array, start: Array | None, n_steps: int) -> Array:
         """A whole chunk from the ids that a chunk can begin with. `start` is where to stay if there is no step."""
         cells = self._decoder.whole_rows(ids, self.grid.n_rows(n_steps))
-        return self.grid.completed(cells, self.grid.resting(self._habits) if start is None else start, n_steps)
+        return self.grid.completed(cells, start, n_steps)
 
     def owners(self, streams: Sequence[Sequence[int]]) -> Array:
         """By step of the joined chunks and by dimension, the position of the token that covers it, or -1."""

@@ -51,9 +51,12 @@ class TubeCodec(CellCodec):
         """Each track holds from where the ids end, or from its first move that is faster than the robot ever was.
 
         One wrong token shifts all later moves into other tracks and steps, where they can be far too large.
+        A track that loses its first move opens in the middle of the range, and only a start can show that.
         """
         grid = self.grid
         tracks, known = grid.moves_of(self._shapes.atoms_of(ids))
+        if start is None:
+            grid.check_holds_unaided(tracks.dims)
         here = grid.middle if start is None else start
         base = grid.base(here)
         moves = np.zeros((len(tracks), n_steps))
@@ -61,9 +64,6 @@ class TubeCodec(CellCodec):
         still = tracks.levels(grid.robot.held(here)[None], base)
         moves[:, :1] -= still
         is_bad = np.abs(moves) > self._speeds(tracks)
-        if start is None:  # the first move comes from the middle, and may go anywhere in the range
-            is_far = np.abs(moves[:, 0]) > HALF_WIDTH * (self._habits.longest_move or grid.alphabet.reach)
-            is_bad[:, 0] &= is_far | np.isin(tracks.dims, grid.robot.deltas)
         is_bad.reshape(-1)[len(known) :] = True
         moves[np.logical_or.accumulate(is_bad, axis=1)] = 0
         return tracks.actions(still + np.cumsum(moves, axis=1), base)

@@ -1,5 +1,7 @@
 """A folder for transformers' `AutoProcessor`: our two files, a configuration, and a shim that calls this package."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from workbench.actions.quantizers.base import BaseQuantizer
@@ -8,9 +10,13 @@ from workbench.core.artifact import SavedForm, artifact_files, is_artifact
 from workbench.core.watching import saving_into
 from workbench.files.definitions import json_bytes, read_json
 from workbench.files.saving import write_files
+from workbench.support.checks import one_of
 
 CONFIG_FILE = "processor_config.json"
 SHIM_FILE = "processing_workbench.py"
+OPTIONS_KEY = "processor"  # in workbench.json, which every shim fetches
+
+_VELOCITY_NAME = re.compile(r"(?<![a-z])(vel|velocity|velocities|speed|twist|delta)(?![a-z])", re.IGNORECASE)
 
 _CONFIG = {
     "processor_class": "WorkbenchActionProcessor",
@@ -58,8 +64,32 @@ def check(quantizer: BaseQuantizer) -> None:
         raise ValueError(f"a processor is given no start, but this tokenizer needs one; train it with {remedy}")
 
 
-def write(folder: Path, quantizer: BaseQuantizer, saved: SavedForm) -> Path:
+def checked_options(quantizer: BaseQuantizer, on_invalid: object, on_overflow: object) -> dict[str, str]:
+    """Those that differ from the default, which is to raise."""
+    options = {
+        "on_invalid": one_of("on_invalid", on_invalid, ("raise", "hold")),
+        "on_overflow": one_of("on_overflow", on_overflow, ("raise", "clip")),
+    }
+    if on_invalid == "hold":
+        _check_can_hold(quantizer)
+    return {name: choice for name, choice in options.items() if choice != "raise"}
+
+
+def _check_can_hold(quantizer: BaseQuantizer) -> None:
+    """Holding repeats a plain value, which keeps a robot moving if that is a velocity."""
+    plain = [dim for dim, kind in enumerate(quantizer.kinds) if kind == "value"]
+    velocities = [dim for dim in plain if _VELOCITY_NAME.search(quantizer.names[dim])]
+    if velocities:
+        raise ValueError(
+            f"holding would repeat {quantizer.names[velocities[0]]!r}, which by its name is a velocity. Train tube, "
+            f"set_bpe or bpe with deltas={sorted([*velocities, *quantizer.grid.robot.deltas])}, which hold at zero"
+        )
+
+
+def write(folder: Path, quantizer: BaseQuantizer, saved: SavedForm, options: Mapping[str, str]) -> Path:
     check(quantizer)
+    if options:
+        saved = saved._replace(details=saved.details | {OPTIONS_KEY: dict(options)})
     contents = {CONFIG_FILE: json_bytes(_CONFIG), SHIM_FILE: _SHIM, **artifact_files(saved)}
     with saving_into(folder):
         return write_files(folder, contents, _is_export)

@@ -82,8 +82,12 @@ def report_misfits(
     if on_overflow == "clip":
         warn(f"{sum(counts):,} of {sum(own.size for own in overflows):,} cells were clipped to the fitted range")
         return
-    number = int(np.flatnonzero(counts)[0])
+    raise ValueError(f'{first_overflow(quantizer.grid, overflows)}, or pass on_overflow="clip"')
+
+
+def first_overflow(grid: Grid, overflows: Sequence[Array]) -> str:
+    """Where the first of some chunks goes beyond the fitted range, and the remedy."""
+    number = next(number for number, own in enumerate(overflows) if own.any())
     step, dim = np.argwhere(overflows[number])[0]
-    place = f"chunk {number}, " if len(chunks) > 1 else ""
-    remedy = quantizer.grid.overflow_remedy
-    raise ValueError(f'{place}{quantizer.grid.describe_overflow(step, dim)}; {remedy}, or pass on_overflow="clip"')
+    place = f"chunk {number}, " if len(overflows) > 1 else ""
+    return f"{place}{grid.describe_overflow(step, dim)}; {grid.overflow_remedy}"

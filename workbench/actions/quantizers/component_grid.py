@@ -80,6 +80,12 @@ class ComponentGrid(LevelGrid):
             )
         return super().checked_start(start)
 
+    def completed(self, cells: Array, start: Array | None, n_steps: int) -> Array:
+        for component in self.components:
+            if component.input_order == 2:
+                raise ValueError(f"{component.name!r} takes changes of velocity, so zeros would not hold it still")
+        return super().completed(cells, start, n_steps)
+
     def describe_overflow(self, step: int, dim: int) -> str:
         (name,) = (component.name for component in self.components if dim in component.dims)
         return (

@@ -81,7 +81,7 @@ class CosineGrid(Grid):
         is_beyond_normalised = (self._low > 2).any() or (self._high < -2).any()
         return Habits(in_raw_units=are_coarse(self.usual_errors) and bool(is_beyond_normalised))
 
-    def completed(self, cells: Array, start: Array, n_steps: int) -> Array:
+    def completed(self, cells: Array, start: Array | None, n_steps: int) -> Array:
         """Coefficients have no order in time, so those that are missing are zero: the chunk gets smoother."""
         if len(cells) < len(self.names):
             return super().completed(cells[:0], start, n_steps)

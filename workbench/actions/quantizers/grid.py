@@ -1,7 +1,7 @@
 """The inside of a quantizer: how its cells are laid out, what they stand for, and the arithmetic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.checks import as_array, by_name, checked_actions, checked_fps, checked_names
+from workbench.actions.checks import per_dimension as per_dimension
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.robot.robot import Robot
 from workbench.actions.spelling import spell
@@ -17,16 +18,6 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_DIMENSIONS, MAX_HORIZON
 
 MARGIN = 0.25  # of the fitted range, on each side, for unseen data
-
-
-def per_dimension(name: str, value: Any, n_dims: int) -> list[Any]:
-    """A setting that was given once or for each dimension. The values are still to be checked."""
-    if np.ndim(value) == 0:
-        return [value] * n_dims
-    values = list(value)
-    if len(values) != n_dims:
-        raise ValueError(f"{name} has {len(values)} values; give one, or one for each of the {n_dims} dimensions")
-    return values
 
 
 class Grid(ABC):
@@ -64,13 +55,27 @@ class Grid(ABC):
     def dequantize(self, cells: ArrayLike, start: ArrayLike | None) -> Array:
         return self._dequantize(self._checked_cells(cells), self.checked_start(start))
 
-    def completed(self, cells: Array, start: Array, n_steps: int) -> Array:
+    def completed(self, cells: Array, start: Array | None, n_steps: int) -> Array:
         """A whole chunk from its first rows of cells, which may be none. It holds still where they end."""
         actions = np.empty((0, len(self.names)))
         if len(cells) > self.n_lead_rows:
             actions = self.dequantize(cells, start)
-        last = actions[-1] if len(actions) else start
+            last = actions[-1]
+        elif start is not None:
+            last = start
+        else:
+            self.check_holds_unaided(range(len(self.names)))
+            last = self.middle
         return np.concatenate([actions, np.tile(self.robot.held(last), (n_steps - len(actions), 1))])
+
+    def check_holds_unaided(self, dims: Iterable[int]) -> None:
+        """Raise unless these dimensions can hold still wherever the robot is, as deltas and padding can."""
+        for dim in dims:
+            if dim not in self.robot.deltas and dim not in self.zero_dims:
+                raise ValueError(
+                    f"it does not say for sure where dimension {dim} ({self.names[dim]}) is, so there is no place "
+                    "to hold; pass start=, the robot's present action"
+                )
 
     def usable_cells(self) -> tuple[Array, Array]:
         """By column, the lowest and the highest. Both are -1 where a column is not active."""
@@ -94,10 +99,6 @@ class Grid(ABC):
     def presumed_habits(self) -> Habits:
         """Of a fitted grid whose file states none."""
         return Habits()
-
-    def resting(self, habits: Habits) -> Array:
-        """Where to hold for want of a start: the middle, but the lower value of a dimension that had only two."""
-        return self.middle
 
     def settings_by_dimension(self) -> dict[str, Sequence[object]]:
         """For a table."""

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import positive
+from workbench.actions.checks import per_dimension, positive
 from workbench.actions.quantizers.following import Ladders, follow
-from workbench.actions.quantizers.grid import MARGIN, Grid, per_dimension
+from workbench.actions.quantizers.grid import MARGIN, Grid
 from workbench.actions.quantizers.habits import Habits, are_coarse
 from workbench.support.arrays import Array, ends_of, frozen
 from workbench.support.checks import whole_number
@@ -62,14 +62,6 @@ class LevelGrid(Grid):
     def zero_dims(self) -> list[int]:
         is_plain = (np.array(self.robot.kinds) == "value") & (np.array(self.order) == 0)
         return [dim for dim, own in enumerate(self.levels) if is_plain[dim] and len(own) == 1 and not self.middle[dim]]
-
-    def resting(self, habits: Habits) -> Array:
-        resting = self.middle.copy()
-        for dim, own in enumerate(self.levels):
-            used = own[own != 0] if dim in habits.unused_zeros else own
-            if len(used) == 2 and self.order[dim] == 0 and self.robot.kinds[dim] == "value":
-                resting[dim] = used[0]
-        return resting
 
     def presumed_habits(self) -> Habits:
         """Only fitting one or two values leaves gaps between so few levels."""

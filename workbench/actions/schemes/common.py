@@ -6,6 +6,7 @@ from typing import Any, cast
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import as_episodes
+from workbench.actions.formats.processor_folder import OPTIONS_KEY
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.quantizers.levels import Quantizer
@@ -63,7 +64,9 @@ def restore_with(
         return SharedTokenizer({name: quantizer_in(part) for name, part in details["robots"].items()}, serializer)
     if details["quantizer"] is None:
         return serializer
-    return ActionTokenizer(quantizer_in(details), serializer)
+    tokenizer = ActionTokenizer(quantizer_in(details), serializer)
+    tokenizer.export_options = dict(details.get(OPTIONS_KEY, {}))
+    return tokenizer
 
 
 def serializer_of(tokenizer: Restored) -> Serializer:
