@@ -210,9 +210,9 @@ def test_a_mark_that_the_recording_contradicts_is_told_and_can_be_taken_off(driv
 
 def test_overlapping_chunks_are_not_measured_as_held_out(drive):
     chunks = wb.load_actions([ARM[0][first : first + 10] for first in range(80)])
-    with pytest.raises(ValueError, match="overlapping chunks.*held_out=0"):
-        wb.Workbench(chunks)
-    assert drive(chunks, held_out=0).context.session.data.held_out is None
+    refused = drive(chunks, views="corpus")
+    assert "overlapping chunks" in refused.message and refused.panel.trainer is None
+    assert drive(chunks, held_out=0, views="corpus").context.session.data.held_out is None
 
 
 def test_the_first_run_is_the_plan_of_a_trainer_that_has_none(drive):
