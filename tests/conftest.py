@@ -29,7 +29,13 @@ MODELS_ON_HUB = {
     "pythia-70m": "EleutherAI/pythia-70m",
     "ModernBERT-base": "answerdotai/ModernBERT-base",
 }
-MAKERS_VERSIONS = {"llama_models": "0.3.0", "qwen_agent": "0.0.34", "mistral_common": "1.13.1", "lerobot": "0.7.1"}
+MAKERS_VERSIONS = {
+    "llama_models": "0.3.0",
+    "qwen_agent": "0.0.34",
+    "mistral_common": "1.13.1",
+    "lerobot": "0.7.1",
+    "open_clip_torch": "3.3.0",
+}
 MODELS_IN_WHEELS = {
     "llama3": "llama_models/llama3/tokenizer.model",
     "llama4": "llama_models/llama4/tokenizer.model",

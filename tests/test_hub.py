@@ -276,7 +276,7 @@ def test_a_hub_that_never_answers_can_be_given_up(stage, hub):
 def test_a_rate_limit_is_waited_out(stages, hub):
     hub.limited = stages.split()
     assert merged() == "ab" and tags("lab/thing", "model") == ["main", "v1"]
-    assert 13 <= hub.slept_seconds < 20
+    assert 13 <= hub.slept_seconds < 60  # transfers wait side by side
 
 
 def test_offline_the_tags_are_those_that_were_fetched(hub):

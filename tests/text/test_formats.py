@@ -144,8 +144,8 @@ def test_missing_bytes_gaps_and_unused_arguments_are_reported(tmp_path):
         tokenizer.encode("abc")
     with pytest.raises(ValueError, match="id 1 "):
         tokenizer.decode([1])
-    with pytest.warns(UserWarning, match="not used"):
-        assert wb.load_tokenizer(tmp_path, split="o200k").split == "gpt2"
+    with pytest.raises(ValueError, match="leave split= out"):
+        wb.load_tokenizer(tmp_path, split="o200k")
     with pytest.warns(UserWarning, match="no merge makes 1 .*'<e>'.*special_tokens="):
         wb.load_tokenizer(tokenizer.export(tmp_path, "gpt2"))
     assert wb.load_tokenizer(tmp_path / "merges.txt", special_tokens={"<e>": 3, "<f>": 9}).encode("<f><e>") == [9, 3]
@@ -231,7 +231,42 @@ def test_a_custom_pattern_is_exported_in_the_other_dialect(pattern, samples, tmp
         tokenizer.export(tmp_path, "tiktoken")
     path = tokenizer.export(tmp_path, "huggingface")
     ids = [row.ids for row in tokenizers.Tokenizer.from_file(str(path)).encode_batch(samples)]
-    assert list(map(tokenizer.encode, samples)) == list(map(wb.load_tokenizer(path).encode, samples)) == ids
+    again = wb.load_tokenizer(path, split=regex.compile(pattern))
+    assert list(map(tokenizer.encode, samples)) == list(map(again.encode, samples)) == ids
+
+
+@pytest.mark.parametrize("format", FORMATS[1:])
+@pytest.mark.parametrize("split", [None, "cl100k"])
+def test_gpt2s_split_is_not_assumed_for_tokens_that_it_never_gives(split, format, tmp_path):
+    text = "one of a kind.\n" * 3
+    tokenizer = wb.TextTrainer([text], split=split).train(266).tokenizer()
+    path = tokenizer.export(tmp_path, format)
+    with pytest.raises(wb.ConfigError, match="split="):
+        wb.load_tokenizer(path)
+    assert wb.load_tokenizer(path, split=split).encode(text) == tokenizer.encode(text)
+
+
+@pytest.mark.parametrize("format", FORMATS[1:])
+def test_gpt2s_split_is_assumed_for_whatever_it_gave(format, samples, tmp_path):
+    tokenizer = wb.TextTrainer(samples).train(6000).tokenizer()
+    again = wb.load_tokenizer(tokenizer.export(tmp_path, format))
+    assert list(map(again.encode, samples)) == list(map(tokenizer.encode, samples))
+
+
+def test_ids_without_their_merges_are_refused(tmp_path):
+    (tmp_path / "vocab.json").write_text(json.dumps({letter: id for id, letter in enumerate("abcdefghijkl")}))
+    with pytest.raises(wb.ConfigError, match="merges.txt"):
+        wb.load_tokenizer(tmp_path)
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n")
+    assert wb.load_tokenizer(tmp_path).encode("al") == [0, 11]
+
+
+def test_a_character_that_has_no_token_is_not_dropped(tmp_path):
+    tokenizer = wb.load_tokenizer(write_json(tmp_path, ["a", "b", "ab"], [["a", "b"]], pre_tokenizer=None))
+    for encode in (tokenizer.encode, tokenizer.tokenize, lambda text: tokenizer.encode_batch([text])):
+        with pytest.raises(ValueError, match="'é'.*extend"):
+            encode("aéb")
+    assert wb.TextTrainer(["aéb"], base=tokenizer).train(4).tokenizer().encode("aéb") == [0, 3, 1]
 
 
 def test_export_formats_lists_exactly_those_that_work(tmp_path):

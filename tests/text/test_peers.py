@@ -96,7 +96,7 @@ def test_export_in_tokenizers_1(exported, samples, in_peer):
         tokenizer = Tokenizer.from_file(given[0]).compile()
         result = [list(map(int, tokenizer.encode(text).ids)) for text in given[1]]
     """
-    assert in_peer(code, [str(folder / "tokenizer.json"), samples]) == [[*row, tokenizer.eos_id] for row in ids]
+    assert in_peer(code, [str(folder / "tokenizer.json"), samples]) == ids
 
 
 def test_export_in_transformers(exported, samples):

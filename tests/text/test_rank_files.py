@@ -103,6 +103,9 @@ def test_what_the_caller_passes_replaces_what_is_known(llama3):
     assert (tokenizer.split, special_ids(tokenizer)) == ("llama3", {"<e>": 128_005})
     with pytest.warns(UserWarning, match="'<e>' gets the id 128000, which is not its id in Llama 3"):
         assert special_ids(wb.load_tokenizer(llama3, special_tokens=["<e>"])) == {"<e>": 128_000}
+    with pytest.raises(wb.ConfigError, match="128009.*special_tokens="):
+        wb.load_tokenizer(llama3, special_tokens=["<|eot_id|>"])
+    assert wb.load_tokenizer(llama3, special_tokens={"<|eot_id|>": 128_009}).encode("<|eot_id|>") == [128_009]
 
 
 def test_settings_beside_a_rank_file_keep_their_ids(llama3, tmp_path):

@@ -10,7 +10,10 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import workbench as wb
 
-pytestmark = [pytest.mark.filterwarnings("ignore:this vocabulary lacks"), pytest.mark.xdist_group("real models")]
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:this vocabulary lacks", "ignore:no merge makes"),
+    pytest.mark.xdist_group("real models"),
+]
 
 ON_HUB = ["gpt2", "roberta-base", "SmolLM2-135M-Instruct", "whisper-tiny", "pythia-70m", "ModernBERT-base"]
 CHAT = [{"role": "user", "content": "Grüße!"}, {"role": "assistant", "content": "Hello"}]
@@ -66,7 +69,9 @@ def test_ids_text_and_roles_are_those_of_transformers(opened):
 
 
 def test_opened_saved_loaded_and_exported_it_behaves_as_it_did(opened, tmp_path, recwarn):
-    ours, peer, texts, _ = opened
+    ours, peer, texts, folder = opened
+    if ours.split == "gpt2-digits":  # which its class leaves out
+        peer = PreTrainedTokenizerFast.from_pretrained(folder)
     wb.load_tokenizer(ours.save_pretrained(tmp_path / "saved")).export(tmp_path / "out", "huggingface")
     assert not recwarn.list
     assert behaviour(AutoTokenizer.from_pretrained(tmp_path / "out"), texts) == behaviour(peer, texts)
@@ -173,15 +178,27 @@ def test_chat_templates_in_files_are_kept(model_files, tmp_path):
     ours.export(tmp_path / "out", "huggingface")
     expected = AutoTokenizer.from_pretrained(folder).chat_template
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template == expected == ours.config["chat_template"]
-    with pytest.warns(UserWarning, match="another chat_template.jinja"):
-        ours.with_config(chat_template="new").export(folder, "huggingface")
+
+
+@pytest.mark.parametrize("stale", ["chat_template.jinja", "additional_chat_templates/tools.jinja"])
+@pytest.mark.parametrize("own", [None, "new"])
+def test_an_export_beside_another_chat_template_is_refused(stale, own, tmp_path):
+    (tmp_path / stale).parent.mkdir(exist_ok=True)
+    (tmp_path / stale).write_text("old")
+    ours = wb.ByteTokenizer().with_config(chat_template=own)
+    with pytest.raises(ValueError, match=stale.split("/")[0]):
+        ours.export(tmp_path, "huggingface")
+    assert not (tmp_path / "tokenizer.json").exists()
+    (tmp_path / stale).unlink()
+    ours.export(tmp_path, "huggingface")
+    assert AutoTokenizer.from_pretrained(tmp_path).chat_template == own
 
 
 def test_a_bare_format_names_all_that_it_drops(model_files, tmp_path):
     with pytest.warns(UserWarning, match="split.*special tokens.*roles.*chat template, the maximum length"):
         wb.load_tokenizer(model_files("SmolLM2-135M-Instruct")).export(tmp_path, "gpt2")
     with pytest.warns(UserWarning, match="normalizer, so apply 'nfc'"):
-        wb.TextTrainer(["ab"], normalizer="nfc").tokenizer().export(tmp_path, "tiktoken")
+        wb.TextTrainer(["ab"], normalizer="nfc").tokenizer().export(tmp_path / "ranks", "tiktoken")
 
 
 def test_tokens_after_whispers_timestamps_are_reported(model_files, tmp_path):
@@ -189,12 +206,21 @@ def test_tokens_after_whispers_timestamps_are_reported(model_files, tmp_path):
         wb.load_tokenizer(model_files("whisper-tiny")).with_special_tokens(["<|x|>"]).export(tmp_path, "huggingface")
 
 
-def test_a_model_type_that_forces_its_own_split_is_reported(samples, tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
-    ours = wb.TextTrainer(samples, split="o200k").train(2000).tokenizer()
-    with pytest.warns(UserWarning, match="qwen2.*PreTrainedTokenizerFast"):
+@pytest.mark.parametrize("model_type", ["qwen2", "qwen3_5", "hyperclovax_vision_v2", "siglip2"])
+@pytest.mark.parametrize("like", ["qwen2", "hyperclovax_vision_v2"])
+def test_beside_a_model_type_that_forces_its_class_only_a_like_tokenizer_is_exported(
+    like, model_type, samples, tmp_path
+):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
+    options = {"split": "qwen", "normalizer": "nfc"} if like == "qwen2" else {}
+    ours = wb.TextTrainer(samples, special_tokens=["<|endoftext|>"], **options).train(600).tokenizer()
+    if like == model_type:
         ours.export(tmp_path, "huggingface")
-    assert_agrees(ours, PreTrainedTokenizerFast.from_pretrained(tmp_path), samples)
+        assert AutoTokenizer.from_pretrained(tmp_path)(samples)["input_ids"] == list(map(ours.encode, samples))
+        return
+    with pytest.raises(ValueError, match=model_type):
+        ours.export(tmp_path, "huggingface")
+    assert [path.name for path in tmp_path.iterdir()] == ["config.json"]
 
 
 def test_a_tokenizer_trained_like_a_model_agrees_with_its_export(samples, tmp_path):
@@ -209,19 +235,13 @@ def test_a_tokenizer_trained_like_a_model_agrees_with_its_export(samples, tmp_pa
     assert wb.load_tokenizer(tmp_path).decode_bytes([300, 3 + 0xC3]) == "«sep»".encode() + b"\xc3"
 
 
-def test_a_new_special_token_changes_no_other_id_in_transformers(model_files, tmp_path):
+def test_an_export_leaves_a_class_that_would_split_otherwise(model_files, tmp_path):
     folder = model_files("SmolLM2-135M-Instruct")
     text = "x = [\n    1,\n]"  # which the class and the file split differently
-    wb.load_tokenizer(folder).with_special_tokens(["<|pad|>"]).export(tmp_path, "huggingface")
-    original, changed = map(AutoTokenizer.from_pretrained, (folder, tmp_path))
-    assert changed.encode(text + "<|pad|>") == [*original.encode(text), len(original)]
-
-
-def test_an_export_says_when_it_leaves_a_class_that_builds_other_stages(model_files, tmp_path):
-    base = wb.load_tokenizer(model_files("SmolLM2-135M-Instruct"))
-    extended = wb.TextTrainer(["zxqv zxqv"], base=base).train(base.vocab_size + 1).tokenizer()
-    with pytest.warns(UserWarning, match="names PreTrainedTokenizerFast.*GPT2Tokenizer builds its own stages"):
-        extended.export(tmp_path, "huggingface")
+    changed = wb.load_tokenizer(folder).with_special_tokens(["<|pad|>"])
+    changed.export(tmp_path, "huggingface")
+    trained_with = PreTrainedTokenizerFast.from_pretrained(folder).encode(text)
+    assert AutoTokenizer.from_pretrained(tmp_path).encode(text) == changed.encode(text) == trained_with
 
 
 @pytest.mark.parametrize("name", ["roberta-base", "ModernBERT-base", "whisper-tiny"])

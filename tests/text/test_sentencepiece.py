@@ -1,6 +1,7 @@
 """SentencePiece BPE, against its makers' library."""
 
 import io
+import json
 import random
 
 import pytest
@@ -48,7 +49,8 @@ def assert_agrees(ours, peer, texts):
     assert [ours.encode(text) for text in texts] == rows
     assert [row.tolist() for row in ours.encode_batch(texts)] == rows
     assert [ours.decode(row) for row in rows] == [peer.decode(row) for row in rows]
-    assert (ours.vocab_size, ours.bos_id, ours.eos_id) == (peer.vocab_size(), peer.bos_id(), peer.eos_id())
+    end_ids = [None if id == -1 else id for id in (peer.bos_id(), peer.eos_id())]
+    assert [ours.vocab_size, ours.bos_id, ours.eos_id] == [peer.vocab_size(), *end_ids]
 
 
 def test_ids_and_text_are_those_of_sentencepiece(opened, samples):
@@ -88,22 +90,21 @@ def test_saved_extended_and_pruned_it_exports_as_a_model(opened, multilingual, s
     assert not recwarn.list
 
 
-@pytest.mark.filterwarnings("ignore:the huggingface export has tokenizers apply")
 def test_it_exports_as_a_tokenizer_json(opened, multilingual, samples, tmp_path):
     ours, _ = opened
     extended = wb.TextTrainer(multilingual, base=ours).train(ours.vocab_size + 500).tokenizer()
-    has_rules = "Precompiled" in str(ours.normalizer)
-    texts = (
-        [*multilingual[-2:], *AWKWARD[:6]] if has_rules else [text for text in samples + AWKWARD if "s>" not in text]
-    )
+    if "Precompiled" in str(ours.normalizer):
+        with pytest.raises(ValueError, match="normalization rules"):
+            extended.export(tmp_path, "huggingface")
+        return
+    texts = [text for text in samples + AWKWARD if "s>" not in text]
     extended.export(tmp_path, "huggingface")
     peer = AutoTokenizer.from_pretrained(tmp_path)
     rows = [extended.encode(text, add_special_tokens=True) for text in texts]
     assert peer(texts)["input_ids"] == rows
-    if not has_rules:
-        assert peer.batch_decode(rows, skip_special_tokens=True) == extended.decode(rows, skip_special_tokens=True)
-        again = wb.load_tokenizer(tmp_path)
-        assert [again.encode(text, add_special_tokens=True) for text in texts] == rows
+    assert peer.batch_decode(rows, skip_special_tokens=True) == extended.decode(rows, skip_special_tokens=True)
+    again = wb.load_tokenizer(tmp_path)
+    assert [again.encode(text, add_special_tokens=True) for text in texts] == rows
 
 
 def test_a_user_defined_piece_is_spared_by_the_rules(multilingual, tmp_path):
@@ -146,7 +147,8 @@ def test_what_we_cannot_reproduce_is_refused_by_name(multilingual, tmp_path):
         "Unigram": train(multilingual[-2].splitlines(), model_type="unigram", vocab_size=200),
         "treat_whitespace_as_suffix": suffixed.SerializeToString(),
         "unused piece 'aa'": tiny_model([("a", 0), ("aa", 0, "UNUSED")]).SerializeToString(),
-        "'ab' has a character": tiny_model([("a", 0), ("ab", 0)]).SerializeToString(),
+        "unused piece 'ab'": tiny_model([("a", 0), ("ab", 0, "UNUSED")]).SerializeToString(),
+        "'ab' has a character": tiny_model([("a", 0), ("b", 0, "CONTROL"), ("ab", 0)]).SerializeToString(),
         "not a whole SentencePiece model": suffixed.SerializeToString()[:-9],
     }
     for message, data in cases.items():
@@ -155,9 +157,125 @@ def test_what_we_cannot_reproduce_is_refused_by_name(multilingual, tmp_path):
             wb.load_tokenizer(tmp_path)
 
 
-def test_roles_that_a_model_cannot_hold_are_named(model_files, tmp_path):
-    changed = wb.load_tokenizer(model_files("mistral-v1")).with_special_tokens(["<im>"]).with_config(eos="<im>")
-    with pytest.warns(UserWarning) as caught:
-        changed.export(tmp_path, "sentencepiece")
-    assert any("has no place for the roles (eos)" in str(each.message) for each in caught)
-    assert sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model")).eos_id() == -1
+@pytest.mark.kernels
+@pytest.mark.parametrize("has_bytes", [True, False])
+def test_pieces_are_formed_through_characters_that_are_no_pieces(has_bytes, tmp_path):
+    rng = random.Random(0)
+    byte_pieces = [(f"<0x{byte:02X}>", 0, "BYTE") for byte in range(256 * has_bytes)]
+    n_exported = 0
+    for _ in range(40):
+        scores = {"".join(rng.choices("ab▁魑魅é", k=rng.randint(2, 4))): rng.randrange(6) for _ in range(40)}
+        model = tiny_model([*byte_pieces, *((char, 0) for char in "ab▁"), *scores.items()])
+        model.trainer_spec.byte_fallback = has_bytes
+        (tmp_path / "tokenizer.model").write_bytes(model.SerializeToString())
+        texts = ["".join(rng.choices("ab 魑魅é魍", k=rng.randrange(30))) for _ in range(20)]
+        base = wb.load_tokenizer(wb.load_tokenizer(tmp_path / "tokenizer.model").save_pretrained(tmp_path / "saved"))
+        assert_agrees(base, sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString()), texts)
+        for text in filter(str.strip, texts):
+            tokens = base.tokenize(text)
+            assert tokens.ids == base.encode(text)
+            assert {at for start, stop in tokens.offsets for at in range(start, stop)} == set(range(len(text)))
+        extended = wb.TextTrainer(texts, base=base).train(base.vocab_size + rng.randint(1, 9)).tokenizer()
+        if "sentencepiece" in extended.export_formats:  # unless a new piece would let an old one be formed
+            path = extended.export(tmp_path / "out", "sentencepiece")
+            assert_agrees(extended, sentencepiece.SentencePieceProcessor(str(path)), texts)
+            n_exported += 1
+    assert n_exported > 10
+
+
+def test_a_real_model_with_appended_pieces_gives_sentencepieces_ids(model_files, samples, tmp_path):
+    model = ModelProto.FromString((model_files("mistral-v1") / "tokenizer.model.v1").read_bytes())
+    for piece in ("魑魅", "魍魉", "魑魅魍魉", "▁魑魅", "龘的"):
+        model.pieces.add(piece=piece, score=0)
+    (tmp_path / "tokenizer.model").write_bytes(model.SerializeToString())
+    ours = wb.load_tokenizer(tmp_path)
+    texts = [*samples[:50], "魑魅魍魉", "a魑魅 魑魅 魑 魅魍魉龘的龘"]
+    assert_agrees(ours, sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model")), texts)
+    assert ours.encode("魑魅魍魉")[-1] >= 32_000 and ours.export_formats == ("sentencepiece",)
+    pruned, _ = ours.prune(texts, 5000)
+    path = pruned.export(tmp_path / "out", "sentencepiece")
+    assert_agrees(pruned, sentencepiece.SentencePieceProcessor(str(path)), texts)
+
+
+def beside(folder, files, **options):
+    """A small model with settings beside it."""
+    lines = wb.load_sample("prose").preview(20_000).splitlines()
+    (folder / "tokenizer.model").write_bytes(train(lines, vocab_size=400, **LLAMA, **options))
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+
+
+def test_add_prefix_space_is_heeded_and_exported(tmp_path):
+    settings = {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False, "add_bos_token": True}
+    plain = beside(tmp_path, {"tokenizer_config": settings, "added_tokens": {"<x>": 400}})
+    ours = wb.load_tokenizer(tmp_path)
+    texts = ["the end", " the end", "a<x>b <x> c"]
+    rows = AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"]
+    assert [ours.encode(text, add_special_tokens=True) for text in texts] == rows
+    assert ours.decode(rows, skip_special_tokens=True) == texts
+    with pytest.warns(UserWarning, match="other settings"):
+        path = ours.export(tmp_path / "out", "sentencepiece")
+    assert_agrees(ours, sentencepiece.SentencePieceProcessor(str(path)), texts)
+    assert wb.load_tokenizer(tmp_path, split=None).encode("the end") == plain.encode("the end") != rows[0][1:]
+
+
+@pytest.mark.parametrize("model_type", ["llama", "mistral"])
+@pytest.mark.parametrize("settings", [{}, {"legacy": True}, {"legacy": False}])
+def test_text_around_the_tokens_that_the_settings_add_is_read_as_in_transformers(settings, model_type, tmp_path):
+    settings = settings | {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True, "pad_token": "<p>"}
+    files = {"tokenizer_config": settings, "config": {"model_type": model_type}}
+    beside(tmp_path, files | {"added_tokens": {"<x>": 400, "<p>": 401}})
+    ours = wb.load_tokenizer(tmp_path)
+    ours.export(tmp_path / "out", "huggingface")
+    texts = ["the end", " the end", "a<x>b <x> c", "<p>the<p> end"]
+    rows = [ours.encode(text, add_special_tokens=True) for text in texts]
+    for folder in (tmp_path, tmp_path / "out"):
+        assert AutoTokenizer.from_pretrained(folder)(texts)["input_ids"] == rows
+    assert ours.export_formats == ("huggingface",)
+
+
+def test_a_lone_added_tokens_file_is_read(tmp_path):
+    peer = beside(tmp_path, {"added_tokens": {"<x>": 400, "<y>": 402}})
+    assert wb.load_tokenizer(tmp_path).encode("a<x><y>") == [*peer.encode("a"), 400, 402]
+    beside(tmp_path, {"added_tokens": {"<x>": 399}})
+    with pytest.raises(wb.ConfigError, match="'<x>' has the id 399"):
+        wb.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("file", "key", "name"),
+    [("tokenizer_config", "tokenizer_class", "XLMRobertaTokenizer"), ("config", "model_type", "mbart")],
+)
+def test_a_class_that_may_shift_ids_is_refused(file, key, name, tmp_path):
+    peer = beside(tmp_path, {file: {key: name}})
+    with pytest.raises(wb.ConfigError, match=f"{name}.*split=None"):
+        wb.load_tokenizer(tmp_path)
+    assert_agrees(wb.load_tokenizer(tmp_path, split=None), peer, ["the end"])
+
+
+@pytest.mark.filterwarnings("ignore:the sentencepiece export has no place for the other settings")
+def test_a_model_beside_llamas_class_exports_with_its_own_ids(tmp_path):
+    peer = beside(tmp_path, {"tokenizer_config": {"tokenizer_class": "LlamaTokenizer", "eos_token": "</s>"}})
+    ours = wb.load_tokenizer(tmp_path)
+    texts = ["the end", " the end", "  a"]
+    ours.export(tmp_path / "json", "huggingface")
+    assert AutoTokenizer.from_pretrained(tmp_path / "json")(texts)["input_ids"] == peer.encode(texts, add_bos=True)
+    assert_agrees(ours, sentencepiece.SentencePieceProcessor(str(ours.export(tmp_path / "sp", "sentencepiece"))), texts)
+
+
+def test_an_added_token_is_exported_only_if_the_text_around_it_keeps_its_ids(tmp_path):
+    texts = ["a<im>b <im> c"]
+    beside(tmp_path, {})
+    changed = wb.load_tokenizer(tmp_path).with_special_tokens(["<im>"])
+    with pytest.raises(ValueError, match="'<im>'.*huggingface"):
+        changed.export(tmp_path / "out", "sentencepiece")
+    assert not (tmp_path / "out").exists()
+    changed.export(tmp_path / "out", "huggingface")
+    assert AutoTokenizer.from_pretrained(tmp_path / "out").encode(texts[0])[1:] == changed.encode(texts[0])
+
+    beside(tmp_path, {}, add_dummy_prefix=False)
+    changed = wb.load_tokenizer(tmp_path / "tokenizer.model").with_special_tokens(["<im>"]).with_config(eos="<im>")
+    with pytest.warns(UserWarning, match=r"has no place for the roles \(eos\)"):
+        peer = sentencepiece.SentencePieceProcessor(str(changed.export(tmp_path / "sp", "sentencepiece")))
+    assert peer.encode(texts) == list(map(changed.encode, texts)) and peer.eos_id() == -1

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from workbench.core.merges import Row, are_pairs, as_rules
 from workbench.files.definitions import read_text
@@ -19,11 +20,14 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
 from workbench.text.pipeline.stage import TextStage
 from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
+from workbench.text.vocabulary.scores import pieces_with_missing_characters
 from workbench.text.vocabulary.table import TextVocabulary
 
 Unspell = Callable[[str], bytes]
 
 _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
+_PART_OF_GPT2_PIECE = regex.compile(r" ?(?:\p{L}*|\p{N}*|[^\s\p{L}\p{N}]*)|\s+|'(?i:[stmd]|re?|ve?|ll?)")
+"""Whisper's model splits as GPT-2 does, though its vocabulary has contractions in upper case."""
 
 
 class Given(NamedTuple):
@@ -85,7 +89,7 @@ def assemble(
     *,
     scheme: str = "byte",
     ignore_merges: bool = False,
-    amend: Callable[[Definition], Definition] = lambda definition: definition,
+    amend: Callable[[Definition], Definition] | None = None,
 ) -> Definition:
     """For a format that holds neither a split nor special tokens. `amend` adds what is known from elsewhere."""
     asked = given.special_tokens
@@ -94,12 +98,31 @@ def assemble(
     unmade = {token: id for id, token in tokens.items() if id not in made and len(token) > 1}
     added = _special_ids(asked, unmade, next_id=max(tokens, default=0) + 1)
     vocabulary = TextVocabulary(tokens, as_rules(rules), added, ignore_merges=ignore_merges)
-    definition = finish(amend(Definition(scheme, vocabulary, pipeline)))
-    unused = [token for token, id in unmade.items() if id in definition.vocabulary.tokens]
+    bare = Definition(scheme, vocabulary, pipeline)
+    if amend is None and not given.states_split:
+        check_assumed_split(bare)
+    definition = finish(amend(bare) if amend else bare)
+    table, alphabet = definition.vocabulary.tokens, definition.vocabulary.alphabet
+    unused = [token for token, id in unmade.items() if id in table and not alphabet.is_atom(token)]
     if unused and not ignore_merges:
         shown = ", ".join(repr(token.decode(errors="backslashreplace"))[:40] for token in unused[:5])
         warn(f"no merge makes {len(unused):,} of the tokens ({shown}); pass those that are special as special_tokens=")
     return definition
+
+
+def check_assumed_split(definition: Definition) -> None:
+    """Refuse to assume GPT-2's split for a vocabulary that cannot have been trained with it."""
+    steps = tuple(step for step in definition.pipeline.splitter.steps if step != splits.PREFIX_SPACE)
+    if Splitter(steps).split != "gpt2":
+        return
+    tokens = definition.vocabulary.tokens
+    for id in definition.vocabulary.rules["id"].tolist():
+        text = tokens[id].decode(errors="ignore")  # a token may hold part of a character
+        if not _PART_OF_GPT2_PIECE.fullmatch(text):
+            raise ValueError(
+                f"it holds no split, and GPT-2's never gives its token {text!r:.60}; "
+                "state the split= that it was trained with, or open the model's tokenizer.json"
+            )
 
 
 def _special_ids(asked: Asked, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
@@ -146,7 +169,8 @@ def with_word_edges(splitter: Splitter, vocabulary: TextVocabulary) -> Splitter:
     stand_ins = [*vocabulary.byte_ids.tolist(), -1 if vocabulary.unknown_id is None else vocabulary.unknown_id]
     if np.isin([vocabulary.rules["left"], vocabulary.rules["right"]], stand_ins).any():
         return splitter
-    made = (vocabulary.tokens[id] for id in np.unique(vocabulary.rules["id"]).tolist())
+    made_ids = [*np.unique(vocabulary.rules["id"]).tolist(), *pieces_with_missing_characters(vocabulary)]
+    made = (vocabulary.tokens[id] for id in made_ids)
     return Splitter((*splitter.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
 
 

@@ -16,17 +16,17 @@ from workbench.support.extras import import_extra
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
 from workbench.text.formats import reading, writing
-from workbench.text.formats.huggingface.config import with_settings
+from workbench.text.formats.huggingface import classes, config
 from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.decoders import Pieces
 from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stage import Sought, TextStage
+from workbench.text.pipeline.stage import Json, Sought, TextStage
 from workbench.text.pipeline.word_edges import SPACE_MARK
 from workbench.text.vocabulary.alphabets import Alphabet
-from workbench.text.vocabulary.scores import rules_from_scores
+from workbench.text.vocabulary.scores import rules_from_scores, with_missing_characters
 from workbench.text.vocabulary.table import TextVocabulary
 
 FILES = (r"(tokenizer|spiece|sentencepiece\.bpe)\.model",)
@@ -35,6 +35,7 @@ _KEY = "sentencepiece"  # of the model's two specs, among a pipeline's foreign s
 _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
 _BPE = 2
 _ROLES = ("unk", "bos", "eos", "pad")
+_MARKING_SPACES = Replace(Sought(" "), SPACE_MARK)
 
 
 def looks_like(head: bytes) -> bool:
@@ -55,6 +56,10 @@ def _parsed(data: bytes) -> Any:
 def read(path: Path, given: reading.Given) -> Definition:
     model = _parsed(read_bytes(path))
     _refuse_unsupported(model)
+    named = config.class_named_in(path.parent)
+    settings = config.json_beside(path.parent, config.CONFIG_FILE)
+    if not given.states_split:
+        _follow_class(model, named, settings)
     vocabulary, added = _read_pieces(model)
     texts = {role: getattr(model.trainer_spec, f"{role}_piece") for role in _ROLES}
     roles = {role: text for role, text in texts.items() if text in vocabulary.added}
@@ -71,7 +76,44 @@ def read(path: Path, given: reading.Given) -> Definition:
     specs = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=spec)
     pipeline = replace(pipeline, foreign={_KEY: base64.b64encode(specs.SerializeToString()).decode()})
     pipeline = pipeline.wrapping_in(bos=roles.get("bos"), eos=None)
-    return with_settings(Definition("char", vocabulary, pipeline), path.parent).checked()
+    definition = config.with_settings(Definition("char", vocabulary, pipeline), path.parent, named)
+    if definition.vocabulary.size > vocabulary.size and spec.add_dummy_prefix and not given.states_split:
+        definition = _around_new_tokens(definition, named, settings)
+    return definition.checked()
+
+
+def _follow_class(model: Any, named: classes.Named, settings: Json) -> None:
+    """Give the model the space before a text that the settings ask for. A class that we do not know may shift ids."""
+    if named.family:
+        is_known = not named.family.stages(settings).alphabet.is_byte_level
+    elif named.tokenizer_class:
+        is_known = classes.is_generic(named.tokenizer_class)
+    else:
+        is_known = named.model_type in (None, "llama", *classes.GENERIC_MODEL_TYPES)
+    if not is_known:
+        raise ValueError(
+            f"the settings beside it name {named}, which we do not know, and which may change its ids; open the "
+            "model's tokenizer.json, which transformers' save_pretrained writes, or state split=None for "
+            "SentencePiece's own ids"
+        )
+    is_wanted = settings.get("add_prefix_space")
+    if is_wanted is False or (is_wanted and named.family is not classes.GEMMA):
+        model.normalizer_spec.add_dummy_prefix = bool(is_wanted)
+
+
+def _around_new_tokens(definition: Definition, named: classes.Named, settings: Json) -> Definition:
+    """Only transformers reads the tokens that the settings add, so the spaces around them are put as it puts them."""
+    pipeline = definition.pipeline
+    added = tuple(token if token.verbatim else token._replace(normalized=False) for token in pipeline.added)
+    pipeline = replace(pipeline, added=added)
+    family = None if named.model_type in classes.GENERIC_MODEL_TYPES else named.family
+    if family is None and settings.get("legacy") is False:
+        family = classes.LLAMA
+    only_marks_spaces = pipeline.normalizers == (Prepend(SPACE_MARK), _MARKING_SPACES)
+    if family and family is not classes.GEMMA and only_marks_spaces:
+        splitter = reading.with_word_edges(Splitter(family.stages(settings).splits), definition.vocabulary)
+        pipeline = replace(pipeline, normalizers=(), splitter=splitter)
+    return replace(definition, pipeline=pipeline)
 
 
 def _refuse_unsupported(model: Any) -> None:
@@ -100,8 +142,11 @@ def _read_pieces(model: Any) -> tuple[TextVocabulary, tuple[AddedToken, ...]]:
         raise ValueError("a piece's score is not a finite number")
     check_vocab_atoms(sum(map(len, texts)), "the vocabulary")
     merging = {id: text for id, text in enumerate(texts) if kinds[id] in (_NORMAL, _UNUSED)}
-    rules = rules_from_scores(merging, scores)
+    others = {text for id, text in enumerate(texts) if id not in merging}
+    missing = set("".join(merging.values())).difference(merging.values(), others)
+    rules = rules_from_scores(merging | dict(enumerate(missing, len(texts))), scores)
     _refuse_odd_pieces(texts, kinds, set(rules["id"].tolist()))
+    rules = rules[[missing.isdisjoint(texts[id]) for id in rules["id"].tolist()]] if missing else rules
     tokens = {id: text.encode() for id, text in enumerate(texts) if kinds[id] in (_NORMAL, _BYTE)}
     added = {id: _added(text, kinds[id]) for id, text in enumerate(texts) if id not in tokens}
     alphabet = Alphabet(
@@ -117,14 +162,12 @@ def _read_pieces(model: Any) -> tuple[TextVocabulary, tuple[AddedToken, ...]]:
 
 def _refuse_odd_pieces(texts: list[str], kinds: list[int], made_ids: set[int]) -> None:
     """Those through which SentencePiece merges, though it never gives them or their characters."""
-    chars = {
-        text for text, kind in zip(texts, kinds, strict=True) if len(text) == 1 and kind in (_NORMAL, _USER_DEFINED)
-    }
+    controls = {text for text, kind in zip(texts, kinds, strict=True) if kind in (_CONTROL, _UNKNOWN)}
     for id, (text, kind) in enumerate(zip(texts, kinds, strict=True)):
         if kind == _UNUSED and (id in made_ids or len(text) == 1):
             raise ValueError(f"the unused piece {text!r:.60} takes part in merges, which is not supported")
-        if kind == _NORMAL and not chars.issuperset(text):
-            raise ValueError(f"the piece {text!r:.60} has a character that is no piece, which is not supported")
+        if kind == _NORMAL and not controls.isdisjoint(text):
+            raise ValueError(f"the piece {text!r:.60} has a character that is a control piece, which is not supported")
 
 
 def _added(text: str, kind: int) -> AddedToken:
@@ -148,7 +191,7 @@ def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, 
         stages.append(Replace(Sought(Pattern.from_tokenizers(" {2,}")), " "))
     if spec.add_dummy_prefix:
         stages.append(Prepend(SPACE_MARK))
-    stages.append(Replace(Sought(" "), SPACE_MARK))
+    stages.append(_MARKING_SPACES)
     if _tidies(model):
         stages.append(Replace(Sought(Pattern.from_tokenizers(rf"{SPACE_MARK}+\z")), ""))
     return tuple(stages)
@@ -162,6 +205,9 @@ def check(definition: Definition) -> None:
         raise ValueError('SentencePiece leaves no gaps between ids, so ids would change; use format="huggingface"')
     if definition.pipeline.splitter.pattern or len(definition.pipeline.splitter.steps) > 1:
         raise ValueError('SentencePiece has no place for this split, so ids would change; use format="huggingface"')
+    for token in definition.pipeline.added:
+        _kind_of_added(definition, token)
+    vocabulary = with_missing_characters(vocabulary) or vocabulary
     pieces = {id: token.decode() for id, token in vocabulary.tokens.items()}
     pieces = {id: text for id, text in pieces.items() if not vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id])}
     implied = rules_from_scores(pieces, _scores(vocabulary))[["left", "right"]].tolist()
@@ -185,11 +231,13 @@ def write(definition: Definition, name: str) -> writing.Written:
     pipeline = definition.pipeline
     model = _parsed(base64.b64decode(pipeline.foreign[_KEY]))
     scores = _scores(vocabulary)
-    added = {vocabulary.added[token.text]: token for token in pipeline.added}
+    added_kinds = {vocabulary.added[token.text]: _kind_of_added(definition, token) for token in pipeline.added}
     for id, text in sorted(vocabulary.names.items()):
         piece = model.pieces.add(piece=text, score=scores.get(id, 0.0))
-        if (kind := _kind(vocabulary, id, added.get(id))) != _NORMAL:
-            piece.type = kind
+        if id in added_kinds:
+            piece.type = added_kinds[id]
+        elif vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id]):
+            piece.type = _BYTE
     model.trainer_spec.vocab_size = vocabulary.size
     for role, text in pipeline.roles.items():
         if role in _ROLES[1:]:
@@ -200,26 +248,37 @@ def write(definition: Definition, name: str) -> writing.Written:
     for stage in pipeline.normalizers:
         if isinstance(stage, Precompiled):
             model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage.precompiled_charsmap)
-    return writing.Written({f"{name}.model": model.SerializeToString()}, _left_out(pipeline))
+    return writing.Written({f"{name}.model": model.SerializeToString()}, _left_out(definition))
 
 
-def _kind(vocabulary: TextVocabulary, id: int, added: AddedToken | None) -> int:
+def _kind_of_added(definition: Definition, token: AddedToken) -> int:
+    """The type of piece that an added token becomes. Raises ValueError if the text around it would get other ids."""
+    vocabulary = definition.vocabulary
+    pipeline = definition.pipeline
+    id = vocabulary.added[token.text]
     if id == vocabulary.unknown_id:
         return _UNKNOWN
-    if id in vocabulary.tokens and added is None:
-        return _BYTE if vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id]) else _NORMAL
-    if added is not None and added.matched:
+    if not token.matched:
+        return _CONTROL if token.special else _UNUSED
+    if token.verbatim:
         return _USER_DEFINED
-    return _CONTROL if added is not None and added.special else _UNUSED
+    is_plain = not (token.lstrip or token.rstrip or token.single_word) and {" ", SPACE_MARK}.isdisjoint(token.text)
+    is_found_alike = is_plain and pipeline.normalizers == (_MARKING_SPACES,)
+    is_models_own = token.special and id in vocabulary.scores and id not in vocabulary.tokens
+    if is_models_own and (token.text in pipeline.roles.values() or not is_found_alike):
+        return _CONTROL  # whether a reader takes it from text is that reader's convention
+    if is_found_alike:
+        return _USER_DEFINED
+    raise ValueError(
+        f"SentencePiece would read the text around the added token {token.text!r:.60} otherwise, "
+        'so ids would change; use format="huggingface"'
+    )
 
 
-def _left_out(pipeline: Pipeline) -> list[str]:
-    notes = []
+def _left_out(definition: Definition) -> list[str]:
+    pipeline = definition.pipeline
     has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
-    user_defined = {token.text for token in pipeline.added if token.matched}  # only a control piece has a role
-    kept_roles = [role for role in _ROLES if role == "unk" or pipeline.roles.get(role) not in user_defined]
-    if lost := writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles):
-        notes.append(f"has no place for {', '.join(lost)}")
-    if changed := [token.text for token in pipeline.added if token.matched and not token.verbatim]:
-        notes.append(f"has {changed[0]!r:.60} as a user-defined piece, so text around it may get other ids")
-    return notes
+    user_defined = {token.text for token in pipeline.added if _kind_of_added(definition, token) == _USER_DEFINED}
+    kept_roles = [role for role in _ROLES if pipeline.roles.get(role) not in user_defined]  # those take no role
+    lost = writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles)
+    return [f"has no place for {', '.join(lost)}"] if lost else []

@@ -67,15 +67,15 @@ def read(path: Path, given: reading.Given) -> Definition:
         whole = whole._replace(special_tokens=asked_for(_special_ids(known, beside.stated_ids(path, given))))
 
     def amend(bare: Definition) -> Definition:
-        return beside.amended(_with_known(bare, known, given) if known else bare, path, given)
+        return beside.amended(_with_known(bare, known, given) if known else bare, path, given, is_known=bool(known))
 
     rules = ranks.recover_rules(tokens)
     ignore_merges = ranks.has_unmade(tokens, rules)
     definition = reading.assemble(tokens, rules.tolist(), whole, ignore_merges=ignore_merges, amend=amend)
-    if not known and not given.states_split:
+    if not known and not given.states_split and definition.pipeline.template is None:  # nothing beside it told more
         warn(
-            f"{path} is no rank file that we know, and such files hold no split, so {definition.pipeline.split!r} is "
-            "assumed; pass its model's split= and special_tokens=, or the ids may be wrong"
+            f"{path} is no rank file that we know, and such files hold no split. Its tokens all fit GPT-2's, so "
+            "'gpt2' is assumed; pass its model's split= and special_tokens= to be sure"
         )
     return definition
 
@@ -94,21 +94,29 @@ def _with_known(definition: Definition, known: KnownRanks, given: reading.Given)
         added = tuple(token._replace(normalized=True) for token in pipeline.added)  # the whole text is normalized first
         pipeline = replace(pipeline, added=added, normalizers=normalizers_of(known.normalizer))
     if given.states_tokens:
-        _warn_of_moved_ids(added_ids, known, given)
+        _check_listed_ids(added_ids, known, given)
     else:
         roles = {role: text for role, text in known.roles.items() if text in added_ids}
         pipeline = replace(pipeline, roles=roles).wrapping_in(bos=roles.get("bos"), eos=None)
     return replace(definition, pipeline=pipeline)
 
 
-def _warn_of_moved_ids(added: Mapping[str, int], known: KnownRanks, given: reading.Given) -> None:
-    for text, id in added.items():
-        if text not in given.special_tokens.ids and known.special_tokens.get(text) != id:
-            warn(
-                f"{text!r:.60} gets the id {id}, which is not its id in {known.name}; leave out special_tokens= "
-                "to get the model's own, and add others with with_special_tokens"
+def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, given: reading.Given) -> None:
+    """Tokens in a list are numbered in their order, which is right if the list is the model's whole one."""
+    if len(added) >= len(known.special_tokens):
+        return
+    listed = {text: id for text, id in added.items() if text not in given.special_tokens.ids}
+    for text, id in listed.items():
+        if (own_id := known.special_tokens.get(text, id)) != id:
+            raise ValueError(
+                f"{text!r:.60} would get the id {id}, but has {own_id} in {known.name}; give special_tokens= as a map "
+                "to ids, or leave it out to get the model's own"
             )
-            return
+    if others := [text for text in listed if text not in known.special_tokens]:
+        warn(
+            f"{others[0]!r:.60} gets the id {listed[others[0]]}, which is not its id in {known.name}; leave out "
+            "special_tokens= to get the model's own, and add others with with_special_tokens"
+        )
 
 
 def _entries(path: Path) -> Iterator[tuple[str, int]]:

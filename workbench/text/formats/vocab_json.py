@@ -6,7 +6,6 @@ from workbench.core.merges import as_rules
 from workbench.files.definitions import json_bytes, read_json
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
-from workbench.support.warnings import warn
 from workbench.text.definition import Definition
 from workbench.text.formats import reading, sniffing, writing
 from workbench.text.pipeline.pipeline import Pipeline
@@ -41,7 +40,7 @@ def read(path: Path, given: reading.Given) -> Definition:
     if "Ġ" in counts and "Ā" in counts and " " not in counts:
         raise ValueError("this is a byte-level vocabulary, and its merges.txt is missing")
     if len(counts) >= _MIN_TELLING_IDS and sorted(counts.values()) == list(range(len(counts))):
-        warn(f"{path} seems to hold ids, but no merges lie beside it, so it is read as counts and gets other ids")
+        raise ValueError("this holds ids, which run from 0, and no counts; put its merges.txt in the same folder")
     ids = {text: id for id, text in enumerate(counts, 1)}
     rules = []
     for text, id in ids.items():

@@ -11,10 +11,9 @@ from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.piece_table import PieceTable
 from workbench.support.arrays import Array, ends_of, joined
 from workbench.support.threads import map_on_cores
-from workbench.support.warnings import warn
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary.atoms import to_atoms
-from workbench.text.vocabulary.scores import shared_turns
+from workbench.text.vocabulary.scores import shared_turns, with_missing_characters
 from workbench.text.vocabulary.spelled_atoms import Units, to_spelled_atoms
 from workbench.text.vocabulary.table import TextVocabulary
 
@@ -25,7 +24,7 @@ _NO_SPANS = np.zeros((0, 2), np.int64)
 class PieceEncoder:
     """A BPE vocabulary, compiled. Threads may share one."""
 
-    def __init__(self, vocabulary: TextVocabulary) -> None:
+    def __init__(self, vocabulary: TextVocabulary, *, has_every_character: bool = False) -> None:
         self._vocabulary = vocabulary
         self.rules = RankedRules(vocabulary.rules, shared_turns(vocabulary))
         self.byte_ids = vocabulary.byte_ids
@@ -34,6 +33,10 @@ class PieceEncoder:
         self.char_ids[admitted["right"]] = admitted["id"]
         self._units = None if vocabulary.alphabet.is_plain else Units.of(vocabulary)
         self.ids_per_byte = 1 if self._units is None else self._units.atoms_per_byte  # at most
+        # SentencePiece may merge through characters that have no id. A wider vocabulary gives them one meanwhile.
+        wider = None if has_every_character else with_missing_characters(vocabulary)
+        self._wider = None if wider is None else PieceEncoder(wider, has_every_character=True)
+        self._wider_tokens = {} if wider is None else wider.tokens
         self._shortcuts = self._find_shortcuts() if vocabulary.ignore_merges else None
         self.only_merges = self._units is None and self._shortcuts is None  # from plain atoms, in order of rank
 
@@ -42,9 +45,14 @@ class PieceEncoder:
         """Whether `ignore_merges` changes any encoding."""
         return self._shortcuts is not None
 
-    def encode(self, data: Array, ends: Array) -> Array:
-        """The ids of all pieces. `ends` is updated from bytes to ids."""
-        atoms = self._atoms(data, ends, self._whole_ids(data, ends))
+    def encode(self, data: Array, ends: Array, *, skips_missing: bool = False) -> Array:
+        """The ids of all pieces. `ends` is updated from bytes to ids.
+
+        A character that the vocabulary cannot spell raises ValueError, unless `skips_missing` is set.
+        """
+        if self._wider is not None:
+            return self._without_missing(self._wider.encode(data, ends), ends)[0]
+        atoms = self._atoms(data, ends, self._whole_ids(data, ends), skips_missing=skips_missing)
         return self.rules.merge(atoms, ends)
 
     def atoms(self, data: Array, ends: Array) -> Array:
@@ -53,6 +61,9 @@ class PieceEncoder:
 
     def encode_with_spans(self, data: Array, ends: Array) -> tuple[Array, Array]:
         """As `encode`, and int64[ids, 2]: the bytes of the data that each id stands for."""
+        if self._wider is not None:
+            ids, spans = self._wider.encode_with_spans(data, ends)
+            return self._without_missing(ids, ends, spans)
         if self._units is None:
             ids = self.encode(data, ends)
             lengths = self._vocabulary.lengths[ids]
@@ -84,10 +95,12 @@ class PieceEncoder:
     def unmerged(self) -> list[int]:
         """The tokens that merging their own bytes, as one piece, does not give."""
         tokens = self._vocabulary.tokens
+        if self._wider is not None:
+            return self._wider.unmerged
         missing = self._vocabulary.missing_bytes
         spellable = {id: token for id, token in tokens.items() if token.translate(None, missing) == token}
         data, ends = joined(list(spellable.values()))
-        atoms = self._atoms(data, ends, _NO_IDS, is_quiet=True)
+        atoms = self._atoms(data, ends, _NO_IDS, skips_missing=True)
         return sorted(tokens.keys() - self._reached(atoms, ends, list(spellable)))
 
     def unreachable(self) -> list[int]:
@@ -136,7 +149,7 @@ class PieceEncoder:
         return ids[table.number(data, ends, add=False)]
 
     def _atoms(
-        self, data: Array, ends: Array, whole_ids: Array, spans: Array = _NO_SPANS, *, is_quiet: bool = False
+        self, data: Array, ends: Array, whole_ids: Array, spans: Array = _NO_SPANS, *, skips_missing: bool = False
     ) -> Array:
         atoms = np.empty(len(data) * self.ids_per_byte, np.int32)
         if self._units is None:
@@ -148,10 +161,29 @@ class PieceEncoder:
                 )
             return atoms[:n_atoms]
         n_atoms, first_dropped = to_spelled_atoms(data, ends, self._units, whole_ids, atoms, spans)
-        if first_dropped >= 0 and not is_quiet:
+        if first_dropped >= 0 and not skips_missing:
             char = data[first_dropped : first_dropped + 4].tobytes().decode(errors="replace")[0]
-            warn(f"characters such as {char!r} are dropped: this vocabulary has neither them nor an unknown token")
+            raise ValueError(
+                f"this vocabulary has no token for the character {char!r} in the text, and no unknown token; "
+                "take it out of the text, or extend the vocabulary on such text"
+            )
         return atoms[:n_atoms]
+
+    def _without_missing(self, ids: Array, ends: Array, spans: Array = _NO_SPANS) -> tuple[Array, Array]:
+        """The wider encoder's ids and spans, with each character that merging left alone spelled as we spell it."""
+        places = np.flatnonzero(ids >= self._vocabulary.size)
+        if len(places) == 0:
+            return ids, spans
+        data, char_ends = joined([self._wider_tokens[id] for id in ids[places].tolist()])
+        spellings = self.atoms(data, char_ends)
+        n_copies = np.ones(len(ids), np.int64)
+        n_copies[places] = np.diff(char_ends, prepend=0)
+        is_spelled = np.repeat(ids >= self._vocabulary.size, n_copies)
+        ids = np.repeat(ids, n_copies)
+        ids[is_spelled] = spellings
+        ends[:] = np.append(0, np.cumsum(n_copies))[ends]
+        spans = np.repeat(spans, n_copies, axis=0) if len(spans) else spans
+        return _fusing(self._vocabulary.unknown_id, ids, ends, spans)
 
     def _first_atoms(self, atoms: list[int], ids: list[int]) -> Array:
         """Where among the atoms each id starts."""
@@ -167,3 +199,14 @@ class PieceEncoder:
                     spelled = self._vocabulary.alphabet.joined(spelled, tokens[atoms[at]])
                     at += 1
         return np.array(firsts, np.int64)
+
+
+def _fusing(unknown_id: int | None, ids: Array, ends: Array, spans: Array) -> tuple[Array, Array]:
+    """The ids and spans, with each run of unknown tokens within a piece as one. `ends` is updated."""
+    is_first = np.append(True, (ids[1:] != unknown_id) | (ids[:-1] != unknown_id))
+    is_first[ends[ends < len(ids)]] = True
+    ends[:] = np.append(0, np.cumsum(is_first))[ends]
+    if len(spans):
+        firsts = np.flatnonzero(is_first)
+        spans = np.column_stack([spans[firsts, 0], np.maximum.reduceat(spans[:, 1], firsts)])
+    return ids[is_first], spans

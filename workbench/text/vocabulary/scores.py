@@ -6,6 +6,7 @@ That pair is its rule, and the rules go by score. Among equal scores the leftmos
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def rules_from_scores(pieces: Mapping[int, str], scores: Mapping[int, float]) ->
     for id, piece in pieces.items():
         ids_by_size[len(piece)].append(id)
     score_of = np.zeros(max(pieces, default=0) + 1)
-    score_of[list(pieces)] = [scores[id] for id in pieces]
+    score_of[list(pieces)] = [scores.get(id, 0) for id in pieces]  # a character needs none
     rules = as_rules()
     for size in sorted(ids_by_size.keys() - {1}):  # only the rules of shorter pieces can take part
         ids = np.array(ids_by_size[size])
@@ -40,6 +41,36 @@ def rules_from_scores(pieces: Mapping[int, str], scores: Mapping[int, float]) ->
         rules = np.concatenate([new, rules])  # so among equal scores the longest comes first
         rules = rules[np.argsort(-score_of[rules["id"]], kind="stable")]
     return rules
+
+
+def pieces_with_missing_characters(vocabulary: TextVocabulary) -> list[int]:
+    """The model's pieces that have a character which is none of its pieces. They have no rule."""
+    scores = vocabulary.scores
+    if not scores:
+        return []
+    unmade = vocabulary.tokens.keys() - set(vocabulary.rules["id"].tolist())
+    texts = {id: vocabulary.tokens[id].decode() for id in unmade & scores.keys()}
+    texts = {id: text for id, text in texts.items() if not vocabulary.alphabet.is_byte_piece(text.encode())}
+    characters = {*texts.values(), *vocabulary.added}
+    return sorted(id for id, text in texts.items() if not characters.issuperset(text))
+
+
+def with_missing_characters(vocabulary: TextVocabulary) -> TextVocabulary | None:
+    """The vocabulary as SentencePiece merges it, if that is through characters that are no pieces.
+
+    Those characters get ids after the last one, and every piece gets its rule.
+    """
+    odd_ids = pieces_with_missing_characters(vocabulary)
+    if not odd_ids:
+        return None
+    characters = {char for id in odd_ids for char in vocabulary.tokens[id].decode()}.difference(vocabulary.added)
+    missing = sorted({char.encode() for char in characters} - vocabulary.ids.keys())
+    tokens = {**vocabulary.tokens, **dict(enumerate(missing, vocabulary.size))}
+    texts = {id: token.decode() for id, token in tokens.items() if not vocabulary.alphabet.is_byte_piece(token)}
+    pieces = {id: text for id, text in texts.items() if id in vocabulary.scores or len(text) == 1}
+    later_rules = vocabulary.rules[~np.isin(vocabulary.rules["id"], list(vocabulary.scores))]
+    rules = np.concatenate([rules_from_scores(pieces, vocabulary.scores), later_rules])
+    return replace(vocabulary, tokens=tokens, rules=rules)
 
 
 def shared_turns(vocabulary: TextVocabulary) -> Array | None:

@@ -30,11 +30,16 @@ def looks_like(head: bytes) -> bool:
 
 
 def read(path: Path, given: reading.Given) -> Definition:
+    return reading.finish(read_unchecked(path))
+
+
+def read_unchecked(path: Path) -> Definition:
+    """The file with the settings beside it, before `reading.finish`."""
     definition = _from_payload(read_json(path))
     usual = sibling(path, "tokenizer.json")
     if usual == path or not settled(usual).is_file():  # or else the settings are the other file's
-        definition = config.with_settings(definition, path.parent, has_stages=True)
-    return reading.finish(definition)
+        return config.with_settings(definition, path.parent, config.class_named_in(path.parent), has_stages=True)
+    return definition
 
 
 def _from_payload(payload: dict[str, Any]) -> Definition:
@@ -72,18 +77,17 @@ def check(definition: Definition) -> None:
 
 
 def write(definition: Definition, name: str) -> writing.Written:
-    stages = write_stages.written(definition)
     kept = kept_in(definition.pipeline)
     payload = {
         "version": "1.0",
         "truncation": kept.get("truncation"),
         "padding": _padding(definition),
         "added_tokens": model.added_entries(definition),
-        **stages.parts,
+        **write_stages.written(definition),
         "model": model.written(definition),
     }
     files = {"tokenizer.json": json_bytes(payload), **config_files(definition)}
-    return writing.Written(files, stages.notes + model.notes(definition) + class_notes(definition))
+    return writing.Written(files, model.notes(definition) + class_notes(definition))
 
 
 def _padding(definition: Definition) -> dict[str, Any] | None:

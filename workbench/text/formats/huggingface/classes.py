@@ -1,56 +1,248 @@
-"""What transformers' tokenizer classes assume where the files are silent."""
+"""What transformers' tokenizer classes assume where the files are silent, and which class a folder gets.
 
-from collections.abc import Mapping
+There are too many classes to follow, so we know a few. Files that need another one are refused.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+from workbench.text.definition import Definition
+from workbench.text.patterns.pattern import Pattern
+from workbench.text.pipeline import decoders, splits
+from workbench.text.pipeline.decoders import Decoder
+from workbench.text.pipeline.normalizers import NFC, Lowercase, Replace
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.stage import Json, Sought, TextStage
+from workbench.text.pipeline.templates import (
+    Part,
+    Processor,
+    RobertaProcessing,
+    Sequence,
+    SpecialToken,
+    TemplateProcessing,
+)
+from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
+from workbench.text.vocabulary.alphabets import BYTES, Alphabet
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """Takes `tokenizer.json` as it stands, in transformers 4 and 5."""
+
+WORD_END = "</w>"
+
+_END = "<|endoftext|>"
+_CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+_QWEN3_5_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_PIECES = Alphabet(is_byte_level=False, byte_fallback=True, space_mark=SPACE_MARK)
+
+
+class Stages(NamedTuple):
+    """What a class builds around a vocabulary. transformers 5 does so whatever a `tokenizer.json` says."""
+
+    splits: tuple[TextStage, ...]
+    normalizers: tuple[TextStage, ...] = ()
+    alphabet: Alphabet = BYTES
+    decoders: tuple[Decoder, ...] | None = None
+
+    @classmethod
+    def of(cls, definition: Definition) -> "Stages":
+        pipeline = definition.pipeline
+        return cls(pipeline.splitter.steps, pipeline.normalizers, definition.vocabulary.alphabet, pipeline.decoders)
+
+    def around(self, definition: Definition) -> Definition:
+        """The definition with these stages in place of its own."""
+        pipeline = replace(
+            definition.pipeline, splitter=Splitter(self.splits), normalizers=self.normalizers, decoders=self.decoders
+        )
+        return replace(definition, vocabulary=replace(definition.vocabulary, alphabet=self.alphabet), pipeline=pipeline)
+
+
+def _prefix_space(config: Json) -> tuple[TextStage, ...]:
+    return (splits.PREFIX_SPACE,) if config.get("add_prefix_space") else ()
+
+
+def _gpt2_stages(config: Json) -> Stages:
+    return Stages((*_prefix_space(config), *Splitter.of("gpt2").steps))
+
+
+def _neox_stages(config: Json) -> Stages:
+    return _gpt2_stages(config)._replace(normalizers=(NFC(),))
+
+
+def _qwen2_stages(config: Json) -> Stages:
+    return Stages((*Splitter.of("qwen").steps, *_prefix_space(config)), (NFC(),))
+
+
+def _qwen3_5_stages(config: Json) -> Stages:
+    return Stages((*Splitter.by(Pattern.from_tokenizers(_QWEN3_5_PATTERN)).steps, *_prefix_space(config)), (NFC(),))
+
+
+def _clip_stages(config: Json) -> Stages:
+    words = splits.Split(Sought(Pattern.from_tokenizers(_CLIP_PATTERN)), "Removed", invert=True)
+    return Stages(
+        splits=(words, *Splitter.of("gpt2").steps),
+        normalizers=(NFC(), Replace(Sought(Pattern.from_tokenizers(r"\s+")), " "), Lowercase()),
+        alphabet=Alphabet(suffix=WORD_END),
+        decoders=(decoders.ByteLevel(), decoders.Replace(Sought(WORD_END), " "), decoders.Strip(" ", stop=1)),
+    )
+
+
+def _llama_stages(config: Json) -> Stages:
+    scheme = "always" if config.get("legacy") else "first"
+    if config.get("add_prefix_space") is False:
+        scheme = "never"
+    return Stages((splits.Metaspace(SPACE_MARK, scheme, split=False),), alphabet=_PIECES)
+
+
+def _code_llama_stages(config: Json) -> Stages:
+    return _llama_stages(config | {"legacy": False})
+
+
+def _gemma_stages(config: Json) -> Stages:
+    spaces = splits.Split(Sought(" "), "MergedWithPrevious")
+    return Stages((spaces,), (Replace(Sought(" "), SPACE_MARK),), _PIECES)
+
+
+Template = tuple[Processor, ...] | None
+"""None if the class leaves the template to the files."""
+
+
+def _roberta_template(roles: Mapping[str, str], config: Json) -> Template:
+    return (RobertaProcessing(roles["sep"], roles["cls"], True, False),) if roles.keys() >= {"sep", "cls"} else None
+
+
+def _clip_template(roles: Mapping[str, str], config: Json) -> Template:
+    return (RobertaProcessing(roles["eos"], roles["bos"], False, False),) if roles.keys() >= {"bos", "eos"} else None
+
+
+def _whisper_template(roles: Mapping[str, str], config: Json) -> Template:
+    if "eos" not in roles:
+        return None
+    timestamps = None if config.get("predict_timestamps") else "notimestamps"
+    names = ("startoftranscript", config.get("language"), config.get("task"), timestamps)
+    head = [SpecialToken(f"<|{name}|>") for name in names if name]
+    single: tuple[Part, ...] = (*head, Sequence("A"), SpecialToken(roles["eos"]))
+    pair: tuple[Part, ...] = (*head, Sequence("A"), Sequence("B", 1), SpecialToken(roles["eos"], 1))
+    return (TemplateProcessing(single, pair),)
 
 
 class Family(NamedTuple):
     classes: str  # the first is the one that the model types get
     model_types: str
     roles: Mapping[str, str]
-    split: str | None = None  # the named split that transformers 5 builds, whatever `tokenizer.json` says
+    stages: Callable[[Json], Stages]  # given the settings in `tokenizer_config.json`
+    template: Callable[[Mapping[str, str], Json], Template] = lambda roles, config: None
     settings: Mapping[str, Any] = {}  # what the class sets, and the generic one must be told
 
     @property
     def default_class(self) -> str:
         return self.classes.split()[0]
 
+    def builds(self, definition: Definition, config: Json) -> bool:
+        """Whether the class, given these settings, cuts and merges a text as the definition does."""
+        vocabulary = definition.vocabulary
+        if vocabulary.ignore_merges and definition.piece_encoder.has_shortcuts:
+            return False
+        alphabet = vocabulary.alphabet
+        if (vocabulary.byte_ids >= 0).all():  # then nothing is ever unknown
+            alphabet = replace(alphabet, unknown=None, fuses_unknown=False)
+        steps = tuple(step for step in definition.pipeline.splitter.steps if not isinstance(step, WordEdges))
+        own = Stages(steps, definition.pipeline.normalizers, alphabet)
+        return own == self.stages(config)._replace(decoders=None)
 
-_END = "<|endoftext|>"
+
 _GPT2_ROLES = {"bos": _END, "eos": _END, "unk": _END}
 _LLAMA_ROLES = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_QWEN_ROLES = {"eos": _END, "unk": _END, "pad": _END}
 _PADS_LEFT = {"padding_side": "left"}
 
-ROBERTA = Family(
-    "RobertaTokenizer BartTokenizer LongformerTokenizer",
-    "roberta bart longformer data2vec-text ibert roberta-prelayernorm",
-    _LLAMA_ROLES | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"},
-    "gpt2",
+CLIP = Family(
+    "CLIPTokenizer",
+    "clip aimv2 clipseg groupvit omdet-turbo oneformer owlv2 owlvit sam3 sam3_video xclip",
+    {"bos": "<|startoftext|>", "eos": _END, "unk": _END, "pad": _END},
+    _clip_stages,
+    _clip_template,
 )
+GEMMA = Family(
+    "GemmaTokenizer",
+    "gemma gemma2 gemma3 gemma3_text",
+    {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
+    _gemma_stages,
+    settings=_PADS_LEFT,
+)
+LLAMA = Family("LlamaTokenizer", "", _LLAMA_ROLES, _llama_stages, settings=_PADS_LEFT)
+NEOX = Family(
+    "GPTNeoXTokenizer",
+    "gpt_neox falcon_mamba mamba mamba2 mpt olmo olmoe rwkv xlstm",
+    _GPT2_ROLES | {"pad": "<|padding|>"},
+    _neox_stages,
+)
+WHISPER = Family("WhisperTokenizer", "whisper", _GPT2_ROLES, _gpt2_stages, _whisper_template)
 _FAMILIES = (
-    Family("GPT2Tokenizer CodeGenTokenizer", "gpt2 gpt_neo gptj opt phi starcoder2 codegen dbrx", _GPT2_ROLES, "gpt2"),
-    ROBERTA,
-    Family("GPTNeoXTokenizer", "gpt_neox mamba mamba2 mpt olmo olmoe", _GPT2_ROLES | {"pad": "<|padding|>"}, "gpt2"),
-    Family("WhisperTokenizer", "whisper", _GPT2_ROLES, "gpt2"),
-    Family("Qwen2Tokenizer", "qwen2 qwen2_moe qwen3 qwen3_moe", {"eos": _END, "unk": _END, "pad": _END}, "qwen"),
-    Family("CLIPTokenizer", "clip", {"bos": "<|startoftext|>", "eos": _END, "unk": _END, "pad": _END}),
-    Family("LlamaTokenizer CodeLlamaTokenizer", "", _LLAMA_ROLES, settings=_PADS_LEFT),
+    CLIP,
+    GEMMA,
+    LLAMA,
+    NEOX,
+    WHISPER,
     Family(
-        "GemmaTokenizer",
-        "gemma gemma2 gemma3 gemma3_text",
-        {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
-        settings=_PADS_LEFT,
+        "GPT2Tokenizer CodeGenTokenizer",
+        "gpt2 gpt_neo gptj opt phi starcoder2 codegen dbrx blip-2 emu3 hyperclovax_vision_v2 jais2",
+        _GPT2_ROLES,
+        _gpt2_stages,
     ),
+    Family(
+        "RobertaTokenizer BartTokenizer LongformerTokenizer LEDTokenizer MvpTokenizer",
+        "roberta bart longformer data2vec-text ibert roberta-prelayernorm bridgetower clap led lilt mega mra mvp",
+        _LLAMA_ROLES | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"},
+        _gpt2_stages,
+        _roberta_template,
+    ),
+    Family("Qwen2Tokenizer", "qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next", _QWEN_ROLES, _qwen2_stages),
+    Family("Qwen3_5Tokenizer", "qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen4_exp", _QWEN_ROLES, _qwen3_5_stages),
+    Family("CodeLlamaTokenizer", "", _LLAMA_ROLES, _code_llama_stages, settings=_PADS_LEFT),
 )
 
-FORCING_MODEL_TYPES = ("qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp", "hyperclovax_vision_v2")
+FORCING_MODEL_TYPES = frozenset(
+    "qwen2 qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen4_exp hyperclovax_vision_v2 siglip2".split()
+)
 """Beside a `config.json` of these types, transformers 5 uses the type's class whichever one is named."""
+
+GENERIC_MODEL_TYPES = frozenset(
+    """arctic aria beam bigbird_pegasus canary chatlm cohere_asr ernie4_5 ernie4_5_moe flex_olmo fuyu glm glm4 glm4_moe
+    glm4_moe_lite glm4v glm4v_moe glm_image glmasr got_ocr2 gpt_bigcode gradium_phonon_tts granite granitemoe
+    granitemoehybrid granitemoeshared h2ovl_chat hyperclovax hyperclovax_vlm internlm2 internlm3 iquestcoder jamba
+    kimi_k25 kimi_linear kosmos-2 llava llava_next mimo_v2_flash minicpm3 minicpm_ocr minicpmv minicpmv4_6 minicpmv4_7
+    minimax_m2 ministral ministral3 mistral mistral3 mistral_large4 mixtral modernbert modernbert-decoder molmo molmo2
+    nemo_speechlm nemotron nvfp4 nystromformer olmo2 olmo3 olmo_hybrid omniasr opencua openvla paddleocr_vl pegasus_x
+    persimmon phi3 phi3_v phimoe pix2struct pixtral pocket_tts smolvlm stablelm step3_vl umt5 vipllava voxtral
+    voxtral_realtime xlm-roberta-xl""".split()
+)
+"""Beside one of these, it uses the generic class whichever one is named, since that class would cut text wrongly."""
+
+
+def is_generic(tokenizer_class: str) -> bool:
+    return tokenizer_class in (GENERIC_CLASS, "TokenizersBackend")
 
 
 def family_of(tokenizer_class: str | None, model_type: str | None = None) -> Family | None:
     if tokenizer_class:
         return next((each for each in _FAMILIES if tokenizer_class.removesuffix("Fast") in each.classes.split()), None)
     return next((each for each in _FAMILIES if model_type in each.model_types.split()), None)
+
+
+class Named(NamedTuple):
+    """What a folder's settings say of its tokenizer's class."""
+
+    tokenizer_class: str | None
+    model_type: str | None
+
+    @property
+    def family(self) -> Family | None:
+        return family_of(self.tokenizer_class, self.model_type)
+
+    def __str__(self) -> str:
+        parts = {"the class": self.tokenizer_class, "the model_type": self.model_type}
+        return " and ".join(f"{what} {name!r:.60}" for what, name in parts.items() if name)

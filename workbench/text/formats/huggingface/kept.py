@@ -4,7 +4,6 @@ truncation, padding  as in `tokenizer.json`
 n_outside            how many added tokens, the last ones, are not in the model's table
 config               the rest of `tokenizer_config.json`
 opened_as            a digest of the stages as they were opened, which tells whether their class still fits
-opened_merges        how many merges it had then
 """
 
 from collections.abc import Mapping

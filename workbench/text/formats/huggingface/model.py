@@ -18,7 +18,7 @@ from workbench.text.formats.huggingface.write_stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
 from workbench.text.vocabulary.alphabets import BYTE_PIECES, Alphabet
-from workbench.text.vocabulary.scores import shared_turns
+from workbench.text.vocabulary.scores import pieces_with_missing_characters, shared_turns
 from workbench.text.vocabulary.table import TextVocabulary
 
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -152,6 +152,11 @@ def check(definition: Definition) -> None:
         raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
     if shared_turns(vocabulary) is not None:
         raise ValueError('tokenizers cannot merge pieces of equal score from the left; use format="sentencepiece"')
+    if odd_ids := pieces_with_missing_characters(vocabulary):
+        raise ValueError(
+            f"tokenizers cannot form {vocabulary.names[odd_ids[0]]!r:.60}, which has a character that is no piece, "
+            'so ids would change; use format="sentencepiece"'
+        )
     if split_off_tokens(definition.pipeline) and definition.piece_encoder.unreachable():
         raise ValueError('tokenizers would use pieces that this model never does; use format="sentencepiece"')
 

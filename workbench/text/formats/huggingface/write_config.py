@@ -4,29 +4,37 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from workbench.files.definitions import json_bytes, read_text
-from workbench.files.saving import settled
+from workbench.files.definitions import json_bytes
 from workbench.text.definition import Definition
 from workbench.text.formats.huggingface import classes, model
-from workbench.text.formats.huggingface.config import CONFIG_FILE, TEMPLATE_FILE, json_beside
+from workbench.text.formats.huggingface.config import (
+    CONFIG_FILE,
+    TEMPLATE_FILE,
+    TEMPLATES_FOLDER,
+    json_beside,
+    template_files,
+)
 from workbench.text.formats.huggingface.kept import kept_in
 from workbench.text.formats.huggingface.write_stages import stages_digest
-from workbench.text.pipeline.normalizers import NFC
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splits import PREFIX_SPACE
-from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Json
 
-_CLASS_KEYS = ("add_prefix_space", "auto_map", "legacy")  # which the generic class would misread
+_CLASS_KEYS = ("add_prefix_space", "legacy")  # which the generic class would misread
+_FILE_KEYS = ("auto_map", "fast_tokenizer_files")  # which name files that an export does not have
 
 
 def config_files(definition: Definition) -> dict[str, bytes]:
+    return {CONFIG_FILE: json_bytes(_config(definition))}
+
+
+def _config(definition: Definition) -> Json:
     pipeline = definition.pipeline
     config: Json = {"tokenizer_class": classes.GENERIC_CLASS, "clean_up_tokenization_spaces": False}
-    config |= kept_in(pipeline).get("config", {})
+    config |= {key: value for key, value in kept_in(pipeline).get("config", {}).items() if key not in _FILE_KEYS}
     family = classes.family_of(config["tokenizer_class"])
-    if _keeps_class(definition, family):
-        config |= dict.fromkeys(f"{role}_token" for role in (family.roles if family else ()))  # or it has a default
+    if family and _keeps_class(definition, family, config):
+        config |= dict.fromkeys(f"{role}_token" for role in family.roles)  # or it has a default
         config |= _wrapping_flags(pipeline)
     else:
         config = {key: value for key, value in config.items() if key not in _CLASS_KEYS}
@@ -42,24 +50,22 @@ def config_files(definition: Definition) -> dict[str, bytes]:
         config["chat_template"] = pipeline.chat_template
     # With this, transformers passes over any special_tokens_map.json and added_tokens.json of an earlier save.
     config["added_tokens_decoder"] = {str(entry.pop("id")): entry for entry in model.added_entries(definition)}
-    return {CONFIG_FILE: json_bytes(config)}
+    return config
 
 
-def _keeps_class(definition: Definition, family: classes.Family | None) -> bool:
-    """A class builds its own stages, so it stays only while they are as it was opened with.
-
-    If they never were the class's own, it stays only until the merges change.
-    """
-    kept = kept_in(definition.pipeline)
-    if kept.get("opened_as") != stages_digest(definition.pipeline):
+def _keeps_class(definition: Definition, family: classes.Family, config: Json) -> bool:
+    """A class builds its own stages, so it stays only if those are the tokenizer's, and nothing has changed them."""
+    pipeline = definition.pipeline
+    if kept_in(pipeline).get("opened_as") != stages_digest(pipeline) or not family.builds(definition, config):
         return False
-    has_same_merges = kept["opened_merges"] == len(definition.vocabulary.rules)
-    return has_same_merges or (family is not None and _builds(family, definition))
-
-
-def _builds(family: classes.Family, definition: Definition) -> bool:
-    steps = tuple(step for step in definition.pipeline.splitter.steps if step != PREFIX_SPACE)
-    return family.split is not None and Splitter(steps).split == family.split
+    if family is classes.WHISPER:  # whose settings name the template's language in words
+        return pipeline.wrapping[1] == [pipeline.roles.get("eos")]
+    if family is classes.NEOX:  # which discards the file's template
+        return not any(pipeline.wrapping)
+    if family.template(family.roles, config) is None:
+        return True
+    template = family.template(pipeline.roles, config)
+    return template is not None and template[0].wrapping == pipeline.wrapping
 
 
 def _wrapping_flags(pipeline: Pipeline) -> Json:
@@ -79,28 +85,23 @@ def class_notes(definition: Definition) -> list[str]:
         notes.append(
             "has tokens after Whisper's timestamps, which its code reads as timestamps when those are asked for"
         )
-    family = classes.family_of(tokenizer_class)
-    has_own_stages = family is not None and not _builds(family, definition)
-    if has_own_stages and not _keeps_class(definition, family):
+    if tokenizer_class and not classes.is_generic(tokenizer_class) and not classes.family_of(tokenizer_class):
         notes.append(
-            f"names {classes.GENERIC_CLASS}, so that transformers gives this tokenizer's own ids. The original's "
-            f"{tokenizer_class} builds its own stages in transformers 5, and may read white space otherwise"
+            f"names {classes.GENERIC_CLASS}, which gives this tokenizer's ids but lacks any methods of "
+            f"the original's {tokenizer_class:.60}"
         )
     return notes
 
 
 def notes_on_folder(definition: Definition, folder: Path) -> list[str]:
-    """What lies in the folder already, and would make transformers behave otherwise."""
-    pipeline = definition.pipeline
-    notes = []
+    """The ids in the model's settings that are out of date.
+
+    Raises ValueError if what lies in the folder would make transformers give other ids.
+    """
     model_config = json_beside(folder, "config.json")
-    model_type = model_config.get("model_type")
-    is_qwen = pipeline.split == "qwen" and pipeline.normalizers == (NFC(),)
-    if model_type in classes.FORCING_MODEL_TYPES and not (model_type == "qwen2" and is_qwen):
-        notes.append(
-            f"lies beside a config.json with model_type {model_type!r}, for which AutoTokenizer builds that model's "
-            "own split and gives other ids; load it with PreTrainedTokenizerFast.from_pretrained"
-        )
+    _refuse_forced_class(definition, folder, model_config.get("model_type"))
+    _refuse_other_templates(definition.pipeline, folder)
+    notes = []
     for role in ("bos", "eos", "pad"):
         stated = model_config.get(f"{role}_token_id")
         own = definition.role_id(role)
@@ -108,9 +109,25 @@ def notes_on_folder(definition: Definition, folder: Path) -> list[str]:
         if stated is not None and own is not None and own not in ids:
             shown = ", ".join(f"{id:,}" if isinstance(id, int) else repr(id) for id in ids)
             notes.append(f"has {role}_id {own:,}, but config.json beside it has {shown:.200}")
-    template_path = folder / TEMPLATE_FILE
-    default = pipeline.chat_template
-    default = default.get("default") if isinstance(default, Mapping) else default
-    if settled(template_path).is_file() and read_text(template_path) != default:
-        notes.append(f"lies beside another {TEMPLATE_FILE}, which transformers prefers; delete that file")
     return notes
+
+
+def _refuse_forced_class(definition: Definition, folder: Path, model_type: str | None) -> None:
+    if model_type not in classes.FORCING_MODEL_TYPES:
+        return
+    family = classes.family_of(None, model_type)
+    if family is None or not family.builds(definition, _config(definition)):
+        raise ValueError(
+            f"{folder / 'config.json'} has the model_type {model_type!r}, for which transformers builds that model's "
+            "own split and normalizer, so ids would change; export to a folder of its own"
+        )
+
+
+def _refuse_other_templates(pipeline: Pipeline, folder: Path) -> None:
+    found = template_files(folder)
+    if found is not None and pipeline.chat_template not in (found, {"default": found}):
+        place = folder / (TEMPLATE_FILE if isinstance(found, str) else TEMPLATES_FOLDER)
+        raise ValueError(
+            f"transformers would take the chat template from {place}, which differs from this tokenizer's, so ids "
+            "would change; delete the template's files, or export to a folder of its own"
+        )

@@ -4,8 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from workbench.text.definition import Definition
 from workbench.text.patterns.pattern import Pattern
@@ -24,31 +22,20 @@ GPT2_DIGITS = splits.Split(Sought(Pattern.named("gpt2-digits")))
 _STAGE_KEYS = ("normalizers", "split", "template", "decoders")
 
 
-class WrittenStages(NamedTuple):
-    parts: Json  # by key of the file
-    notes: list[str]
-
-
-def written(definition: Definition) -> WrittenStages:
-    """Raises ValueError if tokenizers cannot be told one of them."""
+def written(definition: Definition) -> Json:
+    """The stages by their keys in the file. Raises ValueError if tokenizers cannot be told one of them."""
     pipeline = definition.pipeline
-    parts = {
+    if any(isinstance(stage, normalizers.Precompiled) for stage in pipeline.normalizers):
+        raise ValueError(
+            "tokenizers applies this model's normalization rules otherwise, as to combining marks, "
+            'so ids would change; use format="sentencepiece"'
+        )
+    return {
         "normalizer": _sequence(list(map(_step, pipeline.normalizers)), "normalizers"),
         "pre_tokenizer": _sequence(_pre_tokenizers(definition), "pretokenizers"),
         "post_processor": _sequence([_processor(each, definition) for each in pipeline.processors], "processors"),
         "decoder": _decoder(definition),
     }
-    notes = []
-    for stage in pipeline.normalizers:
-        if not isinstance(stage, normalizers.Precompiled):
-            continue
-        if not _spares([replace(stage, kept="[]")], json.loads(stage.kept)):
-            raise ValueError('tokenizers would normalize a user-defined piece away; use format="sentencepiece"')
-        notes.append(
-            "has tokenizers apply the model's normalization rules, which treats combining marks otherwise; "
-            "we cannot open the result"
-        )
-    return WrittenStages(parts, notes)
 
 
 def stages_digest(pipeline: Pipeline) -> str:
@@ -57,7 +44,7 @@ def stages_digest(pipeline: Pipeline) -> str:
 
 
 def _step(stage: Stage) -> Json:
-    return {key: value for key, value in stage.to_json(Pattern.for_tokenizers).items() if key != "kept"}
+    return stage.to_json(Pattern.for_tokenizers)
 
 
 def _sequence(steps: list[Json], key: str) -> Json | None:
