@@ -124,7 +124,7 @@ EXTENDING = ["train", LANGUAGES, "--vocab-size", 500]
     [
         (["edit", "small", "--pad", "<pad>"], "--pad is '<pad>', which is no special token; add it with --add-special"),
         (["edit", "small", "--add-bos"], "--add-bos needs a token to add; name one with --bos"),
-        (["edit", "small", "--special-token", "<x>"], "to add '<x>', use --add-special-token"),
+        (["edit", "small", "--special-token", "<x>"], "--add-special-token"),
         (["edit", "small", "--add-special-token-id", "<x>=65"], "the id 65 belongs to 'A'"),
         (["edit", "small", "--max-length", "long"], "must be a whole number"),
         (["edit", "small", "--chat-template", "absent.jinja"], "absent.jinja"),
@@ -144,3 +144,11 @@ def test_errors_speak_of_flags_and_write_nothing(run, small, arguments, message)
     Path("empty.jinja").touch()
     run(*arguments, "--out", "out", error=message)
     assert not Path("out").exists()
+
+
+def test_side_by_side_a_split_is_for_the_tokenizers_that_state_none(run, small):
+    with pytest.warns(UserWarning, match="no place for"):
+        wb.TextTrainer(["a b a b"], split=None).train(258).tokenizer().export("ranks", "tiktoken")
+    run("show", "ranks", error="--split")
+    run("show", "small", "--split", "none", error="leave --split out")
+    assert "= [257]" in run("show", "small", "ranks", "--split", "none", "--text", "a b")

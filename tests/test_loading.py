@@ -78,8 +78,8 @@ def test_a_corrupt_bpe_json_is_refused_with_the_place(text, message, tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     shutil.copy(FIXTURES / "byte" / "bpe.json", tmp_path)
-    (tmp_path / "workbench.json").write_text('{"format_version": 3}')
-    with pytest.raises(wb.ConfigError, match="format_version 3 is newer.*update"):
+    (tmp_path / "workbench.json").write_text('{"format_version": 99}')
+    with pytest.raises(wb.ConfigError, match="format_version 99 is newer.*update"):
         wb.load_tokenizer(tmp_path)
 
 
@@ -263,12 +263,13 @@ def test_the_home_folder_is_understood_wherever_a_path_is_given(tmp_path, monkey
 
 
 @pytest.mark.parametrize("format", [None, "huggingface"])
-def test_special_tokens_that_a_file_overrules_are_warned_of(format, tmp_path):
+def test_special_tokens_that_a_file_overrules_are_refused(format, tmp_path):
     tokenizer = wb.TextTrainer(["ab"], special_tokens={"eos_token": "<e>"}).tokenizer()
     path = tokenizer.export(tmp_path, format) if format else tokenizer.save_pretrained(tmp_path)
     for overruled in (["<f>"], {"<e>": 999}, {"bos_token": "<e>"}):
-        with pytest.warns(UserWarning, match="those that you passed are not used"):
-            assert wb.load_tokenizer(path, special_tokens=overruled).special_tokens == {"<e>": 256}
+        with pytest.raises(ValueError, match="special_tokens=.*with_special_tokens"):
+            wb.load_tokenizer(path, special_tokens=overruled)
+    assert wb.load_tokenizer(path).with_special_tokens(["<f>"]).special_tokens == {"<e>": 256, "<f>": 257}
     with warnings.catch_warnings(action="error"):
         for agreeing in (["<e>"], {"<e>": 256}, {"eos_token": "<e>"}):
             wb.load_tokenizer(path, special_tokens=agreeing)

@@ -15,7 +15,6 @@ from workbench.schemes import scheme_named
 from workbench.support.checks import ConfigError
 from workbench.support.inherited import INHERITED
 from workbench.support.memory import collector_paused
-from workbench.support.warnings import warn
 from workbench.text.formats import BARE_MERGES, FORMATS
 
 if TYPE_CHECKING:
@@ -50,6 +49,10 @@ _STAND_INS = {
 }
 
 
+class OverruledError(ValueError):
+    """The caller gave a split or special tokens for a file that states others."""
+
+
 def load_tokenizer(
     source: Location,
     *,
@@ -62,7 +65,8 @@ def load_tokenizer(
 
     Args:
         source: A folder, a file under any name, or `owner/name` on the hub if no such path exists.
-        split: For a format that holds none. By default a well-known rank file has its own, and others "gpt2".
+        split: For a format that holds none. By default it is the model's, if the files beside it or a well-known rank
+            file tell which, and otherwise "gpt2", if the tokens fit that.
         special_tokens: For a format that marks none: a list, or a map to ids. They replace a well-known rank file's.
         revision: A branch, tag or commit on the hub.
         subfolder: Where the tokenizer lies within the folder or the hub's repository.
@@ -85,8 +89,7 @@ def load_tokenizer(
             return cast("Opened", _open_ours(path.parent))
         given = _given(split, special_tokens if states_tokens else None)
         tokenizer = _open(format, path, given)
-    if _overrules(tokenizer, given):
-        warn(f"{path} states its own split and special tokens; those that you passed are not used")
+    _refuse_overruled(tokenizer, format, path, given)
     return tokenizer
 
 
@@ -105,13 +108,34 @@ def _given(split: "Split", special_tokens: Sequence[str] | Mapping[str, int] | N
     )
 
 
-def _overrules(tokenizer: Any, given: "Given") -> bool:
-    """Whether it has another split than the caller gave, or other special tokens, ids or roles."""
-    if given.states_split and getattr(tokenizer, "split", INHERITED) != given.split:
+def _refuse_overruled(tokenizer: Any, format: str, path: Path, given: "Given") -> None:
+    """Raise if it has another split than the caller gave, or other special tokens, ids or roles."""
+    if given.states_split and not _is_split_so(tokenizer, format, given.split):
+        raise OverruledError(f"{path} states its own split, which differs; leave split= out")
+    if tokenizer.domain == "text":
+        has_them = tokenizer.encoder.definition.has_special_tokens(given.special_tokens)
+    else:
+        has_them = not given.special_tokens.texts
+    if not has_them:
+        raise OverruledError(
+            f"{path} states its own special tokens, which differ; leave special_tokens= out, "
+            "and add any others with with_special_tokens, or with edit's --add-special-token"
+        )
+
+
+def _is_split_so(tokenizer: Any, format: str, split: "Split") -> bool:
+    """A pattern that was exported comes back in another dialect, so the two are compared in that one."""
+    from workbench.text.pipeline.splitting import Splitter
+
+    own = getattr(tokenizer, "split", None)
+    if own == split or (format == "sentencepiece" and split is None):  # whose word edges change no id
         return True
-    if tokenizer.domain != "text":
-        return bool(given.special_tokens.texts)
-    return not tokenizer.encoder.definition.has_special_tokens(given.special_tokens)
+    own_pattern = tokenizer.encoder.pipeline.splitter.pattern if tokenizer.domain == "text" else None
+    pattern = Splitter.of(split).pattern
+    try:
+        return bool(own_pattern and pattern and own_pattern.for_tokenizers() == pattern.for_tokenizers())
+    except ValueError:
+        return False
 
 
 def restore_tokenizer(merges: dict[str, Any], details: dict[str, Any]) -> Tokenizer:

@@ -36,7 +36,7 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
     sampling = keywords(SAMPLING, flags)
     if sampling and (text is None or "dropout" not in sampling):
         raise ValueError("a draw needs both --text and --dropout")
-    tokenizers = {source: workbench.load_tokenizer(source, **options) for source in sources}
+    tokenizers = _opened(sources, options)
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig")
     for source, tokenizer in tokenizers.items():
@@ -55,6 +55,24 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
         print_table(settings_table(with_settings))
     if text is not None and len(tokenizers) > 1:
         _print_side_by_side(tokenizers, text)
+
+
+def _opened(sources: tuple[str, ...], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Side by side, a split and special tokens are for those of the tokenizers that state none."""
+    from workbench.loading import OverruledError
+
+    place = {name: value for name, value in options.items() if name in ("revision", "subfolder")}
+    tokenizers = {}
+    refusals = []
+    for source in sources:
+        try:
+            tokenizers[source] = workbench.load_tokenizer(source, **options)
+        except OverruledError as refusal:
+            refusals.append(refusal)
+            tokenizers[source] = workbench.load_tokenizer(source, **place)
+    if len(refusals) == len(sources):
+        raise refusals[0]
+    return tokenizers
 
 
 def _print_quantizers(tokenizer: "Tokenizer") -> None:
