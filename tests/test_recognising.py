@@ -28,7 +28,7 @@ def trained(size=280, **options):
 def renamed(tokenizer, format, folder, names):
     """Export into a folder under these names, which are in the alphabetical order of the usual ones."""
     exported = tokenizer.export(folder / "exported", format).parent
-    for path, name in zip(sorted(exported.iterdir()), names, strict=False):
+    for path, name in zip(sorted(exported.glob("[!.]*")), names, strict=False):
         path.rename(folder / name)
     shutil.rmtree(exported)
     return [folder / name for name in names]
@@ -143,10 +143,11 @@ def test_sentencepiece_is_told_from_ranks_and_displaces_no_usual_name(model_file
     shutil.copy(next(model_files("mistral-v3").iterdir()), tmp_path / "tokenizer.model.v3")
     assert wb.load_tokenizer(tmp_path).vocab_size == 32_000
     assert wb.load_tokenizer(tmp_path / "tokenizer.model.v3").vocab_size == 32_768
-    with pytest.warns(UserWarning, match="now holds different tokenizers"):
+    with pytest.raises(ValueError, match="tokenizer.model, which holds another tokenizer"):
         trained().export(tmp_path, "tiktoken")
-    with pytest.warns(UserWarning, match="to open tokenizer.model, which says more"):
-        assert opened(tmp_path) == trained().encode(TEXT)
+    trained().export(tmp_path, "tiktoken", name="mine")
+    with pytest.raises(wb.ConfigError, match="name tokenizer.model, which says more, or mine.tiktoken"):
+        opened(tmp_path)
 
 
 def test_gpt2_opens_under_its_first_names(model_files, tmp_path):

@@ -187,3 +187,40 @@ def test_dropout_costs_tell_of_bytes_that_they_leave_out(tmp_path):
         tokenizer = wb.load_tokenizer(tmp_path)
     with pytest.warns(UserWarning, match="were left out: 2"):
         assert wb.analysis.dropout_costs(tokenizer, ["aabb"], 1)["n_tokens"].tolist() == [1, 2]
+
+
+def test_only_groups_that_say_the_same_thing_are_ranked():
+    languages = {name: list(group) for name, group in wb.load_sample("languages").groups.items()}
+    code = wb.load_sample("code").preview(20_000)
+    corpus = wb.TextCorpus({"code": [code], **languages})
+    training, held_out = corpus.hold_out(0.2)
+    tokenizer = wb.TextTrainer(training).train(600).tokenizer()
+    table = wb.analysis.by_group(tokenizer, held_out)
+    costs = {name: sum(map(len, tokenizer.encode_batch(held_out.groups[name]))) for name in languages}
+    assert table["group"].tolist() == [*sorted(costs, key=costs.get, reverse=True), "code"]
+    assert table["parity"].isna().tolist() == [False] * 8 + [True]
+    assert wb.analysis.gini(table["parity"]) == pytest.approx(wb.analysis.gini(list(costs.values())))
+    said = " ".join(wb.analysis.findings(tokenizer, held_out, groups=table))
+    assert f"worst-served group is “{max(costs, key=costs.get)}”" in said
+    assert "code" not in wb.plots.by_group(table).layout.yaxis.ticktext
+    assert len(wb.plots.compression_by_group(tokenizer, held_out).data) == 8
+
+
+def test_shards_of_equal_length_are_not_taken_for_translations():
+    lines = [line for line in wb.load_sample("prose").preview(100_000).splitlines() if line.strip()]
+    corpus = wb.TextCorpus({f"shard {at}": lines[200 * at : 200 * at + 200] for at in range(4)})
+    tokenizer = wb.TextTrainer(corpus).train(300).tokenizer()
+    table = wb.analysis.by_group(tokenizer, corpus)
+    assert "parity" not in table and table["group"].tolist() == list(corpus.groups)
+    assert "worst" not in " ".join(wb.analysis.findings(tokenizer, corpus, groups=table))
+    assert "gini" not in wb.analysis.compare({"one": tokenizer}, corpus)
+
+
+def test_a_comparison_says_what_the_shortest_encoding_costs():
+    prose = wb.load_sample("prose")
+    trainer = wb.TextTrainer(prose).train(900)
+    table = wb.analysis.compare({"small": trainer.tokenizer(44), "large": trainer.tokenizer()}, prose)
+    shortest, other, *_ = wb.analysis.findings(trainer.tokenizer(), prose, comparison=table)
+    assert "“large” gives the shortest encoding, with a vocabulary of 900" in shortest
+    growth = table["n_tokens"][0] / table["n_tokens"][1] - 1
+    assert other == f"“small” needs {growth:.1%} more tokens, with a vocabulary of 300."

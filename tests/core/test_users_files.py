@@ -1,11 +1,13 @@
 """No output loses a file that we did not write, and writing over our own says nothing."""
 
+import hashlib
 import json
 import os
 import shutil
 import stat
 import tracemalloc
 import warnings
+from functools import partial
 from itertools import count
 from pathlib import Path
 from unittest import mock
@@ -19,6 +21,7 @@ import workbench as wb
 from workbench.files.saving import writing_files
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+MANIFEST = ".workbench-manifest.json"
 FORMATS = ["huggingface", "gpt2", "tiktoken", "uni", "uni-gpt2", "tsv"]
 
 
@@ -45,12 +48,12 @@ WRITERS = {
     **{format: exporter(text_tokenizer, format) for format in FORMATS},
     "vocab-json": exporter(longest_match, "vocab-json"),
     "actioncodec2": exporter(action_tokenizer, "actioncodec2"),
+    "processor": exporter(action_tokenizer, "processor"),
     "ours": lambda folder, n: text_tokenizer(n).save_pretrained(folder),
     "counts": lambda folder, n: wb.count_pieces([f"a{n}"]).save(folder / "mine.txt"),
     "table": lambda folder, n: wb.analysis.to_csv(pd.DataFrame({"token": ["a"], "uses": [n]}), folder / "uses.csv"),
     "report": lambda folder, n: wb.Report("Title").save(folder, text_tokenizer(n), metrics={"vocab_size": n}),
 }
-TOLD_BY_CONTENT = sorted(WRITERS.keys() - {"tiktoken", "vocab-json"})
 
 
 def said(call, *arguments):
@@ -62,7 +65,7 @@ def said(call, *arguments):
 
 
 def files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != MANIFEST}
 
 
 def written(writer, folder, n):
@@ -73,6 +76,11 @@ def written(writer, folder, n):
 def copied(source, target):
     """With new times, as `cp` and git leave them."""
     return shutil.copytree(source, target, copy_function=shutil.copyfile)
+
+
+def copied_without_manifest(source, target):
+    (copied(source, target) / MANIFEST).unlink()
+    return target
 
 
 @pytest.mark.parametrize("writer", WRITERS)
@@ -97,7 +105,7 @@ def test_our_own_output_is_replaced_in_silence(writer, tmp_path):
     assert files(tmp_path / "out") == written(writer, tmp_path / "clean", 2) != first
 
 
-@pytest.mark.parametrize("writer", TOLD_BY_CONTENT)
+@pytest.mark.parametrize("writer", WRITERS)
 def test_so_is_a_copy_of_it(writer, tmp_path):
     written(writer, tmp_path / "out", 1)
     copy = copied(tmp_path / "out", tmp_path / "copy")
@@ -108,8 +116,25 @@ def test_so_is_a_copy_of_it(writer, tmp_path):
 def test_so_is_what_the_first_release_saved(tmp_path):
     for name in ("set_bpe", "text/byte"):
         assert said(WRITERS["ours"], copied(FIXTURES / name, tmp_path / name), 1) == []
+
+
+def test_what_no_manifest_vouches_for_is_kept(tmp_path):
     shutil.copyfile(FIXTURES / "text/counts.npz", tmp_path / "mine.txt")
-    assert said(WRITERS["counts"], tmp_path, 1) == []
+    (tmp_path / MANIFEST).write_text('{"files": {"mine.txt": 7')
+    assert len(said(WRITERS["counts"], tmp_path, 1)) == 1
+    assert files(tmp_path)["mine.txt~kept"] == (FIXTURES / "text/counts.npz").read_bytes()
+
+
+def test_a_manifest_is_the_same_everywhere_and_reaches_no_other_folder(tmp_path):
+    written("ours", tmp_path / "a", 1)
+    written("ours", tmp_path / "b", 1)
+    manifest = json.loads((tmp_path / "a" / MANIFEST).read_bytes())
+    assert manifest == json.loads((tmp_path / "b" / MANIFEST).read_bytes())
+    assert manifest["files"]["bpe.json"]["sha256"] == hashlib.sha256(files(tmp_path / "a")["bpe.json"]).hexdigest()
+    manifest["files"]["../b/bpe.json"] = manifest["files"]["bpe.json"]
+    (tmp_path / "a" / MANIFEST).write_text(json.dumps(manifest))
+    written("ours", tmp_path / "a", 2)
+    assert sorted(files(tmp_path / "b")) == ["bpe.json", "workbench.json"]
 
 
 def test_an_edit_to_our_output_is_kept(tmp_path):
@@ -124,7 +149,7 @@ def test_an_edit_to_our_output_is_kept(tmp_path):
 
 def test_a_file_with_the_bytes_that_we_would_write_stays_the_users(tmp_path):
     original = written("tiktoken", tmp_path / "out", 1)
-    theirs = copied(tmp_path / "out", tmp_path / "theirs")
+    theirs = copied_without_manifest(tmp_path / "out", tmp_path / "theirs")
     assert said(WRITERS["tiktoken"], theirs, 1) == []
     assert len(said(WRITERS["tiktoken"], theirs, 2)) == 1
     assert files(theirs)["tokenizer.tiktoken~kept"] == original["tokenizer.tiktoken"]
@@ -178,7 +203,7 @@ def test_a_save_that_stops_anywhere_loses_nothing(is_killed, tmp_path):
             break
         kept = {f"{name}~kept": content for name, content in originals.items()}
         assert written("huggingface", folder, 3) == written("huggingface", tmp_path / "clean", 3) | kept
-    assert n_allowed == 6
+    assert n_allowed == 8
 
 
 def test_a_file_that_is_put_back_after_a_kill_is_kept(tmp_path):
@@ -195,9 +220,11 @@ def test_an_extension_goes_into_a_copy_of_its_model(model_files, tmp_path):
     originals = files(folder)
     base = wb.load_tokenizer(folder)
     new = wb.make_trainer(["zqxj zqxj"], base=base).train(base.vocab_size + 2).tokenizer()
-    kept, mixture = said(new.export, folder, "huggingface")
+    with pytest.raises(ValueError, match="would still open as its tokenizer.json"):
+        said(new.export, folder, "gpt2")
+    assert files(folder) == originals
+    (kept,) = said(new.export, folder, "huggingface")
     assert "tokenizer.json as tokenizer.json~kept" in kept
-    assert "one in tokenizer.json; another in merges.txt" in mixture
     assert len(said(new.export, folder, "gpt2")) == 1
     assert said(new.export, folder, "huggingface") == []
     assert set(originals.values()) <= set(files(folder).values())
@@ -214,7 +241,7 @@ def test_an_extension_goes_into_a_copy_of_its_model(model_files, tmp_path):
 
 def test_a_kept_file_is_neither_a_tokenizer_nor_text(tmp_path):
     written("tiktoken", tmp_path / "out", 1)
-    folder = copied(tmp_path / "out", tmp_path / "theirs")
+    folder = copied_without_manifest(tmp_path / "out", tmp_path / "theirs")
     written("tiktoken", folder, 2)
     (folder / "tokenizer.tiktoken").rename(folder / ".ranks")
     (folder / "book.txt").write_text("words")
@@ -222,25 +249,95 @@ def test_a_kept_file_is_neither_a_tokenizer_nor_text(tmp_path):
     assert list(wb.load_text(folder)) == ["words"]
 
 
-@pytest.mark.parametrize("other", [*FORMATS, "vocab-json", "report"])
-def test_different_tokenizers_in_one_folder_are_warned_of(other, tmp_path):
-    first = "huggingface" if other == "report" else "ours"
-    written(first, tmp_path, 1)
-    if other != "vocab-json":
-        assert said(WRITERS[other], tmp_path, 1) == []
-    (message,) = said(WRITERS[other], tmp_path, 2)
-    assert "holds different tokenizers" in message
-    assert len(said(WRITERS[first], tmp_path, 2)) == (other == "vocab-json")
+def test_a_model_may_be_converted_in_its_own_folder(model_files, tmp_path):
+    folder = copied(model_files("gpt2"), tmp_path / "model")
+    originals = files(folder)
+    assert said(wb.load_tokenizer(folder).export, folder, "tiktoken") == []
+    assert files(folder).items() > originals.items()
 
 
-def test_an_export_that_lacks_a_special_token_or_has_other_levels_is_out_of_date(tmp_path):
-    written("huggingface", tmp_path / "text", 1)
-    (message,) = said(text_tokenizer(1).with_special_tokens(["<t>"]).save_pretrained, tmp_path / "text")
-    assert "one in tokenizer.json; another in workbench.json" in message
-    written("actioncodec2", tmp_path / "actions", 1)
-    assert said(action_tokenizer(1).save_pretrained, tmp_path / "actions") == []
-    (message,) = said(action_tokenizer(2).save_pretrained, tmp_path / "actions")
-    assert "one in workbench.json; another in config.yaml" in message
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_folder_opens_as_the_tokenizer_that_was_written_last(format, tmp_path):
+    saved = written("ours", tmp_path, 1)
+    assert said(WRITERS[format], tmp_path, 1) == []
+    (message,) = said(WRITERS[format], tmp_path, 2)
+    assert "workbench.json as workbench.json~kept" in message
+    assert wb.load_tokenizer(tmp_path, split="gpt2").n_merges == text_tokenizer(2).n_merges
+    assert {name: files(tmp_path)[f"{name}~kept"] for name in saved} == saved
+
+
+@pytest.mark.parametrize("format", [*FORMATS, "processor", "actioncodec2"])
+def test_exports_go_with_the_tokenizer_that_is_saved_over(format, tmp_path):
+    make = text_tokenizer if format in FORMATS else action_tokenizer
+    make(1).save_pretrained(tmp_path / "out")
+    exported = written(format, tmp_path / "out", 1)
+    assert said(make(1).save_pretrained, tmp_path / "out") == [] and files(tmp_path / "out") == exported
+    folder = copied(tmp_path / "out", tmp_path / "copy")
+    assert said(make(2).save_pretrained, folder) == []
+    assert files(folder) == files(make(2).save_pretrained(tmp_path / "clean").parent)
+
+
+def test_an_export_is_kept_if_it_was_edited_or_is_all_there_is_of_its_tokenizer(tmp_path):
+    alone = written("huggingface", tmp_path, 1)
+    assert len(said(WRITERS["ours"], tmp_path, 2)) == 1
+    written("huggingface", tmp_path, 2)
+    (tmp_path / "tokenizer_config.json").write_text("{}")
+    assert len(said(WRITERS["ours"], tmp_path, 3)) == 1
+    kept = {f"{name}~kept": content for name, content in alone.items()} | {"tokenizer_config.json~kept2": b"{}"}
+    assert {name: content for name, content in files(tmp_path).items() if "~" in name} == kept
+    assert not (tmp_path / "tokenizer.json").exists()
+
+
+@pytest.mark.parametrize("writer", ["processor", "huggingface"])
+def test_a_folder_without_a_manifest_keeps_no_export_of_another_tokenizer(writer, tmp_path):
+    make = action_tokenizer if writer == "processor" else text_tokenizer
+    make(1).save_pretrained(tmp_path / "out")
+    before = written(writer, tmp_path / "out", 1)
+    folder = copied_without_manifest(tmp_path / "out", tmp_path / "old")
+    assert said(wb.load_tokenizer(folder).save_pretrained, folder) == [] and files(folder) == before
+    assert len(said(make(3).save_pretrained, folder)) == 1
+    assert [name for name in sorted(files(folder)) if "~" not in name] == ["bpe.json", "workbench.json"]
+
+
+def test_another_template_or_special_token_outdates_only_the_exports_that_hold_it(tmp_path):
+    text_tokenizer(1).save_pretrained(tmp_path)
+    for edited in (text_tokenizer(1).with_config(add_bos=True), text_tokenizer(1).with_special_tokens(["<t>"])):
+        said(wb.load_tokenizer(tmp_path).export, tmp_path, "huggingface")
+        said(wb.load_tokenizer(tmp_path).export, tmp_path, "tiktoken")
+        assert said(edited.save_pretrained, tmp_path) == []
+        assert sorted(files(tmp_path)) == ["bpe.json", "tokenizer.tiktoken", "workbench.json"]
+
+
+def test_an_export_that_is_opened_again_is_the_same_tokenizer(tmp_path):
+    exported = written("huggingface", tmp_path, 1)
+    assert said(wb.load_tokenizer(tmp_path).save_pretrained, tmp_path) == []
+    assert files(tmp_path).items() > exported.items()
+
+
+def test_exports_with_names_of_their_own_share_a_folder(tmp_path):
+    for n in (1, 2):
+        assert said(partial(text_tokenizer(n).export, name=f"size{n}"), tmp_path, "tiktoken") == []
+    assert sorted(files(tmp_path)) == ["size1.tiktoken", "size2.tiktoken"]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_our_output_is_no_text_even_in_a_copy_of_the_folder(writer, tmp_path):
+    written(writer, tmp_path / "corpus", 1)
+    (tmp_path / "corpus/book.txt").write_text("words")
+    assert list(wb.load_text(copied(tmp_path / "corpus", tmp_path / "copy"))) == ["words"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_nor_is_an_export_that_has_lost_its_manifest(format, tmp_path):
+    written(format, tmp_path / "corpus", 1)
+    (tmp_path / "corpus/book.txt").write_text("words")
+    assert list(wb.load_text(copied_without_manifest(tmp_path / "corpus", tmp_path / "copy"))) == ["words"]
+
+
+def test_text_that_replaced_a_table_of_ours_is_read(tmp_path):
+    written("table", tmp_path, 1)
+    (tmp_path / "uses.csv").write_text("text\nmine\n")
+    assert list(wb.load_text(tmp_path)) == ["mine"]
 
 
 def test_files_are_made_with_ordinary_permissions_in_an_ordinary_folder(tmp_path):
@@ -255,8 +352,8 @@ def test_files_are_made_with_ordinary_permissions_in_an_ordinary_folder(tmp_path
     assert mode(tmp_path / "a") == mode(tmp_path / "plain/file")
 
 
-def stream(folder, content, is_ours=None):
-    with writing_files(folder, ["a.bin", "a.npy"], is_ours) as paths:
+def stream(folder, content):
+    with writing_files(folder, ["a.bin", "a.npy"]) as paths:
         for path in paths:
             path.write_bytes(content)
 
@@ -276,7 +373,7 @@ def test_streamed_files_are_all_or_none_and_old_ones_are_only_renamed(tmp_path):
     assert (tmp_path / "a.bin~kept").stat().st_ino == inode
     (tmp_path / "a.bin~kept").unlink()
     os.utime(tmp_path / "a.bin", (0, 0))
-    assert said(stream, tmp_path, b"2", lambda path: path.read_bytes() == b"1") == []
+    assert said(stream, tmp_path, b"2") == []
     assert files(tmp_path) == {"a.bin": b"2", "a.npy": b"2"}
 
 
@@ -296,7 +393,7 @@ def test_other_names_may_be_streamed_into_the_folder_at_the_same_moment(tmp_path
 
 
 def test_the_report_command_tells_what_it_kept_and_then_is_silent(tmp_path):
-    (tmp_path / "book.txt").write_text("the cat sat on the mat\n" * 5000)
+    (tmp_path / "book.txt").write_text("".join(f"the cat sat on mat {at}\n" for at in range(5000)))
     out = tmp_path / "out"
     out.mkdir()
     names = ["metrics.json", "report.ipynb", "tokenizer_config.json"]

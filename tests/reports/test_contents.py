@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -48,6 +49,11 @@ def test_a_sweep_of_balance_superwords_and_dropout(tmp_path):
     ginis = {row["name"]: row["gini"] for row in record["tables"]["evenness"]}
     assert len(ginis) == 4
     assert ginis["balance=parallel, superwords_from=None"] < ginis["balance=None, superwords_from=None"] / 2
+    said = " ".join(record["findings"])
+    assert "best" not in said and "was saved, by one rule alone" in said
+    for row in record["tables"]["evenness"]:
+        (sentence,) = [each for each in record["findings"][:8] if f"“{row['name']}”" in each and "dearest" in each]
+        assert f"{row['dearest_over_cheapest']:.2f} times its cheapest" in sentence
     costs = record["tables"]["dropout"]
     assert [row["n_tokens"] for row in costs[::2]] == [row["n_tokens"] for row in record["tables"]["comparison"]]
     assert all(row["growth"] > 0 for row in costs[1::2])
@@ -137,3 +143,38 @@ def test_a_sample_must_suit_the_scheme_and_is_not_read():
         wb.Report("", {"sample": "poems"}).load()
     with pytest.warns(UserWarning, match="no effect on it: fps"):
         assert wb.Report("", {"scheme": "tube", "fps": 5}).load().fps == 20
+
+
+def test_languages_among_code_are_ranked_alone_and_on_held_out_text(tmp_path):
+    shutil.copytree(bundled("data") / "languages", tmp_path / "mix")
+    shutil.copy(json.decoder.__file__, tmp_path / "mix")
+    _, record = report(tmp_path, "mix", "--vocab-size", 600)
+    tokenizer = wb.load_tokenizer(tmp_path / "out")
+    held_out = wb.load_text(tmp_path / "mix").hold_out(0.1)[1]
+    costs = {name: sum(map(len, tokenizer.encode_batch(part))) for name, part in held_out.groups.items()}
+    assert {row["group"]: row["n_tokens"] for row in record["tables"]["groups"]} == costs
+    del costs["decoder.py"]
+    assert any(f"worst-served group is “{max(costs, key=costs.get)}”" in each for each in record["findings"])
+
+
+@pytest.mark.parametrize("kind", ["text", "compare", "robots"])
+def test_a_report_names_no_folder_above_its_files(kind, tmp_path):
+    private = tmp_path / "undisclosed"
+    shutil.copytree(bundled("data") / "languages", private / "stories")
+    shutil.copy(bundled("data") / "pick_and_place.csv", private)
+    for name in ("a/base", "b/base"):
+        wb.TextTrainer(["low"]).train(257).tokenizer().save_pretrained(private / name)
+    stories, base, recording = private / "stories", private / "a/base", private / "pick_and_place.csv"
+    arguments = {
+        "text": [stories / "*.txt", "--base", base, "--old-corpus", stories, "--balance", stories],
+        "compare": [stories, "--compare", base, "--compare", private / "b/base", "--sweep", f"balance=none,{stories}"],
+        "robots": ["--robots", f"arm={recording}", f"twin={recording}", "--scheme", "tube", "--max-error", 0.02],
+    }
+    done = workbench("report", *arguments[kind], "--vocab-size", 400, "--out", private / "out")
+    assert done.returncode == 0, done.stderr
+    for path in (private / "out").iterdir():
+        text = path.read_text("utf-8")
+        assert private.name not in text and str(bundled("data").parent) not in text, path.name
+    settings = json.loads((private / "out/metrics.json").read_bytes())["settings"]
+    expected = {"text": "stories/*.txt", "compare": "stories", "robots": "arm=pick_and_place.csv"}
+    assert (settings["corpus"][0], settings["out"]) == (expected[kind], "out")

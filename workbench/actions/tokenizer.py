@@ -227,7 +227,9 @@ class ActionTokenizer(Tokenizer):
             raise ValueError(f"on_invalid and on_overflow are stored only by the format 'processor', not {format!r}")
         if not actioncodec2.can_hold(self.quantizer, self.serializer):
             return super().export(directory, format)
-        return actioncodec2.write(expanded(directory), self.quantizer, self.serializer)
+        return actioncodec2.write(
+            expanded(directory), self.quantizer, self.serializer, self._identity(self._saved_form())
+        )
 
     def _encode(self, chunks: Sequence[ArrayLike], starts: Sequence[Array], on_overflow: str) -> list[list[int]]:
         checked = [self.quantizer.grid.checked_chunk(chunk) for chunk in chunks]

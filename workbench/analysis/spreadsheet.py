@@ -2,18 +2,15 @@
 
 import csv
 import os
-import re
 from pathlib import Path
 
 import pandas as pd
 
 from workbench.analysis.display import with_index
-from workbench.files.ownership import first_bytes
 from workbench.files.saving import write_files
 
 _RISKY_STARTS = ("'", "\t", "\r", "\n")
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_OUR_START = re.compile(rb'\xef\xbb\xbf"\w+"(,"\w+")*\r\n(("[^"]*")+,)*-?[0-9]')
 
 
 def _as_text(cell: object) -> object:
@@ -39,9 +36,4 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
     safe = cells.map(_as_text).rename(columns=_as_text)
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
     target = Path(path)
-    return write_files(target.parent, {target.name: text.encode("utf-8-sig")}, _is_our_table)
-
-
-def _is_our_table(path: Path) -> bool:
-    """Spreadsheets quote only where they must, and other programs quote numbers too or write no byte order mark."""
-    return bool(_OUR_START.match(first_bytes(path)))
+    return write_files(target.parent, {target.name: text.encode("utf-8-sig")})

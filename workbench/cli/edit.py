@@ -79,7 +79,7 @@ def edit(
         data = workbench.load_text(list(corpus), **keywords(UNGROUPED_READING, flags))
         tokenizer, new_ids = tokenizer.prune(data, prune_to, keep=map(parse_token, keep))
         save(tokenizer, out, format)
-        _write_new_ids(new_ids, out)
+        _write_new_ids(new_ids, tokenizer, out)
     print_table(settings_table({"Before": opened, "After": tokenizer}))
     if data is not None:
         print_changes("On the corpus:", opened, tokenizer, data)
@@ -150,9 +150,11 @@ def _check_format(tokenizer: "Tokenizer", format: str | None) -> None:
         raise ValueError(f"the format {format!r} cannot hold this tokenizer; {remedy}")
 
 
-def _write_new_ids(new_ids: Mapping[int, int], out: str) -> None:
-    from workbench.files.saving import write_files
+def _write_new_ids(new_ids: Mapping[int, int], tokenizer: "Tokenizer", out: str) -> None:
+    from workbench.core.tokenizer import saved_files
+    from workbench.core.tokenizer_folder import without_settings, write_tokenizer
 
     content = json.dumps(dict(sorted(new_ids.items())))
-    path = write_files(expanded(out), {_NEW_IDS_FILE: content.encode()})
+    _, identity = saved_files(tokenizer)
+    path = write_tokenizer(expanded(out), {_NEW_IDS_FILE: content.encode()}, without_settings(identity))
     click.echo(f"Wrote the new id of each old one to {path}")

@@ -1,13 +1,11 @@
 """What several commands write and say. Users' text is shown with its control characters spelled out."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import workbench
-from workbench.core.watching import saving_into
 from workbench.support.visible import visible
 
 if TYPE_CHECKING:
@@ -17,12 +15,11 @@ if TYPE_CHECKING:
 
 
 def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
-    with saving_into(Path(out)):
-        saved = tokenizer.save_pretrained(out)
-        click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
-        if format:
-            exported = tokenizer.export(out, format)
-            click.echo(f"Exported {exported}")
+    saved = tokenizer.save_pretrained(out)
+    click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
+    if format:
+        exported = tokenizer.export(out, format)
+        click.echo(f"Exported {exported}")
 
 
 def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus: "TextCorpus") -> None:

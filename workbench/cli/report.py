@@ -10,7 +10,6 @@ import workbench
 from workbench.cli.early_checks import check_robot_flags, checked_scheme
 from workbench.cli.flags import flag_of, given_flags, training_flags
 from workbench.core.records import Scheme
-from workbench.core.watching import saving_into
 from workbench.option_stages import domain_options, with_companions
 from workbench.option_text import as_keywords
 from workbench.options import BASE, SPECIAL_TOKENS
@@ -78,12 +77,11 @@ def report(
     _check_dropout(given, chosen)
 
     click.echo(f"Running the {kind} report", err=True)
-    with saving_into(Path(out)):
-        page = run_report(kind, out, {"scheme": chosen.name, **given})
-        click.echo(f"Wrote {page}")
-        if format:
-            exported = workbench.load_tokenizer(Path(out)).export(out, format)
-            click.echo(f"Exported {exported}")
+    page = run_report(kind, out, {"scheme": chosen.name, **given})
+    click.echo(f"Wrote {page}")
+    if format:
+        exported = workbench.load_tokenizer(Path(out)).export(out, format)
+        click.echo(f"Exported {exported}")
 
 
 def _check_dropout(given: Mapping[str, Any], scheme: Scheme) -> None:

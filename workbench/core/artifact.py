@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.files.definitions import json_bytes, parsing, read_json
-from workbench.files.ownership import first_bytes
-from workbench.files.saving import write_files
 from workbench.support.checks import ConfigError, as_plain, whole_number
 from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE
 
@@ -89,32 +87,19 @@ def _merges_file(merges: Mapping[str, Any]) -> bytes:
     return b'{\n  "merges": [\n%b\n  ]\n}\n' % rows
 
 
-def _checksum(merges: Mapping[str, Any]) -> str:
+def merges_checksum(merges: Mapping[str, Any]) -> str:
     """Of the file as we write it, so that other line ends or indents do no harm."""
     return hashlib.sha256(_merges_file(dict(sorted(merges.items())))).hexdigest()
 
 
-def save_artifact(folder: Path, saved: SavedForm) -> Path:
-    return write_files(folder, artifact_files(saved), is_artifact)
-
-
 def artifact_files(saved: SavedForm) -> dict[str, bytes]:
-    details = {"format_version": 1, "bpe_sha256": _checksum(saved.merges), **saved.details}
+    details = {"format_version": 1, "bpe_sha256": merges_checksum(saved.merges), **saved.details}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
     contents = {MERGES_FILE: _merges_file(saved.merges), DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
     for name, content in contents.items():
         if len(content) > MAX_FILE_BYTES:
             raise ConfigError(f"{name} would have {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}")
     return contents
-
-
-def is_artifact(path: Path) -> bool:
-    """Whether it is one of our two files, as we left it."""
-    details_path = path.with_name(DETAILS_FILE)
-    if not first_bytes(details_path).startswith(b'{\n  "format_version": '):
-        return False
-    checksum = read_json(details_path)["bpe_sha256"]
-    return path == details_path or _checksum(read_json(path)) == checksum
 
 
 def read_details(folder: Path) -> dict[str, Any]:
@@ -130,7 +115,7 @@ def read_details(folder: Path) -> dict[str, Any]:
 
 def check_pairing(folder: Path, saved: SavedForm) -> None:
     with parsing(folder / MERGES_FILE):
-        checksum = _checksum(saved.merges)
+        checksum = merges_checksum(saved.merges)
     if checksum != saved.details.get("bpe_sha256"):
         raise ConfigError(
             f"{folder / MERGES_FILE} does not match the checksum in {DETAILS_FILE}: "

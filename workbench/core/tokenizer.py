@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import workbench
-from workbench.core.artifact import SavedForm, save_artifact
+from workbench.core.artifact import SavedForm, artifact_files
 from workbench.core.encoder import Encoder
 from workbench.core.run import Run
+from workbench.core.tokenizer_folder import identity_of, write_tokenizer
 from workbench.core.tokens import Tokens
 from workbench.core.vocabulary import Vocabulary
-from workbench.core.watching import saving_into
 from workbench.support.memory import collector_paused
 
 Domain = Literal["text", "actions", "cells", "robots"]
@@ -79,8 +79,7 @@ class Tokenizer(ABC):
         >>> wb.load_tokenizer("tokenizer").vocab_size
         260
         """
-        with collector_paused(), saving_into(Path(directory)):
-            return save_artifact(Path(directory), self._saved_form())
+        return write_tokenizer(Path(directory), *saved_files(self))
 
     def export(self, directory: str | os.PathLike[str], format: str) -> Path:
         """Write the files of another library, and return the path of the main one.
@@ -108,6 +107,10 @@ class Tokenizer(ABC):
     def _describe_run(self, run: Run) -> dict[str, Any]:
         return run.to_json()
 
+    def _identity(self, saved: SavedForm) -> str:
+        """What the manifest of a folder knows it by."""
+        return identity_of(saved)
+
     def _saved_form(self) -> SavedForm:
         merges, own_details = self._describe()
         details = {
@@ -117,3 +120,10 @@ class Tokenizer(ABC):
             "counts": self.vocabulary.rules["count"].tolist(),
         }
         return SavedForm(merges, details)
+
+
+def saved_files(tokenizer: Tokenizer) -> tuple[dict[str, bytes], str]:
+    """The contents of its two files, and its identity."""
+    with collector_paused():
+        saved = tokenizer._saved_form()  # noqa: SLF001
+        return artifact_files(saved), tokenizer._identity(saved)  # noqa: SLF001

@@ -3,22 +3,41 @@
 New files are written aside. The files that they replace are then moved into `.earlier` until all are in place, and
 readers prefer that folder while it exists. An empty folder there stands for a file that did not exist. A file that is
 not ours is renamed instead, and its folder there holds an empty file of the new name. Other programs may find a file
-missing after a kill, but never a new file beside an old one.
+missing after a kill, but never a new file beside an old one. The folder's manifest says which files are ours.
 """
 
 import filecmp
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.files.finding import expanded
-from workbench.files.ownership import IsOurs, foreign_files, is_marked, kept_ending, kept_names, mark
+from workbench.files.manifest import (
+    MANIFEST,
+    Entry,
+    checksum,
+    is_unchanged,
+    kept_ending,
+    kept_names,
+    manifest_bytes,
+    read_manifest,
+)
 from workbench.support.warnings import warn
 
 _EARLIER = ".earlier"
+
+
+class Change(NamedTuple):
+    """What the writing of a tokenizer does to a folder, beyond replacing files."""
+
+    entries: Mapping[str, Entry]  # the folder's files that are ours
+    tokenizers: Mapping[str, str]  # the identity of the tokenizer that each new file is of
+    outdated: Collection[str]  # the other files that must make way
+    dispensable: Collection[str]  # those of them that may be deleted, unless they were edited
 
 
 def settled(path: Path) -> Path:
@@ -27,12 +46,12 @@ def settled(path: Path) -> Path:
 
 
 def file_names(folder: Path) -> list[str]:
-    """The files that `settled` can find in a folder."""
+    """The files that `settled` can find in a folder, apart from the manifest."""
     names: set[str] = set()
     for place in (folder, folder / _EARLIER):
         if place.is_dir():
             names.update(path.name for path in place.iterdir())
-    return sorted(name for name in names if settled(folder / name).is_file())
+    return sorted(name for name in names - {MANIFEST} if settled(folder / name).is_file())
 
 
 def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
@@ -50,33 +69,34 @@ def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
             raise OSError(f"cannot write the file {path}: a device or a pipe has that name; choose another place")
 
 
-def write_files(folder: Path, contents: Mapping[str, bytes], is_ours: IsOurs | None = None) -> Path:
-    """Write all the files or none, and return the path of the first. `is_ours` is as for `writing_files`."""
+def write_files(folder: Path, contents: Mapping[str, bytes], change: Change | None = None) -> Path:
+    """Write all the files or none, as `writing_files` does, and return the path of the first."""
     folder = expanded(folder)
     names = list(contents)
-    with _replacing(folder / _EARLIER, names, is_ours) as paths:
+    with _replacing(folder / _EARLIER, names, change) as paths:
         for path, content in zip(paths, contents.values(), strict=True):
             path.write_bytes(content)
     return folder / names[0]
 
 
 @contextmanager
-def writing_files(folder: Path, names: Sequence[str], is_ours: IsOurs | None = None) -> Iterator[list[Path]]:
+def writing_files(folder: Path, names: Sequence[str]) -> Iterator[list[Path]]:
     """Yield a path to write to for each name. If the block ends well, all are put in place, and otherwise none.
 
-    Close the files within the block. One that lies there already is replaced if we wrote it, and otherwise renamed,
-    with a warning. `is_ours(path)` is asked about those that lack our mark, as copies do, while all are still in place.
+    Close the files within the block. One that lies there already is replaced if it is ours and unedited, and otherwise
+    renamed, with a warning.
 
     Other names may be written into the folder at the same time, and `settled` knows nothing of these.
     """
-    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, is_ours) as paths:
+    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, None) as paths:
         yield paths
 
 
 @contextmanager
-def _replacing(earlier: Path, names: Sequence[str], is_ours: IsOurs | None) -> Iterator[list[Path]]:
+def _replacing(earlier: Path, names: Sequence[str], change: Change | None) -> Iterator[list[Path]]:
+    """A tokenizer's manifest is swapped with its files. Other files are listed afterwards, as they may have company."""
     folder = earlier.parent
-    check_writable(folder, names)
+    check_writable(folder, [*names, MANIFEST])
     folder.mkdir(parents=True, exist_ok=True)
     with _scratch_in(folder) as scratch:
         new = scratch / "new"
@@ -84,13 +104,35 @@ def _replacing(earlier: Path, names: Sequence[str], is_ours: IsOurs | None) -> I
         warn_of_kept(folder, _restore(earlier))
         yield [new / name for name in names]
         for name in names:
-            _finish(new / name)
+            _flush(new / name)
         check_writable(folder, names)
-        foreign = foreign_files(folder, names, is_ours)
-        unchanged = [name for name in foreign if _is_same(folder / name, new / name)]  # these stay, and stay foreign
-        kept = kept_names(folder, [name for name in foreign if name not in unchanged])
-        _swap([name for name in names if name not in unchanged], kept, new, earlier)
+        entries, tokenizers, outdated, dispensable = change or Change(read_manifest(folder / MANIFEST), {}, (), ())
+        foreign = [name for name in _present(folder, names) if not is_unchanged(folder / name, entries)]
+        written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
+        leaving = _present(folder, outdated)
+        deleted = [name for name in leaving if name in dispensable and is_unchanged(folder / name, entries)]
+        kept = kept_names(folder, [name for name in [*foreign, *leaving] if name in {*written, *leaving} - {*deleted}])
+        listed = {name: Entry(checksum(new / name), tokenizers.get(name)) for name in written}
+        if change:
+            staying = {name: entries[name] for name in _present(folder, entries) if name not in leaving}
+            _write_manifest(new, staying | listed)
+            _swap([MANIFEST, *written], leaving, kept, new, earlier)
+        else:
+            _swap(written, [], kept, new, earlier)
+            with suppress(OSError):  # the files are saved, and the worst that can follow is that they are kept
+                os.replace(_write_manifest(new, read_manifest(folder / MANIFEST) | listed), folder / MANIFEST)
     warn_of_kept(folder, kept)
+
+
+def _present(folder: Path, names: Collection[str]) -> list[str]:
+    return [name for name in names if os.path.lexists(folder / name) and not (folder / name).is_dir()]
+
+
+def _write_manifest(folder: Path, entries: Mapping[str, Entry]) -> Path:
+    path = folder / MANIFEST
+    path.write_bytes(manifest_bytes(entries))
+    _flush(path)
+    return path
 
 
 @contextmanager
@@ -104,20 +146,21 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _finish(path: Path) -> None:
+def _flush(path: Path) -> None:
     """Returns once the bytes are on the disk."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
-    mark(path)
 
 
 def _is_same(present: Path, new: Path) -> bool:
+    """A user's file that has the bytes that we would write stays in place, and stays theirs."""
     return os.access(present, os.R_OK) and filecmp.cmp(present, new, shallow=False)
 
 
-def _swap(names: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -> None:
-    """Move the named files from `new` into the folder, or leave it as it was."""
+def _swap(arriving: list[str], leaving: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -> None:
+    """Move the `arriving` files from `new` into the folder and the `leaving` ones out, or leave it as it was."""
     folder = earlier.parent
+    names = [*arriving, *leaving]
     if len(names) <= 1 and not kept:  # one rename is enough, so several processes may save counts into one folder
         for name in names:
             os.replace(new / name, folder / name)
@@ -134,7 +177,7 @@ def _swap(names: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -
     try:
         for name in present:
             os.replace(folder / name, folder / kept[name] if name in kept else earlier / name)
-        for name in names:
+        for name in arriving:
             os.replace(new / name, folder / name)
         os.replace(earlier, old)
     except BaseException:
@@ -163,7 +206,10 @@ def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
         raise FileExistsError(f"saving needs the name {earlier}, and that folder is not ours; rename it")
     versions = {entry.name: version for entry in entries if (version := _earlier_version(entry))}
     in_the_way = [name for name in versions if os.path.lexists(folder / name)]
-    kept = kept_names(folder, [name for name in in_the_way if not is_fresh and not is_marked(folder / name)])
+    listed = read_manifest(folder / MANIFEST)  # which is the first to arrive, and here the last to go
+    in_the_way.sort(key=lambda name: name == MANIFEST)
+    doubtful = [] if is_fresh else [name for name in in_the_way if name != MANIFEST]
+    kept = kept_names(folder, [name for name in doubtful if not is_unchanged(folder / name, listed)])
     for name in in_the_way:
         if name in kept:
             os.replace(folder / name, folder / kept[name])
@@ -182,4 +228,6 @@ def warn_of_kept(folder: Path, kept: Mapping[str, str]) -> None:
     if kept:
         moves = ", ".join(f"{name} as {new_name}" for name, new_name in kept.items())
         place = folder if folder.name else folder.absolute()
-        warn(f"{place} had files that are not known as the workbench's own output, so they are kept: {moves}")
+        warn(
+            f"{place} had files in the way that may be yours, or that hold another tokenizer, so they are kept: {moves}"
+        )

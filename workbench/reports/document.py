@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -13,18 +12,18 @@ from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
 from workbench.analysis.holding_out import held_out_parts
 from workbench.core.records import Scheme
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.watching import saving_into
+from workbench.core.tokenizer import Tokenizer, saved_files
+from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
-from workbench.files.saving import write_files
+from workbench.loading import load_tokenizer
 from workbench.option_stages import Stage, domain_options, stage_options
 from workbench.option_text import as_keywords
 from workbench.options import BALANCE, KINDS
 from workbench.reports import provenance
 from workbench.reports.corpus import described, described_part, load_one, load_several
-from workbench.reports.own_output import is_report_file
 from workbench.reports.page import figure_html, page_html, section_html
 from workbench.reports.parameters import interpret
+from workbench.reports.paths import distinct_names, without_folders
 from workbench.runs.parallel import with_parallel
 from workbench.runs.robots import ByRobot, naming, resampled, settings_by_robot
 from workbench.schemes import SCHEMES, scheme_named, schemes_for
@@ -134,6 +133,16 @@ class Report:
             raise ValueError("robot_setting is for one of several robots, so it needs robots")
         return self._resampled(load_one(self.scheme.domain, given, reading), {})
 
+    def compared(self) -> dict[str, Tokenizer]:
+        """The tokenizers that the parameter `compare` names, each under the last part of its path.
+
+        >>> _ = wb.ByteTokenizer().save_pretrained("models/bytes")
+        >>> list(wb.Report("Title", {"compare": "models/bytes"}).compared())
+        ['bytes']
+        """
+        paths = self._given_of("compare").get("compare", [])
+        return dict(zip(distinct_names(paths), map(load_tokenizer, paths), strict=True))
+
     def hold_out(self, corpus: _Corpus, share: float) -> tuple[_Corpus, _Corpus]:
         """(training, measured) data, noted under the title. A corpus that is too small to split is both.
 
@@ -189,14 +198,14 @@ class Report:
         `findings` are sentences, and `metrics` are numbers such as those of `analysis.summary`.
 
         >>> page = wb.Report("Bytes").save("bytes", wb.ByteTokenizer(), findings=["Nothing is merged."])
-        >>> sorted(path.name for path in page.parent.iterdir())
+        >>> sorted(path.name for path in page.parent.glob("[!.]*"))
         ['bpe.json', 'metrics.json', 'report.html', 'workbench.json']
         """
         if self._unused:  # or else the settings would show an option that had no effect
             raise ValueError(f"unknown parameter {_listing(self._unused)}; this report neither declares nor uses it")
         findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
         metrics = dict(metrics or {})
-        settings = self._set_parameters()
+        settings = without_folders(self._set_parameters())
         page = page_html(
             title=self.title,
             about=self._about,
@@ -215,13 +224,8 @@ class Report:
             "versions": provenance.versions(),
             "cautions": [sentence for sentence in findings if isinstance(sentence, Caution)],
         }
-        contents = {
-            "report.html": page.encode(errors="replace"),
-            "metrics.json": json_bytes(record),
-            **_saved_files(tokenizer),
-        }
-        with saving_into(Path(directory)):
-            return write_files(Path(directory), contents, is_report_file)
+        pages = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record)}
+        return write_tokenizer(Path(directory), *saved_files(tokenizer), pages).with_name("report.html")
 
     def _given_of(self, *names: str) -> dict[str, Any]:
         """A notebook need not declare them all."""
@@ -266,10 +270,3 @@ def _options_for(scheme: object) -> set[str]:
 
 def _listing(names: Iterable[str]) -> str:
     return ", ".join(sorted(names))
-
-
-def _saved_files(tokenizer: Tokenizer) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as scratch:
-        tokenizer.save_pretrained(scratch)
-        paths = sorted(Path(scratch).iterdir())
-        return {path.name: path.read_bytes() for path in paths}

@@ -8,15 +8,19 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import papermill
+from papermill.translators import PythonTranslator
 
+from workbench.files.definitions import json_bytes
 from workbench.files.finding import bundled, expanded
-from workbench.files.ownership import foreign_files, kept_ending
-from workbench.files.saving import check_writable, file_names, warn_of_kept, write_files
+from workbench.files.saving import check_writable, write_files
 from workbench.reports.kernel import OwnKernel
-from workbench.reports.own_output import is_report_file
+from workbench.reports.paths import without_folders
 from workbench.support.warnings import warn
+
+Notebook = dict[str, Any]
 
 _FILES = ("report.html", "report.ipynb", "metrics.json")
 
@@ -30,26 +34,36 @@ def run_report(kind: str, out: str, parameters: Mapping[str, object]) -> Path:
     """The notebook's last cell writes the report, so a failure leaves an earlier one whole."""
     folder = expanded(out)
     check_writable(folder, _FILES)
-    foreign = foreign_files(folder, _FILES, is_report_file)  # now, while the earlier page still dates the notebook
-    earlier = set(file_names(folder))
+    parameters = {**parameters, "out": out}
     with tempfile.TemporaryDirectory() as scratch:
-        executed = Path(scratch, "report.ipynb")
-        _execute(_notebook(kind), executed, {**parameters, "out": out})
-        _repeat_warnings(executed)
-        for caution in json.loads((folder / "metrics.json").read_bytes())["cautions"]:
-            warn(caution)
-        kept = [name for name in file_names(folder) if kept_ending(name) and name not in earlier]
-        warn_of_kept(folder, {name.removesuffix(kept_ending(name)): name for name in kept})
-        write_files(folder, {executed.name: executed.read_bytes()}, lambda path: path.name not in foreign)
+        path = Path(scratch, "report.ipynb")
+        _execute(_notebook(kind), path, parameters)
+        executed = json.loads(path.read_bytes())
+    _repeat_warnings(executed)
+    for caution in json.loads((folder / "metrics.json").read_bytes())["cautions"]:
+        warn(caution)
+    _remove_paths(executed, without_folders(parameters))
+    write_files(folder, {path.name: json_bytes(executed)})
     return folder / "report.html"
 
 
-def _repeat_warnings(executed: Path) -> None:
-    """Those of all cells but the last, whose own are about a folder that is not yet complete."""
-    cells = json.loads(executed.read_bytes())["cells"][:-1]
-    texts = ("".join(output.get("text", "")) for cell in cells for output in cell.get("outputs", ()))
-    for message in dict.fromkeys(re.findall(r":[0-9]+: UserWarning: (.*)", "\n".join(texts))):
+def _repeat_warnings(executed: Notebook) -> None:
+    outputs = (output for cell in executed["cells"] for output in cell.get("outputs", ()))
+    text = "\n".join("".join(output.get("text", "")) for output in outputs)
+    for message in dict.fromkeys(re.findall(r":[0-9]+: UserWarning: (.*)", text)):
         warn(message)
+
+
+def _remove_paths(executed: Notebook, shown: Mapping[str, object]) -> None:
+    """Papermill notes the parameters and its own paths. Warnings and the value of the last cell hold paths too."""
+    executed["metadata"]["papermill"] |= {"parameters": shown, "input_path": None, "output_path": None}
+    for cell in executed["cells"]:
+        if "injected-parameters" in cell["metadata"].get("tags", ()):
+            cell["source"] = PythonTranslator.codify(shown)
+        if "outputs" in cell:
+            cell["outputs"] = [output for output in cell["outputs"] if output.get("name") != "stderr"]
+    last = executed["cells"][-1]
+    last["outputs"] = [output for output in last["outputs"] if output["output_type"] != "execute_result"]
 
 
 def _notebook(kind: str) -> Path:

@@ -21,7 +21,6 @@ from workbench.support.threads import batched, map_on, map_on_cores
 from workbench.support.warnings import warn
 from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
-from workbench.text.corpus.folders import offsets_path
 from workbench.text.corpus.sources import Stream
 from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
@@ -30,13 +29,16 @@ from workbench.text.pipeline.streaming import Portion, cut_within, portions
 if TYPE_CHECKING:
     from workbench.text.tokenizer import TextTokenizer
 
-__all__ = ["offsets_path", "write"]
-
 _SHARD_BYTES = 1 << 24
 _MIN_SHARDS = 16
 
 Encoded = tuple[Array, Array]
 """Some ids, and where documents end among them."""
+
+
+def offsets_path(path: Path) -> Path:
+    """That of a file of ids. Any suffix but `.bin` stays, or `wiki.train` and `wiki.val` would share one."""
+    return path.with_name(path.name.removesuffix(".bin") + ".offsets.npy")
 
 
 def write(
@@ -64,7 +66,7 @@ def write(
         parts = _encoded(tokenizer, contents, separator, special)
     names = [path.name, offsets_path(path).name]
     with (
-        writing_files(path.parent, names, lambda _: _is_our_pair(path)) as (ids_path, ends_path),
+        writing_files(path.parent, names) as (ids_path, ends_path),
         ids_path.open("wb") as ids_file,
         ends_path.open("wb") as ends_file,
     ):
@@ -100,14 +102,6 @@ def _write_parts(parts: Iterable[Encoded], ids_file: IO[bytes], offsets_file: IO
         n_ids += len(ids)
         n_offsets += len(document_ends)
     write_header(n_offsets)
-
-
-def _is_our_pair(path: Path) -> bool:
-    try:
-        n_ids = int(np.load(offsets_path(path), mmap_mode="r")[-1])
-        return path.stat().st_size in (2 * n_ids, 4 * n_ids)
-    except (OSError, ValueError, TypeError, LookupError, EOFError):
-        return False
 
 
 def _id_type(tokenizer: "TextTokenizer") -> str:

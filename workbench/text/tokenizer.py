@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.core.artifact import SavedForm
 from workbench.core.merges import Merge, as_merges
 from workbench.core.records import Format
 from workbench.core.run import Run
@@ -258,6 +259,9 @@ class TextTokenizer(Tokenizer):
         'tokenizer.json'
         """
         return exporting.export(self._definition, self._formats, Path(directory), format, name)
+
+    def _identity(self, saved: SavedForm) -> str:
+        return exporting.identity(self._definition, saved)
 
     def _wrapped(self, ids: list[int]) -> list[int]:
         head, tail = self._definition.wrapping_ids

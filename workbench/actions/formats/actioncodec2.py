@@ -15,11 +15,11 @@ from workbench.actions.quantizers.levels import Quantizer
 from workbench.actions.serializers.base import Serializer
 from workbench.actions.serializers.flat import BPESerializer
 from workbench.actions.serializers.set_bpe import SetBPESerializer
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, is_artifact
-from workbench.core.watching import saving_into
+from workbench.core.artifact import DETAILS_FILE, MERGES_FILE
+from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes, parsing, read_json
 from workbench.files.opening import open_arrays
-from workbench.files.saving import settled, write_files
+from workbench.files.saving import settled
 from workbench.files.stored_arrays import StoredNpz
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
@@ -40,7 +40,7 @@ def can_hold(quantizer: BaseQuantizer, serializer: Serializer) -> TypeGuard[Quan
     return has_its_levels and serializer.scheme in _SERIALIZERS
 
 
-def write(folder: Path, quantizer: Quantizer, serializer: Serializer) -> Path:
+def write(folder: Path, quantizer: Quantizer, serializer: Serializer, identity: str) -> Path:
     merges = serializer.to_dict()
     if settled(folder / DETAILS_FILE).is_file() and read_json(folder / MERGES_FILE) != merges:
         raise ValueError(
@@ -52,26 +52,13 @@ def write(folder: Path, quantizer: Quantizer, serializer: Serializer) -> Path:
         LEVELS_FILE: _packed_levels(quantizer),
         MERGES_FILE: json_bytes(merges),
     }
-    with saving_into(folder):
-        return write_files(folder, contents, _is_export)
+    return write_tokenizer(folder, contents, identity)
 
 
 def _config_file(config: _Parsed) -> bytes:
     import yaml
 
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
-
-
-def _is_export(path: Path) -> bool:
-    """By the configuration beside it: ours has only these keys, and numbers each component by a dimension."""
-    if path.name == MERGES_FILE and path.with_name(DETAILS_FILE).is_file():
-        return is_artifact(path)
-    config_path = path.with_name(CONFIG_FILE)
-    config = _read_config(config_path)
-    components = config["physical"]["components"]
-    has_our_keys = list(config) == ["model_type", "config_version", "physical", "set_bpe"]
-    is_numbered = all(name.startswith(f"{fields['dims'][0]}_") for name, fields in components.items())
-    return has_our_keys and is_numbered and config_path.read_bytes() == _config_file(config)
 
 
 def _warn_of_starts(quantizer: Quantizer) -> None:

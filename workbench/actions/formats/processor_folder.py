@@ -6,10 +6,9 @@ from pathlib import Path
 
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.fast import FastQuantizer
-from workbench.core.artifact import SavedForm, artifact_files, is_artifact
-from workbench.core.watching import saving_into
-from workbench.files.definitions import json_bytes, read_json
-from workbench.files.saving import write_files
+from workbench.core.artifact import SavedForm, artifact_files
+from workbench.core.tokenizer_folder import identity_of, write_tokenizer
+from workbench.files.definitions import json_bytes
 from workbench.support.checks import one_of
 
 CONFIG_FILE = "processor_config.json"
@@ -88,14 +87,8 @@ def _check_can_hold(quantizer: BaseQuantizer) -> None:
 
 def write(folder: Path, quantizer: BaseQuantizer, saved: SavedForm, options: Mapping[str, str]) -> Path:
     check(quantizer)
+    identity = identity_of(saved)
     if options:
         saved = saved._replace(details=saved.details | {OPTIONS_KEY: dict(options)})
     contents = {CONFIG_FILE: json_bytes(_CONFIG), SHIM_FILE: _SHIM, **artifact_files(saved)}
-    with saving_into(folder):
-        return write_files(folder, contents, _is_export)
-
-
-def _is_export(path: Path) -> bool:
-    if path.name == CONFIG_FILE:
-        return bool(read_json(path) == _CONFIG)
-    return path.read_bytes() == _SHIM if path.name == SHIM_FILE else is_artifact(path)
+    return write_tokenizer(folder, contents, identity)

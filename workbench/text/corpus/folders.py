@@ -8,7 +8,7 @@ from pathlib import Path
 from workbench.core.artifact import DETAILS_FILE
 from workbench.files.definitions import parsing
 from workbench.files.finding import compression_of, is_hidden, kind_of, short_names
-from workbench.files.ownership import is_marked, kept_ending
+from workbench.files.manifest import MANIFEST, is_unchanged, kept_ending, read_manifest
 from workbench.files.spark import WORKING_FOLDERS
 from workbench.support.warnings import warn
 from workbench.text.corpus.sources import File
@@ -23,10 +23,15 @@ _BOOKKEEPING = re.compile(  # of Windows, Office, Spark and datasets
     r"desktop\.ini|thumbs\.db|~\$.*|_success|_(common_)?metadata|_(started|committed)_\d+|dataset_(infos?|dict)\.json",
     re.IGNORECASE,
 )
-_OUR_OUTPUT = re.compile(
-    r"(bpe|workbench|metrics|new_ids|tokenizer|tokenizer_config|vocab(\..+)?)\.json|report\.(html|ipynb)|config\.yaml"
-    r"|merges(\..+)?\.txt|gpt2-bpe-\w+\.tsv|.+\.tiktoken|tokenizer\.model|chat_template\.jinja"
+_OF_A_TOKENIZER = re.compile(  # whoever wrote it
+    r"tokenizer(_config)?\.json|tokenizer\.model|.+\.tiktoken|gpt2-bpe-\w+\.tsv|(vocab|merges)\..+\[(u8|char)\]\.\w+"
+    r"|processing_workbench\.py"
 )
+_BESIDE_A_TOKENIZER = re.compile(
+    r"(bpe|workbench|metrics|new_ids|processor_config|vocab(\..+)?)\.json|report\.(html|ipynb)|config\.yaml"
+    r"|merges(\..+)?\.txt|chat_template\.jinja"
+)
+_PARTNERS = {"vocab.json": "merges.txt", "merges.txt": "vocab.json"}
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|copying|notice|citation|changelog|datasheet|checksums|(md5|sha\d+)sums?)([._-].*)?"
     r"|(meta|metadata|stats|statistics|manifest|index|info|config)\.(json|ya?ml)|.+\.(md5|sha\d+)",
@@ -37,25 +42,30 @@ _SHARD_OF_SPLIT = re.compile(r"(?!data-)(\w+)-[0-9]{5}-of-[0-9]{5}")
 _DATASET_DICT = "dataset_dict.json"
 _DATASET_INFO = "dataset_info.json"
 _DATASET_STATE = "state.json"
-_OFFSETS_ENDING = ".offsets.npy"
 _MAX_FILES_NAMED = 5
 
 
 def is_clutter(path: Path) -> bool:
     """Whether a program wrote it beside the data for its own use, this one included."""
-    if _BOOKKEEPING.fullmatch(path.name) or kept_ending(path.name):
+    return _has_name_of_clutter(path) or _is_ours(path)
+
+
+def _is_ours(path: Path) -> bool:
+    """A tokenizer's file is no text even after an edit. A table of ours may have been replaced by the user's."""
+    entries = read_manifest(path.with_name(MANIFEST))
+    if path.name not in entries:
+        return False
+    return entries[path.name].tokenizer is not None or not may_be_text(path) or is_unchanged(path, entries)
+
+
+def _has_name_of_clutter(path: Path) -> bool:
+    if _BOOKKEEPING.fullmatch(path.name) or _OF_A_TOKENIZER.fullmatch(path.name) or kept_ending(path.name):
         return True
-    if _OUR_OUTPUT.fullmatch(path.name):
-        return path.with_name(DETAILS_FILE).is_file() or is_marked(path)
+    if _BESIDE_A_TOKENIZER.fullmatch(path.name):
+        return any(path.with_name(name).is_file() for name in {DETAILS_FILE, _PARTNERS.get(path.name, DETAILS_FILE)})
     if path.name == _DATASET_STATE or (path.suffix == ".arrow" and path.name.startswith("cache-")):
         return path.with_name(_DATASET_INFO).is_file()  # `map` and `filter` leave their results there
-    is_of_ids = path.name.endswith(_OFFSETS_ENDING) or offsets_path(path).is_file()
-    return is_of_ids and is_marked(path)
-
-
-def offsets_path(path: Path) -> Path:
-    """That of a file of ids. Any suffix but `.bin` stays, or `wiki.train` and `wiki.val` would share one."""
-    return path.with_name(path.name.removesuffix(".bin") + _OFFSETS_ENDING)
+    return False
 
 
 def in_working_folders(paths: list[Path]) -> dict[Path, Path]:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.files.ownership import HEAD_BYTES, first_bytes, kept_ending
+from workbench.files.manifest import kept_ending
 from workbench.files.saving import file_names, settled
 
+_HEAD_BYTES = 2**16
 _N_TELLING_LINES = 4  # few, so that a file that is damaged further on gets its own reader's message
 _ENTRY = rb'\s*"(?:[^"\\]|\\.)*+"\s*:\s*-?[0-9]+\s*'
 _TOKEN_TABLE = re.compile(rb"\s*\{(?:(?:%b,){8}|(?:%b,)*+%b\})" % (_ENTRY, _ENTRY, _ENTRY))
@@ -34,7 +35,8 @@ def sibling(path: Path, name: str) -> Path:
 
 def head_of(path: Path) -> bytes:
     """The first 64 KB, less any byte order mark."""
-    return first_bytes(settled(path)).removeprefix(codecs.BOM_UTF8)
+    with settled(path).open("rb") as file:
+        return file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
 
 
 def heads_in(folder: Path, ending: str = "") -> Iterable[tuple[Path, bytes]]:
@@ -52,7 +54,7 @@ def heads_in(folder: Path, ending: str = "") -> Iterable[tuple[Path, bytes]]:
 
 def first_lines(head: bytes) -> list[str]:
     """The first few that are not empty, without the spaces around them."""
-    if len(head) >= HEAD_BYTES - len(codecs.BOM_UTF8):
+    if len(head) >= _HEAD_BYTES - len(codecs.BOM_UTF8):
         head = head.rpartition(b"\n")[0]
     lines = (line.strip(b" \t") for line in head.splitlines())
     return [line.decode(errors="replace") for line in list(filter(None, lines))[:_N_TELLING_LINES]]

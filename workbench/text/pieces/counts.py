@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,7 +92,7 @@ class PieceCounts:
         header = byte_array(json.dumps(about).encode())
         content = io.BytesIO()
         np.savez_compressed(content, header=header, data=data, ends=ends, counts=counts)
-        return write_files(Path(path).parent, {Path(path).name: content.getvalue()}, _is_saved_counts)
+        return write_files(Path(path).parent, {Path(path).name: content.getvalue()})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "PieceCounts":
@@ -122,12 +121,6 @@ class PieceCounts:
                 pipeline = Pipeline.from_json(header["pipeline"])
             _check_arrays(data, ends, counts, max_bytes)
             return cls(Counted(data, ends, counts, pipeline, header["n_special"]), header["n_bytes"])
-
-
-def _is_saved_counts(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        has_our_arrays = archive.namelist() == ["header.npy", "data.npy", "ends.npy", "counts.npy"]
-        return has_our_arrays and b'{"format_version": ' in archive.open("header.npy").read(256)
 
 
 def restore_counts(

@@ -14,6 +14,7 @@ from workbench.actions.formats.processor_folder import check as check_for_proces
 from workbench.analysis.domains import has_documents, is_actions, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
+from workbench.files.saving import file_names
 from workbench.runs.checking import check_reads_back
 from workbench.runs.encoding import describe_ids, separator_id
 from workbench.support.warnings import collecting_warnings
@@ -180,4 +181,4 @@ def _file_names(tokenizer: Tokenizer, format: str) -> list[str]:
     """The files that saving would write, found by writing them aside."""
     with tempfile.TemporaryDirectory() as scratch, collecting_warnings():
         main_file = _write(tokenizer, Path(scratch), format)
-        return sorted(path.name for path in main_file.parent.iterdir())
+        return file_names(main_file.parent)

@@ -1,0 +1,64 @@
+"""The hidden manifest of a folder that we write into: our files, their checksums, and the tokenizer that each is of.
+
+It is how a save tells our earlier output from files that it must not lose, and how a corpus tells it from text.
+"""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+MANIFEST = ".workbench-manifest.json"
+
+_KEPT_ENDING = re.compile(r"~kept[0-9]*\Z")
+
+
+class Entry(NamedTuple):
+    sha256: str  # empty if it is not known
+    tokenizer: str | None = None  # the identity of the tokenizer that the file holds, or a part of
+
+
+def read_manifest(path: Path) -> dict[str, Entry]:
+    """By file name. One that is missing or damaged vouches for no file, so that all are kept."""
+    try:
+        files = json.loads(path.read_bytes())["files"]
+        return {
+            name: Entry(str(entry["sha256"]), entry["tokenizer"] and str(entry["tokenizer"]))
+            for name, entry in files.items()
+            if Path(name).name == name
+        }
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
+
+
+def manifest_bytes(entries: Mapping[str, Entry]) -> bytes:
+    files = {name: entries[name]._asdict() for name in sorted(entries)}
+    return json.dumps({"format_version": 1, "files": files}, indent=2).encode() + b"\n"
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_unchanged(path: Path, entries: Mapping[str, Entry]) -> bool:
+    """Whether it is a file that we wrote, as we left it."""
+    entry = entries.get(path.name)
+    return entry is not None and path.is_file() and os.access(path, os.R_OK) and checksum(path) == entry.sha256
+
+
+def kept_names(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    """A free name for each, all with one ending. No reader's pattern, such as `*.json` or `tokenizer.model.*`, fits."""
+    endings = (f"~kept{number if number > 1 else ''}" for number in count(1))
+    free = next(ending for ending in endings if not any(os.path.lexists(folder / (name + ending)) for name in names))
+    return {name: name + free for name in names}
+
+
+def kept_ending(name: str) -> str:
+    """That of a name from `kept_names`. Any other has none."""
+    found = _KEPT_ENDING.search(name)
+    return found[0] if found else ""
