@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn
 from workbench.actions.formats import ACTIONCODEC2
 from workbench.core.artifact import DETAILS_FILE, MERGES_FILE
 from workbench.core.records import Format
+from workbench.files.manifest import MANIFEST
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import file_names, settled
 from workbench.support.checks import ConfigError
@@ -38,6 +39,8 @@ class Found(NamedTuple):
 def recognise(path: Path) -> Found:
     if not path.is_dir() and not settled(path).is_file():
         raise FileNotFoundError(f"no tokenizer at {path}: there is no such file or folder")
+    if path.name == MANIFEST:
+        path = path.parent
     folder = path if path.is_dir() else path.parent
     beside = file_names(folder)
     if found := _around_merges(folder, beside if path.is_dir() else [path.name], beside):

@@ -51,7 +51,7 @@ def test_waste_is_judged_by_use_on_the_whole_of_a_small_corpus(tokenizer):
 
 
 def test_findings_say_when_the_data_is_too_small():
-    tiny = wb.TextCorpus(["one two three"] * 10)
+    tiny = wb.TextCorpus([f"one two thre{at}" for at in range(10)])
     small, rough = cautions(wb.ByteTokenizer(), tiny.hold_out(0.1)[1], whole=tiny)
     assert "Too little data" in small and "only 130 tokens" in small and "2,600" in small
     assert "only 13 tokens" in rough

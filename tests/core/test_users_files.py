@@ -21,7 +21,7 @@ import workbench as wb
 from workbench.files.saving import writing_files
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-MANIFEST = ".workbench-manifest.json"
+MANIFEST = ".workbench-manifest"
 FORMATS = ["huggingface", "gpt2", "tiktoken", "uni", "uni-gpt2", "tsv"]
 
 

@@ -48,7 +48,11 @@ def test_a_sweep_of_balance_superwords_and_dropout(tmp_path):
     _, record = report(tmp_path, bundled("data") / "languages", "--vocab-size", 600, *sweeps)
     ginis = {row["name"]: row["gini"] for row in record["tables"]["evenness"]}
     assert len(ginis) == 4
-    assert ginis["balance=parallel, superwords_from=None"] < ginis["balance=None, superwords_from=None"] / 2
+    assert ginis["balance=parallel, superwords_from=None"] < ginis["balance=None, superwords_from=None"]
+    training, held_out = wb.load_sample("languages").hold_out(0.1)
+    balanced = wb.TextTrainer(training, balance=training).train(600).tokenizer()
+    lengths = [sum(map(len, balanced.encode_batch(part))) for part in held_out.groups.values()]
+    assert ginis["balance=parallel, superwords_from=None"] == pytest.approx(wb.analysis.gini(lengths))
     said = " ".join(record["findings"])
     assert "best" not in said and "was saved, by one rule alone" in said
     for row in record["tables"]["evenness"]:

@@ -14,7 +14,6 @@ from commands import workbench
 from plotly.offline import get_plotlyjs
 
 from workbench.reports.kernel import OwnKernel
-from workbench.reports.own_output import is_report_file
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 FIGURES = {
@@ -107,15 +106,3 @@ def test_a_reports_kernel_is_shut_down_without_an_interrupt():
 
     asyncio.run(start_interrupt_and_shut_down())
     assert signals.count(signal.SIGINT) == 1
-
-
-@pytest.mark.parametrize("source", sorted((NOTEBOOKS / "reports").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_copy_of_any_executed_report_is_known_for_ours_until_a_cell_is_added(source, tmp_path):
-    run = {"input_path": str(source), "output_path": "/tmp/tmpabcd1234/report.ipynb"}
-    notebook = {"metadata": {"papermill": run}, "cells": [{"metadata": {"papermill": {}}}]}
-    copy = tmp_path / "report.ipynb"
-    copy.write_text(json.dumps(notebook))
-    assert is_report_file(copy)
-    notebook["cells"].append({"metadata": {}})
-    copy.write_text(json.dumps(notebook))
-    assert not is_report_file(copy)

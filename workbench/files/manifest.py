@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-MANIFEST = ".workbench-manifest.json"
+MANIFEST = ".workbench-manifest"
 
 _KEPT_ENDING = re.compile(r"~kept[0-9]*\Z")
 

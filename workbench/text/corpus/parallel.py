@@ -10,7 +10,7 @@ from workbench.text.corpus.sources import Fragment
 
 _MIN_UNITS = 10
 _N_UNITS_COMPARED = 1000
-_MIN_CORRELATION = 0.5  # Translations reach about 0.9, and unrelated texts 0.
+_MIN_CORRELATION = 0.3  # Unrelated texts have about 0, and the translations of the sample 0.6.
 
 
 @dataclass
@@ -54,20 +54,19 @@ def translations(units: Mapping[str, Units]) -> list[str]:
         if own.n >= _MIN_UNITS:
             by_number[own.n].append(group)
     alike = max(by_number.values(), key=len, default=[])
-    agreeing = _agreeing(alike, units) if alike else []
-    return agreeing if len(agreeing) >= max(len(units) / 2, 2) else []
+    is_enough = len(alike) >= max(len(units) / 2, 2)
+    return alike if is_enough and _correlation([units[group].lengths for group in alike]) > _MIN_CORRELATION else []
 
 
-def _agreeing(groups: list[str], units: Mapping[str, Units]) -> list[str]:
-    """Those whose lengths correlate with the lengths of the most typical group."""
-    lengths = np.log([units[group].lengths for group in groups])
+def _correlation(lengths_by_group: list[list[int]]) -> float:
+    """The mean over all pairs of groups. It is 1 if no length varies, as nothing then tells against them."""
+    lengths = np.log(lengths_by_group)
     if (lengths == lengths[:, :1]).all():
-        return groups
+        return 1.0
     lengths -= lengths.mean(axis=1, keepdims=True)
     lengths /= np.linalg.norm(lengths, axis=1, keepdims=True).clip(min=1e-9)
-    typical = lengths[(lengths @ lengths.sum(axis=0)).argmax()]
-    correlations = lengths @ typical
-    return [group for group, correlation in zip(groups, correlations, strict=True) if correlation > _MIN_CORRELATION]
+    over_pairs = np.square(lengths.sum(axis=0)).sum() - np.square(lengths).sum()
+    return float(over_pairs) / (len(lengths) * (len(lengths) - 1))
 
 
 def are_equally_long(groups: Collection[str], units: Mapping[str, Units]) -> bool:
