@@ -220,14 +220,14 @@ def test_a_table_that_spark_wrote():
         wb.load_text("c", group_by="language")
 
 
-@pytest.mark.parametrize(("load", "column"), [(wb.load_text, "text"), (wb.load_actions, "action")])
-def test_files_that_a_delta_table_removed_are_told_of(load, column):
-    pq.write_table(pa.table({"text": ["one"], "action": [[1.0]]}), write("c/a.parquet", ""))
+def test_files_that_a_delta_table_removed_are_not_read():
+    pq.write_table(pa.table({"text": ["old"]}), write("c/a.parquet", ""))
+    pq.write_table(pa.table({"text": ["new"]}), write("c/b.parquet", ""))
     write("c/_delta_log/0.json", '{"add":{"path":"a.parquet"}}\n')
-    load("c", column=column)
-    write("c/_delta_log/1.json", '{"remove":{"path":"a.parquet"}}\n')
-    with pytest.warns(UserWarning, match="Delta table from which files were removed"):
-        load("c", column=column)
+    assert list(wb.load_text("c")) == ["old"]
+    write("c/_delta_log/1.json", '{"remove":{"path":"a.parquet"}}\n{"add":{"path":"b.parquet"}}\n')
+    assert list(wb.load_text("c")) == list(wb.load_text("c/*.parquet")) == ["new"]
+    assert list(wb.load_text(["c/a.parquet", "c/b.parquet"])) == ["old", "new"]
 
 
 def test_an_empty_shard_may_be_named():

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from workbench.files.delta import stale_delta_files
 from workbench.files.finding import Location, expanded, find_files, kind_of, natural_order, short_names
 from workbench.files.opening import codec_name
-from workbench.files.spark import warn_of_removed_rows
 from workbench.support.warnings import warn
 from workbench.text.corpus import folders
 from workbench.text.corpus.columns import NoTextColumn
@@ -62,9 +62,9 @@ def load_text(
 
     clutter = set(filter(folders.is_clutter, paths)) | folders.stale_shards([p for p in paths if p not in named])
     clutter |= folders.evaluation_splits(paths, named)
+    clutter |= stale_delta_files([path for path in paths if path not in named])
     candidates = [path for path in paths if path in named or path not in clutter]
     working = folders.in_working_folders([path for path in candidates if path not in named])
-    warn_of_removed_rows(working.values())
     files = _recognised([path for path in candidates if path not in working], named, like)
     papers = folders.paperwork(files) - named
     files = _with_text([file for file in files if file.path not in papers], named, str(source))
