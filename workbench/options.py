@@ -34,6 +34,14 @@ GROUP_BY = Option(
     help="The column that names each row's group.",
     default="its file",
 )
+QUOTED = Option(
+    name="quoted",
+    kind="flag",
+    label="Cells are quoted",
+    help="Whether quotes between tabs follow the rules of CSV, or are text.",
+    default="automatic",
+    flag="--quoted/--no-quoted",
+)
 EPISODE_COLUMN = Option(
     name="episode_column",
     kind="texts",
@@ -90,7 +98,7 @@ FPS = Option(
 )
 
 READING = {
-    "text": (COLUMN, ENCODING, LINES, GROUP_BY),
+    "text": (COLUMN, ENCODING, LINES, GROUP_BY, QUOTED),
     "actions": (COLUMN, ENCODING, EPISODE_COLUMN, FPS, CUT_AT, AXES, HEADER, ALLOW_INCOMPLETE, REVISION, SUBFOLDER),
 }
 """By domain, the keywords of its reader."""

@@ -341,11 +341,15 @@ def test_quotes_between_tabs_are_text_unless_they_follow_the_rules(cells, header
     assert read("a.tsv", "\n".join([header, *(start + text for text in texts)])) == texts
 
 
-def test_a_quote_that_would_swallow_rows_is_told_of():
-    with pytest.warns(UserWarning, match="quotes are read as text"):
-        assert read("a.tsv", 'id\ttext\n1\t"open\n2\tplain\n3\t5"\n') == ['"open', "plain", '5"']
-    with pytest.warns(UserWarning, match="line 3: a quoted cell of several lines"):
-        assert read("a.tsv", 'text\n"open\n5"\n') == ["open\n5"]
+def test_a_quote_that_may_swallow_rows_is_refused():
+    for table, cell, lines in [
+        ('id\ttext\n1\t"open\n2\tplain\n3\t5"\n', "open\n2\tplain\n3\t5", ['"open', "plain", '5"']),
+        ('text\n"open\n5"\n', "open\n5", ['"open', '5"']),
+    ]:
+        with pytest.raises(ValueError, match="quoted=True.*quoted=False"):
+            read("a.tsv", table)
+        assert read("a.tsv", table, quoted=True) == [cell]
+        assert read("a.tsv", table, quoted=False) == lines
     with pytest.raises(ValueError, match="in the row from line 3 on"):
         read("a.tsv", FRAME.to_csv(sep="\t").partition(" line")[0])
 

@@ -95,8 +95,14 @@ def in_former_corpora(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.filterwarnings("ignore:.*quotes are read as text")
-@pytest.mark.parametrize("name", RUNS)
+def test_an_earlier_run_on_unclear_quotes_resumes_once_they_are_settled(in_former_corpora):
+    with pytest.raises(ValueError, match="quoted=True"):
+        wb.load_text("quotes")
+    trainer = wb.resume(FIXTURES / "quotes", pickle.loads(pickle.dumps(wb.load_text("quotes", quoted=True))))
+    assert merges_of(trainer.train(trainer.vocab_size + 16)) == EXPECTED["quotes"]["merges"]
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if name != "quotes"])
 def test_an_earlier_run_resumes_from_the_same_expression(name, in_former_corpora):
     _, load, is_split = RUNS[name]
     training = load(wb).hold_out(0.1)[0] if is_split else load(wb)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from workbench.files.finding import kind_of
 from workbench.files.opening import open_text
-from workbench.support.warnings import warn
 
 Row = list[str]
 
@@ -45,19 +44,20 @@ class _Layout(NamedTuple):
 
 
 def read_delimited(
-    path: Path, encoding: str, find_header: HeaderFinder, *, is_always_quoted: bool = False
+    path: Path, encoding: str, find_header: HeaderFinder, *, quoted: bool | None = None, holds_numbers: bool = False
 ) -> Iterator[tuple[int, Row]]:
     """Yield (line number, cells) for the header and each row that is not empty, all of one width.
 
-    Between tabs, quotes may be ordinary characters, unless the file `is_always_quoted`.
+    Between tabs, `quoted` says whether quotes follow the rules of CSV or are ordinary characters. If it is None, the
+    file must show it. In a table that `holds_numbers`, a line that is a whole row is never a part of a cell.
     """
     csv.field_size_limit(2**31 - 1)
     usual_separator = "," if kind_of(path) == ".csv" else "\t"
     with open_text(path, encoding) as file:
         layout = _find_layout(file.read(_N_HEAD_CHARS), usual_separator, find_header)
     with open_text(path, encoding) as file:
-        if layout.separator == "\t" and not is_always_quoted:
-            rows = _tabbed_rows(path, encoding, file, layout)
+        if layout.separator == "\t" and not quoted:
+            rows = _tabbed_rows(path, encoding, file, layout, is_unquoted=quoted is False, holds_numbers=holds_numbers)
         else:
             rows = _quoted_rows(path, file, layout)
         width = 0
@@ -85,13 +85,14 @@ def _quoted_rows(path: Path, lines: Iterable[str], layout: _Layout, n_before: in
         ) from None
 
 
-def _tabbed_rows(path: Path, encoding: str, lines: Iterator[str], layout: _Layout) -> Iterator[tuple[int, Row]]:
+def _tabbed_rows(
+    path: Path, encoding: str, lines: Iterator[str], layout: _Layout, *, is_unquoted: bool, holds_numbers: bool
+) -> Iterator[tuple[int, Row]]:
     """Some programs quote as in CSV, and others never do. It matters from the first cell that starts with a quote."""
-    is_unquoted = False
     for number, line in enumerate(lines, 1):
         row = _split_at_tabs(line, layout)
         if not is_unquoted and '"' in line and any(cell.startswith('"') for cell in row):
-            is_unquoted = _is_unquoted(path, encoding, layout)
+            is_unquoted = _is_unquoted(path, encoding, layout, holds_numbers)
             if not is_unquoted:
                 yield from _quoted_rows(path, chain([line], lines), layout, number - 1)
                 return
@@ -104,8 +105,8 @@ def _split_at_tabs(line: str, layout: _Layout) -> Row:
     return [cell.lstrip(" ") for cell in cells] if layout.is_spaced else cells
 
 
-def _is_unquoted(path: Path, encoding: str, layout: _Layout) -> bool:
-    """Whether every line is a whole row, while the rules of CSV would fail or would join some."""
+def _is_unquoted(path: Path, encoding: str, layout: _Layout, holds_numbers: bool) -> bool:
+    """Whether every line is a whole row, while the rules of CSV would fail. Raises if those would join some."""
     with open_text(path, encoding) as file:
         rows = filter(_is_filled, (_split_at_tabs(line, layout) for line in file))
         widths = map(len, islice(rows, layout.n_rows_before_header, None))
@@ -117,14 +118,12 @@ def _is_unquoted(path: Path, encoding: str, layout: _Layout) -> bool:
             joined = [line for line, row in _quoted_rows(path, file, layout) if "\n" in "".join(row)]
         except _BadQuotes:
             return True
-    if joined and width == 1:  # any line would look like a row
-        warn(f"{path}, line {joined[0]}: a quoted cell of several lines ends here; if each is a row, name it .txt")
-    elif joined:
-        warn(
-            f"{path}: quotes are read as text, or the lines up to {joined[0]} would be one cell that holds whole rows. "
-            "If they are one cell, save the table with commas, or as JSON Lines"
+    if joined and not holds_numbers:
+        raise ValueError(
+            f"{path}, line {joined[0]}: a quoted cell of several lines may end here, but each line is a whole row too. "
+            "If they are one cell, pass quoted=True; if the quotes are text, quoted=False"
         )
-    return bool(joined) and width > 1
+    return bool(joined)
 
 
 def _in_width(place: str, row: Row, width: int, separator: str) -> Row:

@@ -138,7 +138,7 @@ def _log_rows(
 
 def _table_layout(path: Path, encoding: str, lines: list[str], has_header: bool | None) -> Layout:
     def rows_from(first: int) -> NumberedRows:
-        yield from islice(read_delimited(path, encoding, _find_header), first, None)
+        yield from islice(read_delimited(path, encoding, _find_header, holds_numbers=True), first, None)
 
     with closing(rows_from(0)) as rows:
         numbered = list(islice(rows, _N_HEAD_LINES))

@@ -42,7 +42,7 @@ class Recognised(NamedTuple):
     hides_records: bool = False  # whether it is read as plain text, though it looks like a table in JSON
 
 
-def recognise(path: Path, encoding: str, columns: Columns, *, is_named: bool) -> Recognised:
+def recognise(path: Path, encoding: str, columns: Columns, *, is_named: bool, quoted: bool | None = None) -> Recognised:
     """If any column is asked for, only a table that may have it can be read."""
     refuse_lfs_pointer(path)
     with path.open("rb") as file:
@@ -61,12 +61,12 @@ def recognise(path: Path, encoding: str, columns: Columns, *, is_named: bool) ->
             raise ValueError(refusal)
         return Recognised(None, refusal)
     if layout == "delimited":
-        return Recognised(_delimited_layout(path, encoding, columns))
+        return Recognised(_delimited_layout(path, encoding, columns, quoted))
     if layout:
         return Recognised(layout)
     if _is_binary(start, encoding):
         return Recognised(None, f"{path} is a binary file; if it is text, pass its encoding=, such as 'utf-16-le'")
-    return _by_content(path, encoding, columns, start.decode(encoding, "ignore"), is_named)
+    return _by_content(path, encoding, columns, start.decode(encoding, "ignore"), is_named, quoted)
 
 
 def _is_binary(start: bytes, encoding: str) -> bool:
@@ -76,7 +76,9 @@ def _is_binary(start: bytes, encoding: str) -> bool:
     return "\ufffd" in start.decode(errors="replace").rstrip("\ufffd")
 
 
-def _by_content(path: Path, encoding: str, columns: Columns, start: str, is_named: bool) -> Recognised:
+def _by_content(
+    path: Path, encoding: str, columns: Columns, start: str, is_named: bool, quoted: bool | None
+) -> Recognised:
     is_called_json = kind_of(path) == ".json"
     n_records = 0
     if _JSON_START.match(start):
@@ -87,7 +89,7 @@ def _by_content(path: Path, encoding: str, columns: Columns, start: str, is_name
         return Recognised("plain", hides_records=n_records > 1 or bool(is_called_json and _TEXT_KEY.search(start)))
     if is_called_json and not start.strip():  # an empty shard
         return Recognised("json")
-    if (is_named or kind_of(path) in _MAY_BE_DELIMITED) and _has_header(path, encoding, columns):
+    if (is_named or kind_of(path) in _MAY_BE_DELIMITED) and _has_header(path, encoding, columns, quoted):
         return Recognised("delimited")
     first_line = start.lstrip("\ufeff").partition("\n")[0]
     return Recognised(
@@ -123,15 +125,15 @@ def _first_records(path: Path, encoding: str, columns: Columns) -> tuple[int, bo
     return n_records, has_text and not has_nested
 
 
-def _first_row(path: Path, encoding: str, columns: Columns) -> tuple[int, list[str]]:
-    with closing(cast(Any, delimited_rows(path, encoding, columns))) as rows:
+def _first_row(path: Path, encoding: str, columns: Columns, quoted: bool | None) -> tuple[int, list[str]]:
+    with closing(cast(Any, delimited_rows(path, encoding, columns, quoted=quoted))) as rows:
         return next(rows, (1, []))
 
 
-def _has_header(path: Path, encoding: str, columns: Columns) -> bool:
+def _has_header(path: Path, encoding: str, columns: Columns, quoted: bool | None) -> bool:
     """A line that only says "text" heads a table if it is the first."""
     try:
-        line, header = _first_row(path, encoding, columns)
+        line, header = _first_row(path, encoding, columns, quoted)
     except ValueError as error:
         if "encoding=" in str(error):
             raise
@@ -139,9 +141,9 @@ def _has_header(path: Path, encoding: str, columns: Columns) -> bool:
     return any(map(columns.is_text_name, header)) and (len(header) > 1 or line == 1)
 
 
-def _delimited_layout(path: Path, encoding: str, columns: Columns) -> Layout:
+def _delimited_layout(path: Path, encoding: str, columns: Columns, quoted: bool | None) -> Layout:
     """In a single column, a header looks like a short text. Unless the caller named it, it must be beyond doubt."""
-    line, row = _first_row(path, encoding, columns)
+    line, row = _first_row(path, encoding, columns, quoted)
     if len(row) != 1 or columns.names:
         return "delimited"
     name = row[0].strip()

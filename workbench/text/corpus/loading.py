@@ -27,6 +27,7 @@ def load_text(
     encoding: str = "utf-8",
     lines: bool = False,
     group_by: str | None = None,
+    quoted: bool | None = None,
 ) -> TextCorpus:
     r"""Open files, folders or globs of plain text, JSON, CSV, TSV, Parquet or Arrow.
 
@@ -41,6 +42,7 @@ def load_text(
         encoding: That of the files, such as "utf-16" or "latin-1".
         lines: Make each line that is not empty a document, without its line end.
         group_by: A column that names each row's group. By default each file is a group.
+        quoted: Whether quotes between tabs follow the rules of CSV, or are text. By default the file must show it.
 
     >>> from pathlib import Path
     >>> _ = Path("words.csv").write_text("lang,text\nen,one\nde,eins\nen,two\n")
@@ -58,7 +60,7 @@ def load_text(
     as_found = {path.absolute(): path for path in found}
     paths = list(as_found)
     named = {expanded(location).absolute() for location in locations}
-    like = File(Path(), "", "plain", encoding, lines, column, group_by)
+    like = File(Path(), "", "plain", encoding, lines, column, group_by, quoted=quoted)
 
     clutter = set(filter(folders.is_clutter, paths)) | folders.stale_shards([p for p in paths if p not in named])
     clutter |= folders.evaluation_splits(paths, named)
@@ -91,7 +93,9 @@ def _recognised(paths: Sequence[Path], named: Collection[Path], like: File) -> l
             raise ValueError(f"{path} is a pipe or a device, and a corpus is read more than once; save it as a file")
         if path not in named and not folders.may_be_text(path):
             continue
-        layout, refusal, hides_records = recognise(path, like.encoding, like.columns, is_named=path in named)
+        layout, refusal, hides_records = recognise(
+            path, like.encoding, like.columns, is_named=path in named, quoted=like.quoted
+        )
         if layout is not None:
             files.append(replace(like, path=path, layout=layout))
         elif path in named:

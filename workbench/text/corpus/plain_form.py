@@ -71,6 +71,7 @@ def _source_to_data(source: Source) -> dict[str, Any]:
         "lines": source.lines,
         "column": source.column,
         "group_column": source.group_column,
+        **({} if source.quoted is None else {"quoted": source.quoted}),
     }
 
 
@@ -89,4 +90,5 @@ def _source_from_data(data: dict[str, Any]) -> Source:
         lines=data["lines"],
         column=data["column"],
         group_column=data["group_column"],
+        quoted=data.get("quoted"),
     )

@@ -132,6 +132,7 @@ class File:
     group_column: str | None
     span: Span | None = None
     share: float = 1  # of the file, that the span is
+    quoted: bool | None = None
     is_column_assumed: bool = False  # whether `column` was found at the start of the file, and not named
 
     @property
@@ -166,8 +167,8 @@ class File:
             return tables.arrow_file_cells(self.path, self.columns, self.span)
         if self.layout == "json":
             return tables.json_cells(self.path, self.encoding, self.columns, self.span)
-        is_always_quoted = self.layout == "always_quoted"
-        rows = tables.delimited_rows(self.path, self.encoding, self.columns, is_always_quoted=is_always_quoted)
+        quoted = True if self.layout == "always_quoted" else self.quoted
+        rows = tables.delimited_rows(self.path, self.encoding, self.columns, quoted=quoted)
         return tables.delimited_cells(self.columns, rows, has_header=self.layout != "headless")
 
     def _lines(self) -> Iterator[Fragment]:

@@ -20,7 +20,7 @@ _MAX_BATCH_ROWS = 64  # since rows may be far larger than their mean, or than a 
 
 
 def delimited_rows(
-    path: Path, encoding: str, columns: Columns, *, is_always_quoted: bool = False
+    path: Path, encoding: str, columns: Columns, *, quoted: bool | None = None
 ) -> Iterator[tuple[int, Row]]:
     """(line number, cells), from the header on."""
 
@@ -35,7 +35,7 @@ def delimited_rows(
             widest = max(widest, width)
         return None
 
-    return read_delimited(path, encoding, find_header, is_always_quoted=is_always_quoted)
+    return read_delimited(path, encoding, find_header, quoted=quoted)
 
 
 def delimited_cells(columns: Columns, rows: Iterator[tuple[int, Row]], *, has_header: bool) -> Iterator[Cell]:
