@@ -100,16 +100,20 @@ def test_patched_it_gives_the_steps_that_will_be_executed(scheme, n_steps, detok
     np.testing.assert_allclose(actions, BATCH[:5, :n_steps], rtol=0, atol=BOUND + 1e-6)
 
 
-def test_a_bad_generation_is_warned_of_or_refused_as_the_last_patch_says(detokenize):
-    processor = wb.ActionProcessor(fitted("set_bpe"))
-    streams = [processor(BATCH[0])[0][:-1]]
-    wb.patch_lerobot()
-    with pytest.warns(UserWarning, match="not one whole chunk"):
-        (actions,) = detokenize(processor, streams)
-    assert np.abs(actions[0] - BATCH[0, 0]).max() <= BOUND + 1e-6 and (actions[-1] == actions[-2]).all()
-    wb.patch_lerobot(on_invalid="raise")
-    with pytest.raises(ValueError, match="stream 0"):
-        detokenize(processor, streams)
+def test_a_bad_generation_raises_unless_the_processor_or_the_patch_says_to_hold(detokenize):
+    raising, holding = (wb.ActionProcessor(fitted("set_bpe"), on_invalid=choice) for choice in ("raise", "hold"))
+    streams = [raising(BATCH[0])[0][:-1]]
+    for patched, processor in ((None, holding), ("hold", raising)):
+        wb.patch_lerobot(on_invalid=patched)
+        with pytest.warns(UserWarning, match="not one whole chunk"):
+            (actions,) = detokenize(processor, streams)
+        assert np.abs(actions[0] - BATCH[0, 0]).max() <= BOUND + 1e-6 and (actions[-1] == actions[-2]).all()
+        with pytest.raises(ValueError, match="no place to hold"):
+            detokenize(processor, [[]])
+    for patched, processor in ((None, raising), ("raise", holding)):
+        wb.patch_lerobot(on_invalid=patched)
+        with pytest.raises(ValueError, match="stream 0"):
+            detokenize(processor, streams)
 
 
 def test_fasts_own_processor_decodes_as_before(detokenize):

@@ -222,3 +222,12 @@ def test_the_first_run_is_the_plan_of_a_trainer_that_has_none(drive):
     driver.toolbar.size.value = size
     driver.click("Run")
     assert trainer.merges == wb.make_trainer(ARM).train(size).merges
+
+
+def test_a_recording_in_another_order_is_shown_in_the_tokenizers(drive):
+    tokenizer = wb.make_trainer(ARM, "tube").train(140).tokenizer()
+    swapped = wb.load_actions([episode[:, ::-1] for episode in ARM], names=ARM.names[::-1], fps=ARM.fps)
+    driver = drive(tokenizer, swapped)
+    shown = driver.context.session.moment().data
+    assert np.array_equal(shown.whole[0], ARM[0]) and np.array_equal(shown.sample, ARM[0][:60])
+    visit_every_view(driver)

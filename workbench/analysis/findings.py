@@ -229,6 +229,8 @@ def _waste(found: Waste, vocab_size: float) -> str:
 def _cheapest(rates: pd.DataFrame) -> str:
     rate = _rate_name(rates)
     within = rates[rates["within_bound"]]
+    if within.empty and not rates["n_clipped"].any():
+        return "No scheme stayed within the error bound in every dimension."
     if within.empty:
         return (
             "No scheme stayed within the error bound in every dimension: the held-out episodes have moves beyond "

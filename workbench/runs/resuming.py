@@ -41,8 +41,8 @@ def resume_on_part(tokenizer: Tokenizer, corpus: Corpus, likely: Iterable[float]
 
 
 def _resumed_with(share: float, tokenizer: Tokenizer, corpus: Corpus) -> Resumption | None:
-    training, held_out = held_out_parts(corpus, share)
     try:
+        training, held_out = held_out_parts(corpus, share)
         with collecting_warnings() as notes:
             trainer = resume(tokenizer, training)
     except ValueError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeGuard
 
-from workbench.actions.episodes import Episodes
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.analysis.domains import has_documents, has_episodes
 from workbench.analysis.holding_out import held_out_parts
 from workbench.runs.given import origin_of
@@ -71,6 +71,21 @@ class Data:
         """As a run split it. What it was told to measure on stays."""
         own = Data.split(self.corpus, share, self.origin).resumed_on(training)
         return replace(own, held_out=self.held_out, is_foreign=True, unmeasured=own) if self.is_foreign else own
+
+    def in_order_of(self, names: tuple[str, ...]) -> "Data":
+        """The views take single episodes, which have no names, so the dimensions must be in the tokenizer's order."""
+        if names not in self._by_order:
+            parts = {"corpus": self.corpus, "training": self.training, "held_out": self.held_out}
+            ordered = {id(part): episodes_by_name(names, part) for part in parts.values() if has_episodes(part)}
+            changed: dict[str, Any] = {
+                field: ordered[id(part)] for field, part in parts.items() if ordered.get(id(part), part) is not part
+            }
+            self._by_order[names] = replace(self, **changed) if changed else self
+        return self._by_order[names]
+
+    @cached_property
+    def _by_order(self) -> dict[tuple[str, ...], "Data"]:
+        return {}
 
     def unsplit(self) -> "Data":
         return Data(self.corpus, self.corpus, origin=self.origin)

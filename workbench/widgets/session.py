@@ -253,8 +253,9 @@ class Session:
         wanted = self.step
         step = full.n_merges if wanted is None else min(wanted, full.n_merges)
         moment = self._moment
-        if moment is None or moment.full is not full or moment.step != step or moment.data is not self.data:
-            moment = Moment(self.data, trainer, full, step)
+        data = self.data.in_order_of(full.quantizer.names) if self.data and is_actions(full) else self.data
+        if moment is None or moment.full is not full or moment.step != step or moment.data is not data:
+            moment = Moment(data, trainer, full, step)
             self._moment = moment
         return moment
 

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.checks import as_array, by_name, checked_actions, checked_fps, checked_names
-from workbench.actions.checks import per_dimension as per_dimension
+from workbench.actions.checks import as_array, by_name, checked_actions, checked_fps, checked_names, per_dimension
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.robot.robot import Robot
 from workbench.actions.spelling import spell

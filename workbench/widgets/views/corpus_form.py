@@ -5,8 +5,7 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.actions.checks import positive
-from workbench.actions.quantizers.grid import per_dimension
+from workbench.actions.checks import per_dimension, positive
 from workbench.analysis.domains import has_episodes
 from workbench.core.records import Option, Scheme
 from workbench.option_stages import schemes_with, stage_options, with_companions
