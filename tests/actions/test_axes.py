@@ -121,6 +121,15 @@ def test_transposed_arrays_in_memory(arrays):
     settled(arrays, BY_STEP, [STEPS.T])
 
 
+@pytest.mark.parametrize("scheme", ["set_bpe", "bpe", "tube", "fast"])
+def test_a_trainer_refuses_a_transposed_array(scheme):
+    for arrays in (STEPS.T, STEPS.T[None], [STEPS.T]):
+        with pytest.raises(ValueError, match=f"load_actions axes={BY_DIMENSION!r}"):
+            wb.make_trainer(arrays, scheme)
+    trainer = wb.make_trainer(wb.load_actions(STEPS.T, axes=BY_DIMENSION), scheme)
+    assert len(trainer.tokenizer().quantizer.names) == 3
+
+
 def test_a_wide_robot_is_read_where_something_shows_its_steps(tmp_path):
     steps = STEPS[:100].T
     names = [f"muscle{at}" for at in range(100)]

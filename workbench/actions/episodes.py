@@ -26,6 +26,7 @@ from workbench.actions.robot.ranges import has_two_values
 from workbench.actions.robot.repeats import find_repeats
 from workbench.actions.robot.resampling import resample
 from workbench.actions.robot.suspicions import refuse_undeclared_jumps, warn_of_undeclared
+from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
@@ -310,9 +311,9 @@ def as_episodes(episodes: object) -> Episodes:
     if isinstance(episodes, str) or not isinstance(episodes, Iterable):
         raise TypeError(f"expected episodes, not {episodes!r:.60}; load_actions reads files")
     items = list(episodes)
-    if items and _is_step(items[0]):
-        return Episodes([items])
-    return Episodes(items)
+    recorded = Episodes([items] if items and _is_step(items[0]) else items)
+    refuse_steps_as_columns("the arrays", [episode.shape for episode in recorded])
+    return recorded
 
 
 def _is_step(item: Sequence[ArrayLike]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import episodes_by_name
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.quantizers.cosine_grid import CosineGrid
 from workbench.analysis.domains import Actions, is_shared
 from workbench.analysis.robots import OfActions, can_decode, refuse_shared
@@ -46,7 +46,7 @@ def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | N
     2     2         x         1   1
     """
     refuse_shared(tokenizer)
-    (actions,) = episodes_by_name(tokenizer.quantizer.names, [episode])
+    (actions,) = episodes_by_name(tokenizer.quantizer.names, Episodes([episode]))
     steps = steps_within(actions, steps)
     n_dims = actions.shape[1]
     first_encoded, streams = _streams_over(tokenizer, actions, steps)
