@@ -20,6 +20,7 @@ INNER = {
     "encoder",
     "grid",
     "habits",
+    "export_options",
     "read_former",
     "run",
     "run_history",

@@ -65,7 +65,7 @@ def test_groups_of_any_shape_give_their_share_and_lose_nothing(n_chars, monkeypa
         "title and body": ["\n".join(["title"] * 12 + ["body " * 20_000])],
         "uneven": ["a line\n" * int(rng.paretovariate(1) * 5) for _ in range(60)],
     }
-    training, held_out = wb.TextCorpus(groups).hold_out(0.1, only_new=False)
+    training, held_out = wb.TextCorpus(groups).hold_out(0.1, keep_repeats=True)
     for name, documents in groups.items():
         held, rest = "".join(held_out.groups[name]), "".join(training.groups[name])
         assert sorted(held + rest) == sorted("".join(documents))
@@ -81,7 +81,7 @@ def test_groups_too_small_to_give_a_share_take_turns():
 
 
 def test_rows_that_repeat_a_pattern_are_not_held_out_by_it():
-    held_out = wb.TextCorpus(str(at % 10) for at in range(2000)).hold_out(0.1, only_new=False)[1]
+    held_out = wb.TextCorpus(str(at % 10) for at in range(2000)).hold_out(0.1, keep_repeats=True)[1]
     assert set(held_out) == set("0123456789")
 
 
@@ -150,7 +150,7 @@ def test_what_is_held_out_is_new_and_the_training_side_stays(by_group):
     texts = documents(600) + documents(300)
     random.Random(0).shuffle(texts)
     training, held_out = wb.TextCorpus(texts).hold_out(0.1, by_group=by_group)
-    drawn_training, drawn = wb.TextCorpus(texts).hold_out(0.1, by_group=by_group, only_new=False)
+    drawn_training, drawn = wb.TextCorpus(texts).hold_out(0.1, by_group=by_group, keep_repeats=True)
     assert list(training) == list(drawn_training)
     assert list(held_out) == [text for text in drawn if text not in set(training)] != list(drawn)
     assert list(pickle.loads(pickle.dumps(held_out))) == list(held_out.groups["text"]) == list(held_out)
@@ -174,8 +174,8 @@ def test_if_every_document_is_repeated_its_copies_stay_together(tmp_path):
     assert set(training).isdisjoint(held_out)
     assert sorted([*training, *held_out]) == sorted(corpus)
     assert 9 <= len(set(held_out)) <= 11
-    earlier = wb.TextTrainer(corpus.hold_out(0.1, only_new=False)[0]).train(270)
-    with pytest.warns(UserWarning, match="only_new=False"):
+    earlier = wb.TextTrainer(corpus.hold_out(0.1, keep_repeats=True)[0]).train(270)
+    with pytest.warns(UserWarning, match="keep_repeats=True"):
         assert wb.resume(earlier.tokenizer(), training).train(280).merges == earlier.train(280).merges
 
 

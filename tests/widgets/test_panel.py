@@ -1,8 +1,10 @@
 """The panel's behaviour, without a browser."""
 
+import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,6 +173,28 @@ def test_opening_resumes_or_extends(drive):
         assert (driver.panel.trainer.n_merges, driver.panel.tokenizer.n_merges) == (n_own, 34)
         driver.set(driver.toolbar.timeline, 5)
         visit_every_view(driver)
+
+
+def test_a_balanced_run_asks_for_its_parallel_corpus(drive):
+    files = wb.load_sample("languages").files
+    os.mkdir("parallel")
+    for path in files:
+        Path("parallel", path.name).write_text("\n".join(path.read_text("utf-8").splitlines()[:4]), "utf-8")
+    corpus = wb.load_text(files)
+    trainer = wb.TextTrainer(corpus, balance=wb.load_text("parallel")).train(270)
+    trainer.tokenizer().save_pretrained("saved")
+    driver = drive(corpus, held_out=0)
+    view = driver.view("Corpus")
+    view.tokenizer_path.value = "saved"
+    driver.click("Open and train on")
+    assert "Balance" in driver.message and driver.panel.trainer.n_merges == 0
+    view.form.settings.widgets["balance"].value = "parallel"
+    driver.click("Open and train on")
+    driver.run(280)
+    assert driver.panel.trainer.merges == trainer.train(280).merges
+    made = {}
+    exec(driver.context.session.code(), made)
+    assert made["tokenizer"].merges == trainer.merges
 
 
 def test_errors_are_shown_and_lose_nothing(drive):

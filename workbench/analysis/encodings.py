@@ -29,7 +29,8 @@ def stages(tokenizer: Tokenizer, text: str | bytes = "") -> pd.DataFrame:
     The decoder is given the text's ids without the template's.
 
     >>> trainer = wb.TextTrainer(["low lower"], normalizer="lowercase", special_tokens=["<s>"])
-    >>> wb.analysis.stages(trainer.train(259).tokenizer(), "Slow!")[["stage", "output"]]
+    >>> tokenizer = trainer.train(259).tokenizer().with_config(add_bos=True)
+    >>> wb.analysis.stages(tokenizer, "Slow!")[["stage", "output"]]
               stage            output
     0  added tokens           [Slow!]
     1    normalizer           [slow!]

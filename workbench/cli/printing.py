@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 import workbench
+from workbench.actions.formats import PROCESSOR
 from workbench.support.visible import visible
 
 if TYPE_CHECKING:
@@ -18,8 +19,13 @@ def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
     saved = tokenizer.save_pretrained(out)
     click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
     if format:
-        exported = tokenizer.export(out, format)
+        exported = tokenizer.export(out, format, **_stored_choices(tokenizer, format))
         click.echo(f"Exported {exported}")
+
+
+def _stored_choices(tokenizer: "Tokenizer", format: str) -> dict[str, str]:
+    """A processor that is exported again holds and clips as it did."""
+    return getattr(tokenizer, "export_options", {}) if format == PROCESSOR.name else {}
 
 
 def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus: "TextCorpus") -> None:

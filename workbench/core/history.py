@@ -162,7 +162,8 @@ class History(Generic[Made]):
             raise ValueError(
                 f"this is not the corpus that the run was trained on (fingerprint {self.task.fingerprint}, "
                 f"not {run.fingerprint}). The panel and reports train on corpus.hold_out(0.1)[0]. "
-                "Counts for a run of the first release must be those of hold_out(0.1, by_group=False)[0]. "
+                "A run of an earlier release may need hold_out's by_group=False or keep_repeats=True, or its files "
+                "read as the changelog says. "
                 "To extend a text tokenizer on another corpus, use TextTrainer(corpus, base=tokenizer)"
             )
         steps = run.steps_of(rules) if self.task.step_type == STEP else rules

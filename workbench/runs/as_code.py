@@ -140,10 +140,10 @@ class _Script:
                 return self._call("wb.make_trainer", arguments, settings)
             case Extended(base):
                 return f"wb.make_trainer(training, base={self._expression(base)})"
-            case Resumed(Saved(path, options)) if not options:
-                return f"wb.resume({path!r}, training)"
-            case Resumed(tokenizer):
-                return f"wb.resume({self._expression(tokenizer)}, training)"
+            case Resumed(Saved(path, options), unsaved) if not options:
+                return self._call("wb.resume", [repr(path), "training"], unsaved)
+            case Resumed(tokenizer, unsaved):
+                return self._call("wb.resume", [self._expression(tokenizer), "training"], unsaved)
         assert_never(origin)
 
     def _call(self, function: str, arguments: list[str], options: Mapping[str, object]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -45,14 +46,14 @@ def _identity(corpus: TextCorpus) -> tuple[object, ...]:
 def _of_files(corpus: TextCorpus) -> CorpusOrigin:
     first = next(source for _, source in corpus.contents.sources if isinstance(source, File))
     stated = {"column": first.column, "lines": first.lines, "group_by": first.group_column}
-    options = {name: value for name, value in stated.items() if value}
+    options: dict[str, Any] = {name: value for name, value in stated.items() if value}
+    if first.quoted is not None:
+        options["quoted"] = first.quoted
     if first.encoding != "utf-8":
         options["encoding"] = first.encoding
     paths = [str(path) for path in corpus.files]
     source = paths if 1 < len(paths) <= _MAX_LISTED_FILES else os.path.commonpath(paths)
-    again = load_text(
-        source, column=first.column, encoding=first.encoding, lines=first.lines, group_by=first.group_column
-    )
+    again = load_text(source, **options)
     is_same = again.contents.sources == corpus.contents.sources
     is_whole = not corpus.contents.selections and corpus.contents.group is None
     return Files(source, "text", options) if is_same and is_whole else Given()

@@ -114,6 +114,7 @@ class Resumed:
     """A trainer that began where a tokenizer's run had stopped."""
 
     tokenizer: "Saved | Kept | Recipe"
+    unsaved: Mapping[str, object] = field(default_factory=dict)  # the settings that it must be given again
 
 
 CorpusOrigin = Given | Sample | Pasted | Listed | Files | Resampled

@@ -26,25 +26,27 @@ class Resumption(NamedTuple):
     share: float  # that was held out
 
 
-def resume_on_part(tokenizer: Tokenizer, corpus: Corpus, likely: Iterable[float] = ()) -> Resumption | None:
+def resume_on_part(
+    tokenizer: Tokenizer, corpus: Corpus, likely: Iterable[float] = (), balance: object = None
+) -> Resumption | None:
     """The run, if it was trained on the corpus less some whole percentage. The `likely` shares are tried first."""
     if tokenizer.run is None:
         return None
     tried = set()
     with progress("Looking for the run's split", None, " shares") as advance:
         for share in chain(likely, _USUAL_SHARES, _shares_by_counts(tokenizer, corpus), _affordable_shares(corpus)):
-            if share not in tried and (found := _resumed_with(share, tokenizer, corpus)):
+            if share not in tried and (found := _resumed_with(share, tokenizer, corpus, balance)):
                 return found
             tried.add(share)
             advance(1)
     return None
 
 
-def _resumed_with(share: float, tokenizer: Tokenizer, corpus: Corpus) -> Resumption | None:
+def _resumed_with(share: float, tokenizer: Tokenizer, corpus: Corpus, balance: object) -> Resumption | None:
     try:
         training, held_out = held_out_parts(corpus, share)
         with collecting_warnings() as notes:
-            trainer = resume(tokenizer, training)
+            trainer = resume(tokenizer, training, balance=balance)
     except ValueError:
         return None
     for note in notes:

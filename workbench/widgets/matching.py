@@ -37,11 +37,11 @@ def data_for(tokenizer: Tokenizer, session: Session) -> Loaded | None:
 
 
 def resume_on(
-    tokenizer: Tokenizer, loaded: Loaded, likely: Iterable[float] = ()
+    tokenizer: Tokenizer, loaded: Loaded, likely: Iterable[float] = (), balance: object = None
 ) -> tuple[Loaded, Trainer[Tokenizer], float] | None:
     """If its run was trained on part of what is loaded: that, split as it was; the run; and the held-out share."""
     shares = [*(data.share for data in each_of(loaded).values()), *likely]
-    found = resume_on_part(tokenizer, corpus_of_all(loaded), shares)
+    found = resume_on_part(tokenizer, corpus_of_all(loaded), shares, balance)
     if found is None:
         return None
     trainer, share = found

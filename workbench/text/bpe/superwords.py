@@ -103,7 +103,7 @@ def check_fit(n_bytes: int, settings: Settings) -> None:
 def sample_of(text: TextCorpus, n_bytes: int, settings: Settings) -> TextCorpus:
     """Passages from all over a corpus of `n_bytes`, and from every group, up to about the budget."""
     budget = settings.get("superwords_sample", n_bytes)
-    return text if budget >= n_bytes else text.hold_out(budget / n_bytes, only_new=False)[1]
+    return text if budget >= n_bytes else text.hold_out(budget / n_bytes, keep_repeats=True)[1]
 
 
 def two_phases(settings: Settings, n_word_merges: int, n_merges: int) -> tuple[Phase, Phase]:

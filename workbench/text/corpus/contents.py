@@ -129,7 +129,7 @@ class Contents:
         return replace(self, group=group, former=tuple(replace(old, group=group) for old in self.former))
 
     def split(
-        self, share: float, seed: int, *, by_group: bool, only_new: bool = False
+        self, share: float, seed: int, *, by_group: bool, keep_repeats: bool = True
     ) -> tuple["Contents", "Contents"]:
         """(training, held-out)."""
         former = self.former
@@ -143,7 +143,7 @@ class Contents:
             side = split_whole(share, seed, corpus_size=self.size, n_earlier_splits=len(self.selections))
         former = tuple(old.split(share, seed, by_group=False)[0] for old in former)
         training = replace(self, selections=(*self.selections, side), former=former)
-        if only_new:
+        if not keep_repeats:
             repeats = {**self.repeats, len(self.selections): Repeats(self, side, seed)}
             training = replace(training, repeats=repeats, former=(*former, replace(training, former=())))
         return training, training.other_side()

@@ -21,7 +21,7 @@ _Items = Iterable[str] | Iterable[Mapping[str, Any]]
 Documents = _Items | Mapping[str, _Items]
 
 _SPLIT_DIFFERENTLY = (
-    "this run was trained on the split that hold_out(..., {option}=False) makes, and goes on with that. "
+    "this run was trained on the split that hold_out(..., {option}) makes, and goes on with that. "
     "Measure on the held-out part of that call: the run has seen most of the other"
 )
 _READ_DIFFERENTLY = (
@@ -80,7 +80,7 @@ class TextCorpus:
         return {name: corpus_of(part, self.skipped) for name, part in self.contents.groups().items()}
 
     def hold_out(
-        self, share: float = 0.1, *, seed: int = 0, by_group: bool = True, only_new: bool = True
+        self, share: float = 0.1, *, seed: int = 0, by_group: bool = True, keep_repeats: bool = False
     ) -> tuple["TextCorpus", "TextCorpus"]:
         """Split into (training, held-out). Every group gives its share, and parallel groups give the same lines.
 
@@ -90,8 +90,8 @@ class TextCorpus:
             share: About how much to hold out, above 0 and below 1.
             seed: The same seed gives the same split.
             by_group: If False, the share is of the corpus as a whole, so that small files stay whole.
-            only_new: Text that is also on the training side is left out of the held-out one. If nothing would be
-                left, all copies of a text go to one side instead. False splits by position alone.
+            keep_repeats: Split by position alone. By default, text that is also on the training side is left out
+                of the held-out one; if nothing would be left, all copies of a text go to one side instead.
 
         >>> corpus = wb.TextCorpus(f"line {number}" for number in range(100))
         >>> training, held_out = corpus.hold_out(0.2)
@@ -100,7 +100,7 @@ class TextCorpus:
         """
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
-        training, held_out = self.contents.split(share, seed, by_group=by_group, only_new=only_new)
+        training, held_out = self.contents.split(share, seed, by_group=by_group, keep_repeats=keep_repeats)
         return corpus_of(training, self.skipped), corpus_of(held_out, self.skipped)
 
     def preview(self, n_chars: int = 500) -> str:
@@ -201,7 +201,7 @@ def former_readings(corpus: object) -> Iterator[tuple[TextCorpus, str]]:
         reading = corpus_of(former)
         if former.sources == corpus.contents.sources:
             is_same_draw = former.selections == corpus.contents.selections
-            yield reading, _SPLIT_DIFFERENTLY.format(option="only_new" if is_same_draw else "by_group")
+            yield reading, _SPLIT_DIFFERENTLY.format(option="keep_repeats=True" if is_same_draw else "by_group=False")
         else:
             yield reading, _READ_DIFFERENTLY.format(files=describe_files(reading.files))
 

@@ -1,7 +1,8 @@
 """Corpus: load data, choose a scheme, or open a tokenizer."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import ipywidgets as ui
 
@@ -11,12 +12,14 @@ from workbench.analysis.domains import has_documents, is_shared
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer
+from workbench.option_text import ITSELF
 from workbench.runs.fitting import check_can_read, warn_of_misses
 from workbench.runs.origins import Extended, Files, Resumed, Saved, Started
-from workbench.runs.parallel import as_origins, with_parallel
+from workbench.runs.parallel import as_origins, from_origins, with_parallel
 from workbench.runs.planning import PLANNED_SIZE
 from workbench.schemes import scheme_named
 from workbench.support.warnings import collecting_warnings, warn
+from workbench.text.bpe.balance import lacks_parallel
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer
 from workbench.widgets.data import Data, Loaded, each_of, episodes_of, has_samples, training_of
@@ -143,11 +146,15 @@ class CorpusView(View):
             )
         if data is None:
             raise ValueError("Load the recording that this tokenizer was trained on first.")
-        if found := resume_on(tokenizer, data, [self.form.share.value / 100]):
+        parallel = self._parallel_for(tokenizer, data)
+        balance = from_origins(parallel, None).get(options.BALANCE.name)
+        if found := resume_on(tokenizer, data, [self.form.share.value / 100], balance):
             part, trainer, share = found
             how = f"with {share:.0%} held out" if share else "with nothing held out"
             message = f"Resumed: this is the corpus that the run was trained on, {how}."
-            self._replace_run(lambda: self.session.start(part, trainer, Resumed(saved)), message, saved)
+            self._replace_run(lambda: self.session.start(part, trainer, Resumed(saved, parallel)), message, saved)
+        elif parallel:
+            raise ValueError(f"{_NOT_ITS_CORPUS} “{options.BALANCE.label}” must be its parallel corpus, too.")
         elif options.BASE not in scheme_named(tokenizer.scheme).options or not isinstance(data, Data):
             raise ValueError(_NOT_ITS_CORPUS if tokenizer.run else "It holds no run, and its scheme extends nothing.")
         elif tokenizer.run and tokenizer.run.bans:
@@ -216,9 +223,21 @@ class CorpusView(View):
         if scheme.plans_phases:
             settings[PLANNED_SIZE] = self.context.planned_vocab_size()
         training = training_of(data)
-        reading = data.origin.options if isinstance(data, Data) and isinstance(data.origin, Files) else {}
+        reading = _reading_of(data)
         trainer = make_trainer(training, scheme.name, **with_parallel(settings, reading, training))
         return data, trainer, Started(scheme.name, as_origins(settings, reading, training))
+
+    def _parallel_for(self, tokenizer: Tokenizer, data: Loaded) -> dict[str, Files]:
+        """The keyword that gives a saved run its parallel corpus again, if it needs one."""
+        if tokenizer.run is None or not lacks_parallel(tokenizer.run):
+            return {}
+        path = self.form.chosen_settings().get(options.BALANCE.name)
+        if not isinstance(path, str) or path == ITSELF:
+            raise ValueError(
+                f"Its run was balanced on a parallel corpus, which is not saved. Put its path in "
+                f"“{options.BALANCE.label}” to resume; or press Open, and extend it under Edit."
+            )
+        return {options.BALANCE.name: Files(path, "text", _reading_of(data))}
 
     def _extend(self, tokenizer: Tokenizer, saved: Saved, data: Data) -> None:
         trainer = make_trainer(data.training, base=tokenizer)
@@ -256,3 +275,7 @@ class CorpusView(View):
                 warn(message)
         self.opened.value = "".join(warning(f"{path}: {message}") for message in notes)
         return Saved(path, chosen), tokenizer
+
+
+def _reading_of(data: Loaded) -> Mapping[str, Any]:
+    return data.origin.options if isinstance(data, Data) and isinstance(data.origin, Files) else {}
