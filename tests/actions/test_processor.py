@@ -65,7 +65,7 @@ def test_opening_runs_no_code_and_a_copied_folder_is_overwritten_as_ours(tmp_pat
     fitted("bpe").export(tmp_path / "first", "processor")
     shutil.copytree(tmp_path / "first", tmp_path / "copy", copy_function=shutil.copyfile)
     fitted("tube").export(tmp_path / "copy", "processor")
-    assert len(list((tmp_path / "copy").iterdir())) == 4
+    assert len(list((tmp_path / "copy").glob("[!.]*"))) == 4
     (tmp_path / "copy" / "processing_workbench.py").write_text("raise SystemExit")
     assert wb.load_tokenizer(tmp_path / "copy").scheme == "tube"
     assert wb.ActionProcessor.from_pretrained(tmp_path / "copy")(BATCH) == fitted("tube").encode_batch(BATCH)

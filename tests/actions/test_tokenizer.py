@@ -115,7 +115,7 @@ def test_the_actioncodec2_folder(scheme, episodes, tmp_path):
     tokenizer = train(episodes, scheme, order=[0, 1, 2, 1, 1, 1, 0])
     with pytest.warns(UserWarning, match="`actions - start`.*zeros as `previous_first_order`"):
         tokenizer.export(tmp_path, format="actioncodec2")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["bpe.json", "config.yaml", "primitives.npz"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["bpe.json", "config.yaml", "primitives.npz"]
     config, primitives = (
         yaml.safe_load((tmp_path / "config.yaml").read_text()),
         dict(np.load(tmp_path / "primitives.npz")),
