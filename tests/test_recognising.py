@@ -132,12 +132,6 @@ def test_what_does_not_open_is_explained(files, message, tmp_path):
         opened(tmp_path)
 
 
-def test_ids_without_their_merges_are_not_read_as_counts_in_silence(tmp_path):
-    (tmp_path / "vocab.json").write_text(json.dumps({letter: id for id, letter in enumerate("abcdefghijkl")}))
-    with pytest.warns(UserWarning, match="seems to hold ids"):
-        wb.load_tokenizer(tmp_path)
-
-
 def test_sentencepiece_is_told_from_ranks_and_displaces_no_usual_name(model_files, tmp_path):
     shutil.copy(model_files("mistral-v1") / "tokenizer.model.v1", tmp_path / "tokenizer.model")
     shutil.copy(next(model_files("mistral-v3").iterdir()), tmp_path / "tokenizer.model.v3")

@@ -129,6 +129,14 @@ def test_pruning_keeps_what_is_asked_and_its_parts():
             tokenizer.prune(["xy"], 257, keep=keep)
 
 
+def test_embeddings_pass_over_a_character_that_the_old_tokenizer_cannot_spell(tmp_path):
+    model = {"type": "BPE", "vocab": {"a": 0, "b": 1}, "merges": []}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"pre_tokenizer": None, "model": model}))
+    old = wb.load_tokenizer(tmp_path)
+    new = wb.TextTrainer(["bé"], base=old).train(4).tokenizer()
+    assert new.transfer_embeddings(np.array([2.0, 4.0]), old).tolist() == [2, 4, 3, 4]
+
+
 def test_embeddings_are_copied_or_the_mean_of_the_old_parts(require_module):
     old = wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(260).tokenizer()
     extended = wb.TextTrainer(CORPUS, base=old).train(268).tokenizer().with_special_tokens(["<t>"])

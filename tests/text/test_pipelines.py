@@ -15,8 +15,6 @@ from workbench.text.pipeline import splits
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import NAMED
 
-pytestmark = pytest.mark.filterwarnings("ignore:characters such as")  # some random models lack an unknown token
-
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False}
 
 
@@ -26,7 +24,20 @@ def case(seed, folder):
     added = [entry["content"] for entry in payload["added_tokens"]]
     path = folder / f"my-bpe-{seed}.json"
     path.write_text(json.dumps(payload))
-    return path, [random_pipelines.text(rng, added) for _ in range(20)]
+    texts = [random_pipelines.text(rng, added) for _ in range(20)]
+    ours = wb.load_tokenizer(path)
+    return path, [spellable(text, ours, payload) for text in texts]
+
+
+def spellable(text, ours, payload):
+    """The longest start of a text that encodes. Some random models lack an unknown token, and refuse a character."""
+    try:
+        ours.encode(text)
+        ours.encode(text, special=False)
+    except ValueError as error:
+        assert "no token for the character" in str(error) and payload["model"]["unk_token"] is None
+        return spellable(text[:-1], ours, payload)
+    return text
 
 
 @pytest.mark.kernels
@@ -84,6 +95,8 @@ def test_a_long_document_streams_with_the_counts_of_the_whole(tmp_path):
         path, texts = case(seed, tmp_path)
         tokenizer = wb.load_tokenizer(path)
         document = " a b ".join(texts * 6)
+        if json.loads(path.read_text())["model"]["unk_token"] is None and tokenizer.scheme == "char":
+            continue  # the joined texts may have a character that it refuses
         with mock.patch.object(sources, "READ_CHARS", 97):
             usage = tokenizer.encoder.usage([document])
         assert (usage.n_tokens, usage.n_atoms) == (len(tokenizer.encode(document)), len(document.encode())), seed

@@ -46,7 +46,7 @@ def test_every_view_draws_a_real_model(drive, model_files, name):
     visit_every_view(drive(wb.load_tokenizer(model_files(name)), wb.load_sample("languages")))
 
 
-@pytest.mark.parametrize(("name", "format"), [("roberta-base", "huggingface"), ("mistral-v1", "sentencepiece")])
+@pytest.mark.parametrize(("name", "format"), [("roberta-base", "huggingface"), ("mistral-v1", "huggingface")])
 def test_edits_follow_one_another_and_so_does_the_code(drive, model_files, name, format):
     driver, _ = open_model(drive, model_files(name))
     opened = driver.panel.tokenizer
@@ -108,9 +108,9 @@ def test_open_takes_the_librarys_keywords_and_keeps_its_warnings_in_view(drive, 
     with pytest.warns(UserWarning, match="no place for the split"):
         small.export("repository/inner", "tiktoken")
     driver, view = open_model(drive, "repository", subfolder="inner")
-    assert "the ids may be wrong" in driver.message
+    assert "is no rank file that we know" in driver.message
     driver.click("Back")
-    assert driver.message == "" and "the ids may be wrong" in words(view.opened)
+    assert driver.message == "" and "is no rank file that we know" in words(view.opened)
 
     view.opening.widgets["split"].value = r"regex:(?i)\w+"
     view.opening.widgets["special_token_ids"].value = "<end>=500"

@@ -13,7 +13,7 @@ from workbench.cli.flags import UNGROUPED_READING, either, flag_of, format_flag,
 from workbench.cli.printing import print_changes, print_table, save
 from workbench.files.finding import expanded
 from workbench.option_text import NONE, parse_token, special_tokens_from
-from workbench.options import CONFIG, OPENING, SPECIAL_TOKENS
+from workbench.options import CONFIG, OPENING
 from workbench.schemes import SCHEMES
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def edit(
     _check_pruning(prune_to, corpus, keep, keywords(UNGROUPED_READING, flags))
     config = _config(flags)
     added = special_tokens_from(add_special_token, add_special_token_id)
-    opened = _for_robot(_open(source, keywords(OPENING, flags)), robot, format)
+    opened = _for_robot(workbench.load_tokenizer(source, **keywords(OPENING, flags)), robot, format)
     if not (added or config or corpus):
         _check_format(opened, format)
         save(opened, out, format)
@@ -94,15 +94,6 @@ def _check_pruning(size: int | None, corpus: Sequence[str], keep: Sequence[str],
     given += map(flag_of, reading)
     if size is None and given:
         raise ValueError(f"{given[0]} is only for pruning; give --prune-to, or extend with `train --base`")
-
-
-def _open(source: str, options: Mapping[str, Any]) -> "Tokenizer":
-    """A file that has special tokens of its own would be saved without those that the user thought to add."""
-    tokenizer = workbench.load_tokenizer(source, **options)
-    for token in options.get(SPECIAL_TOKENS.name, ()):
-        if token not in getattr(tokenizer, "special_tokens", ()):
-            raise ValueError(f"{source} marks its own special tokens; to add {token!r:.60}, use --add-special-token")
-    return tokenizer
 
 
 def _for_robot(tokenizer: "Tokenizer", robot: str | None, format: str | None) -> "Tokenizer":

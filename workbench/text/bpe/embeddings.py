@@ -52,7 +52,7 @@ def _sources(old: Definition, new: TextVocabulary) -> list[list[int]]:
             text = new.alphabet.bare(new.bytes_by_id[id]).translate(None, old.vocabulary.missing_bytes)
             texts[id] = old.vocabulary.alphabet.marked(text)
     data, ends = joined(list(texts.values()))
-    ids = old.piece_encoder.encode(data, ends).tolist()
+    ids = old.piece_encoder.encode(data, ends, skips_missing=True).tolist()
     for id, start, stop in zip(texts, [0, *ends.tolist()], ends.tolist(), strict=False):
         sources[id] = ids[start:stop]
     return sources
