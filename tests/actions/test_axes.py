@@ -151,3 +151,11 @@ def test_axes_that_cannot_apply(tmp_path):
             wb.load_actions(path, axes=BY_EPISODE)
     with pytest.raises(ValueError, match="axes is 'rows'"):
         wb.load_actions(STEPS, axes="rows")
+
+
+def test_a_chunk_with_a_list_for_each_dimension(tmp_path):
+    path = tmp_path / "chunks.parquet"
+    pq.write_table(pa.table({f"action_{dim}": CHUNKS[:, :, dim].tolist() for dim in range(6)}), path)
+    with pytest.raises(ValueError, match=re.escape(f"axes={BY_EPISODE!r}")):
+        wb.load_actions(path, column="action_*")
+    assert np.array_equal(wb.load_actions(path, column="action_*", axes=BY_EPISODE), CHUNKS)

@@ -79,3 +79,10 @@ def test_real_episodes_are_all_new_and_their_chunks_are_not(recordings, name):
     assert sum(map(len, episodes.hold_out(0.5))) == len(episodes)
     with pytest.raises(ValueError, match="overlapping chunks"):
         wb.load_actions(windows(episodes[:5], 30)[0]).hold_out(0.1)
+
+
+def test_whole_episodes_of_key_presses_are_no_overlapping_chunks():
+    rng = np.random.default_rng(0)
+    keys = np.vstack([np.eye(2), -np.eye(2)])
+    episodes = [np.repeat(keys[rng.integers(0, 4, 60)], rng.integers(1, 4, 60), axis=0) for _ in range(200)]
+    assert list(map(len, wb.load_actions(episodes).hold_out(0.1))) == [180, 20]

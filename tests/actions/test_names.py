@@ -74,3 +74,19 @@ def test_tables_give_their_names_to_episodes_and_settings_follow_them():
     bounds, orders = pd.Series({"z": 0.3, "x": 0.1, "y": 0.2}), pd.Series({"z": 2, "x": 0, "y": 1})
     quantizer = wb.Quantizer.fit(episodes, max_error=bounds, order=orders)
     assert (quantizer.max_error, quantizer.order) == ((0.1, 0.2, 0.3), (0, 1, 2))
+
+
+def test_names_that_only_shuffle_a_recordings_own_are_refused(tmp_path):
+    table = pd.DataFrame({"lift": [0.0, 1.0, 2.0], "grip": [5.0, 6.0, 7.0]})
+    table.to_csv(tmp_path / "arm.csv", index=False)
+    for source in ([table], tmp_path / "arm.csv"):
+        with pytest.raises(ValueError, match="names=.*column="):
+            wb.load_actions(source, names=["grip", "lift"])
+    assert wb.load_actions(tmp_path / "arm.csv", column=["grip", "lift"])[0][0].tolist() == [5, 0]
+
+
+def test_a_processor_matches_a_table_anywhere_in_a_batch():
+    table = pd.DataFrame({"lift": np.linspace(0, 1, 10), "grip": np.linspace(9, 5, 10)})
+    processor = wb.ActionProcessor(wb.make_trainer([table], "tube", needs_start=False).tokenizer())
+    plain, named = processor([table.to_numpy(), table[["grip", "lift"]]])
+    assert named == plain

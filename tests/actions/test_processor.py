@@ -388,3 +388,16 @@ def test_the_command_line_exports_it(tmp_path):
     refusal = run("edit", tmp_path / "with-start", "--out", tmp_path / "refused")
     assert refusal.exit_code and "needs-start" in refusal.output.replace("_", "-")
     assert not (tmp_path / "refused").exists()
+
+
+def test_saving_a_processors_tokenizer_again_keeps_its_choices(tmp_path):
+    batch = np.linspace(-1, 1, 160).reshape(8, 10, 2)
+    tokenizer = wb.make_trainer(batch, "tube", needs_start=False).tokenizer()
+    tokenizer.export(tmp_path, "processor", on_invalid="hold")
+    before = json.loads((tmp_path / "workbench.json").read_bytes())
+    wb.load_tokenizer(tmp_path).save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "workbench.json").read_bytes()) == before
+    assert (tmp_path / "processing_workbench.py").exists()
+    wb.load_tokenizer(tmp_path).export(tmp_path, "processor")
+    with pytest.raises(ValueError, match="on_invalid"):
+        wb.ActionProcessor.from_pretrained(tmp_path).decode([[]], start=[[0, 0]])

@@ -57,7 +57,7 @@ def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figure
     done = workbench("report", *options, "--vocab-size", "500", "--out", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     out = tmp_path / "out"
-    assert {path.name for path in out.iterdir()} == {
+    assert {path.name for path in out.glob("[!.]*")} == {
         "report.html",
         "report.ipynb",
         "metrics.json",

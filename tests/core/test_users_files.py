@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 import tracemalloc
@@ -61,7 +62,7 @@ def said(call, *arguments):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         call(*arguments)
-    return [str(each.message) for each in caught if " export " not in str(each.message)]
+    return [str(each.message) for each in caught if not re.match(r"the \S+ export ", str(each.message))]
 
 
 def files(folder):
@@ -223,7 +224,8 @@ def test_an_extension_goes_into_a_copy_of_its_model(model_files, tmp_path):
     with pytest.raises(ValueError, match="would still open as its tokenizer.json"):
         said(new.export, folder, "gpt2")
     assert files(folder) == originals
-    (kept,) = said(new.export, folder, "huggingface")
+    kept, other = said(new.export, folder, "huggingface")
+    assert "left as it is: merges.txt" in other
     assert "tokenizer.json as tokenizer.json~kept" in kept
     assert len(said(new.export, folder, "gpt2")) == 1
     assert said(new.export, folder, "huggingface") == []
@@ -273,7 +275,8 @@ def test_exports_go_with_the_tokenizer_that_is_saved_over(format, tmp_path):
     exported = written(format, tmp_path / "out", 1)
     assert said(make(1).save_pretrained, tmp_path / "out") == [] and files(tmp_path / "out") == exported
     folder = copied(tmp_path / "out", tmp_path / "copy")
-    assert said(make(2).save_pretrained, folder) == []
+    (message,) = said(make(2).save_pretrained, folder)
+    assert "went with the tokenizer that was saved over" in message
     assert files(folder) == files(make(2).save_pretrained(tmp_path / "clean").parent)
 
 
@@ -282,7 +285,8 @@ def test_an_export_is_kept_if_it_was_edited_or_is_all_there_is_of_its_tokenizer(
     assert len(said(WRITERS["ours"], tmp_path, 2)) == 1
     written("huggingface", tmp_path, 2)
     (tmp_path / "tokenizer_config.json").write_text("{}")
-    assert len(said(WRITERS["ours"], tmp_path, 3)) == 1
+    of_kept, of_deleted = said(WRITERS["ours"], tmp_path, 3)
+    assert "tokenizer_config.json as" in of_kept and of_deleted.startswith("tokenizer.json in")
     kept = {f"{name}~kept": content for name, content in alone.items()} | {"tokenizer_config.json~kept2": b"{}"}
     assert {name: content for name, content in files(tmp_path).items() if "~" in name} == kept
     assert not (tmp_path / "tokenizer.json").exists()
@@ -304,7 +308,7 @@ def test_another_template_or_special_token_outdates_only_the_exports_that_hold_i
     for edited in (text_tokenizer(1).with_config(add_bos=True), text_tokenizer(1).with_special_tokens(["<t>"])):
         said(wb.load_tokenizer(tmp_path).export, tmp_path, "huggingface")
         said(wb.load_tokenizer(tmp_path).export, tmp_path, "tiktoken")
-        assert said(edited.save_pretrained, tmp_path) == []
+        assert len(said(edited.save_pretrained, tmp_path)) == 1
         assert sorted(files(tmp_path)) == ["bpe.json", "tokenizer.tiktoken", "workbench.json"]
 
 
@@ -312,6 +316,21 @@ def test_an_export_that_is_opened_again_is_the_same_tokenizer(tmp_path):
     exported = written("huggingface", tmp_path, 1)
     assert said(wb.load_tokenizer(tmp_path).save_pretrained, tmp_path) == []
     assert files(tmp_path).items() > exported.items()
+
+
+def test_an_export_with_another_role_keeps_the_folders_run(tmp_path):
+    text_tokenizer(1).save_pretrained(tmp_path)
+    assert len(said(text_tokenizer(1).with_config(eos="<s>").export, tmp_path, "huggingface")) == 1
+    resumed = wb.resume(tmp_path, ["abcdefgh"]).train(261).tokenizer()
+    assert (resumed.merges, resumed.config["eos"]) == (text_tokenizer(3).merges, "<s>")
+
+
+def test_a_users_tokenizer_beside_ours_is_told_of_if_it_differs(tmp_path):
+    theirs = written("huggingface", tmp_path / "out", 1)
+    folder = copied_without_manifest(tmp_path / "out", tmp_path / "model")
+    assert said(WRITERS["ours"], folder, 1) == []
+    (message,) = said(WRITERS["ours"], folder, 2)
+    assert "tokenizer.json" in message and files(folder).items() > theirs.items()
 
 
 def test_exports_with_names_of_their_own_share_a_folder(tmp_path):

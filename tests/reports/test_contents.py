@@ -49,7 +49,7 @@ def test_a_sweep_of_balance_superwords_and_dropout(tmp_path):
     ginis = {row["name"]: row["gini"] for row in record["tables"]["evenness"]}
     assert len(ginis) == 4
     assert ginis["balance=parallel, superwords_from=None"] < ginis["balance=None, superwords_from=None"]
-    training, held_out = wb.load_sample("languages").hold_out(0.1)
+    training, held_out = wb.load_text(bundled("data") / "languages").hold_out(0.1)
     balanced = wb.TextTrainer(training, balance=training).train(600).tokenizer()
     lengths = [sum(map(len, balanced.encode_batch(part))) for part in held_out.groups.values()]
     assert ginis["balance=parallel, superwords_from=None"] == pytest.approx(wb.analysis.gini(lengths))
@@ -145,8 +145,8 @@ def test_a_sample_must_suit_the_scheme_and_is_not_read():
         wb.Report("", {"scheme": "tube", "sample": "code"}).load()
     with pytest.raises(ValueError, match="prose"):
         wb.Report("", {"sample": "poems"}).load()
-    with pytest.warns(UserWarning, match="no effect on it: fps"):
-        assert wb.Report("", {"scheme": "tube", "fps": 5}).load().fps == 20
+    with pytest.raises(ValueError, match="leave out fps"):
+        wb.Report("", {"scheme": "tube", "fps": 5}).load()
 
 
 def test_languages_among_code_are_ranked_alone_and_on_held_out_text(tmp_path):
@@ -168,9 +168,11 @@ def test_a_report_names_no_folder_above_its_files(kind, tmp_path):
     shutil.copy(bundled("data") / "pick_and_place.csv", private)
     for name in ("a/base", "b/base"):
         wb.TextTrainer(["low"]).train(257).tokenizer().save_pretrained(private / name)
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/a.txt").write_text("a note")
     stories, base, recording = private / "stories", private / "a/base", private / "pick_and_place.csv"
     arguments = {
-        "text": [stories / "*.txt", "--base", base, "--old-corpus", stories, "--balance", stories],
+        "text": [stories / "*.txt", tmp_path / "notes", "--base", base, "--old-corpus", stories, "--temperature", 0.5],
         "compare": [stories, "--compare", base, "--compare", private / "b/base", "--sweep", f"balance=none,{stories}"],
         "robots": ["--robots", f"arm={recording}", f"twin={recording}", "--scheme", "tube", "--max-error", 0.02],
     }

@@ -409,3 +409,30 @@ def test_nested_content_neither_hides_a_text_beside_it_nor_passes_in_silence():
     write("b.txt", '{"content": [1]}\n{"content": [2]}\n')
     with pytest.raises(ValueError, match="b.txt.*column="):
         wb.load_text("b.txt")
+
+
+def test_groups_from_places_far_apart_are_named_from_their_own_folders():
+    for name in ("home/me/books/a.txt", "home/me/books/old/b.txt", "data/web/c.txt", "data/de/web/c.txt"):
+        write(name, f"the text of {name}\n" * 3)
+    assert list(wb.load_text(["home/me/books", "data/web/*.txt"]).groups) == [
+        "books/a.txt",
+        "books/old/b.txt",
+        "web/c.txt",
+    ]
+    assert list(wb.load_text(["data/web", "data/de/web"]).groups) == ["web/c.txt", "de/web/c.txt"]
+
+
+def test_a_run_that_named_its_groups_from_the_shared_folder_resumes():
+    for name in ("home/me/books/a.txt", "data/web/c.txt"):
+        write(name, "".join(f"line {at} of {name}\n" for at in range(200)))
+    options = {"weights": {"home": 3}, "superwords_from": 262}
+    earlier = wb.TextTrainer(wb.load_text(".").hold_out(0.1)[0], **options)
+    saved = earlier.train(260).tokenizer()
+    resumed = wb.resume(saved, wb.load_text(["data/web", "home/me/books"]).hold_out(0.1)[0])
+    assert resumed.train(280).merges == earlier.train(280).merges
+
+
+def test_splits_with_a_suffix_are_splits_too():
+    for split in ("train_sft", "test_sft"):
+        pq.write_table(pa.table({"text": [split]}), write(f"c/{split}-00000-of-00001.parquet", ""))
+    assert list(wb.load_text("c")) == ["train_sft"]

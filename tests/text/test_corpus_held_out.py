@@ -188,3 +188,15 @@ def test_a_repeat_in_one_language_is_dropped_from_its_translations_too():
     held_out = wb.TextCorpus(groups).hold_out(0.1)[1]
     for part in held_out.groups.values():
         assert [int(line.split()[1]) for line in part] == drawn[1:]
+
+
+def test_a_copy_under_another_heading_is_a_repeat():
+    bodies = [f"The first line of text {at}\nand the second line of {at}" for at in range(400)]
+    texts = [f"No. {at}\n{body}" for at, body in enumerate(bodies + bodies[:200])]
+    training, held_out = wb.TextCorpus(texts).hold_out(0.1)
+    assert list(held_out) and set(lines_of(held_out)).isdisjoint(lines_of(training))
+
+
+def test_forms_that_differ_in_one_line_are_still_held_out():
+    forms = [f"Name and address of the applicant:\n{at}" for at in range(100)]
+    assert len(list(wb.TextCorpus(forms).hold_out(0.1)[1])) == 10

@@ -279,3 +279,13 @@ def test_an_added_token_is_exported_only_if_the_text_around_it_keeps_its_ids(tmp
     with pytest.warns(UserWarning, match=r"has no place for the roles \(eos\)"):
         peer = sentencepiece.SentencePieceProcessor(str(changed.export(tmp_path / "sp", "sentencepiece")))
     assert peer.encode(texts) == list(map(changed.encode, texts)) and peer.eos_id() == -1
+
+
+def test_a_default_model_takes_a_pad_token_as_a_control_piece(multilingual, tmp_path):
+    (tmp_path / "own.model").write_bytes(train(multilingual))
+    padded = wb.load_tokenizer(tmp_path / "own.model").with_special_tokens(["<x>"])
+    with pytest.raises(ValueError, match=r"with_config\(pad=\).*only save_pretrained"):
+        padded.export(tmp_path / "out", "sentencepiece")
+    padded = padded.with_config(pad="<x>")
+    peer = sentencepiece.SentencePieceProcessor(str(padded.export(tmp_path / "out", "sentencepiece")))
+    assert (peer.pad_id(), peer.encode(multilingual[0])) == (padded.pad_id, padded.encode(multilingual[0]))

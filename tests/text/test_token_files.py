@@ -83,7 +83,7 @@ def test_a_failure_leaves_the_earlier_files(tokenizer, tmp_path):
     with pytest.raises(OSError, match="is gone"):
         tokenizer.encode_to_file(broken(), path)
     assert documents_in(path) == [tokenizer.encode("one")]
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["train.bin", "train.offsets.npy"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == [".workbench-manifest", "train.bin", "train.offsets.npy"]
 
 
 def test_files_that_differ_in_their_suffix_have_offsets_of_their_own(tmp_path):

@@ -1,7 +1,7 @@
 """Checking a caller's actions and their rate, and matching their dimensions by name."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,8 @@ def names_of(values: Any) -> list[str] | None:
     if isinstance(values, np.ndarray):
         return None
     if isinstance(values, list | tuple):
-        return names_of(values[0]) if values else None
+        is_of_numbers = not values or isinstance(values[0], Number)
+        return None if is_of_numbers else next(filter(None, map(names_of, values)), None)
     for attribute in ("column_names", "columns", "index"):  # as Arrow, pandas and Polars have them
         labels = getattr(type(values), attribute, None) and getattr(values, attribute)
         if labels is not None and not callable(labels):

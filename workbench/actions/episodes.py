@@ -229,7 +229,10 @@ class Episodes(Sequence[Array]):
         is_copy, overlaps = find_repeats(episodes, [self._arrays[number] for number in training])
         is_new = ~(is_copy | overlaps)
         n_new = sum(np.ptp(episode, axis=0).any() for episode in compress(episodes, is_new))  # that move
-        unmeasured = "or hold nothing out, with held_out=0. To resume a run, call hold_out(keep_repeats=True)"
+        unmeasured = (
+            "or hold nothing out, as a report and the panel do with held_out=0. "
+            "To resume a run, call hold_out(keep_repeats=True)"
+        )
         if overlaps.sum() > n_new:
             raise ValueError(
                 f"these are overlapping chunks: {overlaps.sum():,} of the {len(episodes):,} that would be held out "

@@ -311,6 +311,8 @@ class ActionTokenizer(Tokenizer):
             details["format_version"] = grid.format_version
         if self.quantizer.habits != presumed_habits(self.quantizer, self.serializer):
             details["habits"] = self.quantizer.habits.to_json()  # older releases pass over it, and lose no id
+        if self.export_options:
+            details[processor_folder.OPTIONS_KEY] = dict(self.export_options)
         return SavedForm(merges, details)
 
 

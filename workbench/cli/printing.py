@@ -1,6 +1,7 @@
 """What several commands write and say. Users' text is shown with its control characters spelled out."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,7 +17,14 @@ if TYPE_CHECKING:
 
 
 def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
-    saved = tokenizer.save_pretrained(out)
+    from workbench.core.tokenizer import saved_files
+    from workbench.core.tokenizer_folder import write_tokenizer
+
+    saved = (
+        write_tokenizer(Path(out), *saved_files(tokenizer), exports_follow=True)
+        if format
+        else tokenizer.save_pretrained(out)
+    )
     click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
     if format:
         exported = tokenizer.export(out, format, **_stored_choices(tokenizer, format))

@@ -9,7 +9,7 @@ import workbench
 from workbench.core.artifact import SavedForm, artifact_files
 from workbench.core.encoder import Encoder
 from workbench.core.run import Run
-from workbench.core.tokenizer_folder import identity_of, write_tokenizer
+from workbench.core.tokenizer_folder import Saved, identity_of, write_tokenizer
 from workbench.core.tokens import Tokens
 from workbench.core.vocabulary import Vocabulary
 from workbench.support.memory import collector_paused
@@ -122,7 +122,7 @@ class Tokenizer(ABC):
         return SavedForm(merges, details)
 
 
-def saved_files(tokenizer: Tokenizer) -> tuple[dict[str, bytes], str]:
+def saved_files(tokenizer: Tokenizer) -> Saved:
     """The contents of its two files, and its identity."""
     with collector_paused():
         saved = tokenizer._saved_form()  # noqa: SLF001

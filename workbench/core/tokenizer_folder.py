@@ -2,17 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, SavedForm, merges_checksum
 from workbench.files.definitions import read_json
 from workbench.files.finding import expanded
-from workbench.files.manifest import MANIFEST, Entry, checksum, read_manifest
+from workbench.files.manifest import MANIFEST, Entry, checksum, is_unchanged, read_manifest
 from workbench.files.saving import Change, settled, write_files
+from workbench.support.warnings import warn
 
-_NO_PART_OF_IDENTITY = ("format_version", "run", "counts")
+Saved = tuple[dict[str, bytes], str]
+"""The contents of a tokenizer's two files, and its identity."""
+
+_NO_PART_OF_IDENTITY = ("format_version", "run", "counts", "processor")
 _TEXT_EXPORT = ("tokenizer.json", "tokenizer_config.json")
 _PROCESSOR_EXPORT = ("processing_workbench.py", "processor_config.json")
 
@@ -30,12 +34,19 @@ def without_settings(identity: str) -> str:
 
 
 def write_tokenizer(
-    folder: Path, contents: Mapping[str, bytes], identity: str, others: Mapping[str, bytes] | None = None
+    folder: Path,
+    contents: Mapping[str, bytes],
+    identity: str,
+    *,
+    others: Mapping[str, bytes] | None = None,
+    saved: Callable[[], Saved] | None = None,
+    exports_follow: bool = False,
 ) -> Path:
     """Write a tokenizer's files, and any `others`, all or none. Returns the path of the first of `contents`.
 
     Files of another tokenizer would hide this one, or pass for it. If that tokenizer is being saved over, its exports
-    go with it. Otherwise its files are renamed, so that none is lost.
+    go with it, which is news unless new `exports_follow`. Otherwise its files are renamed, so that none is lost, and
+    the `saved` form of this one takes the place of that one's.
     """
     folder = expanded(folder)
     entries = read_manifest(settled(folder / MANIFEST))
@@ -45,8 +56,16 @@ def write_tokenizer(
     outdated = [name for name, owner in owners.items() if not _agree(owner, identity)]
     saved_over = entries[DETAILS_FILE].tokenizer if DETAILS_FILE in contents and DETAILS_FILE in entries else None
     dispensable = [name for name in outdated if saved_over and _agree(owners[name], saved_over)]
-    change = Change(entries, dict.fromkeys(contents, identity), outdated, dispensable)
-    return write_files(folder, {**contents, **(others or {})}, change)
+    identities = dict.fromkeys(contents, identity)
+    if saved and DETAILS_FILE in outdated and (folder / DETAILS_FILE).is_file():
+        pair, whole_identity = saved()
+        contents = {**contents, **pair}
+        identities |= dict.fromkeys(pair, whole_identity)
+    exports = [name for name in dispensable if is_unchanged(folder / name, entries)]
+    path = write_files(folder, {**contents, **(others or {})}, Change(entries, identities, outdated, dispensable))
+    if exports and not exports_follow:
+        warn(f"{', '.join(exports)} in {folder} went with the tokenizer that was saved over; export this one again")
+    return path
 
 
 def _agree(identity: str, other: str) -> bool:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 
 Location = str | os.PathLike[str]
@@ -107,10 +108,36 @@ def _matches(pattern: str) -> list[Path]:
 
 def short_names(paths: list[Path]) -> list[str]:
     """Each path below the folder that all share."""
-    whole_paths = [Path(os.path.abspath(path)) for path in paths]
+    whole_paths = list(map(_whole, paths))
     shared = os.path.commonpath([path.parent for path in whole_paths])
     names = [path.relative_to(shared).as_posix() for path in whole_paths]
     return [os.fsencode(name).decode(errors="replace") for name in names]  # a file's name need not be UTF-8
+
+
+def names_within(paths: list[Path], locations: Iterable[Location]) -> list[str]:
+    """As `short_names`, but where the locations lie far apart, without the folders between that one and theirs.
+
+    Each name starts at its location's folder, or as little higher as tells those folders apart.
+    """
+    folders = {_folder_of(location) for location in locations}
+    depth = next(depth for depth in count(1) if len({folder.parts[-depth:] for folder in folders}) == len(folders))
+    if len(folders) == 1:
+        return short_names(paths)
+    names = []
+    for path, name in zip(paths, short_names(paths), strict=True):
+        n_below = max((at + 1 for at, above in enumerate(_whole(path).parents) if above in folders), default=0)
+        names.append("/".join(name.split("/")[-n_below - depth :]))
+    return names if len(set(names)) == len(names) else short_names(paths)
+
+
+def _folder_of(location: Location) -> Path:
+    """The location itself, or the nearest folder above a file or a glob."""
+    path = _whole(expanded(location))
+    return next(each for each in (path, *path.parents) if each.is_dir())
+
+
+def _whole(path: Path) -> Path:
+    return Path(os.path.abspath(path))
 
 
 def bundled(name: str) -> Path:

@@ -36,7 +36,7 @@ class Change(NamedTuple):
 
     entries: Mapping[str, Entry]  # the folder's files that are ours
     tokenizers: Mapping[str, str]  # the identity of the tokenizer that each new file is of
-    outdated: Collection[str]  # the other files that must make way
+    outdated: Collection[str]  # the files of another tokenizer, which must make way
     dispensable: Collection[str]  # those of them that may be deleted, unless they were edited
 
 
@@ -107,11 +107,15 @@ def _replacing(earlier: Path, names: Sequence[str], change: Change | None) -> It
             _flush(new / name)
         check_writable(folder, names)
         entries, tokenizers, outdated, dispensable = change or Change(read_manifest(folder / MANIFEST), {}, (), ())
-        foreign = [name for name in _present(folder, names) if not is_unchanged(folder / name, entries)]
-        written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
         leaving = _present(folder, outdated)
+        foreign = [
+            name for name in _present(folder, names) if name not in leaving and not is_unchanged(folder / name, entries)
+        ]
+        written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
         deleted = [name for name in leaving if name in dispensable and is_unchanged(folder / name, entries)]
-        kept = kept_names(folder, [name for name in [*foreign, *leaving] if name in {*written, *leaving} - {*deleted}])
+        kept = kept_names(
+            folder, [name for name in foreign if name in written] + [name for name in leaving if name not in deleted]
+        )
         listed = {name: Entry(checksum(new / name), tokenizers.get(name)) for name in written}
         if change:
             staying = {name: entries[name] for name in _present(folder, entries) if name not in leaving}
@@ -160,7 +164,7 @@ def _is_same(present: Path, new: Path) -> bool:
 def _swap(arriving: list[str], leaving: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -> None:
     """Move the `arriving` files from `new` into the folder and the `leaving` ones out, or leave it as it was."""
     folder = earlier.parent
-    names = [*arriving, *leaving]
+    names = list(dict.fromkeys([*arriving, *leaving]))
     if len(names) <= 1 and not kept:  # one rename is enough, so several processes may save counts into one folder
         for name in names:
             os.replace(new / name, folder / name)

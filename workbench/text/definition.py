@@ -28,6 +28,7 @@ class Definition:
     def checked(self) -> "Definition":
         """That the two parts of a definition from a file fit each other."""
         self.ids_named(self._template_names)
+        "".join(self.vocabulary.added).encode()  # raises for a lone surrogate
         if any(token.matched and not token.text for token in self.pipeline.added):
             raise ConfigError("a special token is empty")
         for text, spelling in self.pipeline.normalized_spellings.items():

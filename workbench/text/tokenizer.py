@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, overload
@@ -17,7 +17,7 @@ from workbench.core.artifact import SavedForm
 from workbench.core.merges import Merge, as_merges
 from workbench.core.records import Format
 from workbench.core.run import Run
-from workbench.core.tokenizer import Tokenizer
+from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokens import Span, Tokens
 from workbench.support.arrays import Array
 from workbench.support.checks import as_plain, id_list
@@ -249,6 +249,11 @@ class TextTokenizer(Tokenizer):
         vocabulary, new_ids = prune(self.vocabulary, self.encoder.usage(corpus).counts, vocab_size, needed)
         return self._with(replace(self._definition, vocabulary=vocabulary)), new_ids
 
+    def save_pretrained(self, directory: str | os.PathLike[str]) -> Path:
+        path = super().save_pretrained(directory)
+        exporting.warn_of_other_tokenizers(self._definition, path.parent)
+        return path
+
     def export(self, directory: str | os.PathLike[str], format: str, *, name: str = "tokenizer") -> Path:
         """Write another library's files, and return the path of the main one.
 
@@ -258,7 +263,9 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().export("exported", format="huggingface").name
         'tokenizer.json'
         """
-        return exporting.export(self._definition, self._formats, Path(directory), format, name)
+        return exporting.export(
+            self._definition, self._formats, Path(directory), format, name, partial(saved_files, self)
+        )
 
     def _identity(self, saved: SavedForm) -> str:
         return exporting.identity(self._definition, saved)

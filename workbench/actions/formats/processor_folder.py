@@ -87,8 +87,7 @@ def _check_can_hold(quantizer: BaseQuantizer) -> None:
 
 def write(folder: Path, quantizer: BaseQuantizer, saved: SavedForm, options: Mapping[str, str]) -> Path:
     check(quantizer)
-    identity = identity_of(saved)
-    if options:
-        saved = saved._replace(details=saved.details | {OPTIONS_KEY: dict(options)})
+    details = {key: value for key, value in saved.details.items() if key != OPTIONS_KEY}
+    saved = saved._replace(details=details | ({OPTIONS_KEY: dict(options)} if options else {}))
     contents = {CONFIG_FILE: json_bytes(_CONFIG), SHIM_FILE: _SHIM, **artifact_files(saved)}
-    return write_tokenizer(folder, contents, identity)
+    return write_tokenizer(folder, contents, identity_of(saved))

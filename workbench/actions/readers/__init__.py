@@ -1,13 +1,14 @@
 """Reading recordings. Only the columns asked for are read, and nothing is unpickled."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeGuard
 
 from numpy.typing import ArrayLike
 
+from workbench.actions.checks import names_of
 from workbench.actions.episodes import Episodes, group_names
 from workbench.actions.readers.axes import AXES, arranged_in_memory
 from workbench.actions.readers.boundaries import CUTS
@@ -23,7 +24,7 @@ from workbench.actions.readers.shards import whole_episodes
 from workbench.actions.readers.zarr_stores import is_zarr, read_zarr, read_zipped_zarr
 from workbench.files.column_names import listed
 from workbench.files.delta import stale_delta_files
-from workbench.files.finding import Location, expanded, find_files, kind_of, short_names
+from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, short_names
 from workbench.files.hub import is_hub_name
 from workbench.files.spark import WORKING_FOLDERS
 from workbench.files.stored_arrays import refuse_steps_as_columns
@@ -111,7 +112,9 @@ def load_actions(
         _refuse_for_arrays(cut_at=cut_at, header=header, revision=revision, subfolder=subfolder)
         return _from_arrays(sources, request, fps, names)
 
-    paths = _recordings_in(_located(source, sources, revision, subfolder), str(source))
+    locations = _located(source, sources, revision, subfolder)
+    found = _recordings_in(locations, str(source))
+    paths = dict(zip(names_within(found, locations), found, strict=True))
     may_be_sharded = len(paths) > 1 and cut_at in (None, "columns")
     episodes = _from_files(paths, request._replace(may_be_sharded=may_be_sharded), fps, names)
     episodes.read_former = partial(_from_files, paths, request._replace(is_former=True), fps, names)
@@ -146,13 +149,15 @@ def _recordings_in(sources: Sequence[Location], description: str) -> list[Path]:
     return paths
 
 
-def _from_files(paths: list[Path], request: Request, fps: float | None, names: Sequence[str] | None) -> Episodes:
+def _from_files(
+    paths: Mapping[str, Path], request: Request, fps: float | None, names: Sequence[str] | None
+) -> Episodes:
     recordings = []
     with progress("Reading", len(paths), " files") as advance:
-        for path in paths:
+        for path in paths.values():
             recordings.append(_read(path, request))
             advance(1)
-    return _from_recordings(dict(zip(short_names(paths), recordings, strict=True)), request, fps, names)
+    return _from_recordings(dict(zip(paths, recordings, strict=True)), request, fps, names)
 
 
 def _listed_sources(source: object) -> object:
@@ -236,6 +241,7 @@ def _from_arrays(arrays: object, request: Request, fps: float | None, names: Seq
     if request.column is not None or request.episode_columns:
         raise ValueError("arrays have no named columns; slice them, instead of passing column= or episode_column=")
     given = arranged_in_memory(arrays, request.axes, names)
+    _refuse_shuffled_names(names_of(arrays) or (arrays.names if isinstance(arrays, Episodes) else None), names)
     return Episodes(given, given.fps if fps is None else fps, names or given.names, group_names(given))
 
 
@@ -247,11 +253,22 @@ def _from_recordings(
         refuse_steps_as_columns(listed(list(recordings)[:3]), shapes, names)
     recordings = aligned(recordings, is_renamed=request.is_renamed)
     episodes = whole_episodes(recordings, request)
-    names = names or next((own.names for own in recordings.values() if own.episodes and own.names), None)
+    stated = next((own.names for own in recordings.values() if own.episodes and own.names), None)
+    _refuse_shuffled_names(stated, names)
+    names = names or stated
     if fps is None:
         fps = _common_rate(list(recordings.values()))
     groups = [episode.origin if episode.task is None else episode.task for episode in episodes]
     return Episodes([episode.actions for episode in episodes], fps, names, groups, [each.origin for each in episodes])
+
+
+def _refuse_shuffled_names(stated: Sequence[str] | None, names: Sequence[str] | None) -> None:
+    """`names=` relabels by position, so the recording's own names in another order would swap its joints."""
+    if stated and names and list(stated) != list(names) and set(stated) == set(names):
+        raise ValueError(
+            f"names= has the recording's own names in another order than its {listed(stated)}. To reorder the "
+            "dimensions, list them as column= or select them from the table; to relabel them, pass plain arrays"
+        )
 
 
 def _common_rate(recordings: list[Recording]) -> float | None:

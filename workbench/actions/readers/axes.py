@@ -14,7 +14,7 @@ STEPS_LAST = "dimensions,steps"
 EPISODES_FIRST = "episodes,steps,dimensions"
 AXES = (STEPS_FIRST, STEPS_LAST, EPISODES_FIRST)
 
-_N_ARMS = 2
+N_ARMS = 2
 
 
 def arranged(place: Place, name: str, array: StoredArray, axes: str | None, *, is_by_step: bool) -> StoredArray:
@@ -63,7 +63,7 @@ def _shape(values: Any) -> tuple[int, ...]:
 
 def _is_one_step(shape: tuple[int, ...]) -> bool:
     """A row is one step if it is a vector, or one for each of two arms. More vectors may be a chunk's steps."""
-    return math.prod(shape[:-1]) <= _N_ARMS
+    return math.prod(shape[:-1]) <= N_ARMS
 
 
 def _reshaped(array: StoredArray, shape: tuple[int, ...]) -> StoredArray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench.actions.readers.axes import EPISODES_FIRST, STEPS_FIRST, STEPS_LAST, arranged
+from workbench.actions.readers.axes import EPISODES_FIRST, N_ARMS, STEPS_FIRST, STEPS_LAST, arranged
 from workbench.actions.readers.boundaries import Labels, Marks, cut_table
 from workbench.actions.readers.columns import Markers, action_columns, find_markers, has_words
 from workbench.actions.readers.recording import Recording, Request, side_by_side
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
 _MAX_WIDTHS_SHOWN = 10
+_POSE_WIDTH = 7  # a position and a quaternion
 _EPISODE_PARTITIONS = ("episode", "episode_id", "episode_index")
 
 
@@ -37,6 +38,8 @@ def read_parquet(path: Path, request: Request) -> Recording:
         if request.axes == EPISODES_FIRST:
             return _with_tasks(_episode_per_row(path, table, chosen), markers, labels)
         columns = parquet_columns(path, table, chosen)
+        if request.axes is None:
+            _refuse_chunk_per_dimension(path, columns)
         if request.axes == STEPS_LAST and scalars.issuperset(chosen):
             return Recording([np.stack(list(columns.values()))])
         values, names = action_values(path, columns, request)
@@ -123,6 +126,16 @@ def _refuse_single_steps(path: Path, recording: Recording, request: Request) -> 
         raise ValueError(
             f"{path}: each row is an episode. If its lists hold the steps, pass axes={EPISODES_FIRST!r}; "
             f"if each episode has one step, axes={STEPS_FIRST!r}"
+        )
+
+
+def _refuse_chunk_per_dimension(path: Path, columns: Mapping[str, Array]) -> None:
+    """More equal lists than a robot has arms, each longer than a pose, may each be one dimension of a chunk."""
+    shapes = {own.shape[1:] for own in columns.values()}
+    if len(columns) > N_ARMS and len(shapes) == 1 and math.prod(*shapes) > _POSE_WIDTH:
+        raise ValueError(
+            f"{path}: each row has {len(columns)} lists of {math.prod(*shapes):,} numbers. If a list is one dimension "
+            f"of a chunk, pass axes={EPISODES_FIRST!r}; if the row is one step, axes={STEPS_FIRST!r}"
         )
 
 

@@ -21,7 +21,7 @@ def find_repeats(episodes: Sequence[Array], others: Sequence[Array]) -> tuple[Ar
     """By episode: whether it is a copy of one of the others or of its end, and whether it overlaps any in part.
 
     Holding still repeats nothing, since new episodes do that too. Moves are compared as well as values, so chunks
-    that count from their own first action are found too.
+    that count from their own first action are found too. Only chunks overlap, and most chunks have one length.
     """
     values = np.concatenate([*episodes, *others])
     lengths = np.array([len(each) for each in (*episodes, *others)])
@@ -32,7 +32,8 @@ def find_repeats(episodes: Sequence[Array], others: Sequence[Array]) -> tuple[Ar
         is_shifted_copy, share_of_moves = _repeated(within.view(np.uint64), lengths - 1, len(episodes))
         is_copy |= is_shifted_copy & (share_of_moves > 0)
         share = np.maximum(share, share_of_moves)
-    return is_copy, ~is_copy & (share >= _LEAST_SHARE)
+    are_chunks = 2 * np.unique(lengths, return_counts=True)[1].max() > len(lengths)
+    return is_copy, ~is_copy & (share >= _LEAST_SHARE) & are_chunks
 
 
 def _repeated(rows: Array, lengths: Array, n_asked: int) -> tuple[Array, Array]:

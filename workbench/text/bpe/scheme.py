@@ -6,6 +6,7 @@ from typing import Any, cast
 from workbench.core.artifact import SavedForm
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.trainer import resumed
+from workbench.files.finding import short_names
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError, one_of, whole_number
 from workbench.text.bpe.balance import (
@@ -23,7 +24,7 @@ from workbench.text.bpe.superwords import DIGIT_RULES, DIGITS_OF_THE_PAPER, pipe
 from workbench.text.bpe.task import BPETask
 from workbench.text.bpe.tokenizer import BPETokenizer, ByteTokenizer
 from workbench.text.bpe.trainer import TextTrainer
-from workbench.text.corpus.documents import as_corpus
+from workbench.text.corpus.documents import as_corpus, corpus_of
 from workbench.text.definition import Definition
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.saved_form import laid_out_for, restore_pipeline, restore_vocabulary
@@ -86,12 +87,24 @@ def resume(tokenizer: BPETokenizer, run: Run, corpus: Trainable, balance: object
     start = later.taken_from(start) if later else start
     settings = checked_settings(**run.settings)
     material = prepare(corpus, start.pipeline, settings)
+    if material.groups and material.fingerprint != run.fingerprint:
+        material = _named_from_shared_folder(material)
     if run.groups and material.groups.keys() == set(run.groups):  # their order breaks ties
         material = replace(material, groups={name: material.groups[name] for name in run.groups})
     if material.fingerprint == run.fingerprint:  # a wrong corpus is the first thing to mend
         run = _with_balance(run, balance, start, material)
     task = BPETask(start, run.n_base_merges is not None, settings, material, run.kept, later)
     return resumed(TextTrainer, task, tokenizer.vocabulary.rules, run)
+
+
+def _named_from_shared_folder(material: Material) -> Material:
+    """Runs of format 2 name each file's group by its whole path below the folder that all files share."""
+    if material.text is None or not material.text.files or material.text.contents.has_group_column:
+        return material
+    contents = material.text.contents
+    names = dict(zip((source.group for _, source in contents.sources), short_names(material.text.files), strict=True))
+    groups = {names[name]: counts for name, counts in material.groups.items()}
+    return replace(material, groups=groups, text=corpus_of(contents.renamed(names)))
 
 
 def _with_balance(run: Run, balance: object, start: Definition, material: Material) -> Run:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 from workbench.support.progress import progress
 from workbench.text.corpus import parallel
@@ -124,6 +124,12 @@ class Contents:
             own_former = tuple(parts[_identity(source)] for parts in former if _identity(source) in parts)
             groups[source.group] = replace(self, sources=((number, source),), former=own_former)
         return groups
+
+    def renamed(self, names: Mapping[str, str]) -> "Contents":
+        """The same text, with another name for the group of each file."""
+        sources = tuple((number, replace(cast(File, file), group=names[file.group])) for number, file in self.sources)
+        selections = tuple(each.renamed(names) if isinstance(each, GroupSplit) else each for each in self.selections)
+        return replace(self, sources=sources, selections=selections, former=())
 
     def _narrowed_to(self, group: str) -> "Contents":
         return replace(self, group=group, former=tuple(replace(old, group=group) for old in self.former))

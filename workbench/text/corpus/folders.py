@@ -108,12 +108,16 @@ def evaluation_splits(paths: Sequence[Path], named: Collection[Path]) -> set[Pat
             splits[path] = path.parent, shard[1]
         elif path.parent.parent in dataset_dicts and path.parent not in named:
             splits[path] = path.parent.parent, path.parent.name
-    with_training = {dataset for dataset, split in splits.values() if split == "train"}
+    with_training = {dataset for dataset, split in splits.values() if is_training_split(split)}
     return {
         path
         for path, (dataset, split) in splits.items()
         if dataset in with_training and is_evaluation_split(split) and path not in named
     }
+
+
+def is_training_split(name: str) -> bool:
+    return name.partition("_")[0] == "train"
 
 
 def is_evaluation_split(name: str) -> bool:

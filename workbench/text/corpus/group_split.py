@@ -86,6 +86,12 @@ class GroupSplit(NamedTuple):
         if parts:
             yield owner, "".join(parts), draw(owner)
 
+    def renamed(self, names: Mapping[str, str]) -> "GroupSplit":
+        cuts = {
+            number: {names.get(group, group): cut for group, cut in own.items()} for number, own in self.cuts.items()
+        }
+        return self._replace(cuts=cuts)
+
     def _draws(self, cuts: Mapping[str, Cut]) -> Callable[[str], bool]:
         """A function that says whether the next passage of a group is held out."""
         sides: dict[str, Iterator[bool]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 from workbench.files.column_names import listed
 from workbench.support.utf8 import has_columns
 from workbench.text.corpus.columns import Cell, Columns, record_cells
-from workbench.text.corpus.folders import is_evaluation_split
+from workbench.text.corpus.folders import is_evaluation_split, is_training_split
 from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, spent
 
 _ONE_GROUP = "text"
@@ -33,7 +33,8 @@ def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_
             "the keys of this dict may be columns or groups. For columns, use TextCorpus(..., column=); "
             "for groups, wrap each value in TextCorpus"
         )
-    if "datasets" in _libraries_of(given) and "train" in given and any(map(is_evaluation_split, map(str, given))):
+    splits = list(map(str, given)) if "datasets" in _libraries_of(given) else []
+    if any(map(is_training_split, splits)) and any(map(is_evaluation_split, splits)):
         raise ValueError(
             f"this dataset has the splits {listed(list(given))}, and not all are for training. "
             "Pass one, such as dataset['train'], or dict(dataset) to take each as a group"

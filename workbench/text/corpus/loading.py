@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.files.delta import stale_delta_files
-from workbench.files.finding import Location, expanded, find_files, kind_of, natural_order, short_names
+from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, natural_order
 from workbench.files.opening import codec_name
 from workbench.support.warnings import warn
 from workbench.text.corpus import folders
@@ -78,7 +78,7 @@ def load_text(
         raise ValueError(f"the corpus is empty: found no {kind} in {source!s:.200}{passed_over}")
     folders.warn_of_unread([*hidden, *(set(candidates) - set(read) - papers)], read)
 
-    files = [replace(file, group=name) for file, name in zip(files, short_names(read), strict=True)]
+    files = [replace(file, group=name) for file, name in zip(files, names_within(read, locations), strict=True)]
     formerly = former_files(paths, named, like)
     former = (Contents(tuple(enumerate(formerly))),) if formerly and formerly != files else ()
     return corpus_of(Contents(tuple(enumerate(files)), former=former), skipped)

@@ -1,6 +1,7 @@
 """Keeping what is trained on out of the held-out side, however often the corpus repeats it.
 
-A held-out passage is a repeat if every line of it is also on the training side. It then goes to neither side.
+A held-out passage is a repeat if most of it is in lines that are also on the training side. It then goes to neither
+side. Where all passages are like that, as filled-in forms are, one new line is enough to keep a passage.
 """
 
 import random
@@ -51,6 +52,7 @@ def find_moves(read: Reader, share: float, seed: int, parallel_groups: Callable[
 def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]]) -> tuple[Moves, bool]:
     """The moves that drop repeats, and whether any held-out text is left. Only held-out lines' hashes are held."""
     hashes = array("q")
+    lengths = array("q")
     held = array("q")  # five numbers for each passage
     groups: dict[str, int] = {}
     n_by_group = Counter[str]()
@@ -58,12 +60,15 @@ def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]
         if is_held_out and (lines := list(_lines(text))):
             held.extend([source, number, groups.setdefault(group, len(groups)), n_by_group[group], len(hashes)])
             hashes.extend(map(hash, lines))
+            lengths.extend(map(len, lines))
             n_by_group[group] += 1
     if not held:
         return {}, False
     sources, numbers, group_numbers, turns, first_lines = np.array(held).reshape(-1, 5).T
     is_seen = _are_in(np.array(hashes), (passage.text for passage in read() if not passage.is_held_out))
-    is_repeat = np.logical_and.reduceat(is_seen, first_lines)
+    is_repeat = 2 * np.add.reduceat(is_seen * lengths, first_lines) > np.add.reduceat(lengths, first_lines)
+    if is_repeat.all():
+        is_repeat = np.logical_and.reduceat(is_seen, first_lines)
     if is_repeat.any() and len(groups) > 1:  # translations must go on holding out the same lines
         is_parallel = np.isin(group_numbers, [groups[group] for group in parallel_groups() if group in groups])
         is_repeat |= is_parallel & np.isin(turns, turns[is_repeat & is_parallel])

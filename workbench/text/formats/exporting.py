@@ -1,13 +1,14 @@
 """Writing a definition in one of the table's formats."""
 
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product, takewhile
 from pathlib import Path
 
 from workbench.core.artifact import SavedForm
 from workbench.core.records import Format
-from workbench.core.tokenizer_folder import identity_of, without_settings, write_tokenizer
+from workbench.core.tokenizer_folder import Saved, identity_of, without_settings, write_tokenizer
 from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, read_manifest
 from workbench.files.saving import file_names, settled, write_files
@@ -37,17 +38,26 @@ def fitting(definition: Definition, formats: Sequence[Format]) -> tuple[str, ...
     return tuple(names)
 
 
-def export(definition: Definition, formats: Sequence[Format], folder: Path, format_name: str, name: str) -> Path:
+def export(
+    definition: Definition,
+    formats: Sequence[Format],
+    folder: Path,
+    format_name: str,
+    name: str,
+    saved: Callable[[], Saved],
+) -> Path:
+    """`saved` gives the tokenizer's own two files, for a folder that has those of another."""
     format = next((format for format in formats if format.name == format_name), None)
     if format is None:
-        others = fitting(definition, formats)
-        advice = f", or one of {', '.join(others)}" if others else ""
         raise ValueError(
-            f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer; use save_pretrained{advice}"
+            f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer; {_advice(definition, formats)}"
         )
     if not re.fullmatch(r"[^/\\\0]+", name):
         raise ValueError(f"{name=} must be part of a file's name, not a path")
-    format.code.check(definition)
+    try:
+        format.code.check(definition)
+    except ValueError as error:
+        raise ValueError(f"{error}; {_advice(definition, formats)}") from None
     contents, left_out = format.code.write(definition, name)
     folder = expanded(folder)
     if hasattr(format.code, "notes_on_folder") and folder.is_dir():
@@ -61,7 +71,15 @@ def export(definition: Definition, formats: Sequence[Format], folder: Path, form
         return write_files(folder, contents)
     with collector_paused():
         own = identity(definition, describe(definition))
-    return write_tokenizer(folder, contents, own if format.name in _WITH_SETTINGS else without_settings(own))
+    own = own if format.name in _WITH_SETTINGS else without_settings(own)
+    path = write_tokenizer(folder, contents, own, saved=saved)
+    warn_of_other_tokenizers(definition, folder)
+    return path
+
+
+def _advice(definition: Definition, formats: Sequence[Format]) -> str:
+    others = fitting(definition, formats)
+    return f"use save_pretrained, or one of {', '.join(others)}" if others else "only save_pretrained can hold it"
 
 
 def identity(definition: Definition, saved: SavedForm) -> str:
@@ -80,16 +98,32 @@ def identity(definition: Definition, saved: SavedForm) -> str:
 
 def _refuse_being_hidden(definition: Definition, format: Format, folder: Path) -> None:
     """A folder opens as the file whose format says most. If that is a user's file, it must have the same tokens."""
+    better = takewhile(lambda each: each.code.FILES != format.code.FILES, BPE_FORMATS)
+    if hiding := _of_other_tokenizers(definition, folder, better):
+        raise ValueError(
+            f"{folder} would still open as its {hiding[0]}, which holds another tokenizer; export into another folder"
+        )
+
+
+def warn_of_other_tokenizers(definition: Definition, folder: Path) -> None:
+    """The folder opens as ours, but a user's files stay as they are, and another program may prefer those."""
+    if others := _of_other_tokenizers(definition, folder, BPE_FORMATS):
+        warn(f"{folder} also has another tokenizer, which is left as it is: {', '.join(others)}")
+
+
+def _of_other_tokenizers(definition: Definition, folder: Path, formats: Iterable[Format]) -> list[str]:
+    """The files under these formats' usual names that are not ours, and that no reader finds these merges in."""
     ours = read_manifest(settled(folder / MANIFEST))
     theirs = [name for name in file_names(folder) if name not in ours]
-    for better in takewhile(lambda each: each != format, BPE_FORMATS):
-        for path in (folder / name for name in theirs if re.fullmatch(better.code.FILES[0], name, re.IGNORECASE)):
-            is_hiding = better.code.FILES != format.code.FILES and better.code.looks_like(head_of(path))
-            if is_hiding and not _has_merges_of(definition, better, path):
-                raise ValueError(
-                    f"{folder} would still open as its {path.name}, which holds another tokenizer; "
-                    "export into another folder"
-                )
+    readers = defaultdict[str, list[Format]](list)
+    for format, name in product(formats, theirs):
+        if re.fullmatch(format.code.FILES[0], name, re.IGNORECASE) and format.code.looks_like(head_of(folder / name)):
+            readers[name].append(format)
+    return [
+        name
+        for name, own in readers.items()
+        if not any(_has_merges_of(definition, each, folder / name) for each in own)
+    ]
 
 
 def _has_merges_of(definition: Definition, format: Format, path: Path) -> bool:

@@ -199,12 +199,12 @@ def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, 
 
 def check(definition: Definition) -> None:
     if _KEY not in definition.pipeline.foreign:
-        raise ValueError('only a tokenizer that was opened from a SentencePiece model can be one; use "huggingface"')
+        raise ValueError("only a tokenizer that was opened from a SentencePiece model can be one")
     vocabulary = definition.vocabulary
     if len(vocabulary.bytes_by_id) < vocabulary.size:
-        raise ValueError('SentencePiece leaves no gaps between ids, so ids would change; use format="huggingface"')
+        raise ValueError("SentencePiece leaves no gaps between ids, so ids would change")
     if definition.pipeline.splitter.pattern or len(definition.pipeline.splitter.steps) > 1:
-        raise ValueError('SentencePiece has no place for this split, so ids would change; use format="huggingface"')
+        raise ValueError("SentencePiece has no place for this split, so ids would change")
     for token in definition.pipeline.added:
         _kind_of_added(definition, token)
     vocabulary = with_missing_characters(vocabulary) or vocabulary
@@ -212,7 +212,7 @@ def check(definition: Definition) -> None:
     pieces = {id: text for id, text in pieces.items() if not vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id])}
     implied = rules_from_scores(pieces, _scores(vocabulary))[["left", "right"]].tolist()
     if implied != vocabulary.rules[are_pairs(vocabulary.rules)][["left", "right"]].tolist():
-        raise ValueError('SentencePiece would merge these pieces otherwise, so ids would change; use "huggingface"')
+        raise ValueError("SentencePiece would merge these pieces otherwise, so ids would change")
 
 
 def _scores(vocabulary: TextVocabulary) -> dict[int, float]:
@@ -265,13 +265,14 @@ def _kind_of_added(definition: Definition, token: AddedToken) -> int:
     is_plain = not (token.lstrip or token.rstrip or token.single_word) and {" ", SPACE_MARK}.isdisjoint(token.text)
     is_found_alike = is_plain and pipeline.normalizers == (_MARKING_SPACES,)
     is_models_own = token.special and id in vocabulary.scores and id not in vocabulary.tokens
-    if is_models_own and (token.text in pipeline.roles.values() or not is_found_alike):
+    has_role = token.special and token.text in pipeline.roles.values()
+    if (is_models_own and has_role) or ((is_models_own or has_role) and not is_found_alike):
         return _CONTROL  # whether a reader takes it from text is that reader's convention
     if is_found_alike:
         return _USER_DEFINED
     raise ValueError(
-        f"SentencePiece would read the text around the added token {token.text!r:.60} otherwise, "
-        'so ids would change; use format="huggingface"'
+        f"SentencePiece would read the text around the added token {token.text!r:.60} otherwise, so ids would change. "
+        "One that has a role, as from with_config(pad=), is written as a control piece"
     )
 
 

@@ -26,12 +26,12 @@ def check(definition: Definition) -> None:
     writing.check_bare(definition)
     splitter = definition.pipeline.splitter
     if splitter.steps and splitter.pattern is None:
-        raise ValueError(f'tiktoken takes one pattern, not {splitter}, so ids would change; use format="huggingface"')
+        raise ValueError(f"tiktoken takes one pattern, not {splitter}, so ids would change")
     vocabulary = definition.vocabulary
     if unreachable := definition.piece_encoder.unreachable():
         raise ValueError(
             f"tiktoken would use {len(unreachable):,} tokens that this tokenizer never does, such as "
-            f'{vocabulary.labels(unreachable[:1])[0]!r:.60}, so ids would change; use format="huggingface"'
+            f"{vocabulary.labels(unreachable[:1])[0]!r:.60}, so ids would change"
         )
     rules = ranks.recover_rules(vocabulary.tokens)
     recovered = rules[["left", "right"]].tolist()
@@ -40,8 +40,7 @@ def check(definition: Definition) -> None:
     gains_shortcuts = not definition.piece_encoder.has_shortcuts and ranks.has_unmade(vocabulary.tokens, rules)
     if own != recovered or gains_shortcuts:
         raise ValueError(
-            "tiktoken merges in the order of the ids, which is not this tokenizer's merge order, "
-            'so ids would change; use format="huggingface"'
+            "tiktoken merges in the order of the ids, which is not this tokenizer's merge order, so ids would change"
         )
 
 

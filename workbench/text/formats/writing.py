@@ -40,23 +40,20 @@ def refuse_characters(definition: Definition) -> None:
 
 def refuse_shortcuts(definition: Definition) -> None:
     if definition.vocabulary.ignore_merges and definition.piece_encoder.has_shortcuts:
-        raise ValueError('this format has no ignore_merges, so ids would change; use format="huggingface"')
+        raise ValueError("this format has no ignore_merges, so ids would change")
 
 
 def check_bare(definition: Definition) -> None:
     """For a format that holds only tokens and merges. Refuses what no argument of its reader could supply."""
     if not definition.vocabulary.alphabet.is_plain or definition.pipeline.decoders is not None:
-        raise ValueError('this format holds only plain bytes, so ids or texts would change; use format="huggingface"')
+        raise ValueError("this format holds only plain bytes, so ids or texts would change")
     if not isinstance(definition.pipeline.split, str | regex.Pattern | None):
-        raise ValueError('this format has no place for several splits, so ids would change; use format="huggingface"')
+        raise ValueError("this format has no place for several splits, so ids would change")
     for token in definition.pipeline.added:
         if token.single_word or not token.text:
-            raise ValueError(f'this format cannot hold the added token {token.text!r}; use format="huggingface"')
+            raise ValueError(f"this format cannot hold the added token {token.text!r}")
         if token.lstrip or token.rstrip:
-            raise ValueError(
-                f"this format cannot say that {token.text!r} swallows white space, "
-                'so ids would change; use format="huggingface"'
-            )
+            raise ValueError(f"this format cannot say that {token.text!r} swallows white space, so ids would change")
     tokens = definition.vocabulary.bytes_by_id
     if len(set(tokens.values())) < len(tokens):
         raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")

@@ -151,14 +151,14 @@ def check(definition: Definition) -> None:
     if len(vocabulary.ids) < len(vocabulary.tokens):
         raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
     if shared_turns(vocabulary) is not None:
-        raise ValueError('tokenizers cannot merge pieces of equal score from the left; use format="sentencepiece"')
+        raise ValueError("tokenizers cannot merge pieces of equal score from the left")
     if odd_ids := pieces_with_missing_characters(vocabulary):
         raise ValueError(
             f"tokenizers cannot form {vocabulary.names[odd_ids[0]]!r:.60}, which has a character that is no piece, "
-            'so ids would change; use format="sentencepiece"'
+            "so ids would change"
         )
     if split_off_tokens(definition.pipeline) and definition.piece_encoder.unreachable():
-        raise ValueError('tokenizers would use pieces that this model never does; use format="sentencepiece"')
+        raise ValueError("tokenizers would use pieces that this model never does")
 
 
 def written(definition: Definition) -> Json:

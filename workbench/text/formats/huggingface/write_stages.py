@@ -27,8 +27,7 @@ def written(definition: Definition) -> Json:
     pipeline = definition.pipeline
     if any(isinstance(stage, normalizers.Precompiled) for stage in pipeline.normalizers):
         raise ValueError(
-            "tokenizers applies this model's normalization rules otherwise, as to combining marks, "
-            'so ids would change; use format="sentencepiece"'
+            "tokenizers applies this model's normalization rules otherwise, as to combining marks, so ids would change"
         )
     return {
         "normalizer": _sequence(list(map(_step, pipeline.normalizers)), "normalizers"),
