@@ -327,6 +327,8 @@ def test_one_column_keeps_every_row_or_asks_which_is_the_header():
     with pytest.raises(ValueError, match="line 2.*column='text'"):
         read("a.csv", "apple\ntext\npear\n")
     assert read("a.csv", "apple\ntext\npear\n", column="text") == read("a.csv", "\n\nText\npear\n") == ["pear"]
+    with pytest.warns(UserWarning, match="title above the header"):
+        assert read("a.csv", "Fruit of 2024\n\ntext\npear\n") == ["pear"]
     assert read("a.csv", "text\napple\ntext\npear\n") == ["apple", "text", "pear"]
     with pytest.raises(ValueError, match=r"name the file \.txt and pass lines=True"):
         read("a.csv", "Yes, it is.\nNo, it is not.\n")

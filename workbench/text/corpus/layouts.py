@@ -11,6 +11,7 @@ from workbench.files.finding import compression_of, kind_of
 from workbench.files.json_values import BrokenJSON, json_values
 from workbench.files.opening import codec_name, open_bytes, open_text, refuse_lfs_pointer
 from workbench.files.signatures import ARROW, N_START_BYTES, PARQUET, binary_kind
+from workbench.support.warnings import warn
 from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.sources import Layout
 from workbench.text.corpus.tables import delimited_rows
@@ -149,14 +150,18 @@ def _delimited_layout(path: Path, encoding: str, columns: Columns, quoted: bool 
     name = row[0].strip()
     if not _COLUMN_NAME.fullmatch(name):
         return "headless"
-    if not columns.is_text_name(name) or _has_text_above(path, encoding, line):
+    above = _lines_above(path, encoding, line)
+    if not columns.is_text_name(name) or any(map(_COLUMN_NAME.fullmatch, above)):  # it may be a list of words
         raise ValueError(
             f"{path}: {name!r} in line {line} may be the header or a text. If it is the header, pass column={name!r}. "
             "If every line is a text, put a line that says text above them"
         )
+    if above:
+        warn(f"{path}: the title above the header in line {line} is passed over")
     return "delimited"
 
 
-def _has_text_above(path: Path, encoding: str, line: int) -> bool:
+def _lines_above(path: Path, encoding: str, line: int) -> list[str]:
+    """Those that are not empty."""
     with open_text(path, encoding) as file:
-        return any(text.strip(' \t\r\n",;') for text in islice(file, line - 1))
+        return [text for each in islice(file, line - 1) if (text := each.strip(' \t\r\n",;'))]
