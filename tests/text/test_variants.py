@@ -349,10 +349,10 @@ def test_dropout_costs_superwords_about_what_it_costs_words(sample, tmp_path):
     plain = wb.TextTrainer(training).train(2500).tokenizer()
     wide = wb.TextTrainer(training, superwords_from=2000).train(2500).tokenizer()
     exported = wb.load_tokenizer(wide.export(tmp_path, "huggingface"))
-    expected, *growths = (
-        wb.analysis.dropout_costs(each, held_out, 0.1)["growth"][1] for each in (plain, wide, exported)
-    )
-    assert expected > 0.08 and growths == pytest.approx([expected] * 2, rel=0.25)
+    expected, *costs = (wb.analysis.dropout_costs(each, held_out, 0.1) for each in (plain, wide, exported))
+    assert expected["growth"][1] > 0.08
+    for table in costs:  # in tokens added, since a share would be of superwords' shorter encoding
+        assert table["n_tokens"].diff()[1] == pytest.approx(expected["n_tokens"].diff()[1], rel=0.2)
     text = held_out.preview(5000)
     assert wide.encode(text, dropout=1e-12) == wide.encode(text)
     assert wide.encode(text, dropout=1) == list(text.encode())
