@@ -25,12 +25,15 @@ def action_findings(folder):
     """Tasks are compared on the episodes that were trained on."""
     training, _ = wb.load_actions(folder / "actions.csv", fps=20).hold_out(0.1)
     worst = wb.analysis.by_group(wb.load_tokenizer(folder / "out"), training).iloc[0]
-    served = f"The worst-served group is “{worst['group']}”, at {worst['tokens_per_second']:,.2f}"
+    served = f"The group that takes most is “{worst['group']}”, at {worst['tokens_per_second']:,.2f}"
     return [("ul", "cheapest scheme within the error bound"), ("ul", served)]
 
 
 def comparison_findings(folder):
-    return [("ul", "Of 3 tokenizers, “split=None”")]
+    training, held_out = wb.load_text(folder / "corpus.jsonl").hold_out(0.1)
+    trained = {split: wb.TextTrainer(training, split=split).train(500).tokenizer() for split in ("gpt2", None)}
+    shortest = min(trained, key=lambda split: sum(map(len, trained[split].encode_batch(held_out))))
+    return [("ul", f"Of 3 tokenizers, “split={shortest}”"), ("ul", f"“split={shortest}” was saved")]
 
 
 @pytest.mark.parametrize(
@@ -43,8 +46,9 @@ def comparison_findings(folder):
     ids=["text", "actions", "compare"],
 )
 def test_a_report_draws_its_figures_offline(browser, tmp_path, options, n_figures, findings):
-    lines = wb.load_sample().preview(9000).splitlines()
-    records = [{"text": HOSTILE, "kind": HOSTILE}] * 30 + [{"text": line, "kind": "prose"} for line in lines]
+    lines = [line for line in wb.load_sample().preview(9000).splitlines() if line.strip()]
+    records = [{"text": f"{line} {HOSTILE}", "kind": HOSTILE} for line in lines]
+    records += [{"text": line, "kind": "prose"} for line in lines]
     (tmp_path / "corpus.jsonl").write_text("\n".join(map(json.dumps, records)))
     rows = [
         f"{number},task {number % 3},{','.join(map(str, row))}"
