@@ -69,11 +69,16 @@ def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
             raise OSError(f"cannot write the file {path}: a device or a pipe has that name; choose another place")
 
 
-def write_files(folder: Path, contents: Mapping[str, bytes], change: Change | None = None) -> Path:
-    """Write all the files or none, as `writing_files` does, and return the path of the first."""
+def write_files(
+    folder: Path, contents: Mapping[str, bytes], change: Change | None = None, *, are_ours: bool = True
+) -> Path:
+    """Write all the files or none, as `writing_files` does, and return the path of the first.
+
+    Files that we only store for the user are not ours, so the manifest does not list them.
+    """
     folder = expanded(folder)
     names = list(contents)
-    with _replacing(folder / _EARLIER, names, change) as paths:
+    with _replacing(folder / _EARLIER, names, change, are_ours=are_ours) as paths:
         for path, content in zip(paths, contents.values(), strict=True):
             path.write_bytes(content)
     return folder / names[0]
@@ -88,12 +93,12 @@ def writing_files(folder: Path, names: Sequence[str]) -> Iterator[list[Path]]:
 
     Other names may be written into the folder at the same time, and `settled` knows nothing of these.
     """
-    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, None) as paths:
+    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, None, are_ours=True) as paths:
         yield paths
 
 
 @contextmanager
-def _replacing(earlier: Path, names: Sequence[str], change: Change | None) -> Iterator[list[Path]]:
+def _replacing(earlier: Path, names: Sequence[str], change: Change | None, *, are_ours: bool) -> Iterator[list[Path]]:
     """A tokenizer's manifest is swapped with its files. Other files are listed afterwards, as they may have company."""
     folder = earlier.parent
     check_writable(folder, [*names, MANIFEST])
@@ -123,8 +128,9 @@ def _replacing(earlier: Path, names: Sequence[str], change: Change | None) -> It
             _swap([MANIFEST, *written], leaving, kept, new, earlier)
         else:
             _swap(written, [], kept, new, earlier)
-            with suppress(OSError):  # the files are saved, and the worst that can follow is that they are kept
-                os.replace(_write_manifest(new, read_manifest(folder / MANIFEST) | listed), folder / MANIFEST)
+            if are_ours:
+                with suppress(OSError):  # the files are saved, and the worst that can follow is that they are kept
+                    os.replace(_write_manifest(new, read_manifest(folder / MANIFEST) | listed), folder / MANIFEST)
     warn_of_kept(folder, kept)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import traitlets
 
+from workbench.files.saving import write_files
 from workbench.widgets.elements import Html, Scripted, note, script, warning
 
 _MAX_BYTES = 50 * 10**6
@@ -59,13 +60,11 @@ class Upload(Scripted):
         digests = sorted((name, hashlib.sha256(content).hexdigest()) for name, content in contents.items())
         folder = Path(_FOLDER, hashlib.sha256(ascii(digests).encode()).hexdigest()[:8]).absolute()
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for name, content in contents.items():
-                (folder / name).write_bytes(content)
+            first = write_files(folder, contents, are_ours=False)
         except (OSError, ValueError) as error:
             self._refuse(f"It could not be stored beside the notebook: {error}")
             return
-        self.stored = folder / next(iter(contents)) if len(contents) == 1 else folder
+        self.stored = first if len(contents) == 1 else folder
         self.n_files = len(contents)
         self.remark.value = note(f"Stored as {self.stored}")
         self._on_change()
