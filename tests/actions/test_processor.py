@@ -336,10 +336,11 @@ def test_the_horizon_is_a_batchs_length_but_not_that_of_whole_episodes(n_steps, 
 def test_zeros_before_the_robot_starts_do_not_silence_the_warning_about_units():
     raw = [np.vstack([np.zeros((20, 3)), 100 + 50 * episode]) for episode in wandering()]
     tokenizer = trained(raw, "tube", 0, needs_start=False, horizon=10)
-    with warnings.catch_warnings(action="error"):
-        tokenizer.encode(raw[0][:10])
-    with pytest.warns(UserWarning, match="as normalised actions do"):
-        tokenizer.encode(BATCH[0])
+    for encode in (tokenizer.encode, wb.ActionProcessor(tokenizer)):
+        with warnings.catch_warnings(action="error"):
+            encode(raw[0][:10])
+        with pytest.warns(UserWarning, match="as normalised actions do"):
+            encode(BATCH[0])
 
 
 @pytest.mark.parametrize("dim", [1, 3])

@@ -13,6 +13,7 @@ from workbench.actions.checks import as_array, by_name
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.formats import PROCESSOR, processor_folder
 from workbench.actions.quantizers.base import first_overflow
+from workbench.actions.quantizers.habits import warn_if_normalised
 from workbench.actions.serializers.base import Ids
 from workbench.actions.tokenizer import ActionTokenizer, Starts
 from workbench.support.arrays import Array
@@ -86,6 +87,8 @@ class ActionProcessor:
         batch = np.array(given, np.float64, order="C", ndmin=3)
         _check_finite(batch)
         chunks = list(self._in_fitted_width(batch))
+        if self.tokenizer.quantizer.habits.in_raw_units:
+            warn_if_normalised(chunks)
         streams, overflows = self._codec.encode(chunks, [self._grid.middle] * len(chunks))
         clipped = [own for own in overflows if own.any()]
         if clipped and "on_overflow" not in self._options:
