@@ -171,6 +171,16 @@ def test_superwords_are_refused_on_a_base_that_has_no_token_for_a_space(tmp_path
         wb.TextTrainer(CORPUS, base=base, superwords_from=base.vocab_size)
 
 
+def test_a_base_that_is_unfit_for_superwords_is_refused_before_the_corpus_is_read(tmp_path):
+    base = word_level_base(tmp_path)
+    path = tmp_path / "corpus.txt"
+    path.write_text("some words")
+    corpus = wb.load_text(path)
+    path.write_bytes(b"\xff cannot be read")
+    with pytest.raises(ValueError, match="drops white space"):
+        wb.TextTrainer(corpus, base=base, superwords_from=base.vocab_size)
+
+
 @pytest.mark.parametrize("affix", [{"end_of_word_suffix": "</w>"}, {"continuing_subword_prefix": "##"}])
 def test_characters_that_an_extension_cannot_learn_are_reported(affix, tmp_path, recwarn):
     base = word_level_base(tmp_path, **affix)

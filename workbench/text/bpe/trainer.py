@@ -146,13 +146,14 @@ def _new_task(
             kept["digits"] = digits
         if isinstance(corpus, TextCorpus):
             superwords.check_fit(corpus.contents.size, settings)
+    pipelines = superwords.pipelines_of(start, kept)
     if parallel is not None:
         check_parallel(parallel)
     material = prepare(corpus, start.pipeline, settings)
     if corpus is not None:
         refuse_empty(material.pieces)
     if parallel is not None:
-        kept["parallel"] = counted_parallel(parallel, superwords.pipelines_of(start, kept), material.groups)
+        kept["parallel"] = counted_parallel(parallel, pipelines, material.groups)
     task = BPETask(with_needed_bytes(start, material.pieces), extends, settings, material, kept)
     if "superwords_from" in settings:
         superwords.check_fit(material.pieces.n_bytes, settings)
