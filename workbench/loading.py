@@ -9,7 +9,7 @@ from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, SavedForm, check_
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.definitions import parsing, read_json
 from workbench.files.finding import Location, expanded
-from workbench.files.hub import download, is_hub_name
+from workbench.files.hub import download, inner_path, is_hub_name, refuse_revision
 from workbench.recognising import OURS, recognise
 from workbench.schemes import scheme_named
 from workbench.support.checks import ConfigError
@@ -75,7 +75,7 @@ def load_tokenizer(
     >>> wb.load_tokenizer("exported").encode("hi")
     [104, 105]
     """
-    place = _locate(source, revision, _inner_path(subfolder))
+    place = _locate(source, revision, inner_path(subfolder, example="tokenizer"))
     format, path = recognise(place)
     if format == BARE_MERGES.name and split is INHERITED:
         read_json(path)  # a broken file is the first thing to mend
@@ -150,17 +150,8 @@ def _locate(source: Location, revision: str | None, subfolder: str) -> Path:
         return download(
             source, "model", _HUB_FILES, revision=revision, subfolder=subfolder, usual=_USUAL, stand_ins=_STAND_INS
         )
-    if revision is not None:
-        raise ValueError(f"{revision=} is for a name on the hub, but {path} is a path here; leave it out")
+    refuse_revision(revision, str(path))
     return path / subfolder
-
-
-def _inner_path(subfolder: Location | None) -> str:
-    """As the hub writes it, and empty for the top."""
-    path = Path(subfolder or "")
-    if path.anchor or ".." in path.parts:
-        raise ValueError(f"{subfolder=} must lie within the source, as 'tokenizer' does")
-    return "/".join(path.parts)
 
 
 def _open(format: str, path: Path, given: "Given") -> Any:

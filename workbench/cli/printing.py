@@ -20,11 +20,10 @@ def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
     from workbench.core.tokenizer import saved_files
     from workbench.core.tokenizer_folder import write_tokenizer
 
-    saved = (
-        write_tokenizer(Path(out), *saved_files(tokenizer), exports_follow=True)
-        if format
-        else tokenizer.save_pretrained(out)
-    )
+    if format:
+        saved = write_tokenizer(Path(out), *saved_files(tokenizer), exports_follow=True)
+    else:
+        saved = tokenizer.save_pretrained(out)
     click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
     if format:
         exported = tokenizer.export(out, format, **_stored_choices(tokenizer, format))

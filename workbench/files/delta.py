@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from workbench.files.finding import whole_path
 from workbench.files.parquet import open_parquet
 
 LOG_FOLDER = "_delta_log"
@@ -27,7 +28,7 @@ def stale_delta_files(paths: Iterable[Path]) -> set[Path]:
             by_folder[path.parent].append(path)
     by_table: dict[Path, list[Path]] = defaultdict(list)
     for folder, files in by_folder.items():
-        whole = Path(os.path.abspath(folder))
+        whole = whole_path(folder)
         table = next((each for each in (whole, *whole.parents) if os.path.isdir(each / LOG_FOLDER)), None)
         if table is not None:
             by_table[table] += files
@@ -39,7 +40,7 @@ def _stale_in(table: Path, files: list[Path]) -> list[Path]:
         present, removed = _replay(table)
     except (KeyError, TypeError, AttributeError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise ValueError(f"{table} is a Delta table with a damaged log ({error!r:.100}); {_REMEDY}") from None
-    names = {path: Path(os.path.abspath(path)).relative_to(table).as_posix() for path in files}
+    names = {path: whole_path(path).relative_to(table).as_posix() for path in files}
     if not any(name in present or name in removed for name in names.values()):
         return []  # the log says nothing of these files
     for name, added in present.items():

@@ -108,7 +108,7 @@ def _matches(pattern: str) -> list[Path]:
 
 def short_names(paths: list[Path]) -> list[str]:
     """Each path below the folder that all share."""
-    whole_paths = list(map(_whole, paths))
+    whole_paths = list(map(whole_path, paths))
     shared = os.path.commonpath([path.parent for path in whole_paths])
     names = [path.relative_to(shared).as_posix() for path in whole_paths]
     return [os.fsencode(name).decode(errors="replace") for name in names]  # a file's name need not be UTF-8
@@ -120,23 +120,24 @@ def names_within(paths: list[Path], locations: Iterable[Location]) -> list[str]:
     Each name starts at its location's folder, or as little higher as tells those folders apart.
     """
     folders = {_folder_of(location) for location in locations}
-    depth = next(depth for depth in count(1) if len({folder.parts[-depth:] for folder in folders}) == len(folders))
     if len(folders) == 1:
         return short_names(paths)
+    depth = next(depth for depth in count(1) if len({folder.parts[-depth:] for folder in folders}) == len(folders))
     names = []
     for path, name in zip(paths, short_names(paths), strict=True):
-        n_below = max((at + 1 for at, above in enumerate(_whole(path).parents) if above in folders), default=0)
+        n_below = max((at + 1 for at, above in enumerate(whole_path(path).parents) if above in folders), default=0)
         names.append("/".join(name.split("/")[-n_below - depth :]))
     return names if len(set(names)) == len(names) else short_names(paths)
 
 
 def _folder_of(location: Location) -> Path:
     """The location itself, or the nearest folder above a file or a glob."""
-    path = _whole(expanded(location))
+    path = whole_path(expanded(location))
     return next(each for each in (path, *path.parents) if each.is_dir())
 
 
-def _whole(path: Path) -> Path:
+def whole_path(path: Path) -> Path:
+    """From the root and without `..`. Links are not followed, so it keeps the names that the user knows."""
     return Path(os.path.abspath(path))
 
 

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 from typing import Any, TypeGuard, TypeVar
 
+from workbench.files.finding import Location
 from workbench.files.saving import settled
 from workbench.support.extras import import_extra
 from workbench.support.progress import progress
@@ -37,6 +38,20 @@ def is_hub_name(location: object) -> TypeGuard[str]:
     if not isinstance(location, str) or not _HUB_NAME.fullmatch(location):
         return False
     return not os.path.lexists(settled(Path(location)))
+
+
+def inner_path(subfolder: Location | None, example: str) -> str:
+    """A caller's `subfolder` as the hub writes it, and empty for the top."""
+    path = Path(subfolder or "")
+    if path.anchor or ".." in path.parts:
+        raise ValueError(f"{subfolder=} must lie within the source, as {example!r} does")
+    return "/".join(path.parts)
+
+
+def refuse_revision(revision: str | None, source: str) -> None:
+    """For a source that is no name on the hub."""
+    if revision is not None:
+        raise ValueError(f"{revision=} is for a name on the hub, but {source} is a path here; leave it out")
 
 
 def download(

@@ -106,24 +106,16 @@ def _replacing(earlier: Path, names: Sequence[str], change: Change | None, *, ar
     with _scratch_in(folder) as scratch:
         new = scratch / "new"
         new.mkdir()
-        warn_of_kept(folder, _restore(earlier))
+        _warn_of_kept(folder, _restore(earlier))
         yield [new / name for name in names]
         for name in names:
             _flush(new / name)
         check_writable(folder, names)
-        entries, tokenizers, outdated, dispensable = change or Change(read_manifest(folder / MANIFEST), {}, (), ())
-        leaving = _present(folder, outdated)
-        foreign = [
-            name for name in _present(folder, names) if name not in leaving and not is_unchanged(folder / name, entries)
-        ]
-        written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
-        deleted = [name for name in leaving if name in dispensable and is_unchanged(folder / name, entries)]
-        kept = kept_names(
-            folder, [name for name in foreign if name in written] + [name for name in leaving if name not in deleted]
-        )
-        listed = {name: Entry(checksum(new / name), tokenizers.get(name)) for name in written}
+        whole_change = change or Change(read_manifest(folder / MANIFEST), {}, (), ())
+        written, leaving, kept = _plan(folder, new, names, whole_change)
+        listed = {name: Entry(checksum(new / name), whole_change.tokenizers.get(name)) for name in written}
         if change:
-            staying = {name: entries[name] for name in _present(folder, entries) if name not in leaving}
+            staying = {name: change.entries[name] for name in _present(folder, change.entries) if name not in leaving}
             _write_manifest(new, staying | listed)
             _swap([MANIFEST, *written], leaving, kept, new, earlier)
         else:
@@ -131,7 +123,19 @@ def _replacing(earlier: Path, names: Sequence[str], change: Change | None, *, ar
             if are_ours:
                 with suppress(OSError):  # the files are saved, and the worst that can follow is that they are kept
                     os.replace(_write_manifest(new, read_manifest(folder / MANIFEST) | listed), folder / MANIFEST)
-    warn_of_kept(folder, kept)
+    _warn_of_kept(folder, kept)
+
+
+def _plan(folder: Path, new: Path, names: Sequence[str], change: Change) -> tuple[list[str], list[str], dict[str, str]]:
+    """The files to put in place, those that make way, and the new name of each that must not be lost."""
+    leaving = _present(folder, change.outdated)
+    deleted = [name for name in leaving if name in change.dispensable and is_unchanged(folder / name, change.entries)]
+    replaced = [name for name in _present(folder, names) if name not in leaving]
+    foreign = [name for name in replaced if not is_unchanged(folder / name, change.entries)]
+    written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
+    in_the_way = [name for name in foreign if name in written]
+    spared = [name for name in leaving if name not in deleted]
+    return written, leaving, kept_names(folder, in_the_way + spared)
 
 
 def _present(folder: Path, names: Collection[str]) -> list[str]:
@@ -233,7 +237,7 @@ def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
     return kept
 
 
-def warn_of_kept(folder: Path, kept: Mapping[str, str]) -> None:
+def _warn_of_kept(folder: Path, kept: Mapping[str, str]) -> None:
     """`kept` gives the new name for each old one."""
     if kept:
         moves = ", ".join(f"{name} as {new_name}" for name, new_name in kept.items())

@@ -225,9 +225,8 @@ class Report:
             "cautions": [sentence for sentence in findings if isinstance(sentence, Caution)],
         }
         pages = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record)}
-        return write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True).with_name(
-            "report.html"
-        )
+        saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
+        return saved.with_name("report.html")
 
     def _given_of(self, *names: str) -> dict[str, Any]:
         """A notebook need not declare them all."""

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
-from workbench.files.finding import expanded
+from workbench.files.finding import expanded, whole_path
 from workbench.files.hub import is_hub_name
 from workbench.option_stages import all_options
 
@@ -30,7 +30,7 @@ def short_name(path: str) -> str:
     """The last part of a path, or a glob from its last plain folder on. A name on the hub stays whole."""
     if is_hub_name(path) and not expanded(path).parent.is_dir():
         return path
-    parts = PurePath(os.path.abspath(expanded(path))).parts
+    parts = whole_path(expanded(path)).parts
     first_glob = next((at for at, part in enumerate(parts) if _GLOB.search(part)), len(parts))
     return Path(*parts[max(first_glob - 1, 1) :]).as_posix()
 

@@ -25,7 +25,7 @@ from workbench.actions.readers.zarr_stores import is_zarr, read_zarr, read_zippe
 from workbench.files.column_names import listed
 from workbench.files.delta import stale_delta_files
 from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, short_names
-from workbench.files.hub import is_hub_name
+from workbench.files.hub import inner_path, is_hub_name, refuse_revision
 from workbench.files.spark import WORKING_FOLDERS
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.checks import one_of, true_or_false
@@ -125,14 +125,11 @@ def _located(
     source: object, sources: Sequence[Location], revision: str | None, subfolder: Location | None
 ) -> Sequence[Location]:
     """Return where the sources lie on this machine. A dataset on the hub is fetched first."""
-    inner = Path(subfolder or "")
-    if inner.anchor or ".." in inner.parts:
-        raise ValueError(f"{subfolder=} must lie within the source, as 'left_arm' does")
+    inner = inner_path(subfolder, example="left_arm")
     if _is_hub_dataset(source):
-        return [fetch_lerobot(source, revision, "/".join(inner.parts))]
-    if revision is not None:
-        raise ValueError(f"{revision=} is for a name on the hub, but {source!s:.200} is a path here; leave it out")
-    return [Path(each, inner) for each in sources] if inner.parts else sources
+        return [fetch_lerobot(source, revision, inner)]
+    refuse_revision(revision, f"{source!s:.200}")
+    return [Path(each, inner) for each in sources] if inner else sources
 
 
 def _recordings_in(sources: Sequence[Location], description: str) -> list[Path]:

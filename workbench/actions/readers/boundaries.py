@@ -23,6 +23,10 @@ class Labels(NamedTuple):
     codes: Array  # [rows], each a position in `texts`
     texts: Sequence[str]
 
+    def tasks_at(self, rows: Sequence[int]) -> list[str]:
+        """What these rows of a task column say."""
+        return [self.texts[self.codes[row]].strip() or "no task" for row in rows]
+
 
 class Marks(NamedTuple):
     """What the `Markers` hold, with an entry per row. A column that holds something else is left out."""
@@ -96,8 +100,7 @@ def cut_table(
     recording = Recording(episodes, names, pieces=pieces, is_by_step=is_marked and len(episodes) < len(values))
     if markers.task is None or markers.task not in marks.labels:
         return recording
-    codes, texts = marks.labels[markers.task]
-    return recording._replace(tasks=[texts[codes[rows[0]]].strip() or "no task" for rows in episode_rows])
+    return recording._replace(tasks=marks.labels[markers.task].tasks_at([rows[0] for rows in episode_rows]))
 
 
 def _pieces(
@@ -107,7 +110,7 @@ def _pieces(
     counters: Mapping[str, Array],
     flags: _Flags | None,
 ) -> list[Piece]:
-    steps = next((own for name, own in counters.items() if is_step_counter(name)), None)
+    steps = _step_counter(counters)
     times = next((own for name, own in counters.items() if not is_step_counter(name) and not is_row_label(name)), None)
 
     firsts = [rows[0] for rows in episode_rows]
@@ -133,6 +136,10 @@ def _pieces(
         )
         pieces.append(piece)
     return pieces
+
+
+def _step_counter(counters: Mapping[str, Array]) -> Array | None:
+    return next((own for name, own in counters.items() if is_step_counter(name)), None)
 
 
 def _counts(
@@ -306,7 +313,7 @@ def _cut_at_restarts(place: Place, request: Request, parts: _Parts, counters: Ma
 
 def _sorted_by_step(parts: _Parts, counters: Mapping[str, Array]) -> _Parts | None:
     """Put shuffled rows in the order of their step counter. Return None if they are in order, or if it repeats."""
-    steps = next((own for name, own in counters.items() if is_step_counter(name)), None)
+    steps = _step_counter(counters)
     if steps is None or not _falls(steps, parts):
         return None
     order = np.lexsort((steps[parts.rows], np.cumsum(parts.is_first)))

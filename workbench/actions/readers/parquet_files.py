@@ -107,15 +107,16 @@ def _with_tasks(recording: Recording, markers: Markers, labels: Mapping[str, Lab
     """The recording has an episode for each row."""
     if markers.task is None:
         return recording
-    codes, texts = labels[markers.task]
-    return recording._replace(tasks=[texts[code].strip() or "no task" for code in codes])
+    tasks = labels[markers.task]
+    return recording._replace(tasks=tasks.tasks_at(range(len(tasks.codes))))
 
 
 def _numbered_by_folder(path: Path, recording: Recording) -> Recording:
     """The files in a partition such as `episode=3/` do not store the number that they share."""
-    if recording.pieces is None or path.parent.name.partition("=")[0] not in _EPISODE_PARTITIONS:
+    column = path.parent.name.partition("=")[0]
+    if recording.pieces is None or column not in _EPISODE_PARTITIONS:
         return recording
-    number = partition_value(path, path.parent.name.partition("=")[0])
+    number = partition_value(path, column)
     return recording._replace(pieces=[piece._replace(number=number) for piece in recording.pieces])
 
 

@@ -13,7 +13,6 @@ from workbench.support.checks import whole_number
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
-from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
@@ -35,7 +34,7 @@ def encode_with_dropout(
     piece_encoder = encoder.definition.piece_encoder
     rules = piece_encoder.rules
     turns = rules.made[:0] if rules.turns is None else rules.turns
-    spans_words = _spans_words(encoder.definition)
+    spans_words = not encoder.vocabulary.alphabet.has_affixes and encoder.pipeline.joins_words
 
     def encode(batch: list[tuple[int, bytes]]) -> list[Array]:
         block = encoder.pipeline.pieces([text for _, text in batch], special=special)
@@ -55,11 +54,6 @@ def encode_with_dropout(
             rows += done
             advance(len(done))
     return rows
-
-
-def _spans_words(definition: Definition) -> bool:
-    """Whether a piece may hold several words, as under the wide split of superwords or with no split at all."""
-    return not definition.vocabulary.alphabet.has_affixes and len(definition.pipeline.pieces([b"a b"]).ends) == 1
 
 
 def _cut_between_words(block: Block, piece_encoder: PieceEncoder) -> Block:

@@ -53,7 +53,7 @@ def restore(saved: SavedForm) -> BPETokenizer:
     else:
         vocabulary = laid_out_for(vocabulary, run)
     definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
-    LaterTokens.of(definition, run)
+    LaterTokens.of(definition, run)  # so that a damaged record of them is refused on opening
     return BPETokenizer(definition.checked(), run)
 
 

@@ -134,9 +134,7 @@ class Contents:
     def _narrowed_to(self, group: str) -> "Contents":
         return replace(self, group=group, former=tuple(replace(old, group=group) for old in self.former))
 
-    def split(
-        self, share: float, seed: int, *, by_group: bool, keep_repeats: bool = True
-    ) -> tuple["Contents", "Contents"]:
+    def split(self, share: float, seed: int, *, by_group: bool, keep_repeats: bool) -> tuple["Contents", "Contents"]:
         """(training, held-out)."""
         former = self.former
         side: Selection | GroupSplit
@@ -147,7 +145,7 @@ class Contents:
                 former = (replace(self, former=()), *former)
         else:
             side = split_whole(share, seed, corpus_size=self.size, n_earlier_splits=len(self.selections))
-        former = tuple(old.split(share, seed, by_group=False)[0] for old in former)
+        former = tuple(old.split(share, seed, by_group=False, keep_repeats=True)[0] for old in former)
         training = replace(self, selections=(*self.selections, side), former=former)
         if not keep_repeats:
             repeats = {**self.repeats, len(self.selections): Repeats(self, side, seed)}

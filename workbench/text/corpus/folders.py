@@ -68,14 +68,13 @@ def _has_name_of_clutter(path: Path) -> bool:
     return False
 
 
-def in_working_folders(paths: list[Path]) -> dict[Path, Path]:
-    """Those that lie in one of Spark's, each with that folder. What is above them all does not count."""
-    found = {}
-    for path, name in zip(paths, short_names(paths) if paths else [], strict=True):
-        for folder in path.parents[: name.count("/")]:
-            if folder.name in WORKING_FOLDERS:
-                found[path] = folder
-    return found
+def in_working_folders(paths: list[Path]) -> set[Path]:
+    """Those that lie in one of Spark's. What is above them all does not count."""
+    return {
+        path
+        for path, name in zip(paths, short_names(paths) if paths else [], strict=True)
+        if any(folder.name in WORKING_FOLDERS for folder in path.parents[: name.count("/")])
+    }
 
 
 def stale_shards(paths: Sequence[Path]) -> set[Path]:

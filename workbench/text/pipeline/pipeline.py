@@ -129,6 +129,11 @@ class Pipeline:
             return (TemplateProcessing.around(_one_or_none(self.role("bos")), _one_or_none(self.role("eos"))),)
         return self.template or ()
 
+    @cached_property
+    def joins_words(self) -> bool:
+        """Whether a piece may hold several words, as under the wide split of superwords or with no split at all."""
+        return len(self.pieces([b"a b"]).ends) == 1
+
     @property
     def has_bos_or_eos(self) -> bool:
         return self.role("bos") is not None or self.role("eos") is not None

@@ -94,9 +94,9 @@ class PieceEncoder:
     @cached_property
     def unmerged(self) -> list[int]:
         """The tokens that merging their own bytes, as one piece, does not give."""
-        tokens = self._vocabulary.tokens
         if self._wider is not None:
             return self._wider.unmerged
+        tokens = self._vocabulary.tokens
         missing = self._vocabulary.missing_bytes
         spellable = {id: token for id, token in tokens.items() if token.translate(None, missing) == token}
         data, ends = joined(list(spellable.values()))
