@@ -32,7 +32,7 @@ _HOMES = {
     "TextCorpus": "text.corpus.documents",
     "TextTrainer": "text.bpe.trainer",
     "Tokenizer": "core.tokenizer",
-    "Tokens": "core.tokens",
+    "Tokens": "core.tokenizer",
     "Trainer": "core.trainer",
     "TubeQuantizer": "actions.quantizers.tube",
     "Workbench": "widgets.panel",
@@ -92,7 +92,7 @@ if TYPE_CHECKING:
     from workbench.actions.trainers.on_episodes import SharedTrainer as SharedTrainer
     from workbench.core.merges import Merge as Merge
     from workbench.core.tokenizer import Tokenizer as Tokenizer
-    from workbench.core.tokens import Tokens as Tokens
+    from workbench.core.tokenizer import Tokens as Tokens
     from workbench.core.trainer import Trainer as Trainer
     from workbench.loading import load_tokenizer as load_tokenizer
     from workbench.reports.document import Report as Report

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from workbench.actions.formats import ACTIONCODEC2
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, SavedForm, check_pairing, read_details
+from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE, SavedForm, check_pairing, read_details
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.definitions import parsing, read_json
 from workbench.files.finding import Location, expanded
 from workbench.files.hub import download, inner_path, is_hub_name, refuse_revision
 from workbench.recognising import OURS, recognise
 from workbench.schemes import scheme_named
-from workbench.support.checks import ConfigError
-from workbench.support.inherited import INHERITED
+from workbench.support.checks import INHERITED, ConfigError
 from workbench.support.memory import collector_paused
 from workbench.text.formats import BARE_MERGES, FORMATS
 

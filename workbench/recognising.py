@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from workbench.actions.formats import ACTIONCODEC2
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE
 from workbench.core.records import Format
+from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE
 from workbench.files.manifest import MANIFEST
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import file_names, settled

@@ -9,7 +9,7 @@ from workbench.files.finding import Location
 from workbench.loading import load_tokenizer
 from workbench.schemes import scheme_named, schemes_for
 from workbench.support.checks import ConfigError
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.corpus.documents import former_readings
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from workbench.core.records import Option, Scheme
 from workbench.option_stages import with_companions
 from workbench.runs.checking import check_reads_back
 from workbench.schemes import SCHEMES
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 
 TEXT = wb.load_sample().preview(6000)
 

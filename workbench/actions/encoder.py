@@ -11,7 +11,7 @@ from workbench.actions.codecs.cell_codec import CellCodec, Encoded
 from workbench.actions.episodes import Chunk
 from workbench.actions.robot.robot import Robot
 from workbench.actions.vocabulary import ActionVocabulary
-from workbench.core.encoder import Encoder, Usage
+from workbench.core.vocabulary import Encoder, Usage
 from workbench.support.arrays import Array
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.actions.episodes import Episodes
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 
 _CUT_DIFFERENTLY = (
     "an earlier release cut these files into episodes by their numbers alone, and the run goes on as it began. "

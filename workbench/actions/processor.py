@@ -19,7 +19,7 @@ from workbench.actions.tokenizer import ActionTokenizer, Starts
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list, whole_number
 from workbench.support.limits import MAX_DIMENSIONS
-from workbench.support.warnings import collecting_warnings, warn
+from workbench.support.messages import collecting_warnings, warn
 
 _COUNTS = ("encoded", "clipped", "decoded", "held")
 _LARGEST = float(np.finfo(np.float32).max)  # loaders write it for infinity, and beyond it squares may overflow

@@ -12,10 +12,10 @@ from workbench.actions.quantizers.sharing import fit_newcomer
 from workbench.actions.serializers.base import Serializer, assembled, saved_form
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.actions.vocabulary import ActionVocabulary
-from workbench.core.artifact import SavedForm
-from workbench.core.encoder import Encoder, Usage
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
+from workbench.core.vocabulary import Encoder, Usage
 from workbench.support.checks import one_of
 
 

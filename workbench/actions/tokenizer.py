@@ -23,15 +23,14 @@ from workbench.actions.serializers.base import Ids, Serializer, saved_form
 from workbench.actions.serializers.cells import first_atoms
 from workbench.actions.serializers.decoding import Decoder, stacked
 from workbench.actions.vocabulary import ActionVocabulary
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.saved_form import SavedForm
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.files.finding import expanded
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError, id_list, one_of, whole_number
 from workbench.support.limits import MAX_HORIZON
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 Starts = Sequence[Sequence[float]] | Sequence[Array] | Array | None
 """One action for each chunk."""

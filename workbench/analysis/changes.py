@@ -13,10 +13,10 @@ from workbench.analysis.token_table import TokenTable
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.support.utf8 import utf8_texts
-from workbench.support.warnings import warn
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.vocabulary.table import TextVocabulary

@@ -7,10 +7,10 @@ import pandas as pd
 
 from workbench.analysis.encodings import with_merges
 from workbench.core.tokenizer import Tokenizer
+from workbench.support.messages import warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.support.utf8 import utf8
-from workbench.support.warnings import warn
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 
 _BATCH_CHARS = 1 << 24

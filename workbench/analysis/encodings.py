@@ -8,8 +8,7 @@ import pandas as pd
 
 from workbench.analysis.domains import is_text
 from workbench.analysis.token_table import TokenTable
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.utf8 import utf8
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.pipeline.block import END_OF_TEXT, Block

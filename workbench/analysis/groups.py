@@ -12,8 +12,8 @@ from workbench.actions.episodes import Episodes
 from workbench.analysis.domains import has_documents, is_shared
 from workbench.analysis.robots import members
 from workbench.analysis.usage import rates
-from workbench.core.encoder import Usage
 from workbench.core.tokenizer import Tokenizer
+from workbench.core.vocabulary import Usage
 from workbench.support.checks import one_of
 from workbench.support.progress import progress
 from workbench.support.threads import batched

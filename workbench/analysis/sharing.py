@@ -13,8 +13,8 @@ from workbench.analysis.robots import members, terms_of
 from workbench.analysis.usage import measure, rates
 from workbench.options import LOOKAHEAD
 from workbench.schemes import scheme_named
+from workbench.support.messages import collecting_warnings
 from workbench.support.threads import map_on
-from workbench.support.warnings import collecting_warnings
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:

@@ -11,8 +11,7 @@ from workbench.analysis.domains import Sample, is_actions
 from workbench.analysis.token_table import TokenTable
 from workbench.analysis.usage import before_superwords
 from workbench.core.merges import Merge
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
 

@@ -18,8 +18,8 @@ from workbench.analysis.domains import Actions
 from workbench.schemes import SCHEMES
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_DIMENSIONS, MAX_SET_DIMENSIONS
+from workbench.support.messages import collecting_warnings, warn
 from workbench.support.threads import map_on
-from workbench.support.warnings import collecting_warnings, warn
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import numpy as np
 
 from workbench.analysis.domains import Corpus, domain_of, is_shared
 from workbench.analysis.robots import fps_of, members
-from workbench.core.encoder import Usage
 from workbench.core.tokenizer import Tokenizer
+from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array
 
 Result = TypeVar("Result")

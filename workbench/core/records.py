@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
-    from workbench.core.artifact import SavedForm
     from workbench.core.run import Run
+    from workbench.core.saved_form import SavedForm
     from workbench.core.tokenizer import Tokenizer
     from workbench.core.trainer import Trainer
 

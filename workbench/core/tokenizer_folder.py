@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE, SavedForm, merges_checksum
+from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE, SavedForm, merges_checksum
 from workbench.files.definitions import read_json
 from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, Entry, checksum, is_unchanged, read_manifest
 from workbench.files.saving import Change, settled, write_files
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 Saved = tuple[dict[str, bytes], str]
 """The contents of a tokenizer's two files, and its identity."""

@@ -11,8 +11,8 @@ from workbench.core.vocabulary import step_number
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
+from workbench.support.messages import warn
 from workbench.support.progress import progress
-from workbench.support.warnings import warn
 
 
 class Trainer(Generic[Made]):

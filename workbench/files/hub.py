@@ -19,8 +19,8 @@ from typing import Any, TypeGuard, TypeVar
 from workbench.files.finding import Location
 from workbench.files.saving import settled
 from workbench.support.extras import import_extra
+from workbench.support.messages import warn
 from workbench.support.progress import progress
-from workbench.support.warnings import warn
 
 Result = TypeVar("Result")
 

@@ -26,7 +26,7 @@ from workbench.files.manifest import (
     manifest_bytes,
     read_manifest,
 )
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _EARLIER = ".earlier"
 

@@ -18,7 +18,7 @@ from workbench.files.finding import bundled, expanded
 from workbench.files.saving import check_writable, write_files
 from workbench.reports.kernel import OwnKernel
 from workbench.reports.paths import without_folders
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 Notebook = dict[str, Any]
 

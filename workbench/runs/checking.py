@@ -8,7 +8,7 @@ from workbench.analysis.domains import is_shared
 from workbench.core.tokenizer import Tokenizer
 from workbench.loading import load_tokenizer
 from workbench.recognising import OURS, recognise
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.text.bpe.tokenizer import BPETokenizer
 
 if TYPE_CHECKING:

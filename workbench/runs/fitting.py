@@ -5,7 +5,7 @@ from workbench.actions.checks import positions_of
 from workbench.analysis.domains import Corpus, has_documents, has_episodes, is_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _SLACK = 1.001  # for rounding
 _N_NAMED = 4

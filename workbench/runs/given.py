@@ -9,7 +9,7 @@ import numpy as np
 from workbench.analysis.domains import has_documents, has_episodes
 from workbench.runs.origins import CorpusOrigin, Files, Given, Listed, Sample
 from workbench.samples import SAMPLES, load_sample
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.text.corpus.documents import TextCorpus
 from workbench.text.corpus.loading import load_text
 from workbench.text.corpus.sources import File, Strings

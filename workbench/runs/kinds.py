@@ -15,7 +15,7 @@ from workbench.actions.robot.declaring import as_declared
 from workbench.actions.robot.robot import Robot
 from workbench.actions.robot.rotations import WIDTHS
 from workbench.actions.robot.suspicions import warn_of_undeclared
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 
 MARKS = {
     "angles": "an angle",

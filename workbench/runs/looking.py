@@ -20,7 +20,7 @@ from workbench.actions.readers.zarr_stores import is_zarr
 from workbench.files.column_names import plain
 from workbench.files.finding import expanded, is_hidden, kind_of, natural_order
 from workbench.runs.table_columns import Column, array_columns, table_columns
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.text.corpus.columns import USUAL_COLUMNS
 from workbench.text.corpus.folders import is_clutter, may_be_text
 

@@ -6,7 +6,7 @@ from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.options import SPATIAL_VOCAB_SIZE
 from workbench.runs.origins import Started
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.training import make_trainer
 
 PLANNED_SIZE = "planned_vocab_size"

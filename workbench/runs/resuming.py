@@ -9,8 +9,8 @@ from workbench.analysis.holding_out import held_out_parts
 from workbench.analysis.usage import measure
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
+from workbench.support.messages import collecting_warnings, warn
 from workbench.support.progress import progress
-from workbench.support.warnings import collecting_warnings, warn
 from workbench.training import resume
 
 _USUAL_SHARES = (0.1, 0)

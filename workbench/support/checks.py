@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from numbers import Integral
+from typing import Any
 
 import workbench
 from workbench.support.limits import MAX_VOCAB_ATOMS
@@ -71,3 +72,11 @@ def id_list(ids: object, first_position: int = 0) -> list[int]:
         return values
     numbered = enumerate(map(as_plain, values), first_position)  # they may be the elements of a tensor
     return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in numbered]
+
+
+class _Inherited:
+    def __repr__(self) -> str:
+        return "<inherited>"
+
+
+INHERITED: Any = _Inherited()

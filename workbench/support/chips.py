@@ -3,10 +3,10 @@
 import codecs
 import html
 import re
+import unicodedata
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.support.directions import anchor_in, has_right_to_left, places_within_numbers
 from workbench.support.visible import char_width, visible, visible_char
 
 _HUES = (212, 32, 150, 330, 265, 55)
@@ -235,3 +235,46 @@ def _bytes_of(label: str) -> bytes:
     """A label writes each byte that is not part of a whole character as an escape."""
     pieces = _STRAY_BYTE.split(label)
     return b"".join(bytes.fromhex(each) if at % 2 else each.encode(errors="replace") for at, each in enumerate(pieces))
+
+
+# Unicode's classes as letters: strong ones, digits, terminators, separators and combining marks
+_LETTERS = {"L": "l", "R": "r", "AL": "r", "EN": "e", "AN": "a", "ET": "t", "BN": "t", "CS": "s", "ES": "s", "NSM": "m"}
+_MARKS = {"l": "\u200e", "r": "\u200f"}  # unseen, and of that direction
+_NUMBER = re.compile("(?:l(?=a)|t*)[ea](?:[eatsm]*[eatm])?")  # all that the algorithm may keep together
+_ONE_WAY = re.compile("r(?:[^l]*r)?m*|l(?:[^ra]*l)?m*")
+
+
+class Anchor(NamedTuple):
+    """The part of a text that stays in one piece, and how a box keeps to it."""
+
+    span: tuple[int, int]
+    mark: str  # goes on the far side of the box
+    is_box_first: bool
+
+
+def has_right_to_left(text: str) -> bool:
+    return not text.isascii() and not {"r", "a"}.isdisjoint(_classes(text))
+
+
+def places_within_numbers(text: str) -> set[int]:
+    """Between characters, where no box may go."""
+    return {place for number in _NUMBER.finditer(_classes(text)) for place in range(number.start() + 1, number.end())}
+
+
+def anchor_in(text: str, before: str) -> Anchor:
+    """`before` is the line up to the text."""
+    classes = _classes(text)
+    if word := _ONE_WAY.search(classes):
+        return Anchor(word.span(), _MARKS[word[0][0]], is_box_first=True)
+    if number := _NUMBER.search(classes):
+        return Anchor(number.span(), "", is_box_first=True)
+    if classes.startswith("m"):  # it has the direction of its base
+        base = _classes(before).rstrip("m")[-1:]
+        return Anchor((0, len(classes) - len(classes.lstrip("m"))), _MARKS.get(base, ""), is_box_first=False)
+    place = len(text) - len(text.lstrip()) if text.strip() else 0
+    is_closing = bool(text) and unicodedata.category(text[place]) == "Pe"  # the inside of brackets has their direction
+    return Anchor((place, place + 1), "", is_box_first=is_closing)
+
+
+def _classes(text: str) -> str:
+    return "".join(_LETTERS.get(unicodedata.bidirectional(char), " ") for char in text)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.core.encoder import Encoder
-from workbench.core.tokens import Span
+from workbench.core.tokenizer import Span
+from workbench.core.vocabulary import Encoder
 from workbench.support.arrays import Array
 from workbench.support.utf8 import utf8
 from workbench.text.definition import Definition

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from workbench.core.artifact import SavedForm, checked_merges, saved_counts
 from workbench.core.merges import ADMIT, as_rules
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm, checked_merges, saved_counts
 from workbench.files.definitions import check_keys
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError, check_vocab_atoms

@@ -16,9 +16,9 @@ from workbench.files.finding import expanded
 from workbench.files.saving import writing_files
 from workbench.support.arrays import Array, ends_of
 from workbench.support.checks import whole_number
+from workbench.support.messages import warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
-from workbench.support.warnings import warn
 from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.corpus.sources import Stream

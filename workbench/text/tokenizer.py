@@ -13,12 +13,11 @@ from typing import Any, ClassVar, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.core.artifact import SavedForm
 from workbench.core.merges import Merge, as_merges
 from workbench.core.records import Format
 from workbench.core.run import Run
-from workbench.core.tokenizer import Tokenizer, saved_files
-from workbench.core.tokens import Span, Tokens
+from workbench.core.saved_form import SavedForm
+from workbench.core.tokenizer import Span, Tokenizer, Tokens, saved_files
 from workbench.support.arrays import Array
 from workbench.support.checks import as_plain, id_list
 from workbench.support.utf8 import utf8

@@ -12,7 +12,7 @@ from workbench.runs.origins import Kept, Resumed
 from workbench.runs.resuming import resume_on_part
 from workbench.runs.robots import robot_of
 from workbench.support.checks import one_of
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.widgets.data import Data, Loaded, corpus_of_all, each_of
 from workbench.widgets.session import Session, viewable
 

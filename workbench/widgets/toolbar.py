@@ -13,8 +13,8 @@ from workbench.core.trainer import Trainer
 from workbench.runs.planning import DEFAULT_SIZE
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import warn
 from workbench.support.progress import progress
-from workbench.support.warnings import warn
 from workbench.widgets.context import Context
 from workbench.widgets.elements import Slider, button, repeating, row, show_if, styled, text
 from workbench.widgets.session import Moment

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
+from workbench.support.messages import collecting_warnings
 from workbench.support.progress import Update, reporting_to
-from workbench.support.warnings import collecting_warnings
 
 Work = Callable[[], object]
 MessageKind = Literal["", "error", "more", "warning"]

@@ -15,7 +15,7 @@ from workbench.actions.quantizers.levels import Quantizer
 from workbench.actions.serializers.base import Serializer
 from workbench.actions.serializers.flat import BPESerializer
 from workbench.actions.serializers.set_bpe import SetBPESerializer
-from workbench.core.artifact import DETAILS_FILE, MERGES_FILE
+from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes, parsing, read_json
 from workbench.files.opening import open_arrays
@@ -24,7 +24,7 @@ from workbench.files.stored_arrays import StoredNpz
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_BINS, MAX_DIMENSIONS, MAX_VOCAB_SIZE
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 CONFIG_FILE = "config.yaml"
 LEVELS_FILE = "primitives.npz"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.fast import FastQuantizer
-from workbench.core.artifact import SavedForm, artifact_files
+from workbench.core.saved_form import SavedForm, artifact_files
 from workbench.core.tokenizer_folder import identity_of, write_tokenizer
 from workbench.files.definitions import json_bytes
 from workbench.support.checks import one_of

@@ -11,7 +11,7 @@ from workbench.actions.quantizers.grid import Grid
 from workbench.actions.quantizers.habits import Habits, warn_if_normalised
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 
 class BaseQuantizer:

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _NORMALISED_REACH = 2  # quantiles and standard scores go somewhat beyond 1
 _COARSE_BOUND = 0.05  # for normalised actions: ten times the default

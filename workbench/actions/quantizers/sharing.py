@@ -11,7 +11,7 @@ from workbench.actions.quantizers.saved_form import changed
 from workbench.actions.quantizers.survey import survey
 from workbench.actions.quantizers.tube import TubeQuantizer
 from workbench.actions.robot.declaring import Kinds
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 
 def fit_for_sharing(

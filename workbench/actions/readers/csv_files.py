@@ -23,7 +23,7 @@ from workbench.actions.readers.csv_layout import NUMBER, PLAIN_NUMBER, Layout, f
 from workbench.actions.readers.recording import Recording, Request
 from workbench.files.column_names import bare, listed, plain
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 if TYPE_CHECKING:
     import pyarrow

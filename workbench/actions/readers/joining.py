@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from workbench.actions.readers.recording import Recording
 from workbench.files.column_names import listed
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 
 def aligned(recordings: Mapping[str, Recording], *, is_renamed: bool = False) -> dict[str, Recording]:

@@ -19,7 +19,7 @@ from workbench.files.finding import find_files, kind_of
 from workbench.files.hub import download, tags
 from workbench.files.parquet import open_parquet
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _HUB_FILES = r"meta/info\.json|meta/tasks\..*|meta/episodes\.jsonl|(meta/episodes|data)/.*\.parquet"
 _VERSION_TAGS = ("v3.0", "v2.1", "v2.0")  # LeRobot's CODEBASE_VERSION, newest first

@@ -11,7 +11,7 @@ from workbench.files.column_names import bare, listed
 from workbench.files.stored_arrays import StoredArray
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_DIMENSIONS, MAX_TRAINING_ATOMS
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 Place = Path | str
 """A file, or a part of one, as a message names it."""

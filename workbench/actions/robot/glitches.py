@@ -11,7 +11,7 @@ from workbench.actions.robot.ranges import usual_bound
 from workbench.actions.robot.robot import Robot, wrapped
 from workbench.actions.robot.suspicions import LEAST_FRAMES
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _GLITCH_FACTOR = 2  # by which lone frames must stretch a range
 _BURST_FACTOR = 5  # likewise for several in a row, which brisk commands of velocity have too

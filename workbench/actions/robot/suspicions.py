@@ -8,7 +8,7 @@ import numpy as np
 from workbench.actions.robot.ranges import has_two_values
 from workbench.actions.robot.robot import TURN, Robot
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 _WRAP_SLACK = 0.5  # radians that an angle may move in the step in which it wraps
 _NORM_SLACK = 0.01

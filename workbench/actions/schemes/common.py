@@ -18,8 +18,8 @@ from workbench.actions.trainers.fleet import Fleet, former_robots, one_robot, se
 from workbench.actions.trainers.on_cells import CellTrainer
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.tasks import CellTask, EpisodeTask
-from workbench.core.artifact import SavedForm, saved_counts
 from workbench.core.run import PhasesOf, Run, single_phase
+from workbench.core.saved_form import SavedForm, saved_counts
 from workbench.core.trainer import resumed
 from workbench.support.checks import ConfigError
 

@@ -12,8 +12,8 @@ from workbench.actions.trainers.flat_task import FlatTask
 from workbench.actions.trainers.fleet import one_robot
 from workbench.actions.trainers.on_episodes import ActionTrainer
 from workbench.actions.trainers.tasks import EpisodeTask
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 
 
 def make_trainer(

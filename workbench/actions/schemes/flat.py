@@ -10,8 +10,8 @@ from workbench.actions.trainers.flat_task import FlatTask
 from workbench.actions.trainers.on_cells import DEFAULT_LOOKAHEAD, FlatBPETrainer
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.tasks import EpisodeTask
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 
 
 def make_trainer(

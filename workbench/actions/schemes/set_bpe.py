@@ -10,9 +10,9 @@ from workbench.actions.trainers.on_cells import DEFAULT_LOOKAHEAD, SetBPETrainer
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.set_task import SetTask, set_phases
 from workbench.actions.trainers.tasks import EpisodeTask
-from workbench.core.artifact import SavedForm
 from workbench.core.merges import as_rules
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.support.checks import ConfigError
 
 

@@ -14,8 +14,8 @@ from workbench.actions.trainers.fleet import Fleet, former_robots, one_robot, se
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.actions.trainers.tube_task import TubeTask
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
 from workbench.support.checks import ConfigError
 

@@ -14,10 +14,9 @@ from workbench.actions.serializers.cells import Dims, checked_dims
 from workbench.actions.serializers.decoding import Decoder, stacked
 from workbench.actions.serializers.encoder import CellEncoder
 from workbench.actions.serializers.vocabulary import CellVocabulary
-from workbench.core.artifact import MERGES_FILE, SavedForm
 from workbench.core.run import Run
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.saved_form import MERGES_FILE, SavedForm
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.files.definitions import check_keys, parsing, read_json
 from workbench.files.finding import expanded
 from workbench.support.arrays import Array

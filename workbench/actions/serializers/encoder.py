@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.serializers.cells import Dims, as_atoms, checked_dims, is_stack
 from workbench.actions.serializers.vocabulary import CellVocabulary
-from workbench.core.encoder import Encoder, Usage
+from workbench.core.vocabulary import Encoder, Usage
 from workbench.support.arrays import Array
 from workbench.support.threads import batched, map_on_cores
 

@@ -7,7 +7,7 @@ from workbench.actions.serializers.base import MergeList, Serializer
 from workbench.actions.serializers.cells import checked_shape, flattened
 from workbench.actions.serializers.encoder import CellEncoder
 from workbench.actions.serializers.vocabulary import CellVocabulary, uncounted_rules
-from workbench.core.artifact import checked_merges
+from workbench.core.saved_form import checked_merges
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.support.arrays import Array
 

@@ -11,7 +11,7 @@ from workbench.actions.serializers.encoder import CellEncoder
 from workbench.actions.serializers.numbering import ABSENT
 from workbench.actions.serializers.set_encoding import SetEncoder
 from workbench.actions.serializers.vocabulary import CellVocabulary, uncounted_rules
-from workbench.core.artifact import checked_merges
+from workbench.core.saved_form import checked_merges
 from workbench.support.arrays import Array
 from workbench.support.checks import ConfigError
 from workbench.support.limits import MAX_SET_DIMENSIONS

@@ -14,7 +14,7 @@ from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, reusable, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.warnings import collecting_warnings, warn
+from workbench.support.messages import collecting_warnings, warn
 
 Fitted = TypeVar("Fitted", bound=BaseQuantizer)
 

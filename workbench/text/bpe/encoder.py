@@ -7,8 +7,8 @@ from operator import length_hint
 
 import numpy as np
 
-from workbench.core.encoder import Usage
 from workbench.core.merges import are_nested
+from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array, byte_array
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, cast
 
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Phase, Run, Settings
+from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
 from workbench.files.finding import short_names
 from workbench.support.arrays import Array

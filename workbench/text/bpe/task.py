@@ -10,7 +10,7 @@ from workbench.core.merges import RULE, STEP, are_same
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.task import Engine, Task
 from workbench.support.arrays import Array
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.bpe import superwords
 from workbench.text.bpe.balance import matched
 from workbench.text.bpe.engines import EngineMaker

@@ -5,11 +5,10 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, TypeVar, cast
 
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.support.arrays import Array
-from workbench.support.checks import whole_number
-from workbench.support.inherited import INHERITED
+from workbench.support.checks import INHERITED, whole_number
 from workbench.support.utf8 import utf8
 from workbench.text.bpe import editing, later_tokens
 from workbench.text.bpe.balance import without_text

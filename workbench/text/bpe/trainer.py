@@ -7,11 +7,10 @@ from typing import Any, Self, cast
 import workbench
 from workbench.core.run import Settings
 from workbench.core.trainer import Trainer
-from workbench.support.checks import one_of, whole_number
-from workbench.support.inherited import INHERITED
+from workbench.support.checks import INHERITED, one_of, whole_number
 from workbench.support.limits import MAX_COUNT
+from workbench.support.messages import warn
 from workbench.support.utf8 import utf8
-from workbench.support.warnings import warn
 from workbench.text.bpe import superwords
 from workbench.text.bpe.balance import check_parallel, counted_parallel, is_ratios
 from workbench.text.bpe.material import Material, Trainable, is_counted_by_group, prepare

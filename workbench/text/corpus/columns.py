@@ -8,7 +8,7 @@ from itertools import islice, tee
 from typing import Any
 
 from workbench.files.column_names import find_column, listed, plain
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 
 USUAL_COLUMNS = ("text", "content")
 _MAX_RECORDS_SEARCHED = 1000  # for the keys that are wanted

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from workbench.core.artifact import DETAILS_FILE
+from workbench.core.saved_form import DETAILS_FILE
 from workbench.files.definitions import parsing
 from workbench.files.finding import compression_of, is_hidden, kind_of, short_names
 from workbench.files.manifest import MANIFEST, is_unchanged, kept_ending, read_manifest
 from workbench.files.spark import WORKING_FOLDERS
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.corpus.sources import File
 
 NOT_TEXT = frozenset(

@@ -8,7 +8,7 @@ from pathlib import Path
 from workbench.files.delta import stale_delta_files
 from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, natural_order
 from workbench.files.opening import codec_name
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.corpus import folders
 from workbench.text.corpus.columns import NoTextColumn
 from workbench.text.corpus.contents import Contents

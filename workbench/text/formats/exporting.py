@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product, takewhile
 from pathlib import Path
 
-from workbench.core.artifact import SavedForm
 from workbench.core.records import Format
+from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer_folder import Saved, identity_of, without_settings, write_tokenizer
 from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, read_manifest
 from workbench.files.saving import file_names, settled, write_files
 from workbench.support.memory import collector_paused
-from workbench.support.warnings import collecting_warnings, warn
+from workbench.support.messages import collecting_warnings, warn
 from workbench.text.definition import Definition
 from workbench.text.formats import BPE_FORMATS
 from workbench.text.formats.reading import Given

@@ -12,7 +12,7 @@ from workbench.core.merges import Row, are_pairs, as_rules
 from workbench.files.definitions import read_text
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT, MAX_VOCAB_SIZE
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.definition import Definition
 from workbench.text.pipeline import splits
 from workbench.text.pipeline.added_tokens import AddedToken, Asked

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.definition import Definition
 from workbench.text.formats import beside, ranks, reading, sniffing, writing
 from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks

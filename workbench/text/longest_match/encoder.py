@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.core.encoder import Usage
+from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array, ends_of
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
 from workbench.support.checks import ConfigError
 from workbench.text.corpus.documents import TextCorpus, as_corpus

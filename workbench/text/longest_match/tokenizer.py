@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Self
 
-from workbench.core.artifact import SavedForm
 from workbench.core.run import Run
+from workbench.core.saved_form import SavedForm
 from workbench.support.checks import whole_number
 from workbench.text.definition import Definition
 from workbench.text.formats import VOCAB_JSON

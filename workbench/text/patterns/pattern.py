@@ -12,7 +12,7 @@ import regex
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_PATTERN_REPEATS
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.patterns import backtracking, tree
 from workbench.text.patterns.automaton import Automaton
 from workbench.text.patterns.backtracking import check_size, compile_pattern

@@ -18,7 +18,7 @@ from workbench.runs.origins import Extended, Files, Resumed, Saved, Started
 from workbench.runs.parallel import as_origins, from_origins, with_parallel
 from workbench.runs.planning import PLANNED_SIZE
 from workbench.schemes import scheme_named
-from workbench.support.warnings import collecting_warnings, warn
+from workbench.support.messages import collecting_warnings, warn
 from workbench.text.bpe.balance import lacks_parallel
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer

@@ -10,7 +10,7 @@ from workbench import options
 from workbench.actions.episodes import Episodes
 from workbench.option_stages import stage_options
 from workbench.runs.looking import Found, look_at
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.widgets.elements import Html, note, row, show_if, ticks_html, warning
 from workbench.widgets.option_fields import OptionFields, join_names
 from workbench.widgets.wording import in_labels

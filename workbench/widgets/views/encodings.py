@@ -9,8 +9,7 @@ import numpy as np
 from workbench import analysis
 from workbench.analysis.encodings import drawn_tokens
 from workbench.analysis.motion import EncodedChunk
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.support.visible import visible

@@ -17,7 +17,7 @@ from workbench.files.finding import expanded
 from workbench.files.saving import file_names
 from workbench.runs.checking import check_reads_back
 from workbench.runs.encoding import describe_ids, separator_id
-from workbench.support.warnings import collecting_warnings
+from workbench.support.messages import collecting_warnings
 from workbench.text.token_files import offsets_path
 from workbench.widgets.data import Corpus, Data
 from workbench.widgets.elements import Html, action, button, card, field, note, row, show_if, typed_path

@@ -12,8 +12,7 @@ from workbench.analysis.motion import chunk_at
 from workbench.analysis.occurrences import Example
 from workbench.analysis.pictures import key_to_pictures, links_html, token_html
 from workbench.analysis.structure import REPLAY_COLUMNS, merges_applied, sample_tokens
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.tokens import Tokens
+from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.text.bpe.tokenizer import BPETokenizer

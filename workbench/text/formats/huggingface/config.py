@@ -9,7 +9,7 @@ from workbench.files.definitions import parsing, read_json, read_text
 from workbench.files.saving import file_names, settled
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.warnings import warn
+from workbench.support.messages import warn
 from workbench.text.definition import Definition
 from workbench.text.formats.huggingface import classes
 from workbench.text.formats.huggingface.kept import keeping, kept_in
