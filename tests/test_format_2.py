@@ -1,4 +1,4 @@
-"""Files in format 2, which every later release must open, save unchanged, and resume to the same merges.
+"""Files in format 2, which every later release must open, save whole, and resume to the same merges.
 
 fixtures/format_2 must not change. Its text is model-written, and its actions are simulated.
 """
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from saved_files import assert_nothing_lost
 
 import workbench as wb
 
@@ -44,7 +45,7 @@ def next_merges(name):
 
 
 @pytest.mark.parametrize("name", EXPECTED["behaviour"])
-def test_it_opens_with_its_ids_and_saves_unchanged(name, tmp_path):
+def test_it_opens_with_its_ids_and_saves_whole(name, tmp_path):
     version = json.loads((FIXTURES / name / "workbench.json").read_bytes())["format_version"]
     assert version == (1 if name == "text_weighted" else 2)  # weights are new, but change only the run
     tokenizer = wb.load_tokenizer(FIXTURES / name)
@@ -53,8 +54,7 @@ def test_it_opens_with_its_ids_and_saves_unchanged(name, tmp_path):
     assert ids == expected_ids
     assert decoded == expected if isinstance(expected, str) else np.allclose(decoded, expected, rtol=0, atol=1e-9)
     tokenizer.save_pretrained(tmp_path)
-    for file in ("bpe.json", "workbench.json"):
-        assert (tmp_path / file).read_bytes() == (FIXTURES / name / file).read_bytes().replace(b"\r\n", b"\n")
+    assert_nothing_lost(FIXTURES / name, tmp_path)
 
 
 @pytest.mark.parametrize("name", EXPECTED["next"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from saved_files import assert_nothing_lost
 
 import workbench as wb
 
@@ -18,12 +19,11 @@ EXPECTED = json.loads((FIXTURES / "expected.json").read_bytes())
 
 
 @pytest.mark.parametrize("name", EXPECTED["ids"])
-def test_format_1_loads_with_its_ids_and_saves_unchanged(name, tmp_path):
+def test_format_1_loads_with_its_ids_and_saves_whole(name, tmp_path):
     tokenizer = wb.load_tokenizer(FIXTURES / name)
     assert tokenizer.encode(EXPECTED["text"]) == EXPECTED["ids"][name]
     tokenizer.save_pretrained(tmp_path)
-    for file in ("bpe.json", "workbench.json"):
-        assert (tmp_path / file).read_bytes() == (FIXTURES / name / file).read_bytes().replace(b"\r\n", b"\n")
+    assert_nothing_lost(FIXTURES / name, tmp_path)
 
 
 @pytest.mark.parametrize("name", EXPECTED["next"])

@@ -7,10 +7,10 @@ import pytest
 
 import workbench as wb
 from workbench import options
-from workbench.core.records import Option
 from workbench.option_names import reworded
 from workbench.option_stages import all_options, with_companions
 from workbench.option_text import parse_list, parse_option, special_tokens_from
+from workbench.options import Option
 from workbench.schemes import SCHEMES
 from workbench.text.patterns.named import PATTERNS
 from workbench.text.pipeline.normalizers import NAMED

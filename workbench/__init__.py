@@ -15,7 +15,7 @@ _HOMES = {
     "BPESerializer": "actions.serializers.flat",
     "BPETokenizer": "text.bpe.tokenizer",
     "ByteTokenizer": "text.bpe.tokenizer",
-    "ConfigError": "support.checks",
+    "ConfigError": "support.messages",
     "Episodes": "actions.episodes",
     "FastQuantizer": "actions.quantizers.fast",
     "FlatBPETrainer": "actions.trainers.on_cells",
@@ -97,7 +97,7 @@ if TYPE_CHECKING:
     from workbench.loading import load_tokenizer as load_tokenizer
     from workbench.reports.document import Report as Report
     from workbench.samples import load_sample as load_sample
-    from workbench.support.checks import ConfigError as ConfigError
+    from workbench.support.messages import ConfigError as ConfigError
     from workbench.text.bpe.tokenizer import BPETokenizer as BPETokenizer
     from workbench.text.bpe.tokenizer import ByteTokenizer as ByteTokenizer
     from workbench.text.bpe.trainer import TextTrainer as TextTrainer

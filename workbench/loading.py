@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from workbench.actions.formats import ACTIONCODEC2
-from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE, SavedForm, check_pairing, read_details
+from workbench.core.saved_form import DETAILS_FILE, FORMAT_VERSION, MERGES_FILE, SavedForm, check_pairing, read_details
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.definitions import parsing, read_json
 from workbench.files.finding import Location, expanded
 from workbench.files.hub import download, inner_path, is_hub_name, refuse_revision
 from workbench.recognising import OURS, recognise
 from workbench.schemes import scheme_named
-from workbench.support.checks import INHERITED, ConfigError
+from workbench.support.checks import INHERITED
 from workbench.support.memory import collector_paused
+from workbench.support.messages import ConfigError
 from workbench.text.formats import BARE_MERGES, FORMATS
 
 if TYPE_CHECKING:
@@ -139,7 +140,20 @@ def _is_split_so(tokenizer: Any, format: str, split: "Split") -> bool:
 
 def restore_tokenizer(merges: dict[str, Any], details: dict[str, Any]) -> Tokenizer:
     """From the contents of our two files."""
-    return scheme_named(details["scheme"]).code.restore(SavedForm(merges, details))
+    scheme = scheme_named(details["scheme"])
+    saved = SavedForm(merges, details)
+    if details.get("format_version", 1) < FORMAT_VERSION:  # the earliest pickles state none
+        saved = _upgraded(saved, scheme.domain)
+    return scheme.task.restore(saved)
+
+
+def _upgraded(saved: SavedForm, domain: str) -> SavedForm:
+    """Fill in what an older format left out, so that no other code need know that there was one."""
+    if domain == "text":
+        from workbench.text.upgrade import upgrade
+    else:
+        from workbench.actions.upgrade import upgrade
+    return upgrade(saved)
 
 
 def _locate(source: Location, revision: str | None, subfolder: str) -> Path:
@@ -164,7 +178,7 @@ def _open(format: str, path: Path, given: "Given") -> Any:
     code = next(each.code for each in FORMATS if each.name == format)
     with parsing(path):
         definition = code.read(path, given)
-    scheme_code: Any = scheme_named(definition.scheme).code
+    scheme_code: Any = scheme_named(definition.scheme).task
     return scheme_code.from_definition(definition)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Literal, get_args
 
 from workbench import options
-from workbench.core.records import Option, Scheme
-from workbench.schemes import SCHEMES, schemes_for
+from workbench.options import Option
+from workbench.schemes import SCHEMES, Scheme, schemes_for
 from workbench.support.checks import one_of
 
 Stage = Literal["reading", "counting", "quantizing", "training"]

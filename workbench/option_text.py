@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 import workbench
-from workbench.core.records import Kind, Option
-from workbench.options import SPECIAL_TOKENS
+from workbench.options import SPECIAL_TOKENS, Kind, Option
 from workbench.support.visible import from_signs
 
 NONE = "none"

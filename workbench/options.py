@@ -3,9 +3,53 @@
 An option takes effect once it is in `READING`, `OPENING` or `CONFIG`, or in a scheme's row.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from workbench.core.records import Option
+Kind = Literal[
+    "integer",
+    "number",
+    "flag",
+    "text",
+    "source",
+    "texts",
+    "tokens",
+    "token-ids",
+    "choice",
+    "split",
+    "normalizer",
+    "per-dimension",
+    "dimensions",
+    "rotations",
+    "thresholds",
+    "by-group",
+    "balance",
+    "tokenizer",
+]
+"""How a value is typed on the command line or in a form."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """One keyword of a trainer or of a corpus's reader."""
+
+    name: str
+    kind: Kind
+    label: str  # in the panel's form
+    help: str
+    default: str = ""  # in words, as help and placeholders show it
+    choices: tuple[str, ...] = ()
+    only_suggests: bool = False  # whether a form lets other values than `choices` be typed
+    flag: str = ""  # on the command line, if not `--the-name`; "--x/--no-x" lets a flag be turned off
+    bare_if_one: bool = False  # of the kind "texts": whether a single text is passed as it is, not in a list
+    is_common: bool = False  # whether a form shows it before it is unfolded
+    companion: "Option | None" = None  # no keyword, but a second flag and field whose value is joined to this one's
+
+    @property
+    def is_list(self) -> bool:
+        """Whether its value is typed as several words."""
+        return self.kind in ("texts", "tokens", "token-ids")
+
 
 COLUMN = Option(
     name="column",

@@ -12,7 +12,7 @@ from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE
 from workbench.files.manifest import MANIFEST
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import file_names, settled
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 from workbench.text.formats import BARE_MERGES, FORMATS, TELLING_FORMATS, VOCAB_JSON
 from workbench.text.formats.sniffing import head_of, heads_in, is_token_table, without_copies
 

@@ -1,11 +1,80 @@
 """The table of schemes. The command line, the panel, the reports, loading and resuming all derive from it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
 from workbench import options
-from workbench.actions.formats import ACTIONCODEC2, PROCESSOR
-from workbench.core.records import Scheme
+from workbench.options import Option
 from workbench.support.checks import one_of
+from workbench.support.messages import Setting
 from workbench.text.formats import BPE_FORMATS, VOCAB_JSON
 
+if TYPE_CHECKING:
+    from workbench.core.task import Task
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A way of training and encoding."""
+
+    name: str
+    title: str
+    domain: Literal["text", "actions"]
+    import_task: Callable[[], "type[Task[Any]]"]  # so that reading the table costs no import of NumPy or Numba
+    options: tuple[Option, ...]
+    formats: tuple[str, ...] = ()  # those that may hold it; a tokenizer's `export_formats` are those that do
+    takes_counts: bool = False  # whether it can train from `PieceCounts`
+    plans_phases: bool = False  # whether `planned_vocab_size` shapes its run
+    has_offsets: bool = False  # whether the right part of a pair may lie some time steps after the left
+
+    @property
+    def option_names(self) -> tuple[str, ...]:
+        return tuple(option.name for option in self.options)
+
+    @property
+    def task(self) -> "type[Task[Any]]":
+        """The class that starts, restores and resumes this scheme."""
+        return self.import_task()
+
+
+def _text_bpe() -> "type[Task[Any]]":
+    from workbench.text.bpe.scheme import TextBPECalls
+
+    return TextBPECalls
+
+
+def _longest_match() -> "type[Task[Any]]":
+    from workbench.text.longest_match.scheme import LongestMatchCalls
+
+    return LongestMatchCalls
+
+
+def _set_bpe() -> "type[Task[Any]]":
+    from workbench.actions.schemes.set_bpe import SetBPECalls
+
+    return SetBPECalls
+
+
+def _flat_bpe() -> "type[Task[Any]]":
+    from workbench.actions.schemes.flat import FlatBPECalls
+
+    return FlatBPECalls
+
+
+def _fast() -> "type[Task[Any]]":
+    from workbench.actions.schemes.fast import FastCalls
+
+    return FastCalls
+
+
+def _tube() -> "type[Task[Any]]":
+    from workbench.actions.schemes.tube import TubeCalls
+
+    return TubeCalls
+
+
+_BPE_FORMATS = tuple(format.name for format in BPE_FORMATS)
 _TEXT_BPE = (
     options.SPLIT,
     options.NORMALIZER,
@@ -26,35 +95,35 @@ _ROWS = (
         name="byte",
         title="byte-level BPE",
         domain="text",
-        module="workbench.text.bpe.scheme",
+        import_task=_text_bpe,
         options=_TEXT_BPE,
-        formats=BPE_FORMATS,
+        formats=_BPE_FORMATS,
         takes_counts=True,
     ),
     Scheme(
         name="char",
         title="character-level BPE",
         domain="text",
-        module="workbench.text.bpe.scheme",
+        import_task=_text_bpe,
         options=_TEXT_BPE,
-        formats=BPE_FORMATS,
+        formats=_BPE_FORMATS,
         takes_counts=True,
     ),
     Scheme(
         name="longest_match",
         title="longest match",
         domain="text",
-        module="workbench.text.longest_match.scheme",
+        import_task=_longest_match,
         options=(options.WORD_LEVEL,),
-        formats=(VOCAB_JSON,),
+        formats=(VOCAB_JSON.name,),
     ),
     Scheme(
         name="set_bpe",
         title="Set-BPE",
         domain="actions",
-        module="workbench.actions.schemes.set_bpe",
+        import_task=_set_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD, options.SPATIAL_VOCAB_SIZE),
-        formats=(ACTIONCODEC2, PROCESSOR),
+        formats=("actioncodec2", "processor"),
         plans_phases=True,
         has_offsets=True,
     ),
@@ -62,32 +131,32 @@ _ROWS = (
         name="bpe",
         title="flat BPE",
         domain="actions",
-        module="workbench.actions.schemes.flat",
+        import_task=_flat_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD),
-        formats=(ACTIONCODEC2, PROCESSOR),
+        formats=("actioncodec2", "processor"),
     ),
     Scheme(
         name="fast",
         title="FAST",
         domain="actions",
-        module="workbench.actions.schemes.fast",
+        import_task=_fast,
         options=(options.SCALE, options.ORDER, options.HORIZON),
-        formats=(PROCESSOR,),
+        formats=("processor",),
     ),
     Scheme(
         name="tube",
         title="tube",
         domain="actions",
-        module="workbench.actions.schemes.tube",
+        import_task=_tube,
         options=(options.MAX_ERROR, options.HORIZON, options.NEEDS_START, *options.KINDS),
-        formats=(PROCESSOR,),
+        formats=("processor",),
     ),
 )
 SCHEMES = {scheme.name: scheme for scheme in _ROWS}
 
 
 def scheme_named(name: object) -> Scheme:
-    return SCHEMES[one_of("scheme", name, SCHEMES)]
+    return SCHEMES[one_of(Setting("scheme"), name, SCHEMES)]
 
 
 def schemes_for(domain: str) -> list[Scheme]:

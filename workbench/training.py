@@ -8,8 +8,7 @@ from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
 from workbench.loading import load_tokenizer
 from workbench.schemes import scheme_named, schemes_for
-from workbench.support.checks import ConfigError
-from workbench.support.messages import warn
+from workbench.support.messages import ConfigError, warn
 from workbench.text.corpus.documents import former_readings
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def make_trainer(
             )
     if domain not in (None, chosen.domain):
         raise ValueError(f"the scheme {chosen.name} cannot train on {corpus!r:.100}")
-    return chosen.code.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)
+    return chosen.task.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)
 
 
 def _domain_of(corpus: object) -> str | None:
@@ -129,11 +128,11 @@ def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = Non
         raise ValueError("this run is not balanced; leave out balance=")
     given = {} if balance is None else {"balance": balance}
     try:
-        return scheme.code.resume(tokenizer, tokenizer.run, corpus, **given)
+        return scheme.task.resume(tokenizer, tokenizer.run, corpus, **given)
     except ValueError:
         for former, difference in _former_readings(corpus):
             try:
-                trainer = scheme.code.resume(tokenizer, tokenizer.run, former, **given)
+                trainer = scheme.task.resume(tokenizer, tokenizer.run, former, **given)
             except (ValueError, OSError):
                 continue
             warn(difference)

@@ -33,7 +33,7 @@ def test_stated_ids_move_the_other_tokens_and_change_no_merge(unit, tmp_path):
     assert sorted(tokenizer.vocab.values()) == list(range(268))
     assert [merge.id for merge in trainer.merges] == [258, 259, *range(261, 267)]
     assert tokenizer.encode("a<pad>") == [ord("a") + 2, 0]
-    assert saved_version(tokenizer, tmp_path) == 3
+    assert saved_version(tokenizer, tmp_path) == 4
     assert dict(wb.load_tokenizer(tmp_path).truncate(1).special_tokens) == {
         "<pad>": 0,
         "<s>": 1,
@@ -62,18 +62,18 @@ def test_roles_and_sets_as_special_tokens():
             wb.TextTrainer(CORPUS, special_tokens=given)
 
 
-def test_a_file_has_the_first_format_whose_readers_would_not_misread_it(tmp_path):
+def test_a_file_has_the_newest_format_and_keeps_the_config(tmp_path):
     plain = wb.TextTrainer(CORPUS, special_tokens=["<e>"]).train(260).tokenizer()
-    assert saved_version(plain, tmp_path) == saved_version(plain.with_config(pad="<e>"), tmp_path) == 1
-    for tokenizer in [plain.with_special_tokens(["<x>"]), plain.with_config(eos="<e>")]:
-        assert saved_version(tokenizer, tmp_path) == 3
     later = [wb.TextTrainer(CORPUS, **options).tokenizer() for options in ({"normalizer": "nfc"}, {"split": "qwen"})]
     for tokenizer in [
+        plain,
         *later,
+        plain.with_special_tokens(["<x>"]),
+        plain.with_config(eos="<e>"),
         plain.with_config(bos="<e>", add_bos=True),
         plain.with_config(mask="<e>", max_length=np.int8(9)),
     ]:
-        assert saved_version(tokenizer, tmp_path) == 2
+        assert saved_version(tokenizer, tmp_path) == 4
         assert wb.load_tokenizer(tmp_path).config == tokenizer.config
 
 

@@ -1,7 +1,6 @@
 """The Corpus form follows the tables of options and schemes, and Export checks what it wrote."""
 
 import pickle
-import sys
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,10 +10,10 @@ import pytest
 
 import workbench as wb
 from workbench import options
-from workbench.core.records import Option, Scheme
 from workbench.option_stages import with_companions
+from workbench.options import Option
 from workbench.runs.checking import check_reads_back
-from workbench.schemes import SCHEMES
+from workbench.schemes import SCHEMES, Scheme
 from workbench.support.messages import collecting_warnings
 
 TEXT = wb.load_sample().preview(6000)
@@ -34,8 +33,9 @@ def test_a_new_option_and_a_new_scheme_reach_the_form(drive, monkeypatch):
         return wb.TextTrainer(corpus, max_token_bytes=widest_token)
 
     widest = Option("widest_token", "integer", "Widest token", "The most bytes in a token.", "any")
-    monkeypatch.setitem(SCHEMES, "toy", Scheme("toy", "a toy", "text", "toy_scheme", (widest,)))
-    monkeypatch.setitem(sys.modules, "toy_scheme", SimpleNamespace(make_trainer=make_trainer))
+    monkeypatch.setitem(
+        SCHEMES, "toy", Scheme("toy", "a toy", "text", lambda: SimpleNamespace(make_trainer=make_trainer), (widest,))
+    )
     driver, form = open_form(drive)
     assert "widest_token" not in visible(form.settings)
 

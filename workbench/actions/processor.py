@@ -176,7 +176,11 @@ class ActionProcessor:
         if complaints:
             tame = filter(self._codec.wild_ids.isdisjoint, streams)
             self.counts["held"] += len(streams) - sum(self.tokenizer.is_valid(ids, n_steps) for ids in tame)
-            warn(". ".join([*complaints, f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"]))
+            warn(
+                ". ".join(
+                    [*map(str, complaints), f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"]
+                )
+            )
         return chunks
 
     def _check_width(self, width: int) -> None:

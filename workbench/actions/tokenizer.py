@@ -28,9 +28,9 @@ from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.files.finding import expanded
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, id_list, one_of, whole_number
+from workbench.support.checks import id_list, one_of, whole_number
 from workbench.support.limits import MAX_HORIZON
-from workbench.support.messages import warn
+from workbench.support.messages import ConfigError, warn
 
 Starts = Sequence[Sequence[float]] | Sequence[Array] | Array | None
 """One action for each chunk."""

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import workbench
 from workbench.actions.formats import PROCESSOR
 from workbench.cli.flags import either
-from workbench.core.records import Scheme
 from workbench.files.saving import check_writable
 from workbench.options import BASE, NEEDS_START, SPECIAL_TOKENS
-from workbench.schemes import scheme_named, schemes_for
+from workbench.schemes import Scheme, scheme_named, schemes_for
 
 if TYPE_CHECKING:
     from workbench import BPETokenizer
@@ -88,7 +87,7 @@ def _dependable_formats(scheme: Scheme, base: "BPETokenizer | None") -> list[str
 
     Some hold a text scheme only while it meets nothing but ASCII. One step on other text shows which.
     """
-    names = [format.name for format in scheme.formats]
+    names = list(scheme.formats)
     if scheme.domain != "text" or len(names) < 2:
         return names
     rehearsal = workbench.make_trainer([_BEYOND_ASCII], scheme.name, base=base)

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from workbench.core.records import Format, Kind, Option
 from workbench.option_stages import all_options, schemes_with, with_companions
 from workbench.option_text import ITSELF, REGEX_PREFIX, as_keywords, parse_list, parse_option
-from workbench.options import GROUP_BY, READING
+from workbench.options import GROUP_BY, READING, Kind, Option
 from workbench.schemes import SCHEMES, schemes_for
 
 _TYPES: dict[Kind, type] = {"integer": int, "number": float}
@@ -87,8 +86,8 @@ def out_flag() -> click.Option:
     return click.Option(["--out"], required=True, type=folder, metavar="DIR", help="The folder to write to.")
 
 
-def format_flag(formats: Iterable[Format]) -> click.Option:
-    return click.Option(["--format"], help=f"Export too: {either(_distinct(format.name for format in formats))}.")
+def format_flag(formats: Iterable[str]) -> click.Option:
+    return click.Option(["--format"], help=f"Export too: {either(_distinct(formats))}.")
 
 
 def given_flags(values: Mapping[str, object]) -> dict[str, object]:

@@ -9,12 +9,11 @@ import click
 import workbench
 from workbench.cli.early_checks import check_robot_flags, checked_scheme
 from workbench.cli.flags import flag_of, given_flags, training_flags
-from workbench.core.records import Scheme
 from workbench.option_stages import domain_options, with_companions
 from workbench.option_text import as_keywords
 from workbench.options import BASE, SPECIAL_TOKENS
 from workbench.reports.parameters import interpret
-from workbench.schemes import schemes_for
+from workbench.schemes import Scheme, schemes_for
 
 
 def _dropout_flags() -> list[click.Parameter]:

@@ -11,13 +11,12 @@ from workbench.cli.cluster import cluster
 from workbench.cli.early_checks import check_robot_flags, checked_scheme
 from workbench.cli.flags import either, given_flags, training_flags
 from workbench.cli.printing import print_changes, save
-from workbench.core.records import Scheme
 from workbench.files.saving import check_writable
 from workbench.option_stages import Stage, stage_options
 from workbench.option_text import as_keywords
 from workbench.options import BASE, OVER_GROUPS, SUPERWORDS_FROM
 from workbench.reports.parameters import interpret
-from workbench.schemes import SCHEMES
+from workbench.schemes import SCHEMES, Scheme
 
 if TYPE_CHECKING:
     from workbench import ActionTrainer, Episodes, PieceCounts, SharedTrainer, TextCorpus

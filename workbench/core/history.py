@@ -45,6 +45,7 @@ class History(Generic[Made]):
         self.task = task
         self.lock = threading.RLock()
         self._steps = _Steps()
+        self._hold_out = task.hold_out
         self._buffer = np.zeros(STEPS_PER_CALL, task.step_type)  # the steps, and room for more
         self._merges: list[Merge] = []  # a prefix of the rules, converted
         self._cached: _Cached | None = None
@@ -84,6 +85,7 @@ class History(Generic[Made]):
             groups=task.groups,
             served=tuple(steps["group"].tolist()) if task.groups else (),
             kept=task.kept,
+            hold_out=self._hold_out,
         )
 
     def made(self, tokenizer: Tokenizer) -> bool:
@@ -169,6 +171,7 @@ class History(Generic[Made]):
         steps = run.steps_of(rules) if self.task.step_type == STEP else rules
         self._buffer = steps[run.first_rank :].copy()
         self._steps = _Steps(len(self._buffer), run.forced, run.bans)
+        self._hold_out = run.hold_out
 
     def _record(self, taken: Array, *, is_forced: bool = False) -> None:
         start = self.n_merges

@@ -9,7 +9,7 @@ import numpy as np
 import workbench
 from workbench.core.merges import as_steps
 from workbench.support.arrays import Array
-from workbench.support.checks import whole_number
+from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 
 Settings = Mapping[str, Any]
@@ -25,6 +25,23 @@ class Ban(NamedTuple):
 
     def __reduce__(self) -> tuple[object, ...]:
         return workbench.unpickle, ("ban", *self)
+
+
+class HoldOut(NamedTuple):
+    """The arguments of the call to `hold_out` whose training part a corpus is. A share of 0 means a whole corpus."""
+
+    share: float = 0.0
+    seed: int = 0
+    by_group: bool = True
+    keep_repeats: bool = False
+
+
+def hold_out_of(corpus: object) -> HoldOut:
+    """How a corpus was split off, as its `held_out_by` says. Several robots count as split if each split one agrees."""
+    if not isinstance(corpus, Mapping) or hasattr(type(corpus), "held_out_by"):
+        return corpus.held_out_by if hasattr(type(corpus), "held_out_by") else HoldOut()  # type: ignore[attr-defined]
+    calls = set(map(hold_out_of, corpus.values())) - {HoldOut()}
+    return calls.pop() if len(calls) == 1 else HoldOut()
 
 
 class Phase(NamedTuple):
@@ -56,6 +73,7 @@ class Run:
     groups: tuple[str, ...] = ()  # of a balanced run
     served: tuple[int, ...] = ()  # by step of a balanced run, the number of its group, or -1 if it was forced
     kept: Mapping[str, Any] = field(default_factory=dict)  # what its scheme needs beside the corpus
+    hold_out: HoldOut | None = None  # how its corpus was split off; None if it began before runs stored that
 
     @property
     def n_merges(self) -> int:
@@ -119,6 +137,8 @@ class Run:
             saved |= {"groups": list(self.groups), "served": list(self.served)}
         if self.kept:
             saved["kept"] = dict(self.kept)
+        if self.hold_out is not None:
+            saved["hold_out"] = self.hold_out._asdict()
         return saved
 
     @classmethod
@@ -147,8 +167,20 @@ class Run:
             groups=groups,
             served=served,
             kept=dict(saved.get("kept", {})),
+            hold_out=_saved_hold_out(**saved["hold_out"]) if "hold_out" in saved else None,
         )
 
 
 def _saved_ban(entries: list[object]) -> Ban:
     return Ban(*(whole_number("a ban's entry", entry, 0, MAX_VOCAB_SIZE) for entry in entries))
+
+
+def _saved_hold_out(share: float, seed: int, by_group: bool, keep_repeats: bool) -> HoldOut:
+    if not 0 <= share < 1:
+        raise ValueError(f"run.hold_out.share is {share}, outside 0–1")
+    return HoldOut(
+        share=float(share),
+        seed=whole_number("run.hold_out.seed", seed, -(2**64), 2**64),
+        by_group=true_or_false("run.hold_out.by_group", by_group),
+        keep_repeats=true_or_false("run.hold_out.keep_repeats", keep_repeats),
+    )

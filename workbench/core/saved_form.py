@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.files.definitions import json_bytes, parsing, read_json
-from workbench.support.checks import ConfigError, as_plain, whole_number
+from workbench.support.checks import as_plain, whole_number
 from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE
+from workbench.support.messages import ConfigError
 
-FORMAT_VERSION = 3
-"""The newest that we read. A tokenizer is written in the oldest that holds it: 1, unless its details say otherwise."""
+FORMAT_VERSION = 4
+"""We write this format, and upgrade the older ones as they are opened."""
 
 MERGES_FILE = "bpe.json"
 DETAILS_FILE = "workbench.json"
@@ -93,7 +94,7 @@ def merges_checksum(merges: Mapping[str, Any]) -> str:
 
 
 def artifact_files(saved: SavedForm) -> dict[str, bytes]:
-    details = {"format_version": 1, "bpe_sha256": merges_checksum(saved.merges), **saved.details}
+    details = {"format_version": FORMAT_VERSION, "bpe_sha256": merges_checksum(saved.merges), **saved.details}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
     contents = {MERGES_FILE: _merges_file(saved.merges), DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
     for name, content in contents.items():

@@ -3,13 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from workbench.core.merges import RULE, as_rules
-from workbench.core.run import Phase, Run, Settings, single_phase
+from workbench.core.run import HoldOut, Phase, Run, Settings, single_phase
+from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
+
+if TYPE_CHECKING:
+    from workbench.core.trainer import Trainer
 
 Made = TypeVar("Made", bound=Tokenizer, covariant=True)
 Pair = tuple[int, int, int]
@@ -36,7 +40,10 @@ class Engine(Protocol):
 
 
 class Task(ABC, Generic[Made]):
-    """A corpus, prepared for one scheme with its settings. It never changes."""
+    """A corpus, prepared for one scheme with its settings. It never changes.
+
+    The class is all that the table of schemes knows of a scheme: it starts a run, restores a tokenizer and resumes.
+    """
 
     initial_vocab_size: int
     settings: Settings
@@ -44,6 +51,22 @@ class Task(ABC, Generic[Made]):
     n_base_merges: int | None = None  # as in `Run`
     step_type = RULE  # or STEP: what its engines return, and are given to replay
     groups: tuple[str, ...] = ()  # as in `Run`
+    hold_out: HoldOut | None = None  # as in `Run`; `hold_out_of` reads it from the caller's corpus
+
+    @classmethod
+    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> "Trainer[Any]":
+        """Make a trainer that has taken no step. The `settings` are among the options of the scheme's row."""
+        raise NotImplementedError
+
+    @classmethod
+    def restore(cls, saved: SavedForm) -> Tokenizer:
+        """Make the tokenizer that was saved, from the newest format. Nothing in the files is trusted."""
+        raise NotImplementedError
+
+    @classmethod
+    def resume(cls, tokenizer: Any, run: Run, corpus: Any, **unsaved: Any) -> "Trainer[Any]":
+        """Make a trainer where the tokenizer's run stopped. The `unsaved` settings hold text, so are given again."""
+        raise NotImplementedError
 
     @abstractmethod
     def new_engine(self) -> Engine:

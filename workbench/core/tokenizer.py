@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import workbench
 from workbench.core.run import Run
-from workbench.core.saved_form import SavedForm, artifact_files
+from workbench.core.saved_form import FORMAT_VERSION, SavedForm, artifact_files
 from workbench.core.tokenizer_folder import Saved, identity_of, write_tokenizer
 from workbench.core.vocabulary import Encoder, Vocabulary
 from workbench.support.chips import chips_html
@@ -145,6 +145,7 @@ class Tokenizer(ABC):
         details = {
             "scheme": self.scheme,
             **own_details,
+            "format_version": FORMAT_VERSION,
             "run": self._describe_run(self.run) if self.run else None,
             "counts": self.vocabulary.rules["count"].tolist(),
         }

@@ -10,8 +10,8 @@ from typing import Any
 
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import settled
-from workbench.support.checks import ConfigError
 from workbench.support.limits import MAX_FILE_BYTES
+from workbench.support.messages import ConfigError
 
 _MAX_PROBLEMS_SHOWN = 4
 

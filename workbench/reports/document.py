@@ -11,7 +11,6 @@ import pandas as pd
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
 from workbench.analysis.holding_out import held_out_parts
-from workbench.core.records import Scheme
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
@@ -26,7 +25,7 @@ from workbench.reports.parameters import interpret
 from workbench.reports.paths import distinct_names, without_folders
 from workbench.runs.parallel import with_parallel
 from workbench.runs.robots import ByRobot, naming, resampled, settings_by_robot
-from workbench.schemes import SCHEMES, scheme_named, schemes_for
+from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

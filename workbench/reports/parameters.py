@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from workbench.core.records import Kind, Option
 from workbench.option_stages import all_options
 from workbench.option_text import NONE, parse_list, parse_option, parse_word
+from workbench.options import Kind, Option
 
 _SWEEP = "sweep"
 _OF_REPORTS = (

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from workbench.core.records import Option
-from workbench.options import CONFIG, ROLES
+from workbench.options import CONFIG, ROLES, Option
 from workbench.text.bpe.tokenizer import BPETokenizer
 
 

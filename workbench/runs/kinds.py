@@ -42,7 +42,7 @@ def doubts_about(episodes: Episodes, kinds: Mapping[str, Any]) -> list[str]:
     check_kinds(robot, values, episodes.names, asked_bounds(kinds.get("max_error"), episodes.names))
     with collecting_warnings() as doubts:
         warn_of_undeclared(robot, episodes, values)
-    return doubts
+    return list(map(str, doubts))
 
 
 def toggled(episodes: Episodes, kinds: Mapping[str, Any], dim: int, mark: str) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import workbench
-from workbench.core.records import Scheme
 from workbench.files.finding import kind_of
 from workbench.options import READING
-from workbench.schemes import scheme_named, schemes_for
+from workbench.schemes import Scheme, scheme_named, schemes_for
 
 if TYPE_CHECKING:
     from workbench import Episodes, PieceCounts, TextCorpus

@@ -50,7 +50,7 @@ def _resumed_with(share: float, tokenizer: Tokenizer, corpus: Corpus, balance: o
     except ValueError:
         return None
     for note in notes:
-        warn(note)
+        warn(*note.args)
     return Resumption(trainer, 0 if held_out is None else share)
 
 

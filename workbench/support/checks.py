@@ -4,46 +4,41 @@ from collections.abc import Collection, Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
-import workbench
 from workbench.support.limits import MAX_VOCAB_ATOMS
+from workbench.support.messages import ConfigError, InputError, Part
 
 
-class ConfigError(ValueError):
-    """A tokenizer's definition or file is broken, inconsistent or past a limit.
-
-    >>> try:
-    ...     wb.BPESerializer(bins=[2], lookahead=4, merges=[[0, 7]])
-    ... except wb.ConfigError as error:
-    ...     print(error)
-    merges[0][1] is 7, a token that has not been made yet
-    """
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return workbench.unpickle, ("ConfigError", *self.args)
+class _Inherited:
+    def __repr__(self) -> str:
+        return "<inherited>"
 
 
-def whole_number(name: str, value: object, low: int, high: int, error: type[ValueError] = ValueError) -> int:
+INHERITED: Any = _Inherited()
+"""The default of an argument for which None has a meaning of its own."""
+
+
+def whole_number(name: Part, value: object, low: int, high: int, error: type[InputError] = InputError) -> int:
     """Return `value` as an int within `low`..`high`. Booleans and floats are refused, NumPy integers are not."""
     if type(value) is int:
         number = value
     elif isinstance(value, Integral) and not isinstance(value, bool):
         number = int(value)
     else:
-        raise error(f"{name} must be a whole number, not {value!r:.60}")
+        raise error(name, f" must be a whole number, not {value!r:.60}")
     if not low <= number <= high:
-        raise error(f"{name} is {number:,}, outside {low:,}–{high:,}")
+        raise error(name, f" is {number:,}, outside {low:,}–{high:,}")
     return number
 
 
-def one_of(name: str, value: object, options: Collection[str]) -> str:
+def one_of(name: Part, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} is {value!r:.60}; choose one of {', '.join(options)}")
+        raise InputError(name, f" is {value!r:.60}; choose one of {', '.join(options)}")
     return value
 
 
-def true_or_false(name: str, value: object) -> bool:
+def true_or_false(name: Part, value: object) -> bool:
     if as_plain(value) is not True and as_plain(value) is not False:
-        raise ValueError(f"{name} is {value!r:.60}; it must be True or False")
+        raise InputError(name, f" is {value!r:.60}; it must be True or False")
     return bool(value)
 
 
@@ -72,11 +67,3 @@ def id_list(ids: object, first_position: int = 0) -> list[int]:
         return values
     numbered = enumerate(map(as_plain, values), first_position)  # they may be the elements of a tensor
     return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in numbered]
-
-
-class _Inherited:
-    def __repr__(self) -> str:
-        return "<inherited>"
-
-
-INHERITED: Any = _Inherited()

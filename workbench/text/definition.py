@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 from workbench.text.pipeline.added_tokens import AddedToken, Asked
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary.piece_encoder import PieceEncoder

@@ -9,7 +9,8 @@ from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm, checked_merges, saved_counts
 from workbench.files.definitions import check_keys
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, check_vocab_atoms
+from workbench.support.checks import check_vocab_atoms
+from workbench.support.messages import ConfigError
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.pipeline import Pipeline

@@ -6,9 +6,9 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.core.records import Option
 from workbench.option_stages import with_companions
 from workbench.option_text import as_keywords, parse_list, parse_option
+from workbench.options import Option
 from workbench.widgets.elements import field, show_if
 
 _FLAG_TEXTS = {"yes": "true", "no": "false"}

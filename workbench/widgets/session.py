@@ -10,7 +10,6 @@ from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
 from workbench.analysis.domains import has_episodes, is_actions, is_shared
 from workbench.analysis.usage import remembered
 from workbench.core.merges import Merge
-from workbench.core.records import Scheme
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer
@@ -29,7 +28,7 @@ from workbench.runs.origins import (
 )
 from workbench.runs.planning import replan
 from workbench.runs.robots import robot_of
-from workbench.schemes import scheme_named
+from workbench.schemes import Scheme, scheme_named
 from workbench.widgets.data import Data, Loaded, each_of
 
 _NAME_CHARS = 40

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from workbench import options
-from workbench.core.records import Option
 from workbench.option_names import SHARING_CALL, advised_value, as_typed, reworded
 from workbench.option_stages import all_options
+from workbench.options import Option
 
 FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
 

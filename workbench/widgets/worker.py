@@ -176,7 +176,7 @@ class Worker:
         with collecting_warnings() as notes:
             self._attempt(job)
         for note in notes:
-            self._screen.say(note, "warning")
+            self._screen.say(str(note), "warning")
         if has_paused_training:
             self._screen.say(_PAUSED, "more")
         if job.kind != "draw":

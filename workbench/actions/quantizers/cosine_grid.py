@@ -10,8 +10,9 @@ from workbench.actions.quantizers.grid import Grid
 from workbench.actions.quantizers.habits import Habits, are_coarse
 from workbench.actions.robot.ranges import RESOLUTION
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, whole_number
+from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS, MAX_LOOKAHEAD
+from workbench.support.messages import ConfigError
 
 
 class CosineGrid(Grid):

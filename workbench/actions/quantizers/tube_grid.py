@@ -23,7 +23,8 @@ from workbench.actions.tube.search import HALF_WIDTH
 from workbench.actions.tube.shapes import Shapes
 from workbench.actions.tube.tracks import Tracks
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, whole_number
+from workbench.support.checks import whole_number
+from workbench.support.messages import ConfigError
 
 USUAL_REACH = 64  # in error bounds
 _MAX_BEAM = 4096

@@ -21,7 +21,7 @@ from workbench.actions.trainers.tasks import CellTask, EpisodeTask
 from workbench.core.run import PhasesOf, Run, single_phase
 from workbench.core.saved_form import SavedForm, saved_counts
 from workbench.core.trainer import resumed
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 
 Restored = ActionTokenizer | SharedTokenizer | Serializer
 Resumed = EpisodeTrainer[Any] | CellTrainer[Serializer]

@@ -1,6 +1,8 @@
 """The scheme FAST: cosine coefficients, then flat BPE whose tokens may span a whole chunk."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -41,3 +43,6 @@ def restore(saved: SavedForm) -> common.Restored:
 def resume(tokenizer: common.Restored, run: Run, corpus: object) -> common.Resumed:
     """The tokenizer holds its quantizer and its lookahead, which are all that differ from flat BPE."""
     return flat.resume(tokenizer, run, corpus)
+
+
+FastCalls: Any = SimpleNamespace(make_trainer=make_trainer, restore=restore, resume=resume)  # TEMPORARY

@@ -1,6 +1,7 @@
 """The scheme flat BPE: levels, then merges of neighbouring cells."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from workbench.actions.quantizers.levels import Quantizer
@@ -30,3 +31,6 @@ def resume(tokenizer: common.Restored, run: Run, corpus: object) -> common.Resum
     serializer = common.serializer_of(tokenizer)
     task_of = partial(FlatTask, bins=serializer.bins, lookahead=serializer.lookahead)
     return common.resume_with(tokenizer, run, corpus, task_of, FlatBPETrainer)
+
+
+FlatBPECalls: Any = SimpleNamespace(make_trainer=make_trainer, restore=restore, resume=resume)  # TEMPORARY

@@ -1,6 +1,7 @@
 """The scheme Set-BPE: levels, then merges within steps, then merges across them."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from workbench.actions.quantizers.levels import Quantizer
@@ -13,7 +14,7 @@ from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.core.merges import as_rules
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 
 
 def make_trainer(
@@ -45,3 +46,6 @@ def resume(tokenizer: common.Restored, run: Run, corpus: object) -> common.Resum
     serializer = common.serializer_of(tokenizer)
     task_of = partial(SetTask, bins=serializer.bins, lookahead=serializer.lookahead, **run.settings)
     return common.resume_with(tokenizer, run, corpus, task_of, SetBPETrainer)
+
+
+SetBPECalls: Any = SimpleNamespace(make_trainer=make_trainer, restore=restore, resume=resume)  # TEMPORARY

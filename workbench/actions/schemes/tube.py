@@ -1,6 +1,7 @@
 """The scheme tube: the fewest tokens whose reconstruction stays within the error bound."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any, cast
 
 from workbench.actions.episodes import as_episodes
@@ -17,7 +18,7 @@ from workbench.actions.trainers.tube_task import TubeTask
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 
 
 def make_trainer(scheme: str, corpus: object, planned_vocab_size: int | None, **settings: Any) -> EpisodeTrainer[Any]:
@@ -45,3 +46,6 @@ def resume(tokenizer: Any, run: Run, corpus: object) -> common.Resumed:
 def _task(fleet: Fleet) -> EpisodeTask:
     grids = [cast(TubeGrid, quantizer.grid) for quantizer in fleet.quantizers.values()]
     return EpisodeTask(fleet, TubeTask(list(zip(fleet.recordings.values(), grids, strict=True))))
+
+
+TubeCalls: Any = SimpleNamespace(make_trainer=make_trainer, restore=restore, resume=resume)  # TEMPORARY

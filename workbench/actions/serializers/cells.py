@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.serializers.numbering import ABSENT, to_atoms
 from workbench.support.arrays import Array, ends_of
-from workbench.support.checks import ConfigError, whole_number
+from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS, MAX_DIMENSIONS, MAX_LOOKAHEAD, MAX_VOCAB_SIZE
+from workbench.support.messages import ConfigError
 
 Dims = Iterable[int] | None
 """The active dimensions, or None for all."""

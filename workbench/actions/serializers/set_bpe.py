@@ -13,8 +13,8 @@ from workbench.actions.serializers.set_encoding import SetEncoder
 from workbench.actions.serializers.vocabulary import CellVocabulary, uncounted_rules
 from workbench.core.saved_form import checked_merges
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError
 from workbench.support.limits import MAX_SET_DIMENSIONS
+from workbench.support.messages import ConfigError
 
 Pattern = tuple[tuple[int, int], ...]
 

@@ -13,7 +13,8 @@ from workbench.actions.spelling import spell
 from workbench.core.merges import as_rules
 from workbench.core.vocabulary import Vocabulary
 from workbench.support.arrays import Array, ends_of, frozen
-from workbench.support.checks import ConfigError, check_vocab_atoms, whole_number
+from workbench.support.checks import check_vocab_atoms, whole_number
+from workbench.support.messages import ConfigError
 
 
 def uncounted_rules(pairs: Iterable[tuple[int, ...]], n_atoms: int) -> Array:

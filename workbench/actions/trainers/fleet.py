@@ -131,7 +131,7 @@ def _naming(robot: str) -> Iterator[None]:
     except ValueError as error:
         raise ValueError(_for_robot(robot, str(error))) from None
     for message in messages:
-        warn(_for_robot(robot, message))
+        warn(_for_robot(robot, str(message)))
 
 
 def _for_robot(robot: str, message: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.actions.tube.alphabet import Alphabet
 from workbench.actions.tube.search import HALF_WIDTH, NODE, SECTION, STATE, WALK, Search, search
 from workbench.support.arrays import Array, ends_of
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 from workbench.support.threads import map_on_cores
 
 _PLACES_PER_BLOCK = 1 << 14

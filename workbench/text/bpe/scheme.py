@@ -1,6 +1,7 @@
 """What the rows `byte` and `char` of the table of schemes call."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, cast
 
 from workbench.core.run import Phase, Run, Settings
@@ -8,7 +9,8 @@ from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
 from workbench.files.finding import short_names
 from workbench.support.arrays import Array
-from workbench.support.checks import ConfigError, one_of, whole_number
+from workbench.support.checks import one_of, whole_number
+from workbench.support.messages import ConfigError
 from workbench.text.bpe.balance import (
     Parallel,
     counted_parallel,
@@ -127,3 +129,8 @@ def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: list[P
     """From a pickle, which holds the counts of a parallel text beside the tokenizer."""
     run = cast(Run, tokenizer.run)
     return resume(tokenizer, replace(run, kept={**run.kept, "parallel": parallel}) if parallel else run, corpus)
+
+
+TextBPECalls: Any = SimpleNamespace(
+    make_trainer=make_trainer, restore=restore, resume=resume, from_definition=from_definition
+)  # TEMPORARY

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.definition import Definition
 from workbench.text.longest_match.tokenizer import LongestMatchTokenizer
@@ -48,3 +49,8 @@ def resume(
     units = corpus if isinstance(corpus, Units) else count_units(as_corpus(corpus, is_read_once=True), word_level)
     start = replace(tokenizer.encoder.definition, vocabulary=tokenizer.vocabulary.truncated(0))
     return resumed(LongestMatchTrainer, LongestMatchTask(start, units, word_level), tokenizer.vocabulary.rules, run)
+
+
+LongestMatchCalls: Any = SimpleNamespace(
+    make_trainer=make_trainer, restore=restore, resume=resume, from_definition=from_definition
+)  # TEMPORARY

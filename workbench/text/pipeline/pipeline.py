@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from workbench.support.checks import ConfigError, whole_number
+from workbench.support.checks import whole_number
+from workbench.support.messages import ConfigError
 from workbench.text.pipeline import decoders, normalizers, templates
 from workbench.text.pipeline.added_tokens import FORMAT_1_FIELDS, ROLES, AddedToken, SpecialTokens, asked_for
 from workbench.text.pipeline.block import Block

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from workbench.support.checks import ConfigError
+from workbench.support.messages import ConfigError
 from workbench.text.pipeline import gpt2_alphabet
 
 BYTE_TOKENS = [bytes([byte]) for byte in range(256)]

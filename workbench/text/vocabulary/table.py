@@ -14,8 +14,9 @@ import numpy as np
 from workbench.core.merges import ADMIT, are_pairs, as_rules
 from workbench.core.vocabulary import Vocabulary
 from workbench.support.arrays import Array, frozen
-from workbench.support.checks import ConfigError, check_vocab_atoms, whole_number
+from workbench.support.checks import check_vocab_atoms, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import ConfigError
 from workbench.text.vocabulary.alphabets import BYTE_PIECES, BYTE_TOKENS, BYTES, Alphabet
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.core.records import Option
 from workbench.option_text import parse_option
-from workbench.options import CONFIG, ROLES
+from workbench.options import CONFIG, ROLES, Option
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.widgets.elements import field, row, styled
 

@@ -265,12 +265,12 @@ class CorpusView(View):
         chosen = self.opening.chosen(options.OPENING)
         self.opened.value = ""
         try:
-            with collecting_warnings() as notes:
+            with collecting_warnings() as notices:
                 tokenizer = load_tokenizer(path, **chosen)
         except ValueError as error:
             raise ValueError(in_labels(str(error), options.OPENING)) from None
         finally:
-            notes = [in_labels(message, options.OPENING) for message in dict.fromkeys(notes)]
+            notes = [in_labels(message, options.OPENING) for message in dict.fromkeys(map(str, notices))]
             for message in notes:
                 warn(message)
         self.opened.value = "".join(warning(f"{path}: {message}") for message in notes)

@@ -7,15 +7,14 @@ import ipywidgets as ui
 
 from workbench.actions.checks import per_dimension, positive
 from workbench.analysis.domains import has_episodes
-from workbench.core.records import Option, Scheme
 from workbench.option_stages import schemes_with, stage_options, with_companions
-from workbench.options import KINDS, MAX_ERROR, ORDER
+from workbench.options import KINDS, MAX_ERROR, ORDER, Option
 from workbench.runs.kinds import kind_by_dimension
 from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
 from workbench.runs.reading import load_corpus
 from workbench.runs.robots import kinds_among, settings_by_robot
 from workbench.samples import SAMPLES, load_sample
-from workbench.schemes import SCHEMES, scheme_named, schemes_for
+from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.data import Corpus, Data, Loaded, episodes_of
 from workbench.widgets.elements import Fold, field, row, show_if, styled, typed_path

@@ -92,7 +92,8 @@ class ReadingForm:
             return ""
         self.episodes = episodes
         contents = repr(episodes)[1:-1].removeprefix("Episodes: ")
-        return note(f"{self.found.first.name} has {contents}.") + "".join(warning(in_labels(each)) for each in notes)
+        warnings = "".join(warning(in_labels(str(each))) for each in notes)
+        return note(f"{self.found.first.name} has {contents}.") + warnings
 
     def _offers(self) -> dict[str, list[str]]:
         """By field, the columns that may go there."""
