@@ -21,11 +21,11 @@ from workbench.actions.checks import (
     positions_of,
     positive,
 )
+from workbench.actions.repeats import find_repeats
+from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds, declare
-from workbench.actions.robot.ranges import has_two_values
-from workbench.actions.robot.repeats import find_repeats
-from workbench.actions.robot.resampling import resample
-from workbench.actions.robot.suspicions import refuse_undeclared_jumps, warn_of_undeclared
+from workbench.actions.robot.robot import resample
+from workbench.actions.robot.undeclared import refuse_undeclared_jumps, warn_of_undeclared
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number

@@ -10,11 +10,10 @@ import numpy as np
 
 from workbench.actions.checks import asked_bounds
 from workbench.actions.episodes import Episodes
-from workbench.actions.robot.contradictions import check_kinds
-from workbench.actions.robot.declaring import as_declared
+from workbench.actions.robot.declaring import as_declared, check_kinds
 from workbench.actions.robot.robot import Robot
 from workbench.actions.robot.rotations import WIDTHS
-from workbench.actions.robot.suspicions import warn_of_undeclared
+from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.support.messages import collecting_warnings
 
 MARKS = {

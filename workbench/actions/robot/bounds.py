@@ -1,0 +1,150 @@
+"""Where a recording's values lie, by each kind's own measure, and the error bounds that follow."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from workbench.actions.robot import rotations
+from workbench.actions.robot.robot import TURN, Robot, wrapped
+from workbench.actions.robot.undeclared import LEAST_FRAMES
+from workbench.support.arrays import Array
+from workbench.support.messages import warn
+
+RESOLUTION = 1e-6  # of a value's size; smaller differences are the rounding noise of float32
+_DEFAULT_ERROR = 0.005  # of a dimension's range
+_ORIGIN_DECIMALS = 9  # so that a file does not depend on the last bits of a machine's linear algebra
+
+
+class Ranges(NamedTuple):
+    """By dimension."""
+
+    middle: Array  # an action
+    extents: Array  # of an angle, the shortest arc that holds it; of a rotation, the diagonal of its box
+    sizes: Array  # of the greatest value
+
+
+def ranges_of(robot: Robot, values: Array) -> Ranges:
+    low, high = values.min(axis=0), values.max(axis=0)
+    middle = low / 2 + high / 2
+    extents = high - low
+    sizes = np.abs(high)
+    for dim, _ in robot.angles:
+        around = np.sort(wrapped(values[:, dim]))
+        gaps = np.diff(around, append=around[0] + TURN)
+        widest = gaps.argmax()
+        extents[dim] = TURN - gaps[widest] if around[-1] > around[0] else 0
+        middle[dim] = wrapped(around[widest] - extents[dim] / 2)
+        sizes[dim] = np.pi
+    for rotation in robot.rotations:
+        quaternions = rotation.read(values)
+        mean = rotations.mean(quaternions).round(_ORIGIN_DECIMALS)
+        vectors = rotations.to_vectors(rotations.shortest(rotations.between(mean, quaternions)))
+        rotation.write(middle, mean)
+        extents[list(rotation.dims)] = min(float(np.linalg.norm(np.ptp(vectors, axis=0))), TURN)
+        sizes[list(rotation.dims)] = np.pi
+    for switch in robot.switches:
+        n_high = switch.is_high(values).sum()
+        middle[switch.dim] = switch.high if 2 * n_high > len(values) else switch.low
+        extents[switch.dim] = switch.high - switch.low
+    return Ranges(middle, extents, sizes)
+
+
+def usual_bound(extent: float, size: float) -> float:
+    """To two significant digits."""
+    bound = max(_DEFAULT_ERROR * (extent or size or 1), RESOLUTION * size)
+    return float(f"{bound:.2g}")
+
+
+def check_rotation_bounds(robot: Robot, bounds: Sequence[float]) -> None:
+    for dims, _ in robot.rotations:
+        own = [bounds[dim] for dim in dims]
+        if len(set(own)) > 1:
+            raise ValueError(
+                f"a rotation has one bound, an angle in radians, but max_error gives {dims} the bounds {own}"
+            )
+
+
+def has_two_values(values: Array) -> Array:
+    """By dimension of `[frames, dimensions]`: whether it has no more."""
+    at_an_end = (values == values.min(axis=0)) | (values == values.max(axis=0))
+    answers: Array = at_an_end.all(axis=0)
+    return answers
+
+
+_GLITCH_FACTOR = 2  # by which lone frames must stretch a range
+_BURST_FACTOR = 5  # likewise for several in a row, which brisk commands of velocity have too
+_FRAMES_PER_GLITCH = 1000
+_LONGEST_GLITCH = 3  # frames
+
+
+def warn_of_glitches(
+    robot: Robot, episodes: Sequence[Array], middle: Array, bounds: Sequence[float], dims: Sequence[int]
+) -> None:
+    """`dims` are those whose bound was taken from their range, of which `middle` is the middle."""
+    values = np.concatenate(episodes)
+    if len(values) < LEAST_FRAMES:
+        return
+    starts = np.cumsum([0, *map(len, episodes)])
+    mended = list(bounds)
+    findings = []
+    for group, series in _ranged_series(robot, values, middle, dims):
+        glitch = _find_glitch(series, starts)
+        if glitch is None:
+            continue
+        steady, is_lone = glitch
+        bound = usual_bound(_extent(steady), abs(steady.max()))
+        for dim in group:
+            mended[dim] = bound
+        frame = int(np.linalg.norm(series - steady, axis=1).argmax())
+        number = int(np.searchsorted(starts, frame, "right")) - 1
+        shown = ", ".join(f"{value:.4g}" for value in values[frame, group])
+        whose = f"dimension {group[0]}" if len(group) == 1 else f"the rotation {tuple(group)}"
+        findings.append(
+            f"{'a lone frame' if is_lone else 'a short burst'} of {shown} (episode {number}, step "
+            f"{frame - starts[number]}) makes the default bound of {whose} {bounds[group[0]]:g} instead of {bound:g}"
+        )
+    if findings:
+        warn(f"{'; '.join(findings)}. Mend the recording, or pass max_error={mended}")
+
+
+def _ranged_series(
+    robot: Robot, values: Array, middle: Array, dims: Sequence[int]
+) -> Iterator[tuple[list[int], Array]]:
+    """The dimensions that share a bound, and the numbers `[frames, axes]` whose extent sets it."""
+    kinds = robot.kinds
+    for dim in dims:
+        if kinds[dim] == "angle":
+            yield [dim], wrapped(values[:, [dim]], middle[dim])
+        elif kinds[dim] in ("value", "delta"):
+            yield [dim], values[:, [dim]]
+    for rotation in robot.rotations:
+        if rotation.dims[0] in dims:
+            turns = rotations.between(rotation.read(middle), rotation.read(values))
+            yield list(rotation.dims), rotations.to_form(turns, "rotvec")
+
+
+def _find_glitch(series: Array, starts: Array) -> tuple[Array, bool] | None:
+    """The series without the few frames that stretch it, if any do, and whether each of them stands alone."""
+    n_allowed = _LONGEST_GLITCH + len(series) // _FRAMES_PER_GLITCH
+    ends = np.partition(series, [n_allowed, -1 - n_allowed], axis=0)[[n_allowed, -1 - n_allowed]]
+    if _GLITCH_FACTOR * _extent(ends) >= _extent(series):
+        return None
+    for length, factor in ((1, _GLITCH_FACTOR), (_LONGEST_GLITCH, _BURST_FACTOR)):
+        steady = np.concatenate([_without_bursts(episode, length) for episode in np.split(series, starts[1:-1])])
+        if 0 < factor * _extent(steady) < _extent(series):
+            return steady, length == 1
+    return None
+
+
+def _extent(series: Array) -> float:
+    return math.hypot(*np.ptp(series, axis=0))
+
+
+def _without_bursts(series: Array, length: int) -> Array:
+    """The median of each frame and of `length` neighbours on either side."""
+    padded = np.pad(series, ((length, length), (0, 0)), "reflect")
+    medians: Array = np.median(sliding_window_view(padded, 2 * length + 1, axis=0), axis=-1)
+    return medians
