@@ -52,6 +52,7 @@ _RESTORERS = {
     "ban": ("core.run", "Ban"),
     "corpus": ("text.corpus.documents", "restore_corpus"),
     "counts": ("text.pieces.counts", "restore_counts"),
+    "hold_out": ("core.run", "HoldOut"),
     "quantizer": ("actions.quantizers.saved_form", "restore_quantizer"),
     "text_trainer": ("text.bpe.scheme", "restore_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),

@@ -1,6 +1,6 @@
 """Starting a run of any scheme by its name, and going on from a saved one."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from workbench.core.tokenizer import Tokenizer
@@ -8,8 +8,7 @@ from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
 from workbench.loading import load_tokenizer
 from workbench.schemes import scheme_named, schemes_for
-from workbench.support.messages import ConfigError, warn
-from workbench.text.corpus.documents import former_readings
+from workbench.support.messages import ConfigError, InputError, Setting
 
 if TYPE_CHECKING:
     from workbench import (
@@ -86,26 +85,19 @@ def make_trainer(
 
 
 def _domain_of(corpus: object) -> str | None:
-    """None where only the scheme can tell."""
+    """Return "text" or "actions", or None where only the scheme can tell."""
     if isinstance(corpus, Mapping) and corpus and all(_domain_of(each) == "actions" for each in corpus.values()):
         return "actions"
     if getattr(corpus, "ndim", None) == 3:
         return "actions"
-    return getattr(type(corpus), "domain", None)  # of its class, since a table may have a column of that name
-
-
-def _former_readings(corpus: object) -> Iterator[tuple[object, str]]:
-    from workbench.actions.former import former_episodes  # here, so that training on text need not import it
-
-    yield from former_readings(corpus)
-    yield from former_episodes(corpus)
+    return getattr(type(corpus), "domain", None)  # The class is asked, as a table may have such a column.
 
 
 def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = None) -> Trainer[Any]:
     """A trainer where a run stopped, with its settings and steering. `saved` is a tokenizer or its folder.
 
-    The corpus must be the one that the run had; its fingerprint is checked. If an earlier release read or split
-    that text differently, or cut those files into other episodes, the run goes on as it began, with a warning.
+    The corpus must be the one that the run had; its fingerprint is checked. If that was the training part of a
+    `hold_out`, pass that part. The error for any other corpus gives the call that made it.
 
     A saved run holds no text, so one that was balanced on a parallel corpus of its own takes that again as `balance`.
 
@@ -125,16 +117,6 @@ def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = Non
     if unknown:
         raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")
     if balance is not None and "balance" not in tokenizer.run.settings:
-        raise ValueError("this run is not balanced; leave out balance=")
+        raise InputError("this run is not balanced; leave out ", Setting("balance", ...))
     given = {} if balance is None else {"balance": balance}
-    try:
-        return scheme.task.resume(tokenizer, tokenizer.run, corpus, **given)
-    except ValueError:
-        for former, difference in _former_readings(corpus):
-            try:
-                trainer = scheme.task.resume(tokenizer, tokenizer.run, former, **given)
-            except (ValueError, OSError):
-                continue
-            warn(difference)
-            return trainer
-        raise
+    return scheme.task.resume(tokenizer, tokenizer.run, corpus, **given)

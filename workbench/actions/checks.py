@@ -10,10 +10,11 @@ from workbench.files.column_names import listed, plain
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_DIMENSIONS
+from workbench.support.messages import InputError, Part, Setting
 
 
 def as_array(values: Any) -> Array:
-    """A torch tensor may be on any device, need gradients, or have a type of float that NumPy lacks.
+    """Convert to NumPy. A torch tensor may be on any device, need gradients, or have a float type that NumPy lacks.
 
     What a masked array hides becomes NaN.
     """
@@ -28,7 +29,7 @@ def as_array(values: Any) -> Array:
 
 
 def checked_actions(actions: object, place: str) -> Array:
-    """A float64 copy `[steps, dimensions]` that holds only finite numbers."""
+    """Return a float64 copy `[steps, dimensions]`, having checked that it holds only finite numbers."""
     try:
         values = as_array(actions)
     except ValueError:
@@ -45,26 +46,26 @@ def checked_actions(actions: object, place: str) -> Array:
     return values
 
 
-def per_dimension(name: str, value: Any, n_dims: int) -> list[Any]:
-    """A setting that was given once or for each dimension. The values are still to be checked."""
+def per_dimension(name: Part, value: Any, n_dims: int) -> list[Any]:
+    """Return a setting's value for each dimension, whether it was given once or for each. No value is checked."""
     if np.ndim(value) == 0:
         return [value] * n_dims
     values = list(value)
     if len(values) != n_dims:
-        raise ValueError(f"{name} has {len(values)} values; give one, or one for each of the {n_dims} dimensions")
+        raise InputError(name, f" has {len(values)} values; give one, or one for each of the {n_dims} dimensions")
     return values
 
 
-def positive(name: str, value: object) -> float:
+def positive(name: Part, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} is {value!r:.60}; it must be a number above 0")
+        raise InputError(name, f" is {value!r:.60}; it must be a number above 0")
     return float(value)
 
 
 def asked_bounds(max_error: object, names: Sequence[str]) -> list[float | None]:
-    """By dimension, the bound that the caller states, or None."""
-    bounds = per_dimension("max_error", by_name(names, max_error, "max_error"), len(names))
-    return [None if bound is None else positive("max_error", bound) for bound in bounds]
+    """Return the bound that the caller states for each dimension, or None where there is none."""
+    bounds = per_dimension(Setting("max_error"), by_name(names, max_error, "max_error"), len(names))
+    return [None if bound is None else positive(Setting("max_error"), bound) for bound in bounds]
 
 
 def checked_names(names: Sequence[str] | None, n_dims: int) -> list[str]:
@@ -76,17 +77,17 @@ def checked_names(names: Sequence[str] | None, n_dims: int) -> list[str]:
 
 
 def checked_fps(fps: float | None) -> float | None:
-    return None if fps is None else positive("fps", fps)
+    return None if fps is None else positive(Setting("fps"), fps)
 
 
 def names_of(values: Any) -> list[str] | None:
-    """The labels of a table's columns or of a series' entries. Labels that are only numbers name nothing."""
+    """Return the labels of a table's columns or of a series' entries. Labels that are only numbers name nothing."""
     if isinstance(values, np.ndarray):
         return None
     if isinstance(values, list | tuple):
         is_of_numbers = not values or isinstance(values[0], Number)
         return None if is_of_numbers else next(filter(None, map(names_of, values)), None)
-    for attribute in ("column_names", "columns", "index"):  # as Arrow, pandas and Polars have them
+    for attribute in ("column_names", "columns", "index"):  # Arrow, pandas and Polars have these.
         labels = getattr(type(values), attribute, None) and getattr(values, attribute)
         if labels is not None and not callable(labels):
             return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
@@ -94,7 +95,7 @@ def names_of(values: Any) -> list[str] | None:
 
 
 def positions_of(own: Sequence[str], given: Sequence[str], place: str) -> list[int] | None:
-    """For each of `own`, its position in `given`; or None if the dimensions stay where they are.
+    """Return the position in `given` of each name of `own`, or None if the dimensions stay where they are.
 
     Names that are all different say nothing about the order. Dimensions that only one side has stay at the end.
     """
@@ -117,7 +118,7 @@ def positions_of(own: Sequence[str], given: Sequence[str], place: str) -> list[i
 
 
 def by_name(own: Sequence[str], values: Any, place: str) -> Any:
-    """The values with their last axis in the order of `own`. Values without names are returned as they are."""
+    """Put the last axis of the values in the order of `own`. Values without names are returned as they are."""
     given = names_of(values)
     if given is None:
         return values

@@ -2,9 +2,9 @@
 
 import html
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
-from typing import ClassVar, Literal, NamedTuple, TypedDict, overload
+from typing import ClassVar, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,28 +26,26 @@ from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds, declare
 from workbench.actions.robot.robot import resample
 from workbench.actions.robot.undeclared import refuse_undeclared_jumps, warn_of_undeclared
+from workbench.core.run import HoldOut
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
+from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting
 
 _MAX_SHOWN_NAMES = 40
 _HORIZON_WITHOUT_RATE = 16
 
 
 class Chunk(NamedTuple):
-    """`actions` follow `start`. Those from `n_steps` on repeat the episode's last, to fill the horizon."""
+    """Some steps of an episode, and the action `start` that they follow.
+
+    The `actions` from `n_steps` on repeat the episode's last, to fill the horizon.
+    """
 
     actions: Array
     start: Array
     n_steps: int
-
-
-class _Contents(TypedDict):
-    arrays: list[Array]
-    fps: float | None
-    names: list[str]
-    groups: list[str]
 
 
 class Episodes(Sequence[Array]):
@@ -73,12 +71,12 @@ class Episodes(Sequence[Array]):
         origins: Sequence[str] | None = None,
     ) -> None:
         arrays = list(arrays)
-        stated = next(filter(None, map(names_of, arrays)), None)  # tables name their columns
+        stated = next(filter(None, map(names_of, arrays)), None)  # A table names its columns.
         self._arrays = _checked_episodes(arrays, stated, origins)
         self.names = checked_names(stated if names is None else names, self._arrays[0].shape[1])
         self.fps = checked_fps(fps)
         self._groups = _checked_groups(groups, len(self))
-        self.read_former: Callable[[], Episodes] | None = None  # what the same calls gave in the first release
+        self.held_out_by = HoldOut()
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -117,6 +115,7 @@ class Episodes(Sequence[Array]):
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         if len(self) < 2:
             raise ValueError("a single episode cannot be split; use a held-out share of 0")
+        seed = whole_number(Setting("seed"), seed, -(2**64), 2**64)
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
         n_wanted = round(share * len(self))
@@ -125,10 +124,9 @@ class Episodes(Sequence[Array]):
         held_out = sorted(shuffled[:n_held])
         if not keep_repeats:
             held_out = self._new_among(held_out, training)
-        parts = self._select(training), self._select(held_out)
-        if read := self.read_former:
-            parts[0].read_former = lambda: read().hold_out(share, seed=seed, keep_repeats=True)[0]
-        return parts
+        training_part = self._select(training)
+        training_part.held_out_by = HoldOut(float(share), seed, keep_repeats=keep_repeats)
+        return training_part, self._select(held_out)
 
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:
         """Consecutive chunks of `horizon` steps, or whole episodes for None, each as (actions, start, n_steps).
@@ -141,7 +139,7 @@ class Episodes(Sequence[Array]):
         ([[3.0], [3.0]], [2.0], 1)
         """
         if horizon is not None:
-            horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+            horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
         for episode in self._arrays:
             size = horizon or len(episode)
             for first in range(0, len(episode), size):
@@ -173,11 +171,11 @@ class Episodes(Sequence[Array]):
         [[0.0, 2.0], [2.0, 2.0]]
         """
         if self.fps is None:
-            raise ValueError("these episodes have no rate to start from; load them with fps=")
-        stride = self.fps / positive("fps", fps)
+            raise InputError("these episodes have no rate to start from; load them with ", Setting("fps", ...))
+        stride = self.fps / positive(Setting("fps"), fps)
         values = np.concatenate(self._arrays)
         if values.size / stride > MAX_TRAINING_ATOMS:
-            raise ValueError(f"{fps=} would give more than {MAX_TRAINING_ATOMS:,} values")
+            raise ValueError(f"a rate of {fps:g} would give more than {MAX_TRAINING_ATOMS:,} values")
         kinds = Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary)
         robot = declare(values, self.names, kinds, asked_bounds(max_error, self.names))
         unstated = [name for name, stated in kinds.items() if stated is None]
@@ -214,33 +212,37 @@ class Episodes(Sequence[Array]):
         return f"<Episodes: {how_many}, {n_steps:,} steps{rate}, of {names}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return workbench.unpickle, ("Episodes", *self._asdict().values())
+        arguments = ("Episodes", self._arrays, self.fps, self.names, self._groups)
+        return workbench.unpickle, arguments, {"held_out_by": self.held_out_by}
 
     def _repr_html_(self) -> str:
         return f"<code>{html.escape(repr(self)[1:-1])}</code>"
 
-    def _asdict(self) -> _Contents:
-        """The constructor's arguments, in order, as a named tuple gives its own."""
-        return _Contents(arrays=self._arrays, fps=self.fps, names=self.names, groups=self._groups)
-
     def _new_among(self, held_out: list[int], training: list[int]) -> list[int]:
-        """Those that repeat no training episode. The few overlapping chunks that do not would be no fair sample."""
+        """Return the held-out episodes that repeat no training episode.
+
+        Overlapping chunks are refused, since the few that repeat nothing would be no fair sample.
+        """
         episodes = [self._arrays[number] for number in held_out]
         is_copy, overlaps = find_repeats(episodes, [self._arrays[number] for number in training])
         is_new = ~(is_copy | overlaps)
-        n_new = sum(np.ptp(episode, axis=0).any() for episode in compress(episodes, is_new))  # that move
+        n_new = sum(
+            np.ptp(episode, axis=0).any() for episode in compress(episodes, is_new)
+        )  # An episode that holds still is no evidence.
         unmeasured = (
-            "or hold nothing out, as a report and the panel do with held_out=0. "
-            "To resume a run, call hold_out(keep_repeats=True)"
+            ", or hold nothing out, as a report and the panel do with ",
+            Setting("held_out", 0),
+            ". To resume a run, call hold_out(keep_repeats=True)",
         )
         if overlaps.sum() > n_new:
-            raise ValueError(
+            raise InputError(
                 f"these are overlapping chunks: {overlaps.sum():,} of the {len(episodes):,} that would be held out "
-                f"share steps with the training part. Split the episodes before you cut them into chunks, {unmeasured}"
+                "share steps with the training part. Split the episodes before you cut them into chunks",
+                *unmeasured,
             )
         if is_copy.any() and not n_new:
-            raise ValueError(
-                f"every episode that would be held out has a copy in the training part. Drop the copies, {unmeasured}"
+            raise InputError(
+                "every episode that would be held out has a copy in the training part. Drop the copies", *unmeasured
             )
         return list(compress(held_out, is_new))
 
@@ -264,9 +266,10 @@ def _checked_episodes(
     width = episodes[0].shape[1]
     for number, episode in enumerate(episodes):
         if episode.shape[1] != width:
-            raise ValueError(
+            raise InputError(
                 f"{place(0)} has {width} dimensions, but {place(number)} has {episode.shape[1]}; load them apart. "
-                'To share a vocabulary, pass them as make_trainer({"one": these, "other": those})'
+                "To share a vocabulary, pass them as ",
+                SEVERAL_ROBOTS,
             )
     return episodes
 
@@ -286,12 +289,12 @@ def _padded(actions: Array, n_steps: int) -> Array:
 
 
 def group_names(episodes: Episodes) -> list[str]:
-    """For each episode, the name of its group."""
-    return list(episodes._asdict()["groups"])
+    """Return the name of each episode's group."""
+    return list(episodes._groups)  # noqa: SLF001
 
 
 def episodes_by_name(own: Sequence[str], episodes: object) -> Episodes:
-    """As `as_episodes`, with the dimensions in the order of `own`."""
+    """Return the episodes with their dimensions in the order of the names `own`."""
     recorded = as_episodes(episodes)
     positions = positions_of(own, recorded.names, "the recording")
     if positions is None:
@@ -301,12 +304,12 @@ def episodes_by_name(own: Sequence[str], episodes: object) -> Episodes:
 
 
 def usual_horizon(episodes: Episodes) -> int:
-    """One second, or 16 steps where the rate is unknown."""
+    """Return the steps in one second, or 16 where the rate is unknown."""
     return max(round(episodes.fps or _HORIZON_WITHOUT_RATE), 1)
 
 
 def as_episodes(episodes: object) -> Episodes:
-    """From `Episodes`, from some arrays `[steps, dimensions]`, or from one."""
+    """Accept `Episodes`, several arrays `[steps, dimensions]`, or one such array."""
     if isinstance(episodes, Episodes):
         return episodes
     if hasattr(episodes, "keys"):
@@ -320,7 +323,7 @@ def as_episodes(episodes: object) -> Episodes:
 
 
 def _is_step(item: Sequence[ArrayLike]) -> bool:
-    """Or a bare number, which `Episodes` then refuses by its shape."""
+    """Tell a step from an episode. A bare number counts as a step, which `Episodes` then refuses by its shape."""
     if not hasattr(item, "__len__"):
         return True
     if len(item) == 0:

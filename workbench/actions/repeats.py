@@ -10,15 +10,15 @@ import numpy as np
 
 from workbench.support.arrays import Array
 
-_LEAST_CHANGES = 3  # fewer may agree by chance
-_LEAST_SHARE = 0.1  # of an episode's changes, so that a long one is not lost for a few steps at its ends
-_MOVE_GRID = 1e-4 * 2**0.5  # of a dimension's range: far above rounding noise, and no round number of steps
-_BASE = 0x9E3779B97F4A7C15  # it is odd, so it has an inverse modulo 2**64
+_LEAST_CHANGES = 3  # Fewer changes may agree by chance.
+_LEAST_SHARE = 0.1  # An overlap is this share of an episode's changes, so a long one is not lost for a few steps.
+_MOVE_GRID = 1e-4 * 2**0.5  # This share of a range is far above rounding noise, and no round number of steps.
+_BASE = 0x9E3779B97F4A7C15  # It is odd, so it has an inverse modulo 2**64.
 _HALF_WORD = np.uint64(32)
 
 
 def find_repeats(episodes: Sequence[Array], others: Sequence[Array]) -> tuple[Array, Array]:
-    """By episode: whether it is a copy of one of the others or of its end, and whether it overlaps any in part.
+    """Tell, for each episode, whether it is a copy of one of the others or of its end, and whether it overlaps any.
 
     Holding still repeats nothing, since new episodes do that too. Moves are compared as well as values, so chunks
     that count from their own first action are found too. Only chunks overlap, and most chunks have one length.
@@ -37,7 +37,7 @@ def find_repeats(episodes: Sequence[Array], others: Sequence[Array]) -> tuple[Ar
 
 
 def _repeated(rows: Array, lengths: Array, n_asked: int) -> tuple[Array, Array]:
-    """For each of the first episodes: whether a later one has it whole, and the share of its changes that they have.
+    """Tell, for each of the first episodes, whether a later one has it whole, and what share of its changes they have.
 
     `rows` are the steps of all episodes, joined. A change is a step unlike all others so far, counted from the
     episode's beginning or from its end.
@@ -48,11 +48,11 @@ def _repeated(rows: Array, lengths: Array, n_asked: int) -> tuple[Array, Array]:
     own_firsts, own_stops = np.repeat(firsts, lengths), np.repeat(stops, lengths)
     sums = np.append(np.uint64(0), np.cumsum(keys * _powers(_BASE, len(keys))))
     inverses = _powers(pow(_BASE, -1, 2**64), len(keys))
-    beginnings = (sums[1:] - sums[own_firsts]) * inverses[own_firsts]  # by step, of its episode up to there
-    endings = (sums[own_stops] - sums[:-1]) * inverses  # and from there on
+    beginnings = (sums[1:] - sums[own_firsts]) * inverses[own_firsts]  # the hash of each step's episode up to there
+    endings = (sums[own_stops] - sums[:-1]) * inverses  # the hash of it from there on
 
     asked, known = slice(stops[n_asked - 1]), slice(stops[n_asked - 1], None)
-    in_episode = keys[asked] + own_firsts[asked].astype(np.uint64)  # so that only one episode's steps are alike
+    in_episode = keys[asked] + own_firsts[asked].astype(np.uint64)  # Only one episode's steps are alike.
     n_before = _n_distinct(in_episode)
     n_before -= n_before[own_firsts[asked]]
     n_after = _n_distinct(in_episode[::-1])[::-1]
@@ -66,7 +66,7 @@ def _repeated(rows: Array, lengths: Array, n_asked: int) -> tuple[Array, Array]:
 
 
 def _n_distinct(keys: Array) -> Array:
-    """By position, how many distinct keys there are up to there."""
+    """Count the distinct keys up to each position."""
     _, first_places = np.unique(keys, return_index=True)
     return np.cumsum(np.bincount(first_places, minlength=len(keys)))
 
@@ -79,7 +79,7 @@ def _row_hashes(rows: Array) -> Array:
 
 
 def _powers(base: int, n: int) -> Array:
-    """From the first to the nth, modulo 2**64."""
+    """Return the first `n` powers, modulo 2**64."""
     return np.cumprod(np.full(n, base, np.uint64))
 
 

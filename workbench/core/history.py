@@ -161,13 +161,7 @@ class History(Generic[Made]):
     def take_over(self, rules: Array, run: Run) -> None:
         """Go on from a saved run of the same corpus and settings, before any step. `rules` include its base's."""
         if run.fingerprint != self.task.fingerprint:
-            raise ValueError(
-                f"this is not the corpus that the run was trained on (fingerprint {self.task.fingerprint}, "
-                f"not {run.fingerprint}). The panel and reports train on corpus.hold_out(0.1)[0]. "
-                "A run of an earlier release may need hold_out's by_group=False or keep_repeats=True, or its files "
-                "read as the changelog says. "
-                "To extend a text tokenizer on another corpus, use TextTrainer(corpus, base=tokenizer)"
-            )
+            raise _wrong_corpus(self.task.fingerprint, run)
         steps = run.steps_of(rules) if self.task.step_type == STEP else rules
         self._buffer = steps[run.first_rank :].copy()
         self._steps = _Steps(len(self._buffer), run.forced, run.bans)
@@ -225,3 +219,20 @@ class History(Generic[Made]):
                 n_done += n_taken
                 advance(n_taken)
         self._with_bans(engine, n_merges)
+
+
+def _wrong_corpus(fingerprint: str, run: Run) -> ValueError:
+    if run.hold_out is None:
+        cause = (
+            "The run is from an earlier release, which did not store its split. Pass the same training part, such as "
+            "corpus.hold_out(0.1)[0], with by_group=False or keep_repeats=True if it needs them. If that release "
+            "misread these files, as CHANGELOG.md lists, the run was trained on other data than they hold"
+        )
+    elif run.hold_out.share:
+        cause = f"The run was trained on corpus.{run.hold_out}[0]"
+    else:
+        cause = "The run was trained on all of the corpus that it was given"
+    return ValueError(
+        f"this is not the corpus that the run was trained on (fingerprint {fingerprint}, not {run.fingerprint}). "
+        f"{cause}. To extend a text tokenizer on another corpus, use TextTrainer(corpus, base=tokenizer)"
+    )

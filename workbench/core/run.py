@@ -35,6 +35,15 @@ class HoldOut(NamedTuple):
     by_group: bool = True
     keep_repeats: bool = False
 
+    def __str__(self) -> str:
+        """Write the call as a person would, without the arguments that are at their defaults."""
+        keywords = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+        arguments = [str(keywords.pop("share", 0)), *(f"{name}={value}" for name, value in keywords.items())]
+        return f"hold_out({', '.join(arguments)})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return workbench.unpickle, ("hold_out", *self)
+
 
 def hold_out_of(corpus: object) -> HoldOut:
     """How a corpus was split off, as its `held_out_by` says. Several robots count as split if each split one agrees."""

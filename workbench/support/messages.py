@@ -25,8 +25,11 @@ class Setting:
     name: str
     value: object = NO_VALUE
     robot: str | None = None
+    in_python: str | None = None  # how Python gives it, where that is not as a keyword
 
     def __str__(self) -> str:
+        if self.in_python:
+            return self.in_python
         if self.value is NO_VALUE:
             return self.name
         if self.value is ...:
@@ -34,6 +37,8 @@ class Setting:
         value = self.value if self.robot is None else {self.robot: self.value}
         return f"{self.name}={value!r}"
 
+
+SEVERAL_ROBOTS = Setting("robots", ..., in_python='make_trainer({"one": these, "other": those})')
 
 Part = str | Setting
 Spelling = Callable[[Setting], str]

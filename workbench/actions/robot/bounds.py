@@ -1,4 +1,4 @@
-"""Where a recording's values lie, by each kind's own measure, and the error bounds that follow."""
+"""The ranges of a recording, the default error bounds that follow from them, and the glitches that stretch them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,21 +9,26 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.actions.robot import rotations
 from workbench.actions.robot.robot import TURN, Robot, wrapped
-from workbench.actions.robot.undeclared import LEAST_FRAMES
 from workbench.support.arrays import Array
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, Setting, warn
 
-RESOLUTION = 1e-6  # of a value's size; smaller differences are the rounding noise of float32
-_DEFAULT_ERROR = 0.005  # of a dimension's range
-_ORIGIN_DECIMALS = 9  # so that a file does not depend on the last bits of a machine's linear algebra
+RESOLUTION = 1e-6  # Differences below this share of a value's size are the rounding noise of float32.
+_DEFAULT_ERROR = 0.005  # the default bound, as a share of a dimension's range
+_ORIGIN_DECIMALS = 9  # Rounding keeps the last bits of a machine's linear algebra out of the saved file.
+
+LEAST_FRAMES = 50  # Fewer frames show no pattern.
+_GLITCH_FACTOR = 2  # A lone frame is a glitch if it stretches a range by this factor.
+_BURST_FACTOR = 5  # Several frames in a row need more, since brisk commands of velocity look alike.
+_FRAMES_PER_GLITCH = 1000
+_LONGEST_GLITCH = 3  # frames
 
 
 class Ranges(NamedTuple):
-    """By dimension."""
+    """Where a recording's values lie, by each kind's own measure. Each array has an entry for each dimension."""
 
-    middle: Array  # an action
-    extents: Array  # of an angle, the shortest arc that holds it; of a rotation, the diagonal of its box
-    sizes: Array  # of the greatest value
+    middle: Array  # the action in the middle of every range
+    extents: Array  # An angle's is the shortest arc that holds it, and a rotation's the diagonal of its box.
+    sizes: Array  # the magnitude of the greatest value
 
 
 def ranges_of(robot: Robot, values: Array) -> Ranges:
@@ -53,7 +58,7 @@ def ranges_of(robot: Robot, values: Array) -> Ranges:
 
 
 def usual_bound(extent: float, size: float) -> float:
-    """To two significant digits."""
+    """Return the default bound of a dimension, to two significant digits."""
     bound = max(_DEFAULT_ERROR * (extent or size or 1), RESOLUTION * size)
     return float(f"{bound:.2g}")
 
@@ -62,28 +67,27 @@ def check_rotation_bounds(robot: Robot, bounds: Sequence[float]) -> None:
     for dims, _ in robot.rotations:
         own = [bounds[dim] for dim in dims]
         if len(set(own)) > 1:
-            raise ValueError(
-                f"a rotation has one bound, an angle in radians, but max_error gives {dims} the bounds {own}"
+            raise InputError(
+                "a rotation has one bound, an angle in radians, but ",
+                Setting("max_error"),
+                f" gives {dims} the bounds {own}",
             )
 
 
 def has_two_values(values: Array) -> Array:
-    """By dimension of `[frames, dimensions]`: whether it has no more."""
+    """Tell, for each dimension of `[frames, dimensions]`, whether it has at most two values."""
     at_an_end = (values == values.min(axis=0)) | (values == values.max(axis=0))
     answers: Array = at_an_end.all(axis=0)
     return answers
 
 
-_GLITCH_FACTOR = 2  # by which lone frames must stretch a range
-_BURST_FACTOR = 5  # likewise for several in a row, which brisk commands of velocity have too
-_FRAMES_PER_GLITCH = 1000
-_LONGEST_GLITCH = 3  # frames
-
-
 def warn_of_glitches(
     robot: Robot, episodes: Sequence[Array], middle: Array, bounds: Sequence[float], dims: Sequence[int]
 ) -> None:
-    """`dims` are those whose bound was taken from their range, of which `middle` is the middle."""
+    """Warn where a few wild frames set a default bound.
+
+    `dims` are the dimensions whose bound was taken from their range, and `middle` is the middle of the ranges.
+    """
     values = np.concatenate(episodes)
     if len(values) < LEAST_FRAMES:
         return
@@ -107,13 +111,13 @@ def warn_of_glitches(
             f"{frame - starts[number]}) makes the default bound of {whose} {bounds[group[0]]:g} instead of {bound:g}"
         )
     if findings:
-        warn(f"{'; '.join(findings)}. Mend the recording, or pass max_error={mended}")
+        warn(f"{'; '.join(findings)}. Mend the recording, or pass ", Setting("max_error", mended))
 
 
 def _ranged_series(
     robot: Robot, values: Array, middle: Array, dims: Sequence[int]
 ) -> Iterator[tuple[list[int], Array]]:
-    """The dimensions that share a bound, and the numbers `[frames, axes]` whose extent sets it."""
+    """Yield the dimensions that share a bound, and the numbers `[frames, axes]` whose extent sets it."""
     kinds = robot.kinds
     for dim in dims:
         if kinds[dim] == "angle":
@@ -127,7 +131,7 @@ def _ranged_series(
 
 
 def _find_glitch(series: Array, starts: Array) -> tuple[Array, bool] | None:
-    """The series without the few frames that stretch it, if any do, and whether each of them stands alone."""
+    """If a few frames stretch the series, return it without them, and whether each of them stands alone."""
     n_allowed = _LONGEST_GLITCH + len(series) // _FRAMES_PER_GLITCH
     ends = np.partition(series, [n_allowed, -1 - n_allowed], axis=0)[[n_allowed, -1 - n_allowed]]
     if _GLITCH_FACTOR * _extent(ends) >= _extent(series):
@@ -144,7 +148,7 @@ def _extent(series: Array) -> float:
 
 
 def _without_bursts(series: Array, length: int) -> Array:
-    """The median of each frame and of `length` neighbours on either side."""
+    """Replace each frame by the median of it and of `length` neighbours on either side."""
     padded = np.pad(series, ((length, length), (0, 0)), "reflect")
     medians: Array = np.median(sliding_window_view(padded, 2 * length + 1, axis=0), axis=-1)
     return medians

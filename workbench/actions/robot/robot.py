@@ -15,15 +15,21 @@ from workbench.actions.robot import rotations
 from workbench.support.arrays import Array
 
 TURN = 2 * np.pi
+_HAIR = 1e-9  # This share of a step keeps rounding from moving a time to the step before.
 
 
 class Angle(NamedTuple):
+    """A dimension in radians that wraps around."""
+
     dim: int
-    middle: float  # results lie within π of this
+    middle: float  # Results lie within π of this.
 
 
 class Rotation(NamedTuple):
-    """Its offsets are a rotation vector in the first three dimensions. A quaternion's fourth offset is zero."""
+    """Three or four dimensions that together are one rotation.
+
+    Its offsets are a rotation vector in the first three dimensions. A quaternion's fourth offset is zero.
+    """
 
     dims: tuple[int, ...]
     form: str
@@ -40,10 +46,10 @@ class Rotation(NamedTuple):
 
 
 class Switch(NamedTuple):
-    """Its offsets are -1, 0 or 1. Any other offset is read as the nearest that is possible."""
+    """A dimension with two states. Its offsets are -1, 0 or 1, and any other is read as the nearest of those."""
 
     dim: int
-    threshold: float  # values from here up are high
+    threshold: float  # Values from here up are high.
     low: float
     high: float
 
@@ -53,13 +59,14 @@ class Switch(NamedTuple):
 
 
 def wrapped(angles: Array, middle: float = 0) -> Array:
+    """Bring angles to within π of `middle`."""
     within: Array = angles - TURN * np.rint((angles - middle) / TURN)
     return within
 
 
 @dataclass(frozen=True)
 class Robot:
-    """A dimension that is not listed is a plain value."""
+    """The kind of each dimension of an action. A dimension that is not listed is a plain value."""
 
     n_dims: int
     angles: tuple[Angle, ...] = ()
@@ -73,7 +80,7 @@ class Robot:
 
     @property
     def kinds(self) -> list[str]:
-        """By dimension."""
+        """The name of each dimension's kind."""
         kinds = {angle.dim: "angle" for angle in self.angles}
         kinds |= {dim: "rotation" for rotation in self.rotations for dim in rotation.dims}
         kinds |= dict.fromkeys(self.deltas, "delta")
@@ -82,18 +89,18 @@ class Robot:
 
     @property
     def idle_dims(self) -> list[int]:
-        """Those whose offset is always zero."""
+        """The dimensions whose offset is always zero."""
         return [dim for rotation in self.rotations for dim in rotation.dims[3:]]
 
     def offset_bounds(self, bounds: tuple[float, ...]) -> Array:
-        """By dimension, the error of its offset that keeps it within its bound. Three axes share a rotation's."""
+        """Return the error that each offset may have within its dimension's bound. Three axes share a rotation's."""
         shares = np.array(bounds)
         for rotation in self.rotations:
             shares[list(rotation.dims)] /= np.sqrt(3)
         return shares
 
     def offsets(self, actions: Array, base: Array) -> Array:
-        """They change as smoothly as the motion does, also through ±π and through a quaternion's change of sign."""
+        """Turn actions into offsets, which are as smooth as the motion, also through ±π or a quaternion's flip."""
         base = base[..., None, :]
         offsets: Array = actions - base
         for dim, _ in self.angles:
@@ -110,7 +117,7 @@ class Robot:
         return offsets
 
     def actions(self, offsets: Array, base: Array) -> Array:
-        """The inverse of `offsets`."""
+        """Turn offsets back into actions."""
         base = base[..., None, :]
         actions: Array = base + offsets
         for dim, middle in self.angles:
@@ -126,13 +133,13 @@ class Robot:
         return actions
 
     def held(self, action: Array) -> Array:
-        """The action that stays where this one arrived."""
+        """Return the action that stays where this one arrived."""
         held = action.copy()
         held[list(self.deltas)] = 0
         return held
 
     def distances(self, actions: Array, others: Array) -> Array:
-        """Between two chunks, by step and dimension. Each dimension of a rotation has the whole angle.
+        """Measure how far apart two chunks are, by step and dimension. A rotation's dimensions each have its angle.
 
         A switch is measured as a plain value, so what its threshold drops counts too.
         """
@@ -148,7 +155,7 @@ class Robot:
         return distances
 
     def aligned(self, actions: Array, others: Array) -> Array:
-        """The same actions, with each angle and quaternion written in the way that is nearest to `others`."""
+        """Write each angle and quaternion of the actions in the way that is nearest to `others`."""
         aligned = actions.copy()
         for dim, _ in self.angles:
             aligned[..., dim] = others[..., dim] + wrapped(actions[..., dim] - others[..., dim])
@@ -159,7 +166,7 @@ class Robot:
         return aligned
 
     def declared(self) -> dict[str, object]:
-        """The arguments that declare these kinds."""
+        """Return the keywords that declare these kinds."""
         arguments = {
             "angles": [angle.dim for angle in self.angles],
             "rotations": dict(self.rotations),
@@ -177,11 +184,8 @@ class Robot:
         }
 
 
-_HAIR = 1e-9  # of a step, so that rounding does not move a time to the step before
-
-
 def resample(robot: Robot, episode: Array, stride: float, held_dims: Array) -> Array:
-    """A new step is `stride` old ones. The duration is kept, and so is the sum of each delta.
+    """Return an episode in which a step is `stride` old ones. The duration is kept, and so is each delta's sum.
 
     Switches and `held_dims` keep the latest value. All else is interpolated, the short way round.
     """

@@ -5,7 +5,7 @@ import numpy as np
 from workbench.support.arrays import Array
 
 WIDTHS = {"quat_xyzw": 4, "quat_wxyz": 4, "rotvec": 3}
-"""By the name of a form, its dimensions."""
+"""The number of dimensions of each form."""
 
 LEAST_NORM = 1e-6
 
@@ -27,13 +27,16 @@ def to_form(quaternions: Array, form: str) -> Array:
 
 
 def from_vectors(vectors: Array) -> Array:
-    """Two vectors are never closer than the rotations that they give, so a bound on vectors bounds the angle."""
+    """Turn rotation vectors into quaternions.
+
+    Two vectors are never closer than the rotations that they give, so a bound on vectors bounds the angle.
+    """
     half_angles = np.linalg.norm(vectors, axis=-1, keepdims=True) / 2
     return np.concatenate([vectors / 2 * np.sinc(half_angles / np.pi), np.cos(half_angles)], axis=-1)
 
 
 def to_vectors(quaternions: Array) -> Array:
-    """Up to 2π long: a negative w is the long way round."""
+    """Turn quaternions into rotation vectors of up to 2π: a negative w is the long way round."""
     axes = quaternions[..., :3]
     sines = np.linalg.norm(axes, axis=-1, keepdims=True)
     angles = 2 * np.arctan2(sines, quaternions[..., 3:])
@@ -42,13 +45,16 @@ def to_vectors(quaternions: Array) -> Array:
 
 
 def from_euler(angles: Array) -> Array:
-    """Turns about the fixed axes x, y and z, in that order."""
+    """Turn Euler angles into quaternions. They are about the fixed axes x, y and z, in that order."""
     roll, pitch, yaw = (from_vectors(angles * axis) for axis in np.eye(3))
     return product(yaw, product(pitch, roll))
 
 
 def to_euler(quaternions: Array) -> Array:
-    """By the half sum and half difference of roll and yaw, which keep the rotation also at a pitch of ±π/2."""
+    """Turn quaternions into Euler angles.
+
+    The half sum and half difference of roll and yaw keep the rotation even at a pitch of ±π/2.
+    """
     x, y, z, w = (quaternions[..., axis] for axis in range(4))
     half_sum = np.arctan2(z + x, w - y)
     half_difference = np.arctan2(z - x, w + y)
@@ -63,14 +69,14 @@ def shortest(quaternions: Array) -> Array:
 
 
 def without_flips(path: Array) -> Array:
-    """`[..., steps, 4]`, with each quaternion on the side of the one before it, and the first on that of no turn."""
+    """Put each quaternion of `[..., steps, 4]` on the side of the one before, and the first on that of no turn."""
     dots = (path[..., 1:, :] * path[..., :-1, :]).sum(axis=-1, keepdims=True)
     flips = np.concatenate([path[..., :1, 3:], dots], axis=-2) < 0
     return np.where(np.cumsum(flips, axis=-2) % 2, -path, path)
 
 
 def product(first: Array, second: Array) -> Array:
-    """`first`, and then `second` about the axes that it leaves."""
+    """Return the rotation `first`, followed by `second` about the axes that it leaves."""
     x, y, z, w = (first[..., axis] for axis in range(4))
     a, b, c, d = (second[..., axis] for axis in range(4))
     parts = [
@@ -87,7 +93,7 @@ def inverse(quaternions: Array) -> Array:
 
 
 def between(first: Array, second: Array) -> Array:
-    """What leads from `first` to `second`."""
+    """Return the rotation that leads from `first` to `second`."""
     return product(inverse(first), second)
 
 
@@ -97,6 +103,6 @@ def angles_between(first: Array, second: Array) -> Array:
 
 
 def mean(quaternions: Array) -> Array:
-    """Of `[n, 4]`, whatever their signs. It lies on the side of the first."""
+    """Average the quaternions `[n, 4]`, whatever their signs. The mean lies on the side of the first."""
     principal: Array = np.linalg.eigh(quaternions.T @ quaternions)[1][:, -1]
     return principal if principal @ quaternions[0] >= 0 else -principal

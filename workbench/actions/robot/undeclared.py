@@ -1,32 +1,33 @@
-"""Telling of recordings that look like something other than what was declared."""
+"""Noticing angles and rotations that were not declared. This guesses, so it only warns or asks, and never decides."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.robot.bounds import has_two_values
+from workbench.actions.robot.bounds import LEAST_FRAMES, has_two_values
 from workbench.actions.robot.robot import TURN, Robot
 from workbench.support.arrays import Array
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, Part, Setting, warn
 
-_WRAP_SLACK = 0.5  # radians that an angle may move in the step in which it wraps
+_WRAP_SLACK = 0.5  # the radians that an angle may move in the step in which it wraps
 _NORM_SLACK = 0.01
-_LEAST_RECORDED = 0.9  # the share of frames
-LEAST_FRAMES = 50  # fewer show no pattern
+_LEAST_RECORDED = 0.9  # the share of frames in which a quaternion must not be zero
 
 
 class _Suspicion(NamedTuple):
+    """Some plain dimensions that look like another kind."""
+
     sign: str  # what the recording shows
-    declaring: str  # the remedy, where kinds can be declared
-    smoothing: str  # and where they cannot
+    declaring: tuple[Part, ...]  # the remedy where kinds can be declared
+    smoothing: str  # the remedy where they cannot
     jumps_as: str | None  # the keyword of its kind, if the recording jumps where the robot does not
 
 
 def warn_of_undeclared(robot: Robot, episodes: Sequence[Array], values: Array) -> None:
-    """`values` are the episodes, joined."""
+    """Warn of plain dimensions that look like another kind. `values` are the episodes, joined."""
     for suspicion in _suspicions(robot, episodes, values):
-        warn(f"{suspicion.sign}, and are taken as plain numbers. {suspicion.declaring}")
+        warn(f"{suspicion.sign}, and are taken as plain numbers. ", *suspicion.declaring)
 
 
 def refuse_undeclared_jumps(robot: Robot, episodes: Sequence[Array], values: Array, unstated: Sequence[str]) -> None:
@@ -36,10 +37,11 @@ def refuse_undeclared_jumps(robot: Robot, episodes: Sequence[Array], values: Arr
     """
     for suspicion in _suspicions(robot, episodes, values):
         if suspicion.jumps_as in unstated:
-            none = "angles=[]" if suspicion.jumps_as == "angles" else "rotations={}"
-            raise ValueError(
-                f"{suspicion.sign}, and would be resampled the long way round. {suspicion.declaring}. "
-                f"If they are plain numbers, pass {none}"
+            raise InputError(
+                f"{suspicion.sign}, and would be resampled the long way round. ",
+                *suspicion.declaring,
+                ". If they are plain numbers, pass ",
+                Setting("angles", []) if suspicion.jumps_as == "angles" else Setting("rotations", {}),
             )
 
 
@@ -65,14 +67,14 @@ def _suspicions(robot: Robot, episodes: Sequence[Array], values: Array) -> Itera
     if angles:
         yield _Suspicion(
             f"the dimensions {angles} jump by a whole turn, as wrapped angles do",
-            f"If they are angles, pass angles={[dim for dim in all_angles if dim not in in_degrees]}",
+            ("If they are angles, pass ", Setting("angles", [dim for dim in all_angles if dim not in in_degrees])),
             "unwrap them",
             "angles",
         )
     if in_degrees:
         yield _Suspicion(
             f"the dimensions {in_degrees} jump by 360, as wrapped degrees do",
-            f"If they are angles, convert them to radians and pass angles={all_angles}",
+            ("If they are angles, convert them to radians and pass ", Setting("angles", all_angles)),
             "unwrap them",
             "angles",
         )
@@ -80,21 +82,21 @@ def _suspicions(robot: Robot, episodes: Sequence[Array], values: Array) -> Itera
         yield _Suspicion(
             f"the dimensions {', '.join(map(str, vectors))} change sign together at the length π, "
             "as a rotation vector does",
-            f"If so, pass rotations={all_rotations}",
+            ("If so, pass ", Setting("rotations", all_rotations)),
             "write the rotation in a form that does not jump",
             "rotations",
         )
     if quaternions:
         yield _Suspicion(
             f"the dimensions {', '.join(map(str, quaternions))} have the norm 1, as a quaternion has",
-            f"If so, pass rotations={all_rotations}, or 'quat_wxyz' if w comes first",
+            ("If so, pass ", Setting("rotations", all_rotations), ", or 'quat_wxyz' if w comes first"),
             "keep its sign from flipping and normalise what is decoded",
             "rotations" if any(_flips_sign(episodes, dims) for dims in quaternions) else None,
         )
 
 
 def _wrapping_dims(episodes: Sequence[Array], low: Array, high: Array, is_plain: Array, unit: float) -> list[int]:
-    """`unit` is in radians."""
+    """Find the plain dimensions that wrap as angles do, if their `unit` is that many radians."""
     spans_a_turn = np.abs((high - low) * unit - TURN + _WRAP_SLACK / 2) < _WRAP_SLACK / 2 + 1e-3
     lowest = low * unit
     starts_as_usual = np.minimum(np.abs(lowest + np.pi), np.abs(lowest)) < _WRAP_SLACK
@@ -108,12 +110,12 @@ def _wrapping_dims(episodes: Sequence[Array], low: Array, high: Array, is_plain:
 
 def _mostly_wrap(moves: Array) -> bool:
     n_wraps = np.count_nonzero(moves > TURN - _WRAP_SLACK)
-    n_leaps = np.count_nonzero(moves > TURN / 4)  # noise has these too
+    n_leaps = np.count_nonzero(moves > TURN / 4)  # Noise has these too.
     return bool(2 * n_wraps > n_leaps)
 
 
 def _rotation_vector_dims(episodes: Sequence[Array], reaches: Array, is_plain: Array) -> list[tuple[int, ...]]:
-    """Three neighbours that leap to their opposite. Of three Euler angles, only the one that wraps would."""
+    """Find three neighbours that leap to their opposite. Of three Euler angles, only the one that wraps would."""
     is_free = is_plain & (reaches < np.pi + _NORM_SLACK)
     found = []
     for first in range(len(reaches) - 2):
@@ -132,7 +134,7 @@ def _rotation_vector_dims(episodes: Sequence[Array], reaches: Array, is_plain: A
 
 
 def _quaternion_dims(values: Array, reaches: Array, is_plain: Array) -> list[tuple[int, ...]]:
-    """Four neighbours that vary, though their norm does not. Of those that overlap, the steadiest."""
+    """Find four neighbours that vary, though their norm does not. Where such sets overlap, the steadiest wins."""
     if len(values) < LEAST_FRAMES:
         return []
     is_free = is_plain & (reaches < 1 + _NORM_SLACK)
@@ -144,7 +146,7 @@ def _quaternion_dims(values: Array, reaches: Array, is_plain: Array) -> list[tup
         if has_two_values(values[:, dims]).sum() > 2:
             continue
         squares = values[:, dims] ** 2
-        is_recorded = squares.any(axis=1)  # a lost frame is often written as zeros
+        is_recorded = squares.any(axis=1)  # A lost frame is often written as zeros.
         if is_recorded.mean() < _LEAST_RECORDED:
             continue
         squares = squares[is_recorded]
@@ -164,6 +166,6 @@ def _flips_sign(episodes: Sequence[Array], dims: tuple[int, ...]) -> bool:
 
 
 def _has_unit_norms(frames: Array) -> bool:
-    """But for those that are all zero. A look at a few frames rules most dimensions out."""
+    """Tell whether each frame is zero or has the norm 1. A look at a few frames rules most dimensions out."""
     norms = (frames**2).sum(axis=1)
     return bool(((norms == 0) | (np.abs(norms - 1) < 2 * _NORM_SLACK)).all())
