@@ -24,7 +24,7 @@ STEPS_PER_CALL = 512
 
 
 class _Steps(NamedTuple):
-    """Replaced as a whole, in one assignment."""
+    """How far a run has come, and how it was steered. It is replaced as a whole, in one assignment."""
 
     n_merges: int = 0
     forced: tuple[int, ...] = ()
@@ -35,11 +35,14 @@ class _Cached(NamedTuple):
     engine: Engine
     n_done: int  # the steps that it has taken
     n_valid: int  # how many of those are still the run's
-    bans: tuple[Ban, ...]  # that it has been given
+    bans: tuple[Ban, ...]  # the bans that it has been given
 
 
 class History(Generic[Made]):
-    """Hold `lock` around any call that takes or drops steps, and around reads that must agree with each other."""
+    """The steps of a run, and an engine that follows them.
+
+    Hold `lock` around any call that takes or drops steps, and around reads that must agree with each other.
+    """
 
     def __init__(self, task: Task[Made]) -> None:
         self.task = task
@@ -49,7 +52,7 @@ class History(Generic[Made]):
         self._buffer = np.zeros(STEPS_PER_CALL, task.step_type)  # the steps, and room for more
         self._merges: list[Merge] = []  # a prefix of the rules, converted
         self._cached: _Cached | None = None
-        self._could_retreat = True  # when an engine was last asked to
+        self._could_retreat = True  # what an engine last answered
 
     @property
     def n_merges(self) -> int:
@@ -61,7 +64,7 @@ class History(Generic[Made]):
 
     @property
     def rules(self) -> Array:
-        """Perhaps a view, which later steps may overwrite."""
+        """The rules so far. This may be a view, which later steps overwrite."""
         return rules_of(self._buffer[: self.n_merges])
 
     @property
@@ -89,7 +92,7 @@ class History(Generic[Made]):
         )
 
     def made(self, tokenizer: Tokenizer) -> bool:
-        """Whether this tokenizer holds exactly the run so far."""
+        """Tell whether this tokenizer holds exactly the run so far."""
         with self.lock:
             if tokenizer.run is None or tokenizer.run != self.run():
                 return False
@@ -97,7 +100,7 @@ class History(Generic[Made]):
             return are_same(own_rules, self.rules)
 
     def is_near(self, n_merges: int) -> bool:
-        """Whether the candidates at that step are likely to take no more than a few steps, forward or back."""
+        """Tell whether the candidates at that step are likely to take no more than a few steps, forward or back."""
         cached = self._cached
         if cached is None or abs(cached.n_done - n_merges) > STEPS_PER_CALL:
             return False
@@ -107,7 +110,7 @@ class History(Generic[Made]):
         return any(ban[1:] == pair for ban in self.bans)
 
     def rank_of(self, pair: Pair) -> int | None:
-        """The rank of the rule that merges a pair, among those of any base and then the run's own."""
+        """Return the rank of the rule that merges a pair, among those of any base and then the run's own."""
         rules = np.concatenate([self.task.base_rules, self.rules])
         left, right, offset = pair
         ranks = np.flatnonzero((rules["left"] == left) & (rules["right"] == right) & (rules["offset"] == offset))
@@ -126,7 +129,7 @@ class History(Generic[Made]):
         return taken
 
     def force(self, pair: Pair) -> bool:
-        """Returns False, and changes nothing, if the pair cannot be merged."""
+        """Merge this pair next. If it cannot be merged, change nothing and return False."""
         if self.vocab_size >= MAX_VOCAB_SIZE:
             return False
         with self._engine_at(self.n_merges) as engine:
@@ -148,7 +151,7 @@ class History(Generic[Made]):
         self._steps = _Steps(n_merges, forced, bans)
 
     def change_task(self, task: Task[Made]) -> None:
-        """Before the first step, or to one with the same fingerprint."""
+        """Go on with another task. After the first step, it must have the same fingerprint."""
         self._cached = None
         self.task = task
 
@@ -188,7 +191,7 @@ class History(Generic[Made]):
         self._cached = _Cached(engine, n_done, n_done, self._bans_at(n_done))
 
     def _engine_before(self, n_merges: int) -> tuple[Engine, int]:
-        """One that has taken at most that many of the steps, and how many. It has the bans that are due there."""
+        """Return an engine that has taken at most that many steps and has the bans due there, and how many it took."""
         cached = self._cached
         self._cached = None
         if cached is not None:
@@ -198,7 +201,7 @@ class History(Generic[Made]):
             self._could_retreat = cached.engine.retreat(cached.n_done - n_done)
             if self._could_retreat:
                 return self._with_bans(cached.engine, n_done), n_done
-            del cached  # free its memory first
+            del cached  # Its memory is freed before the next is built.
         return self._with_bans(self.task.new_engine(), 0), 0
 
     def _bans_at(self, n_merges: int) -> tuple[Ban, ...]:

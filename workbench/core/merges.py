@@ -54,7 +54,7 @@ def as_rules(rows: Iterable[Row] = ()) -> Array:
 
 
 def as_steps(rules: Array) -> Array:
-    """A copy of rules or steps."""
+    """Copy rules or steps into new steps."""
     if rules.dtype == STEP:
         return rules.copy()
     steps = np.zeros(len(rules), STEP)
@@ -64,12 +64,12 @@ def as_steps(rules: Array) -> Array:
 
 
 def rules_of(steps: Array) -> Array:
-    """Rules are returned as they are."""
+    """Return the rules of some steps. Rules are returned as they are."""
     return steps if steps.dtype == RULE else steps[_RULE_FIELDS].astype(RULE)
 
 
 def as_merges(steps: Array, forced_ids: Container[int] = (), groups: Sequence[str] = ()) -> list[Merge]:
-    """From rules, or from steps that served these groups."""
+    """Make merges from rules, or from steps that served these groups."""
     merges = []
     for left, right, offset, count, id, *more in steps.tolist():
         group = groups[more[1]] if groups and more[1] >= 0 else None
@@ -81,17 +81,17 @@ def as_merges(steps: Array, forced_ids: Container[int] = (), groups: Sequence[st
 
 
 def are_pairs(rules: Array) -> Array:
-    """Which rules join two tokens. The others admit a character."""
+    """Tell which rules join two tokens. The others admit a character."""
     return rules["left"] != ADMIT
 
 
 def are_same(rules: Array, others: Array) -> bool:
-    """Quicker than comparing field by field."""
+    """Compare two arrays of rules as words, which is quicker than field by field."""
     return np.array_equal(np.ascontiguousarray(rules).view(np.int64), np.ascontiguousarray(others).view(np.int64))
 
 
 def are_nested(rules: Array) -> bool:
-    """Whether each token is made by at most one rule, and before any rule uses it."""
+    """Tell whether each token is made by at most one rule, and before any rule uses it."""
     ranks = np.arange(len(rules))
     highest = max(rules[column].max(initial=0) for column in ("left", "right", "id"))
     made_at = np.full(highest + 1, -1)

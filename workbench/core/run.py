@@ -46,7 +46,7 @@ class HoldOut(NamedTuple):
 
 
 def hold_out_of(corpus: object) -> HoldOut:
-    """How a corpus was split off, as its `held_out_by` says. Several robots count as split if each split one agrees."""
+    """Return the `held_out_by` of a corpus, or the one that all the split robots of a mapping share."""
     if not isinstance(corpus, Mapping) or hasattr(type(corpus), "held_out_by"):
         return corpus.held_out_by if hasattr(type(corpus), "held_out_by") else HoldOut()  # type: ignore[attr-defined]
     calls = set(map(hold_out_of, corpus.values())) - {HoldOut()}
@@ -75,12 +75,12 @@ class Run:
     """The steps that made the last `n_merges` rules of a tokenizer. Steps count from 0, after any base's rules."""
 
     phases: tuple[Phase, ...]
-    fingerprint: str  # of what it was trained on
+    fingerprint: str  # a digest of what it was trained on
     forced: tuple[int, ...] = ()
     bans: tuple[Ban, ...] = ()
     n_base_merges: int | None = None  # the rules of the tokenizer that it extends; None if it began from atoms
-    groups: tuple[str, ...] = ()  # of a balanced run
-    served: tuple[int, ...] = ()  # by step of a balanced run, the number of its group, or -1 if it was forced
+    groups: tuple[str, ...] = ()  # the names of a balanced run's groups
+    served: tuple[int, ...] = ()  # the group that each step of a balanced run served, or -1 if it was forced
     kept: Mapping[str, Any] = field(default_factory=dict)  # what its scheme needs beside the corpus
     hold_out: HoldOut | None = None  # how its corpus was split off; None if it began before runs stored that
 
@@ -95,7 +95,7 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those of all phases, by the names that `make_trainer` takes."""
+        """The settings of all phases, by the names that `make_trainer` takes."""
         return {name: value for phase in self.phases for name, value in phase.settings.items()}
 
     @property
@@ -116,7 +116,7 @@ class Run:
         raise IndexError("the run has not taken that step")
 
     def steps_of(self, rules: Array) -> Array:
-        """Its tokenizer's rules as steps. A base's have phase 0 and no group."""
+        """Return its tokenizer's rules as steps. A base's have phase 0 and no group."""
         steps = as_steps(rules)
         own = steps[self.first_rank :]
         own["phase"] = np.repeat(range(len(self.phases)), [phase.n_merges for phase in self.phases])
@@ -154,7 +154,7 @@ class Run:
     def from_json(
         cls, saved: Mapping[str, Any] | None, rules: Array, phases_of: PhasesOf = single_phase
     ) -> "Run | None":
-        """`rules` are all those of the tokenizer."""
+        """Read a saved run, trusting nothing in it. `rules` are all those of the tokenizer."""
         if saved is None:
             return None
         n_merges = whole_number("run.n_merges", saved["n_merges"], 0, len(rules))

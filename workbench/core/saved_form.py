@@ -29,7 +29,7 @@ class SavedForm(NamedTuple):
 
 
 def checked_merges(key: str, rules: object, first_id: int, lookahead: int | None = None) -> list[tuple[int, ...]]:
-    """The rules under one key of `bpe.json`. Given a lookahead, each has an offset too."""
+    """Check and return the rules under one key of `bpe.json`. Given a lookahead, each has an offset too."""
     rules = as_plain(rules)
     if not isinstance(rules, list | tuple):
         raise ConfigError(f"{key} must be a list, not {rules!r:.60}")
@@ -47,7 +47,7 @@ def checked_merges(key: str, rules: object, first_id: int, lookahead: int | None
 
 
 def _are_sound_pairs(rules: Sequence[Any], first_id: int) -> bool:
-    """A quick look at all at once. If it fails, each is checked on its own for the sake of the message."""
+    """Check all rules at once. If that fails, the caller checks each on its own for the sake of the message."""
     if set(map(type, rules)) != {list} or set(map(len, rules)) != {2}:
         return False
     ids = list(chain.from_iterable(rules))
@@ -80,7 +80,7 @@ def saved_counts(details: Mapping[str, Any], n_rules: int) -> list[int]:
 
 
 def _merges_file(merges: Mapping[str, Any]) -> bytes:
-    """What `json_bytes` gives. Python indents slowly, so one long list of pairs is laid out here."""
+    """Return what `json_bytes` would. Python indents slowly, so one long list of pairs is laid out here."""
     rules = merges.get("merges")
     if len(merges) > 1 or not isinstance(rules, list) or not _are_sound_pairs(rules, MAX_VOCAB_SIZE):
         return json_bytes(merges)
@@ -89,7 +89,7 @@ def _merges_file(merges: Mapping[str, Any]) -> bytes:
 
 
 def merges_checksum(merges: Mapping[str, Any]) -> str:
-    """Of the file as we write it, so that other line ends or indents do no harm."""
+    """Return the checksum of `bpe.json` as we write it, so that other line ends or indents do no harm."""
     return hashlib.sha256(_merges_file(dict(sorted(merges.items())))).hexdigest()
 
 

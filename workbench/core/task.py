@@ -30,7 +30,7 @@ class Engine(Protocol):
         """Take the given steps and return them, counted. Returns none if the first cannot be taken."""
 
     def best(self, n: int) -> Array:
-        """The best next steps, best first."""
+        """Return the best next steps, best first."""
 
     def ban(self, left: int, right: int, offset: int) -> None:
         """Pass over this pair from now on."""
@@ -43,15 +43,16 @@ class Task(ABC, Generic[Made]):
     """A corpus, prepared for one scheme with its settings. It never changes.
 
     The class is all that the table of schemes knows of a scheme: it starts a run, restores a tokenizer and resumes.
+    `n_base_merges`, `groups` and `hold_out` become the fields of its `Run`.
     """
 
     initial_vocab_size: int
     settings: Settings
     min_count = 1
-    n_base_merges: int | None = None  # as in `Run`
-    step_type = RULE  # or STEP: what its engines return, and are given to replay
-    groups: tuple[str, ...] = ()  # as in `Run`
-    hold_out: HoldOut | None = None  # as in `Run`; `hold_out_of` reads it from the caller's corpus
+    n_base_merges: int | None = None
+    step_type = RULE  # RULE or STEP: what its engines return, and are given to replay
+    groups: tuple[str, ...] = ()
+    hold_out: HoldOut | None = None  # `hold_out_of` reads it from the caller's corpus.
 
     @classmethod
     def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> "Trainer[Any]":
@@ -70,11 +71,11 @@ class Task(ABC, Generic[Made]):
 
     @abstractmethod
     def new_engine(self) -> Engine:
-        """The corpus before any step."""
+        """Make an engine for the corpus before any step."""
 
     @abstractmethod
     def build(self, rules: Array, run: Run) -> Made:
-        """The tokenizer that these steps make."""
+        """Return the tokenizer that these steps make."""
 
     @property
     @abstractmethod
@@ -91,19 +92,19 @@ class Task(ABC, Generic[Made]):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Saved runs hold it, so it must never change for the same corpus."""
+        """A digest of the corpus. Saved runs hold it, so it must never change for the same corpus."""
         return self._hash_corpus()
 
     def phases(self, rules: Array) -> tuple[Phase, ...]:
         return single_phase(self.settings, rules)
 
     def planned_for(self, vocab_size: int, rules: Array) -> "Task[Made]":
-        """The task of a run that has taken these steps and aims at that size. Only one without a plan differs."""
+        """Return the task of a run that has taken these steps and aims at that size. A task with a plan keeps it."""
         return self
 
     @property
     def kept(self) -> Mapping[str, Any]:
-        """As in `Run`."""
+        """What the run must store beside its settings, in order to resume."""
         return {}
 
     @property
@@ -112,9 +113,9 @@ class Task(ABC, Generic[Made]):
         return as_rules()
 
     def last_id(self, n_merges: int) -> int:
-        """The highest id that can be part of a pair after that many steps."""
+        """Return the highest id that can be part of a pair after that many steps."""
         return self.initial_vocab_size + n_merges - 1
 
     def as_pair(self, left: int, right: int, offset: int) -> Pair:
-        """A user's pair as the engine writes it."""
+        """Return a user's pair as the engine writes it."""
         return left, right, whole_number("offset, which only Set-BPE has,", offset, 0, 0)

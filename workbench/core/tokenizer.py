@@ -131,7 +131,7 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def _describe(self) -> SavedForm:
-        """The contents of `bpe.json`, and this scheme's part of `workbench.json`, as plain data."""
+        """Return the contents of `bpe.json`, and this scheme's part of `workbench.json`, as plain data."""
 
     def _describe_run(self, run: Run) -> dict[str, Any]:
         return run.to_json()

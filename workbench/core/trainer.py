@@ -11,7 +11,7 @@ from workbench.core.vocabulary import step_number
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, Setting, warn
 from workbench.support.progress import progress
 
 
@@ -83,7 +83,7 @@ class Trainer(Generic[Made]):
         vocab_size = self._checked_size(vocab_size)
         with progress("Merging", vocab_size - self.vocab_size, " merges", is_merging=True) as advance:
             while True:
-                with self.run_history.lock:  # so that threads with one goal do not pass it together
+                with self.run_history.lock:  # Threads with one goal must not pass it together.
                     n_wanted = vocab_size - self.vocab_size
                     if n_wanted <= 0:
                         break
@@ -160,23 +160,24 @@ class Trainer(Generic[Made]):
         return f"<{type(self).__name__}: {self.n_merges:,} merges, {self.vocab_size:,} tokens>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        """As a saved run and what it resumes from."""
+        """Pickle the saved run and the corpus that it resumes from."""
         with self.run_history.lock:
             arguments = ("resume", self.tokenizer(), self.run_history.task.prepared)
             return workbench.unpickle, arguments, {"stop_reason": self.stop_reason}
 
     def _checked_size(self, vocab_size: int) -> int:
-        vocab_size = whole_number("vocab_size", vocab_size, 0, MAX_VOCAB_SIZE)
+        vocab_size = whole_number(Setting("vocab_size"), vocab_size, 0, MAX_VOCAB_SIZE)
         initial_size = self.run_history.task.initial_vocab_size
         if vocab_size < initial_size:
-            raise ValueError(
-                f"vocab_size {vocab_size:,} is smaller than the alphabet and special tokens; "
-                f"ask for at least {initial_size:,}"
+            raise InputError(
+                Setting("vocab_size"),
+                f" {vocab_size:,} is smaller than the alphabet and special tokens; ask for at least {initial_size:,}",
             )
         if vocab_size < self.vocab_size:
-            raise ValueError(
-                f"vocab_size {vocab_size:,} is below the current {self.vocab_size:,}; "
-                f"use rewind({vocab_size - initial_size}) to go back"
+            raise InputError(
+                Setting("vocab_size"),
+                f" {vocab_size:,} is below the current {self.vocab_size:,}; "
+                f"use rewind({vocab_size - initial_size}) to go back",
             )
         return vocab_size
 

@@ -1,4 +1,4 @@
-"""An alphabet and ranked rules: all that trees, tables and curves need to know of any scheme."""
+"""A vocabulary and its encoder: all that trees, tables and curves need to know of any scheme."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable
@@ -21,7 +21,7 @@ class Edges(NamedTuple):
 
 
 class Vocabulary(ABC):
-    """Never changes. Arrays "by id" have a place for every id from 0 to the highest."""
+    """An alphabet and ranked rules. It never changes. Arrays "by id" have a place for every id up to the highest."""
 
     rules: Array
 
@@ -33,15 +33,15 @@ class Vocabulary(ABC):
     @property
     @abstractmethod
     def lengths(self) -> Array:
-        """By id, a token's length in atoms; 0 for special tokens and gaps."""
+        """The length of each token in atoms, by id. Special tokens and gaps have 0."""
 
     @abstractmethod
     def labels(self, ids: Iterable[int]) -> list[str]:
-        """Tokens as a person would read them. The ids must exist."""
+        """Return tokens as a person would read them. The ids must exist."""
 
     @abstractmethod
     def identity(self, id: int) -> Hashable:
-        """What a token stands for, to compare it with the tokens of another vocabulary."""
+        """Return what a token stands for, to compare it with the tokens of another vocabulary."""
 
     @property
     def added_ids(self) -> Collection[int]:
@@ -49,7 +49,7 @@ class Vocabulary(ABC):
         return ()
 
     def _parts_of_char(self, char: str) -> tuple[int, ...]:
-        """The atoms that spell a character until it is admitted."""
+        """Return the atoms that spell a character until it is admitted."""
         return ()
 
     @property
@@ -64,7 +64,7 @@ class Vocabulary(ABC):
 
     @cached_property
     def ranks(self) -> Array:
-        """By id, the rank of the first rule that makes it, or -1."""
+        """The rank of the first rule that makes each token, by id, or -1."""
         n_rules = len(self.rules)
         ranks = np.full(len(self.lengths), n_rules)
         np.minimum.at(ranks, self.rules["id"], np.arange(n_rules))
@@ -73,14 +73,14 @@ class Vocabulary(ABC):
 
     @cached_property
     def all_labels(self) -> Array:
-        """By id; empty for special tokens and gaps."""
+        """The label of each token, by id. Those of special tokens and gaps are empty."""
         labels = np.full(len(self.lengths), "", object)
         labels[self.ordinary_ids] = self.labels(self.ordinary_ids.tolist())
         return labels
 
     @cached_property
     def first_needed(self) -> Array:
-        """By id, the rank of the first rule that makes or uses it; -1 if no rule makes it.
+        """The rank of the first rule that makes or uses each token, by id, or -1 if no rule makes it.
 
         The first k rules keep the tokens for which this is below k.
         """
@@ -110,14 +110,14 @@ class Vocabulary(ABC):
         return Edges(ranks=entries[:, 0], tokens=self.rules["id"][entries[:, 0]], parts=entries[:, 1])
 
     def rank(self, id: int) -> int:
-        """Of the first rule that makes a token, or -1 for any other id."""
+        """Return the rank of the first rule that makes a token, or -1 for any other id."""
         return int(self.ranks[id]) if 0 <= id < len(self.ranks) else -1
 
     def merge_at(self, rank: int) -> Merge:
         return as_merges(self.rules[rank : rank + 1])[0]
 
     def parts(self, id: int) -> tuple[int, ...]:
-        """The tokens that this one was made of: none for an atom or a token that has no rule."""
+        """Return the tokens that this one was made of. An atom has none, nor has a token without a rule."""
         rank = self.rank(id)
         if rank < 0:
             return ()
@@ -127,7 +127,7 @@ class Vocabulary(ABC):
         return merge.left, merge.right
 
     def step_number(self, n_merges: int | None) -> int:
-        """A caller's `n_merges`, checked. None means all."""
+        """Check a caller's `n_merges`. None means all."""
         return step_number(n_merges, len(self.rules))
 
 
@@ -138,7 +138,7 @@ def step_number(n_merges: int | None, n_steps: int) -> int:
 class Usage(NamedTuple):
     """The outcome of encoding a corpus."""
 
-    counts: Array  # by id; special and unknown tokens are only in `n_tokens`
+    counts: Array  # the uses of each id; special and unknown tokens are only in `n_tokens`
     n_tokens: int
     n_atoms: int
     n_steps: int = 0  # time steps, for actions
@@ -146,7 +146,7 @@ class Usage(NamedTuple):
 
 
 class Encoder(ABC):
-    """Applies a vocabulary to data. It holds the compiled tables, and threads may share one."""
+    """A vocabulary compiled, to apply it to data. Threads may share one."""
 
     vocabulary: Vocabulary
 
@@ -156,7 +156,7 @@ class Encoder(ABC):
 
     @abstractmethod
     def sample_ids(self, sample: Any) -> list[int]:
-        """The ids of one text, one array of cells, or one episode, which is cut into chunks."""
+        """Encode one text, one array of cells, or one episode, which is cut into chunks."""
 
     @abstractmethod
     def _find_unreachable(self) -> list[int]: ...
@@ -172,5 +172,5 @@ class Encoder(ABC):
         return are_nested(self.vocabulary.rules)
 
     def foreign_shares(self, usage: Usage) -> dict[str, float]:
-        """By metric, the share of tokens that show the data to be foreign to the vocabulary."""
+        """Return, by metric, the share of tokens that show the data to be foreign to the vocabulary."""
         return {}

@@ -35,7 +35,7 @@ _READERS = {"text": "wb.load_text", "actions": "wb.load_actions"}
 
 
 def as_code(recipe: Recipe) -> str:
-    """The code that opens, trains, steers and edits, and leaves the result in `tokenizer`."""
+    """Write the code that opens, trains, steers and edits, and leaves the result in `tokenizer`."""
     script = _Script()
     script.make(recipe)
     remark = [_FILL_IN] if script.has_blanks else []
@@ -113,12 +113,12 @@ class _Script:
         self.lines.append("}")
 
     def _expression(self, origin: Origin | Recipe, given: str = "...") -> str:
-        """`given` stands in for an object from the user's own code."""
+        """Write the expression for an origin. `given` stands in for an object from the user's own code."""
         match origin:
             case Given() | Kept():
                 self.has_blanks = True
                 return given
-            case Recipe() | Edited() | Pruned():  # which earlier lines have made
+            case Recipe() | Edited() | Pruned():  # Earlier lines have made it.
                 return "tokenizer"
             case Sample(None):
                 return "wb.load_sample()"

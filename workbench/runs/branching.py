@@ -14,13 +14,13 @@ Verb = Literal["force", "ban"]
 
 
 class Steering(NamedTuple):
-    n_merges: int  # of the run's own, before it
+    n_merges: int  # the number of the run's own merges before it
     verb: Verb
     pair: Pair
 
 
 def steerings_of(run: Run, rules: Array) -> list[Steering]:
-    """In the order of the run, so a step's bans come before its forced merge. `rules` include those of any base."""
+    """List a run's bans and forced merges in order, a step's bans first. `rules` include those of any base."""
     steerings = [Steering(ban.n_merges, "ban", (ban.left, ban.right, ban.offset)) for ban in run.bans]
     for step in run.forced:
         left, right, offset, _, _ = rules[run.first_rank + step].item()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _WITH_TEMPLATE = (OURS, "huggingface")
 _WITH_STAGES = (*_WITH_TEMPLATE, "sentencepiece")
-_AWKWARD = " The  CAFE\u0301\u2019s \ufb01rst 12345\t\u4f60\u597d\r\n\n"  # for normalizers and splits to differ on
+_AWKWARD = " The  CAFE\u0301\u2019s \ufb01rst 12345\t\u4f60\u597d\r\n\n"  # Normalizers and splits differ on this.
 
 
 def check_reads_back(tokenizer: Tokenizer, path: Path, text: str) -> None:
@@ -59,12 +59,12 @@ def _text_reads_back(tokenizer: "TextTokenizer", path: Path, text: str) -> bool:
 
 
 def _model_settings(tokenizer: "TextTokenizer") -> tuple[object, ...]:
-    """The ids around a text, and the roles, the chat template and the length."""
+    """Return the ids around a text, and the roles, the chat template and the length."""
     return tokenizer.encode("", add_special_tokens=True), dict(getattr(tokenizer, "config", {}))
 
 
 def _action_tables(tokenizer: Tokenizer) -> tuple[object, object] | None:
-    """The merges, and the levels of any quantizer, or all its settings where it has no levels."""
+    """Return the merges, and the levels of any quantizer, or all its settings where it has no levels."""
     if tokenizer.domain == "text":
         return None
     if is_shared(tokenizer):

@@ -7,7 +7,7 @@ from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed
 from workbench.support.messages import warn
 
-_SLACK = 1.001  # for rounding
+_SLACK = 1.001  # This allows for rounding.
 _N_NAMED = 4
 
 
@@ -23,7 +23,7 @@ def check_can_read(tokenizer: Tokenizer, corpus: Corpus) -> None:
 
 
 def warn_of_misses(tokenizer: Tokenizer, corpus: Corpus, remedy: str, whose: str = "this corpus") -> None:
-    """If any of its actions come back further off than their bound."""
+    """Warn if any actions of the corpus come back further off than their bound."""
     if not is_actions(tokenizer) or not has_episodes(corpus):
         return
     errors = analysis.errors(tokenizer.quantizer, corpus)

@@ -19,7 +19,7 @@ _MAX_LISTED_CHARS = 20_000
 
 
 def origin_of(corpus: object) -> CorpusOrigin:
-    """`Given`, unless the origin is seen to make this very corpus."""
+    """Return the origin that is seen to make this very corpus, or else `Given`."""
     for name in SAMPLES:
         if _is_same(corpus, load_sample(name)):
             return Sample(name)

@@ -26,26 +26,26 @@ MARKS = {
 }
 """What a dimension can be marked as: a keyword, or the form of a rotation that begins there."""
 
-_DIGITS = 3  # of a threshold, counted from the gap between the two states
+_DIGITS = 3  # the digits of a threshold, counted from the gap between the two states
 
 
 def kind_by_dimension(episodes: Episodes, kinds: Mapping[str, Any]) -> dict[int, str]:
-    """Of those that are no plain value."""
+    """Return the kind of each dimension that is no plain value."""
     return {dim: kind for dim, kind in enumerate(_marked(episodes, kinds).kinds) if kind != "value"}
 
 
-def doubts_about(episodes: Episodes, kinds: Mapping[str, Any]) -> list[str]:
-    """The warnings that fitting would give about these kinds. It raises if fitting would refuse them."""
+def doubts_about(episodes: Episodes, kinds: Mapping[str, Any]) -> list[Exception]:
+    """Return the warnings that fitting would give about these kinds, or raise if it would refuse them."""
     values = np.concatenate(episodes)
     robot = _marked(episodes, kinds)
     check_kinds(robot, values, episodes.names, asked_bounds(kinds.get("max_error"), episodes.names))
     with collecting_warnings() as doubts:
         warn_of_undeclared(robot, episodes, values)
-    return list(map(str, doubts))
+    return list(doubts)
 
 
 def toggled(episodes: Episodes, kinds: Mapping[str, Any], dim: int, mark: str) -> dict[str, Any]:
-    """All four keywords, with that dimension marked, or made plain again if it had a kind."""
+    """Return all four keywords with that dimension marked, or made plain again if it had a kind."""
     robot = _marked(episodes, kinds)
     is_plain = robot.kinds[dim] == "value"
     dims = tuple(range(dim, dim + WIDTHS.get(mark, 1))) if is_plain else (dim,)
@@ -69,7 +69,7 @@ def toggled(episodes: Episodes, kinds: Mapping[str, Any], dim: int, mark: str) -
 
 
 def _marked(episodes: Episodes, kinds: Mapping[str, Any]) -> Robot:
-    """The kinds as they are marked, even if the recording contradicts them, so that a wrong mark can be taken off."""
+    """Make the robot even if the recording contradicts its kinds, so that a wrong mark can be taken off."""
     declared = {name: value for name, value in kinds.items() if name != "max_error"}
     return as_declared(np.concatenate(episodes), episodes.names, **declared)
 

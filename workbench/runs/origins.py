@@ -59,7 +59,7 @@ class Robots:
 
 @dataclass(frozen=True)
 class TrainingPart:
-    """As the value of a setting: the corpus that is trained on."""
+    """The corpus that is trained on, where it is the value of a setting."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Recipe:
     origin: "TokenizerOrigin | TrainerOrigin | Recipe"
     tokenizer: Tokenizer
     n_merges: int
-    initial_vocab_size: int | None  # of its trainer, before any step; None if it has no trainer
+    initial_vocab_size: int | None  # its trainer's size before any step, or None if it has no trainer
     corpus: CorpusOrigin | Robots | None
     held_out: float
     is_split_as_whole: bool = False

@@ -14,7 +14,7 @@ DEFAULT_SIZE = 4096
 
 
 def replan(trainer: Trainer[Tokenizer], origin: Started, vocab_size: int) -> Started:
-    """Returns how a run with the new plan is started. A stated plan stays, and so does a phase that has ended."""
+    """Plan for another size, and return how that run is started. A stated plan stays, as does an ended phase."""
     history = trainer.run_history
     if origin.settings.get(PLANNED_SIZE, vocab_size) == vocab_size or history.run().next_phase is None:
         return origin

@@ -17,17 +17,17 @@ def frozen(array: Array) -> Array:
 
 
 def ends_of(lengths: Any) -> Array:
-    """Where each of some consecutive parts ends."""
+    """Return where each of some consecutive parts ends."""
     return np.cumsum(np.fromiter(lengths, np.int64))
 
 
 def byte_array(data: bytes) -> Array:
-    """Always read-only, so that each kernel is compiled once."""
+    """View bytes as an array. It is always read-only, so that each kernel is compiled once."""
     return np.frombuffer(data, np.uint8)
 
 
 def grown(array: Array, size: int) -> Array:
-    """The array, or a copy padded with zeros that has at least this size."""
+    """Return the array if it has this size, or else a larger copy that is padded with zeros."""
     if size <= len(array):
         return array
     larger = np.zeros(max(size, 2 * len(array)), array.dtype)
@@ -40,6 +40,6 @@ def joined(tokens: Sequence[bytes]) -> tuple[Array, Array]:
 
 
 def parted(data: Array, ends: Array) -> list[bytes]:
-    """The inverse of `joined`."""
+    """Cut the bytes at `ends`, which undoes `joined`."""
     whole = data.tobytes()
     return [whole[start:stop] for start, stop in pairwise([0, *ends.tolist()])]

@@ -48,17 +48,17 @@ def check_vocab_atoms(n_atoms: int, place: str) -> None:
 
 
 def as_plain(value: object) -> object:
-    """An array or a tensor as lists of Python numbers. Anything else is returned as it is."""
+    """Turn an array or a tensor into lists of Python numbers. Anything else is returned as it is."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 def reusable(value: object) -> object:
-    """An iterator as a list, for a setting that is read more than once. Anything else is returned as it is."""
+    """Turn an iterator into a list, for a setting that is read more than once. Anything else is returned as it is."""
     return list(value) if isinstance(value, Iterator) else value
 
 
 def id_list(ids: object, first_position: int = 0) -> list[int]:
-    """Token ids from a list, array or tensor, as Python ints. Messages count from `first_position`."""
+    """Return the token ids of a list, array or tensor as Python ints. Messages count from `first_position`."""
     given = as_plain(ids)
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise ValueError(f"expected a sequence of token ids, not {ids!r:.60}")

@@ -3,10 +3,10 @@
 import codecs
 import html
 import re
-import unicodedata
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
+from workbench.support.bidirectional import anchor_in, has_right_to_left, places_within_numbers
 from workbench.support.visible import char_width, visible, visible_char
 
 _HUES = (212, 32, 150, 330, 265, 55)
@@ -17,7 +17,7 @@ _MAX_UNBROKEN_CHARS = 24
 _MAX_CLUSTER_LABELS = 12
 _STRAY_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
-# In pixels. A character of a monospaced font is about 0.6 of its size wide.
+# These are in pixels. A character of a monospaced font is about 0.6 of its size wide.
 _CHAR_WIDTH = 0.6
 _TEXT_SIZE = 14
 _BYTE_SIZE = 11
@@ -36,7 +36,7 @@ class _Chip(NamedTuple):
     label: str
     id: int | None
     style: str  # its colour, and any mark
-    caption: str  # under it
+    caption: str  # the text under it
 
 
 class _Cluster(NamedTuple):
@@ -64,7 +64,7 @@ def chips_html(
     marked_places: Container[int] = (),
     with_ids: bool = False,
 ) -> str:
-    """Tokens that share a character stand together under it.
+    """Draw tokens as chips. Those that share a character stand together under it.
 
     The chips are plain inline text, and all else hangs under them, outside the line. So the browser orders each line
     as it would the text itself. Inline styles survive in untrusted notebooks, and `<code>` keeps MathJax away.
@@ -79,7 +79,7 @@ def chips_html(
 
     id_height = _ID_HEIGHT if with_ids else 0
     lines = [_with_whole_numbers(line, with_ids) for line in _lines(chips)]
-    depth = id_height  # of what hangs under the text
+    depth = id_height  # the height of what hangs under the text
     if any(len(cluster.chips) > 1 for line in lines for cluster in line):
         depth += _BYTES_HEIGHT
 
@@ -141,7 +141,7 @@ def _whole_chip(chip: _Chip, id_height: int) -> _Piece:
 
 
 def _over_bytes(text: str, chips: Sequence[_Chip], id_height: int) -> _Piece:
-    """A text, with the tokens that share its characters under it."""
+    """Draw a text with the tokens that share its characters under it."""
     parts = []
     total_width = 0.0
     for chip in chips:
@@ -179,7 +179,7 @@ def _anchored(piece: _Piece, before: str) -> str:
 
 
 def _room(piece: _Piece, text: str, least_padding: float) -> str:
-    """The style that keeps room for what hangs under a text."""
+    """Return the style that keeps room for what hangs under a text."""
     lacking = max(piece.width_under - _width(visible(text, _MAX_CHIP_CHARS), _TEXT_SIZE), 0)
     return f"position:relative;padding:1px {least_padding + lacking / 2:.0f}px {piece.height_under + 1}px"
 
@@ -198,7 +198,7 @@ def _title(chip: _Chip) -> str:
 
 
 def _in_line(text: str) -> str:
-    """As `visible`, in HTML. Escapes are set apart, so that their Latin letters turn no neighbour round."""
+    """Write the text as `visible` does, in HTML. Escapes are set apart, so their Latin letters turn nothing round."""
     parts = []
     for number, piece in enumerate(_STRAY_BYTE.split(text[:_MAX_CHIP_CHARS])):
         if number % 2:
@@ -235,46 +235,3 @@ def _bytes_of(label: str) -> bytes:
     """A label writes each byte that is not part of a whole character as an escape."""
     pieces = _STRAY_BYTE.split(label)
     return b"".join(bytes.fromhex(each) if at % 2 else each.encode(errors="replace") for at, each in enumerate(pieces))
-
-
-# Unicode's classes as letters: strong ones, digits, terminators, separators and combining marks
-_LETTERS = {"L": "l", "R": "r", "AL": "r", "EN": "e", "AN": "a", "ET": "t", "BN": "t", "CS": "s", "ES": "s", "NSM": "m"}
-_MARKS = {"l": "\u200e", "r": "\u200f"}  # unseen, and of that direction
-_NUMBER = re.compile("(?:l(?=a)|t*)[ea](?:[eatsm]*[eatm])?")  # all that the algorithm may keep together
-_ONE_WAY = re.compile("r(?:[^l]*r)?m*|l(?:[^ra]*l)?m*")
-
-
-class Anchor(NamedTuple):
-    """The part of a text that stays in one piece, and how a box keeps to it."""
-
-    span: tuple[int, int]
-    mark: str  # goes on the far side of the box
-    is_box_first: bool
-
-
-def has_right_to_left(text: str) -> bool:
-    return not text.isascii() and not {"r", "a"}.isdisjoint(_classes(text))
-
-
-def places_within_numbers(text: str) -> set[int]:
-    """Between characters, where no box may go."""
-    return {place for number in _NUMBER.finditer(_classes(text)) for place in range(number.start() + 1, number.end())}
-
-
-def anchor_in(text: str, before: str) -> Anchor:
-    """`before` is the line up to the text."""
-    classes = _classes(text)
-    if word := _ONE_WAY.search(classes):
-        return Anchor(word.span(), _MARKS[word[0][0]], is_box_first=True)
-    if number := _NUMBER.search(classes):
-        return Anchor(number.span(), "", is_box_first=True)
-    if classes.startswith("m"):  # it has the direction of its base
-        base = _classes(before).rstrip("m")[-1:]
-        return Anchor((0, len(classes) - len(classes.lstrip("m"))), _MARKS.get(base, ""), is_box_first=False)
-    place = len(text) - len(text.lstrip()) if text.strip() else 0
-    is_closing = bool(text) and unicodedata.category(text[place]) == "Pe"  # the inside of brackets has their direction
-    return Anchor((place, place + 1), "", is_box_first=is_closing)
-
-
-def _classes(text: str) -> str:
-    return "".join(_LETTERS.get(unicodedata.bidirectional(char), " ") for char in text)

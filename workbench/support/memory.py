@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def available_bytes() -> int:
-    """What this process can still take, also within a container's limit."""
+    """Return the memory that this process can still take, also within a container's limit."""
     import psutil
 
     available = int(psutil.virtual_memory().available)
@@ -19,7 +19,7 @@ def available_bytes() -> int:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Or the garbage collector goes over millions of new objects again and again."""
+    """Pause the garbage collector, which would go over millions of new objects again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -12,13 +12,13 @@ class Update(NamedTuple):
     """What a listener is told. `activity` is only for showing: decide by the other fields."""
 
     activity: str
-    share: float | None  # of the work that is done, from 0 to 1; None if the total is unknown
+    share: float | None  # the share of the work that is done, from 0 to 1, or None if the total is unknown
     can_stop: bool = True  # whether the listener may raise
     is_merging: bool = False  # whether a trainer is taking new steps
 
 
 Listener = Callable[[Update], None]
-"""It stops the work by raising, which it may do only if the update says `can_stop`."""
+"""A listener stops the work by raising, which it may do only if the update says `can_stop`."""
 
 
 class _Bar(Protocol):

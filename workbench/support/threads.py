@@ -14,18 +14,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ITEMS_AHEAD_PER_CORE = 3
-_JOBS_AHEAD = 64  # on an executor, so that results do not pile up
+_JOBS_AHEAD = 64  # An executor gets no more jobs at once, so that results do not pile up.
 
 
 def _count_cores() -> int:
-    """Those that this process may use."""
+    """Count the cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, in order, holding only a few items at a time. A single item starts no thread."""
+    """Map in threads, in order, holding only a few items at a time. A single item starts no thread."""
     n_cores = _count_cores()
     items = iter(items)
     first = list(islice(items, 2))
@@ -35,7 +35,7 @@ def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     with ThreadPoolExecutor(n_cores) as pool:
         running: deque[Future[Result]] = deque()
         for item in chain(first, items):
-            context = copy_context()  # so that progress and warnings reach the caller's listeners
+            context = copy_context()  # Progress and warnings then reach the caller's listeners.
             running.append(pool.submit(context.run, function, item))
             if len(running) > _ITEMS_AHEAD_PER_CORE * n_cores:
                 yield running.popleft().result()
@@ -44,7 +44,7 @@ def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
 
 def batched(items: Iterable[Item], weigh: Callable[[Item], int], weight: int) -> Iterator[list[Item]]:
-    """Consecutive items in lists that each just reach `weight`. Every item weighs at least one."""
+    """Yield consecutive items in lists that each just reach `weight`. Every item weighs at least one."""
     batch: list[Item] = []
     total = 0
     for item in items:
@@ -61,7 +61,7 @@ def batched(items: Iterable[Item], weigh: Callable[[Item], int], weight: int) ->
 def map_on(
     executor: Executor | None, function: Callable[..., Result], jobs: Sequence[tuple[object, ...]], activity: str
 ) -> Iterator[Result]:
-    """`function(*job)` for each job, in order: on the executor's workers, or else here."""
+    """Yield `function(*job)` for each job, in order. It runs on the executor's workers, or else here."""
     futures: deque[Future[Result]] = deque()
     submitted = (executor.submit(function, *job) for job in jobs) if executor else iter(())
     futures.extend(islice(submitted, _JOBS_AHEAD))

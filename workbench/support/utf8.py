@@ -6,7 +6,7 @@ from typing import Any
 
 
 def utf8(text: str | bytes) -> bytes:
-    """A lone surrogate becomes U+FFFD. Bytes are taken as they are."""
+    """Encode a text. A lone surrogate becomes U+FFFD, and bytes are taken as they are."""
     if isinstance(text, str):
         try:
             return text.encode()
@@ -19,7 +19,7 @@ def utf8(text: str | bytes) -> bytes:
 
 
 def utf8_texts(texts: Iterable[str | bytes]) -> Iterator[bytes]:
-    """Each text as `utf8` gives it. One text would pass for its characters, and a table for its columns' names."""
+    """Encode each text. One text is refused, since it would pass for its characters, and so is a table."""
     if isinstance(texts, str | bytes):
         raise TypeError("expected a list of texts, not one text; write [text]")
     is_table = isinstance(texts, Mapping) and not all(isinstance(each, Number | None) for each in texts.values())
@@ -29,9 +29,9 @@ def utf8_texts(texts: Iterable[str | bytes]) -> Iterator[bytes]:
 
 
 def has_columns(given: object) -> bool:
-    """Whether it is a table of pandas, Arrow, datasets or their like."""
+    """Tell whether this is a table of pandas, Arrow, datasets or their like."""
     return any(hasattr(type(given), name) for name in ("columns", "column_names"))
 
 
 def _utf8_of_item(item: Any) -> bytes:
-    return utf8(item.as_py() if hasattr(item, "as_py") else item)  # as a column of Arrow's yields them
+    return utf8(item.as_py() if hasattr(item, "as_py") else item)  # An Arrow column yields scalars.

@@ -7,7 +7,7 @@ _JOINERS = "\u200c\u200d"
 
 
 def visible(text: str, max_length: int = 40) -> str:
-    """Text on one line, with white space and control characters shown, cut with an ellipsis."""
+    """Put text on one line, with white space and control characters shown, and cut it with an ellipsis."""
     shown = text[:max_length].replace(" ", "␣")
     if not shown.isprintable():
         shown = "".join(map(visible_char, shown))
@@ -17,12 +17,12 @@ def visible(text: str, max_length: int = 40) -> str:
 
 
 def from_signs(text: str) -> str:
-    """With white space in place of the signs that `visible` writes for it."""
+    """Put white space back in place of the signs that `visible` writes for it."""
     return text.translate({ord(sign): char for char, sign in _SIGNS.items()})
 
 
 def visible_char(char: str) -> str:
-    """Unassigned characters may be newer than this Python, and a joiner belongs to its emoji."""
+    """Show one character. An unassigned one may be newer than this Python, and a joiner belongs to its emoji."""
     if char in _SIGNS:
         return _SIGNS[char]
     if char.isprintable() or char in _JOINERS or unicodedata.category(char) == "Cn":
@@ -31,7 +31,7 @@ def visible_char(char: str) -> str:
 
 
 def char_width(char: str) -> int:
-    """In the columns of a monospaced font."""
+    """Return a character's width in the columns of a monospaced font."""
     if char in _JOINERS or unicodedata.category(char) in ("Mn", "Me"):
         return 0
     return 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1

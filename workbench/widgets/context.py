@@ -9,7 +9,6 @@ from workbench.analysis.occurrences import Example
 from workbench.runs.planning import DEFAULT_SIZE
 from workbench.widgets.elements import STATIC, Html, action, text
 from workbench.widgets.session import Session
-from workbench.widgets.wording import in_labels
 from workbench.widgets.worker import MessageKind, Work, Worker, describe
 
 _CANCEL = "Cancel"
@@ -20,7 +19,7 @@ class _StyledHtml(Html):
 
 
 class Context:
-    """It is the worker's `Screen`. The toolbar sets `on_busy` and `planned_vocab_size`."""
+    """The state that all parts of a panel share, and the worker's `Screen`. The toolbar sets its callbacks."""
 
     def __init__(self, draw: Work, draw_later: Work) -> None:
         self.session = Session()
@@ -29,8 +28,8 @@ class Context:
         self.message = Html(self._answer)
         self.on_busy: Callable[[bool], object] = lambda busy: None
         self.planned_vocab_size: Callable[[], int] = lambda: DEFAULT_SIZE
-        self.show_token: Callable[[int], object] = lambda id: None  # in the tree; call it from a click
-        self.show_example: Callable[[Example], object] = lambda example: None  # under Try; likewise
+        self.show_token: Callable[[int], object] = lambda id: None  # A click calls it to open the tree.
+        self.show_example: Callable[[Example], object] = lambda example: None  # A click calls it to open Try.
         self._draw = draw
         self._draw_later = draw_later
         self._answers: Mapping[str, Work] = {}
@@ -59,19 +58,18 @@ class Context:
 
     def say(self, message: str, kind: MessageKind = "") -> None:
         """Show a message in place of the last message or question. An empty one shows nothing."""
-        line = in_labels(message) if kind in ("error", "warning") else message
         with self._saying:
             if kind in ("", "error"):
                 self._answers = {}
                 self._lines = []
             if kind in ("", "error") or (kind == "warning" and not self._kind):
                 self._kind = kind
-            if line and line not in self._lines:
-                self._lines.append(line)
+            if message and message not in self._lines:
+                self._lines.append(message)
             self._show_message()
 
     def ask(self, question: str, answers: Mapping[str, Work]) -> None:
-        """What is added to the question is said again after the answer."""
+        """Ask a question. What is added to it is said again after the answer."""
         with self._saying:
             self._answers = {**answers, _CANCEL: lambda: None}
             self._lines = [question]
@@ -79,7 +77,7 @@ class Context:
             self._show_message()
 
     def show_trouble(self, error: Exception | None) -> None:
-        trouble = "" if error is None else f"This view could not be drawn in full: {in_labels(describe(error))}"
+        trouble = "" if error is None else f"This view could not be drawn in full: {describe(error)}"
         if isinstance(error, FileNotFoundError) and error.filename:
             trouble = (
                 f"{error.filename} has been moved or deleted, so the corpus cannot be measured. "

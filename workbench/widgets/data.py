@@ -22,12 +22,12 @@ _SAMPLE_CHARS = 200
 
 
 def has_samples(corpus: Corpus) -> TypeGuard[TextCorpus | Episodes]:
-    """Whether it holds documents or episodes, and not only counts."""
+    """Tell whether the corpus holds documents or episodes, and not only counts."""
     return has_episodes(corpus) or has_documents(corpus)
 
 
 def episodes_of(corpus: Corpus) -> Episodes:
-    """For a corpus that an action tokenizer is measured on."""
+    """Return the corpus if it holds episodes, which an action tokenizer is measured on, or else raise."""
     if not has_episodes(corpus):
         raise ValueError("An action tokenizer is measured on episodes, not on text. Load some under Corpus.")
     return corpus
@@ -97,7 +97,7 @@ class Data:
 
     @cached_property
     def stated_origin(self) -> CorpusOrigin:
-        """As code can state it."""
+        """The origin, in a form that code can state."""
         return origin_of(self.corpus) if self.is_given else self.origin
 
     def resampled(self, fps: float, kinds: Mapping[str, Any]) -> "Data":
@@ -124,7 +124,7 @@ class Data:
         return "whole corpus" if self.held_out is None else "held-out data"
 
     def judged_text(self, n_chars: int) -> str:
-        """The start of what metrics are measured on, or nothing if that holds no documents."""
+        """Return the start of what metrics are measured on, or nothing if that holds no documents."""
         return self.judged.preview(n_chars) if has_documents(self.judged) else ""
 
     @cached_property
@@ -140,7 +140,7 @@ Loaded = Data | Mapping[str, Data]
 
 
 def each_of(loaded: Loaded) -> Mapping[str, Data]:
-    """By robot. One corpus has an empty name."""
+    """Return the data by robot. A single corpus has an empty name."""
     return {"": loaded} if isinstance(loaded, Data) else loaded
 
 
@@ -157,7 +157,7 @@ def corpus_of_all(loaded: Loaded) -> Corpus | dict[str, Episodes]:
 
 
 def _opening_words(text: str) -> str:
-    """From the first line that begins a sentence, on one line, and cut at a space."""
+    """Return the text from the first line that begins a sentence, on one line, and cut at a space."""
     lines = [line.strip() for line in text.splitlines()]
     first = next((at for at, line in enumerate(lines) if _begins_a_sentence(line)), 0)
     joined = " ".join(line for line in lines[first:] if line)

@@ -19,12 +19,12 @@ Styled = TypeVar("Styled", bound=ui.DOMWidget)
 
 
 def script(name: str) -> str:
-    """For a `Scripted` widget."""
+    """Read the JavaScript of a `Scripted` widget."""
     return (STATIC / "connected.js").read_text("utf-8") + (STATIC / name).read_text("utf-8")
 
 
 class Scripted(anywidget.AnyWidget):
-    """Its script can find its model by `comm_id`."""
+    """A widget whose script can find its model by `comm_id`."""
 
     comm_id = traitlets.Unicode().tag(sync=True)
 
@@ -41,7 +41,7 @@ class _Clickable(Scripted):
 
 
 class Html(_Clickable):
-    """`value` must be escaped. A click on an element with `data-action` sends that attribute."""
+    """HTML in which a click on an element with `data-action` sends that attribute. `value` must be escaped."""
 
     _esm = script("html.js")
     value = traitlets.Unicode().tag(sync=True)
@@ -56,7 +56,7 @@ class Slider(Scripted):
 
 
 class PanelScript(_Clickable):
-    """Unseen. It sends "gone" when its panel leaves the page, and "long paste" when it has refused one."""
+    """An unseen widget that sends "gone" when its panel leaves the page, and "long paste" when it has refused one."""
 
     _esm = (STATIC / "panel.js").read_text("utf-8")
 
@@ -71,7 +71,7 @@ class PlotlyHost(anywidget.AnyWidget):
 
     @classmethod
     def hold(cls) -> "PlotlyHost":
-        """It is closed when its last holder closes it."""
+        """Return the one host, which is closed when its last holder closes it."""
         if cls._shared is None or cls._shared.comm is None:
             library = files("plotly") / "package_data" / "plotly.min.js"
             cls._shared = cls(source=library.read_text("utf-8"))
@@ -101,12 +101,14 @@ class Fold:
     """A heading that shows or hides what is under it."""
 
     def __init__(self, title: str, content: ui.Box) -> None:
-        self.labels = [part.description for part in parts_of(content) if getattr(part, "description", "")]
         self._title = title
         self._content = content
         self._heading = styled(button(title, lambda: self.unfold(content.layout.display == "none")), "wb-fold")
         self.widget = ui.VBox([row(self._heading), content])
         self.unfold(False)
+
+    def holds(self, widget: ui.Widget) -> bool:
+        return widget in parts_of(self._content)
 
     def unfold(self, is_unfolded: bool = True) -> None:
         (self._heading.add_class if is_unfolded else self._heading.remove_class)("wb-unfolded")
@@ -119,7 +121,7 @@ class Fold:
 
 
 def parts_of(widget: ui.Widget) -> Iterator[ui.Widget]:
-    """A widget, after all that it holds."""
+    """Yield all that a widget holds, and then the widget."""
     if isinstance(widget, ui.Box):
         for child in widget.children:
             yield from parts_of(child)
@@ -149,7 +151,7 @@ def show_if(condition: object, *widgets: ui.DOMWidget) -> None:
 
 
 def text(content: object) -> str:
-    """Users' text as HTML."""
+    """Escape users' text for HTML."""
     return f'<code class="wb-text">{html.escape(str(content))}</code>'
 
 
@@ -162,7 +164,7 @@ def warning(content: object) -> str:
 
 
 def labelled(rows: Iterable[tuple[str, str, str]]) -> str:
-    """For each row a name with a remark under it, both as text, and beside them some HTML."""
+    """Draw rows that each have a name with a remark under it, both as text, and some HTML beside them."""
     cells = []
     for name, remark, content in rows:
         heading = f'<b>{html.escape(name)}</b><span class="wb-note">{html.escape(remark)}</span>'
@@ -171,7 +173,7 @@ def labelled(rows: Iterable[tuple[str, str, str]]) -> str:
 
 
 def placeholder(message: str) -> str:
-    """Our own words, where there is nothing to show."""
+    """Draw our own words where there is nothing to show."""
     return f'<div class="wb-empty">{message}</div>'
 
 
@@ -180,7 +182,7 @@ def action(label: str, name: str) -> str:
 
 
 def ticks_html(title: str, ticks: Iterable[tuple[str, str]], marked: Container[str]) -> str:
-    """Each tick is a label, and the action that a click on it sends."""
+    """Draw ticks, each of which is a label and the action that a click on it sends."""
     buttons = []
     for label, action in ticks:
         state = f'role="checkbox" aria-checked="{str(action in marked).lower()}"'
@@ -191,7 +193,7 @@ def ticks_html(title: str, ticks: Iterable[tuple[str, str]], marked: Container[s
 
 
 def repeating(widget: Styled) -> Styled:
-    """Its buttons take a double click as two clicks. Others take it as one."""
+    """Let a widget's buttons take a double click as two clicks. Others take it as one."""
     return styled(widget, "wb-repeats")
 
 
@@ -202,7 +204,7 @@ def button(label: str, on_click: Callable[[], object], tooltip: str = "", *, pri
 
 
 def field(kind: type[Styled], label: str, width: int | None = 130, **traits: object) -> Styled:
-    """An input with its label above it. `width` is in pixels; with none it takes the room that is left."""
+    """Make an input with its label above it. `width` is in pixels; with none it takes the room that is left."""
     if width is None:
         return styled(kind(description=label, **traits), "wb-field", "wb-grow")
     return styled(kind(description=label, layout={"width": f"{width}px"}, **traits), "wb-field")
@@ -213,7 +215,7 @@ def sentence_field() -> ui.Text:
 
 
 def typed_path(widget: ui.Text) -> str:
-    """Without the quotes that a file manager puts around a copied path."""
+    """Return a field's path without the quotes that a file manager puts around a copied one."""
     return widget.value.strip().strip('"')
 
 

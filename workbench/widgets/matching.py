@@ -18,7 +18,7 @@ from workbench.widgets.session import Session, viewable
 
 
 def by_robot_of(shared: SharedTokenizer, corpus: object) -> dict[str, Episodes]:
-    """One recording is given to the robot that it suits."""
+    """Return recordings by robot. A single recording is given to the robot that it suits."""
     if isinstance(corpus, dict):
         return {one_of("the robot", robot, shared.robots): episodes for robot, episodes in corpus.items()}
     robot = robot_of(shared, corpus) if has_episodes(corpus) else None
@@ -28,7 +28,7 @@ def by_robot_of(shared: SharedTokenizer, corpus: object) -> dict[str, Episodes]:
 
 
 def data_for(tokenizer: Tokenizer, session: Session) -> Loaded | None:
-    """What is loaded, as far as the tokenizer can read it; or else, for text, a sample."""
+    """Return what is loaded, as far as the tokenizer can read it, or else a sample if it reads text."""
     if is_shared(tokenizer):
         return _robots_for(tokenizer, each_of(session.loaded or {})) or None
     if session.data is not None and _can_read(viewable(tokenizer), session.data, "The loaded corpus"):
@@ -51,7 +51,7 @@ def resume_on(
 
 
 def open_kept(session: Session, name: str) -> None:
-    """As a run that can go on, if its corpus is loaded."""
+    """Open a kept tokenizer, as a run that can go on if its corpus is loaded."""
     tokenizer = session.kept_whole[name]
     loaded = data_for(tokenizer, session)
     if loaded and (found := resume_on(tokenizer, loaded)):
@@ -82,7 +82,7 @@ def _robots_for(shared: SharedTokenizer, loaded: Mapping[str, Data]) -> dict[str
 
 
 def _can_read(tokenizer: Tokenizer, data: Data, what: str) -> bool:
-    """Warns if the data is of the right kind, and yet of no use."""
+    """Tell whether the tokenizer reads the data, and warn if that is of the right kind and yet of no use."""
     try:
         for corpus in (data.corpus, data.whole):
             check_can_read(tokenizer, corpus)

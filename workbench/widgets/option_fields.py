@@ -9,6 +9,7 @@ import ipywidgets as ui
 from workbench.option_stages import with_companions
 from workbench.option_text import as_keywords, parse_list, parse_option
 from workbench.options import Option
+from workbench.support.messages import InputError, Setting, parts_of, settings_in
 from workbench.widgets.elements import field, show_if
 
 _FLAG_TEXTS = {"yes": "true", "no": "false"}
@@ -24,7 +25,7 @@ _LIST_CHARS = 20
 
 
 class OptionFields:
-    """`widgets` are by the option's name. A tokenizer has none, as the Corpus view opens those itself."""
+    """The inputs of some options, in `widgets` by name. A tokenizer has none, as the Corpus view opens those."""
 
     def __init__(self, options: Iterable[Option]) -> None:
         typed = dict.fromkeys(with_companions(options))
@@ -42,7 +43,7 @@ class OptionFields:
         return sum(bool(widget.value.strip()) for widget in self.of(options))
 
     def chosen(self, options: Iterable[Option]) -> dict[str, Any]:
-        """The values of those options that were filled in or changed."""
+        """Return the values of the options that were filled in or changed."""
         values = {}
         for option in with_companions(options):
             widget = self.widgets.get(option.name)
@@ -52,20 +53,20 @@ class OptionFields:
             try:
                 values[option.name] = _parse(option, typed)
             except ValueError as error:
-                complaint = str(error).removeprefix(option.name)
-                joint = "" if complaint != str(error) else ": "
-                raise ValueError(f"“{option.label}”{joint}{complaint}") from None
+                if settings_in(error):
+                    raise
+                raise InputError(Setting(option.name), ": ", *parts_of(error)) from None
         return as_keywords(values)
 
 
 def join_names(names: Iterable[str]) -> str:
-    """As a field takes several."""
+    """Join names as a field takes several."""
     quoted = ['"' + name.replace('"', '""') + '"' if "," in name or '"' in name else name for name in names]
     return ", ".join(quoted)
 
 
 def _input(option: Option) -> ui.Text | ui.Dropdown:
-    """Its value is text, which is empty while the option is at its default."""
+    """Make an option's input. Its value is text, which is empty while the option is at its default."""
     entries = _menu(option)
     placeholder = option.default or _EXAMPLES.get(option.kind, "optional")
     if entries:
@@ -79,7 +80,7 @@ def _input(option: Option) -> ui.Text | ui.Dropdown:
 
 
 def _menu(option: Option) -> dict[str, str]:
-    """By label, the text of each choice, with the default first. Empty if the value is typed."""
+    """Return the text of each choice by its label, the default first. An option that is typed has none."""
     if option.kind == "flag":
         texts = _FLAG_TEXTS
         default = option.default or "no"

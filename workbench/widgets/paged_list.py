@@ -8,11 +8,11 @@ import ipywidgets as ui
 from workbench.widgets.elements import Html, OnClick, button, note, repeating, row, show_if, styled
 
 DrawPage = Callable[[slice], str]
-"""The HTML of some of the items. A click may call it on the notebook's thread, so it must be quick."""
+"""A function that draws some of the items. A click may call it on the notebook's thread, so it must be quick."""
 
 
 class PagedList:
-    """`widget` has the page, its place in the whole, and buttons if there are more pages."""
+    """A list in pages. Its `widget` has the page, its place in the whole, and buttons if there are more pages."""
 
     def __init__(self, page_size: int, on_click: OnClick | None = None) -> None:
         self.items = Html(on_click)

@@ -84,7 +84,7 @@ class Workbench(ui.VBox):
         subject = source if isinstance(source, Trainer | Tokenizer | None) else _as_corpus(source)
         measured = None if corpus is None else _as_corpus(corpus)
 
-        plotly = PlotlyHost.hold()  # first, so that no other widget waits while the page reads it
+        plotly = PlotlyHost.hold()  # It comes first, so that no other widget waits while the page reads it.
         self._context = Context(self._draw, self._draw_later)
         self._toolbar = Toolbar(self._context)
         self._kinds = [kind for name in names for kind in _VIEWS[name]]

@@ -85,13 +85,13 @@ class Moment:
 
     @property
     def action_tokenizer(self) -> ActionTokenizer:
-        """`tokenizer`, for what is drawn only if `is_actions`."""
+        """The `tokenizer`, for code that draws only if `is_actions`."""
         assert is_actions(self.tokenizer)
         return self.tokenizer
 
     @property
     def full_action_tokenizer(self) -> ActionTokenizer:
-        """`full`, for what is drawn only if `is_actions`."""
+        """The `full` tokenizer, for code that draws only if `is_actions`."""
         assert is_actions(self.full)
         return self.full
 
@@ -118,7 +118,7 @@ class Moment:
 
 class _Built(NamedTuple):
     source: Trainer[Tokenizer] | Tokenizer
-    tokenizer: Tokenizer  # of the kind that was given or trained
+    tokenizer: Tokenizer  # It is of the kind that was given or trained.
     viewed: Tokenizer
 
 
@@ -137,11 +137,11 @@ class Session:
         self.data: Data | None = None
         self.trainer: Trainer[Tokenizer] | None = None
         self.step: int | None = None  # None follows the end of the run
-        self.robot = ""  # of a shared vocabulary, the one that the views show; `data` is its own
-        self.kept_whole: dict[str, Tokenizer] = {}  # replaced and never changed, as two threads read it
-        self.n_changes = 0  # of the trainer or the tokenizer, after which an id means something else
+        self.robot = ""  # the robot of a shared vocabulary that the views show; `data` is its own
+        self.kept_whole: dict[str, Tokenizer] = {}  # It is replaced and never changed, as two threads read it.
+        self.n_changes = 0  # how often the trainer or the tokenizer changed, and with it what an id means
         self._opened: Tokenizer | None = None  # shown when there is no trainer
-        self._by_robot: dict[str, Data] = {}  # that of the robot on show may be outdated
+        self._by_robot: dict[str, Data] = {}  # The entry of the robot on show may be outdated.
         self._origin: _Origin = Given()
         self._kept_recipes: dict[str, Recipe] = {}
         self._built: _Built | None = None
@@ -164,13 +164,13 @@ class Session:
 
     @property
     def robots(self) -> tuple[str, ...]:
-        """Those that share the vocabulary, if any do."""
+        """The robots that share the vocabulary, if any do."""
         built = self._build(self.trainer)
         return built.tokenizer.robots if built and is_shared(built.tokenizer) else ()
 
     @property
     def loaded(self) -> Loaded | None:
-        """`data`, or that of every robot that has any."""
+        """The `data`, or that of every robot that has any."""
         if not self.robot:
             return self.data
         by_robot = {robot: self.data if robot == self.robot else self._by_robot.get(robot) for robot in self.robots}
@@ -184,12 +184,12 @@ class Session:
             self.n_changes += 1
 
     def plan_for(self, vocab_size: int) -> None:
-        """Before training on: phases that were left to us follow the size that is asked for now."""
+        """Let the phases that were left to us follow the size that is now asked for."""
         if self.trainer is not None and self.started:
             self._origin = replan(self.trainer, self.started, vocab_size)
 
     def measure_on(self, other: Data) -> None:
-        """A run keeps its training data."""
+        """Measure on other data. A run keeps its training data."""
         data = self.data
         earlier = data.unmeasured if data and self.can_stop_measuring else data
         if data is None or self.trainer is None:
@@ -199,7 +199,7 @@ class Session:
 
     @property
     def can_stop_measuring(self) -> bool:
-        """Not once a run trains on what was measured on."""
+        """Whether the earlier data can come back. It cannot once a run trains on what was measured on."""
         if self.data is None or self.data.unmeasured is None:
             return False
         return self.trainer is None or self.data.unmeasured.training is self.data.training
@@ -235,7 +235,7 @@ class Session:
             self.data = last.data
 
     def before(self) -> Tokenizer | None:
-        """What the edits began from, or else what the tokenizer extends."""
+        """Return what the edits began from, or else what the tokenizer extends."""
         moment = self.moment()
         run = moment.full.run if moment else None
         if self._before is None and moment and run and run.n_base_merges is not None:
@@ -243,7 +243,7 @@ class Session:
         return self._before
 
     def moment(self) -> Moment | None:
-        """Looks at the trainer afresh, since the next cell may have trained it."""
+        """Return the state to draw. It looks at the trainer afresh, since the next cell may have trained it."""
         trainer = self.trainer
         built = self._build(trainer)
         if built is None:
@@ -259,7 +259,7 @@ class Session:
         return moment
 
     def tokenizer(self) -> Tokenizer | None:
-        """At the timeline's step, and of the kind that was given or trained."""
+        """Return the tokenizer at the timeline's step, of the kind that was given or trained."""
         moment = self.moment()
         if moment is None or self._built is None:
             return None
@@ -269,7 +269,7 @@ class Session:
 
     @property
     def kept(self) -> dict[str, Tokenizer]:
-        """As the views can show them."""
+        """The kept tokenizers, as the views can show them."""
         return {name: viewable(each, self._robot_in(each)) for name, each in self.kept_whole.items()}
 
     def keep(self, tokenizer: Tokenizer) -> str:
@@ -295,7 +295,7 @@ class Session:
         return any(tokenizer is each for each in self.kept.values())
 
     def recipe(self) -> Recipe:
-        """Of the tokenizer at the timeline's step."""
+        """Return the recipe of the tokenizer at the timeline's step."""
         moment = self.moment()
         assert moment
         corpus: CorpusOrigin | Robots | None = moment.data.stated_origin if moment.data else None
@@ -330,14 +330,14 @@ class Session:
         return name
 
     def _robot_in(self, tokenizer: Tokenizer) -> str:
-        """Of a shared vocabulary, the robot that suits what is on show."""
+        """Return the robot of a shared vocabulary that suits what is on show."""
         data = self.data
         if not is_shared(tokenizer) or self.robot in tokenizer.robots or not (data and has_episodes(data.corpus)):
             return self.robot
         return robot_of(tokenizer, data.corpus) or ""
 
     def _traced(self, origin: _Origin) -> _Origin:
-        """With what made a kept tokenizer in place of its name."""
+        """Put what made a kept tokenizer in place of its name."""
         match origin:
             case Kept(name):
                 return self._kept_recipes[name]
@@ -364,7 +364,7 @@ class Session:
         self._earlier = ()
 
     def _build(self, trainer: Trainer[Tokenizer] | None) -> _Built | None:
-        """The tokenizer that has every merge. It stays the same object while it can, as results are kept by it."""
+        """Return the tokenizer with every merge. It stays the same object while it can, as results are kept by it."""
         built = self._built
         if trainer is not None:
             if built is None or built.source is not trainer or not trainer.run_history.made(built.tokenizer):

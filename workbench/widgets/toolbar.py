@@ -95,7 +95,7 @@ class Toolbar:
         if self.robot.options != robots:
             self.robot.options = robots
             self._robot_drawn = ""
-        if self._robot_drawn != self._session.robot:  # or else the user may just have chosen another
+        if self._robot_drawn != self._session.robot:  # Otherwise the user may just have chosen another.
             self._robot_drawn = self._session.robot
             self.robot.value = self._session.robot or None
 
@@ -155,7 +155,7 @@ class Toolbar:
 
 
 def _sizes_as_trained(moment: Moment) -> Array:
-    """By step, the size as `train` means it: from the trainer's first step on, gaps in a base's ids count."""
+    """Return the size at each step as `train` means it: from the trainer's first step on, gaps in ids count."""
     sizes = moment.full.vocabulary.sizes_by_step
     if moment.trainer is None:
         return sizes
@@ -165,7 +165,7 @@ def _sizes_as_trained(moment: Moment) -> Array:
 
 
 def _transitions(tokenizer: Tokenizer) -> list[tuple[int, str]]:
-    """The step after which each later phase began, and its name."""
+    """Return the step after which each later phase began, and its name."""
     run = tokenizer.run
     if run is None:
         return []

@@ -16,7 +16,7 @@ _ADVICE = f"Up to {_MAX_BYTES // 10**6} MB. For more, put the files where the no
 
 
 class Upload(Scripted):
-    """The files are stored beside the notebook, so that code can read them again. `remark` says how it went."""
+    """An upload whose files are stored beside the notebook, so that code can read them. `remark` says how it went."""
 
     _esm = script("upload.js")
     max_bytes = traitlets.Int(_MAX_BYTES).tag(sync=True)
@@ -54,7 +54,7 @@ class Upload(Scripted):
         self._on_change()
 
     def _store(self) -> None:
-        """In a folder that is named after the contents, so that no other upload is overwritten."""
+        """Store the files in a folder that is named after their contents, so that no other upload is overwritten."""
         contents = {name: bytes(content) for name, content in self._contents}
         self._contents = []
         digests = sorted((name, hashlib.sha256(content).hexdigest()) for name, content in contents.items())

@@ -1,48 +1,55 @@
 """The library's messages, with the form's labels in place of its keywords."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from workbench import options
-from workbench.option_names import SHARING_CALL, advised_value, as_typed, reworded
+from workbench.option_names import as_typed
 from workbench.option_stages import all_options
 from workbench.options import Option
+from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Setting, settings_in, spelled
 
-FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
+_FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
 
-_OTHER_LABELS = {"vocab_size": "to size", "planned_vocab_size": "to size", "separator": "After each document"}
-_VALUES = {"True": "yes", "False": "no", "None": "none"}
-_PASSING = re.compile(r"\b([Pp])ass (?:(that as|its) )?(“[^”]*”)( with\b)?")
-_CALLS = {
-    "see Episodes.resampled": "bring them to one with “Resample to (fps)”, under “More settings”",
-    f"pass them as {SHARING_CALL}": "add each under “Several robots”",
+_OTHER_LABELS = {
+    "vocab_size": "to size",
+    "planned_vocab_size": "to size",
+    "separator": "After each document",
+    "held_out": "Held out (%)",
+    SEVERAL_ROBOTS.name: "Several robots",
 }
 
 
-def in_labels(message: str, preferred: Iterable[Option] = ()) -> str:
-    """Where two fields have one keyword, those `preferred` are meant."""
+def in_labels(error: BaseException, preferred: Iterable[Option] = (), **own_labels: str) -> str:
+    """Write an error or a warning with each setting as the label of its field.
+
+    Where two fields have one keyword, the `preferred` option or the caller's own label is meant.
+    """
     labels = {option.name: option.label for option in (*options.OPENING, *all_options().values(), *preferred)}
-    names = {name: f"“{label}”" for name, label in (_OTHER_LABELS | labels).items()}
-    message = reworded(message, names, lambda name, value: f"{name} ({_value_as_typed(value)})")
-    for call, advice in _CALLS.items():
-        message = message.replace(call, advice)
-    message, n_settings = _PASSING.subn(_as_setting, message)
-    if n_settings and message.startswith("robot "):
-        return f"{message}. {FOR_ONE_ROBOT}"
-    return message
+    labels = _OTHER_LABELS | labels | own_labels
+    message = spelled(error, lambda setting: _as_field(setting, labels))
+    return f"{message}. {_FOR_ONE_ROBOT}" if is_for_one_robot(error) else message
 
 
-def _value_as_typed(source: str) -> str:
-    """Texts stay as Python writes them, since their quotes show where they end."""
-    robot, value = advised_value(source)
-    if robot is not None:  # the message names it
-        return as_typed(value)
+def is_for_one_robot(error: BaseException) -> bool:
+    """Tell whether an error advises a value for one robot of several."""
+    return any(setting.robot is not None and setting.value is not NO_VALUE for setting in settings_in(error))
+
+
+def _as_field(setting: Setting, labels: Mapping[str, str]) -> str:
+    if setting.name not in labels:
+        return str(setting)
+    label = f"“{labels[setting.name]}”"
+    if setting.value is NO_VALUE or setting.value is ...:
+        return label
+    return f"{label} ({_as_entered(setting.value)})"
+
+
+def _as_entered(value: object) -> str:
+    """Write a value as its field takes it. Texts keep their quotes, which show where they end."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None:
+        return "none"
     if isinstance(value, list | dict) and value and not any(isinstance(each, str) for each in value):
         return as_typed(value)
-    return _VALUES.get(source, source)
-
-
-def _as_setting(found: re.Match[str]) -> str:
-    verb = "Set" if found[1] == "P" else "set"
-    ending = " to that" if found[2] == "that as" else " to" if found[4] else ""
-    return f"{verb} {found[3]}{ending}"
+    return repr(value)

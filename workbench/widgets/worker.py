@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from workbench.support.messages import collecting_warnings
 from workbench.support.progress import Update, reporting_to
+from workbench.widgets.wording import in_labels
 
 Work = Callable[[], object]
 MessageKind = Literal["", "error", "more", "warning"]
@@ -32,11 +33,11 @@ class Screen(Protocol):
     def say(self, message: str, kind: MessageKind = "") -> None: ...
 
     def show_trouble(self, error: Exception | None) -> None:
-        """Why the view could not be drawn, if so. It never takes the place of a message or a question."""
+        """Say why the view could not be drawn, if so. That never takes the place of a message or a question."""
 
 
 class _Stopped(BaseException):
-    """Raised at a safe point of long work. It is no error, so nothing below should catch it."""
+    """A stop, raised at a safe point of long work. It is no error, so nothing below should catch it."""
 
 
 class _Job(NamedTuple):
@@ -45,7 +46,7 @@ class _Job(NamedTuple):
 
 
 class Worker:
-    """The thread lives only while there is work."""
+    """A queue of jobs, and a thread that lives only while there is work."""
 
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
@@ -58,7 +59,7 @@ class Worker:
         self._stopping = False
         self._closed = False
         self._in_frame = False
-        self._has_paused_training = False  # for the job that comes next
+        self._has_paused_training = False  # The job that comes next says so.
         # The earliest times, by the monotonic clock, for the next progress bar, `draw` and `draw_later`.
         self._next_report = 0.0
         self._next_frame = 0.0
@@ -91,7 +92,7 @@ class Worker:
             self._changed.notify_all()
 
     def wait(self, *, for_drawing: bool = False) -> None:
-        """Until the jobs are done, but for training that goes on."""
+        """Wait until the jobs are done, but not for training that goes on."""
 
         def is_done() -> bool:
             if self._thread is None or self.is_current_thread:
@@ -111,7 +112,7 @@ class Worker:
             thread.join()
 
     def rest(self, seconds: float) -> None:
-        """For live jobs: show the state, then wait, redrawing on request."""
+        """Show a live job's state, then wait, redrawing on request."""
         until = time.monotonic() + seconds
         self._frame()
         self._screen.show_progress(None, None)
@@ -176,7 +177,7 @@ class Worker:
         with collecting_warnings() as notes:
             self._attempt(job)
         for note in notes:
-            self._screen.say(str(note), "warning")
+            self._screen.say(in_labels(note), "warning")
         if has_paused_training:
             self._screen.say(_PAUSED, "more")
         if job.kind != "draw":
@@ -248,5 +249,5 @@ class Worker:
 
 def describe(error: Exception) -> str:
     if isinstance(error, ValueError | OSError | ImportError):
-        return str(error)
+        return in_labels(error)
     return f"{type(error).__name__}: {error}"

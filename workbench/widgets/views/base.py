@@ -13,7 +13,7 @@ from workbench.widgets.worker import Work
 
 
 class View(ABC):
-    """Widgets are made on the notebook's thread, and drawn on the worker's, only while they are visible."""
+    """A tab of the panel. Its widgets are made on the notebook's thread, and drawn on the worker's while visible."""
 
     title: str
     needs_corpus = False
@@ -31,13 +31,13 @@ class View(ABC):
 
     @abstractmethod
     def build(self) -> list[ui.Widget]:
-        """The view's cards."""
+        """Make the view's cards."""
 
     @abstractmethod
     def draw(self, moment: Moment) -> None: ...
 
     def draw_later(self, moment: Moment) -> None:  # noqa: B027
-        """Whatever may have to read the corpus, or replay the run."""
+        """Draw whatever may have to read the corpus, or replay the run."""
 
     def can_draw(self, moment: Moment) -> bool:
         return moment.data is not None or not self.needs_corpus
@@ -65,7 +65,7 @@ class View(ABC):
             self.cards.add_class("wb-outdated")
 
     def job(self, work: Work) -> Callable[[], None]:
-        """For a button: a click hands the work to the worker."""
+        """Return a button's handler, which hands the work to the worker."""
 
         def announced() -> None:
             announce("Working")

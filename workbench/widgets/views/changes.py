@@ -35,7 +35,7 @@ class ChangesCard:
             self.content.add_class("wb-stale")
 
     def draw_later(self, moment: Moment) -> None:
-        """It reads whole corpora, so it waits until training has paused."""
+        """Draw the changes once training has paused, since this reads whole corpora."""
         before = self._context.session.before()
         after = moment.tokenizer
         if not isinstance(before, BPETokenizer) or not isinstance(after, BPETokenizer) or self._context.worker.is_live:

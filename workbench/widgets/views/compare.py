@@ -125,7 +125,7 @@ class CompareView(View):
         self.overlap.show(plots.overlap(tokenizers), list(tokenizers))
 
     def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
-        """The current one, and those kept that can read the same data."""
+        """Return the current tokenizer, and the kept ones that can read the same data."""
         n_dims = _n_dims(moment.full)
         kept = {name: each for name, each in self.session.kept.items() if _n_dims(each) == n_dims}
         return {"this step": moment.tokenizer} | kept
@@ -149,5 +149,5 @@ class CompareView(View):
 
 
 def _n_dims(tokenizer: Tokenizer) -> int:
-    """Of the actions that it reads; 0 for text."""
+    """Count the dimensions of the actions that a tokenizer reads. One for text has 0."""
     return len(tokenizer.quantizer.names) if is_actions(tokenizer) else 0

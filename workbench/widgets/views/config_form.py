@@ -14,7 +14,7 @@ _N_SUGGESTED = 200
 
 
 class ConfigForm:
-    """It shows what the tokenizer has. An empty field means none."""
+    """The fields for a tokenizer's roles and template. An empty field means none."""
 
     def __init__(self) -> None:
         self.widgets = {option.name: _input(option) for option in CONFIG}
@@ -41,13 +41,13 @@ class ConfigForm:
             widget.value = self._shown[name]
 
     def changes(self) -> dict[str, Any]:
-        """For `with_config`."""
+        """Return the keywords for `with_config` that differ from what the tokenizer has."""
         changes = {}
         for option in CONFIG:
             value = self.widgets[option.name].value
             if value != self._shown[option.name]:
                 changes[option.name] = _parsed(option, value)
-        for role in ("bos", "eos"):  # or else a tokenizer that states no template would add its new one
+        for role in ("bos", "eos"):  # A tokenizer that states no template would otherwise add its new one.
             if role in changes and not self.widgets[f"add_{role}"].value:
                 changes[f"add_{role}"] = False
         return changes

@@ -92,7 +92,7 @@ class CorpusView(View):
         try:
             data, trainer, origin = self._new_run()
         except ValueError as error:
-            self.form.unfold_for(in_labels(str(error)))
+            self.form.unfold_for(error)
             raise
         message = "Loaded. Press Step, Play or Run, and watch under Train."
         if not isinstance(data, Data):
@@ -228,7 +228,7 @@ class CorpusView(View):
         return data, trainer, Started(scheme.name, as_origins(settings, reading, training))
 
     def _parallel_for(self, tokenizer: Tokenizer, data: Loaded) -> dict[str, Files]:
-        """The keyword that gives a saved run its parallel corpus again, if it needs one."""
+        """Return the keyword that gives a saved run its parallel corpus again, if it needs one."""
         if tokenizer.run is None or not lacks_parallel(tokenizer.run):
             return {}
         path = self.form.chosen_settings().get(options.BALANCE.name)
@@ -247,7 +247,7 @@ class CorpusView(View):
         self._replace_run(lambda: self.session.start(data, trainer, Extended(saved), tokenizer), message, saved)
 
     def _replace_run(self, begin: Callable[[], None], message: str, saved: Saved | None = None) -> None:
-        """All that can fail has been done, so that nobody is asked in vain."""
+        """Start the new run. All that can fail has been done, so that nobody is asked in vain."""
 
         def work() -> None:
             begin()
@@ -258,19 +258,19 @@ class CorpusView(View):
         self.context.replace_run("Starting again", work)
 
     def _open_chosen(self) -> tuple[Saved, Tokenizer]:
-        """The library's warnings stay beside the fields that would mend them."""
+        """Open the tokenizer that is typed. The library's warnings stay beside the fields that would mend them."""
         path = typed_path(self.tokenizer_path)
         if not path:
             raise ValueError("Give the tokenizer's folder, file or name first.")
-        chosen = self.opening.chosen(options.OPENING)
         self.opened.value = ""
         try:
             with collecting_warnings() as notices:
+                chosen = self.opening.chosen(options.OPENING)
                 tokenizer = load_tokenizer(path, **chosen)
         except ValueError as error:
-            raise ValueError(in_labels(str(error), options.OPENING)) from None
+            raise ValueError(in_labels(error, options.OPENING)) from None
         finally:
-            notes = [in_labels(message, options.OPENING) for message in dict.fromkeys(map(str, notices))]
+            notes = list(dict.fromkeys(in_labels(notice, options.OPENING) for notice in notices))
             for message in notes:
                 warn(message)
         self.opened.value = "".join(warning(f"{path}: {message}") for message in notes)

@@ -15,6 +15,7 @@ from workbench.runs.reading import load_corpus
 from workbench.runs.robots import kinds_among, settings_by_robot
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
+from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, settings_in
 from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.data import Corpus, Data, Loaded, episodes_of
 from workbench.widgets.elements import Fold, field, row, show_if, styled, typed_path
@@ -23,13 +24,13 @@ from workbench.widgets.upload import Upload
 from workbench.widgets.views.corpus_kinds import KindsForm
 from workbench.widgets.views.corpus_reading import ReadingForm
 from workbench.widgets.views.corpus_robots import OWN_OPTIONS, Added, RobotsForm
-from workbench.widgets.wording import FOR_ONE_ROBOT
+from workbench.widgets.wording import is_for_one_robot
 
 _RATE = Option("resample", "number", "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
 
 
 class CorpusForm:
-    """`on_change` asks for `look` to be called soon, as that reads files."""
+    """The form for a new run. `on_change` asks for `look` to be called soon, as that reads files."""
 
     def __init__(self, on_change: Callable[[], object], on_add_robot: Callable[[], object]) -> None:
         samples = {title: name for name, title in SAMPLES.items()}
@@ -47,7 +48,7 @@ class CorpusForm:
         self.rate = OptionFields([_RATE])
         self.kinds = KindsForm(self.settings, on_change)
         self.robots = RobotsForm(on_add_robot)
-        self._picked_domain: str | None = None  # by the user, and not by a look
+        self._picked_domain: str | None = None  # the domain that the user picked, as opposed to a look
         self._is_picking = False
         self._sources = {
             "Sample": row(self.sample),
@@ -85,11 +86,11 @@ class CorpusForm:
         return scheme_named(self.scheme.value)
 
     def chosen_settings(self) -> dict[str, object]:
-        """Those of the chosen scheme that differ from their defaults."""
+        """Return the settings of the chosen scheme that differ from their defaults."""
         return self.settings.chosen(self.chosen_scheme.options)
 
     def start_from(self, scheme: str, share: float, *, is_given: bool) -> None:
-        """What the panel was opened on. A corpus that was given came from a cell."""
+        """Show what the panel was opened on. A corpus that was given came from a cell."""
         if is_given:
             self.source.options = ["Current", *self.source.options]
             self.source.value = "Current"
@@ -97,14 +98,19 @@ class CorpusForm:
             self.share.value = round(100 * share)
         self._pick(scheme)
 
-    def unfold_for(self, message: str) -> None:
-        """If it names a field that is folded away."""
+    def unfold_for(self, error: Exception) -> None:
+        """Unfold the fields of the settings that an error names."""
+        settings = settings_in(error)
+        fields = self.settings.widgets | self.rate.widgets
+        named = [fields[setting.name] for setting in settings if setting.name in fields]
         for fold in self._folds:
-            if any(f"“{label}”" in message for label in fold.labels):
+            if any(map(fold.holds, named)):
                 fold.unfold()
+        if SEVERAL_ROBOTS in settings or is_for_one_robot(error):
+            self._robots_fold.unfold()
 
     def look(self, *, afresh: bool = False) -> None:
-        """At the path or the upload. What is found there picks text or actions."""
+        """Look at the path or the upload. What is found there picks text or actions."""
         is_new = self.files.look(self._location(), afresh=afresh)
         domains = self.files.found.domains
         if is_new and domains:
@@ -112,25 +118,25 @@ class CorpusForm:
         self.files.show(self.chosen_scheme.domain)
 
     def try_reading(self, current: Loaded | None) -> None:
-        """After a `look`: read enough of a recording to offer its dimensions."""
+        """Read enough of a recording to offer its dimensions. It follows a `look`."""
         self.files.try_reading()
         corpus: Corpus | None = self.files.episodes
         if self.source.value == "Sample" and self.chosen_scheme.domain == "actions":
             corpus = load_sample(self.sample.value)
         elif self.source.value == "Current":
             corpus = current.corpus if isinstance(current, Data) else None
-        elif corpus is None and isinstance(current, Data) and self._names(current.origin):  # too large to try
+        elif corpus is None and isinstance(current, Data) and self._names(current.origin):  # It is too large to try.
             corpus = current.corpus
         if self.kinds.show(corpus if has_episodes(corpus) else None):
             self._kinds_fold.unfold()
 
     def add_robot(self) -> str:
-        """The recording that the form names. All that is its own leaves the form, to make room for the next."""
+        """Add the recording that the form names. All that is its own leaves the form, to make room for the next."""
         self.look(afresh=True)
         settings = self.settings.chosen(option for option in self.chosen_scheme.options if option in OWN_OPTIONS)
         corpus, origin = self._load()
         assert isinstance(origin, Files)
-        kind_by_dimension(episodes_of(corpus), kinds_among(settings))  # raises if they do not suit it
+        kind_by_dimension(episodes_of(corpus), kinds_among(settings))  # This raises if they do not suit it.
         for option in (MAX_ERROR, ORDER):
             per_dimension(option.name, settings.get(option.name), len(episodes_of(corpus).names))
         fields = (self.path, *self.reading.widgets.values(), *self.settings.of(OWN_OPTIONS))
@@ -141,11 +147,11 @@ class CorpusForm:
         return name
 
     def chosen_data(self, current: Data | None) -> Data:
-        """One corpus, whole. `current` is what is loaded now."""
+        """Return the chosen corpus, whole. `current` is what is loaded now."""
         return self._at_rate(self._as_read(current), self.settings.chosen(self._offered(KINDS)))
 
     def chosen_run(self, current: Loaded | None) -> tuple[Loaded, dict[str, Any]]:
-        """What a new run is to train on, and its settings."""
+        """Return what a new run is to train on, and its settings."""
         settings: dict[str, Any] = self.chosen_settings()
         if self._offers_robots and self.robots.added:
             self._check_added(settings)
@@ -190,7 +196,13 @@ class CorpusForm:
         for option in OWN_OPTIONS:
             is_overruled = all(option.name in each.settings for each in self.robots.added.values())
             if option.name in settings and (option in KINDS or is_overruled):
-                raise ValueError(f"Each robot has its own “{option.label}”, so empty that field. {FOR_ONE_ROBOT}")
+                raise InputError(
+                    "Each robot has its own ",
+                    Setting(option.name),
+                    ", so empty that field. To set it for one, press “Change” beside it under ",
+                    SEVERAL_ROBOTS,
+                    ", and add it again.",
+                )
 
     def _as_read(self, current: Data | None) -> Data:
         if current and self.source.value == "Current":
@@ -211,7 +223,7 @@ class CorpusForm:
         return Data.split(data.corpus, self.share.value / 100, data.origin)
 
     def _load(self) -> tuple[Corpus, CorpusOrigin]:
-        """After a `look`."""
+        """Load the chosen corpus. It follows a `look`."""
         match self.source.value:
             case "Sample":
                 return load_sample(self.sample.value), Sample(self.sample.value)

@@ -17,7 +17,7 @@ _TITLE = "Dimensions"
 
 
 class KindsForm:
-    """The fields hold the choice. Ticks show it, and a click on one changes the fields."""
+    """The fields for the kinds of dimensions. Ticks show their choice, and a click on one changes the fields."""
 
     def __init__(self, settings: OptionFields, on_change: Callable[[], object]) -> None:
         self._settings = settings
@@ -35,7 +35,7 @@ class KindsForm:
             widget.observe(lambda _: on_change(), "value")
 
     def show(self, episodes: Episodes | None) -> bool:
-        """Without episodes to go by, the kinds can only be typed. Returns whether it has new doubts about them."""
+        """Draw the ticks, and return whether there are new doubts. Without episodes, kinds can only be typed."""
         self._episodes = episodes
         show_if(episodes, self.mark, self.ticks, self.remark)
         subject = (episodes, [widget.value for widget in self._watched])
@@ -47,7 +47,7 @@ class KindsForm:
             kinds = kind_by_dimension(episodes, self._chosen())
             doubts = doubts_about(episodes, self._chosen())
         except ValueError as error:
-            doubts = [str(error)]
+            doubts = [error]
         ticks = []
         for dim, name in enumerate(episodes.names):
             ticks.append((f"{dim} {name}: {kinds[dim]}" if dim in kinds else f"{dim} {name}", str(dim)))
@@ -65,7 +65,7 @@ class KindsForm:
         try:
             kinds = toggled(self._episodes, self._chosen(), int(clicked), self.mark.value)
         except ValueError as error:
-            self.remark.value = warning(in_labels(str(error)))
+            self.remark.value = warning(in_labels(error))
             return
         for name, widget in self._fields.items():
             widget.value = as_typed(kinds[name])

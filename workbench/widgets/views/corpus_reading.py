@@ -20,7 +20,7 @@ _NOT_HERE = "For a LeRobot dataset on the hub, choose a scheme for actions and p
 
 
 class ReadingForm:
-    """The fields hold the choice. Ticks show it, or else the reader's guess, and a click on one fills a field in."""
+    """The fields for reading files. Ticks show their choice or else the reader's, and a click on one fills a field."""
 
     def __init__(self, on_change: Callable[[], object]) -> None:
         self.fields = OptionFields(stage_options("reading").values())
@@ -39,7 +39,7 @@ class ReadingForm:
             widget.observe(lambda _: on_change(), "value")
 
     def chosen(self) -> dict[str, Any]:
-        """The keywords for the reader. Commas part the names of action columns, unless one column is called so."""
+        """Return the reader's keywords. Commas part the names of action columns, unless one column is called so."""
         chosen = self.fields.chosen(options.READING[self._domain])
         typed = self.fields.widgets[options.COLUMN.name].value.strip()
         if typed and (self._domain == "text" or typed in self.found.columns):
@@ -49,7 +49,7 @@ class ReadingForm:
         return chosen
 
     def look(self, location: str, *, afresh: bool = False) -> bool:
-        """Returns whether it found something new."""
+        """Look at a path, and return whether something new is found there."""
         stated = self.fields.chosen([options.HEADER, options.SUBFOLDER]) if self._domain == "actions" else {}
         if location and options.SUBFOLDER.name in stated:
             location = os.path.join(location, stated[options.SUBFOLDER.name])
@@ -87,16 +87,16 @@ class ReadingForm:
             with collecting_warnings() as notes:
                 episodes = self.found.try_actions(**self.chosen())
         except (ValueError, OSError, ImportError) as error:
-            return warning(in_labels(str(error)))
+            return warning(in_labels(error))
         if episodes is None or self.found.first is None:
             return ""
         self.episodes = episodes
         contents = repr(episodes)[1:-1].removeprefix("Episodes: ")
-        warnings = "".join(warning(in_labels(str(each))) for each in notes)
+        warnings = "".join(warning(in_labels(each)) for each in notes)
         return note(f"{self.found.first.name} has {contents}.") + warnings
 
     def _offers(self) -> dict[str, list[str]]:
-        """By field, the columns that may go there."""
+        """Return, by field, the columns that may go there."""
         found = self.found
         if self._domain == "text":
             offers = {options.COLUMN.name: found.text_columns(), options.GROUP_BY.name: found.labels("text")}
@@ -118,7 +118,7 @@ class ReadingForm:
         return self._episode_columns() or [each for each in [self.found.episode_column()] if each]
 
     def _episode_columns(self) -> list[str]:
-        """Commas part their names, unless one column is called so."""
+        """Return the episode columns. Commas part their names, unless one column is called so."""
         typed = self._typed(options.EPISODE_COLUMN.name)
         if typed in self.found.columns:
             return [typed] if typed else []
@@ -150,7 +150,7 @@ class ReadingForm:
         self.fields.widgets[name].value = typed
 
     def _clear_foreign_ticks(self) -> None:
-        """Those that were made for another file, and do not suit this one."""
+        """Clear the ticks that were made for another file, and do not suit this one."""
         for name, typed in list(self._ticked.items()):
             in_force = self._in_force(name)
             if self._typed(name) == typed and not (in_force and set(in_force) <= set(self.found.columns)):
@@ -162,7 +162,7 @@ def _about(found: Found, domain: str, location: str) -> str:
         return ""
     if not found.domains:
         may_be_name = found.first is None and location.count("/") == 1 and not location.startswith(("/", ".", "~"))
-        return note(f"{in_labels(found.description)} {_NOT_HERE if may_be_name else ''}")
+        return note(f"{found.description} {_NOT_HERE if may_be_name else ''}")
     if domain not in found.domains:
         return warning(f"{found.description} It looks like {found.domains[0]}, but the scheme is for {domain}.")
     other = "".join(f" For {each}, choose another scheme." for each in found.domains if each != domain)

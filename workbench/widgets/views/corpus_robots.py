@@ -27,7 +27,7 @@ class Added(NamedTuple):
 
 class RobotsForm:
     def __init__(self, on_add: Callable[[], object]) -> None:
-        self.added: dict[str, Added] = {}  # replaced and never changed, as two threads read it
+        self.added: dict[str, Added] = {}  # It is replaced and never changed, as two threads read it.
         self.name = field(ui.Text, "Robot's name", 160, placeholder="its file's name")
         self.listed = Html(self._on_click)
         adding = button("Add as a robot", on_add, _ADVICE)
@@ -35,7 +35,7 @@ class RobotsForm:
         self._show()
 
     def add(self, robot: Added) -> str:
-        """Returns its name."""
+        """Add a robot, and return its name."""
         name: str = self.name.value.strip() or PurePath(str(robot.origin.path)).stem
         if name in self.added:
             raise ValueError(f"There is a robot {name!r} already. Remove it, or give this one another name.")
@@ -45,7 +45,7 @@ class RobotsForm:
         return name
 
     def _on_click(self, clicked: str) -> None:
-        """To be changed, a robot goes back into the form."""
+        """Remove a robot, or put it back into the form to be changed."""
         verb, _, name = clicked.partition(" ")
         if name not in self.added:
             return

@@ -104,7 +104,7 @@ class CoverageView(View):
             self.wasted[kind].show(len(ids), partial(_page_html, moment.full, ids), subject=id(data))
 
     def _waste(self, moment: Moment, data: Data) -> tuple[Waste, str]:
-        """And on whom it is judged: a shared token that this robot never uses may serve another."""
+        """Return the waste, and on whom it is judged: a shared token that this robot never uses may serve another."""
         shared = self.session.tokenizer()
         if not is_shared(shared):
             return waste(moment.full, data.judged, data.whole, moment.step), ""

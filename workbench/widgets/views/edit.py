@@ -23,6 +23,7 @@ from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View
 from workbench.widgets.views.changes import ChangesCard
 from workbench.widgets.views.config_form import ConfigForm
+from workbench.widgets.wording import in_labels
 from workbench.widgets.worker import Work
 
 _N_LISTED = 12
@@ -99,7 +100,7 @@ class EditView(View):
         try:
             smaller, _ = _editable(moment).prune(_training_text(moment), **chosen)
         except ValueError as error:
-            raise ValueError(str(error).replace("vocab_size", f"“{self.size.description}”")) from None
+            raise ValueError(in_labels(error, vocab_size=self.size.description)) from None
         kept = self._show(smaller, Pruned(self.session.recipe(), chosen))
         self.context.say(f"Pruned to {smaller.vocab_size:,} tokens, and renumbered. {_SEE_BELOW}{kept}")
 

@@ -46,7 +46,7 @@ def pipeline_html(tokenizer: "TextTokenizer", sample: str, tokens: Tokens, marke
 
 
 def dropout_html(tokenizer: Tokenizer, sample: str, dropout: float, seed: int) -> str:
-    """One draw. It is the library's, so `encode` gives the same ids for the same seed."""
+    """Show one draw of dropout. It is the library's, so `encode` gives the same ids for the same seed."""
     if not dropout:
         return ""
     drawn = drawn_tokens(tokenizer, sample, dropout, seed)
@@ -71,7 +71,7 @@ def side_by_side_html(tokenizers: Mapping[str, Tokenizer], sample: str, removabl
 
 
 def chunk_html(tokenizer: "ActionTokenizer", episode: Array, chunk: EncodedChunk) -> str:
-    """All that `encode` is given."""
+    """Show all that `encode` is given for a chunk."""
     steps = chunk.steps
     remarks = [f"Steps {steps[0]:,}–{steps[-1]:,}"]
     horizon = tokenizer.quantizer.horizon
@@ -89,7 +89,7 @@ def chunk_html(tokenizer: "ActionTokenizer", episode: Array, chunk: EncodedChunk
 
 
 def part_of(data: Data, episode: Array) -> str:
-    """Whether an episode is held out, in words."""
+    """Say in words whether an episode is held out."""
     if data.held_out is None:
         return ""
     is_held_out = any(np.array_equal(each, episode) for each in episodes_of(data.held_out))

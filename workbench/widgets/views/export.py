@@ -138,7 +138,7 @@ class ExportView(View):
             try:
                 check_for_processor(tokenizer.quantizer)
             except ValueError as error:
-                yield f"There is no format “{PROCESSOR.name}”, for AutoProcessor: {in_labels(str(error))}."
+                yield f"There is no format “{PROCESSOR.name}”, for AutoProcessor: {in_labels(error)}."
 
     def _text_to_check(self) -> str:
         """A tokenizer is saved even if its corpus can no longer be read."""
@@ -178,7 +178,7 @@ def _write(tokenizer: Tokenizer, folder: Path, format: str) -> Path:
 
 
 def _file_names(tokenizer: Tokenizer, format: str) -> list[str]:
-    """The files that saving would write, found by writing them aside."""
+    """Return the files that saving would write, found by writing them aside."""
     with tempfile.TemporaryDirectory() as scratch, collecting_warnings():
         main_file = _write(tokenizer, Path(scratch), format)
         return file_names(main_file.parent)

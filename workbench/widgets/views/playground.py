@@ -68,8 +68,8 @@ class TryView(View):
         self._part = Html()
         self._example: Example | None = None  # its token is marked while its place is shown
         self._is_example_due = False
-        self._steps = range(0)  # those that are drawn
-        self._merges = pd.DataFrame()  # those that encoding the sample applies
+        self._steps = range(0)  # the steps that are drawn
+        self._merges = pd.DataFrame()  # the merges that encoding the sample applies
         self._subject: _Subject | None = None
         self.redraw_on(self.text, self._episode, self._step, self.replay, self.mode, self.dropout, self.seed)
 
@@ -135,7 +135,7 @@ class TryView(View):
         self.worker.redraw()
 
     def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
-        """The current one, what it was before any edits, and those kept that read text."""
+        """Return the current tokenizer, what it was before any edits, and the kept ones that read text."""
         tokenizers = {"this step": moment.tokenizer}
         if before := self.session.before():
             tokenizers["before the edits"] = before
@@ -185,7 +185,7 @@ class TryView(View):
         self._merges = analysis.replay(tokenizer, sample).drop_duplicates("n_merges")
 
     def _draw_chunk(self, moment: Moment, subject: _Subject, episode: Array) -> None:
-        """The one that holds the chosen step."""
+        """Draw the chunk that holds the chosen step."""
         tokenizer = moment.action_tokenizer
         chunk = chunk_at(tokenizer, episode, self._step.value)
         n_skipped = 0

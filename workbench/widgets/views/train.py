@@ -185,7 +185,7 @@ def _can_steer(moment: Moment) -> bool:
 
 
 def _needs_replay(moment: Moment) -> bool:
-    """Whether the corpus has a long way to go to this step before it has candidates."""
+    """Tell whether the corpus has a long way to go to this step before it has candidates."""
     if moment.trainer is None or not _can_steer(moment):
         return False
     return not moment.trainer.run_history.is_near(moment.trainer_step)

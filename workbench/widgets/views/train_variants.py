@@ -13,6 +13,7 @@ from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.context import Context
 from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if
 from workbench.widgets.session import Moment
+from workbench.widgets.wording import in_labels
 from workbench.widgets.worker import Work
 
 _MAX_UNASKED_BYTES = 20 << 20  # unless the run treats groups apart, only a small corpus has its curves drawn
@@ -81,7 +82,7 @@ class TransitionsCard:
         try:
             table = analysis.transitions(data.training, data.held_out, vocab_size=vocab_size, **settings)
         except ValueError as error:
-            raise ValueError(str(error).replace(options.SUPERWORDS_FROM.name, "a transition")) from None
+            raise ValueError(in_labels(error, superwords_from=self.sizes.description)) from None
         self.plot.show(plots.transitions(table), id(table))
         advice = f"At {vocab_size:,} tokens. To use one, load the corpus with it in “{options.SUPERWORDS_FROM.label}”."
         self.table.value = table_html(table.drop(columns="vocab_size")) + note(advice)
@@ -94,7 +95,7 @@ def _tells_groups_apart(moment: Moment) -> bool:
 
 
 def _grouped_text(moment: Moment) -> TextCorpus | None:
-    """The corpus, if it may have several groups and is worth measuring at each step."""
+    """Return the corpus, if it may have several groups and is worth measuring at each step."""
     corpus = moment.data.judged if moment.data else None
     if not has_documents(corpus) or not (corpus.contents.has_group_column or len(corpus.contents.sources) > 1):
         return None

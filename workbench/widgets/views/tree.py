@@ -82,7 +82,7 @@ class TreeView(View):
         ]
 
     def choose(self, clicked: str) -> None:
-        """An id, or anything else to follow the latest token."""
+        """Choose a token by its id. Anything else follows the latest token."""
         is_id = clicked.lstrip("-").isdecimal()
         self.chosen = int(clicked) if is_id else None
         self.worker.redraw()
@@ -117,7 +117,7 @@ class TreeView(View):
         self.examples.remove_class("wb-stale")
 
     def _token(self, moment: Moment) -> int:
-        """The chosen token if it exists at this step, or else the latest, or else the first atom."""
+        """Return the chosen token if it exists at this step, or else the latest, or else the first atom."""
         vocabulary = moment.full.vocabulary
         id = self.chosen
         if id is not None and id in vocabulary.ordinary_ids and vocabulary.rank(id) < moment.step:
@@ -189,7 +189,7 @@ class TreeView(View):
 
 
 def _with_special_tokens(tokenizer: Tokenizer, columns: Mapping[str, Array]) -> dict[str, Array]:
-    """Rows for them too, in which all but the id is 0."""
+    """Add rows for the special tokens, in which all but the id is 0."""
     ids = np.array(sorted(set(tokenizer.vocabulary.added_ids).difference(columns["id"].tolist())), int)
     return {name: np.append(column, ids if name == "id" else 0 * ids) for name, column in columns.items()}
 
@@ -221,7 +221,7 @@ def _examples_of(id: int, table: pd.DataFrame) -> list[Example]:
 
 
 def _list_examples(table: pd.DataFrame) -> str:
-    """A click on one sends its number."""
+    """List the examples. A click on one sends its number."""
     if table.empty:
         return note("Encoding this corpus never uses it at this step: it does not occur, or is always merged further.")
     if "episode" in table:
