@@ -23,10 +23,9 @@ from workbench.actions.readers.recording import Recording, Request
 from workbench.actions.readers.shards import whole_episodes
 from workbench.actions.readers.zarr_stores import is_zarr, read_zarr, read_zipped_zarr
 from workbench.files.column_names import listed
-from workbench.files.delta import stale_delta_files
 from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, short_names
 from workbench.files.hub import inner_path, is_hub_name, refuse_revision
-from workbench.files.spark import WORKING_FOLDERS
+from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.checks import one_of, true_or_false
 from workbench.support.progress import progress

@@ -17,7 +17,7 @@ from workbench.actions.readers.recording import Recording, Request
 from workbench.files.column_names import listed
 from workbench.files.finding import find_files, kind_of
 from workbench.files.hub import download, tags
-from workbench.files.parquet import open_parquet
+from workbench.files.tables import open_parquet
 from workbench.support.arrays import Array
 from workbench.support.messages import warn
 

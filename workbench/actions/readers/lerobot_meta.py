@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.files.definitions import parsing, read_json, read_text
-from workbench.files.parquet import open_parquet
+from workbench.files.tables import open_parquet
 
 INFO_FILE = "meta/info.json"
 _NUMERIC_TYPES = ("float", "int", "uint", "bool")

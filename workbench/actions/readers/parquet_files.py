@@ -12,9 +12,9 @@ from workbench.actions.readers.boundaries import Labels, Marks, cut_table
 from workbench.actions.readers.columns import Markers, action_columns, find_markers, has_words
 from workbench.actions.readers.recording import Recording, Request, side_by_side
 from workbench.files.column_names import listed, plain
-from workbench.files.parquet import open_parquet
 from workbench.files.spark import partition_value
 from workbench.files.stored_arrays import in_memory
+from workbench.files.tables import open_parquet
 from workbench.support.arrays import Array
 
 if TYPE_CHECKING:
