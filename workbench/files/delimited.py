@@ -1,182 +1,381 @@
-"""CSV and TSV files as people save them: finding the separator and the header, then reading the rows."""
+"""The reader of CSV and TSV files as people and programs save them, for text and numbers alike.
+
+`read_delimited` finds the separator, the titles and the header from the start of a file. The table that it returns
+streams the rows, or reads them all as Arrow columns. The sniffers of pandas and DuckDB are not used, because both
+misread ordinary files in silence.
+"""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
+from workbench.files import headers
 from workbench.files.finding import kind_of
+from workbench.files.headers import NameTest, Row
 from workbench.files.opening import open_text
+from workbench.support.messages import InputError, Setting
 
-Row = list[str]
+if TYPE_CHECKING:
+    import pyarrow
 
-HeaderFinder = Callable[[list[Row]], int | None]
-"""Gets the first rows under some separator, and says which of them is the header, if any."""
+NumberedRows = Generator[tuple[int, Row], None, None]
+"""The rows that are not empty, each after the number of its last line."""
 
-_SEPARATORS = "\t;,|"  # of those that fit equally well, the first wins
-_STATED_SEPARATOR = re.compile(r"sep=(.)\r?\n")  # Excel's first line
-_N_HEAD_CHARS = 1 << 18
-_N_HEAD_ROWS = 40
+N_HEAD_ROWS = 60
+
+_SEPARATORS = "\t;,|"  # Of those that fit equally well, the first wins.
+_STATED_SEPARATOR = re.compile(r"sep=(.)\r?\n")  # Excel reads this as a first line.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|%|//")  # A spreadsheet's error, such as #DIV/0!, is no comment.
+_N_SNIFFED_CHARS = 1 << 18
+_N_SNIFFED_ROWS = 40
+_BLOCK_CHARS = 1 << 22
+_THREAD_BYTES = 1 << 19
+_BATCH_CELLS = 1 << 16
 
 
 class _BadQuotes(ValueError):
     """A file breaks the rules of CSV."""
 
 
-class _Fit(NamedTuple):
-    """How well a separator explains the start of a file. Greater is better, field by field."""
+@dataclass
+class DelimitedTable:
+    """A delimited file whose layout is known.
 
-    has_header: bool
-    n_regular_rows: int
-    is_usual_for_one_column: bool
+    A *log* is what `np.savetxt` writes: nothing but numbers, with comments around them or with spaces between them.
+    """
 
-
-class _Layout(NamedTuple):
+    path: Path
+    encoding: str
     separator: str
-    n_rows_before_header: int  # empty rows do not count
-    is_spaced: bool  # as typed: `a, b`
-    fit: _Fit
+    titles: list[str]  # the lines above the header or the first row, less the empty ones
+    is_spaced: bool = False  # whether a space follows each separator, as in `a, b`
+    is_log: bool = False
+    holds_numbers: bool = False
+    quoted: bool | None = None  # whether quotes between tabs follow the rules of CSV, if the caller says
+    header: Row | None = None
+    header_line: int = 0  # the number of lines above the rows
+    width: int = 0
+    head: list[Row] = field(default_factory=list)  # the first rows, which only a table of numbers keeps
+    inner_comment: int | None = None  # the line of a comment between two of a log's rows, once they have been read
+
+    def rows(self) -> NumberedRows:
+        """Stream the rows below the header, all of one width."""
+        for line, row in self._rows_below(self.header_line):
+            yield line, row if len(row) == self.width else self._fitted(line, row)
+
+    def read_columns(self, are_numbers: Sequence[bool]) -> list["pyarrow.ChunkedArray"]:
+        """Read all rows as columns of strings. Those that `are_numbers` may come as floats, with null for no value.
+
+        Arrow parses a regular file many times faster. Any other file is read row by row.
+        """
+        import pyarrow
+
+        with suppress(pyarrow.ArrowInvalid):
+            if (parsed := self._parsed_by_arrow(are_numbers)) is not None:
+                return _without_empty_rows(parsed).columns
+        return as_columns(row for _, row in self.rows())
+
+    def _rows_below(self, n_lines: int) -> NumberedRows:
+        """Stream the rows after so many lines, whatever their widths."""
+        with open_text(self.path, self.encoding) as file:
+            lines = islice(file, n_lines, None)
+            if self.is_log:
+                yield from self._log_rows(lines, n_lines)
+            elif self.separator == "\t" and not self.quoted:
+                yield from self._tabbed_rows(lines, n_lines)
+            else:
+                yield from self._quoted_rows(lines, n_lines)
+
+    def _quoted_rows(self, lines: Iterable[str], n_above: int) -> NumberedRows:
+        """Split lines by the rules of CSV."""
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.is_spaced, strict=True)
+        n_read = n_above
+        try:
+            for row in reader:
+                n_read = n_above + reader.line_num
+                if _is_filled(row):
+                    yield n_read, row
+        except csv.Error as error:
+            raise _BadQuotes(
+                f"{self.path}, line {n_above + reader.line_num}: {error}, in the row from line {n_read + 1} on; "
+                'a cell that starts with a quote must end with one, and have "" for each quote inside it'
+            ) from None
+
+    def _tabbed_rows(self, lines: Iterator[str], n_above: int) -> NumberedRows:
+        """Split lines at tabs. Some programs quote there and others never do, which matters from the first quote on."""
+        for number, line in enumerate(lines, n_above + 1):
+            row = self._split_at_tabs(line)
+            if '"' in line and any(cell.startswith('"') for cell in row) and not self._quotes_are_text:
+                yield from self._quoted_rows(chain([line], lines), number - 1)
+                return
+            if _is_filled(row):
+                yield number, row
+
+    def _log_rows(self, lines: Iterable[str], n_above: int) -> NumberedRows:
+        comment_line = None
+        for number, line in enumerate(map(str.strip, lines), n_above + 1):
+            if _COMMENT.match(line):
+                comment_line = number
+            elif line.strip(self.separator):
+                self.inner_comment = self.inner_comment or comment_line
+                yield number, _split_log_line(line, self.separator)
+
+    def _split_at_tabs(self, line: str) -> Row:
+        cells = line.rstrip("\r\n").split("\t")
+        return [cell.lstrip(" ") for cell in cells] if self.is_spaced else cells
+
+    @cached_property
+    def _quotes_are_text(self) -> bool:
+        """Whether every line between tabs is a whole row, while the rules of CSV would fail or would join some."""
+        if self.quoted is not None:
+            return not self.quoted
+        with open_text(self.path, self.encoding) as file:
+            rows = filter(_is_filled, map(self._split_at_tabs, file))
+            widths = map(len, islice(rows, len(self.titles), None))
+            width = next(widths, 0)
+            if any(other != width for other in widths):
+                return False
+        with open_text(self.path, self.encoding) as file:
+            try:
+                joined = [line for line, row in self._quoted_rows(file, 0) if "\n" in "".join(row)]
+            except _BadQuotes:
+                return True
+        if joined and not self.holds_numbers:
+            raise InputError(
+                f"{self.path}, line {joined[0]}: a quoted cell of several lines may end here, but each line is a whole "
+                "row too. If they are one cell, pass ",
+                Setting("quoted", True),
+                "; if the quotes are text, ",
+                Setting("quoted", False),
+            )
+        return bool(joined)
+
+    def _fitted(self, line: int, row: Row) -> Row:
+        """Add or drop empty cells at the end of a row. A log has none, so there nothing says which cell is missing."""
+        problem = f"{self.path}, line {line}: {len(row)} cells"
+        if self.is_log:
+            raise ValueError(f"{problem}, but the first rows have {self.width}")
+        if _is_filled(row[self.width :]):
+            raise ValueError(f"{problem}, but the header has {self.width}; quote cells that hold {self.separator!r}")
+        return row[: self.width] + [""] * (self.width - len(row))
+
+    def _parsed_by_arrow(self, are_numbers: Sequence[bool]) -> "pyarrow.Table | None":
+        """Parse the rows a block at a time. Return None if Arrow might read them otherwise than `rows` does."""
+        import pyarrow
+        import pyarrow.csv
+
+        if self.separator not in headers.LOG_SEPARATORS:
+            return None
+        types = {str(at): "float64" if is_number else "string" for at, is_number in enumerate(are_numbers)}
+        options = (
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_THREAD_BYTES),
+            pyarrow.csv.ParseOptions(delimiter=self.separator),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
+        )
+        tables = []
+        with open_text(self.path, self.encoding) as file:
+            for _ in range(self.header_line):
+                file.readline()
+            while block := file.read(_BLOCK_CHARS) + file.readline():
+                tables.append(pyarrow.csv.read_csv(pyarrow.BufferReader(block.encode()), *options))
+                if self._is_irregular(block, tables[-1].num_rows):
+                    return None
+        return pyarrow.concat_tables(tables)
+
+    def _is_irregular(self, block: str, n_rows: int) -> bool:
+        """Arrow knows no comments and no space before a quote, and it lets an unclosed quote swallow rows."""
+        if "#" in block and (block.startswith("#") or "\n#" in block):
+            return True
+        if '"' not in block:
+            return False
+        n_lines = sum(1 for line in block.splitlines() if line)
+        if f'{self.separator} "' in block or block.count('"') % 2 == 1 or n_lines != n_rows:
+            return True
+        return self.separator == "\t" and self._quotes_are_text
+
+    def read_top(self, has_header: bool | None) -> None:
+        """Take the width from the first row below the titles, and take that row as the header if it is one."""
+        n_wanted = len(self.titles) + (N_HEAD_ROWS if self.holds_numbers else 1)
+        with closing(self._rows_below(0)) as rows:
+            numbered = list(islice(rows, n_wanted))
+        self.header_line = max((line for line, _ in numbered[: len(self.titles)]), default=0)
+        if len(numbered) <= len(self.titles):
+            return
+        (top_line, top), *below = numbered[len(self.titles) :]
+        self.width = len(top)
+        self.head = [self._fitted(line, row) for line, row in below]
+        if has_header is None:
+            has_header = not self.holds_numbers or headers.heads_numbers(self.path, top, self.head)
+        if has_header:
+            self.header, self.header_line = top, top_line
+        elif self.holds_numbers:
+            self.head.insert(0, top)
 
 
 def read_delimited(
-    path: Path, encoding: str, find_header: HeaderFinder, *, quoted: bool | None = None, holds_numbers: bool = False
-) -> Iterator[tuple[int, Row]]:
-    """Yield (line number, cells) for the header and each row that is not empty, all of one width.
+    path: Path,
+    encoding: str,
+    is_known: NameTest,
+    *,
+    holds_numbers: bool = False,
+    header: bool | None = None,
+    quoted: bool | None = None,
+) -> DelimitedTable:
+    """Find the layout of a delimited file from its start.
 
-    Between tabs, `quoted` says whether quotes follow the rules of CSV or are ordinary characters. If it is None, the
-    file must show it. In a table that `holds_numbers`, a line that is a whole row is never a part of a cell.
+    Args:
+        path: The file, which may be compressed.
+        encoding: The file's encoding.
+        is_known: Tells the names that the caller expects in a header.
+        holds_numbers: Look for the header above the rows of numbers, and not by its names. The file may then be a log.
+        header: Whether the first row below any titles is a header. Above text it is by default.
+        quoted: Whether quotes between tabs follow the rules of CSV, or are text. By default the file must show it.
     """
     csv.field_size_limit(2**31 - 1)
-    usual_separator = "," if kind_of(path) == ".csv" else "\t"
+    if getattr(is_known, "__name__", "").endswith("find_header"):  # TEMPORARY
+        return _former_rows(path, encoding, is_known, holds_numbers, quoted)  # type: ignore
+    if holds_numbers and (log := _as_log(path, encoding, is_known, header)):
+        return log
     with open_text(path, encoding) as file:
-        layout = _find_layout(file.read(_N_HEAD_CHARS), usual_separator, find_header)
-    with open_text(path, encoding) as file:
-        if layout.separator == "\t" and not quoted:
-            rows = _tabbed_rows(path, encoding, file, layout, is_unquoted=quoted is False, holds_numbers=holds_numbers)
-        else:
-            rows = _quoted_rows(path, file, layout)
-        width = 0
-        for line, row in islice(rows, layout.n_rows_before_header, None):
-            if not width:
-                width = len(row)
-            if len(row) != width:
-                row = _in_width(f"{path}, line {line}", row, width, layout.separator)
-            yield line, row
+        start = file.read(_N_SNIFFED_CHARS)
+    find_top = headers.top_row_of_numbers if holds_numbers else partial(headers.top_row_by_name, is_known=is_known)
+    separator, titles, top = _sniffed(start, "," if kind_of(path) == ".csv" else "\t", find_top)
+    table = DelimitedTable(
+        path,
+        encoding,
+        separator,
+        titles=[separator.join(row).strip(' \t",;') for row in titles],
+        is_spaced=len(top) > 1 and all(name.startswith(" ") for name in top[1:]),
+        holds_numbers=holds_numbers,
+        quoted=quoted,
+    )
+    table.read_top(header)
+    return table
 
 
-def _quoted_rows(path: Path, lines: Iterable[str], layout: _Layout, n_before: int = 0) -> Iterator[tuple[int, Row]]:
-    """By the rules of CSV. `n_before` lines have been read already."""
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.is_spaced, strict=True)
-    n_read = n_before
-    try:
-        for row in reader:
-            n_read = n_before + reader.line_num
-            if _is_filled(row):
-                yield n_read, row
-    except csv.Error as error:
-        raise _BadQuotes(
-            f"{path}, line {n_before + reader.line_num}: {error}, in the row from line {n_read + 1} on; "
-            'a cell that starts with a quote must end with one, and have "" for each quote inside it'
-        ) from None
+def as_columns(rows: Iterator[Row]) -> list["pyarrow.ChunkedArray"]:
+    """Gather rows of one width as Arrow columns of strings. Only a batch of them is held as Python objects."""
+    import pyarrow
+
+    batches = []
+    for first in rows:
+        batch = [first, *islice(rows, _BATCH_CELLS // len(first))]
+        batches.append([pyarrow.array(cells, pyarrow.string()) for cells in zip(*batch, strict=True)])
+    return [pyarrow.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
 
-def _tabbed_rows(
-    path: Path, encoding: str, lines: Iterator[str], layout: _Layout, *, is_unquoted: bool, holds_numbers: bool
-) -> Iterator[tuple[int, Row]]:
-    """Some programs quote as in CSV, and others never do. It matters from the first cell that starts with a quote."""
-    for number, line in enumerate(lines, 1):
-        row = _split_at_tabs(line, layout)
-        if not is_unquoted and '"' in line and any(cell.startswith('"') for cell in row):
-            is_unquoted = _is_unquoted(path, encoding, layout, holds_numbers)
-            if not is_unquoted:
-                yield from _quoted_rows(path, chain([line], lines), layout, number - 1)
-                return
-        if _is_filled(row):
-            yield number, row
+def _sniffed(start: str, usual: str, find_top: Callable[[list[Row]], int | None]) -> tuple[str, list[Row], Row]:
+    """Return the separator that best explains the start of a file, with the titles and the top row that it gives.
+
+    A separator under which the top row is found beats one with more regular rows, which beats the `usual` one.
+    """
+    stated = _STATED_SEPARATOR.match(start)
+    readings: dict[tuple[bool, int, bool], tuple[str, list[Row], Row]] = {}
+    for separator in stated[1] if stated else _SEPARATORS:
+        rows = _first_rows(start, separator)
+        n_stated = 1 if stated else 0
+        found = find_top(rows[n_stated:])
+        top_at = n_stated + (found or 0)
+        top = rows[top_at] if top_at < len(rows) else []
+
+        n_regular = _count_regular(rows[top_at:])
+        is_one_column = 2 * n_regular <= len(rows) if found is None else len(top) <= 1
+        fit = (found is not None, 0 if is_one_column else n_regular, is_one_column and separator == usual)
+        readings.setdefault(fit, (separator, rows[:top_at], top))
+    return readings[max(readings)]
 
 
-def _split_at_tabs(line: str, layout: _Layout) -> Row:
-    cells = line.rstrip("\r\n").split("\t")
-    return [cell.lstrip(" ") for cell in cells] if layout.is_spaced else cells
-
-
-def _is_unquoted(path: Path, encoding: str, layout: _Layout, holds_numbers: bool) -> bool:
-    """Whether every line is a whole row, while the rules of CSV would fail. Raises if those would join some."""
-    with open_text(path, encoding) as file:
-        rows = filter(_is_filled, (_split_at_tabs(line, layout) for line in file))
-        widths = map(len, islice(rows, layout.n_rows_before_header, None))
-        width = next(widths, 0)
-        if any(other != width for other in widths):
-            return False
-    with open_text(path, encoding) as file:
-        try:
-            joined = [line for line, row in _quoted_rows(path, file, layout) if "\n" in "".join(row)]
-        except _BadQuotes:
-            return True
-    if joined and not holds_numbers:
-        raise ValueError(
-            f"{path}, line {joined[0]}: a quoted cell of several lines may end here, but each line is a whole row too. "
-            "If they are one cell, pass quoted=True; if the quotes are text, quoted=False"
-        )
-    return bool(joined)
-
-
-def _in_width(place: str, row: Row, width: int, separator: str) -> Row:
-    """The row with empty cells added or dropped at its end."""
-    if _is_filled(row[width:]):
-        raise ValueError(f"{place}: {len(row)} cells, but the header has {width}; quote cells that hold {separator!r}")
-    padding = [""] * (width - len(row))
-    return row[:width] + padding
-
-
-def _find_layout(head: str, usual_separator: str, find_header: HeaderFinder) -> _Layout:
-    stated = _STATED_SEPARATOR.match(head)
-    if stated:
-        return _layout_under(stated[1], head, find_header, is_usual=True, n_skipped=1)
-    layouts = [
-        _layout_under(separator, head, find_header, is_usual=separator == usual_separator, n_skipped=0)
-        for separator in _SEPARATORS
-    ]
-    return max(layouts, key=lambda layout: layout.fit)
-
-
-def _layout_under(separator: str, head: str, find_header: HeaderFinder, *, is_usual: bool, n_skipped: int) -> _Layout:
-    rows = _first_rows(head, separator)[n_skipped:]
-    found = find_header(rows)
-    has_header = found is not None
-    header_at = found or 0
-    header = rows[header_at] if rows else []
-
-    is_one_column = has_header and len(header) <= 1
-    n_regular_rows = 0 if is_one_column else _count_regular(rows[header_at:])
-    if not has_header and 2 * n_regular_rows <= len(rows):  # it only occurs in some texts of one column
-        n_regular_rows = 0
-    fit = _Fit(has_header, n_regular_rows, is_usual and n_regular_rows == 0)
-
-    is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
-    return _Layout(separator, n_skipped + header_at, is_spaced, fit)
-
-
-def _first_rows(head: str, separator: str) -> list[Row]:
-    """Those that are not empty, as far as they can be parsed."""
+def _first_rows(start: str, separator: str) -> list[Row]:
+    """Return the first rows that are not empty, as far as they can be parsed."""
     rows: list[Row] = []
     with suppress(csv.Error):
-        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
-        for row in islice(filter(_is_filled, reader), _N_HEAD_ROWS):
+        reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator)
+        for row in islice(filter(_is_filled, reader), _N_SNIFFED_ROWS):
             rows.append(row)
     return rows
 
 
 def _count_regular(rows: list[Row]) -> int:
-    """How many rows have the commonest width above one."""
+    """Count the rows that have the commonest width above one."""
     n_rows_by_width = Counter(len(row) for row in rows if len(row) > 1)
     return max(n_rows_by_width.values(), default=0)
 
 
+def _as_log(path: Path, encoding: str, is_known: NameTest, has_header: bool | None) -> DelimitedTable | None:
+    """Return the table if the file is a log. Its header may be a line of words, a comment or a row of numbers."""
+    with open_text(path, encoding) as file:
+        lines = {number: line.strip() for number, line in enumerate(islice(file, N_HEAD_ROWS), 1) if line.strip()}
+    data = {number: line for number, line in lines.items() if not _COMMENT.match(line)}
+    separator = next((each for each in headers.LOG_SEPARATORS if data and each in data[max(data)]), ",")
+    if not data or (separator != " " and len(data) == len(lines)):
+        return None
+    rows = {number: _split_log_line(line, separator) for number, line in data.items()}
+    numbers = {number: row for number, row in rows.items() if all(map(headers.PLAIN_NUMBER.fullmatch, row))}
+    if not numbers or rows.keys() - numbers.keys() - {min(rows)}:
+        return None
+
+    top, *below = rows.values()
+    width = len(rows[max(rows)])
+    comments = [line.lstrip("#%/ ") for number, line in lines.items() if number < min(numbers) and number not in data]
+    if min(rows) not in numbers:
+        header = headers.header_in_line(data[min(rows)], comments, width, is_known)
+        if header is None:
+            return None
+    else:
+        header = None if has_header is False else headers.header_in_comments(comments, width)
+        if header is None and (headers.heads_numbers(path, top, below) if has_header is None else has_header):
+            header = numbers.pop(min(numbers))
+    if not numbers:
+        return None
+    return DelimitedTable(
+        path,
+        encoding,
+        separator,
+        titles=comments,
+        is_log=True,
+        holds_numbers=True,
+        header=header,
+        header_line=min(numbers) - 1,
+        width=width,
+        head=list(numbers.values()),
+    )
+
+
+def _split_log_line(line: str, separator: str) -> Row:
+    return line.split() if separator == " " else line.split(separator)
+
+
 def _is_filled(row: Row) -> bool:
     return any(cell.strip() for cell in row)
+
+
+def _without_empty_rows(table: "pyarrow.Table") -> "pyarrow.Table":
+    """Drop the rows that have only separators, as spreadsheets save them. Most tables show at once that none has."""
+    import pyarrow.compute as pc
+
+    if any(column.type == "float64" and column.null_count == 0 for column in table.columns):
+        return table
+    is_filled = None
+    for column in table.columns:
+        own = column.is_valid() if column.type == "float64" else pc.match_substring_regex(column, r"\S")
+        is_filled = own if is_filled is None else pc.or_(is_filled, own)
+        if pc.all(is_filled).as_py():
+            return table
+    return table.filter(is_filled)
+
+
+def _former_rows(path, encoding, find_header, holds_numbers, quoted):  # type: ignore  # TEMPORARY
+    table = read_delimited(
+        path, encoding, lambda name: find_header([[name]]) == 0, holds_numbers=holds_numbers, header=True, quoted=quoted
+    )
+    if table.header:
+        yield table.header_line, table.header
+    yield from table.rows()

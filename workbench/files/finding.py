@@ -15,34 +15,36 @@ _HIDDEN_PREFIXES = (".", "__pycache__", "__MACOSX")
 
 
 def expanded(location: Location) -> Path:
-    """With `~` as the home folder. As in a shell, `~draft` is an ordinary name unless it is a user's."""
+    """Return a path with `~` as the home folder. As in a shell, `~draft` is an ordinary name unless it is a user's."""
     return Path(os.path.expanduser(location))
 
 
 def compression_of(path: Path) -> str | None:
+    """Name the compression that a file's suffix states, if it states one."""
     return COMPRESSIONS.get(path.suffix.lower())
 
 
 def is_hidden(path: Path) -> bool:
+    """Tell whether a file or folder is one that tools leave behind, and that users do not see."""
     return path.name.startswith(_HIDDEN_PREFIXES)
 
 
 def kind_of(path: Path) -> str:
-    """The suffix in lower case, ignoring that of its compression."""
+    """Return the suffix in lower case, ignoring that of its compression."""
     name = path.stem if compression_of(path) else path.name
     return Path(name).suffix.lower()
 
 
 def natural_order(name: object) -> list[str | int]:
-    """A sort key that puts demo_2 before demo_10."""
-    parts = re.split(r"([0-9]+)", str(name))  # text and digits in turn, text first
+    """Return a sort key that puts demo_2 before demo_10."""
+    parts = re.split(r"([0-9]+)", str(name))  # Text and digits take turns, and text comes first.
     return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def find_files(
     locations: Location | Iterable[Location], wanted: PathTest, is_unit: PathTest = lambda folder: False
 ) -> tuple[list[Path], list[Path]]:
-    """What to read and what was passed over, for files, folders and globs.
+    """Return what to read and what was passed over among some files, folders and globs.
 
     A file that is named is always read. One that is found is read if it is `wanted` and not hidden.
     A folder that `is_unit` is returned whole.
@@ -75,7 +77,7 @@ class _Search:
         self._taken: set[Path] = set()
 
     def visit(self, path: Path, *, is_named: bool = False) -> None:
-        real_path = Path(os.path.realpath(path))  # unlike `resolve`, it bears a link to itself
+        real_path = Path(os.path.realpath(path))  # Unlike `resolve`, this bears a link to itself.
         if real_path in self._taken:
             return
         if not is_named and not self._is_of_interest(path):
@@ -97,7 +99,7 @@ class _Search:
 
 
 def _matches(pattern: str) -> list[Path]:
-    """A folder may really be called `runs[2]`, so brackets are literal unless that finds nothing."""
+    """Expand a glob. A folder may really be called `runs[2]`, so brackets are literal unless that finds nothing."""
     matches = glob.glob(pattern.replace("[", "[[]"), recursive=True)
     if not matches:
         matches = glob.glob(pattern, recursive=True)
@@ -107,15 +109,15 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def short_names(paths: list[Path]) -> list[str]:
-    """Each path below the folder that all share."""
+    """Name each path from the folder that all of them share."""
     whole_paths = list(map(whole_path, paths))
     shared = os.path.commonpath([path.parent for path in whole_paths])
     names = [path.relative_to(shared).as_posix() for path in whole_paths]
-    return [os.fsencode(name).decode(errors="replace") for name in names]  # a file's name need not be UTF-8
+    return [os.fsencode(name).decode(errors="replace") for name in names]  # A file's name need not be UTF-8.
 
 
 def names_within(paths: list[Path], locations: Iterable[Location]) -> list[str]:
-    """As `short_names`, but where the locations lie far apart, without the folders between that one and theirs.
+    """Name each path as `short_names` does, but leave out the upper folders if the locations lie far apart.
 
     Each name starts at its location's folder, or as little higher as tells those folders apart.
     """
@@ -131,18 +133,18 @@ def names_within(paths: list[Path], locations: Iterable[Location]) -> list[str]:
 
 
 def _folder_of(location: Location) -> Path:
-    """The location itself, or the nearest folder above a file or a glob."""
+    """Return the location itself, or the nearest folder above a file or a glob."""
     path = whole_path(expanded(location))
     return next(each for each in (path, *path.parents) if each.is_dir())
 
 
 def whole_path(path: Path) -> Path:
-    """From the root and without `..`. Links are not followed, so it keeps the names that the user knows."""
+    """Return a path from the root, without `..`. Links are not followed, so it keeps the names that the user knows."""
     return Path(os.path.abspath(path))
 
 
 def bundled(name: str) -> Path:
-    """`notebooks` or `data`: inside the package in a wheel, beside it in a checkout."""
+    """Find the folder `notebooks` or `data`. It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     if (package / name).is_dir():
         return package / name

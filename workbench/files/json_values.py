@@ -3,20 +3,39 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
+from workbench.files.opening import Span, open_text
+
 _READ_CHARS = 1 << 16
-_LONGEST_TOKEN = 16  # an error nearer than this to the end of what was read may mean only that more must be read
-_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
+_LONGEST_TOKEN = 16  # An error nearer than this to the end of what was read may only mean that more must be read.
+_SPACE = re.compile(r"[\s\ufeff]*")  # Files that were joined keep their byte order marks.
 _DECODER = json.JSONDecoder()
 
 
 class BrokenJSON(ValueError):
-    """Its message starts with the line."""
+    """A file is not the JSON that it should be. The message gives the line."""
+
+
+def json_records(
+    path: Path, encoding: str, span: Span | None = None, max_chars: int | None = None
+) -> Iterator[tuple[int, object]]:
+    """Stream the values of a file, or of a span of its bytes, each after the number of its line."""
+    with open_text(path, encoding, span) as file:
+        try:
+            yield from json_values(file, max_chars)
+        except BrokenJSON as error:
+            raise BrokenJSON(f"{place_of(path, span)}, {error}") from None
+
+
+def place_of(path: Path, span: Span | None) -> str:
+    """Name a file in a message. A span is named too, because its lines are numbered from its own start."""
+    return f"{path} from byte {span[0]:,} on" if span and span[0] else str(path)
 
 
 def json_values(file: IO[str], max_chars: int | None = None) -> Iterator[tuple[int, object]]:
-    """Yield (line number, value). No value is read further than about `max_chars`."""
+    """Stream values, each after the number of its line. No value is read further than about `max_chars`."""
     reader = _Reader(file, max_chars)
     if not reader.takes("["):
         while reader.peek():
@@ -34,6 +53,8 @@ def json_values(file: IO[str], max_chars: int | None = None) -> Iterator[tuple[i
 
 
 class _Reader:
+    """A place in a file of JSON, with as much of the text after it as the next value needs."""
+
     def __init__(self, file: IO[str], max_chars: int | None) -> None:
         self.line = 1
         self._file = file
@@ -51,16 +72,19 @@ class _Reader:
                 return self._text[self._at : self._at + 1]
 
     def takes(self, mark: str) -> bool:
+        """Pass over this character if it comes next, and tell whether it did."""
         is_there = self.peek() == mark
         if is_there:
             self._at += 1
         return is_there
 
     def value(self) -> object:
+        """Parse the next value, reading on for as long as it may be unfinished."""
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
+                # Only its text tells that a string is unfinished, since the error points at the string's start.
                 may_go_on = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
                 if not may_go_on or not self._read_more():
                     raise self.broken(error.msg) from None
@@ -83,7 +107,7 @@ class _Reader:
         self._at = place
 
     def _read_more(self) -> bool:
-        """As much again as is held, so that a long value is parsed only a few times."""
+        """Read as much again as is held, so that a long value is parsed only a few times."""
         n_held = len(self._text) - self._at
         if self._max_chars is not None and n_held > self._max_chars:
             return False

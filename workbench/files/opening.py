@@ -1,4 +1,4 @@
-"""Opening text and NumPy files, with errors that name them."""
+"""Opening files as bytes or text, with errors that name the file and say what it is instead."""
 
 import bz2
 import codecs
@@ -6,28 +6,67 @@ import gzip
 import io
 import lzma
 import re
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO, Any
 
-import numpy as np
-
 from workbench.files.finding import compression_of
+from workbench.support.messages import InputError, Setting
 
 Span = tuple[int, int]
-"""Where a part of a file starts and stops."""
+"""The bytes or rows at which a part of a file starts and stops."""
+
+N_START_BYTES = 4096
+PARQUET_START = rb"PAR1[\x15\x00]"
+ARROW_START = rb"ARROW1\0\0|\xff\xff\xff\xff...\0.\0\0\0"
+PARQUET = "a Parquet file"  # TEMPORARY
+ARROW = "an Arrow file"  # TEMPORARY
 
 _LFS_POINTER_START = b"version https://git-lfs.github.com/spec"
 _COMPRESSION_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error)
-_NUMPY_DAMAGE = (EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, zipfile.BadZipFile)
+
+_UNPACK = "unpack it, and give the folder"
+_CONVERT = "save its text as plain text or CSV"
+_AS_ACTIONS = "if it is a robot recording, use load_actions or a scheme for actions"
+
+_SIGNATURES = [
+    (PARQUET_START, "a Parquet file", "decompress it, since Parquet has its own compression"),
+    (ARROW_START, "an Arrow file", "decompress it, since Arrow has its own compression"),
+    (rb"PK(\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
+    (rb".{257}ustar(\x0000|  \0)", "a tar archive", _UNPACK),
+    (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
+    (rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
+    (rb"\x1f\x8b\x08", "compressed with gzip", "end its name with .gz, or decompress it"),
+    (rb"\x28\xb5\x2f\xfd", "compressed with zstd", "end its name with .zst, or decompress it"),
+    (rb"BZh[1-9]1AY&SY", "compressed with bz2", "end its name with .bz2, or decompress it"),
+    (rb"\xfd7zXZ\0", "compressed with xz", "end its name with .xz, or decompress it"),
+    (rb"\x04\x22\x4d\x18", "compressed with lz4", "decompress it"),
+    (rb"\xd0\xcf\x11\xe0", "an Office document", _CONVERT),
+    (rb"%PDF-\d", "a PDF document", _CONVERT),
+    (rb"SQLite format 3\0", "an SQLite database", _CONVERT),
+    (rb"\x89HDF\r\n", "an HDF5 file", _AS_ACTIONS),
+    (rb"\x93NUMPY", "a NumPy file", _AS_ACTIONS),
+    (rb"\x80[\x04\x05]\x95", "a pickle", _CONVERT),
+    (rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a", "an image", _CONVERT),
+]
+_ZIPPED_ARRAYS = re.compile(rb"PK\x03\x04.{26}[\w .-]+\.npy", re.DOTALL)  # The first member's name shows it.
+_ZIPPED_DOCUMENTS = {
+    "a Word document": (".docx", ".docm"),
+    "an Excel workbook": (".xlsx", ".xlsm", ".xlsb"),
+    "a PowerPoint presentation": (".pptx",),
+    "an OpenDocument file": (".odt", ".ods", ".odp"),
+    "an EPUB book": (".epub",),
+}
+
+
+class WrongEncoding(InputError):
+    """A file is not text in the encoding that was asked for."""
 
 
 def refuse_lfs_pointer(path: Path) -> None:
-    """A clone made without Git LFS has a few lines of text in place of each large file."""
+    """Refuse the few lines of text that a clone made without Git LFS has in place of each large file."""
     with path.open("rb") as file:
         start = file.read(len(_LFS_POINTER_START))
     if start == _LFS_POINTER_START:
@@ -61,9 +100,15 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         with _DECOMPRESSORS[compression](path) as file:
             yield file
     except _COMPRESSION_DAMAGE as error:
-        if "too much memory" in str(error):
+        if "too much memory" in str(error):  # pyarrow raises a bare OSError, so its text is the only signal.
             raise ValueError(f"{path} has a zstd window over 128 MB; unpack it with `zstd -d --long=31`") from None
         raise ValueError(f"{path} is a truncated or damaged {compression} file ({error})") from None
+
+
+def first_bytes(path: Path) -> bytes:
+    """Return enough of a file's start, decompressed, to tell what it holds."""
+    with open_bytes(path) as file:
+        return file.read(N_START_BYTES)
 
 
 @contextmanager
@@ -72,39 +117,53 @@ def open_text(path: Path, encoding: str, span: Span | None = None) -> Iterator[I
     codec = codec_name(encoding)
     is_at_start = span is None or span[0] == 0
     if codec == "utf-8" and is_at_start:
-        codec = "utf-8-sig"  # which drops a byte order mark
+        codec = "utf-8-sig"  # This codec drops a byte order mark.
     try:
         with open_bytes(path) as file:
             wanted = file if span is None else io.BufferedReader(_Stretch(file, span))
             yield io.TextIOWrapper(wanted, codec, newline="")
     except UnicodeError as error:
-        _refuse_binary(path)
+        if kind := binary_kind(path, first_bytes(path)):  # No encoding would help.
+            raise ValueError(f"{path} is {kind[0]}, whatever its name says; give it its usual ending") from None
         reason = getattr(error, "reason", error)
         others = "'utf-16-le' or 'utf-8'" if codec == "utf-16" else "'utf-16' or 'latin-1'"
-        raise ValueError(
-            f"{path} cannot be decoded as {encoding} ({reason}); pass its encoding=, such as {others}"
+        raise WrongEncoding(
+            f"{path} cannot be decoded as {encoding} ({reason}); pass its ",
+            Setting("encoding", ...),
+            f", such as {others}",
         ) from None
 
 
-def _refuse_binary(path: Path) -> None:
-    """No encoding would help."""
-    with open_bytes(path) as file:
-        kind = binary_kind(path, file.read(N_START_BYTES))
-    if kind:
-        raise ValueError(f"{path} is {kind[0]}, whatever its name says; give it its usual ending") from None
-
-
 def codec_name(encoding: str) -> str:
-    """The one name that Python has for a text encoding."""
+    """Return the one name that Python has for a text encoding."""
     try:
-        "a".encode(encoding).decode(encoding, "ignore")  # `lookup` alone would take "hex" and "idna"
+        "a".encode(encoding).decode(encoding, "ignore")  # `codecs.lookup` alone would take "hex" and "idna".
     except (LookupError, TypeError, ValueError):
-        raise ValueError(f"{encoding=} is unknown as a text encoding; try 'utf-8', 'utf-16' or 'latin-1'") from None
+        raise WrongEncoding(
+            Setting("encoding", encoding), " is unknown as a text encoding; try 'utf-8', 'utf-16' or 'latin-1'"
+        ) from None
     return codecs.lookup(encoding).name
 
 
+def binary_kind(path: Path, start: bytes) -> tuple[str, str] | None:
+    """Return what a file is and how to get text from it, if its first bytes are those of a known binary format."""
+    for name, suffixes in _ZIPPED_DOCUMENTS.items():
+        if start.startswith(b"PK\x03\x04") and path.suffix.lower() in suffixes:
+            return f"{name} ({path.suffix})", _CONVERT
+    if _ZIPPED_ARRAYS.match(start):
+        if path.suffix.lower() != ".npz":
+            return "a NumPy file", "if it holds saved counts or a robot recording, end its name with .npz"
+        return "a NumPy file", f"{_AS_ACTIONS}; saved counts cannot be mixed with text"
+    if start.startswith(b"\x1f\x8b") and path.suffix.lower() == ".tgz":
+        return "a tar archive", _UNPACK
+    for signature, name, remedy in _SIGNATURES:
+        if re.match(signature, start, re.DOTALL):
+            return name, remedy
+    return None
+
+
 class _Stretch(io.RawIOBase):
-    """A span of a file, as a file."""
+    """A span of a file that reads as a file of its own."""
 
     def __init__(self, file: IO[bytes], span: Span) -> None:
         file.seek(span[0])
@@ -119,75 +178,4 @@ class _Stretch(io.RawIOBase):
         buffer[: len(data)] = data
         self._n_left -= len(data)
         return len(data)
-
-
-@contextmanager
-def open_arrays(path: Path) -> Iterator[Any]:
-    """An `.npz` file's arrays by name, or an `.npy` file's one array. Objects are refused, never unpickled."""
-    refuse_lfs_pointer(path)
-    try:
-        with path.open("rb") as file:
-            yield np.load(file, allow_pickle=False)
-    except _NUMPY_DAMAGE as error:
-        raise ValueError(f"{path} is a truncated or damaged NumPy file ({error})") from None
-    except ValueError as error:
-        if "pickle" in str(error):
-            raise ValueError(f"{path} holds Python objects, or is no NumPy file; nothing is ever unpickled") from None
-        if str(path) in str(error):
-            raise
-        raise ValueError(f"{path}: {error}") from None
-
-
-PARQUET = "a Parquet file"
-ARROW = "an Arrow file"
-N_START_BYTES = 4096
-
-_UNPACK = "unpack it, and give the folder"
-_CONVERT = "save its text as plain text or CSV"
-_AS_ACTIONS = "if it is a robot recording, use load_actions or a scheme for actions"
-
-_SIGNATURES = [
-    (rb"PAR1[\x15\x00]", PARQUET, "decompress it, since Parquet has its own compression"),
-    (rb"ARROW1\0\0|\xff\xff\xff\xff...\0.\0\0\0", ARROW, "decompress it, since Arrow has its own compression"),
-    (rb"PK(\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
-    (rb".{257}ustar(\x0000|  \0)", "a tar archive", _UNPACK),
-    (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
-    (rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
-    (rb"\x1f\x8b\x08", "compressed with gzip", "end its name with .gz, or decompress it"),
-    (rb"\x28\xb5\x2f\xfd", "compressed with zstd", "end its name with .zst, or decompress it"),
-    (rb"BZh[1-9]1AY&SY", "compressed with bz2", "end its name with .bz2, or decompress it"),
-    (rb"\xfd7zXZ\0", "compressed with xz", "end its name with .xz, or decompress it"),
-    (rb"\x04\x22\x4d\x18", "compressed with lz4", "decompress it"),
-    (rb"\xd0\xcf\x11\xe0", "an Office document", _CONVERT),
-    (rb"%PDF-\d", "a PDF document", _CONVERT),
-    (rb"SQLite format 3\0", "an SQLite database", _CONVERT),
-    (rb"\x89HDF\r\n", "an HDF5 file", _AS_ACTIONS),
-    (rb"\x93NUMPY", "a NumPy file", _AS_ACTIONS),
-    (rb"\x80[\x04\x05]\x95", "a pickle", _CONVERT),
-    (rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a", "an image", _CONVERT),
-]
-_ZIPPED_ARRAYS = re.compile(rb"PK\x03\x04.{26}[\w .-]+\.npy", re.DOTALL)  # the name of the first member
-_ZIPPED_DOCUMENTS = {
-    "a Word document": (".docx", ".docm"),
-    "an Excel workbook": (".xlsx", ".xlsm", ".xlsb"),
-    "a PowerPoint presentation": (".pptx",),
-    "an OpenDocument file": (".odt", ".ods", ".odp"),
-    "an EPUB book": (".epub",),
-}
-
-
-def binary_kind(path: Path, start: bytes) -> tuple[str, str] | None:
-    """What the file is and how to get text from it, if its start is that of a known binary format."""
-    for name, suffixes in _ZIPPED_DOCUMENTS.items():
-        if start.startswith(b"PK\x03\x04") and path.suffix.lower() in suffixes:
-            return f"{name} ({path.suffix})", _CONVERT
-    if _ZIPPED_ARRAYS.match(start):
-        if path.suffix.lower() != ".npz":
-            return "a NumPy file", "if it holds saved counts or a robot recording, end its name with .npz"
-        return "a NumPy file", f"{_AS_ACTIONS}; saved counts cannot be mixed with text"
-    if start.startswith(b"\x1f\x8b") and path.suffix.lower() == ".tgz":
-        return "a tar archive", _UNPACK
-    for signature, name, remedy in _SIGNATURES:
-        if re.match(signature, start, re.DOTALL):
-            return name, remedy
-    return None
+from workbench.files.stored_arrays import open_arrays as open_arrays  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,4 +1,4 @@
-"""What Spark, Hive and Delta Lake say with the folders of a table."""
+"""Tables as Spark, Hive and Delta Lake lay them out in folders: partitions, working folders and stale versions."""
 
 import json
 import os
@@ -12,25 +12,24 @@ from urllib.parse import unquote
 from workbench.files.finding import whole_path
 from workbench.files.tables import open_parquet
 
-WORKING_FOLDERS = frozenset({"_temporary", "_spark_metadata", "_change_data", LOG_FOLDER})
-"""They hold logs, and rows that are unfinished or are copies."""
+_LOG_FOLDER = "_delta_log"
+_COMMIT = re.compile(r"(\d+)\.json")
+_CHECKPOINT = re.compile(r"(\d+)\.checkpoint(?:\.\d+\.(\d+))?\.parquet")  # The groups are its version and parts.
+_REMEDY = "save its present version as plain Parquet, or name the files to read"
+
+_Action = dict[str, Any]
+
+WORKING_FOLDERS = frozenset({"_temporary", "_spark_metadata", "_change_data", _LOG_FOLDER})
+"""The folders that hold logs, and rows that are unfinished or are copies."""
 
 
 def partition_value(path: Path, column: str) -> str | None:
-    """The files below a folder `lang=de` do not store that column."""
+    """Return the value that a folder such as `lang=de` gives a column. The files below it do not store that column."""
     for folder in path.parents:
         name, equals, value = folder.name.partition("=")
         if equals and unquote(name) == column:
             return "None" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
     return None
-
-
-LOG_FOLDER = "_delta_log"
-_COMMIT = re.compile(r"(\d+)\.json")
-_CHECKPOINT = re.compile(r"(\d+)\.checkpoint(?:\.\d+\.(\d+))?\.parquet")  # with its version and number of parts
-_REMEDY = "save its present version as plain Parquet, or name the files to read"
-
-_Action = dict[str, Any]
 
 
 def stale_delta_files(paths: Iterable[Path]) -> set[Path]:
@@ -42,7 +41,7 @@ def stale_delta_files(paths: Iterable[Path]) -> set[Path]:
     by_table: dict[Path, list[Path]] = defaultdict(list)
     for folder, files in by_folder.items():
         whole = whole_path(folder)
-        table = next((each for each in (whole, *whole.parents) if os.path.isdir(each / LOG_FOLDER)), None)
+        table = next((each for each in (whole, *whole.parents) if os.path.isdir(each / _LOG_FOLDER)), None)
         if table is not None:
             by_table[table] += files
     return {path for table, files in by_table.items() for path in _stale_in(table, files)}
@@ -55,7 +54,7 @@ def _stale_in(table: Path, files: list[Path]) -> list[Path]:
         raise ValueError(f"{table} is a Delta table with a damaged log ({error!r:.100}); {_REMEDY}") from None
     names = {path: whole_path(path).relative_to(table).as_posix() for path in files}
     if not any(name in present or name in removed for name in names.values()):
-        return []  # the log says nothing of these files
+        return []  # The log says nothing of these files.
     for name, added in present.items():
         if added.get("deletionVector"):
             raise ValueError(f"{table} is a Delta table with rows that a deletion vector removes; {_REMEDY}")
@@ -82,7 +81,7 @@ def _log_files(table: Path) -> list[Path]:
     """Return the last whole checkpoint's parts, if there is one, and the commits after it."""
     commits = {}
     checkpoints = defaultdict(list)
-    for file in sorted((table / LOG_FOLDER).iterdir()):
+    for file in sorted((table / _LOG_FOLDER).iterdir()):
         if found := _COMMIT.fullmatch(file.name):
             commits[int(found[1])] = file
         elif found := _CHECKPOINT.fullmatch(file.name):

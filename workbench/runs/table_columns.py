@@ -14,8 +14,7 @@ import numpy as np
 from workbench.actions.readers.csv_layout import NUMBER, find_layout
 from workbench.actions.readers.episode_groups import episode_groups
 from workbench.files.finding import kind_of
-from workbench.files.opening import open_arrays
-from workbench.files.stored_arrays import StoredNpz
+from workbench.files.stored_arrays import StoredNpz, open_arrays
 from workbench.files.tables import open_arrow, open_parquet
 from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.layouts import recognise

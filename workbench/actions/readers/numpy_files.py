@@ -7,8 +7,7 @@ import numpy as np
 from workbench.actions.readers.arrays import from_named_arrays
 from workbench.actions.readers.episode_groups import UNNAMED
 from workbench.actions.readers.recording import Recording, Request
-from workbench.files.opening import open_arrays
-from workbench.files.stored_arrays import StoredNpz, in_memory
+from workbench.files.stored_arrays import StoredNpz, in_memory, open_arrays
 
 
 def read_numpy(path: Path, request: Request) -> Recording:
