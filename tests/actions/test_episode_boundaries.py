@@ -388,18 +388,13 @@ def test_a_flag_for_padding_is_no_action(name, tmp_path):
     check(tmp_path / "a.parquet", [12])
 
 
-@pytest.mark.parametrize("share", [0, 0.4])
-def test_a_run_on_episodes_as_the_first_release_cut_them_resumes(share, tmp_path):
-    """It went by the numbers alone, so that three files with two episodes each were three episodes."""
+def test_a_run_on_episodes_that_were_cut_otherwise_opens_but_does_not_resume(tmp_path):
+    """The first release went by the numbers alone, so that three files with two episodes each were three episodes."""
     wholes = np.random.default_rng(1).normal(size=(3, 40, 2)).cumsum(axis=1)
     for number, steps in enumerate(wholes):
         np.savez(tmp_path / f"{number}.npz", actions=steps, terminals=np.arange(40) % 20 == 19)
-    former, present = wb.load_actions(wholes), wb.load_actions(tmp_path)
-    assert len(present) == 6
-    if share:
-        former, present = former.hold_out(share)[0], present.hold_out(share)[0]
-    trainer = wb.make_trainer(former, "bpe", order=1, max_error=0.5)
-    saved = trainer.train(trainer.vocab_size + 3).tokenizer()
-    with pytest.warns(UserWarning, match="an earlier release cut these files"):
-        resumed = wb.resume(saved, present)
-    assert resumed.train(saved.vocab_size + 4).merges == trainer.train(saved.vocab_size + 4).merges
+    present = check(tmp_path, [20] * 6, np.concatenate(wholes))
+    trainer = wb.make_trainer(wb.load_actions(wholes), "bpe", order=1, max_error=0.5)
+    trainer.train(trainer.vocab_size + 3).tokenizer().save(tmp_path / "run")
+    with pytest.raises(ValueError, match="corpus"):
+        wb.resume(wb.load_tokenizer(tmp_path / "run"), present)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TypeGuard
 
@@ -116,7 +115,6 @@ def load_actions(
     paths = dict(zip(names_within(found, locations), found, strict=True))
     may_be_sharded = len(paths) > 1 and cut_at in (None, "columns")
     episodes = _from_files(paths, request._replace(may_be_sharded=may_be_sharded), fps, names)
-    episodes.read_former = partial(_from_files, paths, request._replace(is_former=True), fps, names)
     return episodes
 
 
