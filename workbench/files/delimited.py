@@ -17,9 +17,18 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.files import headers
+from workbench.files.column_names import (
+    LOG_SEPARATORS,
+    PLAIN_NUMBER,
+    NameTest,
+    Row,
+    header_in_comments,
+    header_in_line,
+    heads_numbers,
+    top_row_by_name,
+    top_row_of_numbers,
+)
 from workbench.files.finding import kind_of
-from workbench.files.headers import NameTest, Row
 from workbench.files.opening import open_text
 from workbench.support.messages import InputError, Setting
 
@@ -172,7 +181,7 @@ class DelimitedTable:
         import pyarrow
         import pyarrow.csv
 
-        if self.separator not in headers.LOG_SEPARATORS:
+        if self.separator not in LOG_SEPARATORS:
             return None
         types = {str(at): "float64" if is_number else "string" for at, is_number in enumerate(are_numbers)}
         options = (
@@ -213,7 +222,7 @@ class DelimitedTable:
         self.width = len(top)
         self.head = [self._fitted(line, row) for line, row in below]
         if has_header is None:
-            has_header = not self.holds_numbers or headers.heads_numbers(self.path, top, self.head)
+            has_header = not self.holds_numbers or heads_numbers(self.path, top, self.head)
         if has_header:
             self.header, self.header_line = top, top_line
         elif self.holds_numbers:
@@ -246,7 +255,7 @@ def read_delimited(
         return log
     with open_text(path, encoding) as file:
         start = file.read(_N_SNIFFED_CHARS)
-    find_top = headers.top_row_of_numbers if holds_numbers else partial(headers.top_row_by_name, is_known=is_known)
+    find_top = top_row_of_numbers if holds_numbers else partial(top_row_by_name, is_known=is_known)
     separator, titles, top = _sniffed(start, "," if kind_of(path) == ".csv" else "\t", find_top)
     table = DelimitedTable(
         path,
@@ -314,11 +323,11 @@ def _as_log(path: Path, encoding: str, is_known: NameTest, has_header: bool | No
     with open_text(path, encoding) as file:
         lines = {number: line.strip() for number, line in enumerate(islice(file, N_HEAD_ROWS), 1) if line.strip()}
     data = {number: line for number, line in lines.items() if not _COMMENT.match(line)}
-    separator = next((each for each in headers.LOG_SEPARATORS if data and each in data[max(data)]), ",")
+    separator = next((each for each in LOG_SEPARATORS if data and each in data[max(data)]), ",")
     if not data or (separator != " " and len(data) == len(lines)):
         return None
     rows = {number: _split_log_line(line, separator) for number, line in data.items()}
-    numbers = {number: row for number, row in rows.items() if all(map(headers.PLAIN_NUMBER.fullmatch, row))}
+    numbers = {number: row for number, row in rows.items() if all(map(PLAIN_NUMBER.fullmatch, row))}
     if not numbers or rows.keys() - numbers.keys() - {min(rows)}:
         return None
 
@@ -326,12 +335,12 @@ def _as_log(path: Path, encoding: str, is_known: NameTest, has_header: bool | No
     width = len(rows[max(rows)])
     comments = [line.lstrip("#%/ ") for number, line in lines.items() if number < min(numbers) and number not in data]
     if min(rows) not in numbers:
-        header = headers.header_in_line(data[min(rows)], comments, width, is_known)
+        header = header_in_line(data[min(rows)], comments, width, is_known)
         if header is None:
             return None
     else:
-        header = None if has_header is False else headers.header_in_comments(comments, width)
-        if header is None and (headers.heads_numbers(path, top, below) if has_header is None else has_header):
+        header = None if has_header is False else header_in_comments(comments, width)
+        if header is None and (heads_numbers(path, top, below) if has_header is None else has_header):
             header = numbers.pop(min(numbers))
     if not numbers:
         return None
@@ -374,7 +383,12 @@ def _without_empty_rows(table: "pyarrow.Table") -> "pyarrow.Table":
 
 def _former_rows(path, encoding, find_header, holds_numbers, quoted):  # type: ignore  # TEMPORARY
     table = read_delimited(
-        path, encoding, lambda name: find_header([[name]]) == 0, holds_numbers=holds_numbers, header=True, quoted=quoted
+        path,
+        encoding,
+        lambda name: holds_numbers or find_header([[name]]) == 0,
+        holds_numbers=holds_numbers,
+        header=True,
+        quoted=quoted,
     )
     if table.header:
         yield table.header_line, table.header

@@ -178,4 +178,6 @@ class _Stretch(io.RawIOBase):
         buffer[: len(data)] = data
         self._n_left -= len(data)
         return len(data)
+
+
 from workbench.files.stored_arrays import open_arrays as open_arrays  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -10,10 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from workbench.files.column_names import TEXT_NAMES, looks_like_name, plain
+from workbench.files.column_names import NUMBER, TEXT_NAMES, looks_like_name, plain
 from workbench.files.delimited import DelimitedTable, read_delimited
 from workbench.files.finding import kind_of
-from workbench.files.headers import NUMBER
 from workbench.files.json_values import BrokenJSON, json_records
 from workbench.files.opening import ARROW_START, PARQUET_START, Span, binary_kind, first_bytes, refuse_lfs_pointer
 
