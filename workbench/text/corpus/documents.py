@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import workbench
+from workbench.core.run import HoldOut
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.columns import NoTextColumn
@@ -53,6 +54,7 @@ class TextCorpus:
     """
 
     domain: ClassVar[str] = "text"
+    held_out_by = HoldOut()
 
     def __init__(
         self, documents: Documents | _Table, *, column: str | None = None, group_by: str | None = None
@@ -101,7 +103,10 @@ class TextCorpus:
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         training, held_out = self.contents.split(share, seed, by_group=by_group, keep_repeats=keep_repeats)
-        return corpus_of(training, self.skipped), corpus_of(held_out, self.skipped)
+        parts = corpus_of(training, self.skipped), corpus_of(held_out, self.skipped)
+        if not self.contents.selections:
+            parts[0].held_out_by = HoldOut(float(share), seed, by_group, keep_repeats)
+        return parts
 
     def preview(self, n_chars: int = 500) -> str:
         r"""The first `n_chars` characters of the text, a document to a line.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import workbench
+from workbench.core.run import HoldOut
 from workbench.files.definitions import parsing
 from workbench.files.finding import expanded
 from workbench.files.opening import open_arrays
@@ -49,6 +50,7 @@ class PieceCounts:
     """
 
     domain = "text"
+    held_out_by = HoldOut()
     contents = None  # unlike a corpus, it has no documents
 
     def __init__(self, counted: Counted, n_bytes: int) -> None:
