@@ -9,8 +9,16 @@ from typing import Any, NamedTuple, cast
 
 from workbench.files.finding import compression_of, kind_of
 from workbench.files.json_values import BrokenJSON, json_values
-from workbench.files.opening import codec_name, open_bytes, open_text, refuse_lfs_pointer
-from workbench.files.signatures import ARROW, N_START_BYTES, PARQUET, binary_kind
+from workbench.files.opening import (
+    ARROW,
+    N_START_BYTES,
+    PARQUET,
+    binary_kind,
+    codec_name,
+    open_bytes,
+    open_text,
+    refuse_lfs_pointer,
+)
 from workbench.support.messages import warn
 from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.sources import Layout

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.files.delta import stale_delta_files
 from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, natural_order
 from workbench.files.opening import codec_name
+from workbench.files.spark import stale_delta_files
 from workbench.support.messages import warn
 from workbench.text.corpus import folders
 from workbench.text.corpus.columns import NoTextColumn

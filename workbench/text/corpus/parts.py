@@ -7,10 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.files.arrow import open_arrow
 from workbench.files.finding import compression_of
 from workbench.files.opening import Span, codec_name
-from workbench.files.parquet import open_parquet
+from workbench.files.tables import open_arrow, open_parquet
 from workbench.text.corpus.columns import settled_by
 from workbench.text.corpus.sources import File, Rows, Source, Strings
 from workbench.text.corpus.tables import json_records

@@ -6,13 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from workbench.files.arrow import open_arrow
 from workbench.files.column_names import plain
 from workbench.files.delimited import Row, read_delimited
 from workbench.files.json_values import BrokenJSON, json_values
 from workbench.files.opening import Span, open_text
-from workbench.files.parquet import open_parquet
 from workbench.files.spark import partition_value
+from workbench.files.tables import open_arrow, open_parquet
 from workbench.text.corpus.columns import Cell, Columns, NoTextColumn, arrow_cells, record_cells
 
 _BATCH_BYTES = 1 << 20

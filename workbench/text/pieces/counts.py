@@ -14,9 +14,8 @@ import workbench
 from workbench.core.run import HoldOut
 from workbench.files.definitions import parsing
 from workbench.files.finding import expanded
-from workbench.files.opening import open_arrays
 from workbench.files.saving import settled, write_files
-from workbench.files.stored_arrays import StoredArray, StoredNpz
+from workbench.files.stored_arrays import StoredArray, StoredNpz, open_arrays
 from workbench.support.arrays import Array, byte_array, parted
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_TRAINING_ATOMS
