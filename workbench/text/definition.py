@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench.support.arrays import Array
 from workbench.support.messages import ConfigError
+from workbench.text.piece_encoder import PieceEncoder
 from workbench.text.pipeline.added_tokens import AddedToken, Asked
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.piece_encoder import PieceEncoder
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 
 @dataclass(frozen=True)

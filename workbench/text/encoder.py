@@ -12,7 +12,7 @@ from workbench.support.arrays import Array
 from workbench.support.utf8 import utf8
 from workbench.text.definition import Definition
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 
 class TextEncoder(Encoder):

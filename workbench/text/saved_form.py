@@ -14,8 +14,7 @@ from workbench.support.messages import ConfigError
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.alphabets import BYTES, Alphabet
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import BYTES, Alphabet, TextVocabulary
 
 Merges = Sequence[tuple[int, ...]]
 

@@ -29,9 +29,8 @@ from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.formats import exporting
 from workbench.text.pieces.counts import PieceCounts
-from workbench.text.vocabulary.pruning import prune
-from workbench.text.vocabulary.table import TextVocabulary
-from workbench.text.vocabulary.token_ids import TokenIds
+from workbench.text.pruning import prune
+from workbench.text.vocabulary import TextVocabulary, TokenIds
 
 
 class TextTokenizer(Tokenizer):

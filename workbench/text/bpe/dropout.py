@@ -14,11 +14,11 @@ from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
 from workbench.text.encoder import TextEncoder
+from workbench.text.piece_encoder import PieceEncoder
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import applied
-from workbench.text.vocabulary.piece_encoder import PieceEncoder
 
 _WORDS = Splitter.of("gpt2")
 

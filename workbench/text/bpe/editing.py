@@ -9,7 +9,7 @@ from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import ROLES, AddedToken, Asked
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 
 def with_special_tokens(definition: Definition, asked: Asked) -> Definition:

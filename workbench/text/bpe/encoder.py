@@ -13,10 +13,10 @@ from workbench.support.arrays import Array, byte_array
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
-from workbench.text.bpe.piece_cache import PieceCache
 from workbench.text.bpe.short_texts import SHORT_BYTES, ShortEncoder
 from workbench.text.corpus.documents import TextCorpus
 from workbench.text.encoder import TextEncoder
+from workbench.text.piece_encoder import PieceCache
 from workbench.text.pieces.counting import counts_for
 from workbench.text.pieces.counts import PieceCounts
 from workbench.text.pipeline.block import Block

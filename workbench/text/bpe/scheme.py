@@ -19,9 +19,9 @@ from workbench.text.bpe.balance import (
     restored_parallel,
     without_text,
 )
-from workbench.text.bpe.later_tokens import LaterTokens
 from workbench.text.bpe.material import Material, Trainable, prepare
 from workbench.text.bpe.settings import checked_settings
+from workbench.text.bpe.special_ids import LaterTokens
 from workbench.text.bpe.superwords import DIGIT_RULES, DIGITS_OF_THE_PAPER, pipelines_of, two_phases
 from workbench.text.bpe.task import BPETask
 from workbench.text.bpe.tokenizer import BPETokenizer, ByteTokenizer
@@ -30,8 +30,7 @@ from workbench.text.corpus.documents import as_corpus, corpus_of
 from workbench.text.definition import Definition
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.saved_form import laid_out_for, restore_pipeline, restore_vocabulary
-from workbench.text.vocabulary.alphabets import BYTE_TOKENS, Alphabet
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import BYTE_TOKENS, Alphabet, TextVocabulary
 
 
 def make_trainer(scheme: str, corpus: Trainable, planned_vocab_size: int | None, **settings: Any) -> TextTrainer:

@@ -12,11 +12,10 @@ from workbench.kernels.jit import helper, int64, kernel, with_fixed_types
 from workbench.kernels.pair_encoding import merge_all, scratch_for
 from workbench.kernels.piece_table import AHEAD, KEY, PieceTable, look_up
 from workbench.support.arrays import Array, frozen
-from workbench.text.bpe.piece_cache import N_SPARE, gather, remember
+from workbench.text.atoms import to_atoms
 from workbench.text.patterns.automaton import Automaton
 from workbench.text.patterns.scanning import scan
-from workbench.text.vocabulary.atoms import to_atoms
-from workbench.text.vocabulary.piece_encoder import PieceEncoder
+from workbench.text.piece_encoder import N_SPARE, PieceEncoder, gather, remember
 
 SHORT_BYTES = 1 << 12
 

@@ -13,19 +13,17 @@ from workbench.support.arrays import Array
 from workbench.support.messages import warn
 from workbench.text.bpe import superwords
 from workbench.text.bpe.balance import matched
-from workbench.text.bpe.engines import EngineMaker
-from workbench.text.bpe.later_tokens import LaterTokens
+from workbench.text.bpe.engine import EngineMaker
 from workbench.text.bpe.material import Groups, Material, prepare
-from workbench.text.bpe.numbering import Numbering, Renumbered
 from workbench.text.bpe.settings import PARALLEL, is_mixed
+from workbench.text.bpe.special_ids import LaterTokens, Numbering, Renumbered
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.corpus.documents import TextCorpus
 from workbench.text.definition import Definition
 from workbench.text.pieces.counting import count_groups, count_in_parts
 from workbench.text.pieces.counts import Counted, PieceCounts
 from workbench.text.pieces.mixing import Mix, mix_of
-from workbench.text.vocabulary.alphabets import BYTE_TOKENS
-from workbench.text.vocabulary.table import TextVocabulary, bytes_only
+from workbench.text.vocabulary import BYTE_TOKENS, TextVocabulary, bytes_only
 
 
 def refuse_empty(pieces: PieceCounts) -> None:

@@ -13,9 +13,9 @@ from workbench.support.utf8 import utf8
 from workbench.text.bpe import editing, later_tokens
 from workbench.text.bpe.balance import without_text
 from workbench.text.bpe.dropout import encode_with_dropout
-from workbench.text.bpe.embeddings import transferred
 from workbench.text.bpe.encoder import BPEEncoder
-from workbench.text.bpe.later_tokens import LaterTokens
+from workbench.text.bpe.extending import transferred
+from workbench.text.bpe.special_ids import LaterTokens
 from workbench.text.definition import Definition
 from workbench.text.formats import BPE_FORMATS
 from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
@@ -24,8 +24,7 @@ from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
 from workbench.text.saved_form import describe, describe_pipeline
 from workbench.text.tokenizer import TextTokenizer
-from workbench.text.vocabulary.alphabets import BYTES
-from workbench.text.vocabulary.table import bytes_only
+from workbench.text.vocabulary import BYTES, bytes_only
 
 Matrix = TypeVar("Matrix")
 

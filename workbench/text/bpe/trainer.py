@@ -25,7 +25,7 @@ from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokens, aske
 from workbench.text.pipeline.normalizers import Normalizer, normalizers_of
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.vocabulary.table import bytes_only
+from workbench.text.vocabulary import bytes_only
 
 
 class TextTrainer(Trainer[BPETokenizer]):

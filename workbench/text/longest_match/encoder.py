@@ -15,7 +15,7 @@ from workbench.text.encoder import TextEncoder
 from workbench.text.longest_match.trie import Trie
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
-from workbench.text.vocabulary.longest_match_ids import UNK
+from workbench.text.vocabulary import UNK
 
 
 class LongestMatchEncoder(TextEncoder):

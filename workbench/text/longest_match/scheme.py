@@ -16,8 +16,7 @@ from workbench.text.longest_match.trainer import LongestMatchTask, LongestMatchT
 from workbench.text.longest_match.units import Units, count_units
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.saved_form import laid_out_for, restore_pipeline, restore_vocabulary
-from workbench.text.vocabulary.alphabets import CHARACTERS
-from workbench.text.vocabulary.longest_match_ids import PAD, SPECIAL_IDS, UNK
+from workbench.text.vocabulary import CHARACTERS, PAD, SPECIAL_IDS, UNK
 
 
 def make_trainer(

@@ -11,7 +11,7 @@ from workbench.text.formats import VOCAB_JSON
 from workbench.text.longest_match.encoder import LongestMatchEncoder
 from workbench.text.saved_form import describe
 from workbench.text.tokenizer import TextTokenizer
-from workbench.text.vocabulary.longest_match_ids import EOS, PAD, SOS, UNK
+from workbench.text.vocabulary import EOS, PAD, SOS, UNK
 
 
 class LongestMatchTokenizer(TextTokenizer):

@@ -17,9 +17,7 @@ from workbench.text.longest_match.engine import END, LongestMatchEngine
 from workbench.text.longest_match.tokenizer import LongestMatchTokenizer
 from workbench.text.longest_match.units import Units, count_units
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.alphabets import CHARACTERS
-from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import CHARACTERS, SPECIAL_IDS, TextVocabulary
 
 
 class LongestMatchTrainer(Trainer[LongestMatchTokenizer]):

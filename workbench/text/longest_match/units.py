@@ -12,7 +12,7 @@ from workbench.support.limits import MAX_TRAINING_ATOMS
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.documents import TextCorpus
-from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS
+from workbench.text.vocabulary import SPECIAL_IDS
 
 _ALWAYS = string.ascii_letters + string.digits + string.punctuation + " "
 _ANY_SPECIAL = re.compile("|".join(map(re.escape, SPECIAL_IDS)))

@@ -1,7 +1,2 @@
-"""The four special tokens that every longest-match tokenizer has."""
-
-PAD = "<|PAD|>"
-SOS = "<|SOS|>"
-EOS = "<|EOS|>"
-UNK = "<|UNK|>"
-SPECIAL_IDS = {PAD: 0, SOS: -1, EOS: -2, UNK: -999}
+from workbench.text.vocabulary import SPECIAL_IDS as SPECIAL_IDS  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.text.vocabulary import UNK as UNK  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.core.merges import are_pairs
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 
 def prune(

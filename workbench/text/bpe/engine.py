@@ -13,12 +13,12 @@ from workbench.kernels.pair_sequences import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.kernels.parity_training import ParityEngine, Part
 from workbench.support.arrays import Array, grown
-from workbench.text.bpe.avoiding import AvoidingDuplicates
+from workbench.text.bpe.extending import AvoidingDuplicates
 from workbench.text.definition import Definition
+from workbench.text.piece_encoder import PieceEncoder
 from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.gpt2_alphabet import GPT2_ORDER
-from workbench.text.vocabulary.piece_encoder import PieceEncoder
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 _LONGEST_CHAR_BYTES = 4
 _GPT2_RANKS = np.argsort(GPT2_ORDER)
