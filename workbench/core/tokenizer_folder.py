@@ -1,4 +1,8 @@
-"""Writing a tokenizer's files into a folder, which then holds that tokenizer and no other of ours."""
+"""Writing a tokenizer's files into a folder, which then holds that tokenizer and no other of ours.
+
+The folder's manifest lists each such file under its tokenizer's *identity*: a digest of the merges, a dash, and a
+digest of the settings. A file that holds only merges is listed under the first half, so it fits any settings.
+"""
 
 import hashlib
 import json
@@ -8,28 +12,28 @@ from typing import Any
 
 from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE, SavedForm, merges_checksum
 from workbench.files.definitions import read_json
-from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, Entry, checksum, is_unchanged, read_manifest
-from workbench.files.saving import Change, settled, write_files
+from workbench.files.saving import saving_into
 from workbench.support.messages import warn
 
 Saved = tuple[dict[str, bytes], str]
 """The contents of a tokenizer's two files, and its identity."""
 
-_NO_PART_OF_IDENTITY = ("format_version", "run", "counts", "processor")
+_NO_PART_OF_IDENTITY = ("format_version", "bpe_sha256", "run", "counts", "processor")
 _TEXT_EXPORT = ("tokenizer.json", "tokenizer_config.json")
 _PROCESSOR_EXPORT = ("processing_workbench.py", "processor_config.json")
 
 
 def identity_of(saved: SavedForm, settings: object = None) -> str:
-    """A digest of the merges, and after a dash one of the `settings`. By default those are all its saved details."""
+    """Return a tokenizer's identity. Unless `settings` are given, they are all its details that decide an id."""
     if settings is None:
         settings = {key: value for key, value in saved.details.items() if key not in _NO_PART_OF_IDENTITY}
-    return f"{_of_merges(merges_checksum(saved.merges), saved.details)}-{_digest(settings)}"
+    sha256 = saved.details.get("bpe_sha256") or merges_checksum(saved.merges)
+    return f"{_merges_identity(sha256, saved.details)}-{_digest(settings)}"
 
 
 def without_settings(identity: str) -> str:
-    """The identity of a file that holds only merges, and so fits the tokenizer under any settings."""
+    """Return the identity under which to list a file that holds only merges."""
     return identity.partition("-")[0]
 
 
@@ -42,46 +46,63 @@ def write_tokenizer(
     saved: Callable[[], Saved] | None = None,
     exports_follow: bool = False,
 ) -> Path:
-    """Write a tokenizer's files, and any `others`, all or none. Returns the path of the first of `contents`.
+    """Write a tokenizer's files, all or none, and return the path of the first.
 
-    Files of another tokenizer would hide this one, or pass for it. If that tokenizer is being saved over, its exports
-    go with it, which is news unless new `exports_follow`. Otherwise its files are renamed, so that none is lost, and
-    the `saved` form of this one takes the place of that one's.
+    Files of another tokenizer would hide this one, or pass for it, so they leave. If that tokenizer is being saved
+    over, its unedited exports are deleted with it. All its other files are kept, so that no tokenizer is lost.
+
+    Args:
+        others: Files to write along with them that belong to no tokenizer, such as a report.
+        saved: For an export, a call that gives this tokenizer's two files, to take the place of another tokenizer's.
+        exports_follow: Whether new exports are about to be written, so that deleting the old ones is no news.
     """
-    folder = expanded(folder)
-    entries = read_manifest(settled(folder / MANIFEST))
-    if DETAILS_FILE not in entries:
-        entries = _unlisted(folder) | entries
-    owners = {name: entry.tokenizer for name, entry in entries.items() if entry.tokenizer and name not in contents}
-    outdated = [name for name, owner in owners.items() if not _agree(owner, identity)]
-    saved_over = entries[DETAILS_FILE].tokenizer if DETAILS_FILE in contents and DETAILS_FILE in entries else None
-    dispensable = [name for name in outdated if saved_over and _agree(owners[name], saved_over)]
+    files = {**contents, **(others or {})}
     identities = dict.fromkeys(contents, identity)
-    if saved and DETAILS_FILE in outdated and (folder / DETAILS_FILE).is_file():
-        pair, whole_identity = saved()
-        contents = {**contents, **pair}
-        identities |= dict.fromkeys(pair, whole_identity)
-    exports = [name for name in dispensable if is_unchanged(folder / name, entries)]
-    path = write_files(folder, {**contents, **(others or {})}, Change(entries, identities, outdated, dispensable))
-    if exports and not exports_follow:
-        warn(f"{', '.join(exports)} in {folder} went with the tokenizer that was saved over; export this one again")
-    return path
+    with saving_into(folder, list(files)) as save:
+        folder = save.folder
+        ours = _our_files(folder)
+        outdated = [name for name, entry in ours.items() if name not in contents and _differs(entry, identity)]
+        is_saved_over = DETAILS_FILE in contents
+        deleted = _exports_among(outdated, folder, ours) if is_saved_over else []
+        save.write(files)
+        if saved and DETAILS_FILE in outdated and (folder / DETAILS_FILE).is_file():
+            pair, whole_identity = saved()
+            save.write(pair)
+            identities |= dict.fromkeys(pair, whole_identity)
+        save.commit_tokenizer(identities, ours, outdated, deleted)
+    if deleted and not exports_follow:
+        warn(f"{', '.join(deleted)} in {folder} went with the tokenizer that was saved over; export this one again")
+    return folder / next(iter(contents))
 
 
-def _agree(identity: str, other: str) -> bool:
-    return identity.startswith(other) or other.startswith(identity)
+def _differs(entry: Entry, identity: str) -> bool:
+    """Tell whether the file belongs to a tokenizer, and to another one than this."""
+    owner = entry.tokenizer or ""
+    return not (owner.startswith(identity) or identity.startswith(owner))
 
 
-def _unlisted(folder: Path) -> dict[str, Entry]:
-    """The entries for a saved tokenizer that came without a manifest. Its two files vouch for each other.
+def _exports_among(names: list[str], folder: Path, ours: Mapping[str, Entry]) -> list[str]:
+    """Return those of the files that are unedited exports of the tokenizer that is saved in the folder."""
+    identity = ours[DETAILS_FILE].tokenizer if DETAILS_FILE in ours else None
+    if not identity:
+        return []
+    return [name for name in names if not _differs(ours[name], identity) and is_unchanged(folder / name, ours)]
 
-    An export beside it is taken to be of it, but nothing shows that it is unedited, so it will be kept.
+
+def _our_files(folder: Path) -> dict[str, Entry]:
+    listed = read_manifest(folder / MANIFEST)
+    return listed if DETAILS_FILE in listed else _unlisted_tokenizer(folder) | listed
+
+
+def _unlisted_tokenizer(folder: Path) -> dict[str, Entry]:
+    """Return entries for a saved tokenizer that came without a manifest. Its two files vouch for each other.
+
+    An export beside it is taken to belong to it. Nothing shows that the export is unedited, so it will be kept.
     """
-    paths = {name: settled(folder / name) for name in (MERGES_FILE, DETAILS_FILE)}
     try:
         details = read_json(folder / DETAILS_FILE)
-        checksums = {name: checksum(path) for name, path in paths.items()}
-        identity = _of_merges(details["bpe_sha256"], details)
+        checksums = {name: checksum(folder / name) for name in (MERGES_FILE, DETAILS_FILE)}
+        identity = _merges_identity(details["bpe_sha256"], details)
     except (OSError, ValueError, LookupError):
         return {}
     if checksums[MERGES_FILE] != details["bpe_sha256"]:
@@ -92,7 +113,7 @@ def _unlisted(folder: Path) -> dict[str, Entry]:
     return {name: Entry(sha256, identity) for name, sha256 in checksums.items()}
 
 
-def _of_merges(sha256: str, details: Mapping[str, Any]) -> str:
+def _merges_identity(sha256: str, details: Mapping[str, Any]) -> str:
     return _digest([sha256, details.get("ids")])
 
 

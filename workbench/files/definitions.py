@@ -1,7 +1,6 @@
-"""Reading and writing the small text and JSON files that define a tokenizer."""
+"""Reading and writing the small text and JSON files that define a tokenizer, with errors that name the file."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,62 +10,57 @@ from typing import Any
 from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import settled
 from workbench.support.limits import MAX_FILE_BYTES
-from workbench.support.messages import ConfigError
+from workbench.support.messages import ConfigError, parts_of
 
 _MAX_PROBLEMS_SHOWN = 4
 
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """Turn whatever a malformed file makes go wrong into a `ConfigError` that names the file."""
+    """Turn whatever a malformed file makes go wrong into a `ConfigError` that names the file.
+
+    An error whose first part is a `Path` names its file already. So where these blocks nest, the innermost one counts.
+    """
     try:
         yield
     except KeyError as error:
-        raise ConfigError(f"{path}: {error} is missing") from error
+        raise ConfigError(path, f": {error} is missing") from error
     except RecursionError:
-        raise ConfigError(f"{path} is nested too deeply") from None
+        raise ConfigError(path, " is nested too deeply") from None
     except (TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise ConfigError(f"{path}: an entry has the wrong form ({error})") from error
+        raise ConfigError(path, f": an entry has the wrong form ({error})") from error
     except ValueError as error:
-        raise ConfigError(_with_place(str(error), path)) from error
-
-
-def _with_place(message: str, path: Path) -> str:
-    """The message after the file's name, unless it starts with that of a file in the same folder already."""
-    is_bare_name = path.parent == Path()
-    start = path.name if is_bare_name else os.path.join(path.parent, "")
-    if message.startswith(start):
-        return message
-    return f"{path}: {message}"
+        parts = parts_of(error)
+        place = () if isinstance(parts[0], Path) else (path, ": ")
+        raise ConfigError(*place, *parts) from error
 
 
 def _checked_source(path: Path) -> Path:
+    """Return where to read a file from, once it is known to be neither too large nor a stand-in for its data."""
     source = settled(path)
     size = source.stat().st_size
     if size > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} has {size:,} bytes; a tokenizer's file is limited to {MAX_FILE_BYTES:,}")
+        raise ConfigError(path, f" has {size:,} bytes; a tokenizer's file is limited to {MAX_FILE_BYTES:,}")
     with parsing(path):
         refuse_lfs_pointer(source)
     return source
 
 
 def read_bytes(path: Path) -> bytes:
-    """A tokenizer's binary file."""
+    """Read a tokenizer's binary file."""
     return _checked_source(path).read_bytes()
 
 
 def read_text(path: Path) -> str:
-    """A tokenizer's file. These are UTF-8 by definition."""
-    source = _checked_source(path)
-    with parsing(path):
-        try:
-            return source.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise ValueError(f"it is not UTF-8 text (byte {error.start:,}); save it as UTF-8") from None
+    """Read a tokenizer's text file, which is UTF-8 by definition."""
+    try:
+        return _checked_source(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(path, f": it is not UTF-8 text (byte {error.start:,}); save it as UTF-8") from None
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A file that holds one JSON object, with no key repeated at any depth."""
+    """Read a file that holds one JSON object, with no key repeated at any depth."""
     text = read_text(path)
     with parsing(path):
         try:
@@ -88,7 +82,7 @@ def _without_repeats(items: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def json_bytes(payload: object) -> bytes:
-    """JSON as we save it: indented, in UTF-8, with a final line end."""
+    """Return JSON as we save it: indented, in UTF-8, with a final line end."""
     text = json.dumps(payload, indent=2, ensure_ascii=False)
     return f"{text}\n".encode()
 

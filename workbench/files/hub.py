@@ -1,7 +1,11 @@
 """Fetching models and datasets from the Hugging Face hub, through its client's `snapshot_download`.
 
-A fetch pins the revision's commit, downloads at that commit, and only then notes the commit in the cache. So an
-interrupted fetch leaves the earlier one usable offline.
+That call does the transfer and fills the cache. This file adds what it lacks:
+
+- Its first request has no timeout, cannot be given up, and does not wait out a rate limit. So we ask for the commit.
+- It moves the cached branch to a new commit before the files have come, which an interrupted fetch leaves unusable.
+  So we download at the commit, and move the branch afterwards.
+- When the hub fails, it returns the cache in silence, and not in all versions only if that is whole.
 """
 
 import glob
@@ -19,7 +23,7 @@ from typing import Any, TypeGuard, TypeVar
 from workbench.files.finding import Location
 from workbench.files.saving import settled
 from workbench.support.extras import import_extra
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, Message, Part, Setting, warn
 from workbench.support.progress import progress
 
 Result = TypeVar("Result")
@@ -34,24 +38,26 @@ _MAX_NAMES_SHOWN = 20
 
 
 def is_hub_name(location: object) -> TypeGuard[str]:
-    """Whether this reads as `owner/name`, and no file or folder has that path."""
+    """Tell whether this reads as `owner/name`, and no file or folder has that path."""
     if not isinstance(location, str) or not _HUB_NAME.fullmatch(location):
         return False
     return not os.path.lexists(settled(Path(location)))
 
 
 def inner_path(subfolder: Location | None, example: str) -> str:
-    """A caller's `subfolder` as the hub writes it, and empty for the top."""
+    """Return a caller's `subfolder` as the hub writes it, which is "" for the top folder."""
     path = Path(subfolder or "")
     if path.anchor or ".." in path.parts:
-        raise ValueError(f"{subfolder=} must lie within the source, as {example!r} does")
+        raise InputError(Setting("subfolder", subfolder), f" must lie within the source, as {example!r} does")
     return "/".join(path.parts)
 
 
 def refuse_revision(revision: str | None, source: str) -> None:
-    """For a source that is no name on the hub."""
+    """Raise if the caller gave a revision for this source, which is a path and no name on the hub."""
     if revision is not None:
-        raise ValueError(f"{revision=} is for a name on the hub, but {source} is a path here; leave it out")
+        raise InputError(
+            Setting("revision", revision), f" is for a name on the hub, but {source} is a path here; leave it out"
+        )
 
 
 def download(
@@ -64,7 +70,7 @@ def download(
     usual: Collection[str] = (),
     stand_ins: Mapping[str, str] = MappingProxyType({}),
 ) -> Path:
-    """The cached folder of a hub repository, with the files whose paths within `subfolder` match the regex `wanted`.
+    """Fetch the files whose paths within `subfolder` match the regex `wanted`, and return that folder in the cache.
 
     If the hub is out of reach, the cache serves, unless it lacks one of those files.
 
@@ -76,16 +82,27 @@ def download(
     try:
         return repository.fetch(wanted, usual)
     except _UnreachableError as failure:
-        return repository.cached_in_spite_of(failure, wanted, usual, stand_ins)
+        return repository.last_fetched(wanted, usual, stand_ins, failure)
 
 
 def tags(name: str, repo_type: str) -> list[str]:
-    """The names of a repository's tags and branches. If the hub is out of reach, they are those that are cached."""
-    return _Repository(name, repo_type).tags()
+    """List a repository's tags and branches. If the hub is out of reach, list those that are cached."""
+    repository = _Repository(name, repo_type)
+    try:
+        return repository.fetch_tags()
+    except _UnreachableError as failure:
+        return repository.cached_tags(failure)
 
 
-class _UnreachableError(FileNotFoundError):
+class _UnreachableError(Exception):
     """The hub did not give what was asked for, but the cache may have it."""
+
+
+class _NotFoundError(Message, FileNotFoundError):
+    """A `FileNotFoundError` whose message names a setting."""
+
+    def __init__(self, *parts: Part) -> None:
+        self.args = parts  # `OSError` would take them for an error number, a text and a file's name
 
 
 class _Repository:
@@ -95,6 +112,7 @@ class _Repository:
         self._name = name
         self._revision = revision
         self._subfolder = subfolder
+        self._prefix = f"{subfolder}/" if subfolder else ""  # the start of the paths of the folder's files
         self._address = {"repo_id": name, "repo_type": repo_type}
         self._preamble = f"{name!r} is no file or folder, and could not be fetched as a hub {repo_type}"
         try:
@@ -105,33 +123,33 @@ class _Repository:
         self._errors = import_extra("huggingface_hub.errors", "hub")
         self._api = self._client.HfApi()
         self._cache = Path(self._settings.HF_HUB_CACHE, "--".join([f"{repo_type}s", *name.split("/")]))
+        self._ref = self._cache / "refs" / revision  # a file that holds the commit at which the revision was fetched
 
     def fetch(self, wanted: str, usual: Collection[str]) -> Path:
         """Download the wanted files that the cache lacks."""
-        commit = self._commit()
-        files = self._cached_listing(commit) or self._ask(lambda: self._listing(commit))
+        commit = self._fetch_commit()
+        files = self._cached_listing(commit) or self._ask(lambda: self._fetch_listing(commit))
         chosen = self._choose(files, wanted)
         snapshot = self._cache / "snapshots" / commit
         if not all((snapshot / file).is_file() for file in chosen):
             self._patiently(lambda: self._transfer(commit, chosen, files))
         with suppress(OSError):  # the cache may be read-only
-            self._note(commit, absent=set(map(self._path_of, usual)).difference(files))
+            self._record(commit, absent={self._prefix + file for file in usual}.difference(files))
         return snapshot / self._subfolder
 
-    def cached_in_spite_of(
-        self, failure: _UnreachableError, wanted: str, usual: Collection[str], stand_ins: Mapping[str, str]
+    def last_fetched(
+        self, wanted: str, usual: Collection[str], stand_ins: Mapping[str, str], failure: _UnreachableError
     ) -> Path:
-        """The folder as it was last fetched, if it is whole."""
-        ref = self._cache / "refs" / self._revision
-        commit = ref.read_text("ascii").strip() if ref.is_file() else self._revision
+        """Return the folder as it was last fetched. If it is not whole, raise the failure along with what it lacks."""
+        commit = self._ref.read_text("ascii").strip() if self._ref.is_file() else self._revision
         snapshot = self._cache / "snapshots" / commit
         folder = snapshot / self._subfolder
         if not snapshot.is_dir():
             raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
         if listing := self._cached_listing(commit):
-            needed = [file.removeprefix(self._path_of("")) for file in self._choose(listing, wanted)]
+            needed = [file.removeprefix(self._prefix) for file in self._choose(listing, wanted)]
         else:
-            needed = [file for file in usual if not self._absence_mark(commit, self._path_of(file)).exists()]
+            needed = [file for file in usual if not self._absence_mark(commit, self._prefix + file).exists()]
         for stand_in, others in stand_ins.items():
             if (folder / stand_in).is_file():
                 needed = [file for file in needed if not re.fullmatch(others, file, re.IGNORECASE)]
@@ -144,45 +162,42 @@ class _Repository:
             warn(f"using the files of {self._name!r} as they were last fetched. {failure}")
         return folder
 
-    def tags(self) -> list[str]:
-        """The names of the tags and branches."""
-        try:
-            self._commit()  # the request for the names has no timeout, and this one has
-            refs = self._ask(lambda: self._api.list_repo_refs(**self._address))
-        except _UnreachableError as failure:
-            folder = self._cache / "refs"
-            if cached := sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()):
-                return cached
-            raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
+    def fetch_tags(self) -> list[str]:
+        self._fetch_commit()  # the request for the names has no timeout, and this one has
+        refs = self._ask(lambda: self._api.list_repo_refs(**self._address))
         return sorted(ref.name for ref in (*refs.tags, *refs.branches))
 
-    def _commit(self) -> str:
+    def cached_tags(self, failure: _UnreachableError) -> list[str]:
+        folder = self._cache / "refs"
+        if names := sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()):
+            return names
+        raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
+
+    def _fetch_commit(self) -> str:
         timeout = self._settings.HF_HUB_DOWNLOAD_TIMEOUT
         return self._ask(lambda: self._api.repo_info(revision=self._revision, timeout=timeout, **self._address)).sha
 
-    def _listing(self, commit: str) -> list[str]:
+    def _fetch_listing(self, commit: str) -> list[str]:
         entries = self._api.list_repo_tree(recursive=True, revision=commit, **self._address)
-        return [entry.path for entry in entries if hasattr(entry, "size")]
+        return [entry.path for entry in entries if hasattr(entry, "size")]  # a folder has no size
 
     def _cached_listing(self, commit: str) -> list[str]:
-        """The listing that `snapshot_download` kept, or none. Older clients keep none."""
+        """Return the listing that `snapshot_download` stored. It is empty for older clients, which store none."""
         if hasattr(self._client, "get_cached_repo_tree"):
             with suppress(self._errors.CachedRepoTreeNotFoundError):
                 return [entry.path for entry in self._client.get_cached_repo_tree(revision=commit, **self._address)]
         return []
 
-    def _path_of(self, file: str) -> str:
-        return f"{self._subfolder}/{file}" if self._subfolder else file
-
     def _choose(self, files: list[str], wanted: str) -> list[str]:
-        start = self._path_of("")
+        """Return the wanted files of the folder. If there is none, raise, and name the folders that have one."""
         pattern = re.compile(wanted, re.IGNORECASE)
-        if chosen := [file for file in files if file.startswith(start) and pattern.fullmatch(file[len(start) :])]:
+        inside = [file for file in files if file.startswith(self._prefix)]
+        if chosen := [file for file in inside if pattern.fullmatch(file.removeprefix(self._prefix))]:
             return chosen
         problem = "it has no file that we read" + (f" in {self._subfolder!r}" if self._subfolder else "")
-        if others := {str(path.parent) for path in map(PurePosixPath, files) if pattern.fullmatch(path.name)}:
-            problem += f"; for subfolder=, it has {_listed(others)}"
-        raise FileNotFoundError(f"{self._preamble}: {problem}")
+        others = {str(path.parent) for path in map(PurePosixPath, files) if pattern.fullmatch(path.name)}
+        advice: list[Part] = ["; for ", Setting("subfolder", ...), f", it has {_listed(others)}"] if others else []
+        raise _NotFoundError(f"{self._preamble}: {problem}", *advice)
 
     def _transfer(self, commit: str, chosen: list[str], files: list[str]) -> None:
         with progress(f"Fetching {self._name}", len(chosen), "files") as advance:
@@ -190,48 +205,45 @@ class _Repository:
                 revision=commit, allow_patterns=_globs(chosen, files), tqdm_class=_bar_calling(advance), **self._address
             )
 
-    def _note(self, commit: str, absent: Iterable[str]) -> None:
+    def _record(self, commit: str, absent: Iterable[str]) -> None:
         """Record, in the layout of the client's cache, which files the commit lacks and that the revision is at it."""
         for file in absent:
             mark = self._absence_mark(commit, file)
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
-        ref = self._cache / "refs" / self._revision
-        if self._revision != commit and not (ref.is_file() and ref.read_text("ascii") == commit):
-            ref.parent.mkdir(parents=True, exist_ok=True)
-            ref.write_text(commit, "ascii")
+        if self._revision != commit and not (self._ref.is_file() and self._ref.read_text("ascii") == commit):
+            self._ref.parent.mkdir(parents=True, exist_ok=True)
+            self._ref.write_text(commit, "ascii")
 
     def _absence_mark(self, commit: str, file: str) -> Path:
         return self._cache / ".no_exist" / commit / file
 
     def _ask(self, request: Callable[[], Result]) -> Result:
-        """The answer to a short request. It runs in a thread, so that Pause can give up a hub that never answers."""
+        """Make a short request. It runs in a thread, so that Pause can give up a hub that never answers."""
         return self._patiently(lambda: _in_background(request, f"Waiting for {self._name}"))
 
     def _patiently(self, request: Callable[[], Result]) -> Result:
-        """Make a request, and wait out a rate limit. The client waits for files, but not for a commit or for tags."""
+        """Make a request, waiting out a rate limit. Any other failure is raised with its cause and its remedy."""
         waited_seconds = 0
         while True:
             try:
                 return request()
+            except self._errors.RevisionNotFoundError as error:
+                problem = f"it has no revision {self._revision!r}; give a branch, a tag or a commit"
+                raise FileNotFoundError(f"{self._preamble}: {problem}") from error
             except Exception as error:  # the client raises its HTTP library's errors too
                 if _status(error) != _TOO_MANY_REQUESTS or waited_seconds >= _RATE_LIMIT_SECONDS:
-                    is_final = isinstance(error, self._errors.RevisionNotFoundError)
-                    kind = FileNotFoundError if is_final else _UnreachableError
-                    raise kind(f"{self._preamble}: {self._explain(error)}") from error
+                    raise _UnreachableError(f"{self._preamble}: {self._explain(error)}") from error
             _in_background(lambda: time.sleep(_RETRY_SECONDS), f"Waiting out the hub's rate limit for {self._name}")
             waited_seconds += _RETRY_SECONDS
 
     def _explain(self, error: BaseException) -> str:
-        """The cause of a failure, with the remedy."""
         errors = self._errors
         if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
             error = error.__cause__
         status = _status(error)
         if isinstance(error, errors.GatedRepoError):
             return f"it is gated; accept its terms on its page on the hub, then {_LOG_IN}"
-        if isinstance(error, errors.RevisionNotFoundError):
-            return f"it has no revision {self._revision!r}; give a branch, a tag or a commit"
         if isinstance(error, errors.RepositoryNotFoundError):
             return f"the hub knows no such name; check its spelling or, if it is private, {_LOG_IN}"
         if isinstance(error, errors.OfflineModeIsEnabled):
@@ -240,7 +252,7 @@ class _Repository:
             return f"the hub refused access (HTTP {status}); if it is gated or private, {_LOG_IN}"
         if status and (status >= 500 or status == _TOO_MANY_REQUESTS):
             return f"the hub failed (HTTP {status}); try again later"
-        if "Timeout" in type(error).__name__:  # the class depends on the client's HTTP library
+        if "Timeout" in type(error).__name__:  # the class depends on the client's HTTP library, so only its name tells
             return "timed out; try again, or set HF_HUB_DOWNLOAD_TIMEOUT to more seconds before Python starts"
         first_line = str(error).strip().partition("\n")[0]
         return f"{type(error).__name__}: {first_line}"
@@ -264,7 +276,7 @@ def _in_background(call: Callable[[], Result], activity: str) -> Result:
 
 
 def _status(error: BaseException) -> int | None:
-    """The HTTP status behind an error, if there is one."""
+    """Return the HTTP status behind an error, if there is one."""
     responses = (getattr(each, "response", None) for each in (error, error.__cause__))
     return next((response.status_code for response in responses if response is not None), None)
 
@@ -274,7 +286,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _globs(chosen: list[str], files: list[str]) -> list[str]:
-    """Patterns that match just the chosen files.
+    """Return patterns that match just the chosen files.
 
     The client tries every pattern on every file, and a dataset may have 100,000. So where all the files of one suffix
     under a folder are chosen, they share a pattern.
@@ -289,7 +301,7 @@ def _globs(chosen: list[str], files: list[str]) -> list[str]:
 
 
 def _bar_calling(advance: Callable[[int], None]) -> type:
-    """A kind of progress bar that draws nothing, and reports each file that has come."""
+    """Return a kind of progress bar that draws nothing, and reports each file that has come."""
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[type-arg]

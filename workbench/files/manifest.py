@@ -1,6 +1,8 @@
-"""The hidden manifest of a folder that we write into: our files, their checksums, and the tokenizer that each is of.
+"""Which files of a folder are ours, and what becomes of the others when they are in the way.
 
-It is how a save tells our earlier output from files that it must not lose, and how a corpus tells it from text.
+A folder that we write into gets a hidden manifest of our files, their checksums, and the tokenizer that each is of.
+By it a save tells our earlier output from files that it must not lose, and a corpus tells our output from text.
+A file that must not be lost is *kept*: it is renamed to end in `~kept`.
 """
 
 import hashlib
@@ -18,12 +20,14 @@ _KEPT_ENDING = re.compile(r"~kept[0-9]*\Z")
 
 
 class Entry(NamedTuple):
-    sha256: str  # empty if it is not known
-    tokenizer: str | None = None  # the identity of the tokenizer that the file holds, or a part of
+    """What a manifest says of one file."""
+
+    sha256: str  # the checksum of the file as we wrote it, or "" where that is not known
+    tokenizer: str | None = None  # the identity of the tokenizer that the file belongs to
 
 
 def read_manifest(path: Path) -> dict[str, Entry]:
-    """By file name. One that is missing or damaged vouches for no file, so that all are kept."""
+    """Return the entries by file name. A missing or damaged manifest vouches for no file, so that all are kept."""
     try:
         files = json.loads(path.read_bytes())["files"]
         return {
@@ -46,19 +50,22 @@ def checksum(path: Path) -> str:
 
 
 def is_unchanged(path: Path, entries: Mapping[str, Entry]) -> bool:
-    """Whether it is a file that we wrote, as we left it."""
+    """Tell whether this is a file that we wrote, as we left it."""
     entry = entries.get(path.name)
     return entry is not None and path.is_file() and os.access(path, os.R_OK) and checksum(path) == entry.sha256
 
 
 def kept_names(folder: Path, names: Sequence[str]) -> dict[str, str]:
-    """A free name for each, all with one ending. No reader's pattern, such as `*.json` or `tokenizer.model.*`, fits."""
+    """Map each name to a free one to keep the file under. All get one ending, so that they still go together.
+
+    The ending fits no reader's pattern, such as `*.json` or `tokenizer.model.*`.
+    """
     endings = (f"~kept{number if number > 1 else ''}" for number in count(1))
     free = next(ending for ending in endings if not any(os.path.lexists(folder / (name + ending)) for name in names))
     return {name: name + free for name in names}
 
 
 def kept_ending(name: str) -> str:
-    """That of a name from `kept_names`. Any other has none."""
+    """Return the ending that `kept_names` gave this name, or "" if it is no name of a kept file."""
     found = _KEPT_ENDING.search(name)
     return found[0] if found else ""

@@ -1,19 +1,23 @@
 """Replacing several files of a folder as one, and losing none that we did not write.
 
-New files are written aside. The files that they replace are then moved into `.earlier` until all are in place, and
-readers prefer that folder while it exists. An empty folder there stands for a file that did not exist. A file that is
-not ours is renamed instead, and its folder there holds an empty file of the new name. Other programs may find a file
-missing after a kill, but never a new file beside an old one. The folder's manifest says which files are ours.
+A save writes its files aside, and then swaps them in by renaming. During the swap, the hidden folder `.earlier` has an
+entry for each name that changes:
+
+    the old file               once it has been moved out of the way
+    an empty folder            for a name that no file had
+    a folder with one note     for a file that is kept; the note is an empty file that has the kept file's new name
+
+Removing `.earlier` ends the save. While it exists, `settled` reads the old files through it, and the next save begins
+by moving them back. Other programs may find a file missing after a kill, but never a new file beside an old one.
 """
 
 import filecmp
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from workbench.files.finding import expanded
 from workbench.files.manifest import (
@@ -31,22 +35,13 @@ from workbench.support.messages import warn
 _EARLIER = ".earlier"
 
 
-class Change(NamedTuple):
-    """What the writing of a tokenizer does to a folder, beyond replacing files."""
-
-    entries: Mapping[str, Entry]  # the folder's files that are ours
-    tokenizers: Mapping[str, str]  # the identity of the tokenizer that each new file is of
-    outdated: Collection[str]  # the files of another tokenizer, which must make way
-    dispensable: Collection[str]  # those of them that may be deleted, unless they were edited
-
-
 def settled(path: Path) -> Path:
-    """Where to read a file from: its earlier version, if a save of it was cut short."""
+    """Return where to read a file from. That is its earlier version, if a save of it was cut short."""
     return _earlier_version(path.parent / _EARLIER / path.name) or path
 
 
 def file_names(folder: Path) -> list[str]:
-    """The files that `settled` can find in a folder, apart from the manifest."""
+    """List the files that `settled` can find in a folder, apart from the manifest."""
     names: set[str] = set()
     for place in (folder, folder / _EARLIER):
         if place.is_dir():
@@ -69,138 +64,140 @@ def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
             raise OSError(f"cannot write the file {path}: a device or a pipe has that name; choose another place")
 
 
-def write_files(
-    folder: Path, contents: Mapping[str, bytes], change: Change | None = None, *, are_ours: bool = True
-) -> Path:
-    """Write all the files or none, as `writing_files` does, and return the path of the first.
+def write_files(folder: Path, contents: Mapping[str, bytes], *, are_ours: bool = True) -> Path:
+    """Write all the files or none, and return the path of the first.
 
     Files that we only store for the user are not ours, so the manifest does not list them.
     """
-    folder = expanded(folder)
-    names = list(contents)
-    with _replacing(folder / _EARLIER, names, change, are_ours=are_ours) as paths:
-        for path, content in zip(paths, contents.values(), strict=True):
-            path.write_bytes(content)
-    return folder / names[0]
+    with saving_into(folder, list(contents)) as save:
+        save.write(contents)
+        save.commit(are_ours=are_ours)
+    return save.folder / next(iter(contents))
 
 
 @contextmanager
 def writing_files(folder: Path, names: Sequence[str]) -> Iterator[list[Path]]:
     """Yield a path to write to for each name. If the block ends well, all are put in place, and otherwise none.
 
-    Close the files within the block. One that lies there already is replaced if it is ours and unedited, and otherwise
-    renamed, with a warning.
-
-    Other names may be written into the folder at the same time, and `settled` knows nothing of these.
+    Close the files within the block. Such a save has an `.earlier` folder of its own, which `settled` does not read,
+    so that other names may be written into the folder at the same time.
     """
-    with _replacing(expanded(folder) / f"{_EARLIER}-{names[0]}", names, None, are_ours=True) as paths:
-        yield paths
+    with saving_into(folder, names, f"{_EARLIER}-{names[0]}") as save:
+        yield [save.aside / name for name in names]
+        save.commit()
 
 
 @contextmanager
-def _replacing(earlier: Path, names: Sequence[str], change: Change | None, *, are_ours: bool) -> Iterator[list[Path]]:
-    """A tokenizer's manifest is swapped with its files. Other files are listed afterwards, as they may have company."""
-    folder = earlier.parent
+def saving_into(folder: Path, names: Sequence[str], earlier_name: str = _EARLIER) -> Iterator["Save"]:
+    """Begin a save of files of these names, after undoing any that was cut short. Nothing arrives until it commits."""
+    folder = expanded(folder)
     check_writable(folder, [*names, MANIFEST])
     folder.mkdir(parents=True, exist_ok=True)
+    _warn_of_kept(folder, _undo(folder / earlier_name))
     with _scratch_in(folder) as scratch:
-        new = scratch / "new"
-        new.mkdir()
-        _warn_of_kept(folder, _restore(earlier))
-        yield [new / name for name in names]
+        yield Save(names, folder / earlier_name, scratch)
+
+
+class Save:
+    """New files that lie aside until they are committed to their folder.
+
+    A file that has one of their names already is replaced if it is ours and unedited. Any other is kept, with a
+    warning, unless it has the very bytes of the new one: then it stays in place, and stays the user's.
+    """
+
+    def __init__(self, names: Sequence[str], earlier: Path, scratch: Path) -> None:
+        self.folder = earlier.parent
+        self.aside = scratch / "new"
+        self.aside.mkdir()
+        self._names = list(names)
+        self._earlier = earlier
+        self._old = scratch / "old"  # the name of `.earlier` just before the swap and just after it
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """Write files aside. They may have other names than those that the save began with."""
+        for name, content in contents.items():
+            (self.aside / name).write_bytes(content)
+        self._names += [name for name in contents if name not in self._names]
+
+    def commit(self, *, are_ours: bool = True) -> None:
+        """Swap the files in, and only then add them to the manifest, which other saves may be adding to as well."""
+        arriving, in_the_way = self._sort_out(read_manifest(self.folder / MANIFEST))
+        listed = {name: Entry(checksum(self.aside / name)) for name in arriving}
+        kept = kept_names(self.folder, in_the_way)
+        if len(arriving) == 1 and not kept:  # one rename is enough, so several processes may save counts side by side
+            os.replace(self.aside / arriving[0], self.folder / arriving[0])
+        elif arriving:
+            self._swap(arriving, [], kept)
+        if are_ours:
+            with suppress(OSError):  # the files are saved, and the worst that can follow is that a later save keeps them
+                self._write_manifest(read_manifest(self.folder / MANIFEST) | listed)
+                os.replace(self.aside / MANIFEST, self.folder / MANIFEST)
+        _warn_of_kept(self.folder, kept)
+
+    def commit_tokenizer(
+        self, identities: Mapping[str, str], ours: Mapping[str, Entry], outdated: Sequence[str], deleted: Sequence[str]
+    ) -> None:
+        """Swap in the files of a tokenizer together with the manifest, and swap out those of another tokenizer.
+
+        Args:
+            identities: For each new file that belongs to the tokenizer, the identity to list it under.
+            ours: The folder's files that are ours now.
+            outdated: The files that must leave. They are kept, except for those among them that are to be `deleted`.
+        """
+        leaving = self._present(outdated)
+        arriving, in_the_way = self._sort_out(ours, leaving)
+        staying = {name: ours[name] for name in self._present(ours) if name not in leaving}
+        listed = {name: Entry(checksum(self.aside / name), identities.get(name)) for name in arriving}
+        kept = kept_names(self.folder, [*in_the_way, *(name for name in leaving if name not in deleted)])
+        self._write_manifest(staying | listed)
+        self._swap([MANIFEST, *arriving], leaving, kept)
+        _warn_of_kept(self.folder, kept)
+
+    def _sort_out(self, ours: Mapping[str, Entry], leaving: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+        """Return the new files that must be put in place, and the users' files that are in their way."""
+        names = self._names
         for name in names:
-            _flush(new / name)
-        check_writable(folder, names)
-        whole_change = change or Change(read_manifest(folder / MANIFEST), {}, (), ())
-        written, leaving, kept = _plan(folder, new, names, whole_change)
-        listed = {name: Entry(checksum(new / name), whole_change.tokenizers.get(name)) for name in written}
-        if change:
-            staying = {name: change.entries[name] for name in _present(folder, change.entries) if name not in leaving}
-            _write_manifest(new, staying | listed)
-            _swap([MANIFEST, *written], leaving, kept, new, earlier)
-        else:
-            _swap(written, [], kept, new, earlier)
-            if are_ours:
-                with suppress(OSError):  # the files are saved, and the worst that can follow is that they are kept
-                    os.replace(_write_manifest(new, read_manifest(folder / MANIFEST) | listed), folder / MANIFEST)
-    _warn_of_kept(folder, kept)
+            _flush(self.aside / name)
+        check_writable(self.folder, names)
+        replaced = [name for name in self._present(names) if name not in leaving]
+        theirs = [name for name in replaced if not is_unchanged(self.folder / name, ours)]
+        same = [name for name in theirs if _is_same(self.folder / name, self.aside / name)]
+        return [name for name in names if name not in same], [name for name in theirs if name not in same]
 
+    def _present(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if os.path.lexists(self.folder / name) and not (self.folder / name).is_dir()]
 
-def _plan(folder: Path, new: Path, names: Sequence[str], change: Change) -> tuple[list[str], list[str], dict[str, str]]:
-    """The files to put in place, those that make way, and the new name of each that must not be lost."""
-    leaving = _present(folder, change.outdated)
-    deleted = [name for name in leaving if name in change.dispensable and is_unchanged(folder / name, change.entries)]
-    replaced = [name for name in _present(folder, names) if name not in leaving]
-    foreign = [name for name in replaced if not is_unchanged(folder / name, change.entries)]
-    written = [name for name in names if name not in foreign or not _is_same(folder / name, new / name)]
-    in_the_way = [name for name in foreign if name in written]
-    spared = [name for name in leaving if name not in deleted]
-    return written, leaving, kept_names(folder, in_the_way + spared)
+    def _write_manifest(self, entries: Mapping[str, Entry]) -> None:
+        (self.aside / MANIFEST).write_bytes(manifest_bytes(entries))
+        _flush(self.aside / MANIFEST)
 
-
-def _present(folder: Path, names: Collection[str]) -> list[str]:
-    return [name for name in names if os.path.lexists(folder / name) and not (folder / name).is_dir()]
-
-
-def _write_manifest(folder: Path, entries: Mapping[str, Entry]) -> Path:
-    path = folder / MANIFEST
-    path.write_bytes(manifest_bytes(entries))
-    _flush(path)
-    return path
-
-
-@contextmanager
-def _scratch_in(folder: Path) -> Iterator[Path]:
-    """Not `tempfile`'s, which is its owner's alone: on Windows, files that are made in one stay so."""
-    scratch = folder / f".saving-{secrets.token_hex(6)}"
-    scratch.mkdir()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _flush(path: Path) -> None:
-    """Returns once the bytes are on the disk."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
-
-
-def _is_same(present: Path, new: Path) -> bool:
-    """A user's file that has the bytes that we would write stays in place, and stays theirs."""
-    return os.access(present, os.R_OK) and filecmp.cmp(present, new, shallow=False)
-
-
-def _swap(arriving: list[str], leaving: list[str], kept: Mapping[str, str], new: Path, earlier: Path) -> None:
-    """Move the `arriving` files from `new` into the folder and the `leaving` ones out, or leave it as it was."""
-    folder = earlier.parent
-    names = list(dict.fromkeys([*arriving, *leaving]))
-    if len(names) <= 1 and not kept:  # one rename is enough, so several processes may save counts into one folder
+    def _swap(self, arriving: Sequence[str], leaving: Sequence[str], kept: Mapping[str, str]) -> None:
+        """Move the `arriving` files into the folder and the `leaving` ones out of it, or leave it as it was."""
+        names = list(dict.fromkeys([*arriving, *leaving]))
+        present = self._present(names)
+        self._old.mkdir()
         for name in names:
-            os.replace(new / name, folder / name)
-        return
-    present = [name for name in names if os.path.lexists(folder / name)]
-    old = new.with_name("old")
-    old.mkdir()
-    for name in names:
-        if name in kept or name not in present:
-            (old / name).mkdir()
-        if name in kept:
-            (old / name / kept[name]).touch()
-    os.replace(old, earlier)
-    try:
-        for name in present:
-            os.replace(folder / name, folder / kept[name] if name in kept else earlier / name)
-        for name in arriving:
-            os.replace(new / name, folder / name)
-        os.replace(earlier, old)
-    except BaseException:
-        _restore(earlier, is_fresh=True)
-        raise
+            if name in kept or name not in present:
+                (self._old / name).mkdir()
+            if name in kept:
+                (self._old / name / kept[name]).touch()
+        os.replace(self._old, self._earlier)
+        try:
+            for name in present:
+                os.replace(self.folder / name, self.folder / kept[name] if name in kept else self._earlier / name)
+            for name in arriving:
+                os.replace(self.aside / name, self.folder / name)
+            os.replace(self._earlier, self._old)
+        except BaseException:
+            _undo(self._earlier, is_at_once=True)
+            raise
 
 
 def _earlier_version(entry: Path) -> Path | None:
-    """What an entry of `.earlier` stands for: a path at which nothing may be. None if the file has not been moved."""
+    """Return where the old file is that an entry of `.earlier` stands for, or None if it has not been moved.
+
+    For a name that no file had, the path leads nowhere.
+    """
     if not entry.is_dir():
         return entry if os.path.lexists(entry) else None
     for note in entry.iterdir():
@@ -209,8 +206,11 @@ def _earlier_version(entry: Path) -> Path | None:
     return entry / entry.name
 
 
-def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
-    """Undo a save that was cut short. This may be cut short too. Returns the new names of files put there since."""
+def _undo(earlier: Path, *, is_at_once: bool = False) -> dict[str, str]:
+    """Undo a swap that was cut short. The undoing may be cut short too.
+
+    Unless it follows at once, the user may have put files in the way since. Those are kept, and their names returned.
+    """
     if not earlier.is_dir():
         return {}
     folder = earlier.parent
@@ -220,10 +220,10 @@ def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
         raise FileExistsError(f"saving needs the name {earlier}, and that folder is not ours; rename it")
     versions = {entry.name: version for entry in entries if (version := _earlier_version(entry))}
     in_the_way = [name for name in versions if os.path.lexists(folder / name)]
-    listed = read_manifest(folder / MANIFEST)  # which is the first to arrive, and here the last to go
-    in_the_way.sort(key=lambda name: name == MANIFEST)
-    doubtful = [] if is_fresh else [name for name in in_the_way if name != MANIFEST]
-    kept = kept_names(folder, [name for name in doubtful if not is_unchanged(folder / name, listed)])
+    in_the_way.sort(key=lambda name: name == MANIFEST)  # it vouches for the others, so it arrives first and goes last
+    arrived = read_manifest(folder / MANIFEST)
+    doubtful = [] if is_at_once else [name for name in in_the_way if name != MANIFEST]
+    kept = kept_names(folder, [name for name in doubtful if not is_unchanged(folder / name, arrived)])
     for name in in_the_way:
         if name in kept:
             os.replace(folder / name, folder / kept[name])
@@ -237,8 +237,29 @@ def _restore(earlier: Path, *, is_fresh: bool = False) -> dict[str, str]:
     return kept
 
 
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder. One from `tempfile` is its owner's alone, and on Windows files made in it stay so."""
+    scratch = folder / f".saving-{secrets.token_hex(6)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    """Wait until the file's bytes are on the disk."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _is_same(present: Path, new: Path) -> bool:
+    return os.access(present, os.R_OK) and filecmp.cmp(present, new, shallow=False)
+
+
 def _warn_of_kept(folder: Path, kept: Mapping[str, str]) -> None:
-    """`kept` gives the new name for each old one."""
+    """Tell the user the new name of each file that was kept."""
     if kept:
         moves = ", ".join(f"{name} as {new_name}" for name, new_name in kept.items())
         place = folder if folder.name else folder.absolute()
