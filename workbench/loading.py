@@ -98,7 +98,7 @@ def _given(split: "Split", special_tokens: Sequence[str] | Mapping[str, int] | N
     from workbench.text.formats.reading import Given
     from workbench.text.pipeline.added_tokens import asked_for
     from workbench.text.pipeline.splitting import Splitter
-    from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS, UNK
+    from workbench.text.vocabulary import SPECIAL_IDS, UNK
 
     return Given(
         split="gpt2" if split is INHERITED else Splitter.of(split).split,

@@ -7,7 +7,7 @@ from workbench.files.definitions import read_json
 from workbench.text.definition import Definition
 from workbench.text.formats import reading
 from workbench.text.saved_form import read_merges, spell_merges
-from workbench.text.vocabulary.alphabets import BYTE_TOKENS
+from workbench.text.vocabulary import BYTE_TOKENS
 
 FILES = ()  # `bpe.json` is first of all one of our two files
 

@@ -20,8 +20,8 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Split, Splitter
 from workbench.text.pipeline.stage import TextStage
 from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
-from workbench.text.vocabulary.scores import pieces_with_missing_characters
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.scores import pieces_with_missing_characters
+from workbench.text.vocabulary import TextVocabulary
 
 Unspell = Callable[[str], bytes]
 

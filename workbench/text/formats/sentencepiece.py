@@ -25,9 +25,8 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Json, Sought, TextStage
 from workbench.text.pipeline.word_edges import SPACE_MARK
-from workbench.text.vocabulary.alphabets import Alphabet
-from workbench.text.vocabulary.scores import rules_from_scores, with_missing_characters
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.scores import rules_from_scores, with_missing_characters
+from workbench.text.vocabulary import Alphabet, TextVocabulary
 
 FILES = (r"(tokenizer|spiece|sentencepiece\.bpe)\.model",)
 

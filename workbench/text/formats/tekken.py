@@ -17,7 +17,7 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splits import Split
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Sought
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 FILES = ()  # its names carry dates
 

@@ -9,9 +9,7 @@ from workbench.support.limits import MAX_COUNT
 from workbench.text.definition import Definition
 from workbench.text.formats import reading, sniffing, writing
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.alphabets import CHARACTERS
-from workbench.text.vocabulary.longest_match_ids import SPECIAL_IDS, UNK
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import CHARACTERS, SPECIAL_IDS, UNK, TextVocabulary
 
 FILES = (r".*\.json",)
 _MIN_TELLING_IDS = 10  # fewer numbers may run from 0 upwards by chance

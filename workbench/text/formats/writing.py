@@ -9,7 +9,7 @@ from workbench.core.merges import are_pairs
 from workbench.text.definition import Definition
 from workbench.text.pipeline.normalizers import as_argument
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 _MAX_SHOWN = 20  # special tokens, in a warning
 

@@ -23,7 +23,7 @@ from workbench.text.pipeline.templates import (
     TemplateProcessing,
 )
 from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
-from workbench.text.vocabulary.alphabets import BYTES, Alphabet
+from workbench.text.vocabulary import BYTES, Alphabet
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """Takes `tokenizer.json` as it stands, in transformers 4 and 5."""

@@ -17,9 +17,8 @@ from workbench.text.formats.huggingface.kept import kept_in
 from workbench.text.formats.huggingface.write_stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
-from workbench.text.vocabulary.alphabets import BYTE_PIECES, Alphabet
-from workbench.text.vocabulary.scores import pieces_with_missing_characters, shared_turns
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.scores import pieces_with_missing_characters, shared_turns
+from workbench.text.vocabulary import BYTE_PIECES, Alphabet, TextVocabulary
 
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 

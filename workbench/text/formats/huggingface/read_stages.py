@@ -14,7 +14,7 @@ from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, read_stage
 from workbench.text.pipeline.templates import Part, Processor
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, applied
 from workbench.text.pipeline.word_edges import WordEdges
-from workbench.text.vocabulary.table import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary
 
 GPT2_SPLIT = splits.Split(Sought(Pattern.named("gpt2")))
 GPT2_DIGITS = splits.Split(Sought(Pattern.named("gpt2-digits")))
