@@ -94,9 +94,12 @@ def merges_checksum(merges: Mapping[str, Any]) -> str:
 
 
 def artifact_files(saved: SavedForm) -> dict[str, bytes]:
-    details = {"format_version": FORMAT_VERSION, "bpe_sha256": merges_checksum(saved.merges), **saved.details}
+    """Lay out the two files, and enter the checksum of the first in the details."""
+    merges_file = _merges_file(dict(sorted(saved.merges.items())))
+    saved.details["bpe_sha256"] = hashlib.sha256(merges_file).hexdigest()
+    details = {"format_version": FORMAT_VERSION, "bpe_sha256": None} | saved.details  # These two come first.
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
-    contents = {MERGES_FILE: _merges_file(saved.merges), DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
+    contents = {MERGES_FILE: merges_file, DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
     for name, content in contents.items():
         if len(content) > MAX_FILE_BYTES:
             raise ConfigError(f"{name} would have {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}")

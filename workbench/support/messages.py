@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 
 import workbench
 
@@ -40,7 +41,9 @@ class Setting:
 
 SEVERAL_ROBOTS = Setting("robots", ..., in_python='make_trainer({"one": these, "other": those})')
 
-Part = str | Setting
+Part = str | Path | Setting
+"""A part of a message. A message that starts with a `Path` says which file it is about."""
+
 Spelling = Callable[[Setting], str]
 """How a front end writes a setting: as a flag, say, or as the label of a field."""
 
