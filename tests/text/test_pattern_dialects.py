@@ -10,8 +10,7 @@ import random_patterns
 import regex
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from workbench.text.patterns.named import OTHER_SPELLINGS, PATTERNS
-from workbench.text.patterns.pattern import Pattern
+from workbench.text.split.pattern import OTHER_SPELLINGS, PATTERNS, Pattern
 
 pytestmark = pytest.mark.filterwarnings("ignore:the split pattern .* is slow")
 

@@ -14,9 +14,8 @@ import regex
 
 import workbench as wb
 from workbench.kernels.jit import IS_COMPILED
-from workbench.text.patterns.backtracking import compile_pattern
-from workbench.text.patterns.named import OTHER_SPELLINGS, PATTERNS
-from workbench.text.patterns.pattern import Pattern
+from workbench.text.split.backtracking import compile_pattern
+from workbench.text.split.pattern import OTHER_SPELLINGS, PATTERNS, Pattern
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:the split pattern .* is slow")]
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from workbench.text.corpus import sources
-from workbench.text.patterns.named import PATTERNS
 from workbench.text.pieces import counting
 from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.split.pattern import PATTERNS
 
 pytestmark = pytest.mark.kernels
 

@@ -11,8 +11,9 @@ from workbench.support.checks import one_of
 from workbench.text.pipeline import gpt2_alphabet
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import Replace as _Replacing
-from workbench.text.pipeline.stage import Sought, Stage
-from workbench.text.pipeline.word_edges import SPACE_MARK
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK
+from workbench.text.pipeline.stage import Stage
+from workbench.text.split.pattern import Pattern
 
 _BYTE_PIECE = re.compile(r"<0x[0-9A-Fa-f]{2}>")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -37,7 +38,7 @@ def _each(tokens: list[str], change: Callable[[str], str]) -> list[str]:
     return list(map(changed.__getitem__, tokens))
 
 
-def decoded(decoders: Iterable[Decoder], tokens: list[str], errors: Errors) -> str:
+def apply_decoders(decoders: Iterable[Decoder], tokens: list[str], errors: Errors) -> str:
     for decoder in decoders:
         tokens = decoder.apply(tokens, errors)
     return "".join(tokens)
@@ -127,11 +128,11 @@ class Strip(Decoder):
 
 @dataclass(frozen=True)
 class Replace(Decoder):
-    pattern: Sought
+    pattern: str | Pattern
     content: str
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
-        what = self.pattern.what
+        what = self.pattern
         if isinstance(what, str) and what:
             return _each(tokens, lambda token: token.replace(what, self.content))
         block = Block.of([token.encode(errors="surrogateescape") for token in tokens])
@@ -184,8 +185,9 @@ class Pieces(Decoder):
 
     def in_foreign_kinds(self) -> tuple[Decoder, ...]:
         stripping = (Strip(" ", start=1),) if self.was_prepended else ()
-        return Replace(Sought(SPACE_MARK), " "), ByteFallback(), Fuse(), *stripping
+        return Replace(SPACE_MARK, " "), ByteFallback(), Fuse(), *stripping
 
 
 FOREIGN_KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder)
 KINDS = (*FOREIGN_KINDS, Spaced, Pieces)
+from workbench.text.pipeline.decoders import apply_decoders as decoded  # MOVED  # noqa  # fmt: skip  # isort: skip

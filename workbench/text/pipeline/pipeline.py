@@ -10,14 +10,20 @@ from typing import Any
 from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError
 from workbench.text.pipeline import decoders, normalizers, templates
-from workbench.text.pipeline.added_tokens import FORMAT_1_FIELDS, ROLES, AddedToken, SpecialTokens, asked_for
+from workbench.text.pipeline.added_tokens import (
+    FORMAT_1_FIELDS,
+    ROLES,
+    AddedToken,
+    AddedTokenMatcher,
+    SpecialTokensLike,
+    Wanted,
+    parse_special_tokens,
+)
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.cutter import Cutter, Wanted
 from workbench.text.pipeline.decoders import Decoder
-from workbench.text.pipeline.normalizers import normalizers_of
-from workbench.text.pipeline.splits import Metaspace
-from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stage import Json, Stage, TextStage, applied, read_stage
+from workbench.text.pipeline.normalizers import parse_normalizer
+from workbench.text.pipeline.pre_tokenizers import Metaspace, PreTokenizer
+from workbench.text.pipeline.stage import Json, Stage, TextStage, apply_stages, read_stage
 from workbench.text.pipeline.templates import Processor, TemplateProcessing
 
 BLOCK_BYTES = 1 << 18
@@ -36,7 +42,7 @@ class Pipeline:
     Added tokens are cut out, the rest is normalized, normalized added tokens are cut out, and the rest is split.
     """
 
-    splitter: Splitter
+    pre_tokenizer: PreTokenizer
     added: tuple[AddedToken, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)  # the added tokens that are stated to have one
     normalizers: tuple[TextStage, ...] = ()
@@ -60,36 +66,38 @@ class Pipeline:
         _check_chat_template(self.chat_template)
 
     @classmethod
-    def of(cls, split: object, special_tokens: SpecialTokens = (), normalizer: object = None) -> "Pipeline":
+    def of(cls, split: object, special_tokens: SpecialTokensLike = (), normalizer: object = None) -> "Pipeline":
         """From a caller's arguments, checked."""
-        asked = asked_for(special_tokens)
-        return cls(Splitter.of(split), tuple(map(AddedToken, asked.texts)), asked.roles, normalizers_of(normalizer))
+        asked = parse_special_tokens(special_tokens)
+        return cls(
+            PreTokenizer.of(split), tuple(map(AddedToken, asked.texts)), asked.roles, parse_normalizer(normalizer)
+        )
 
     @property
     def split(self) -> Any:
         """As a caller would give it."""
-        return self.splitter.split
+        return self.pre_tokenizer.split
 
     def pieces(self, texts: Sequence[bytes], *, special: bool = True) -> Block:
         """The one way from texts to pieces: for counting, for encoding and for offsets."""
-        return applied(self.splitter.steps, self.normalized(texts, special=special))
+        return apply_stages(self.pre_tokenizer.steps, self.normalized(texts, special=special))
 
     def normalized(self, texts: Sequence[bytes], *, special: bool = True) -> Block:
         """The texts just before they are split."""
-        first_cutter, second_cutter = self.cutters
+        first_cutter, second_cutter = self.token_matchers
         block = first_cutter.cut(Block.of(texts), special)
-        return second_cutter.cut(applied(self.normalizers, block), special)
+        return second_cutter.cut(apply_stages(self.normalizers, block), special)
 
     @cached_property
-    def cutters(self) -> tuple[Cutter, Cutter]:
+    def token_matchers(self) -> tuple[AddedTokenMatcher, AddedTokenMatcher]:
         """For the text as it is given, and for the normalized text."""
         matched = []
         for number, token in enumerate(self.added):
             if token.matched:
                 matched.append(Wanted(self.normalized_spellings.get(token.text, token.text.encode()), number, token))
         matched.sort(key=lambda wanted: not wanted.token.special)  # which wins if two are normalized alike
-        first = Cutter(wanted for wanted in matched if not wanted.token.normalized)
-        return first, Cutter(wanted for wanted in matched if wanted.token.normalized)
+        first = AddedTokenMatcher(wanted for wanted in matched if not wanted.token.normalized)
+        return first, AddedTokenMatcher(wanted for wanted in matched if wanted.token.normalized)
 
     @cached_property
     def normalized_spellings(self) -> dict[str, bytes]:
@@ -97,7 +105,7 @@ class Pipeline:
         texts = [token.text for token in self.added if token.normalized and not token.verbatim]
         if not texts:
             return {}
-        block = applied(self.normalizers, Block.of([text.encode() for text in texts]))
+        block = apply_stages(self.normalizers, Block.of([text.encode() for text in texts]))
         return dict(zip(texts, block.texts(), strict=True))
 
     @cached_property
@@ -136,6 +144,11 @@ class Pipeline:
         return len(self.pieces([b"a b"]).ends) == 1
 
     @property
+    def only_splits(self) -> bool:
+        """Whether the pieces are the very bytes of the text: no normalizer runs, and at most one plain split."""
+        return not self.normalizers and (self.pre_tokenizer.pattern is not None or not self.pre_tokenizer.steps)
+
+    @property
     def has_bos_or_eos(self) -> bool:
         return self.role("bos") is not None or self.role("eos") is not None
 
@@ -157,16 +170,16 @@ class Pipeline:
         kept = tuple(processor for processor in self.processors if isinstance(processor, templates.ByteLevel))
         return replace(self, template=(*kept, template) if template.tokens else kept)
 
-    def split_by(self, splitter: Splitter) -> "Pipeline":
+    def split_by(self, pre_tokenizer: PreTokenizer) -> "Pipeline":
         """With another split. Steps that write or prepend spaces stay, unless the new split has its own."""
-        writing = [replace(step, split=False) for step in self.splitter.steps if isinstance(step, Metaspace)]
-        if any(isinstance(step, Metaspace) for step in splitter.steps):
+        writing = [replace(step, split=False) for step in self.pre_tokenizer.steps if isinstance(step, Metaspace)]
+        if any(isinstance(step, Metaspace) for step in pre_tokenizer.steps):
             writing = []
-        return replace(self, splitter=Splitter((*writing, *splitter.steps)))
+        return replace(self, pre_tokenizer=PreTokenizer((*writing, *pre_tokenizer.steps)))
 
     def cutting_only(self) -> "Pipeline":
         """Without all that has no bearing on the pieces."""
-        return Pipeline(self.splitter, self.added, normalizers=self.normalizers)
+        return Pipeline(self.pre_tokenizer, self.added, normalizers=self.normalizers)
 
     @cached_property
     def key(self) -> str:
@@ -175,7 +188,7 @@ class Pipeline:
 
     def to_json(self) -> Json:
         added = [token.to_json() for token in self.added]
-        return {"split": self.splitter.to_json(), "added": added, "roles": dict(self.roles), **self.later_json()}
+        return {"split": self.pre_tokenizer.to_json(), "added": added, "roles": dict(self.roles), **self.later_json()}
 
     def later_json(self) -> Json:
         """The parts that format 1 has no place for, as far as there are any."""
@@ -195,7 +208,7 @@ class Pipeline:
             return None if saved.get(key) is None else tuple(read_stage(each, kinds, "stage") for each in saved[key])
 
         return cls(
-            splitter=Splitter.from_json(saved["split"]),
+            pre_tokenizer=PreTokenizer.from_json(saved["split"]),
             added=tuple(map(AddedToken.from_json, saved["added"])),
             roles=dict(saved["roles"]),
             normalizers=stages("normalizers", normalizers.KINDS) or (),
@@ -203,7 +216,7 @@ class Pipeline:
             decoders=stages("decoders", decoders.KINDS),
             chat_template=saved.get("chat_template"),
             max_length=saved.get("max_length"),
-            foreign=dict(saved.get("foreign", {})),
+            foreign=dict(saved.get("foreign") or {}),
         )
 
     @property
@@ -212,7 +225,7 @@ class Pipeline:
         has_later_flags = any(len(token.to_json()) > len(FORMAT_1_FIELDS) for token in self.added)
         if self.later_json() or has_later_flags or not self.roles.keys() <= _USUAL_NAMES.keys():
             return 2
-        return self.splitter.format_version
+        return self.pre_tokenizer.format_version
 
 
 def _one_or_none(text: str | None) -> list[str]:
@@ -227,3 +240,14 @@ def _check_chat_template(chat_template: object) -> None:
     texts = [*chat_template, *chat_template.values()] if isinstance(chat_template, Mapping) else [chat_template]
     if chat_template is not None and not all(isinstance(text, str) for text in texts):
         raise ConfigError(f"chat_template must be text, or a map from names to texts, not {chat_template!r:.60}")
+
+
+def _init(self: Any, *parts: Any, _own: Any = Pipeline.__init__, **named: Any) -> None:  # TEMPORARY
+    if "splitter" in named:
+        named["pre_tokenizer"] = named.pop("splitter")
+    _own(self, *parts, **named)
+
+
+Pipeline.__init__ = _init  # type: ignore  # TEMPORARY
+Pipeline.splitter = property(lambda self: self.pre_tokenizer)  # type: ignore  # TEMPORARY
+Pipeline.cutters = property(lambda self: self.token_matchers)  # type: ignore  # TEMPORARY

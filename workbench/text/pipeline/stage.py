@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,31 +11,34 @@ import regex
 
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
-from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.block import Block
+from workbench.text.split.pattern import Pattern
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Sought:
-    """What a stage looks for: exact text, or a pattern."""
+class Sought(str):  # TEMPORARY: a stage's pattern is a plain `str | Pattern`
+    def __new__(cls, what: Any) -> Any:
+        return super().__new__(cls, what) if isinstance(what, str) else what
 
-    what: str | Pattern
+    what = property(str)
 
-    @cached_property
-    def pattern(self) -> Pattern:
-        if isinstance(self.what, Pattern):
-            return self.what
-        return Pattern.of(regex.compile(regex.escape(self.what)))
 
-    def matches(self, block: Block) -> tuple[Array, Array, Array]:
-        """The start, the stop and the segment of each match."""
-        if not isinstance(self.what, str) or len(self.what.encode()) != 1:
-            return self.pattern.matches(block.data, block.ends)
-        starts = np.flatnonzero(block.data == ord(self.what))
-        n_in_segment = np.diff(np.searchsorted(starts, block.ends), prepend=0)
-        return starts, starts + 1, np.repeat(np.arange(len(block.ends)), n_in_segment)
+@lru_cache(32)
+def regex_pattern(text: str) -> Pattern:
+    return Pattern.of(regex.compile(text))
+
+
+def as_pattern(pattern: str | Pattern) -> Pattern:
+    return regex_pattern(regex.escape(pattern)) if isinstance(pattern, str) else pattern
+
+
+def find_matches(pattern: str | Pattern, block: Block) -> tuple[Array, Array, Array]:
+    if not isinstance(pattern, str) or len(pattern.encode()) != 1:
+        return as_pattern(pattern).matches(block.data, block.ends)
+    starts = np.flatnonzero(block.data == ord(pattern))
+    n_in_segment = np.diff(np.searchsorted(starts, block.ends), prepend=0)
+    return starts, starts + 1, np.repeat(np.arange(len(block.ends)), n_in_segment)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Stage:
     def to_json(self, write_pattern: Callable[[Pattern], Any] = Pattern.to_json) -> Json:
         saved: Json = {"type": self.kind}
         for field in fields(self):
-            saved[field.name] = _plain(getattr(self, field.name), write_pattern)
+            value = getattr(self, field.name)
+            if field.name == "pattern":
+                saved["pattern"] = {"String": value} if isinstance(value, str) else {"Regex": write_pattern(value)}
+            else:
+                saved[field.name] = _plain(value, write_pattern)
         return saved
 
     def __str__(self) -> str:
@@ -62,20 +69,21 @@ class TextStage(Stage, ABC):
     @abstractmethod
     def apply(self, block: Block) -> Block: ...
 
-    def quickly(self, text: bytes) -> bytes | None:
+    def apply_short(self, text: bytes) -> bytes | None:
         """What becomes of one short text that is not empty, if that can be told at a glance and it stays whole."""
         return None
 
+    def quickly(self, text: bytes) -> bytes | None:  # TEMPORARY
+        return self.apply_short(text)
 
-def applied(stages: Iterable[TextStage], block: Block) -> Block:
+
+def apply_stages(stages: Iterable[TextStage], block: Block) -> Block:
     for stage in stages:
         block = stage.apply(block)
     return block
 
 
 def _plain(value: Any, write_pattern: Callable[[Pattern], Any]) -> Any:
-    if isinstance(value, Sought):
-        return {"String": value.what} if isinstance(value.what, str) else {"Regex": write_pattern(value.what)}
     if isinstance(value, Stage):
         return value.to_json(write_pattern)
     if isinstance(value, tuple):
@@ -84,8 +92,8 @@ def _plain(value: Any, write_pattern: Callable[[Pattern], Any]) -> Any:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, Sought):
-        return repr(value.what) if isinstance(value.what, str) else value.what.name or f"/{value.what.text}/"
+    if isinstance(value, Pattern):
+        return value.name or f"/{value.text}/"
     if isinstance(value, tuple):
         return " ".join(map(str, value))
     return f"{value!r:.80}"
@@ -104,7 +112,7 @@ def read_stage(
     by_name = {kind.__name__: kind for kind in kinds}
 
     def read_value(field: Field[Any], name: str, value: Any) -> Any:
-        if field.type is Sought:
+        if field.name == "pattern":
             return Sought(_of_type(name, value["String"], str) if "String" in value else read_pattern(value["Regex"]))
         if field.type is int:
             return whole_number(name, value, 0, 2**31)
@@ -126,3 +134,6 @@ def _of_type(name: str, value: Any, wanted: Any) -> Any:
     if not isinstance(value, wanted):
         raise ValueError(f"{name} must be {'text' if wanted is str else 'true or false'}, not {value!r:.60}")
     return value
+
+
+from workbench.text.pipeline.stage import apply_stages as applied  # MOVED  # noqa  # fmt: skip  # isort: skip

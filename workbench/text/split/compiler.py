@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.kernels.automaton_codes import DEAD, EDGE, STOP
 from workbench.support.arrays import Array
-from workbench.text.patterns.attempts import Attempts
+from workbench.text.split.automaton import DEAD, EDGE, FINAL_NEWLINE, STOP, Automaton
+from workbench.text.split.charsets import SURROGATES
+from workbench.text.split.dfa import Attempts, Symbols, build_attempts
+from workbench.text.split.tree import Node
 
 STEP = np.dtype([("next", np.uint16), ("popped", np.int8), ("pushed", np.int8)])
 """A step to STOP ends the text, or leaves it to single attempts from the end on top. It pushes -1 to drop that end."""
 
 
+_ESCAPED_BYTES = slice(0xDC00, 0xDD00)
 _MAX_CHAINS = 256
 _MAX_STEPS = 12_000
 _MAX_HEIGHT = 6
@@ -95,3 +98,36 @@ def chain_steps(attempts: Attempts) -> Array:
                 after, n_popped, n_pushed = _give_up(chain)
             steps.append((number_of(after) if after else STOP, n_popped, n_pushed))
     return np.array(steps, STEP).reshape(-1, width).T.copy()
+
+
+def compile_automaton(root: Node, *, retries_empty: bool, reads_surrogates: bool) -> Automaton:
+    """Raises `Uncompilable`. Unless it `reads_surrogates`, an encoded surrogate is three stray bytes."""
+    symbols = Symbols(root)
+    attempts = build_attempts(root, symbols, retries_empty)
+    of_codes = np.concatenate([symbols.of_codes, symbols.of_codes[_ESCAPED_BYTES]])
+    if not reads_surrogates:
+        of_codes[SURROGATES.start : SURROGATES.stop] = EDGE
+    moves = np.array([[state << 1 | is_match for state, is_match in row] for row in attempts.moves], np.int32)
+    is_safe = _safe_pairs(attempts, moves, symbols.newline)
+    moves[DEAD] = attempts.starts
+    return Automaton(of_codes, moves, chain_steps(attempts), is_safe)
+
+
+def _safe_pairs(attempts: Attempts, moves: Array, newline: int) -> Array:
+    """Between a safe pair, attempts end and start as at the edge of a text, and a match is sure to end or to start."""
+    states = moves >> 1
+    is_match = moves & 1 == 1
+    starts = np.array(attempts.starts)
+    always_matches = is_match.all(axis=1)
+    is_safe = np.zeros((len(starts), len(starts)), np.bool_)
+    for before, start in enumerate(starts):
+        alive = np.flatnonzero(np.bincount(states[:, before]))
+        ends_alike = (moves[alive] == moves[alive, EDGE][:, None]).all(axis=0)
+        starts_alike = moves[start] == moves[starts[EDGE]]
+        was_matched = is_match[states[starts, before], EDGE].all()
+        is_safe[before] = ends_alike & starts_alike & (was_matched | always_matches[states[start]])
+    # A cut can make an LF the final one, and what follows an LF is not known.
+    is_safe[:, newline] &= is_safe[:, FINAL_NEWLINE]
+    is_safe[FINAL_NEWLINE] &= np.array_equal(moves[:, newline], moves[:, FINAL_NEWLINE])
+    is_safe[:, EDGE] = False
+    return is_safe

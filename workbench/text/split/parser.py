@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from typing import NoReturn
 
 from workbench.support.limits import MAX_PATTERN_CHARS, MAX_PATTERN_DEPTH, MAX_PATTERN_RANGES
-from workbench.text.patterns import tree
-from workbench.text.patterns.charsets import Chars, long_folds
-from workbench.text.patterns.tree import Atomic, Capture, Look, Node, Repeat, Sequence
+from workbench.text.split import tree
+from workbench.text.split.charsets import Chars, long_folds
+from workbench.text.split.tree import Atomic, Capture, Look, Node, Repeat, Sequence
 
 Counts = tuple[int, int | None]
 

@@ -6,10 +6,10 @@ from functools import cache, reduce
 
 import regex
 
-from workbench.text.patterns import charsets, tree
-from workbench.text.patterns.charsets import Chars, complement, literal, union
-from workbench.text.patterns.parser import Counts, Parser
-from workbench.text.patterns.tree import Atomic, Node, Opaque, Repeat
+from workbench.text.split import charsets, tree
+from workbench.text.split.charsets import Chars, complement, literal, union
+from workbench.text.split.parser import Counts, Parser
+from workbench.text.split.tree import Atomic, Node, Opaque, Repeat
 
 _FLAGS = {
     "a": regex.ASCII,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from workbench.text.patterns.charsets import ANY, NEWLINE, NOT_NEWLINE, Chars, any_of, difference, literal
+from workbench.text.split.charsets import ANY, NEWLINE, NOT_NEWLINE, Chars, any_of, difference, literal
 
 
 @dataclass(frozen=True)

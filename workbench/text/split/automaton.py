@@ -1,0 +1,219 @@
+"""The kernels that run an automaton over UTF-8.
+
+`data` is uint8[bytes] or `bytes`, and `at` and `stop` are places in it. `automaton.py` describes the tables.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
+from workbench.kernels.utf8 import decode_at
+from workbench.support.arrays import Array
+
+DEAD = 0  # the state from which no match follows
+STOP = 0  # the chain that ends a scan
+AFTER_MATCH, AFTER_GAP = range(2)  # these columns hold the first chain, by the symbol before
+
+EDGE = 0  # the symbol of what comes before a text, and after it
+FINAL_NEWLINE = 1  # the symbol of an LF that ends the text, since `$` also matches before that
+STRAY_BYTES = 0x110000  # where the symbols of bytes that are no character start: after those of all code points
+
+_LF = 10
+_STRIDE_BITS = 6
+
+
+class Automaton(NamedTuple):
+    """Its arrays never change. They are not marked read-only, since Numba is slower to take such an argument."""
+
+    symbols: Array
+    """uint8[code points + 256]: the symbol of each character and then of each stray byte. EDGE marks no character."""
+    moves: Array
+    """int32[states, symbols]: the next state, above a bit for a match. The row of DEAD holds the first states."""
+    steps: Array
+    """STEP[symbols, chains]: see `chains.py`."""
+    is_safe: Array
+    """bool[symbols, symbols]: whether a text can be cut between these two, whatever else it holds."""
+
+    def visits_for(self, n_bytes: int) -> Array:
+        return np.empty(visits_size(n_bytes, self.moves), np.int64)
+
+    def matches(self, data: Array, segment_ends: Array) -> tuple[Array, Array, Array]:
+        found = np.empty((3, len(data) + len(segment_ends)), np.int64)
+        visits = self.visits_for(len(data))
+        n_found = find_matches(data, segment_ends, self.symbols, self.moves, visits, found)
+        return found[0, :n_found], found[1, :n_found], found[2, :n_found]
+
+    def piece_ends(self, data: Array, segment_ends: Array) -> Array:
+        ends = np.empty(len(data) + 1, np.int64)
+        visits = self.visits_for(len(data))
+        return ends[: scan(data, segment_ends, self.symbols, self.moves, self.steps, visits, ends)]
+
+    def last_safe_cut(self, data: Array, low: int, high: int) -> int:
+        return last_safe_cut(data, low, high, self.symbols, self.is_safe)
+
+
+def visits_size(n_bytes: int, moves: Array) -> int:
+    """How many int64 the kernels need as `visits`."""
+    return ((n_bytes >> _STRIDE_BITS) + 1) * ((len(moves) + 63) >> 6)
+
+
+@helper
+def _forget(visits: Array, n_bytes: int, moves: Array) -> None:
+    for index in range(((n_bytes >> _STRIDE_BITS) + 1) * ((len(moves) + 63) >> 6)):
+        visits[index] = 0
+
+
+@inlined
+def _symbol_at(data: Array, at: int, stop: int, symbols: Array) -> tuple[int, int]:
+    """The symbol of the character at `at`, and where it ends."""
+    if at < stop - 1 and data[uint64(at)] < 0x80:
+        return int64(symbols[data[uint64(at)]]), at + 1
+    if at >= stop:
+        return EDGE, at
+    lead = int64(data[uint64(at)])
+    if lead == _LF:
+        return FINAL_NEWLINE, stop
+    code, end = decode_at(data, at, stop)
+    if code >= 0 and symbols[uint64(code)] != EDGE:
+        return int64(symbols[uint64(code)]), end
+    return int64(symbols[STRAY_BYTES + lead]), at + 1
+
+
+@helper
+def _symbol_before(data: Array, first: int, at: int, symbols: Array) -> int:
+    if at == first:
+        return EDGE
+    start = at - 1
+    while start > max(first, at - 4) and data[start] & 0xC0 == 0x80:
+        start -= 1
+    symbol, end = _symbol_at(data, start, at, symbols)
+    return symbol if end == at else int64(symbols[STRAY_BYTES + data[at - 1]])
+
+
+@inlined
+def _attempt(
+    data: Array, at: int, stop: int, before: int, symbols: Array, moves: Array, visits: Array
+) -> tuple[int, int, int]:
+    """Where the match at `at` ends, or -1; where the next attempt starts; and the symbol before that.
+
+    Attempts never start inside a match. So one that gets to where an earlier one was, in the same state, will find
+    no more. Noting that in `visits`, once a stride, keeps the time for a whole text linear.
+    """
+    state = int64(moves[DEAD, uint64(before)])
+    symbol, end = _symbol_at(data, at, stop, symbols)
+    move = int64(moves[uint64(state), uint64(symbol)])
+    match_end = at if move & 1 else -1
+    next_start = end
+    before = symbol
+    while move >> 1 != DEAD:
+        state = move >> 1
+        if (at ^ end) >> _STRIDE_BITS:
+            word = (end >> _STRIDE_BITS) * ((len(moves) + 63) >> 6) + (state >> 6)
+            if visits[word] >> (state & 63) & 1:
+                break
+            visits[word] |= int64(1 << (state & 63))
+        at = end
+        last = symbol
+        symbol, end = _symbol_at(data, at, stop, symbols)
+        move = int64(moves[uint64(state), uint64(symbol)])
+        if move & 1:
+            match_end = next_start = at
+            before = last
+    return match_end, next_start, before
+
+
+@kernel
+def find_matches(data: Array, segment_ends: Array, symbols: Array, moves: Array, visits: Array, found: Array) -> int:
+    """Fills in `found`, int64[3, bytes + segments], with starts, stops and segments. Returns how many there are."""
+    _forget(visits, len(data), moves)
+    n_found = 0
+    at = int64(0)
+    for segment in range(len(segment_ends)):
+        stop = segment_ends[segment]
+        before = int64(EDGE)
+        last_end = -1
+        is_done = at == stop
+        while not is_done:
+            is_done = at == stop
+            match_end, next_start, before = _attempt(data, at, stop, before, symbols, moves, visits)
+            if match_end > last_end:
+                found[0, n_found] = at
+                found[1, n_found] = last_end = match_end
+                found[2, n_found] = segment
+                n_found += 1
+            at = next_start
+    return n_found
+
+
+@helper
+def _settle(
+    data: Array,
+    first: int,
+    at: int,
+    furthest: int,
+    stop: int,
+    symbols: Array,
+    moves: Array,
+    visits: Array,
+    ends: Array,
+    n_ends: int,
+) -> tuple[int, int, int, int]:
+    """Single attempts from `at` up to `furthest`. Returns how many ends there are, and where and how chains go on."""
+    last_end = ends[n_ends - 1] if n_ends else 0
+    before = _symbol_before(data, first, at, symbols)
+    while at < furthest:
+        match_end, next_start, before = _attempt(data, at, stop, before, symbols, moves, visits)
+        if match_end >= 0 and at > last_end:
+            ends[n_ends] = last_end = at
+            n_ends += 1
+        if match_end > at:
+            ends[n_ends] = last_end = match_end
+            n_ends += 1
+        at = next_start
+    if at == last_end:
+        return n_ends, at, before, AFTER_MATCH
+    ends[n_ends] = at
+    return n_ends + 1, at, before, AFTER_GAP
+
+
+@kernel
+def scan(
+    data: Array, segment_ends: Array, symbols: Array, moves: Array, steps: Array, visits: Array, ends: Array
+) -> int:
+    """Fills in `ends`, int64[bytes + 1], with those of the matches and of the gaps. Returns how many there are."""
+    _forget(visits, len(data), moves)
+    n_ends = int64(0)
+    at = int64(0)
+    for stop in segment_ends:
+        first = at
+        before = int64(EDGE)
+        after = int64(AFTER_MATCH)
+        while at < stop:
+            chain = uint64(steps[before, after]["next"])
+            while True:
+                symbol, end = _symbol_at(data, at, stop, symbols)
+                step = steps[uint64(symbol)][chain]
+                chain = uint64(step["next"])
+                n_ends -= step["popped"]
+                ends[uint64(n_ends)] = at
+                n_ends += step["pushed"]
+                if chain == STOP:
+                    break
+                at = end
+            n_settled = n_ends - min(step["pushed"], 0)
+            at = ends[n_settled - 1] if n_settled else 0
+            if at < stop:
+                n_ends, at, before, after = _settle(data, first, at, end, stop, symbols, moves, visits, ends, n_ends)
+    return n_ends
+
+
+@kernel
+def last_safe_cut(data: Array, low: int, high: int, symbols: Array, is_safe: Array) -> int:
+    """The last place in (low, high] between two whole characters whose symbols are a safe pair, or 0."""
+    stop = len(data)
+    for cut in range(min(high, stop - 1), max(low, 0), -1):
+        code, _ = decode_at(data, cut, stop)
+        if code >= 0 and is_safe[_symbol_before(data, int64(0), cut, symbols), symbols[code]]:
+            return cut
+    return 0
