@@ -12,8 +12,8 @@ from workbench.option_stages import all_options, with_companions
 from workbench.option_text import parse_list, parse_option, special_tokens_from
 from workbench.options import Option
 from workbench.schemes import SCHEMES
-from workbench.text.patterns.named import PATTERNS
 from workbench.text.pipeline.normalizers import NAMED
+from workbench.text.split.pattern import PATTERNS
 
 TEXT = wb.TextCorpus({"en": ["low lower lowest"], "de": ["tief tiefer"]})
 EPISODES = [[[0.0, 0.1, 0.0], [1.0, 0.0, 0.2], [2.0, 0.3, 0.1], [1.5, 0.2, 0.3]]]

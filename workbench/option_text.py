@@ -146,7 +146,7 @@ def _thresholds(option: Option, text: str) -> dict[int | str, float]:
 
 
 def _split(option: Option, text: str) -> object:
-    from workbench.text.patterns.backtracking import compile_pattern
+    from workbench.text.split.backtracking import compile_pattern
 
     if text.lower() == NONE:
         return None
