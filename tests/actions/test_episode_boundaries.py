@@ -395,6 +395,6 @@ def test_a_run_on_episodes_that_were_cut_otherwise_opens_but_does_not_resume(tmp
         np.savez(tmp_path / f"{number}.npz", actions=steps, terminals=np.arange(40) % 20 == 19)
     present = check(tmp_path, [20] * 6, np.concatenate(wholes))
     trainer = wb.make_trainer(wb.load_actions(wholes), "bpe", order=1, max_error=0.5)
-    trainer.train(trainer.vocab_size + 3).tokenizer().save(tmp_path / "run")
+    trainer.train(trainer.vocab_size + 3).tokenizer().save_pretrained(tmp_path / "run")
     with pytest.raises(ValueError, match="corpus"):
         wb.resume(wb.load_tokenizer(tmp_path / "run"), present)
