@@ -17,7 +17,7 @@ import pytest
 import zarr
 
 import workbench as wb
-from workbench.actions.readers import csv_cells
+from workbench.files import delimited
 
 STEPS = np.random.default_rng(0).normal(size=(6, 14))
 EPISODES = [STEPS[:3].tolist(), STEPS[3:].tolist()]
@@ -245,7 +245,7 @@ def test_what_spark_and_excel_leave_in_a_folder(tmp_path):
     ],
 )
 def test_a_row_far_down_a_table(late_row, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_cells, "_BLOCK_CHARS", 500)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 500)
     steps = np.random.default_rng(1).normal(size=(200, 2)).tolist()
     rows = [f"0,a,{x!r},{y!r}" for x, y in steps]
     (tmp_path / "a.csv").write_text("\n".join(["episode,note,x,y", *rows, late_row, "2,a,3,4"]), encoding="utf-8")

@@ -68,6 +68,11 @@ def find_column(place: Path | str, wanted: str, names: Sequence[str], keyword: s
     return found[0]
 
 
+def names_in_header(header: Row | None, width: int) -> list[str]:
+    """Return the names in a header, or `d0`, `d1`, … for a table that has none."""
+    return [name.strip() for name in header] if header else [f"d{at}" for at in range(width)]
+
+
 def filled_cells(row: Row) -> list[str]:
     """Return the cells that hold more than white space, stripped."""
     return [cell.strip() for cell in row if cell.strip()]

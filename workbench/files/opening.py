@@ -70,7 +70,7 @@ def refuse_lfs_pointer(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(len(_LFS_POINTER_START))
     if start == _LFS_POINTER_START:
-        raise ValueError(f"{path} is a Git LFS pointer, not the data; run `git lfs pull`")
+        raise InputError(path, " is a Git LFS pointer, not the data; run `git lfs pull`")
 
 
 def _open_zstd(path: Path) -> Any:

@@ -82,9 +82,9 @@ def open_arrays(path: Path) -> Iterator[Any]:
         with path.open("rb") as file:
             yield _load(file)
     except _Pickled:
-        raise ValueError(f"{path} holds Python objects, or is no NumPy file; nothing is ever unpickled") from None
+        raise InputError(path, " holds Python objects, or is no NumPy file; nothing is ever unpickled") from None
     except _DAMAGE as error:
-        raise ValueError(f"{path} is a truncated or damaged NumPy file ({error})") from None
+        raise InputError(path, f" is a truncated or damaged NumPy file ({error})") from None
 
 
 def _load(file: IO[bytes]) -> Any:

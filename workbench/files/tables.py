@@ -10,11 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from workbench.files.column_names import NUMBER, TEXT_NAMES, looks_like_name, plain
-from workbench.files.delimited import DelimitedTable, read_delimited
+from workbench.files.column_names import NUMBER, TEXT_NAMES, looks_like_name, names_in_header, plain
+from workbench.files.delimited import read_delimited
 from workbench.files.finding import kind_of
 from workbench.files.json_values import BrokenJSON, json_records
 from workbench.files.opening import ARROW_START, PARQUET_START, Span, binary_kind, first_bytes, refuse_lfs_pointer
+from workbench.support.messages import InputError
 
 if TYPE_CHECKING:
     from pyarrow import DataType, RecordBatch, Schema
@@ -84,11 +85,6 @@ def columns(path: Path, *, encoding: str = "utf-8", header: bool | None = None) 
     return found if len(found) > 1 and all(column.is_numeric for column in found.values()) else {}
 
 
-def column_names(table: DelimitedTable) -> list[str]:
-    """Return the names in a table's header, or `d0`, `d1`, … if it has none."""
-    return [name.strip() for name in table.header] if table.header else [f"d{at}" for at in range(table.width)]
-
-
 def is_number_type(kind: "DataType") -> bool:
     """Tell whether an Arrow type is a single number or truth value."""
     from pyarrow import types
@@ -122,7 +118,7 @@ def _number_columns(path: Path, encoding: str, header: bool | None) -> dict[str,
     except ValueError:
         return _number_columns(path, encoding, False) if header is None else {}  # Its top row may have been in doubt.
     found = {}
-    for at, name in enumerate(column_names(table)):
+    for at, name in enumerate(names_in_header(table.header, table.width)):
         cells = [row[at] for row in table.head if at < len(row) and row[at].strip()]
         is_numeric = bool(cells) and all(map(NUMBER.fullmatch, cells))
         found[name] = Column(is_numeric, is_discrete=not is_numeric or not any(map(_FRACTION.search, cells)))
@@ -131,7 +127,8 @@ def _number_columns(path: Path, encoding: str, header: bool | None) -> dict[str,
 
 def _text_columns(path: Path, encoding: str) -> dict[str, Column]:
     """List the columns of a delimited file as a table of text. One column that starts with a sentence has no name."""
-    names = column_names(read_delimited(path, encoding, lambda name: plain(name) in TEXT_NAMES))
+    table = read_delimited(path, encoding, lambda name: plain(name) in TEXT_NAMES)
+    names = names_in_header(table.header, table.width)
     return {name: Column(False) for name in names if len(names) > 1 or looks_like_name(name)}
 
 
@@ -220,7 +217,7 @@ def _reporting_damage(path: Path, format_name: str) -> Iterator[None]:
     try:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise ValueError(f"{path} is a truncated or damaged {format_name} file ({error})") from None
+        raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
 
 
 @contextmanager

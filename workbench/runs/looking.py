@@ -1,42 +1,40 @@
-"""A quick look at a path, to tell what it holds before anything is asked. It reads little, and fetches nothing."""
+"""A preview of what a path holds, for the form to show before anything is loaded. It reads little and fetches nothing."""
 
 import glob
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from workbench.actions.episodes import Episodes
-from workbench.actions.readers import load_actions
-from workbench.actions.readers.columns import action_columns, find_markers, is_bookkeeping
-from workbench.actions.readers.lerobot import is_lerobot
-from workbench.actions.readers.lerobot_meta import read_meta
-from workbench.actions.readers.recording import Request
-from workbench.actions.readers.zarr_stores import is_zarr
-from workbench.files.column_names import plain
+from workbench.actions.recordings.array_files import HDF5_SUFFIXES, NUMPY_SUFFIXES, array_columns, is_zarr
+from workbench.actions.recordings.columns import action_columns, find_markers, is_bookkeeping
+from workbench.actions.recordings.lerobot import is_lerobot, read_meta
+from workbench.actions.recordings.loading import load_actions
+from workbench.actions.recordings.recording import Request
+from workbench.files.column_names import TEXT_NAMES, plain
 from workbench.files.finding import expanded, is_hidden, kind_of, natural_order
-from workbench.runs.table_columns import Column, array_columns, table_columns
-from workbench.support.messages import collecting_warnings
-from workbench.text.corpus.columns import USUAL_COLUMNS
+from workbench.files.tables import Column, columns
 from workbench.text.corpus.folders import is_clutter, may_be_text
 
 Domain = Literal["text", "actions"]
 
 _MAX_ENTRIES = 2000
+_MAX_TRIED_FILES = 200
 _MAX_TRIED_BYTES = 20 << 20
-_ARRAY_FILES = (".h5", ".hdf5", ".hdf", ".npy", ".npz")
-_TABLES = (".csv", ".tsv", ".parquet", ".txt", ".dat")
+_ARRAY_FILES = (*HDF5_SUFFIXES, *NUMPY_SUFFIXES)
+_ACTION_TABLES = (".csv", ".tsv", ".parquet", ".txt", ".dat")
 _LEROBOT = "LeRobot dataset"
 _ZARR = "zarr replay buffer"
 
 
 @dataclass(frozen=True)
 class Found:
-    """Of the kind of file that most bytes are in. The columns are those of the first such file."""
+    """What a path holds, judged by the first file of the kind that most of its bytes are in."""
 
     description: str
     domains: tuple[Domain, ...] = ()  # what it can be read as, the likelier first
@@ -45,126 +43,92 @@ class Found:
     fps: float | None = None
 
     def text_columns(self) -> list[str]:
+        """List the columns that could hold the text."""
         return [name for name, column in self.columns.items() if not column.is_numeric]
 
     def action_columns(self) -> list[str]:
-        """Times and indices come last."""
+        """List the columns that could hold the actions, with times and indices last."""
         return sorted((name for name, column in self.columns.items() if column.is_numeric), key=is_bookkeeping)
 
     def labels(self, domain: str) -> list[str]:
-        """The columns that could name a row's group or episode."""
-        if domain == "actions" and (self.first is None or self.first.is_dir()):  # those formats mark their episodes
+        """List the columns that could name a row's group or episode. Datasets in folders mark their own episodes."""
+        if domain == "actions" and (self.first is None or self.first.is_dir()):
             return []
         return [name for name, column in self.columns.items() if column.width == 1 and column.is_discrete]
 
     def chosen(self, domain: str, column: str | list[str] | None, episode_columns: Sequence[str] = ()) -> list[str]:
-        """The columns that its reader would take for this `column=`. Empty if that would refuse."""
+        """List the columns that the reader would take for this `column=`. There are none if it would refuse."""
         names = list(self.columns)
         if domain == "text":
-            wanted = USUAL_COLUMNS if column is None else [plain(str(column))]
+            wanted = TEXT_NAMES if column is None else [plain(str(column))]
             matching = [name for name in names if plain(name) in wanted]
             return names if column is None and len(names) == 1 else matching[:1]
-        scalars = {name for name, each in self.columns.items() if each.is_numeric and each.width == 1}
-        scalars.difference_update(episode_columns)
-        if self.first is None or kind_of(self.first) not in _TABLES:
-            scalars.clear()
-        try:
-            return action_columns("", column, names, scalars)
-        except ValueError:
-            return []
+        is_table = self.first is not None and kind_of(self.first) in _ACTION_TABLES
+        scalars = {name for name in self.action_columns() if is_table and self.columns[name].width == 1}
+        with suppress(ValueError):
+            return action_columns("", column, names, scalars - set(episode_columns))
+        return []
 
     def episode_column(self) -> str | None:
-        """The one that its name gives away."""
-        try:
+        """Return the column that the reader would take for the episodes' numbers by its name."""
+        with suppress(ValueError):
             return find_markers("", Request(), list(self.columns)).episode
-        except ValueError:
-            return None
+        return None
 
     def try_actions(self, **options: Any) -> Episodes | None:
-        """The first recording, unless it is large. Raises as loading would."""
+        """Load the first recording, unless it is large."""
         if self.first is None:
             return None
-        files = [self.first] if self.first.is_file() else _bounded_walk([self.first / "data"], takes_units=False)[0]
-        if sum(path.stat().st_size for path in files) > _MAX_TRIED_BYTES or len(files) > _MAX_ENTRIES // 10:
+        files, _ = _first_entries([self.first if self.first.is_file() else self.first / "data"], enters_datasets=True)
+        if len(files) > _MAX_TRIED_FILES or _n_bytes(files) > _MAX_TRIED_BYTES:
             return None
-        options.pop("subfolder", None)  # `first` already lies within it
+        options.pop("subfolder", None)  # The first recording already lies within it.
         return load_actions(self.first, **options)
 
 
 def look_at(location: str, encoding: str = "utf-8", header: bool | None = None) -> Found:
-    """A file, a folder or a glob. What cannot be read is described as such."""
+    """Describe a file, a folder or a glob. If it cannot be read, the description says why."""
     try:
-        with collecting_warnings():  # loading gives them
-            return _look_at(location, encoding, header)
+        paths, are_all = _candidates(location)
+        if not paths:
+            return Found("Found nothing to read there." if are_all else "It holds too many files for a quick look.")
+        description, first = _main_kind(paths, are_all)
+        return _contents(description, first, encoding, header)
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
         return Found(str(error))
 
 
-def _look_at(location: str, encoding: str, header: bool | None) -> Found:
+def _candidates(location: str) -> tuple[list[Path], bool]:
+    """Return the first files and datasets that may be a corpus, and whether there are no more."""
     named = expanded(location)
-    if "**" in location and not named.exists():  # such a search may take any time before its first match
-        top, _, rest = str(named).partition("**")
-        paths, is_whole = _bounded_walk(_matches(top or "."))
-        paths = [path for path in paths if path.match(Path(f"*{rest}").name)]
+    if named.is_file():
+        return [named], True
+    if named.exists():
+        paths, are_all = _first_entries([named])
     else:
-        paths, is_whole = _bounded_walk([named] if named.exists() else _matches(str(named)))
-    if not named.is_file():
-        paths = [path for path in paths if _may_be_data(path)]
-    if not paths:
-        return Found("Found nothing to read there." if is_whole else "It holds too many files for a quick look.")
-
-    sizes: Counter[str] = Counter()
-    for path in paths:
-        sizes[_kind(path)] += path.stat().st_size if path.is_file() else 1 << 60
-    kind = max(sizes, key=sizes.__getitem__)
-    alike = sorted((path for path in paths if _kind(path) == kind), key=natural_order)
-    amount = f"{'' if is_whole else 'at least '}{len(alike):,} {kind}{'s' if len(alike) > 1 else ''}"
-    if alike[0].is_file():
-        amount += f" of {sizes[kind]:,} bytes"
-    if len(alike) < len(paths):
-        amount += f", and {len(paths) - len(alike):,} more of other kinds"
-    return _contents(Found(f"Found {amount}.", first=alike[0]), alike[0], encoding, header)
+        # A search for `**` may take any time before its first match, so the bounded walk stands in for it.
+        top, is_recursive, rest = str(named).partition("**")
+        paths, are_all = _first_entries(map(Path, glob.iglob(top or ".")))
+        if is_recursive:
+            paths = [path for path in paths if path.match(Path(f"*{rest}").name)]
+    return list(filter(_may_be_data, paths)), are_all
 
 
-def _contents(found: Found, path: Path, encoding: str, header: bool | None) -> Found:
-    if _kind(path) == _LEROBOT:
-        meta = read_meta(path)
-        columns = {name: Column(True, len(names) or None) for name, names in meta.names.items()}
-        return replace(found, domains=("actions",), columns=columns, fps=meta.fps)
-    if _is_saved_counts(path):
-        return replace(found, description=f"{found.description} It holds saved counts of pieces.", domains=("text",))
-    if _kind(path) == _ZARR or kind_of(path) in _ARRAY_FILES:
-        return replace(found, domains=("actions",), columns=array_columns(path))
+def _first_entries(starts: Iterable[Path], *, enters_datasets: bool = False) -> tuple[list[Path], bool]:
+    """Walk a bounded number of entries. Return the files and datasets among them, and whether there are no more."""
 
-    found = replace(found, columns=table_columns(path, encoding, header))
-    if not found.action_columns() or kind_of(path) not in _TABLES:
-        return replace(found, domains=("text",))
-    if not found.text_columns():
-        return replace(found, domains=("actions",) if kind_of(path) != ".txt" else ("actions", "text"))
-    n_measures = sum(found.columns[name].width or 2 for name in found.action_columns() if not is_bookkeeping(name))
-    is_text = found.chosen("text", None) or n_measures <= 2 * len(found.text_columns())
-    return replace(found, domains=("text", "actions") if is_text else ("actions", "text"))
-
-
-def _matches(pattern: str) -> list[Path]:
-    return [Path(match) for match in islice(glob.iglob(pattern), _MAX_ENTRIES)]
-
-
-def _bounded_walk(starts: list[Path], *, takes_units: bool = True) -> tuple[list[Path], bool]:
-    """Files, and folders that are read as one; and whether those are all."""
-
-    def walk(path: Path, depth: int) -> Iterator[Path | None]:
-        if path.is_file() or (takes_units and _kind(path) in (_LEROBOT, _ZARR)):
+    def walk(path: Path, *, is_start: bool) -> Iterator[Path | None]:
+        if path.is_file() or (not enters_datasets and _kind(path) in (_LEROBOT, _ZARR)):
             yield path
             return
-        yield None  # a folder counts towards the bound
-        if depth == 0 or not path.is_symlink():
+        yield None  # A folder counts towards the bound.
+        if is_start or not path.is_symlink():
             with suppress(OSError), os.scandir(path) as entries:
-                for child in (Path(entry.path) for entry in entries):
+                for child in map(Path, entries):
                     if not is_hidden(child):
-                        yield from walk(child, depth + 1)
+                        yield from walk(child, is_start=False)
 
-    seen = list(islice((each for start in starts for each in walk(start, 0)), _MAX_ENTRIES))
+    seen = list(islice((each for start in starts for each in walk(start, is_start=True)), _MAX_ENTRIES))
     return [path for path in seen if path], len(seen) < _MAX_ENTRIES
 
 
@@ -175,10 +139,51 @@ def _kind(path: Path) -> str:
 
 
 def _may_be_data(path: Path) -> bool:
-    if _kind(path) in (_LEROBOT, _ZARR) or kind_of(path) in _ARRAY_FILES:
-        return True
-    return may_be_text(path) and not is_clutter(path)
+    is_recording = _kind(path) in (_LEROBOT, _ZARR) or kind_of(path) in _ARRAY_FILES
+    return is_recording or (may_be_text(path) and not is_clutter(path))
 
 
-def _is_saved_counts(path: Path) -> bool:
-    return kind_of(path) == ".npz" and array_columns(path).keys() >= {"counts", "ends"}
+def _n_bytes(paths: list[Path]) -> int:
+    return sum(path.stat().st_size for path in paths if path.is_file())
+
+
+def _main_kind(paths: list[Path], are_all: bool) -> tuple[str, Path]:
+    """Say how much there is of the kind that has most datasets, or else most bytes, and return the first of it."""
+    by_kind = defaultdict(list)
+    for path in paths:
+        by_kind[_kind(path)].append(path)
+    kind = max(by_kind, key=lambda kind: (sum(map(Path.is_dir, by_kind[kind])), _n_bytes(by_kind[kind])))
+    alike = sorted(by_kind[kind], key=natural_order)
+    amount = f"{'' if are_all else 'at least '}{len(alike):,} {kind}{'s' if len(alike) > 1 else ''}"
+    if alike[0].is_file():
+        amount += f" of {_n_bytes(alike):,} bytes"
+    if len(alike) < len(paths):
+        amount += f", and {len(paths) - len(alike):,} more of other kinds"
+    return f"Found {amount}.", alike[0]
+
+
+def _contents(description: str, path: Path, encoding: str, header: bool | None) -> Found:
+    if _kind(path) == _LEROBOT:
+        meta = read_meta(path)
+        features = {name: Column(True, len(names) or None) for name, names in meta.names.items()}
+        return Found(description, ("actions",), path, features, meta.fps)
+    if _kind(path) == _ZARR or kind_of(path) in _ARRAY_FILES:
+        arrays = array_columns(path)
+        if kind_of(path) == ".npz" and arrays.keys() >= {"counts", "ends"}:
+            return Found(f"{description} It holds saved counts of pieces.", ("text",), path)
+        return Found(description, ("actions",), path, arrays)
+    found = columns(path, encoding=encoding, header=header)
+    return Found(description, _domains_of_table(path, found), path, found)
+
+
+def _domains_of_table(path: Path, found: Mapping[str, Column]) -> tuple[Domain, ...]:
+    """Tell what a table can be read as. It is likelier to be actions if it has far more numbers than texts."""
+    numeric = {name: column for name, column in found.items() if column.is_numeric}
+    n_texts = len(found) - len(numeric)
+    if not numeric or kind_of(path) not in _ACTION_TABLES:
+        return ("text",)
+    if not n_texts:
+        return ("actions", "text") if kind_of(path) == ".txt" else ("actions",)
+    n_measures = sum(column.width or 2 for name, column in numeric.items() if not is_bookkeeping(name))
+    is_text = any(plain(name) in TEXT_NAMES for name in found) or n_measures <= 2 * n_texts
+    return ("text", "actions") if is_text else ("actions", "text")

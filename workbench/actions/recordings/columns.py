@@ -6,8 +6,9 @@ from collections.abc import Sequence, Set
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from workbench.actions.readers.recording import Place, Request
+from workbench.actions.recordings.recording import COLUMN, EPISODE_COLUMN, Place, Request
 from workbench.files.column_names import find_column, listed, plain
+from workbench.support.messages import InputError
 
 ACTION_NAMES = ("action", "actions")
 EPISODE_WORDS = "episode|ep|demo|demonstration|traj|trajectory|rollout|trial"
@@ -21,7 +22,7 @@ _SESSION = re.compile(rf"(env|session|run|subject){_NUMBERING}")
 _TASK = re.compile(rf"task({_NUMBERING}|[ _.-]?name)")
 _STEP = re.compile(rf"((episode|ep)[ _])?(frame|step|time[ _]?step){_NUMBERING}")
 _TIME = re.compile(rf"(t|ts|elapsed|((episode|ep|sim)[ _])?time|time[ _]?stamp){_UNIT}")
-_ROW_LABEL = re.compile(r"|index|unnamed: \d+(\.\d+)?|level_\d+|__index_level_\d+__")  # as pandas calls its index
+_ROW_LABEL = re.compile(r"|index|unnamed: \d+(\.\d+)?|level_\d+|__index_level_\d+__")  # pandas calls its index so.
 _FIRST = re.compile(r"is_first|episode_starts?")
 _LAST = re.compile(r"terminals?|timeouts?|is_last")
 _OVER = re.compile(r"(next\.)?(dones?|terminated|truncated|terminations?|truncations?|is_terminal)")
@@ -29,15 +30,15 @@ _BOOKKEEPING = re.compile(
     "|".join(
         [
             *(each.pattern for each in (_EPISODE, _SESSION, _TASK, _STEP, _TIME, _ROW_LABEL, _FIRST, _LAST, _OVER)),
-            # Other counters
+            # These are other counters.
             rf"(tick|row|sample|(.*\.)?seq){_NUMBERING}",
             r"idx|id|#|seed|(episode|ep)[ _]ends|(.*[ _.])?is[ _]pad",
             LENGTHS.pattern,
-            # Other times
+            # These are other times.
             rf"(dt|(.*[ _.%])?time){_UNIT}",
             r".*stamp.*",
             r"(time|date|datetime|n?secs?|seconds)([ _.(\[].*)?",
-            # Outcomes
+            # These are outcomes.
             r"(next\.|episode[ _]|is_)?(rewards?|returns?|success|discounts?)",
         ]
     )
@@ -48,44 +49,52 @@ class Markers(NamedTuple):
     """The columns that say where episodes begin and end."""
 
     episode: str | None
-    task: str | None  # names the episodes' groups
-    sessions: list[str]  # no episode lies in two of these
-    scopes: list[str]  # such as tasks: episodes may be numbered anew in each, or go through several
-    counters: list[str]  # steps, then times, or else the labels of the rows
-    firsts: list[str]  # flags of an episode's first step
-    lasts: list[str]  # flags of its last
-    overs: list[str]  # flags that may stay raised until its last
+    task: str | None = None  # the column that names the episodes' groups
+    sessions: Sequence[str] = ()  # columns such as `env_id`, within which every episode lies
+    scopes: Sequence[str] = ()  # columns such as `task`, which may number the episodes anew or be their phases
+    counters: Sequence[str] = ()  # the steps and then the times, or else the labels of the rows
+    firsts: Sequence[str] = ()  # the flags of an episode's first step
+    lasts: Sequence[str] = ()  # the flags of its last step
+    overs: Sequence[str] = ()  # the flags that may stay raised until its last step
 
     @property
     def labels(self) -> list[str]:
-        """Those whose values are only compared."""
-        return ([] if self.episode is None else [self.episode]) + self.sessions + self.scopes
+        """The columns whose values are only compared."""
+        return [name for name in (self.episode, *self.sessions, *self.scopes) if name is not None]
 
     @property
     def numbers(self) -> list[str]:
-        return self.counters + self.firsts + self.lasts + self.overs
+        """The columns whose values are counts or flags."""
+        return [*self.counters, *self.firsts, *self.lasts, *self.overs]
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Whether a column's name says that it holds times, indices or outcomes."""
+    """Tell whether a column's name says that it holds times, indices or outcomes."""
     return _BOOKKEEPING.fullmatch(plain(name)) is not None
 
 
+def says_action(name: str) -> bool:
+    """Tell whether a column's name says that it holds actions, so that the other columns need no mention."""
+    return plain(name).startswith("action")
+
+
 def is_row_label(name: str) -> bool:
+    """Tell whether a column is the index that pandas saves with a table."""
     return _ROW_LABEL.fullmatch(plain(name)) is not None
 
 
 def has_words(names: Sequence[str]) -> bool:
-    """Whether a header names its columns, and does not just number them as pandas does."""
+    """Tell whether a header names its columns, and does not just number them as pandas does."""
     return any(character.isalpha() for name in names for character in name)
 
 
 def is_step_counter(name: str) -> bool:
+    """Tell whether a column counts steps or frames, and not time."""
     return _STEP.fullmatch(plain(name)) is not None
 
 
 def find_markers(place: Place, request: Request, names: Sequence[str]) -> Markers:
-    """Of several episode columns, the first gives the numbers, and the others are sessions."""
+    """Find the markers among a table's columns. The first episode column gives the numbers, and others are sessions."""
     stated = [names[find_column(place, name, names, "episode_column")] for name in request.episode_columns]
     episode = stated[0] if stated else _usual_episode_column(place, request, names)
     others = [name for name, n_uses in Counter(names).items() if name not in (episode, *stated) and n_uses == 1]
@@ -114,23 +123,27 @@ def _usual_episode_column(place: Place, request: Request, names: Sequence[str]) 
         return "episode_index"
     if len(set(found)) == 1:
         raise ValueError(f"{place} has several columns named {found[0]!r}")
-    raise ValueError(f"{place}: which column numbers the episodes? Pass episode_column= with one of {listed(found)}")
+    raise InputError(
+        f"{place}: which column numbers the episodes? Pass ", EPISODE_COLUMN, f" with one of {listed(found)}"
+    )
 
 
 def as_patterns(column: str | Sequence[str] | None) -> Sequence[str]:
+    """Return the names or patterns in an argument that takes one, several or none."""
     if column is None:
         return []
     return [column] if isinstance(column, str) else column
 
 
 def fits(name: str, pattern: str) -> bool:
+    """Tell whether a column has this name or fits this pattern, in any letter case."""
     return plain(name) == plain(pattern) or fnmatchcase(plain(name), plain(pattern))
 
 
 def action_columns(
     place: Place, column: str | Sequence[str] | None, names: Sequence[str], scalars: Set[str] = frozenset()
 ) -> list[str]:
-    """The action columns among `names`. `scalars` are those that hold one number per step."""
+    """Choose the action columns among `names`. `scalars` are those that hold one number for each step."""
     if column is None:
         chosen = _obvious_actions(names, scalars)
     else:
@@ -138,8 +151,10 @@ def action_columns(
     if not names:
         raise ValueError(f"{place} holds no columns of numbers")
     if not chosen:
-        raise ValueError(
-            f"{place}: which columns are the actions? Pass column= with a name, list or pattern among {listed(names)}"
+        raise InputError(
+            f"{place}: which columns are the actions? Pass ",
+            COLUMN,
+            f" with a name, list or pattern among {listed(names)}",
         )
     n_uses = Counter(names)
     repeated = [name for name in chosen if n_uses[name] > 1]
@@ -149,7 +164,7 @@ def action_columns(
 
 
 def _matching(place: Place, pattern: str, names: Sequence[str]) -> list[str]:
-    """The column of this very name, or else those that fit it as a pattern, less bookkeeping."""
+    """Return the column of this very name, or else those that fit it as a pattern, less bookkeeping."""
     is_a_name = any(plain(name) == plain(pattern) for name in names)
     if not is_a_name:
         usable = [name for name in names if fits(name, pattern) and not is_bookkeeping(name)]
@@ -159,13 +174,13 @@ def _matching(place: Place, pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def _obvious_actions(names: Sequence[str], scalars: Set[str]) -> list[str]:
-    """One column, or several that each hold one number per step. Empty if the names do not settle it."""
+    """Return one column, or several that each hold one number a step. Return none if the names do not settle it."""
     usable = [name for name in names if not is_bookkeeping(name)]
     if len(usable) == 1:
         return usable
     chosen = [name for name in usable if plain(name) in ACTION_NAMES]
     if not chosen:
-        chosen = [name for name in usable if plain(name).startswith("action")]
+        chosen = [name for name in usable if says_action(name)]
     if not chosen:
         chosen = [name for name in usable if name not in scalars and plain(name).rpartition("/")[2] in ACTION_NAMES]
     if not chosen:
