@@ -1,4 +1,4 @@
-"""A preview of what a path holds, for the form to show before anything is loaded. It reads little and fetches nothing."""
+"""A preview of what a path holds, which the form shows before it loads. It reads little and fetches nothing."""
 
 import glob
 import os
@@ -41,6 +41,7 @@ class Found:
     first: Path | None = None
     columns: Mapping[str, Column] = field(default_factory=dict)
     fps: float | None = None
+    error: Exception | None = field(default=None, compare=False)  # why it cannot be read, with its settings as data
 
     def text_columns(self) -> list[str]:
         """List the columns that could hold the text."""
@@ -95,7 +96,7 @@ def look_at(location: str, encoding: str = "utf-8", header: bool | None = None) 
         description, first = _main_kind(paths, are_all)
         return _contents(description, first, encoding, header)
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
-        return Found(str(error))
+        return Found(str(error), error=error)
 
 
 def _candidates(location: str) -> tuple[list[Path], bool]:

@@ -45,7 +45,9 @@ def read_numpy(path: Path, request: Request) -> Recording:
         if not isinstance(loaded, np.ndarray):
             return from_named_arrays(path, StoredNpz(loaded), request)
         if request.column is not None:
-            raise InputError(f"{path} is a single array, so it has no column {request.column!r}; leave ", COLUMN, " out")
+            raise InputError(
+                f"{path} is a single array, so it has no column {request.column!r}; leave ", COLUMN, " out"
+            )
         return from_named_arrays(path, {UNNAMED: in_memory(loaded)}, request)
 
 
@@ -90,7 +92,7 @@ def _datasets(group: "h5py.Group", limit: float = math.inf) -> dict[str, "h5py.D
     """Return the datasets below a group by their paths, up to a limit."""
     import h5py
 
-    datasets = {}
+    datasets: dict[str, h5py.Dataset] = {}
 
     def note(name: str, item: object) -> bool | None:
         if isinstance(item, h5py.Dataset):
@@ -241,7 +243,7 @@ def array_columns(path: Path) -> dict[str, Column]:
         with _zarr_root(path) as root:
             return {name: Column(True, None) for name in _zarr_names(root)}
     arrays = _first_arrays(path)
-    shapes = {name: shape for name, (shape, dtype, _) in arrays.items() if dtype.kind in "fiub" and len(shape) <= 3}
+    shapes = {name: shape for name, (shape, dtype, _) in arrays.items() if dtype.kind in "fiub"}
     paths = find_groups(list(shapes), None)[0].paths
     widths = {name: shapes[inner][-1] if len(shapes[inner]) > 1 else 1 for name, inner in paths.items()}
     return {name: Column(True, width) for name, width in widths.items() if name != UNNAMED}
@@ -253,7 +255,8 @@ def _first_arrays(path: Path) -> dict[str, StoredArray]:
         import h5py
 
         with h5py.File(path, "r") as file:
-            return {name: _stored_dataset(own) for name, own in _datasets(file, _MAX_ARRAYS_LISTED).items() if own.ndim}
+            datasets = _datasets(file, _MAX_ARRAYS_LISTED)
+            return {name: _stored_dataset(own) for name, own in datasets.items() if 1 <= own.ndim <= 3}
     described = {}
     if kind_of(path) == ".npz":
         with open_arrays(path) as loaded:

@@ -179,7 +179,7 @@ class _Cutter:
 
     def _by_labels(self) -> _Parts:
         """Gather the rows that have the same episode number and session."""
-        names = [name for name in (self.markers.episode, *self.markers.sessions) if name in self.labels]
+        names = [name for name in self.markers.labels if name in self.labels and name not in self.markers.scopes]
         keys = np.zeros(self.n_rows, np.int64)
         for name in names:
             keys = _paired(keys, self.labels[name].codes)

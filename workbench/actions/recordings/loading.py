@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.checks import as_array, names_of
 from workbench.actions.episodes import Episodes, as_episodes, group_names
-from workbench.actions.recordings.array_files import HDF5_SUFFIXES, NUMPY_SUFFIXES, is_zarr, read_hdf5, read_numpy, read_zarr
+from workbench.actions.recordings.array_files import (
+    HDF5_SUFFIXES,
+    NUMPY_SUFFIXES,
+    is_zarr,
+    read_hdf5,
+    read_numpy,
+    read_zarr,
+)
 from workbench.actions.recordings.columns import as_patterns
 from workbench.actions.recordings.csv_files import read_csv
 from workbench.actions.recordings.joining import aligned, whole_episodes
@@ -98,7 +105,10 @@ def load_actions(
     )
     if request.episode_columns and cut_at == "files":
         raise InputError(
-            Setting("cut_at", "files"), " makes each file one episode, so ", EPISODE_COLUMN, " cannot apply; leave one out"
+            Setting("cut_at", "files"),
+            " makes each file one episode, so ",
+            EPISODE_COLUMN,
+            " cannot apply; leave one out",
         )
     sources = _as_list(source)
     if not _are_locations(sources):
@@ -243,7 +253,9 @@ def _refuse_for_arrays(**arguments: object) -> None:
 
 def _from_arrays(arrays: object, request: Request, fps: float | None) -> Episodes:
     if request.column is not None or request.episode_columns:
-        raise InputError("arrays have no named columns; slice them, instead of passing ", COLUMN, " or ", EPISODE_COLUMN)
+        raise InputError(
+            "arrays have no named columns; slice them, instead of passing ", COLUMN, " or ", EPISODE_COLUMN
+        )
     given = _arranged_in_memory(arrays, request)
     _refuse_shuffled_names(names_of(arrays) or (arrays.names if isinstance(arrays, Episodes) else None), request.names)
     return Episodes(given, given.fps if fps is None else fps, request.names or given.names, group_names(given))

@@ -73,7 +73,9 @@ def from_named_arrays(
     file: Place, arrays: Arrays, request: Request, stated_names: Callable[[str], list[str] | None] = lambda path: None
 ) -> Recording:
     """Read the episodes of a file. `stated_names` gives the names that it attaches to an array's dimensions."""
-    groups = {f"{file}, {own.path}" if own.path else str(file): own for own in find_groups(list(arrays), request.column)}
+    groups = {
+        f"{file}, {own.path}" if own.path else str(file): own for own in find_groups(list(arrays), request.column)
+    }
     chosen = {place: _action_arrays(place, group, arrays, request) for place, group in groups.items()}
     _check_size(file, [array for columns in chosen.values() for array in columns.values()])
 
@@ -212,7 +214,9 @@ class _Siblings:
         if self.is_one_episode:  # Only episode numbers, and the sessions that the caller names, cut such a group.
             markers = Markers(markers.episode, sessions=markers.sessions[: len(request.episode_columns[1:])])
         labels = {name: Labels.of(own) for name, own in self._by_step(markers.labels, len(actions)).items()}
-        numbers = {name: own.astype(float) for name, own in self._by_step(markers.numbers, len(actions), "fiub").items()}
+        numbers = {
+            name: own.astype(float) for name, own in self._by_step(markers.numbers, len(actions), "fiub").items()
+        }
         if markers.episode is not None and markers.episode not in labels:
             self._refuse_misfit(markers.episode, actions)
         if markers.episode not in labels and request.cut_at is None:
