@@ -1,21 +1,23 @@
-"""Opening a saved tokenizer, ours or another library's."""
+"""Opening a saved tokenizer, ours or another library's, from a path or from the hub.
+
+The code for text and for actions is imported only once the files have shown which of the two they need.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from workbench.actions.formats import ACTIONCODEC2
 from workbench.core.saved_form import DETAILS_FILE, FORMAT_VERSION, MERGES_FILE, SavedForm, check_pairing, read_details
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.definitions import parsing, read_json
 from workbench.files.finding import Location, expanded
 from workbench.files.hub import download, inner_path, is_hub_name, refuse_revision
-from workbench.recognising import OURS, recognise
+from workbench.files.manifest import MANIFEST
+from workbench.files.saving import file_names, settled
 from workbench.schemes import scheme_named
 from workbench.support.checks import INHERITED
 from workbench.support.memory import collector_paused
-from workbench.support.messages import ConfigError
-from workbench.text.formats import BARE_MERGES, FORMATS
+from workbench.support.messages import ConfigError, InputError, Part, Setting, parts_of
 
 if TYPE_CHECKING:
     from workbench import (
@@ -26,10 +28,20 @@ if TYPE_CHECKING:
         SetBPESerializer,
         SharedTokenizer,
     )
-    from workbench.text.formats.reading import Given
-    from workbench.text.pipeline.splitting import Split
+    from workbench.text.formats.format import Supplied
+    from workbench.text.pipeline.splitting import Split, Splitter
 
     Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SharedTokenizer | SetBPESerializer | BPESerializer
+
+OURS = "ours"
+_ACTIONCODEC2 = "actioncodec2"
+_BARE_MERGES = "bare"
+
+_CODEC_CONFIG = "config.yaml"
+_CODEC_LEVELS = "primitives.npz"
+_ROUTER_CONFIG = "router_config.yaml"
+_FORMAT_OF_DESCRIPTION = {DETAILS_FILE: OURS, _CODEC_CONFIG: _ACTIONCODEC2}  # the files that describe a `bpe.json`
+_AROUND_MERGES = {MERGES_FILE, DETAILS_FILE, _CODEC_CONFIG, _CODEC_LEVELS, "processor_config.json"}
 
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".tsv", ".bpe", ".model", ".tiktoken")
 _HUB_FILES = "|".join(
@@ -39,17 +51,17 @@ _HUB_FILES = "|".join(
         r"[^/]*\.tiktoken",
         r"(workbench|encoder|config|special_tokens_map|added_tokens|chat_template)\.json",
         r"(chat_template|additional_chat_templates/[^/]*)\.jinja",
-        r"(router_)?config\.yaml|primitives\.npz",  # ActionCodec2's
+        r"(router_)?config\.yaml|primitives\.npz",  # these are ActionCodec2's
     ]
 )
-_USUAL = ("tokenizer_config.json", "config.json")  # which state a model's roles and its template
-_STAND_INS = {
-    "tokenizer.json": r".*\.(txt|tsv|bpe|tiktoken|model(\.v\w+)?)|.*(vocab|tekken|encoder).*",  # its other forms
+_USUAL_HUB_FILES = ("tokenizer_config.json", "config.json")  # these state a model's roles and its template
+_STAND_INS = {  # with the first file in the cache, those that match the pattern are not needed
+    "tokenizer.json": r".*\.(txt|tsv|bpe|tiktoken|model(\.v\w+)?)|.*(vocab|tekken|encoder).*",
     DETAILS_FILE: f"(?!{MERGES_FILE}).*",
 }
 
 
-class OverruledError(ValueError):
+class OverruledError(InputError):
     """The caller gave a split or special tokens for a file that states others."""
 
 
@@ -75,71 +87,29 @@ def load_tokenizer(
     >>> wb.load_tokenizer("exported").encode("hi")
     [104, 105]
     """
-    place = _locate(source, revision, inner_path(subfolder, example="tokenizer"))
-    format, path = recognise(place)
-    if format == BARE_MERGES.name and split is INHERITED:
+    format, path = recognise(_locate(source, revision, subfolder))
+    if format == _BARE_MERGES and split is INHERITED:
         read_json(path)  # a broken file is the first thing to mend
         raise ConfigError(
             f"{path} holds merges only, and {DETAILS_FILE} is missing. For actions, use SetBPESerializer or "
-            "BPESerializer.from_pretrained(folder, bins=, lookahead=); for text, pass split="
+            "BPESerializer.from_pretrained(folder, bins=, lookahead=); for text, pass ",
+            Setting("split", ...),
         )
-    states_tokens = not (special_tokens is None or (isinstance(special_tokens, tuple) and not special_tokens))
+    supplied = _supplied(split, special_tokens)
     with collector_paused():
-        if format == OURS and split is INHERITED and not states_tokens:
-            return cast("Opened", _open_ours(path.parent))
-        given = _given(split, special_tokens if states_tokens else None)
-        tokenizer = _open(format, path, given)
-    _refuse_overruled(tokenizer, format, path, given)
-    return tokenizer
-
-
-def _given(split: "Split", special_tokens: Sequence[str] | Mapping[str, int] | None) -> "Given":
-    """The text pipeline is imported only here, so that an action tokenizer opens with NumPy and Numba alone."""
-    from workbench.text.formats.reading import Given
-    from workbench.text.pipeline.added_tokens import asked_for
-    from workbench.text.pipeline.splitting import Splitter
-    from workbench.text.vocabulary import SPECIAL_IDS, UNK
-
-    return Given(
-        split="gpt2" if split is INHERITED else Splitter.of(split).split,
-        special_tokens=asked_for(special_tokens, lowest_id=SPECIAL_IDS[UNK]),
-        states_split=split is not INHERITED,
-        states_tokens=special_tokens is not None,
-    )
-
-
-def _refuse_overruled(tokenizer: Any, format: str, path: Path, given: "Given") -> None:
-    """Raise if it has another split than the caller gave, or other special tokens, ids or roles."""
-    if given.states_split and not _is_split_so(tokenizer, format, given.split):
-        raise OverruledError(f"{path} states its own split, which differs; leave split= out")
-    if tokenizer.domain == "text":
-        has_them = tokenizer.encoder.definition.has_special_tokens(given.special_tokens)
-    else:
-        has_them = not given.special_tokens.texts
-    if not has_them:
-        raise OverruledError(
-            f"{path} states its own special tokens, which differ; leave special_tokens= out, "
-            "and add any others with with_special_tokens, or with edit's --add-special-token"
-        )
-
-
-def _is_split_so(tokenizer: Any, format: str, split: "Split") -> bool:
-    """A pattern that was exported comes back in another dialect, so the two are compared in that one."""
-    from workbench.text.pipeline.splitting import Splitter
-
-    own = getattr(tokenizer, "split", None)
-    if own == split or (format == "sentencepiece" and split is None):  # whose word edges change no id
-        return True
-    own_pattern = tokenizer.encoder.pipeline.splitter.pattern if tokenizer.domain == "text" else None
-    pattern = Splitter.of(split).pattern
-    try:
-        return bool(own_pattern and pattern and own_pattern.for_tokenizers() == pattern.for_tokenizers())
-    except ValueError:
-        return False
+        if format == OURS:
+            tokenizer = _open_ours(path.parent)
+        elif format == _ACTIONCODEC2:
+            tokenizer = _open_actioncodec2(path.parent)
+        else:
+            tokenizer = _open_text(format, path, supplied)
+    if supplied:
+        _refuse_overruled(tokenizer, format, path, supplied)
+    return cast("Opened", tokenizer)
 
 
 def restore_tokenizer(merges: dict[str, Any], details: dict[str, Any]) -> Tokenizer:
-    """From the contents of our two files."""
+    """Make a tokenizer from the contents of our two files, which may be in any of our formats."""
     scheme = scheme_named(details["scheme"])
     saved = SavedForm(merges, details)
     if details.get("format_version", 1) < FORMAT_VERSION:  # the earliest pickles state none
@@ -156,30 +126,79 @@ def _upgraded(saved: SavedForm, domain: str) -> SavedForm:
     return upgrade(saved)
 
 
-def _locate(source: Location, revision: str | None, subfolder: str) -> Path:
+def _locate(source: Location, revision: str | None, subfolder: Location | None) -> Path:
+    """Return where the source lies on this machine. A model on the hub is fetched first."""
+    inner = inner_path(subfolder, example="tokenizer")
     path = expanded(source)
     is_mistyped_file = path.suffix.lower() in _TOKENIZER_SUFFIXES and path.parent.is_dir()
     if is_hub_name(source) and not is_mistyped_file:
         return download(
-            source, "model", _HUB_FILES, revision=revision, subfolder=subfolder, usual=_USUAL, stand_ins=_STAND_INS
+            source,
+            "model",
+            _HUB_FILES,
+            revision=revision,
+            subfolder=inner,
+            usual=_USUAL_HUB_FILES,
+            stand_ins=_STAND_INS,
         )
     refuse_revision(revision, str(path))
-    return path / subfolder
+    return path / inner
 
 
-def _open(format: str, path: Path, given: "Given") -> Any:
-    if format == OURS:
-        return _open_ours(path.parent)
-    if format == ACTIONCODEC2.name:
-        from workbench.actions.tokenizer import ActionTokenizer
+def recognise(path: Path) -> tuple[str, Path]:
+    """Return the name of the format that a file or a folder is in, and the file to give its reader.
 
-        quantizer, serializer = ACTIONCODEC2.code.read(path.parent)
-        return ActionTokenizer(quantizer, serializer) if quantizer else serializer
-    code = next(each.code for each in FORMATS if each.name == format)
-    with parsing(path):
-        definition = code.read(path, given)
-    scheme_code: Any = scheme_named(definition.scheme).task
-    return scheme_code.from_definition(definition)
+    Our own format and those for actions are told first, by their files' names. Anything else is for text.
+    """
+    if not path.is_dir() and not settled(path).is_file():
+        raise FileNotFoundError(f"no tokenizer at {path}: there is no such file or folder")
+    if path.name == MANIFEST:
+        path = path.parent
+    folder = path if path.is_dir() else path.parent
+    present = set(file_names(folder))
+    meant = present if path.is_dir() else {path.name}
+    if found := _recognise_around_merges(folder, meant, present):
+        return found
+    if _ROUTER_CONFIG in meant:
+        _refuse_router(folder)
+
+    from workbench.text.formats.recognising import recognise_text
+
+    format, path = recognise_text(path)
+    return format.name, path
+
+
+def _recognise_around_merges(folder: Path, meant: set[str], present: set[str]) -> tuple[str, Path] | None:
+    """Tell apart the formats that have a `bpe.json`, given the files that may be meant and all that are there."""
+    if _AROUND_MERGES.isdisjoint(meant):
+        return None
+    has_merges = MERGES_FILE in present
+    if has_merges and present.isdisjoint([DETAILS_FILE, _CODEC_LEVELS]) and _is_foreign(folder / MERGES_FILE):
+        return None
+    descriptions = (name for names in (meant, present) for name in _FORMAT_OF_DESCRIPTION if name in names)
+    description = next(descriptions, None)
+    if description and (has_merges or description == DETAILS_FILE):
+        return _FORMAT_OF_DESCRIPTION[description], folder / description
+    return (_BARE_MERGES, folder / MERGES_FILE) if MERGES_FILE in meant else None
+
+
+def _is_foreign(merges_file: Path) -> bool:
+    """Tell whether a `bpe.json` is another library's file that only has our name."""
+    from workbench.text.formats.folders import head_of
+    from workbench.text.formats.recognising import formats_fitting
+
+    return any(format.name != _BARE_MERGES for format in formats_fitting(head_of(merges_file)))
+
+
+def _refuse_router(folder: Path) -> None:
+    profiles = sorted(path.parent.relative_to(folder).as_posix() for path in folder.glob(f"*/**/{_CODEC_CONFIG}"))
+    if profiles:
+        choices: list[Part] = [part for profile in profiles for part in (", ", Setting("subfolder", profile))]
+        raise ConfigError(
+            f"{folder} is an ActionCodec2 router, whose presets, resampling and interleaved ids we do not apply. "
+            "Open one of its profiles: ",
+            *choices[1:],
+        )
 
 
 def _open_ours(folder: Path) -> Tokenizer:
@@ -190,16 +209,87 @@ def _open_ours(folder: Path) -> Tokenizer:
     try:
         check_pairing(folder, saved)
     except ConfigError:
-        _explain_merges(folder, saved)
+        _refuse_broken_merges(folder, saved)
         raise
     with parsing(folder / DETAILS_FILE):
         return restore_tokenizer(*saved)
 
 
-def _explain_merges(folder: Path, saved: SavedForm) -> None:
+def _refuse_broken_merges(folder: Path, saved: SavedForm) -> None:
     """Where the checksum fails, say what is wrong with the merges themselves, if anything is."""
     try:
         with parsing(folder / MERGES_FILE):
             restore_tokenizer(*saved)
     except ConfigError as error:
-        raise ConfigError(f"{error}; the file does not match the checksum in {DETAILS_FILE}") from None
+        raise ConfigError(*parts_of(error), f"; the file does not match the checksum in {DETAILS_FILE}") from None
+
+
+def _open_actioncodec2(folder: Path) -> Tokenizer:
+    from workbench.actions.formats.actioncodec2 import read
+    from workbench.actions.tokenizer import ActionTokenizer
+
+    quantizer, serializer = read(folder)
+    return ActionTokenizer(quantizer, serializer) if quantizer else serializer
+
+
+def _open_text(format: str, path: Path, supplied: "Supplied | None") -> Tokenizer:
+    from workbench.text.formats.format import Supplied
+    from workbench.text.formats.recognising import FORMATS
+
+    with parsing(path):
+        definition = FORMATS[format].read(path, supplied or Supplied())
+    if definition.scheme == "longest_match":
+        from workbench.text.longest_match.tokenizer import LongestMatchTokenizer
+
+        return LongestMatchTokenizer(definition)
+    from workbench.text.bpe.tokenizer import BPETokenizer
+
+    return BPETokenizer(definition)
+
+
+def _supplied(split: "Split", special_tokens: Sequence[str] | Mapping[str, int]) -> "Supplied | None":
+    """Check the caller's split and special tokens, or return None if both were left out."""
+    has_tokens = not (special_tokens is None or (isinstance(special_tokens, tuple) and not special_tokens))
+    if split is INHERITED and not has_tokens:
+        return None
+
+    from workbench.text.formats.format import Supplied
+    from workbench.text.pipeline.added_tokens import asked_for
+    from workbench.text.pipeline.splitting import Splitter
+    from workbench.text.vocabulary import SPECIAL_IDS, UNK
+
+    return Supplied(
+        splitter=None if split is INHERITED else Splitter.of(split),
+        special_tokens=asked_for(special_tokens, lowest_id=SPECIAL_IDS[UNK]) if has_tokens else None,
+    )
+
+
+def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Supplied") -> None:
+    """Raise if the tokenizer has another split than the caller gave, or other special tokens, ids or roles."""
+    if supplied.splitter and not _has_split(tokenizer, format, supplied.splitter):
+        raise OverruledError(f"{path} states its own split, which differs; leave ", Setting("split", ...), " out")
+    asked = supplied.special_tokens
+    if (
+        asked
+        and asked.texts
+        and not (tokenizer.domain == "text" and tokenizer.encoder.definition.has_special_tokens(asked))
+    ):
+        raise OverruledError(
+            f"{path} states its own special tokens, which differ; leave ",
+            Setting("special_tokens", ...),
+            " out, and add any others with with_special_tokens, or with edit's --add-special-token",
+        )
+
+
+def _has_split(tokenizer: Any, format: str, splitter: "Splitter") -> bool:
+    if tokenizer.domain != "text":
+        return not splitter.steps
+    own = tokenizer.encoder.pipeline.splitter
+    if own.split == splitter.split or (format == "sentencepiece" and not splitter.steps):  # word edges change no id
+        return True
+    try:  # a pattern that was exported comes back in another dialect, so the two are compared in that one
+        return bool(
+            own.pattern and splitter.pattern and own.pattern.for_tokenizers() == splitter.pattern.for_tokenizers()
+        )
+    except ValueError:
+        return False

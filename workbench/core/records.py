@@ -1,4 +1,4 @@
-"""A row of the tables of formats."""
+"""A row of the tables of formats."""  # TEMPORARY: text/tokenizer.py and actions/formats still import it
 
 import importlib
 from dataclasses import dataclass

@@ -1,89 +1,69 @@
-"""Writing a definition in one of the table's formats."""
+"""Exporting a text tokenizer: checking the format, writing its files, and minding other tokenizers in the folder."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from itertools import product, takewhile
 from pathlib import Path
 
-from workbench.core.records import Format
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer_folder import Saved, identity_of, without_settings, write_tokenizer
 from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, read_manifest
 from workbench.files.saving import file_names, settled, write_files
 from workbench.support.memory import collector_paused
-from workbench.support.messages import collecting_warnings, warn
+from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
 from workbench.text.definition import Definition
-from workbench.text.formats import BPE_FORMATS
-from workbench.text.formats.reading import Given
-from workbench.text.formats.sniffing import head_of
-from workbench.text.pipeline.added_tokens import asked_for
+from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
+from workbench.text.formats.folders import head_of
+from workbench.text.formats.format import Format, Supplied, WritableFormat
+from workbench.text.formats.recognising import FORMATS
+from workbench.text.pipeline.splitting import Splitter
 from workbench.text.saved_form import describe
 
 _USUAL_NAME = "tokenizer"
-_WITH_NAMES = ("sentencepiece", "tiktoken", "uni", "uni-gpt2")
-_WITH_SETTINGS = ("huggingface", "sentencepiece")
+_WRITABLE = {name: format for name, format in FORMATS.items() if isinstance(format, WritableFormat)}
 
 
-def fitting(definition: Definition, formats: Sequence[Format]) -> tuple[str, ...]:
-    """The names of those formats that can hold it."""
+def fitting(definition: Definition, *_: object) -> tuple[str, ...]:  # TEMPORARY: `*_`
+    """Return the names of the formats that can hold the tokenizer."""
     names = []
-    for format in formats:
-        try:
-            format.code.check(definition)
-        except ValueError:
-            continue
-        names.append(format.name)
+    for name in _formats_of_scheme(definition):
+        with suppress(ValueError):
+            _WRITABLE[name].check(definition)
+            names.append(name)
     return tuple(names)
 
 
-def export(
-    definition: Definition,
-    formats: Sequence[Format],
-    folder: Path,
-    format_name: str,
-    name: str,
-    saved: Callable[[], Saved],
-) -> Path:
-    """`saved` gives the tokenizer's own two files, for a folder that has those of another."""
-    format = next((format for format in formats if format.name == format_name), None)
-    if format is None:
-        raise ValueError(
-            f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer; {_advice(definition, formats)}"
-        )
-    if not re.fullmatch(r"[^/\\\0]+", name):
-        raise ValueError(f"{name=} must be part of a file's name, not a path")
-    try:
-        format.code.check(definition)
-    except ValueError as error:
-        raise ValueError(f"{error}; {_advice(definition, formats)}") from None
-    contents, left_out = format.code.write(definition, name)
+def export(definition: Definition, *arguments: object) -> Path:  # TEMPORARY
+    return _export(definition, *arguments[-4:])  # type: ignore[arg-type]
+
+
+def _export(definition: Definition, folder: Path, format_name: str, name: str, saved: Callable[[], Saved]) -> Path:
+    """Write the format's files, and return the path of the main one.
+
+    `saved` gives the tokenizer's own two files, which take the place of another tokenizer's in the folder.
+    """
+    format = _checked_format(definition, format_name, name)
     folder = expanded(folder)
-    if hasattr(format.code, "notes_on_folder") and folder.is_dir():
-        left_out += format.code.notes_on_folder(definition, folder)
-    is_named = name != _USUAL_NAME and format.name in _WITH_NAMES
-    if not is_named:
-        _refuse_being_hidden(definition, format, folder)
-    if left_out:
-        warn(f"the {format.name} export {'; it '.join(left_out)}")
-    if is_named:  # names let several tokenizers share a folder
+    contents = format.write(definition, name)
+    caveats = format.caveats(definition) + (format.check_folder(definition, folder) if folder.is_dir() else [])
+    if format.takes_name and name != _USUAL_NAME:  # names let several tokenizers share a folder
+        _warn_of_caveats(format, caveats)
         return write_files(folder, contents)
+    others = _other_tokenizers(definition, folder, replaced=contents)
+    _refuse_being_hidden(format, folder, others)
+    _warn_of_caveats(format, caveats)
     with collector_paused():
         own = identity(definition, describe(definition))
-    own = own if format.name in _WITH_SETTINGS else without_settings(own)
-    path = write_tokenizer(folder, contents, own, saved=saved)
-    warn_of_other_tokenizers(definition, folder)
+    path = write_tokenizer(folder, contents, own if format.holds_settings else without_settings(own), saved=saved)
+    _warn_of_remaining(folder, others)
     return path
 
 
-def _advice(definition: Definition, formats: Sequence[Format]) -> str:
-    others = fitting(definition, formats)
-    return f"use save_pretrained, or one of {', '.join(others)}" if others else "only save_pretrained can hold it"
-
-
 def identity(definition: Definition, saved: SavedForm) -> str:
-    """It follows how a tokenizer behaves, so it is the same for one that is exported and opened again."""
+    """Return the tokenizer's identity. It follows behaviour, so it is the same after an export is opened again."""
     pipeline = definition.pipeline
     settings = [
         pipeline.key,
@@ -96,43 +76,80 @@ def identity(definition: Definition, saved: SavedForm) -> str:
     return identity_of(saved, settings)
 
 
-def _refuse_being_hidden(definition: Definition, format: Format, folder: Path) -> None:
-    """A folder opens as the file whose format says most. If that is a user's file, it must have the same tokens."""
-    better = takewhile(lambda each: each.code.FILES != format.code.FILES, BPE_FORMATS)
-    if hiding := _of_other_tokenizers(definition, folder, better):
-        raise ValueError(
-            f"{folder} would still open as its {hiding[0]}, which holds another tokenizer; export into another folder"
-        )
-
-
 def warn_of_other_tokenizers(definition: Definition, folder: Path) -> None:
-    """The folder opens as ours, but a user's files stay as they are, and another program may prefer those."""
-    if others := _of_other_tokenizers(definition, folder, BPE_FORMATS):
-        warn(f"{folder} also has another tokenizer, which is left as it is: {', '.join(others)}")
+    """Warn if the user has another tokenizer in a folder that we saved into, since another program may prefer it."""
+    _warn_of_remaining(folder, _other_tokenizers(definition, folder))
 
 
-def _of_other_tokenizers(definition: Definition, folder: Path, formats: Iterable[Format]) -> list[str]:
-    """The files under these formats' usual names that are not ours, and that no reader finds these merges in."""
-    ours = read_manifest(settled(folder / MANIFEST))
-    theirs = [name for name in file_names(folder) if name not in ours]
+def _formats_of_scheme(definition: Definition) -> tuple[str, ...]:
+    return LONGEST_MATCH_EXPORTS if definition.scheme == "longest_match" else BPE_EXPORTS
+
+
+def _checked_format(definition: Definition, format_name: str, name: str) -> WritableFormat:
+    if format_name not in _formats_of_scheme(definition):
+        raise ValueError(
+            f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer; {_advice(definition)}"
+        )
+    if not re.fullmatch(r"[^/\\\0]+", name):
+        raise InputError(Setting("name", name), " must be part of a file's name, not a path")
+    format = _WRITABLE[format_name]
+    try:
+        format.check(definition)
+    except ValueError as error:
+        raise InputError(*parts_of(error), f"; {_advice(definition)}") from None
+    return format
+
+
+def _advice(definition: Definition) -> str:
+    others = fitting(definition)
+    return f"use save_pretrained, or one of {', '.join(others)}" if others else "only save_pretrained can hold it"
+
+
+def _warn_of_caveats(format: Format, caveats: list[str]) -> None:
+    if caveats:
+        warn(f"the {format.name} export {'; it '.join(caveats)}")
+
+
+def _other_tokenizers(definition: Definition, folder: Path, replaced: Collection[str] = ()) -> dict[str, Format]:
+    """Find the user's files that have a usual name and hold other merges, apart from those about to be `replaced`."""
+    names = [name for name in _users_files(folder) if name not in replaced]
     readers = defaultdict[str, list[Format]](list)
-    for format, name in product(formats, theirs):
-        if re.fullmatch(format.code.FILES[0], name, re.IGNORECASE) and format.code.looks_like(head_of(folder / name)):
+    for format, name in product([FORMATS[each] for each in BPE_EXPORTS], names):
+        if format.is_main_name(name) and format.looks_like(head_of(folder / name)):
             readers[name].append(format)
-    return [
-        name
-        for name, own in readers.items()
-        if not any(_has_merges_of(definition, each, folder / name) for each in own)
-    ]
+    return {
+        name: formats[0]
+        for name, formats in readers.items()
+        if not any(_has_merges_of(definition, format, folder / name) for format in formats)
+    }
+
+
+def _users_files(folder: Path) -> list[str]:
+    ours = read_manifest(settled(folder / MANIFEST))
+    return [name for name in file_names(folder) if name not in ours]
 
 
 def _has_merges_of(definition: Definition, format: Format, path: Path) -> bool:
-    given = Given(split="gpt2", special_tokens=asked_for(None), states_split=True, states_tokens=False)
     try:
         with collecting_warnings():
-            other = format.code.read(path, given).vocabulary
+            other = format.read(path, Supplied(Splitter.of("gpt2"))).vocabulary
     except (ValueError, LookupError, TypeError, OSError, ImportError):
         return False
     own = definition.vocabulary
     made = {*own.rules["id"].tolist(), *other.rules["id"].tolist()}
     return all(own.bytes_by_id.get(id) == other.bytes_by_id.get(id) for id in made)
+
+
+def _refuse_being_hidden(format: Format, folder: Path, others: dict[str, Format]) -> None:
+    """Raise if the folder would open as one of the other tokenizers, because that one's format says more."""
+    better = list(takewhile(lambda each: each.usual_names != format.usual_names, FORMATS.values()))
+    if hiding := [name for name, other in others.items() if other in better]:
+        raise ValueError(
+            f"{folder} would still open as its {hiding[0]}, which holds another tokenizer; export into another folder"
+        )
+
+
+def _warn_of_remaining(folder: Path, others: Iterable[str]) -> None:
+    """Warn of those of the other tokenizers' files that the save has left in the folder as the user's."""
+    if remaining := [name for name in others if name in _users_files(folder)]:
+        warn(f"{folder} also has another tokenizer, which is left as it is: {', '.join(remaining)}")

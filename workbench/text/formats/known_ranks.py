@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 
 class KnownRanks(NamedTuple):
+    """How to recognise one such file, and the settings that its makers use it with."""
+
     name: str
     n_ranks: int
-    sha256: str  # of the file as its makers ship it, which is also how we write it
+    sha256: str  # the checksum of the file as its makers ship it, which is also how we write it
     split: str
     special_tokens: Mapping[str, int]
     roles: Mapping[str, str]  # a BOS is put before each text, and an EOS never after it

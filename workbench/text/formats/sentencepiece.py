@@ -14,30 +14,30 @@ from workbench.files.definitions import read_bytes
 from workbench.support.checks import check_vocab_atoms, whole_number
 from workbench.support.extras import import_extra
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import InputError, Setting
 from workbench.text.definition import Definition
-from workbench.text.formats import reading, writing
-from workbench.text.formats.huggingface import classes, config
+from workbench.text.formats.format import Supplied, WritableFormat, with_word_edges
+from workbench.text.formats.huggingface import classes
+from workbench.text.formats.huggingface.config import Settings, lost_settings, with_settings
 from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.decoders import Pieces
 from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stage import Json, Sought, TextStage
+from workbench.text.pipeline.stage import Sought, TextStage
 from workbench.text.pipeline.word_edges import SPACE_MARK
 from workbench.text.scores import rules_from_scores, with_missing_characters
 from workbench.text.vocabulary import Alphabet, TextVocabulary
 
-FILES = (r"(tokenizer|spiece|sentencepiece\.bpe)\.model",)
-
-_KEY = "sentencepiece"  # of the model's two specs, among a pipeline's foreign settings
+_FOREIGN_KEY = "sentencepiece"  # the key under which a pipeline carries the model's two specs
 _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
 _BPE = 2
 _ROLES = ("unk", "bos", "eos", "pad")
 _MARKING_SPACES = Replace(Sought(" "), SPACE_MARK)
 
 
-def looks_like(head: bytes) -> bool:
+def _looks_like(head: bytes) -> bool:
     """The file opens with its first piece: field 1, whose own field 1 is a text, and whose field 2 is a score."""
     opening = re.match(rb"\n[\x02-\x7f]\n([\x01-\x7f])", head)
     return opening is not None and head[4 + opening[1][0] :][:1] == b"\x15"
@@ -52,20 +52,29 @@ def _parsed(data: bytes) -> Any:
     return model
 
 
-def read(path: Path, given: reading.Given) -> Definition:
+def _read(path: Path, supplied: Supplied) -> Definition:
     model = _parsed(read_bytes(path))
     _refuse_unsupported(model)
-    named = config.class_named_in(path.parent)
-    settings = config.json_beside(path.parent, config.CONFIG_FILE)
-    if not given.states_split:
-        _follow_class(model, named, settings)
+    settings = Settings.read(path.parent)
+    follows_class = supplied.splitter is None  # with `split=None` the caller asks for SentencePiece's own ids
+    if follows_class:
+        _follow_class(model, settings)
+    own = _definition_of(model)
+    definition = with_settings(own, settings)
+    has_new_tokens = definition.vocabulary.size > own.vocabulary.size
+    if follows_class and has_new_tokens and model.normalizer_spec.add_dummy_prefix:
+        definition = _around_new_tokens(definition, settings)
+    return definition.checked()
+
+
+def _definition_of(model: Any) -> Definition:
     vocabulary, added = _read_pieces(model)
     texts = {role: getattr(model.trainer_spec, f"{role}_piece") for role in _ROLES}
     roles = {role: text for role, text in texts.items() if text in vocabulary.added}
     roles["unk"] = vocabulary.alphabet.unknown
     spec = model.normalizer_spec
     pipeline = Pipeline(
-        splitter=reading.with_word_edges(Splitter(), vocabulary),
+        splitter=with_word_edges(Splitter(), vocabulary),
         added=added,
         roles=roles,
         normalizers=_normalizers(model, added),
@@ -73,44 +82,41 @@ def read(path: Path, given: reading.Given) -> Definition:
     )
     spec.precompiled_charsmap = b""  # the normalizer has it
     specs = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=spec)
-    pipeline = replace(pipeline, foreign={_KEY: base64.b64encode(specs.SerializeToString()).decode()})
-    pipeline = pipeline.wrapping_in(bos=roles.get("bos"), eos=None)
-    definition = config.with_settings(Definition("char", vocabulary, pipeline), path.parent, named)
-    if definition.vocabulary.size > vocabulary.size and spec.add_dummy_prefix and not given.states_split:
-        definition = _around_new_tokens(definition, named, settings)
-    return definition.checked()
+    pipeline = replace(pipeline, foreign={_FOREIGN_KEY: base64.b64encode(specs.SerializeToString()).decode()})
+    return Definition("char", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None))
 
 
-def _follow_class(model: Any, named: classes.Named, settings: Json) -> None:
+def _follow_class(model: Any, settings: Settings) -> None:
     """Give the model the space before a text that the settings ask for. A class that we do not know may shift ids."""
-    if named.family:
-        is_known = not named.family.stages(settings).alphabet.is_byte_level
-    elif named.tokenizer_class:
-        is_known = classes.is_generic(named.tokenizer_class)
+    if settings.family:
+        is_known = not settings.family.stages(settings.config).alphabet.is_byte_level
+    elif settings.tokenizer_class:
+        is_known = classes.is_generic(settings.tokenizer_class)
     else:
-        is_known = named.model_type in (None, "llama", *classes.GENERIC_MODEL_TYPES)
+        is_known = settings.model_type in (None, "llama", *classes.GENERIC_MODEL_TYPES)
     if not is_known:
-        raise ValueError(
-            f"the settings beside it name {named}, which we do not know, and which may change its ids; open the "
-            "model's tokenizer.json, which transformers' save_pretrained writes, or state split=None for "
-            "SentencePiece's own ids"
+        raise InputError(
+            f"the settings beside it name {settings.class_in_words}, which we do not know, and which may change its "
+            "ids; open the model's tokenizer.json, which transformers' save_pretrained writes, or state ",
+            Setting("split", None),
+            " for SentencePiece's own ids",
         )
-    is_wanted = settings.get("add_prefix_space")
-    if is_wanted is False or (is_wanted and named.family is not classes.GEMMA):
+    is_wanted = settings.config.get("add_prefix_space")
+    if is_wanted is False or (is_wanted and settings.family is not classes.GEMMA):
         model.normalizer_spec.add_dummy_prefix = bool(is_wanted)
 
 
-def _around_new_tokens(definition: Definition, named: classes.Named, settings: Json) -> Definition:
+def _around_new_tokens(definition: Definition, settings: Settings) -> Definition:
     """Only transformers reads the tokens that the settings add, so the spaces around them are put as it puts them."""
     pipeline = definition.pipeline
     added = tuple(token if token.verbatim else token._replace(normalized=False) for token in pipeline.added)
     pipeline = replace(pipeline, added=added)
-    family = None if named.model_type in classes.GENERIC_MODEL_TYPES else named.family
-    if family is None and settings.get("legacy") is False:
+    family = None if settings.model_type in classes.GENERIC_MODEL_TYPES else settings.family
+    if family is None and settings.config.get("legacy") is False:
         family = classes.LLAMA
     only_marks_spaces = pipeline.normalizers == (Prepend(SPACE_MARK), _MARKING_SPACES)
     if family and family is not classes.GEMMA and only_marks_spaces:
-        splitter = reading.with_word_edges(Splitter(family.stages(settings).splits), definition.vocabulary)
+        splitter = with_word_edges(Splitter(family.stages(settings.config).splits), definition.vocabulary)
         pipeline = replace(pipeline, normalizers=(), splitter=splitter)
     return replace(definition, pipeline=pipeline)
 
@@ -160,7 +166,7 @@ def _read_pieces(model: Any) -> tuple[TextVocabulary, tuple[AddedToken, ...]]:
 
 
 def _refuse_odd_pieces(texts: list[str], kinds: list[int], made_ids: set[int]) -> None:
-    """Those through which SentencePiece merges, though it never gives them or their characters."""
+    """Refuse pieces through which SentencePiece merges, though it never gives them or their characters."""
     controls = {text for text, kind in zip(texts, kinds, strict=True) if kind in (_CONTROL, _UNKNOWN)}
     for id, (text, kind) in enumerate(zip(texts, kinds, strict=True)):
         if kind == _UNUSED and (id in made_ids or len(text) == 1):
@@ -183,8 +189,8 @@ def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, 
     spec = model.normalizer_spec
     stages: list[TextStage] = []
     if spec.precompiled_charsmap:
-        kept = json.dumps([token.text for token in added if token.verbatim])
-        stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), kept))
+        spared = json.dumps([token.text for token in added if token.verbatim])
+        stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), spared))
     if _tidies(model):
         stages.append(Replace(Sought(Pattern.from_tokenizers(r"\A +")), ""))
         stages.append(Replace(Sought(Pattern.from_tokenizers(" {2,}")), " "))
@@ -196,8 +202,8 @@ def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, 
     return tuple(stages)
 
 
-def check(definition: Definition) -> None:
-    if _KEY not in definition.pipeline.foreign:
+def _check(definition: Definition) -> None:
+    if _FOREIGN_KEY not in definition.pipeline.foreign:
         raise ValueError("only a tokenizer that was opened from a SentencePiece model can be one")
     vocabulary = definition.vocabulary
     if len(vocabulary.bytes_by_id) < vocabulary.size:
@@ -215,7 +221,7 @@ def check(definition: Definition) -> None:
 
 
 def _scores(vocabulary: TextVocabulary) -> dict[int, float]:
-    """A new piece scores just below the one before it, and the first below all old ones."""
+    """Score every piece. A new one scores just below the one before it, and the first below all old ones."""
     scores = dict(vocabulary.scores)
     lowest = np.float32(min(scores.values()))
     for id in vocabulary.rules["id"].tolist():
@@ -225,10 +231,10 @@ def _scores(vocabulary: TextVocabulary) -> dict[int, float]:
     return scores
 
 
-def write(definition: Definition, name: str) -> writing.Written:
+def _write(definition: Definition, name: str) -> dict[str, bytes]:
     vocabulary = definition.vocabulary
     pipeline = definition.pipeline
-    model = _parsed(base64.b64decode(pipeline.foreign[_KEY]))
+    model = _parsed(base64.b64decode(pipeline.foreign[_FOREIGN_KEY]))
     scores = _scores(vocabulary)
     added_kinds = {vocabulary.added[token.text]: _kind_of_added(definition, token) for token in pipeline.added}
     for id, text in sorted(vocabulary.names.items()):
@@ -247,11 +253,11 @@ def write(definition: Definition, name: str) -> writing.Written:
     for stage in pipeline.normalizers:
         if isinstance(stage, Precompiled):
             model.normalizer_spec.precompiled_charsmap = base64.b64decode(stage.precompiled_charsmap)
-    return writing.Written({f"{name}.model": model.SerializeToString()}, _left_out(definition))
+    return {f"{name}.model": model.SerializeToString()}
 
 
 def _kind_of_added(definition: Definition, token: AddedToken) -> int:
-    """The type of piece that an added token becomes. Raises ValueError if the text around it would get other ids."""
+    """Return the type of piece that an added token becomes. Raise if the text around it would get other ids."""
     vocabulary = definition.vocabulary
     pipeline = definition.pipeline
     id = vocabulary.added[token.text]
@@ -275,10 +281,22 @@ def _kind_of_added(definition: Definition, token: AddedToken) -> int:
     )
 
 
-def _left_out(definition: Definition) -> list[str]:
+def _caveats(definition: Definition) -> list[str]:
     pipeline = definition.pipeline
     has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
     user_defined = {token.text for token in pipeline.added if _kind_of_added(definition, token) == _USER_DEFINED}
     kept_roles = [role for role in _ROLES if pipeline.roles.get(role) not in user_defined]  # those take no role
-    lost = writing.lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles)
-    return [f"has no place for {', '.join(lost)}"] if lost else []
+    return lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles)
+
+
+FORMAT = WritableFormat(
+    name="sentencepiece",
+    usual_names=(r"(tokenizer|spiece|sentencepiece\.bpe)\.model",),
+    looks_like=_looks_like,
+    read=_read,
+    check=_check,
+    write=_write,
+    caveats=_caveats,
+    takes_name=True,
+    holds_settings=True,
+)

@@ -10,7 +10,8 @@ from workbench.files.definitions import read_json
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
-from workbench.text.formats import ranks, reading
+from workbench.text.formats.format import Format, Supplied, finish
+from workbench.text.formats.tiktoken import has_unmade, recover_rules
 from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.pipeline import Pipeline
@@ -19,8 +20,6 @@ from workbench.text.pipeline.splitting import Splitter
 from workbench.text.pipeline.stage import Sought
 from workbench.text.vocabulary import TextVocabulary
 
-FILES = ()  # its names carry dates
-
 _ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 _VERSIONS_WITHOUT_NAMES = ("v1", "v2", "v3", "v7")
 _FIRST_NAMES = """<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS]
@@ -28,12 +27,12 @@ _FIRST_NAMES = """<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TO
     [TOOL_CONTENT]""".split()
 
 
-def looks_like(head: bytes) -> bool:
+def _looks_like(head: bytes) -> bool:
     key = rb'"(default_num_special_tokens"\s*:\s*[0-9]|(token_bytes|token_str)"\s*:\s*")'
     return head.lstrip().startswith(b"{") and bool(re.search(key, head))
 
 
-def read(path: Path, given: reading.Given) -> Definition:
+def _read(path: Path, supplied: Supplied) -> Definition:
     payload = read_json(path)
     config = payload["config"]
     size = whole_number("default_vocab_size", config["default_vocab_size"], 1, MAX_VOCAB_SIZE)
@@ -42,17 +41,17 @@ def read(path: Path, given: reading.Given) -> Definition:
     tokens = {n_special + rank: token for rank, token in enumerate(entries)}
     if len(set(tokens.values())) < len(tokens):
         raise ValueError("a token is repeated under two ranks")
-    rules = ranks.recover_rules(tokens)
+    rules = recover_rules(tokens)
     names = _special_names(payload, n_special)
     ids = {text: id for id, text in enumerate(names)}
-    vocabulary = TextVocabulary(tokens, rules, ids, ignore_merges=ranks.has_unmade(tokens, rules))
+    vocabulary = TextVocabulary(tokens, rules, ids, ignore_merges=has_unmade(tokens, rules))
     roles = {role: text for role, text in _ROLES.items() if text in ids}
     pipeline = Pipeline(_splitter(config["pattern"]), tuple(AddedToken(text, matched=False) for text in names), roles)
-    return reading.finish(Definition("byte", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None)))
+    return finish(Definition("byte", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None)))
 
 
 def _entries(vocab: list[Any], n_used: int) -> Iterator[bytes]:
-    """The file ranks more tokens than the model uses."""
+    """Yield the tokens that the model uses. The file ranks more."""
     if len(vocab) < n_used:
         raise ValueError(f"its sizes ask for {n_used:,} ordinary tokens, but vocab has {len(vocab):,}")
     for rank, entry in enumerate(vocab[:n_used]):
@@ -65,7 +64,7 @@ def _entries(vocab: list[Any], n_used: int) -> Iterator[bytes]:
 
 
 def _special_names(payload: dict[str, Any], n_special: int) -> list[str]:
-    """Early files name none, and all leave the last ones unnamed."""
+    """List the special tokens in order of id. Early files name none, and all leave the last ones unnamed."""
     entries = payload.get("special_tokens")
     if entries is not None:
         if [entry["rank"] for entry in entries] != list(range(len(entries))):
@@ -84,3 +83,7 @@ def _splitter(text: str) -> Splitter:
     """The pattern runs in tiktoken, which drops the text that it misses. The named ones miss none."""
     pattern = Pattern.from_tokenizers(text, "fancy_regex")
     return Splitter.by(pattern) if pattern.name else Splitter((Split(Sought(pattern), "Removed", invert=True),))
+
+
+FORMAT = Format(name="tekken", looks_like=_looks_like, read=_read)
+"""It lists no usual name, because its files' names carry dates."""

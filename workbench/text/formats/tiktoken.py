@@ -1,4 +1,4 @@
-"""Rank files: a token in base64 and its rank on each line. The merges follow from the ranks."""
+"""tiktoken's rank files: a token in base64 and its rank on each line. The merges are recovered from the ranks."""
 
 import binascii
 import hashlib
@@ -6,121 +6,54 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.support.messages import warn
+import numpy as np
+
+from workbench.core.merges import as_rules
+from workbench.kernels.pair_encoding import RankedRules
+from workbench.support.arrays import Array
+from workbench.support.checks import check_vocab_atoms
+from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
-from workbench.text.formats import beside, ranks, reading, sniffing, writing
+from workbench.text.formats import bare, model_folder
+from workbench.text.formats.folders import first_lines, lines_match
+from workbench.text.formats.format import Supplied, WritableFormat, refuse_admitted_characters
 from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks
-from workbench.text.pipeline.added_tokens import asked_for
+from workbench.text.pipeline.added_tokens import Asked, asked_for
 from workbench.text.pipeline.normalizers import normalizers_of
+from workbench.text.pipeline.splitting import Splitter
 
-FILES = (r".*\.tiktoken",)
 
-
-def looks_like(head: bytes) -> bool:
+def _looks_like(head: bytes) -> bool:
     base64_text = r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}"
-    return sniffing.lines_match(rf"{base64_text}[ \t]+[0-9]+", sniffing.first_lines(head))
+    return lines_match(rf"{base64_text}[ \t]+[0-9]+", first_lines(head))
 
 
-def check(definition: Definition) -> None:
-    writing.refuse_characters(definition)
-    writing.check_bare(definition)
-    splitter = definition.pipeline.splitter
-    if splitter.steps and splitter.pattern is None:
-        raise ValueError(f"tiktoken takes one pattern, not {splitter}, so ids would change")
-    vocabulary = definition.vocabulary
-    if unreachable := definition.piece_encoder.unreachable():
-        raise ValueError(
-            f"tiktoken would use {len(unreachable):,} tokens that this tokenizer never does, such as "
-            f"{vocabulary.labels(unreachable[:1])[0]!r:.60}, so ids would change"
-        )
-    rules = ranks.recover_rules(vocabulary.tokens)
-    recovered = rules[["left", "right"]].tolist()
-    firing = set(recovered)
-    own = [pair for pair in vocabulary.rules[["left", "right"]].tolist() if pair in firing]
-    gains_shortcuts = not definition.piece_encoder.has_shortcuts and ranks.has_unmade(vocabulary.tokens, rules)
-    if own != recovered or gains_shortcuts:
-        raise ValueError(
-            "tiktoken merges in the order of the ids, which is not this tokenizer's merge order, so ids would change"
-        )
-
-
-def write(definition: Definition, name: str) -> writing.Written:
-    notes = writing.left_out_of_bare(definition)
-    pattern = definition.pipeline.splitter.pattern
-    if pattern and not pattern.name:
-        notes.append("is read by a library that drops any text that your pattern misses")
-    else:
-        text = pattern.text if pattern else "(?s).+"
-        notes[0] += f" (for tiktoken, pat_str={text!r})"
-    return writing.Written({f"{name}.tiktoken": _content(definition.vocabulary.tokens)}, notes)
-
-
-def read(path: Path, given: reading.Given) -> Definition:
-    """What the caller gives wins over the settings beside the file, and they over what is known of it."""
-    tokens = reading.token_table(_entries(path), lambda text: text.encode("latin-1"))
-    known = _recognise(tokens)
-    whole = given
-    if known and not given.states_split:
-        whole = whole._replace(split=known.split)
-    if not given.states_tokens:
-        whole = whole._replace(special_tokens=asked_for(_special_ids(known, beside.stated_ids(path, given))))
-
-    def amend(bare: Definition) -> Definition:
-        return beside.amended(_with_known(bare, known, given) if known else bare, path, given, is_known=bool(known))
-
-    rules = ranks.recover_rules(tokens)
-    ignore_merges = ranks.has_unmade(tokens, rules)
-    definition = reading.assemble(tokens, rules.tolist(), whole, ignore_merges=ignore_merges, amend=amend)
-    if not known and not given.states_split and definition.pipeline.template is None:  # nothing beside it told more
+def _read(path: Path, supplied: Supplied) -> Definition:
+    """What the caller supplies wins over the settings beside the file, and they win over what is known of the file."""
+    tokens = bare.read_tokens(_entries(path), lambda text: text.encode("latin-1"))
+    rules = recover_rules(tokens)
+    known = _known_ranks(tokens)
+    splitter = supplied.splitter or (Splitter.of(known.split) if known else None)
+    special_tokens = supplied.special_tokens or _models_special_tokens(path.parent, known)
+    draft = bare.draft(tokens, rules, Supplied(splitter, special_tokens), ignore_merges=has_unmade(tokens, rules))
+    if known:
+        draft = _with_known_settings(draft, known, supplied)
+    definition = bare.finish_draft(model_folder.completed(draft, path, supplied, has_stages=bool(known)))
+    if splitter is None and definition.pipeline.template is None:  # nothing beside it told more
         warn(
             f"{path} is no rank file that we know, and such files hold no split. Its tokens all fit GPT-2's, so "
-            "'gpt2' is assumed; pass its model's split= and special_tokens= to be sure"
+            "'gpt2' is assumed; pass its model's ",
+            Setting("split", ...),
+            " and ",
+            Setting("special_tokens", ...),
+            " to be sure",
         )
     return definition
 
 
-def _special_ids(known: KnownRanks | None, stated: Mapping[str, int]) -> dict[str, int]:
-    taken = set(stated.values())
-    usual = known.special_tokens if known else {}
-    return {**{text: id for text, id in usual.items() if id not in taken}, **stated}
-
-
-def _with_known(definition: Definition, known: KnownRanks, given: reading.Given) -> Definition:
-    """The normalizer goes with the model's own split, and the roles and the template with its own special tokens."""
-    pipeline = definition.pipeline
-    added_ids = definition.vocabulary.added
-    if known.normalizer and pipeline.split == known.split:
-        added = tuple(token._replace(normalized=True) for token in pipeline.added)  # the whole text is normalized first
-        pipeline = replace(pipeline, added=added, normalizers=normalizers_of(known.normalizer))
-    if given.states_tokens:
-        _check_listed_ids(added_ids, known, given)
-    else:
-        roles = {role: text for role, text in known.roles.items() if text in added_ids}
-        pipeline = replace(pipeline, roles=roles).wrapping_in(bos=roles.get("bos"), eos=None)
-    return replace(definition, pipeline=pipeline)
-
-
-def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, given: reading.Given) -> None:
-    """Tokens in a list are numbered in their order, which is right if the list is the model's whole one."""
-    if len(added) >= len(known.special_tokens):
-        return
-    listed = {text: id for text, id in added.items() if text not in given.special_tokens.ids}
-    for text, id in listed.items():
-        if (own_id := known.special_tokens.get(text, id)) != id:
-            raise ValueError(
-                f"{text!r:.60} would get the id {id}, but has {own_id} in {known.name}; give special_tokens= as a map "
-                "to ids, or leave it out to get the model's own"
-            )
-    if others := [text for text in listed if text not in known.special_tokens]:
-        warn(
-            f"{others[0]!r:.60} gets the id {listed[others[0]]}, which is not its id in {known.name}; leave out "
-            "special_tokens= to get the model's own, and add others with with_special_tokens"
-        )
-
-
 def _entries(path: Path) -> Iterator[tuple[str, int]]:
-    """Each token, with a character for each byte, and its rank."""
-    for place, line in reading.numbered_lines(path):
+    """Yield each token, with a character for each byte, and its rank."""
+    for place, line in bare.numbered_lines(path):
         if line.startswith("= "):
             raise ValueError(
                 f"{place} is an empty token, as in Whisper's multilingual file, which does not tell one model's "
@@ -133,13 +66,165 @@ def _entries(path: Path) -> Iterator[tuple[str, int]]:
             raise ValueError(f"{place}: expected a token in base64, a space and a rank, not {line!r:.80}") from None
 
 
-def _recognise(tokens: Mapping[int, bytes]) -> KnownRanks | None:
-    """By the tokens and their ranks, so that other line ends do not matter."""
+def _known_ranks(tokens: Mapping[int, bytes]) -> KnownRanks | None:
+    """Recognise a well-known file by its tokens and their ranks, so that other line ends do not matter."""
     for known in KNOWN_RANKS:
         if known.n_ranks == len(tokens) and known.sha256 == hashlib.sha256(_content(tokens)).hexdigest():
             return known
     return None
 
 
+def _models_special_tokens(folder: Path, known: KnownRanks | None) -> Asked:
+    """Return the added tokens that the folder's settings number, and the well-known ones whose ids those leave free."""
+    stated = model_folder.added_ids(folder)
+    taken = set(stated.values())
+    usual = known.special_tokens if known else {}
+    return asked_for({text: id for text, id in usual.items() if id not in taken} | stated)
+
+
+def _with_known_settings(draft: Definition, known: KnownRanks, supplied: Supplied) -> Definition:
+    """The normalizer goes with the model's own split, and the roles and the template with its own special tokens."""
+    pipeline = draft.pipeline
+    added_ids = draft.vocabulary.added
+    if known.normalizer and pipeline.split == known.split:
+        added = tuple(token._replace(normalized=True) for token in pipeline.added)  # the whole text is normalized first
+        pipeline = replace(pipeline, added=added, normalizers=normalizers_of(known.normalizer))
+    if supplied.special_tokens:
+        _check_listed_ids(added_ids, known, supplied.special_tokens)
+    else:
+        roles = {role: text for role, text in known.roles.items() if text in added_ids}
+        pipeline = replace(pipeline, roles=roles).wrapping_in(bos=roles.get("bos"), eos=None)
+    return replace(draft, pipeline=pipeline)
+
+
+def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, asked: Asked) -> None:
+    """Tokens in a list are numbered in their order, which is right only if the list is the model's whole one."""
+    if len(added) >= len(known.special_tokens):
+        return
+    listed = {text: id for text, id in added.items() if text not in asked.ids}
+    for text, id in listed.items():
+        if (own_id := known.special_tokens.get(text, id)) != id:
+            raise InputError(
+                f"{text!r:.60} would get the id {id}, but has {own_id} in {known.name}; give ",
+                Setting("special_tokens", ...),
+                " as a map to ids, or leave it out to get the model's own",
+            )
+    if others := [text for text in listed if text not in known.special_tokens]:
+        warn(
+            f"{others[0]!r:.60} gets the id {listed[others[0]]}, which is not its id in {known.name}; leave out ",
+            Setting("special_tokens", ...),
+            " to get the model's own, and add others with with_special_tokens",
+        )
+
+
+def _check(definition: Definition) -> None:
+    refuse_admitted_characters(definition)
+    bare.check(definition)
+    splitter = definition.pipeline.splitter
+    if splitter.steps and splitter.pattern is None:
+        raise ValueError(f"tiktoken takes one pattern, not {splitter}, so ids would change")
+    vocabulary = definition.vocabulary
+    if unreachable := definition.piece_encoder.unreachable():
+        raise ValueError(
+            f"tiktoken would use {len(unreachable):,} tokens that this tokenizer never does, such as "
+            f"{vocabulary.labels(unreachable[:1])[0]!r:.60}, so ids would change"
+        )
+    rules = recover_rules(vocabulary.tokens)
+    recovered = rules[["left", "right"]].tolist()
+    firing = set(recovered)
+    own = [pair for pair in vocabulary.rules[["left", "right"]].tolist() if pair in firing]
+    gains_shortcuts = not definition.piece_encoder.has_shortcuts and has_unmade(vocabulary.tokens, rules)
+    if own != recovered or gains_shortcuts:
+        raise ValueError(
+            "tiktoken merges in the order of the ids, which is not this tokenizer's merge order, so ids would change"
+        )
+
+
+def _write(definition: Definition, name: str) -> dict[str, bytes]:
+    return {f"{name}.tiktoken": _content(definition.vocabulary.tokens)}
+
+
 def _content(tokens: Mapping[int, bytes]) -> bytes:
     return b"".join(b"%b %d\n" % (binascii.b2a_base64(tokens[id], newline=False), id) for id in sorted(tokens))
+
+
+def _caveats(definition: Definition) -> list[str]:
+    of_split, *others = bare.caveats(definition)
+    pattern = definition.pipeline.splitter.pattern
+    if pattern and not pattern.name:
+        return [of_split, *others, "is read by a library that drops any text that your pattern misses"]
+    text = pattern.text if pattern else "(?s).+"
+    return [f"{of_split} (for tiktoken, pat_str={text!r})", *others]
+
+
+def has_unmade(tokens: Mapping[int, bytes], rules: Array) -> bool:
+    """Tell whether a token lacks a rule. tiktoken reads a piece that is a token as that token all the same."""
+    return len(rules) < sum(len(token) > 1 for token in tokens.values())
+
+
+def recover_rules(tokens: Mapping[int, bytes]) -> Array:
+    """Find for each token the two parts that tiktoken holds just before it forms the token from its bytes.
+
+    A stretch of text that ends up as one token is merged as it would be alone, so no other pair
+    ever forms it. Tokens go by length, because only the rules of shorter ones can take part.
+    """
+    ids = np.array(sorted(tokens), np.int64)
+    spellings = [tokens[id] for id in ids.tolist()]
+    sizes = np.fromiter(map(len, spellings), np.int64)
+    check_vocab_atoms(int(sizes.sum()), "the vocabulary")
+    data = np.frombuffer(b"".join(spellings), np.uint8)
+    starts = np.cumsum(sizes) - sizes
+    no_token = max(tokens, default=0) + 1
+    byte_ids = np.full(256, no_token, np.int32)
+    byte_ids[data[starts[sizes == 1]]] = ids[sizes == 1]
+
+    rules = np.zeros(len(ids), as_rules().dtype)
+    rules["id"] = ids
+    has_rule = np.zeros(len(ids), bool)
+    substrings = _SubstringFilter(data, starts, sizes)
+    for size in np.unique(sizes[sizes > 1]).tolist():
+        group = np.flatnonzero(sizes == size)
+        group_data = np.lib.stride_tricks.sliding_window_view(data, size)[starts[group]].ravel()
+        usable = np.flatnonzero(has_rule & substrings.may_occur_in(group_data))
+        ends = np.arange(1, len(group) + 1) * size
+        parts = RankedRules(rules.take(usable)).merge(byte_ids[group_data], ends)
+        has_two_parts = np.diff(ends, prepend=0) == 2
+        lefts = parts[ends[has_two_parts] - 2]
+        rights = parts[ends[has_two_parts] - 1]
+        formed = group[has_two_parts]
+        rules["left"][formed] = lefts
+        rules["right"][formed] = rights
+        has_rule[formed] = (lefts != no_token) & (rights != no_token)
+    return rules[has_rule]
+
+
+class _SubstringFilter:
+    """A filter that rules out most tokens by their first and last three bytes, so that few rules need be compiled."""
+
+    def __init__(self, data: Array, starts: Array, sizes: Array) -> None:
+        self._is_short = sizes < 3
+        trigrams = _trigrams(np.concatenate([data, np.zeros(3, np.uint8)]))
+        self._firsts = trigrams[starts]
+        self._lasts = trigrams[np.maximum(starts + sizes - 3, 0)]
+
+    def may_occur_in(self, data: Array) -> Array:
+        occurs = np.zeros(1 << 24, bool)
+        occurs[_trigrams(data)] = True
+        return self._is_short | (occurs[self._firsts] & occurs[self._lasts])
+
+
+def _trigrams(data: Array) -> Array:
+    wide = data.astype(np.int32)
+    return wide[:-2] << 16 | wide[1:-1] << 8 | wide[2:]
+
+
+FORMAT = WritableFormat(
+    name="tiktoken",
+    usual_names=(r".*\.tiktoken",),
+    looks_like=_looks_like,
+    read=_read,
+    check=_check,
+    write=_write,
+    caveats=_caveats,
+    takes_name=True,
+)

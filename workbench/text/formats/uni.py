@@ -1,110 +1,112 @@
-"""unitoken's `vocab.NAME[unit].json` and `merges.NAME[unit].txt`. It reads GPT-2's spelling of them too."""
+"""unitoken's `vocab.NAME[unit].json` and `merges.NAME[unit].txt`, in its own spelling of tokens or in GPT-2's."""
 
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from workbench.core.merges import ADMIT, Row
+from workbench.core.merges import ADMIT, Row, as_rules
 from workbench.files.definitions import json_bytes, parsing, read_json
+from workbench.support.arrays import Array
 from workbench.text.definition import Definition
-from workbench.text.formats import gpt2, reading, sniffing, writing
+from workbench.text.formats import bare, gpt2
+from workbench.text.formats.folders import FileKind, find_file, first_lines, head_of, is_token_table, lines_match
+from workbench.text.formats.format import Supplied, WritableFormat
 from workbench.text.pipeline import gpt2_alphabet
-
-FILES = (r"merges\..*\[(u8|char)\]\.txt", r"vocab\..*\[(u8|char)\]\.json")
 
 # unitoken writes white space beyond ASCII as it is, but its reader then splits the line there.
 _TO_ESCAPE = re.compile(r"[\x00-\x20\x7f␣{}\udc80-\udcff]|\s")
 _ESCAPE = re.compile(r"\{([ux])([0-9a-fA-F]{2,6})\}|␣")
 _STRAY = 0xDC00  # Python decodes a stray byte as this code point plus the byte
+_UNKNOWN_STEM = "NAME[u8]"
 
 
-def looks_like(head: bytes) -> bool:
-    return sniffing.lines_match(r"[^ ]+ [^ ]+ => [0-9]+", sniffing.first_lines(head))
+def _looks_like_merges(head: bytes) -> bool:
+    return lines_match(r"[^ ]+ [^ ]+ => [0-9]+", first_lines(head))
 
 
-def claims(path: Path) -> bool:
+def _is_companion(path: Path) -> bool:
     if _stem(path):  # its merges need no counts, and then look like GPT-2's
         return True
-    head = sniffing.head_of(path)
-    merges, table = _parts("NAME[u8]")
+    head = head_of(path)
+    merges, _ = _file_kinds(_UNKNOWN_STEM)
     is_spelled = b'"{u0000}"' in head or gpt2.is_byte_level(head)
-    return table.looks_like(head) and sniffing.goes_with(path, merges, needs_like_name=not is_spelled)
+    return is_token_table(head) and merges.lies_beside(path, needs_like_name=not is_spelled)
 
 
 def _stem(path: Path) -> str | None:
-    """`NAME[unit]`, if the file has a usual name."""
-    is_usual = any(re.fullmatch(pattern, path.name, re.IGNORECASE) for pattern in FILES)
-    return path.stem.split(".", 1)[1] if is_usual else None
+    """Return the `NAME[unit]` of a file that has a usual name."""
+    return path.stem.split(".", 1)[1] if FORMAT.is_usual_name(path.name) else None
 
 
-def _parts(stem: str) -> tuple[sniffing.Part, sniffing.Part]:
+def _file_kinds(stem: str) -> tuple[FileKind, FileKind]:
     return (
-        sniffing.Part(f"merges.{stem}.txt", "the merges", looks_like),
-        sniffing.Part(f"vocab.{stem}.json", "the tokens' ids", sniffing.is_token_table),
+        FileKind(f"merges.{stem}.txt", "the merges", _looks_like_merges),
+        FileKind(f"vocab.{stem}.json", "the tokens' ids", is_token_table),
     )
 
 
-def check(definition: Definition) -> None:
-    writing.refuse_shortcuts(definition)
-    writing.check_bare(definition)
-
-
-def write(definition: Definition, name: str) -> writing.Written:
-    unit = "char" if definition.scheme == "char" else "u8"
-    return write_spelled(definition, f"{name}[{unit}]", _spell)
-
-
-def write_spelled(definition: Definition, stem: str, spell: writing.Spell) -> writing.Written:
-    merges = writing.spelled_merges(definition.vocabulary, spell)
-    lines = "".join(f"{left} {right} => {count}\n" for left, right, count in merges)
-    contents = {
-        f"merges.{stem}.txt": lines.encode(),
-        f"vocab.{stem}.json": json_bytes(writing.full_table(definition.vocabulary, spell)),
-    }
-    return writing.Written(contents, writing.left_out_of_bare(definition))
-
-
-def read(path: Path, given: reading.Given) -> Definition:
+def _read(path: Path, supplied: Supplied) -> Definition:
     stem = _stem(path)
-    parts = _parts(stem or "NAME[u8]")
-    merges_path, table_path = (sniffing.find_part(path, part, parts) for part in parts)
+    kinds = _file_kinds(stem or _UNKNOWN_STEM)
+    merges_path, table_path = (find_file(path, kind, kinds) for kind in kinds)
     table = read_json(table_path)
     unspell = _unspell if "␣" in table or "{u0000}" in table else gpt2_alphabet.unspell
     with parsing(table_path):
-        tokens = reading.token_table(table.items(), unspell)
+        tokens = bare.read_tokens(table.items(), unspell)
     with parsing(merges_path):
-        rules = reading.ranked_rules(tokens, _merges(merges_path), unspell)
-    steps = _with_admissions(tokens, rules, given)
+        rules = bare.read_rules(tokens, _merges(merges_path), unspell)
+    steps = _with_admissions(tokens, rules, supplied.special_texts)
     admits_characters = stem.lower().endswith("[char]") if stem else len(steps) > len(rules)
     if admits_characters:
-        return reading.assemble(tokens, steps, given, scheme="char")
-    return reading.assemble(tokens, rules, given)
+        return bare.definition_of(tokens, steps, supplied, "char")
+    return bare.definition_of(tokens, rules, supplied)
 
 
-def _with_admissions(tokens: Mapping[int, bytes], rules: list[Row], given: reading.Given) -> list[Row]:
-    """A character was admitted just before the first later id was made."""
-    made = {rule[4] for rule in rules}
+def _merges(path: Path) -> Iterator[bare.SpelledMerge]:
+    for place, line in bare.numbered_lines(path):
+        parts = re.fullmatch(r"([^ ]+) ([^ ]+)(?: => ([0-9]+))?", line.strip(" \t"))
+        if not parts:
+            raise ValueError(f"{place}: expected `left right => count`, not {line!r:.80}")
+        yield bare.SpelledMerge(place, parts[1], parts[2], int(parts[3] or 0))
+
+
+def _with_admissions(tokens: Mapping[int, bytes], rules: Array, special_texts: set[str]) -> Array:
+    """Insert a step for each character that no merge makes. It was admitted just before the first later id was used."""
+    made = set(rules["id"].tolist())
     waiting = deque[Row]()
     for id, token in sorted(tokens.items()):
         text = token.decode(errors="surrogateescape")
-        if len(token) > 1 and len(text) == 1 and text not in given.special_tokens.texts and id not in made:
+        if len(token) > 1 and len(text) == 1 and text not in special_texts and id not in made:
             waiting.append((ADMIT, ord(text), 0, 0, id))
+    if not waiting:
+        return rules
     steps = []
-    for rule in rules:
+    for rule in rules.tolist():
         left, right, _, _, id = rule
         while waiting and waiting[0][4] <= max(left, right, id):
             steps.append(waiting.popleft())
         steps.append(rule)
-    return [*steps, *waiting]
+    return as_rules([*steps, *waiting])
 
 
-def _merges(path: Path) -> Iterator[reading.SpelledMerge]:
-    for place, line in reading.numbered_lines(path):
-        parts = re.fullmatch(r"([^ ]+) ([^ ]+)(?: => ([0-9]+))?", line.strip(" \t"))
-        if not parts:
-            raise ValueError(f"{place}: expected `left right => count`, not {line!r:.80}")
-        yield reading.SpelledMerge(place, parts[1], parts[2], int(parts[3] or 0))
+def _write(definition: Definition, name: str) -> dict[str, bytes]:
+    unit = "char" if definition.scheme == "char" else "u8"
+    return _files(definition, f"{name}[{unit}]", _spell)
+
+
+def _write_in_gpt2_spelling(definition: Definition, name: str) -> dict[str, bytes]:
+    return _files(definition, f"{name}[u8]", gpt2_alphabet.spell)
+
+
+def _files(definition: Definition, stem: str, spell: bare.Spell) -> dict[str, bytes]:
+    merges, table = _file_kinds(stem)
+    lines = (f"{left} {right} => {count}\n" for left, right, count in bare.spelled_merges(definition.vocabulary, spell))
+    return {
+        merges.usual_name: "".join(lines).encode(),
+        table.usual_name: json_bytes(bare.spelled_tokens(definition.vocabulary, spell)),
+    }
 
 
 def _spell(token: bytes) -> str:
@@ -128,3 +130,17 @@ def _unspell(text: str) -> bytes:
         return chr(_STRAY + code) if is_stray else chr(code)
 
     return _ESCAPE.sub(unescape, text).encode(errors="surrogateescape")
+
+
+FORMAT = WritableFormat(
+    name="uni",
+    usual_names=(r"merges\..*\[(u8|char)\]\.txt", r"vocab\..*\[(u8|char)\]\.json"),
+    looks_like=_looks_like_merges,
+    is_companion=_is_companion,
+    read=_read,
+    check=bare.check_merges,
+    write=_write,
+    caveats=bare.caveats,
+    takes_name=True,
+)
+GPT2_FORMAT = replace(FORMAT, name="uni-gpt2", check=bare.check_byte_merges, write=_write_in_gpt2_spelling)

@@ -7,31 +7,15 @@ from workbench.files.definitions import json_bytes, read_json
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
 from workbench.text.definition import Definition
-from workbench.text.formats import reading, sniffing, writing
+from workbench.text.formats.folders import is_token_table
+from workbench.text.formats.format import Supplied, WritableFormat
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary import CHARACTERS, SPECIAL_IDS, UNK, TextVocabulary
 
-FILES = (r".*\.json",)
 _MIN_TELLING_IDS = 10  # fewer numbers may run from 0 upwards by chance
 
-looks_like = sniffing.is_token_table
 
-
-def check(definition: Definition) -> None:
-    vocabulary = definition.vocabulary
-    is_in_order = sorted(vocabulary.tokens) == list(range(1, len(vocabulary.tokens) + 1))
-    if vocabulary.added != SPECIAL_IDS or not is_in_order:
-        raise ValueError("vocab-json numbers tokens by their order and fixes the special ids, so ids would change")
-
-
-def write(definition: Definition, name: str) -> writing.Written:
-    vocabulary = definition.vocabulary
-    counts = dict(vocabulary.rules[["id", "count"]].tolist())
-    table = {token.decode(): counts.get(id, 0) for id, token in sorted(vocabulary.tokens.items())}
-    return writing.Written({"vocab.json": json_bytes(table)}, [])
-
-
-def read(path: Path, given: reading.Given) -> Definition:
+def _read(path: Path, supplied: Supplied) -> Definition:
     counts = {text: count for text, count in read_json(path).items() if text not in SPECIAL_IDS}
     for text, count in counts.items():
         whole_number(f"this is no tokenizer that we know: the count of {text!r:.60}", count, 0, MAX_COUNT)
@@ -48,3 +32,27 @@ def read(path: Path, given: reading.Given) -> Definition:
     vocabulary = TextVocabulary(tokens, as_rules(rules), SPECIAL_IDS, alphabet=CHARACTERS)
     pipeline = Pipeline.of(None, list(SPECIAL_IDS))
     return Definition("longest_match", vocabulary.checked(lowest_id=SPECIAL_IDS[UNK]), pipeline)
+
+
+def _check(definition: Definition) -> None:
+    vocabulary = definition.vocabulary
+    is_in_order = sorted(vocabulary.tokens) == list(range(1, len(vocabulary.tokens) + 1))
+    if vocabulary.added != SPECIAL_IDS or not is_in_order:
+        raise ValueError("vocab-json numbers tokens by their order and fixes the special ids, so ids would change")
+
+
+def _write(definition: Definition, name: str) -> dict[str, bytes]:
+    vocabulary = definition.vocabulary
+    counts = dict(vocabulary.rules[["id", "count"]].tolist())
+    table = {token.decode(): counts.get(id, 0) for id, token in sorted(vocabulary.tokens.items())}
+    return {"vocab.json": json_bytes(table)}
+
+
+FORMAT = WritableFormat(
+    name="vocab-json",
+    usual_names=(r".*\.json",),
+    looks_like=is_token_table,
+    read=_read,
+    check=_check,
+    write=_write,
+)

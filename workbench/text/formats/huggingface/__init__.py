@@ -1,99 +1,117 @@
-"""`tokenizer.json`, and the files of transformers beside it. We read version 1.0 and 2.0, and write 1.0."""
+"""Hugging Face's `tokenizer.json`. We read versions 1.0 and 2.0, and write 1.0.
+
+The file has a `model` with `stages` around it. Beside it transformers keeps a `config`, which names one of `classes`.
+"""
 
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from workbench.files.definitions import json_bytes, read_json
-from workbench.files.saving import settled
 from workbench.text.definition import Definition
-from workbench.text.formats import reading, writing
-from workbench.text.formats.huggingface import config, model, read_stages, write_stages
-from workbench.text.formats.huggingface.kept import keeping, kept_in
-from workbench.text.formats.huggingface.write_config import class_notes, config_files
-from workbench.text.formats.huggingface.write_config import notes_on_folder as notes_on_folder
-from workbench.text.formats.sniffing import sibling
+from workbench.text.formats.folders import file_named
+from workbench.text.formats.format import Supplied, WritableFormat, finish, refuse_admitted_characters, with_word_edges
+from workbench.text.formats.huggingface import config, model, stages
 from workbench.text.pipeline.added_tokens import ROLES
 from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.pipeline.stage import Json
 
-FILES = (r"tokenizer\.json", r"tokenizer_config\.json")
+TOKENIZER_FILE = "tokenizer.json"
 
 _VERSIONS = ("1.0", "2.0")
 
 
-def looks_like(head: bytes) -> bool:
-    """Any of its stages tells, as the added tokens may fill the head."""
-    stage = rb'"(added_tokens"\s*:\s*\[|(pre_tokenizer|post_processor)"\s*:\s*(null|\{))'
-    model = rb'"model"\s*:\s*\{[^{\[]*"(vocab|merges)"\s*:\s*[{\[]'
-    return head.lstrip().startswith(b"{") and bool(re.search(stage + b"|" + model, head))
+def _looks_like(head: bytes) -> bool:
+    """Any of the file's keys tells, since the added tokens may fill the head."""
+    stage_key = rb'"(added_tokens"\s*:\s*\[|(pre_tokenizer|post_processor)"\s*:\s*(null|\{))'
+    model_key = rb'"model"\s*:\s*\{[^{\[]*"(vocab|merges)"\s*:\s*[{\[]'
+    return head.lstrip().startswith(b"{") and bool(re.search(stage_key + b"|" + model_key, head))
 
 
-def read(path: Path, given: reading.Given) -> Definition:
-    return reading.finish(read_unchecked(path))
+def _read(path: Path, supplied: Supplied) -> Definition:
+    return finish(read_unchecked(path))
 
 
 def read_unchecked(path: Path) -> Definition:
-    """The file with the settings beside it, before `reading.finish`."""
+    """Read the file along with the settings beside it, unless those belong to another file, `tokenizer.json`."""
     definition = _from_payload(read_json(path))
-    usual = sibling(path, "tokenizer.json")
-    if usual == path or not settled(usual).is_file():  # or else the settings are the other file's
-        return config.with_settings(definition, path.parent, config.class_named_in(path.parent), has_stages=True)
-    return definition
+    if file_named(path.parent, TOKENIZER_FILE) not in (path, None):
+        return definition
+    return config.with_settings(definition, config.Settings.read(path.parent), has_stages=True)
 
 
-def _from_payload(payload: dict[str, Any]) -> Definition:
+def _from_payload(payload: Json) -> Definition:
     if payload.get("version", "1.0") not in _VERSIONS:
         raise ValueError(f"version {payload['version']!r:.20} is not supported; we read {' and '.join(_VERSIONS)}")
     model.refuse_unsupported(payload["model"])
-    normalizers = read_stages.normalizers(payload.get("normalizer"))
-    splitter, is_byte_level = read_stages.splitter(payload)
-    space_mark = "" if is_byte_level else read_stages.space_mark([*normalizers, *splitter.steps])
+    normalizers = stages.read_normalizers(payload.get("normalizer"))
+    splitter, is_byte_level = stages.read_splitter(payload)
+    space_mark = "" if is_byte_level else stages.space_mark([*normalizers, *splitter.steps])
     vocabulary, added = model.read(payload, is_byte_level, space_mark)
-    stated_roles = payload.get("role_to_token") or {}
     pipeline = Pipeline(
-        splitter=reading.with_word_edges(splitter, vocabulary),
+        splitter=with_word_edges(splitter, vocabulary),
         added=added,
         normalizers=normalizers,
-        template=read_stages.template(payload.get("post_processor"), vocabulary),
-        decoders=read_stages.decoders(payload.get("decoder"), vocabulary),
+        template=stages.read_template(payload.get("post_processor"), vocabulary),
+        decoders=stages.read_decoders(payload.get("decoder"), vocabulary),
     )
-    pipeline = keeping(
+    pipeline = config.carrying(
         pipeline,
         truncation=payload.get("truncation"),
         padding=payload.get("padding"),
         n_outside=sum(text not in payload["model"]["vocab"] for text in vocabulary.added),
     )
-    roles = {role: stated_roles[f"{role}_token"] for role in ROLES if stated_roles.get(f"{role}_token")}
     definition = Definition("byte" if is_byte_level else "char", vocabulary, pipeline)
-    definition = definition.with_added(config.lacking(definition, roles.values()))
+    return _with_roles(definition, payload.get("role_to_token") or {})
+
+
+def _with_roles(definition: Definition, stated: Json) -> Definition:
+    """Give the definition the roles that version 2.0 states in the file itself."""
+    roles = {role: stated[f"{role}_token"] for role in ROLES if stated.get(f"{role}_token")}
+    definition = definition.with_added(config.tokens_to_add(definition, roles.values()))
     return replace(definition, pipeline=replace(definition.pipeline, roles=roles))
 
 
-def check(definition: Definition) -> None:
-    writing.refuse_characters(definition)
+def _check(definition: Definition) -> None:
+    refuse_admitted_characters(definition)
     model.check(definition)
-    write_stages.written(definition)
+    stages.written(definition)
 
 
-def write(definition: Definition, name: str) -> writing.Written:
-    kept = kept_in(definition.pipeline)
+def _write(definition: Definition, name: str) -> dict[str, bytes]:
+    carried = config.carried(definition.pipeline)
     payload = {
         "version": "1.0",
-        "truncation": kept.get("truncation"),
-        "padding": _padding(definition),
+        "truncation": carried.get("truncation"),
+        "padding": _padding(definition, carried.get("padding")),
         "added_tokens": model.added_entries(definition),
-        **write_stages.written(definition),
-        "model": model.written(definition),
+        **stages.written(definition),
+        "model": model.written(definition, carried.get("n_outside", 0)),
     }
-    files = {"tokenizer.json": json_bytes(payload), **config_files(definition)}
-    return writing.Written(files, model.notes(definition) + class_notes(definition))
+    return {TOKENIZER_FILE: json_bytes(payload), config.CONFIG_FILE: json_bytes(config.written(definition))}
 
 
-def _padding(definition: Definition) -> dict[str, Any] | None:
-    padding = kept_in(definition.pipeline).get("padding")
+def _padding(definition: Definition, padding: Json | None) -> Json | None:
+    """Bring the carried padding up to date with the tokenizer's pad token."""
     if padding is None:
         return None
     name = definition.pipeline.roles.get("pad", padding["pad_token"])
     id = definition.vocabulary.id_named(name)
     return padding if id is None else padding | {"pad_token": name, "pad_id": id}
+
+
+def _caveats(definition: Definition) -> list[str]:
+    return model.caveats(definition) + config.caveats(definition)
+
+
+FORMAT = WritableFormat(
+    name="huggingface",
+    usual_names=(r"tokenizer\.json", r"tokenizer_config\.json"),
+    looks_like=_looks_like,
+    read=_read,
+    check=_check,
+    write=_write,
+    caveats=_caveats,
+    check_folder=config.check_folder,
+    holds_settings=True,
+)

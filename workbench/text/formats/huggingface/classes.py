@@ -26,7 +26,7 @@ from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
 from workbench.text.vocabulary import BYTES, Alphabet
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""Takes `tokenizer.json` as it stands, in transformers 4 and 5."""
+"""The class that takes `tokenizer.json` as it stands, in transformers 4 and 5."""
 
 WORD_END = "</w>"
 
@@ -53,7 +53,7 @@ class Stages(NamedTuple):
         return cls(pipeline.splitter.steps, pipeline.normalizers, definition.vocabulary.alphabet, pipeline.decoders)
 
     def around(self, definition: Definition) -> Definition:
-        """The definition with these stages in place of its own."""
+        """Return the definition with these stages in place of its own."""
         pipeline = replace(
             definition.pipeline, splitter=Splitter(self.splits), normalizers=self.normalizers, decoders=self.decoders
         )
@@ -107,7 +107,7 @@ def _gemma_stages(config: Json) -> Stages:
 
 
 Template = tuple[Processor, ...] | None
-"""None if the class leaves the template to the files."""
+"""The template that a class builds, or None if it leaves that to the files."""
 
 
 def _roberta_template(roles: Mapping[str, str], config: Json) -> Template:
@@ -130,10 +130,12 @@ def _whisper_template(roles: Mapping[str, str], config: Json) -> Template:
 
 
 class Family(NamedTuple):
-    classes: str  # the first is the one that the model types get
-    model_types: str
-    roles: Mapping[str, str]
-    stages: Callable[[Json], Stages]  # given the settings in `tokenizer_config.json`
+    """Tokenizer classes that behave alike. Its stages and its template depend on `tokenizer_config.json`."""
+
+    classes: str  # their names, between spaces; the model types get the first
+    model_types: str  # the values of `model_type` that choose it, between spaces
+    roles: Mapping[str, str]  # the default token of each role
+    stages: Callable[[Json], Stages]
     template: Callable[[Mapping[str, str], Json], Template] = lambda roles, config: None
     settings: Mapping[str, Any] = {}  # what the class sets, and the generic one must be told
 
@@ -142,7 +144,7 @@ class Family(NamedTuple):
         return self.classes.split()[0]
 
     def builds(self, definition: Definition, config: Json) -> bool:
-        """Whether the class, given these settings, cuts and merges a text as the definition does."""
+        """Tell whether the class, given these settings, cuts and merges a text as the definition does."""
         vocabulary = definition.vocabulary
         if vocabulary.ignore_merges and definition.piece_encoder.has_shortcuts:
             return False
@@ -220,7 +222,7 @@ GENERIC_MODEL_TYPES = frozenset(
     persimmon phi3 phi3_v phimoe pix2struct pixtral pocket_tts smolvlm stablelm step3_vl umt5 vipllava voxtral
     voxtral_realtime xlm-roberta-xl""".split()
 )
-"""Beside one of these, it uses the generic class whichever one is named, since that class would cut text wrongly."""
+"""For these types, transformers uses the generic class, since the one that is named would cut text wrongly."""
 
 
 def is_generic(tokenizer_class: str) -> bool:
@@ -228,21 +230,7 @@ def is_generic(tokenizer_class: str) -> bool:
 
 
 def family_of(tokenizer_class: str | None, model_type: str | None = None) -> Family | None:
+    """Return the family of the class or, if no class is named, that of the model type. None means it is unknown."""
     if tokenizer_class:
         return next((each for each in _FAMILIES if tokenizer_class.removesuffix("Fast") in each.classes.split()), None)
     return next((each for each in _FAMILIES if model_type in each.model_types.split()), None)
-
-
-class Named(NamedTuple):
-    """What a folder's settings say of its tokenizer's class."""
-
-    tokenizer_class: str | None
-    model_type: str | None
-
-    @property
-    def family(self) -> Family | None:
-        return family_of(self.tokenizer_class, self.model_type)
-
-    def __str__(self) -> str:
-        parts = {"the class": self.tokenizer_class, "the model_type": self.model_type}
-        return " and ".join(f"{what} {name!r:.60}" for what, name in parts.items() if name)

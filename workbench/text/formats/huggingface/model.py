@@ -1,4 +1,4 @@
-"""The model of a `tokenizer.json`, and its added tokens."""
+"""The model of a `tokenizer.json` and its added tokens, read as our vocabulary and written from it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,8 +13,7 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
-from workbench.text.formats.huggingface.kept import kept_in
-from workbench.text.formats.huggingface.write_stages import split_off_tokens
+from workbench.text.formats.huggingface.stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
 from workbench.text.scores import pieces_with_missing_characters, shared_turns
@@ -40,6 +39,7 @@ def added_token(entry: Mapping[str, Any]) -> AddedToken:
 def read(
     payload: Mapping[str, Any], is_byte_level: bool, space_mark: str
 ) -> tuple[TextVocabulary, tuple[AddedToken, ...]]:
+    """Return the vocabulary and the added tokens of a whole `tokenizer.json`."""
     model = payload["model"]
     table = model["vocab"]
     _check_ids(table)
@@ -71,6 +71,7 @@ def read(
 
 
 def _check_ids(table: Mapping[str, Any]) -> None:
+    """Check all ids at once. Only if that fails is each looked at, for the sake of the message."""
     ids = table.values()
     are_distinct = set(map(type, ids)) == {int} and len(set(ids)) == len(table)
     if are_distinct and min(ids) >= 0 and max(ids) < MAX_VOCAB_SIZE:
@@ -110,7 +111,7 @@ def _token(name: str, alphabet: Alphabet) -> bytes | None:
 
 
 def _numbered(texts: list[str], table: Mapping[str, int]) -> dict[str, int]:
-    """tokenizers numbers added tokens itself, whatever the file says."""
+    """Number the added tokens as tokenizers does, which ignores the ids that the file gives them."""
     ids = {}
     next_id = len(table)
     for text in texts:
@@ -120,7 +121,7 @@ def _numbered(texts: list[str], table: Mapping[str, int]) -> dict[str, int]:
 
 
 def _rules(merges: list[Any], table: Mapping[str, int], alphabet: Alphabet) -> Array:
-    """Of two merges for one pair the later counts, as in tokenizers."""
+    """Turn the merges into rules. If a pair is listed twice, the later one counts, as in tokenizers."""
     pairs = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
     n_prefix = len(alphabet.prefix)
     made = (left + right[n_prefix:] for left, right in pairs) if n_prefix else map("".join, pairs)
@@ -160,12 +161,13 @@ def check(definition: Definition) -> None:
         raise ValueError("tokenizers would use pieces that this model never does")
 
 
-def written(definition: Definition) -> Json:
+def written(definition: Definition, n_outside: int) -> Json:
+    """Return the file's model. The last `n_outside` added tokens were not in the table that it was opened from."""
     vocabulary = definition.vocabulary
     alphabet = vocabulary.alphabet
     names = {id: alphabet.name(token) for id, token in vocabulary.tokens.items()}
     table = {name: id for id, name in names.items()} | dict(vocabulary.added)
-    for text in _outside(definition):
+    for text in _outside(definition, n_outside):
         del table[text]
     pairs = vocabulary.rules[are_pairs(vocabulary.rules)][["left", "right"]].tolist()
     return {
@@ -182,10 +184,9 @@ def written(definition: Definition) -> Json:
     }
 
 
-def _outside(definition: Definition) -> list[str]:
-    """The added tokens that came from outside the table, if tokenizers would still give them their ids there."""
+def _outside(definition: Definition, n_outside: int) -> list[str]:
+    """List the added tokens that came from outside the table, if tokenizers would still give them their ids there."""
     vocabulary = definition.vocabulary
-    n_outside = kept_in(definition.pipeline).get("n_outside", 0)
     last = _listed(definition)[-n_outside:] if n_outside else []
     ids = [vocabulary.added[token.text] for token in last]
     has_gaps = len(vocabulary.bytes_by_id) < vocabulary.size
@@ -195,7 +196,7 @@ def _outside(definition: Definition) -> list[str]:
 
 
 def _listed(definition: Definition) -> list[AddedToken]:
-    """The added tokens that tokenizers should look for, in order of id."""
+    """List the added tokens that tokenizers should look for, in order of id."""
     split_off = set(split_off_tokens(definition.pipeline))
     listed = [token for token in definition.pipeline.added if token.matched or token.special]
     listed = [token for token in listed if token not in split_off]
@@ -210,7 +211,7 @@ def added_entries(definition: Definition) -> list[Json]:
     return entries
 
 
-def notes(definition: Definition) -> list[str]:
+def caveats(definition: Definition) -> list[str]:
     controls = [token.text for token in _listed(definition) if not token.matched]
     if not controls:
         return []

@@ -1,0 +1,196 @@
+"""Reading and writing a *bare* vocabulary: tokens and merges, with no split, special tokens or other settings.
+
+The formats gpt2, tiktoken, uni and tsv hold no more than that, and neither does a `bpe.json` on its own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import regex
+
+from workbench.core.merges import Row, are_pairs, as_rules
+from workbench.files.definitions import read_text
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_COUNT, MAX_VOCAB_SIZE
+from workbench.support.messages import InputError, Setting, warn
+from workbench.text.definition import Definition
+from workbench.text.formats.format import Supplied, finish, refuse_admitted_characters
+from workbench.text.formats.huggingface.config import lost_settings
+from workbench.text.pipeline import splits
+from workbench.text.pipeline.added_tokens import AddedToken, Asked, asked_for
+from workbench.text.pipeline.normalizers import as_argument
+from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.vocabulary import TextVocabulary
+
+Spell = Callable[[bytes], str]
+"""How a format writes a token as text."""
+Unspell = Callable[[str], bytes]
+
+_MAX_SPECIAL_TOKENS_SHOWN = 20
+_PART_OF_GPT2_PIECE = regex.compile(r" ?(?:\p{L}*|\p{N}*|[^\s\p{L}\p{N}]*)|\s+|'(?i:[stmd]|re?|ve?|ll?)")
+"""What GPT-2's split can give. It admits contractions in upper case, which Whisper has although it splits so."""
+
+
+class SpelledMerge(NamedTuple):
+    """A merge as a file states it."""
+
+    place: str  # its place in the file, as in "line 7"
+    left: str
+    right: str
+    n_seen: int = 0
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the place and the text of each line that is not empty."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip(" \t"):
+            yield f"line {number}", line
+
+
+def read_tokens(entries: Iterable[tuple[str, object]], unspell: Unspell) -> dict[int, bytes]:
+    """Turn pairs of a spelling and an id into a table of tokens, in order of id."""
+    tokens: dict[int, bytes] = {}
+    for text, stated_id in entries:
+        id = whole_number(f"the id of {text!r:.60}", stated_id, 0, MAX_VOCAB_SIZE - 1)
+        if id in tokens:
+            raise ValueError(f"the id {id} is repeated, at {text!r:.60}")
+        tokens[id] = unspell(text)
+    if len(set(tokens.values())) < len(tokens):
+        raise ValueError("a token is repeated under two ids")
+    return dict(sorted(tokens.items()))
+
+
+def read_rules(tokens: Mapping[int, bytes], merges: Iterable[SpelledMerge], unspell: Unspell) -> Array:
+    """Turn spelled merges into rules over the ids of these tokens."""
+    ids = {token: id for id, token in tokens.items()}
+    rules: dict[tuple[bytes, bytes], Row] = {}
+    for place, left_text, right_text, count in merges:
+        left = unspell(left_text)
+        right = unspell(right_text)
+        for text, token in ((left_text, left), (right_text, right), (left_text + right_text, left + right)):
+            if token not in ids:
+                raise ValueError(f"{place}: the token {text!r:.60} is not in the vocabulary")
+        if (left, right) in rules:
+            raise ValueError(f"{place}: the merge of {left_text!r:.60} and {right_text!r:.60} is repeated")
+        count = whole_number(f"{place}: the count", count, 0, MAX_COUNT)
+        rules[left, right] = ids[left], ids[right], 0, count, ids[left + right]
+    return as_rules(list(rules.values()))
+
+
+def definition_of(tokens: dict[int, bytes], rules: Array, supplied: Supplied, scheme: str = "byte") -> Definition:
+    """Return the checked definition of a vocabulary about which nothing is known but what the caller supplies."""
+    definition = draft(tokens, rules, supplied, scheme)
+    if supplied.splitter is None:
+        check_assumed_split(definition)
+    return finish_draft(definition)
+
+
+def draft(
+    tokens: dict[int, bytes], rules: Array, supplied: Supplied, scheme: str = "byte", *, ignore_merges: bool = False
+) -> Definition:
+    """Return an unchecked definition that has what the caller supplies, or else GPT-2's split and no special tokens."""
+    asked = supplied.special_tokens or asked_for(None)
+    pipeline = Pipeline(supplied.splitter or Splitter.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles)
+    added = _special_ids(asked, _unmade(tokens, rules), next_id=max(tokens, default=0) + 1)
+    return Definition(scheme, TextVocabulary(tokens, rules, added, ignore_merges=ignore_merges), pipeline)
+
+
+def finish_draft(definition: Definition) -> Definition:
+    """Check the definition, and warn of tokens that nothing gives, which are most likely special ones."""
+    definition = finish(definition)
+    vocabulary = definition.vocabulary
+    unused = [token for token in _unmade(vocabulary.tokens, vocabulary.rules) if not vocabulary.alphabet.is_atom(token)]
+    if unused and not vocabulary.ignore_merges:
+        shown = ", ".join(repr(token.decode(errors="backslashreplace"))[:40] for token in unused[:5])
+        warn(
+            f"no merge makes {len(unused):,} of the tokens ({shown}); pass those that are special as ",
+            Setting("special_tokens", ...),
+        )
+    return definition
+
+
+def check_assumed_split(definition: Definition) -> None:
+    """Refuse to assume GPT-2's split for a vocabulary that cannot have been trained with it."""
+    steps = tuple(step for step in definition.pipeline.splitter.steps if step != splits.PREFIX_SPACE)
+    if Splitter(steps).split != "gpt2":
+        return
+    tokens = definition.vocabulary.tokens
+    for id in definition.vocabulary.rules["id"].tolist():
+        text = tokens[id].decode(errors="ignore")  # a token may hold part of a character
+        if not _PART_OF_GPT2_PIECE.fullmatch(text):
+            raise InputError(
+                f"it holds no split, and GPT-2's never gives its token {text!r:.60}; state the ",
+                Setting("split", ...),
+                " that it was trained with, or open the model's tokenizer.json",
+            )
+
+
+def _unmade(tokens: Mapping[int, bytes], rules: Array) -> dict[bytes, int]:
+    """Return the tokens of several bytes that no rule makes, with their ids."""
+    made = set(rules["id"].tolist())
+    return {token: id for id, token in tokens.items() if id not in made and len(token) > 1}
+
+
+def _special_ids(asked: Asked, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
+    """Number the special tokens. Each keeps the id that the caller or the table gives it, or else follows the last."""
+    ids = {}
+    for text in asked.texts:
+        ids[text] = asked.ids.get(text, unmade.get(text.encode(), next_id))
+        next_id = max(next_id, ids[text] + 1)
+    return ids
+
+
+def check(definition: Definition) -> None:
+    """Refuse what a bare vocabulary cannot hold, and no argument of its reader could supply."""
+    if not definition.vocabulary.alphabet.is_plain or definition.pipeline.decoders is not None:
+        raise ValueError("this format holds only plain bytes, so ids or texts would change")
+    if not isinstance(definition.pipeline.split, str | regex.Pattern | None):
+        raise ValueError("this format has no place for several splits, so ids would change")
+    for token in definition.pipeline.added:
+        if token.single_word or not token.text:
+            raise ValueError(f"this format cannot hold the added token {token.text!r}")
+        if token.lstrip or token.rstrip:
+            raise ValueError(f"this format cannot say that {token.text!r} swallows white space, so ids would change")
+    tokens = definition.vocabulary.bytes_by_id
+    if len(set(tokens.values())) < len(tokens):
+        raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
+
+
+def check_merges(definition: Definition) -> None:
+    """Refuse what a format that lists merges cannot hold, since its reader merges even a piece that is a token."""
+    if definition.vocabulary.ignore_merges and definition.piece_encoder.has_shortcuts:
+        raise ValueError("this format has no ignore_merges, so ids would change")
+    check(definition)
+
+
+def check_byte_merges(definition: Definition) -> None:
+    """Refuse what a format that lists merges of bytes cannot hold."""
+    refuse_admitted_characters(definition)
+    check_merges(definition)
+
+
+def spelled_tokens(vocabulary: TextVocabulary, spell: Spell) -> dict[str, int]:
+    """Map every token's spelling to its id, special tokens included."""
+    return {spell(token): id for id, token in sorted(vocabulary.bytes_by_id.items())}
+
+
+def spelled_merges(vocabulary: TextVocabulary, spell: Spell) -> list[tuple[str, str, int]]:
+    """List each merge's left token, right token and count."""
+    tokens = vocabulary.tokens
+    pairs = vocabulary.rules[are_pairs(vocabulary.rules)][["left", "right", "count"]]
+    return [(spell(tokens[left]), spell(tokens[right]), count) for left, right, count in pairs.tolist()]
+
+
+def caveats(definition: Definition) -> list[str]:
+    """Say what a bare vocabulary leaves out, beginning with the split, and how to give that back to its reader."""
+    pipeline = definition.pipeline
+    notes = [f"has no place for the split, so give the reader split={pipeline.split!r}"]
+    if pipeline.normalizers:
+        notes.append(f"has no place for the normalizer, so apply {as_argument(pipeline.normalizers)!r} to text first")
+    if added := dict(definition.vocabulary.added):
+        shown = repr(added) if len(added) <= _MAX_SPECIAL_TOKENS_SHOWN else "dict(tokenizer.special_tokens)"
+        notes.append(f"cannot mark special tokens, so give the reader special_tokens={shown}")
+    return notes + lost_settings(pipeline)

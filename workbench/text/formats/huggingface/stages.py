@@ -1,0 +1,267 @@
+"""The stages of a `tokenizer.json`, read as ours and written from ours.
+
+Most have the same name and fields on both sides. The exception is `ByteLevel`, which is three things at once.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.support.checks import one_of
+from workbench.text.definition import Definition
+from workbench.text.patterns.pattern import Pattern
+from workbench.text.pipeline import decoders, normalizers, splits, templates
+from workbench.text.pipeline.added_tokens import AddedToken
+from workbench.text.pipeline.block import Block
+from workbench.text.pipeline.decoders import Decoder
+from workbench.text.pipeline.gpt2_alphabet import spell, unspell
+from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, applied, read_stage
+from workbench.text.pipeline.word_edges import WordEdges
+from workbench.text.vocabulary import TextVocabulary
+
+_GPT2_SPLIT = splits.Split(Sought(Pattern.named("gpt2")))
+_GPT2_DIGITS = splits.Split(Sought(Pattern.named("gpt2-digits")))
+
+
+@dataclass(frozen=True)
+class ByteLevel(Stage):
+    """The pre-tokenizer whose parts we have apart: the space before a text, GPT-2's split, and the alphabet."""
+
+    add_prefix_space: bool
+    use_regex: bool = True
+
+
+def _steps(component: Any, key: str) -> Iterator[Json]:
+    """Yield the steps of a component, which is null, one step, or a Sequence that lists others under `key`."""
+    if component and component["type"] == "Sequence":
+        for part in component[key]:
+            yield from _steps(part, key)
+    elif component:
+        yield _modern(component)
+
+
+def _modern(step: Json) -> Json:
+    """Restate a step of an old file, which says `add_prefix_space` in Metaspace and has null for what is not set."""
+    step = {key: value for key, value in step.items() if value is not None}
+    if step["type"] == "Metaspace" and step.get("add_prefix_space") is False:
+        step["prepend_scheme"] = "never"
+    return step
+
+
+def _pattern(saved: Any) -> Pattern:
+    if isinstance(saved, Mapping):
+        return Pattern.from_tokenizers(saved["pattern"], saved.get("syntax", "oniguruma"))
+    return Pattern.from_tokenizers(saved)
+
+
+def read_normalizers(component: Any) -> tuple[TextStage, ...]:
+    steps = _steps(component, "normalizers")
+    return tuple(read_stage(step, normalizers.FOREIGN_KINDS, "normalizer", _pattern) for step in steps)
+
+
+def read_splitter(payload: Mapping[str, Any]) -> tuple[Splitter, bool]:
+    """Return the file's splits, and whether its model sees bytes."""
+    steps = _piece_normalizers(payload.get("piece_normalizer"))
+    spelled_steps: list[TextStage] = []  # the steps after ByteLevel, which see GPT-2's spelling
+    has_byte_level = False
+    for step in _steps(payload.get("pre_tokenizer"), "pretokenizers"):
+        if step["type"] != "ByteLevel":
+            own = spelled_steps if has_byte_level else steps
+            own.append(read_stage(step, splits.FOREIGN_KINDS, "pre-tokenizer", _pattern))
+            continue
+        if has_byte_level or payload["model"].get("byte_level"):
+            raise ValueError("a second ByteLevel pre-tokenizer is not supported")
+        has_byte_level = True
+        settings = read_stage(step, [ByteLevel], "pre-tokenizer")
+        if settings.add_prefix_space:
+            steps.append(splits.PREFIX_SPACE)
+        if settings.use_regex:
+            steps.append(_GPT2_SPLIT)
+    if spelled_steps:
+        steps.append(splits.Spelled(tuple(spelled_steps)))
+    is_byte_level = has_byte_level or bool(payload["model"].get("byte_level"))
+    if steps == [splits.Digits(individual_digits=True), _GPT2_SPLIT]:
+        steps = [_GPT2_DIGITS]
+    return Splitter(tuple(steps)), is_byte_level
+
+
+def _piece_normalizers(step: Json | None) -> list[TextStage]:
+    """Version 2.0 states apart what version 1.0 has at the start of its pre-tokenizer."""
+    if step is None:
+        return []
+    if step["type"] == "PrefixSpace":
+        return [splits.PREFIX_SPACE]
+    if step["type"] != "Metaspace":
+        raise ValueError(f"the piece normalizer {step['type']!s:.60} is not supported")
+    metaspace = splits.Metaspace(step["replacement"], step["prepend"], split=False)
+    spaces = one_of("whitespace_match", step.get("whitespace_match", "only_space"), ("only_space", "any_unicode"))
+    return [metaspace] if spaces == "only_space" else [splits.WhitespaceSplit(), metaspace]
+
+
+def space_mark(stages: Sequence[TextStage]) -> str:
+    """Return the character that these stages write for a space, if there is one."""
+    for stage in stages:
+        match stage:
+            case splits.Metaspace(replacement=mark) if mark != " ":
+                return mark
+            case normalizers.Replace(pattern=Sought(" "), content=mark) if len(mark) == 1 and not mark.isascii():
+                return mark
+    return ""
+
+
+def read_decoders(component: Any, vocabulary: TextVocabulary) -> tuple[Decoder, ...] | None:
+    """Return the decoders, or None where the tokens' own bytes are the text."""
+    steps = _steps(component, "decoders")
+    stages = tuple(read_stage(step, decoders.FOREIGN_KINDS, "decoder", _pattern) for step in steps)
+    if not vocabulary.alphabet.is_byte_level:
+        return stages if component else (decoders.Spaced(),)
+    plain = decoders.ByteLevel()
+    if not component or stages in ((plain,), (*_decoder_repairs(vocabulary), plain)):
+        return None
+    return stages
+
+
+def read_template(component: Any, vocabulary: TextVocabulary) -> tuple[templates.Processor, ...]:
+    """Return the post-processors. They name tokens by their text, where the file has ids."""
+    added_texts = {id: text for text, id in vocabulary.added.items()}
+
+    def name_of(id: Any) -> str:
+        if id not in vocabulary.tokens and id not in added_texts:
+            raise ValueError(f"the post-processor adds the id {id!r:.20}, which is not in the vocabulary")
+        return added_texts[id] if id in added_texts else vocabulary.alphabet.name(vocabulary.tokens[id])
+
+    def parts(pieces: list[Json], special_tokens: Json) -> Iterator[templates.Part]:
+        for piece in pieces:
+            inner = piece.get("Sequence") or piece.get("SpecialToken") or piece
+            type_id = inner.get("type_id", 0)
+            if "Sequence" in piece or "seq" in piece:
+                yield templates.Sequence(inner.get("seq") or inner["id"], type_id)
+                continue
+            ids = piece["ids"] if "ids" in piece else special_tokens[inner["id"]]["ids"]
+            yield from (templates.SpecialToken(name_of(id), type_id) for id in ids)
+
+    processors: list[templates.Processor] = []
+    for step in _steps(component, "processors"):
+        if step["type"] == "TemplateProcessing":
+            single, pair = (tuple(parts(step[key], step.get("special_tokens", {}))) for key in ("single", "pair"))
+            processors.append(templates.TemplateProcessing(single, pair))
+            continue
+        names = {key: name_of(step[key][1]) for key in ("sep", "cls") if key in step}
+        kinds = templates.BertProcessing, templates.RobertaProcessing, templates.ByteLevel
+        processors.append(read_stage(step | names, kinds, "post-processor"))
+    return tuple(processors)
+
+
+def written(definition: Definition) -> Json:
+    """Return the stages by their keys in the file. Raise ValueError if tokenizers cannot be told one of them."""
+    pipeline = definition.pipeline
+    if any(isinstance(stage, normalizers.Precompiled) for stage in pipeline.normalizers):
+        raise ValueError(
+            "tokenizers applies this model's normalization rules otherwise, as to combining marks, so ids would change"
+        )
+    return {
+        "normalizer": _sequence(list(map(_step, pipeline.normalizers)), "normalizers"),
+        "pre_tokenizer": _sequence(_pre_tokenizers(definition), "pretokenizers"),
+        "post_processor": _sequence([_processor(each, definition) for each in pipeline.processors], "processors"),
+        "decoder": _decoder(definition),
+    }
+
+
+def _step(stage: Stage) -> Json:
+    return stage.to_json(Pattern.for_tokenizers)
+
+
+def _sequence(steps: list[Json], key: str) -> Json | None:
+    if len(steps) > 1:
+        return {"type": "Sequence", key: steps}
+    return steps[0] if steps else None
+
+
+def _byte_level(*, add_prefix_space: bool = False, use_regex: bool = True) -> Json:
+    return {"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": False, "use_regex": use_regex}
+
+
+def _pre_tokenizers(definition: Definition) -> list[Json]:
+    steps = [step for step in definition.pipeline.splitter.steps if not isinstance(step, WordEdges)]
+    if whole := split_off_tokens(definition.pipeline):
+        longest_first = sorted((token.text for token in whole), key=len, reverse=True)
+        steps.insert(0, splits.Split(_any_of(longest_first, "{}")))
+    if not definition.vocabulary.alphabet.is_byte_level:
+        return list(map(_step, steps))
+    later: Sequence[TextStage] = ()
+    if steps and isinstance(last := steps[-1], splits.Spelled):
+        later = last.steps
+        steps.pop()
+    if steps[-1:] == [_GPT2_DIGITS]:
+        steps[-1:] = [splits.Digits(individual_digits=True), _GPT2_SPLIT]
+    use_regex = _pop_if_last(steps, _GPT2_SPLIT)
+    add_prefix_space = _pop_if_last(steps, splits.PREFIX_SPACE)
+    return [*map(_step, steps), _byte_level(add_prefix_space=add_prefix_space, use_regex=use_regex), *map(_step, later)]
+
+
+def _pop_if_last(steps: list[TextStage], wanted: TextStage) -> bool:
+    is_last = steps[-1:] == [wanted]
+    if is_last:
+        steps.pop()
+    return is_last
+
+
+def split_off_tokens(pipeline: Pipeline) -> list[AddedToken]:
+    """Return the verbatim tokens if tokenizers would normalize one. The export then sets them apart by a split."""
+    verbatim = [token for token in pipeline.added if token.verbatim]
+    spellings = [token.text.encode() for token in verbatim]
+    are_spared = not verbatim or applied(pipeline.normalizers, Block.of(spellings)).texts() == spellings
+    return [] if are_spared else verbatim
+
+
+def _any_of(texts: Sequence[str], form: str) -> Sought:
+    """Return a pattern that finds any of the texts, with the alternatives in place of the `{}` in `form`."""
+    escaped = (re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in texts)
+    return Sought(Pattern.from_tokenizers(form.format("|".join(escaped))))
+
+
+def _decoder(definition: Definition) -> Json | None:
+    stages = definition.pipeline.decoders
+    if stages is None:
+        stages = (*_decoder_repairs(definition.vocabulary), decoders.ByteLevel())
+    if stages == (decoders.Spaced(),):
+        return None
+    steps = []
+    for stage in stages:
+        for own in stage.in_foreign_kinds():
+            steps.append(_byte_level() if own == decoders.ByteLevel() else _step(own))
+    return _sequence(steps or [_step(decoders.Fuse())], "decoders")
+
+
+def _decoder_repairs(vocabulary: TextVocabulary) -> Iterator[Decoder]:
+    """Yield a step to respell each added token, such as `«sep»`, that tokenizers would read in GPT-2's alphabet."""
+    for text, id in sorted(vocabulary.added.items()):
+        if text.isascii() or vocabulary.bytes_by_id[id] != text.encode():
+            continue
+        try:
+            unspell(text)
+        except ValueError:
+            continue
+        yield decoders.Replace(_any_of([text], r"\A{}\z"), spell(text.encode()))
+
+
+def _processor(processor: templates.Processor, definition: Definition) -> Json:
+    ids = dict(zip(processor.tokens, definition.ids_named(processor.tokens), strict=True))
+    step = _step(processor)
+    if isinstance(processor, templates.BertProcessing):
+        return step | {key: [step[key], ids[step[key]]] for key in ("sep", "cls")}
+    if isinstance(processor, templates.TemplateProcessing):
+        return step | {
+            "single": list(map(_piece, processor.single)),
+            "pair": list(map(_piece, processor.pair)),
+            "special_tokens": {name: {"id": name, "ids": [id], "tokens": [name]} for name, id in sorted(ids.items())},
+        }
+    return step
+
+
+def _piece(part: templates.Part) -> Json:
+    id = part.id if isinstance(part, templates.Sequence) else part.text
+    return {part.kind: {"id": id, "type_id": part.type_id}}
