@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         SharedTokenizer,
     )
     from workbench.text.formats.format import Supplied
-    from workbench.text.pipeline.splitting import Split, Splitter
+    from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 
     Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SharedTokenizer | SetBPESerializer | BPESerializer
 
@@ -68,7 +68,7 @@ class OverruledError(InputError):
 def load_tokenizer(
     source: Location,
     *,
-    split: "Split" = INHERITED,
+    split: "SplitLike" = INHERITED,
     special_tokens: Sequence[str] | Mapping[str, int] = (),
     revision: str | None = None,
     subfolder: Location | None = None,
@@ -247,20 +247,20 @@ def _open_text(format: str, path: Path, supplied: "Supplied | None") -> Tokenize
     return BPETokenizer(definition)
 
 
-def _supplied(split: "Split", special_tokens: Sequence[str] | Mapping[str, int]) -> "Supplied | None":
+def _supplied(split: "SplitLike", special_tokens: Sequence[str] | Mapping[str, int]) -> "Supplied | None":
     """Check the caller's split and special tokens, or return None if both were left out."""
     has_tokens = not (special_tokens is None or (isinstance(special_tokens, tuple) and not special_tokens))
     if split is INHERITED and not has_tokens:
         return None
 
     from workbench.text.formats.format import Supplied
-    from workbench.text.pipeline.added_tokens import asked_for
-    from workbench.text.pipeline.splitting import Splitter
+    from workbench.text.pipeline.added_tokens import parse_special_tokens
+    from workbench.text.pipeline.pre_tokenizers import PreTokenizer
     from workbench.text.vocabulary import SPECIAL_IDS, UNK
 
     return Supplied(
-        splitter=None if split is INHERITED else Splitter.of(split),
-        special_tokens=asked_for(special_tokens, lowest_id=SPECIAL_IDS[UNK]) if has_tokens else None,
+        splitter=None if split is INHERITED else PreTokenizer.of(split),
+        special_tokens=parse_special_tokens(special_tokens, lowest_id=SPECIAL_IDS[UNK]) if has_tokens else None,
     )
 
 
@@ -281,7 +281,7 @@ def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Suppli
         )
 
 
-def _has_split(tokenizer: Any, format: str, splitter: "Splitter") -> bool:
+def _has_split(tokenizer: Any, format: str, splitter: "PreTokenizer") -> bool:
     if tokenizer.domain != "text":
         return not splitter.steps
     own = tokenizer.encoder.pipeline.splitter

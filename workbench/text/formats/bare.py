@@ -19,10 +19,10 @@ from workbench.text.definition import Definition
 from workbench.text.formats.format import Supplied, finish, refuse_admitted_characters
 from workbench.text.formats.huggingface.config import lost_settings
 from workbench.text.pipeline import splits
-from workbench.text.pipeline.added_tokens import AddedToken, Asked, asked_for
-from workbench.text.pipeline.normalizers import as_argument
+from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec, parse_special_tokens
+from workbench.text.pipeline.normalizers import normalizer_argument
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 from workbench.text.vocabulary import TextVocabulary
 
 Spell = Callable[[bytes], str]
@@ -92,8 +92,8 @@ def draft(
     tokens: dict[int, bytes], rules: Array, supplied: Supplied, scheme: str = "byte", *, ignore_merges: bool = False
 ) -> Definition:
     """Return an unchecked definition that has what the caller supplies, or else GPT-2's split and no special tokens."""
-    asked = supplied.special_tokens or asked_for(None)
-    pipeline = Pipeline(supplied.splitter or Splitter.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles)
+    asked = supplied.special_tokens or parse_special_tokens(None)
+    pipeline = Pipeline(supplied.splitter or PreTokenizer.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles)
     added = _special_ids(asked, _unmade(tokens, rules), next_id=max(tokens, default=0) + 1)
     return Definition(scheme, TextVocabulary(tokens, rules, added, ignore_merges=ignore_merges), pipeline)
 
@@ -115,7 +115,7 @@ def finish_draft(definition: Definition) -> Definition:
 def check_assumed_split(definition: Definition) -> None:
     """Refuse to assume GPT-2's split for a vocabulary that cannot have been trained with it."""
     steps = tuple(step for step in definition.pipeline.splitter.steps if step != splits.PREFIX_SPACE)
-    if Splitter(steps).split != "gpt2":
+    if PreTokenizer(steps).split != "gpt2":
         return
     tokens = definition.vocabulary.tokens
     for id in definition.vocabulary.rules["id"].tolist():
@@ -134,7 +134,7 @@ def _unmade(tokens: Mapping[int, bytes], rules: Array) -> dict[bytes, int]:
     return {token: id for id, token in tokens.items() if id not in made and len(token) > 1}
 
 
-def _special_ids(asked: Asked, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
+def _special_ids(asked: SpecialTokenSpec, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
     """Number the special tokens. Each keeps the id that the caller or the table gives it, or else follows the last."""
     ids = {}
     for text in asked.texts:
@@ -189,7 +189,9 @@ def caveats(definition: Definition) -> list[str]:
     pipeline = definition.pipeline
     notes = [f"has no place for the split, so give the reader split={pipeline.split!r}"]
     if pipeline.normalizers:
-        notes.append(f"has no place for the normalizer, so apply {as_argument(pipeline.normalizers)!r} to text first")
+        notes.append(
+            f"has no place for the normalizer, so apply {normalizer_argument(pipeline.normalizers)!r} to text first"
+        )
     if added := dict(definition.vocabulary.added):
         shown = repr(added) if len(added) <= _MAX_SPECIAL_TOKENS_SHOWN else "dict(tokenizer.special_tokens)"
         notes.append(f"cannot mark special tokens, so give the reader special_tokens={shown}")

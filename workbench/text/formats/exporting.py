@@ -19,7 +19,7 @@ from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
 from workbench.text.formats.folders import head_of
 from workbench.text.formats.format import Format, Supplied, WritableFormat
 from workbench.text.formats.recognising import FORMATS
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 from workbench.text.saved_form import describe
 
 _USUAL_NAME = "tokenizer"
@@ -132,7 +132,7 @@ def _users_files(folder: Path) -> list[str]:
 def _has_merges_of(definition: Definition, format: Format, path: Path) -> bool:
     try:
         with collecting_warnings():
-            other = format.read(path, Supplied(Splitter.of("gpt2"))).vocabulary
+            other = format.read(path, Supplied(PreTokenizer.of("gpt2"))).vocabulary
     except (ValueError, LookupError, TypeError, OSError, ImportError):
         return False
     own = definition.vocabulary

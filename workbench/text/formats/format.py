@@ -12,10 +12,9 @@ from workbench.core.merges import are_pairs
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
 from workbench.text.pipeline import splits
-from workbench.text.pipeline.added_tokens import Asked
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.added_tokens import SpecialTokenSpec
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
 from workbench.text.pipeline.stage import TextStage
-from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
 from workbench.text.scores import pieces_with_missing_characters
 from workbench.text.vocabulary import TextVocabulary
 
@@ -25,8 +24,8 @@ _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 class Supplied(NamedTuple):
     """The split and the special tokens that the caller supplies for a format that lacks them. None means left out."""
 
-    splitter: Splitter | None = None
-    special_tokens: Asked | None = None
+    splitter: PreTokenizer | None = None
+    special_tokens: SpecialTokenSpec | None = None
 
     @property
     def special_texts(self) -> set[str]:
@@ -101,7 +100,7 @@ def finish(definition: Definition) -> Definition:
     return replace(definition, vocabulary=vocabulary).checked()
 
 
-def with_word_edges(splitter: Splitter, vocabulary: TextVocabulary) -> Splitter:
+def with_word_edges(splitter: PreTokenizer, vocabulary: TextVocabulary) -> PreTokenizer:
     """Add a split into words, if the vocabulary has a space mark, nothing splits words yet, and no id would change.
 
     Short pieces are faster to encode and to train on than whole texts.
@@ -119,7 +118,7 @@ def with_word_edges(splitter: Splitter, vocabulary: TextVocabulary) -> Splitter:
         return splitter
     made_ids = [*np.unique(vocabulary.rules["id"]).tolist(), *pieces_with_missing_characters(vocabulary)]
     made = (vocabulary.tokens[id] for id in made_ids)
-    return Splitter((*splitter.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
+    return PreTokenizer((*splitter.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
 
 
 def _splits_words(step: TextStage) -> bool:

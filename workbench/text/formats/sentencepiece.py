@@ -19,15 +19,14 @@ from workbench.text.definition import Definition
 from workbench.text.formats.format import Supplied, WritableFormat, with_word_edges
 from workbench.text.formats.huggingface import classes
 from workbench.text.formats.huggingface.config import Settings, lost_settings, with_settings
-from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.decoders import Pieces
 from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer
 from workbench.text.pipeline.stage import Sought, TextStage
-from workbench.text.pipeline.word_edges import SPACE_MARK
 from workbench.text.scores import rules_from_scores, with_missing_characters
+from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import Alphabet, TextVocabulary
 
 _FOREIGN_KEY = "sentencepiece"  # the key under which a pipeline carries the model's two specs
@@ -74,7 +73,7 @@ def _definition_of(model: Any) -> Definition:
     roles["unk"] = vocabulary.alphabet.unknown
     spec = model.normalizer_spec
     pipeline = Pipeline(
-        splitter=with_word_edges(Splitter(), vocabulary),
+        splitter=with_word_edges(PreTokenizer(), vocabulary),
         added=added,
         roles=roles,
         normalizers=_normalizers(model, added),
@@ -116,7 +115,7 @@ def _around_new_tokens(definition: Definition, settings: Settings) -> Definition
         family = classes.LLAMA
     only_marks_spaces = pipeline.normalizers == (Prepend(SPACE_MARK), _MARKING_SPACES)
     if family and family is not classes.GEMMA and only_marks_spaces:
-        splitter = with_word_edges(Splitter(family.stages(settings.config).splits), definition.vocabulary)
+        splitter = with_word_edges(PreTokenizer(family.stages(settings.config).splits), definition.vocabulary)
         pipeline = replace(pipeline, normalizers=(), splitter=splitter)
     return replace(definition, pipeline=pipeline)
 

@@ -12,12 +12,11 @@ from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
 from workbench.text.formats.format import Format, Supplied, finish
 from workbench.text.formats.tiktoken import has_unmade, recover_rules
-from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.splits import Split
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer, Split
 from workbench.text.pipeline.stage import Sought
+from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
 _ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
@@ -79,10 +78,10 @@ def _special_names(payload: dict[str, Any], n_special: int) -> list[str]:
     return [*names, *(f"<SPECIAL_{id}>" for id in range(len(names), n_special))]
 
 
-def _splitter(text: str) -> Splitter:
+def _splitter(text: str) -> PreTokenizer:
     """The pattern runs in tiktoken, which drops the text that it misses. The named ones miss none."""
     pattern = Pattern.from_tokenizers(text, "fancy_regex")
-    return Splitter.by(pattern) if pattern.name else Splitter((Split(Sought(pattern), "Removed", invert=True),))
+    return PreTokenizer.by(pattern) if pattern.name else PreTokenizer((Split(Sought(pattern), "Removed", invert=True),))
 
 
 FORMAT = Format(name="tekken", looks_like=_looks_like, read=_read)

@@ -18,9 +18,9 @@ from workbench.text.formats import bare, model_folder
 from workbench.text.formats.folders import first_lines, lines_match
 from workbench.text.formats.format import Supplied, WritableFormat, refuse_admitted_characters
 from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks
-from workbench.text.pipeline.added_tokens import Asked, asked_for
-from workbench.text.pipeline.normalizers import normalizers_of
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.added_tokens import SpecialTokenSpec, parse_special_tokens
+from workbench.text.pipeline.normalizers import parse_normalizer
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 
 
 def _looks_like(head: bytes) -> bool:
@@ -33,7 +33,7 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     tokens = bare.read_tokens(_entries(path), lambda text: text.encode("latin-1"))
     rules = recover_rules(tokens)
     known = _known_ranks(tokens)
-    splitter = supplied.splitter or (Splitter.of(known.split) if known else None)
+    splitter = supplied.splitter or (PreTokenizer.of(known.split) if known else None)
     special_tokens = supplied.special_tokens or _models_special_tokens(path.parent, known)
     draft = bare.draft(tokens, rules, Supplied(splitter, special_tokens), ignore_merges=has_unmade(tokens, rules))
     if known:
@@ -74,12 +74,12 @@ def _known_ranks(tokens: Mapping[int, bytes]) -> KnownRanks | None:
     return None
 
 
-def _models_special_tokens(folder: Path, known: KnownRanks | None) -> Asked:
+def _models_special_tokens(folder: Path, known: KnownRanks | None) -> SpecialTokenSpec:
     """Return the added tokens that the folder's settings number, and the well-known ones whose ids those leave free."""
     stated = model_folder.added_ids(folder)
     taken = set(stated.values())
     usual = known.special_tokens if known else {}
-    return asked_for({text: id for text, id in usual.items() if id not in taken} | stated)
+    return parse_special_tokens({text: id for text, id in usual.items() if id not in taken} | stated)
 
 
 def _with_known_settings(draft: Definition, known: KnownRanks, supplied: Supplied) -> Definition:
@@ -88,7 +88,7 @@ def _with_known_settings(draft: Definition, known: KnownRanks, supplied: Supplie
     added_ids = draft.vocabulary.added
     if known.normalizer and pipeline.split == known.split:
         added = tuple(token._replace(normalized=True) for token in pipeline.added)  # the whole text is normalized first
-        pipeline = replace(pipeline, added=added, normalizers=normalizers_of(known.normalizer))
+        pipeline = replace(pipeline, added=added, normalizers=parse_normalizer(known.normalizer))
     if supplied.special_tokens:
         _check_listed_ids(added_ids, known, supplied.special_tokens)
     else:
@@ -97,7 +97,7 @@ def _with_known_settings(draft: Definition, known: KnownRanks, supplied: Supplie
     return replace(draft, pipeline=pipeline)
 
 
-def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, asked: Asked) -> None:
+def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, asked: SpecialTokenSpec) -> None:
     """Tokens in a list are numbered in their order, which is right only if the list is the model's whole one."""
     if len(added) >= len(known.special_tokens):
         return

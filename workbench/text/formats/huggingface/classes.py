@@ -8,11 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from workbench.text.definition import Definition
-from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline import decoders, splits
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.normalizers import NFC, Lowercase, Replace
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
 from workbench.text.pipeline.stage import Json, Sought, TextStage
 from workbench.text.pipeline.templates import (
     Part,
@@ -22,7 +21,7 @@ from workbench.text.pipeline.templates import (
     SpecialToken,
     TemplateProcessing,
 )
-from workbench.text.pipeline.word_edges import SPACE_MARK, WordEdges
+from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import BYTES, Alphabet
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
@@ -55,7 +54,10 @@ class Stages(NamedTuple):
     def around(self, definition: Definition) -> Definition:
         """Return the definition with these stages in place of its own."""
         pipeline = replace(
-            definition.pipeline, splitter=Splitter(self.splits), normalizers=self.normalizers, decoders=self.decoders
+            definition.pipeline,
+            splitter=PreTokenizer(self.splits),
+            normalizers=self.normalizers,
+            decoders=self.decoders,
         )
         return replace(definition, vocabulary=replace(definition.vocabulary, alphabet=self.alphabet), pipeline=pipeline)
 
@@ -65,7 +67,7 @@ def _prefix_space(config: Json) -> tuple[TextStage, ...]:
 
 
 def _gpt2_stages(config: Json) -> Stages:
-    return Stages((*_prefix_space(config), *Splitter.of("gpt2").steps))
+    return Stages((*_prefix_space(config), *PreTokenizer.of("gpt2").steps))
 
 
 def _neox_stages(config: Json) -> Stages:
@@ -73,17 +75,17 @@ def _neox_stages(config: Json) -> Stages:
 
 
 def _qwen2_stages(config: Json) -> Stages:
-    return Stages((*Splitter.of("qwen").steps, *_prefix_space(config)), (NFC(),))
+    return Stages((*PreTokenizer.of("qwen").steps, *_prefix_space(config)), (NFC(),))
 
 
 def _qwen3_5_stages(config: Json) -> Stages:
-    return Stages((*Splitter.by(Pattern.from_tokenizers(_QWEN3_5_PATTERN)).steps, *_prefix_space(config)), (NFC(),))
+    return Stages((*PreTokenizer.by(Pattern.from_tokenizers(_QWEN3_5_PATTERN)).steps, *_prefix_space(config)), (NFC(),))
 
 
 def _clip_stages(config: Json) -> Stages:
     words = splits.Split(Sought(Pattern.from_tokenizers(_CLIP_PATTERN)), "Removed", invert=True)
     return Stages(
-        splits=(words, *Splitter.of("gpt2").steps),
+        splits=(words, *PreTokenizer.of("gpt2").steps),
         normalizers=(NFC(), Replace(Sought(Pattern.from_tokenizers(r"\s+")), " "), Lowercase()),
         alphabet=Alphabet(suffix=WORD_END),
         decoders=(decoders.ByteLevel(), decoders.Replace(Sought(WORD_END), " "), decoders.Strip(" ", stop=1)),

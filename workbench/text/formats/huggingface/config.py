@@ -26,8 +26,7 @@ from workbench.text.formats.folders import file_named
 from workbench.text.formats.huggingface import classes, model
 from workbench.text.pipeline.added_tokens import ROLES, TOKEN_LISTS, AddedToken
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
-from workbench.text.pipeline.splits import PREFIX_SPACE
-from workbench.text.pipeline.splitting import Splitter
+from workbench.text.pipeline.pre_tokenizers import PREFIX_SPACE, PreTokenizer
 from workbench.text.pipeline.stage import Json
 from workbench.text.vocabulary import Alphabet
 
@@ -255,7 +254,7 @@ def _with_prefix_space(pipeline: Pipeline, stages: classes.Stages) -> Pipeline:
         steps = (PREFIX_SPACE, *steps)
     else:
         steps = (*steps, PREFIX_SPACE)
-    return replace(pipeline, splitter=Splitter(steps))
+    return replace(pipeline, splitter=PreTokenizer(steps))
 
 
 def _chat_template(folder: Path, config: Json) -> ChatTemplate | None:

@@ -10,16 +10,15 @@ from typing import Any
 
 from workbench.support.checks import one_of
 from workbench.text.definition import Definition
-from workbench.text.patterns.pattern import Pattern
 from workbench.text.pipeline import decoders, normalizers, splits, templates
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.splitting import Splitter
-from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, applied, read_stage
-from workbench.text.pipeline.word_edges import WordEdges
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer, WordEdges
+from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, apply_stages, read_stage
+from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
 _GPT2_SPLIT = splits.Split(Sought(Pattern.named("gpt2")))
@@ -62,7 +61,7 @@ def read_normalizers(component: Any) -> tuple[TextStage, ...]:
     return tuple(read_stage(step, normalizers.FOREIGN_KINDS, "normalizer", _pattern) for step in steps)
 
 
-def read_splitter(payload: Mapping[str, Any]) -> tuple[Splitter, bool]:
+def read_splitter(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
     """Return the file's splits, and whether its model sees bytes."""
     steps = _piece_normalizers(payload.get("piece_normalizer"))
     spelled_steps: list[TextStage] = []  # the steps after ByteLevel, which see GPT-2's spelling
@@ -85,7 +84,7 @@ def read_splitter(payload: Mapping[str, Any]) -> tuple[Splitter, bool]:
     is_byte_level = has_byte_level or bool(payload["model"].get("byte_level"))
     if steps == [splits.Digits(individual_digits=True), _GPT2_SPLIT]:
         steps = [_GPT2_DIGITS]
-    return Splitter(tuple(steps)), is_byte_level
+    return PreTokenizer(tuple(steps)), is_byte_level
 
 
 def _piece_normalizers(step: Json | None) -> list[TextStage]:
@@ -213,7 +212,7 @@ def split_off_tokens(pipeline: Pipeline) -> list[AddedToken]:
     """Return the verbatim tokens if tokenizers would normalize one. The export then sets them apart by a split."""
     verbatim = [token for token in pipeline.added if token.verbatim]
     spellings = [token.text.encode() for token in verbatim]
-    are_spared = not verbatim or applied(pipeline.normalizers, Block.of(spellings)).texts() == spellings
+    are_spared = not verbatim or apply_stages(pipeline.normalizers, Block.of(spellings)).texts() == spellings
     return [] if are_spared else verbatim
 
 
