@@ -259,14 +259,14 @@ def _supplied(split: "SplitLike", special_tokens: Sequence[str] | Mapping[str, i
     from workbench.text.vocabulary import SPECIAL_IDS, UNK
 
     return Supplied(
-        splitter=None if split is INHERITED else PreTokenizer.of(split),
+        pre_tokenizer=None if split is INHERITED else PreTokenizer.of(split),
         special_tokens=parse_special_tokens(special_tokens, lowest_id=SPECIAL_IDS[UNK]) if has_tokens else None,
     )
 
 
 def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Supplied") -> None:
     """Raise if the tokenizer has another split than the caller gave, or other special tokens, ids or roles."""
-    if supplied.splitter and not _has_split(tokenizer, format, supplied.splitter):
+    if supplied.pre_tokenizer and not _has_split(tokenizer, format, supplied.pre_tokenizer):
         raise OverruledError(f"{path} states its own split, which differs; leave ", Setting("split", ...), " out")
     asked = supplied.special_tokens
     if (
@@ -281,15 +281,19 @@ def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Suppli
         )
 
 
-def _has_split(tokenizer: Any, format: str, splitter: "PreTokenizer") -> bool:
+def _has_split(tokenizer: Any, format: str, pre_tokenizer: "PreTokenizer") -> bool:
     if tokenizer.domain != "text":
-        return not splitter.steps
-    own = tokenizer.encoder.pipeline.splitter
-    if own.split == splitter.split or (format == "sentencepiece" and not splitter.steps):  # word edges change no id
+        return not pre_tokenizer.steps
+    own = tokenizer.encoder.pipeline.pre_tokenizer
+    if own.split == pre_tokenizer.split or (
+        format == "sentencepiece" and not pre_tokenizer.steps
+    ):  # word edges change no id
         return True
     try:  # a pattern that was exported comes back in another dialect, so the two are compared in that one
         return bool(
-            own.pattern and splitter.pattern and own.pattern.for_tokenizers() == splitter.pattern.for_tokenizers()
+            own.pattern
+            and pre_tokenizer.pattern
+            and own.pattern.for_tokenizers() == pre_tokenizer.pattern.for_tokenizers()
         )
     except ValueError:
         return False

@@ -18,7 +18,7 @@ from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
 from workbench.text.formats.format import Supplied, finish, refuse_admitted_characters
 from workbench.text.formats.huggingface.config import lost_settings
-from workbench.text.pipeline import splits
+from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec, parse_special_tokens
 from workbench.text.pipeline.normalizers import normalizer_argument
 from workbench.text.pipeline.pipeline import Pipeline
@@ -83,7 +83,7 @@ def read_rules(tokens: Mapping[int, bytes], merges: Iterable[SpelledMerge], unsp
 def definition_of(tokens: dict[int, bytes], rules: Array, supplied: Supplied, scheme: str = "byte") -> Definition:
     """Return the checked definition of a vocabulary about which nothing is known but what the caller supplies."""
     definition = draft(tokens, rules, supplied, scheme)
-    if supplied.splitter is None:
+    if supplied.pre_tokenizer is None:
         check_assumed_split(definition)
     return finish_draft(definition)
 
@@ -93,7 +93,9 @@ def draft(
 ) -> Definition:
     """Return an unchecked definition that has what the caller supplies, or else GPT-2's split and no special tokens."""
     asked = supplied.special_tokens or parse_special_tokens(None)
-    pipeline = Pipeline(supplied.splitter or PreTokenizer.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles)
+    pipeline = Pipeline(
+        supplied.pre_tokenizer or PreTokenizer.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles
+    )
     added = _special_ids(asked, _unmade(tokens, rules), next_id=max(tokens, default=0) + 1)
     return Definition(scheme, TextVocabulary(tokens, rules, added, ignore_merges=ignore_merges), pipeline)
 
@@ -114,7 +116,7 @@ def finish_draft(definition: Definition) -> Definition:
 
 def check_assumed_split(definition: Definition) -> None:
     """Refuse to assume GPT-2's split for a vocabulary that cannot have been trained with it."""
-    steps = tuple(step for step in definition.pipeline.splitter.steps if step != splits.PREFIX_SPACE)
+    steps = tuple(step for step in definition.pipeline.pre_tokenizer.steps if step != pre_tokenizers.PREFIX_SPACE)
     if PreTokenizer(steps).split != "gpt2":
         return
     tokens = definition.vocabulary.tokens

@@ -70,7 +70,7 @@ def identity(definition: Definition, saved: SavedForm) -> str:
         dict(definition.vocabulary.added),
         pipeline.wrapping,
         dict(pipeline.exported_roles),
-        pipeline.later_json().get("chat_template"),
+        pipeline.chat_template,
         pipeline.max_length,
     ]
     return identity_of(saved, settings)

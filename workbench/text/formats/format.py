@@ -11,7 +11,7 @@ import numpy as np
 from workbench.core.merges import are_pairs
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
-from workbench.text.pipeline import splits
+from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec
 from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
 from workbench.text.pipeline.stage import TextStage
@@ -24,7 +24,7 @@ _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 class Supplied(NamedTuple):
     """The split and the special tokens that the caller supplies for a format that lacks them. None means left out."""
 
-    splitter: PreTokenizer | None = None
+    pre_tokenizer: PreTokenizer | None = None
     special_tokens: SpecialTokenSpec | None = None
 
     @property
@@ -100,31 +100,33 @@ def finish(definition: Definition) -> Definition:
     return replace(definition, vocabulary=vocabulary).checked()
 
 
-def with_word_edges(splitter: PreTokenizer, vocabulary: TextVocabulary) -> PreTokenizer:
+def with_word_edges(pre_tokenizer: PreTokenizer, vocabulary: TextVocabulary) -> PreTokenizer:
     """Add a split into words, if the vocabulary has a space mark, nothing splits words yet, and no id would change.
 
     Short pieces are faster to encode and to train on than whole texts.
     """
     alphabet = vocabulary.alphabet
-    if any(map(_splits_words, splitter.steps)) or alphabet.space_mark != SPACE_MARK:
-        return splitter
+    if any(map(_splits_words, pre_tokenizer.steps)) or alphabet.space_mark != SPACE_MARK:
+        return pre_tokenizer
     if alphabet.has_affixes or vocabulary.ignore_merges or SPACE_MARK.encode() not in vocabulary.ids:
-        return splitter
+        return pre_tokenizer
     has_every_byte = bool((vocabulary.byte_ids >= 0).all())
     if not has_every_byte and vocabulary.unknown_id is None:  # then tokens join across what is dropped
-        return splitter
+        return pre_tokenizer
     stand_ins = [*vocabulary.byte_ids.tolist(), -1 if vocabulary.unknown_id is None else vocabulary.unknown_id]
     if np.isin([vocabulary.rules["left"], vocabulary.rules["right"]], stand_ins).any():
-        return splitter
+        return pre_tokenizer
     made_ids = [*np.unique(vocabulary.rules["id"]).tolist(), *pieces_with_missing_characters(vocabulary)]
     made = (vocabulary.tokens[id] for id in made_ids)
-    return PreTokenizer((*splitter.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
+    return PreTokenizer((*pre_tokenizer.steps, WordEdges.of(made, only_at_spaces=not has_every_byte)))
 
 
 def _splits_words(step: TextStage) -> bool:
-    if isinstance(step, splits.Metaspace):
+    if isinstance(step, pre_tokenizers.Metaspace):
         return step.split
-    return not (isinstance(step, splits.Split) and step.pattern.what == " ")  # such a split has no spaces left to find
+    return not (
+        isinstance(step, pre_tokenizers.Split) and step.pattern == " "
+    )  # such a split has no spaces left to find
 
 
 def refuse_admitted_characters(definition: Definition) -> None:

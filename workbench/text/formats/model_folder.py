@@ -25,7 +25,7 @@ def completed(draft: Definition, path: Path, supplied: Supplied, *, has_stages: 
 
     A well-known rank file `has_stages` already.
     """
-    needs_stages = not has_stages and supplied.splitter is None
+    needs_stages = not has_stages and supplied.pre_tokenizer is None
     tokenizer_json = file_named(path.parent, huggingface.TOKENIZER_FILE)
     if tokenizer_json and needs_stages and (twin := _twin(draft, path, tokenizer_json)):
         return classes.Stages.of(twin).around(draft) if supplied.special_tokens else twin
@@ -34,8 +34,8 @@ def completed(draft: Definition, path: Path, supplied: Supplied, *, has_stages: 
         settings = settings._replace(tokenizer_class=classes.CLIP.default_class)
     if settings.family is classes.CLIP or (needs_stages and settings.names_a_class):
         stages = _stages_of(settings)
-        if supplied.splitter:
-            stages = stages._replace(splits=supplied.splitter.steps)
+        if supplied.pre_tokenizer:
+            stages = stages._replace(splits=supplied.pre_tokenizer.steps)
         draft = stages.around(draft)
     _refuse_word_ends(draft)
     if needs_stages:

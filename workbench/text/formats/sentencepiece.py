@@ -24,7 +24,7 @@ from workbench.text.pipeline.decoders import Pieces
 from workbench.text.pipeline.normalizers import Precompiled, Prepend, Replace
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer
-from workbench.text.pipeline.stage import Sought, TextStage
+from workbench.text.pipeline.stage import TextStage
 from workbench.text.scores import rules_from_scores, with_missing_characters
 from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import Alphabet, TextVocabulary
@@ -33,7 +33,7 @@ _FOREIGN_KEY = "sentencepiece"  # the key under which a pipeline carries the mod
 _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
 _BPE = 2
 _ROLES = ("unk", "bos", "eos", "pad")
-_MARKING_SPACES = Replace(Sought(" "), SPACE_MARK)
+_MARKING_SPACES = Replace(" ", SPACE_MARK)
 
 
 def _looks_like(head: bytes) -> bool:
@@ -55,7 +55,7 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     model = _parsed(read_bytes(path))
     _refuse_unsupported(model)
     settings = Settings.read(path.parent)
-    follows_class = supplied.splitter is None  # with `split=None` the caller asks for SentencePiece's own ids
+    follows_class = supplied.pre_tokenizer is None  # with `split=None` the caller asks for SentencePiece's own ids
     if follows_class:
         _follow_class(model, settings)
     own = _definition_of(model)
@@ -73,7 +73,7 @@ def _definition_of(model: Any) -> Definition:
     roles["unk"] = vocabulary.alphabet.unknown
     spec = model.normalizer_spec
     pipeline = Pipeline(
-        splitter=with_word_edges(PreTokenizer(), vocabulary),
+        pre_tokenizer=with_word_edges(PreTokenizer(), vocabulary),
         added=added,
         roles=roles,
         normalizers=_normalizers(model, added),
@@ -115,8 +115,8 @@ def _around_new_tokens(definition: Definition, settings: Settings) -> Definition
         family = classes.LLAMA
     only_marks_spaces = pipeline.normalizers == (Prepend(SPACE_MARK), _MARKING_SPACES)
     if family and family is not classes.GEMMA and only_marks_spaces:
-        splitter = with_word_edges(PreTokenizer(family.stages(settings.config).splits), definition.vocabulary)
-        pipeline = replace(pipeline, normalizers=(), splitter=splitter)
+        pre_tokenizer = with_word_edges(PreTokenizer(family.stages(settings.config).splits), definition.vocabulary)
+        pipeline = replace(pipeline, normalizers=(), pre_tokenizer=pre_tokenizer)
     return replace(definition, pipeline=pipeline)
 
 
@@ -191,13 +191,13 @@ def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, 
         spared = json.dumps([token.text for token in added if token.verbatim])
         stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), spared))
     if _tidies(model):
-        stages.append(Replace(Sought(Pattern.from_tokenizers(r"\A +")), ""))
-        stages.append(Replace(Sought(Pattern.from_tokenizers(" {2,}")), " "))
+        stages.append(Replace(Pattern.from_tokenizers(r"\A +"), ""))
+        stages.append(Replace(Pattern.from_tokenizers(" {2,}"), " "))
     if spec.add_dummy_prefix:
         stages.append(Prepend(SPACE_MARK))
     stages.append(_MARKING_SPACES)
     if _tidies(model):
-        stages.append(Replace(Sought(Pattern.from_tokenizers(rf"{SPACE_MARK}+\z")), ""))
+        stages.append(Replace(Pattern.from_tokenizers(rf"{SPACE_MARK}+\z"), ""))
     return tuple(stages)
 
 
@@ -207,7 +207,7 @@ def _check(definition: Definition) -> None:
     vocabulary = definition.vocabulary
     if len(vocabulary.bytes_by_id) < vocabulary.size:
         raise ValueError("SentencePiece leaves no gaps between ids, so ids would change")
-    if definition.pipeline.splitter.pattern or len(definition.pipeline.splitter.steps) > 1:
+    if definition.pipeline.pre_tokenizer.pattern or len(definition.pipeline.pre_tokenizer.steps) > 1:
         raise ValueError("SentencePiece has no place for this split, so ids would change")
     for token in definition.pipeline.added:
         _kind_of_added(definition, token)

@@ -15,7 +15,6 @@ from workbench.text.formats.tiktoken import has_unmade, recover_rules
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, Split
-from workbench.text.pipeline.stage import Sought
 from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
@@ -45,7 +44,9 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     ids = {text: id for id, text in enumerate(names)}
     vocabulary = TextVocabulary(tokens, rules, ids, ignore_merges=has_unmade(tokens, rules))
     roles = {role: text for role, text in _ROLES.items() if text in ids}
-    pipeline = Pipeline(_splitter(config["pattern"]), tuple(AddedToken(text, matched=False) for text in names), roles)
+    pipeline = Pipeline(
+        _pre_tokenizer(config["pattern"]), tuple(AddedToken(text, matched=False) for text in names), roles
+    )
     return finish(Definition("byte", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None)))
 
 
@@ -78,10 +79,10 @@ def _special_names(payload: dict[str, Any], n_special: int) -> list[str]:
     return [*names, *(f"<SPECIAL_{id}>" for id in range(len(names), n_special))]
 
 
-def _splitter(text: str) -> PreTokenizer:
+def _pre_tokenizer(text: str) -> PreTokenizer:
     """The pattern runs in tiktoken, which drops the text that it misses. The named ones miss none."""
     pattern = Pattern.from_tokenizers(text, "fancy_regex")
-    return PreTokenizer.by(pattern) if pattern.name else PreTokenizer((Split(Sought(pattern), "Removed", invert=True),))
+    return PreTokenizer.by(pattern) if pattern.name else PreTokenizer((Split(pattern, "Removed", invert=True),))
 
 
 FORMAT = Format(name="tekken", looks_like=_looks_like, read=_read)

@@ -33,13 +33,13 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     tokens = bare.read_tokens(_entries(path), lambda text: text.encode("latin-1"))
     rules = recover_rules(tokens)
     known = _known_ranks(tokens)
-    splitter = supplied.splitter or (PreTokenizer.of(known.split) if known else None)
+    pre_tokenizer = supplied.pre_tokenizer or (PreTokenizer.of(known.split) if known else None)
     special_tokens = supplied.special_tokens or _models_special_tokens(path.parent, known)
-    draft = bare.draft(tokens, rules, Supplied(splitter, special_tokens), ignore_merges=has_unmade(tokens, rules))
+    draft = bare.draft(tokens, rules, Supplied(pre_tokenizer, special_tokens), ignore_merges=has_unmade(tokens, rules))
     if known:
         draft = _with_known_settings(draft, known, supplied)
     definition = bare.finish_draft(model_folder.completed(draft, path, supplied, has_stages=bool(known)))
-    if splitter is None and definition.pipeline.template is None:  # nothing beside it told more
+    if pre_tokenizer is None and definition.pipeline.template is None:  # nothing beside it told more
         warn(
             f"{path} is no rank file that we know, and such files hold no split. Its tokens all fit GPT-2's, so "
             "'gpt2' is assumed; pass its model's ",
@@ -120,9 +120,9 @@ def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, asked: Specia
 def _check(definition: Definition) -> None:
     refuse_admitted_characters(definition)
     bare.check(definition)
-    splitter = definition.pipeline.splitter
-    if splitter.steps and splitter.pattern is None:
-        raise ValueError(f"tiktoken takes one pattern, not {splitter}, so ids would change")
+    pre_tokenizer = definition.pipeline.pre_tokenizer
+    if pre_tokenizer.steps and pre_tokenizer.pattern is None:
+        raise ValueError(f"tiktoken takes one pattern, not {pre_tokenizer}, so ids would change")
     vocabulary = definition.vocabulary
     if unreachable := definition.piece_encoder.unreachable():
         raise ValueError(
@@ -150,7 +150,7 @@ def _content(tokens: Mapping[int, bytes]) -> bytes:
 
 def _caveats(definition: Definition) -> list[str]:
     of_split, *others = bare.caveats(definition)
-    pattern = definition.pipeline.splitter.pattern
+    pattern = definition.pipeline.pre_tokenizer.pattern
     if pattern and not pattern.name:
         return [of_split, *others, "is read by a library that drops any text that your pattern misses"]
     text = pattern.text if pattern else "(?s).+"

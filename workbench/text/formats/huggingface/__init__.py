@@ -45,11 +45,11 @@ def _from_payload(payload: Json) -> Definition:
         raise ValueError(f"version {payload['version']!r:.20} is not supported; we read {' and '.join(_VERSIONS)}")
     model.refuse_unsupported(payload["model"])
     normalizers = stages.read_normalizers(payload.get("normalizer"))
-    splitter, is_byte_level = stages.read_splitter(payload)
-    space_mark = "" if is_byte_level else stages.space_mark([*normalizers, *splitter.steps])
+    pre_tokenizer, is_byte_level = stages.read_pre_tokenizer(payload)
+    space_mark = "" if is_byte_level else stages.space_mark([*normalizers, *pre_tokenizer.steps])
     vocabulary, added = model.read(payload, is_byte_level, space_mark)
     pipeline = Pipeline(
-        splitter=with_word_edges(splitter, vocabulary),
+        pre_tokenizer=with_word_edges(pre_tokenizer, vocabulary),
         added=added,
         normalizers=normalizers,
         template=stages.read_template(payload.get("post_processor"), vocabulary),

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from workbench.text.definition import Definition
-from workbench.text.pipeline import decoders, splits
+from workbench.text.pipeline import decoders, pre_tokenizers
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.normalizers import NFC, Lowercase, Replace
 from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
-from workbench.text.pipeline.stage import Json, Sought, TextStage
+from workbench.text.pipeline.stage import Json, TextStage
 from workbench.text.pipeline.templates import (
     Part,
     Processor,
@@ -49,13 +49,15 @@ class Stages(NamedTuple):
     @classmethod
     def of(cls, definition: Definition) -> "Stages":
         pipeline = definition.pipeline
-        return cls(pipeline.splitter.steps, pipeline.normalizers, definition.vocabulary.alphabet, pipeline.decoders)
+        return cls(
+            pipeline.pre_tokenizer.steps, pipeline.normalizers, definition.vocabulary.alphabet, pipeline.decoders
+        )
 
     def around(self, definition: Definition) -> Definition:
         """Return the definition with these stages in place of its own."""
         pipeline = replace(
             definition.pipeline,
-            splitter=PreTokenizer(self.splits),
+            pre_tokenizer=PreTokenizer(self.splits),
             normalizers=self.normalizers,
             decoders=self.decoders,
         )
@@ -63,7 +65,7 @@ class Stages(NamedTuple):
 
 
 def _prefix_space(config: Json) -> tuple[TextStage, ...]:
-    return (splits.PREFIX_SPACE,) if config.get("add_prefix_space") else ()
+    return (pre_tokenizers.PREFIX_SPACE,) if config.get("add_prefix_space") else ()
 
 
 def _gpt2_stages(config: Json) -> Stages:
@@ -83,12 +85,12 @@ def _qwen3_5_stages(config: Json) -> Stages:
 
 
 def _clip_stages(config: Json) -> Stages:
-    words = splits.Split(Sought(Pattern.from_tokenizers(_CLIP_PATTERN)), "Removed", invert=True)
+    words = pre_tokenizers.Split(Pattern.from_tokenizers(_CLIP_PATTERN), "Removed", invert=True)
     return Stages(
         splits=(words, *PreTokenizer.of("gpt2").steps),
-        normalizers=(NFC(), Replace(Sought(Pattern.from_tokenizers(r"\s+")), " "), Lowercase()),
+        normalizers=(NFC(), Replace(Pattern.from_tokenizers(r"\s+"), " "), Lowercase()),
         alphabet=Alphabet(suffix=WORD_END),
-        decoders=(decoders.ByteLevel(), decoders.Replace(Sought(WORD_END), " "), decoders.Strip(" ", stop=1)),
+        decoders=(decoders.ByteLevel(), decoders.Replace(WORD_END, " "), decoders.Strip(" ", stop=1)),
     )
 
 
@@ -96,7 +98,7 @@ def _llama_stages(config: Json) -> Stages:
     scheme = "always" if config.get("legacy") else "first"
     if config.get("add_prefix_space") is False:
         scheme = "never"
-    return Stages((splits.Metaspace(SPACE_MARK, scheme, split=False),), alphabet=_PIECES)
+    return Stages((pre_tokenizers.Metaspace(SPACE_MARK, scheme, split=False),), alphabet=_PIECES)
 
 
 def _code_llama_stages(config: Json) -> Stages:
@@ -104,8 +106,8 @@ def _code_llama_stages(config: Json) -> Stages:
 
 
 def _gemma_stages(config: Json) -> Stages:
-    spaces = splits.Split(Sought(" "), "MergedWithPrevious")
-    return Stages((spaces,), (Replace(Sought(" "), SPACE_MARK),), _PIECES)
+    spaces = pre_tokenizers.Split(" ", "MergedWithPrevious")
+    return Stages((spaces,), (Replace(" ", SPACE_MARK),), _PIECES)
 
 
 Template = tuple[Processor, ...] | None
@@ -153,7 +155,7 @@ class Family(NamedTuple):
         alphabet = vocabulary.alphabet
         if (vocabulary.byte_ids >= 0).all():  # then nothing is ever unknown
             alphabet = replace(alphabet, unknown=None, fuses_unknown=False)
-        steps = tuple(step for step in definition.pipeline.splitter.steps if not isinstance(step, WordEdges))
+        steps = tuple(step for step in definition.pipeline.pre_tokenizer.steps if not isinstance(step, WordEdges))
         own = Stages(steps, definition.pipeline.normalizers, alphabet)
         return own == self.stages(config)._replace(decoders=None)
 

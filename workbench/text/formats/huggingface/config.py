@@ -245,7 +245,7 @@ def _as_its_class_has_it(pipeline: Pipeline, alphabet: Alphabet, family: classes
 
 def _with_prefix_space(pipeline: Pipeline, stages: classes.Stages) -> Pipeline:
     """Put a space before each text or piece, if and where the class does."""
-    steps = pipeline.splitter.steps
+    steps = pipeline.pre_tokenizer.steps
     if not stages.alphabet.is_plain or (PREFIX_SPACE in steps) == (PREFIX_SPACE in stages.splits):
         return pipeline
     if PREFIX_SPACE in steps:
@@ -254,7 +254,7 @@ def _with_prefix_space(pipeline: Pipeline, stages: classes.Stages) -> Pipeline:
         steps = (PREFIX_SPACE, *steps)
     else:
         steps = (*steps, PREFIX_SPACE)
-    return replace(pipeline, splitter=PreTokenizer(steps))
+    return replace(pipeline, pre_tokenizer=PreTokenizer(steps))
 
 
 def _chat_template(folder: Path, config: Json) -> ChatTemplate | None:
@@ -288,7 +288,7 @@ def written(definition: Definition) -> Json:
     else:
         config = {key: value for key, value in config.items() if key not in _CLASS_KEYS}
         config = {**(family.settings if family else {}), **config, "tokenizer_class": classes.GENERIC_CLASS}
-    if config["tokenizer_class"] == classes.GENERIC_CLASS and PREFIX_SPACE in pipeline.splitter.steps:
+    if config["tokenizer_class"] == classes.GENERIC_CLASS and PREFIX_SPACE in pipeline.pre_tokenizer.steps:
         config["add_prefix_space"] = True  # otherwise transformers 4 turns it off
     config |= {f"{role}_token": text for role, text in pipeline.exported_roles.items()}
     if pipeline.max_length is not None:

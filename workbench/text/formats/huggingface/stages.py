@@ -10,19 +10,19 @@ from typing import Any
 
 from workbench.support.checks import one_of
 from workbench.text.definition import Definition
-from workbench.text.pipeline import decoders, normalizers, splits, templates
+from workbench.text.pipeline import decoders, normalizers, pre_tokenizers, templates
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, WordEdges
-from workbench.text.pipeline.stage import Json, Sought, Stage, TextStage, apply_stages, read_stage
+from workbench.text.pipeline.stage import Json, Stage, TextStage, apply_stages, read_stage
 from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
-_GPT2_SPLIT = splits.Split(Sought(Pattern.named("gpt2")))
-_GPT2_DIGITS = splits.Split(Sought(Pattern.named("gpt2-digits")))
+_GPT2_SPLIT = pre_tokenizers.Split(Pattern.named("gpt2"))
+_GPT2_DIGITS = pre_tokenizers.Split(Pattern.named("gpt2-digits"))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_normalizers(component: Any) -> tuple[TextStage, ...]:
     return tuple(read_stage(step, normalizers.FOREIGN_KINDS, "normalizer", _pattern) for step in steps)
 
 
-def read_splitter(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
+def read_pre_tokenizer(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
     """Return the file's splits, and whether its model sees bytes."""
     steps = _piece_normalizers(payload.get("piece_normalizer"))
     spelled_steps: list[TextStage] = []  # the steps after ByteLevel, which see GPT-2's spelling
@@ -69,20 +69,20 @@ def read_splitter(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
     for step in _steps(payload.get("pre_tokenizer"), "pretokenizers"):
         if step["type"] != "ByteLevel":
             own = spelled_steps if has_byte_level else steps
-            own.append(read_stage(step, splits.FOREIGN_KINDS, "pre-tokenizer", _pattern))
+            own.append(read_stage(step, pre_tokenizers.FOREIGN_KINDS, "pre-tokenizer", _pattern))
             continue
         if has_byte_level or payload["model"].get("byte_level"):
             raise ValueError("a second ByteLevel pre-tokenizer is not supported")
         has_byte_level = True
         settings = read_stage(step, [ByteLevel], "pre-tokenizer")
         if settings.add_prefix_space:
-            steps.append(splits.PREFIX_SPACE)
+            steps.append(pre_tokenizers.PREFIX_SPACE)
         if settings.use_regex:
             steps.append(_GPT2_SPLIT)
     if spelled_steps:
-        steps.append(splits.Spelled(tuple(spelled_steps)))
+        steps.append(pre_tokenizers.Spelled(tuple(spelled_steps)))
     is_byte_level = has_byte_level or bool(payload["model"].get("byte_level"))
-    if steps == [splits.Digits(individual_digits=True), _GPT2_SPLIT]:
+    if steps == [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]:
         steps = [_GPT2_DIGITS]
     return PreTokenizer(tuple(steps)), is_byte_level
 
@@ -92,21 +92,21 @@ def _piece_normalizers(step: Json | None) -> list[TextStage]:
     if step is None:
         return []
     if step["type"] == "PrefixSpace":
-        return [splits.PREFIX_SPACE]
+        return [pre_tokenizers.PREFIX_SPACE]
     if step["type"] != "Metaspace":
         raise ValueError(f"the piece normalizer {step['type']!s:.60} is not supported")
-    metaspace = splits.Metaspace(step["replacement"], step["prepend"], split=False)
+    metaspace = pre_tokenizers.Metaspace(step["replacement"], step["prepend"], split=False)
     spaces = one_of("whitespace_match", step.get("whitespace_match", "only_space"), ("only_space", "any_unicode"))
-    return [metaspace] if spaces == "only_space" else [splits.WhitespaceSplit(), metaspace]
+    return [metaspace] if spaces == "only_space" else [pre_tokenizers.WhitespaceSplit(), metaspace]
 
 
 def space_mark(stages: Sequence[TextStage]) -> str:
     """Return the character that these stages write for a space, if there is one."""
     for stage in stages:
         match stage:
-            case splits.Metaspace(replacement=mark) if mark != " ":
+            case pre_tokenizers.Metaspace(replacement=mark) if mark != " ":
                 return mark
-            case normalizers.Replace(pattern=Sought(" "), content=mark) if len(mark) == 1 and not mark.isascii():
+            case normalizers.Replace(pattern=" ", content=mark) if len(mark) == 1 and not mark.isascii():
                 return mark
     return ""
 
@@ -184,20 +184,20 @@ def _byte_level(*, add_prefix_space: bool = False, use_regex: bool = True) -> Js
 
 
 def _pre_tokenizers(definition: Definition) -> list[Json]:
-    steps = [step for step in definition.pipeline.splitter.steps if not isinstance(step, WordEdges)]
+    steps = [step for step in definition.pipeline.pre_tokenizer.steps if not isinstance(step, WordEdges)]
     if whole := split_off_tokens(definition.pipeline):
         longest_first = sorted((token.text for token in whole), key=len, reverse=True)
-        steps.insert(0, splits.Split(_any_of(longest_first, "{}")))
+        steps.insert(0, pre_tokenizers.Split(_any_of(longest_first, "{}")))
     if not definition.vocabulary.alphabet.is_byte_level:
         return list(map(_step, steps))
     later: Sequence[TextStage] = ()
-    if steps and isinstance(last := steps[-1], splits.Spelled):
+    if steps and isinstance(last := steps[-1], pre_tokenizers.Spelled):
         later = last.steps
         steps.pop()
     if steps[-1:] == [_GPT2_DIGITS]:
-        steps[-1:] = [splits.Digits(individual_digits=True), _GPT2_SPLIT]
+        steps[-1:] = [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]
     use_regex = _pop_if_last(steps, _GPT2_SPLIT)
-    add_prefix_space = _pop_if_last(steps, splits.PREFIX_SPACE)
+    add_prefix_space = _pop_if_last(steps, pre_tokenizers.PREFIX_SPACE)
     return [*map(_step, steps), _byte_level(add_prefix_space=add_prefix_space, use_regex=use_regex), *map(_step, later)]
 
 
@@ -216,10 +216,10 @@ def split_off_tokens(pipeline: Pipeline) -> list[AddedToken]:
     return [] if are_spared else verbatim
 
 
-def _any_of(texts: Sequence[str], form: str) -> Sought:
+def _any_of(texts: Sequence[str], form: str) -> Pattern:
     """Return a pattern that finds any of the texts, with the alternatives in place of the `{}` in `form`."""
     escaped = (re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in texts)
-    return Sought(Pattern.from_tokenizers(form.format("|".join(escaped))))
+    return Pattern.from_tokenizers(form.format("|".join(escaped)))
 
 
 def _decoder(definition: Definition) -> Json | None:
