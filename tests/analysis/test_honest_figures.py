@@ -10,11 +10,11 @@ import pytest
 
 import workbench as wb
 from workbench import analysis
+from workbench.analysis.examples import matches
 from workbench.analysis.findings import Caution
+from workbench.analysis.metrics import waste
 from workbench.analysis.pictures import short_label, token_html
-from workbench.analysis.search import matches
-from workbench.analysis.structure import descendant_ids
-from workbench.analysis.waste import waste
+from workbench.analysis.trees import descendant_ids
 
 PROSE = wb.load_sample("prose")
 LANGUAGES = wb.load_sample("languages")

@@ -8,9 +8,8 @@ import pytest
 import workbench as wb
 from workbench import analysis, plots
 from workbench.analysis.findings import Caution
-from workbench.analysis.holding_out import held_out_parts
+from workbench.analysis.inputs import held_out_parts, terms_of
 from workbench.analysis.pictures import NOT_DECODABLE, token_html
-from workbench.analysis.robots import terms_of
 
 ARM = wb.load_sample("actions")[:8]
 WRIST = wb.load_actions([episode[:, :2] * 10 for episode in ARM], fps=20)

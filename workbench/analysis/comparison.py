@@ -1,20 +1,30 @@
 """Several tokenizers, trained and judged on equal terms."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import product
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from workbench.analysis.domains import Corpus, has_documents
+from workbench import options
+from workbench.actions.episodes import Episodes
+from workbench.analysis.actions import errors, worst_in_bounds
 from workbench.analysis.groups import by_group, gini, parallel_groups
+from workbench.analysis.inputs import Actions, Corpus, has_documents, is_shared, members, terms_of
 from workbench.analysis.metrics import summary
+from workbench.analysis.usage import before_superwords, measure, rates
 from workbench.core.tokenizer import Tokenizer
+from workbench.options import LOOKAHEAD
 from workbench.schemes import scheme_named
-from workbench.support.checks import reusable
+from workbench.support.checks import reusable, whole_number
+from workbench.support.messages import collecting_warnings
+from workbench.support.progress import progress
 from workbench.support.threads import map_on
+from workbench.text.bpe.task import BPETask
+from workbench.text.bpe.tokenizer import BPETokenizer
+from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.training import make_trainer
 
 
@@ -125,3 +135,150 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
 def _token_set(tokenizer: Tokenizer) -> set[Hashable]:
     vocabulary = tokenizer.vocabulary
     return {vocabulary.identity(id) for id in vocabulary.ordinary_ids.tolist()}
+
+
+NOT_SET = "–"
+
+
+def settings_table(tokenizers: Mapping[str, BPETokenizer]) -> pd.DataFrame:
+    """A column for each tokenizer, and a row for each setting that any of them has."""
+    table = pd.DataFrame({name: _settings(tokenizer) for name, tokenizer in tokenizers.items()})
+    return table[(table != NOT_SET).any(axis=1)]
+
+
+def _settings(tokenizer: BPETokenizer) -> dict[str, str]:
+    config = tokenizer.config
+    head, tail = tokenizer.encoder.pipeline.wrapping
+    counts = {
+        "Vocabulary": tokenizer.vocab_size,
+        "Merges": tokenizer.n_merges,
+        "Special tokens": len(tokenizer.special_tokens),
+        "Missing bytes": len(tokenizer.missing_bytes),
+    }
+    settings = {name: _count(count) for name, count in counts.items()}
+    for role in options.ROLES:
+        text = config[role.name]
+        settings[role.label] = NOT_SET if text is None else f"{text} ({tokenizer.vocabulary.added[text]})"
+    return settings | {
+        "Template": " ".join([*head, "…", *tail]) if head or tail else NOT_SET,
+        "Longest input": _count(config["max_length"]),
+        "Chat template": _chat_template(config["chat_template"]),
+    }
+
+
+def _count(count: int | None) -> str:
+    return f"{count:,}" if count else NOT_SET
+
+
+def _chat_template(source: str | Mapping[str, str] | None) -> str:
+    if source is None:
+        return NOT_SET
+    return f"{len(source):,} characters" if isinstance(source, str) else ", ".join(source)
+
+
+_USUAL_SHARES = (0.2, 0.4, 0.6, 0.8, 0.9)  # of the merges
+
+
+def transitions(
+    training: TextCorpus | Iterable[str],
+    held_out: TextCorpus | Iterable[str],
+    *,
+    vocab_size: int,
+    superwords_from: Iterable[int] | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The held-out compression at `vocab_size` for each transition in `superwords_from`, or for five of ours.
+
+    The last row, whose transition is `vocab_size`, is plain BPE, and `saving` is the share of its tokens that a row
+    saves. `settings` are those of `make_trainer`. The pieces are counted and the first phase is chosen only once.
+
+    >>> text = ["to be or not to be"] * 2
+    >>> wb.analysis.transitions(text, text, vocab_size=263, superwords_from=[259])[["superwords_from", "n_tokens"]]
+       superwords_from  n_tokens
+    0              259        14
+    1              263        16
+    """
+    held_out = as_corpus(held_out)
+    if not held_out.preview(1):
+        raise ValueError("the held-out corpus is empty: there is nothing to measure")
+    trainer = make_trainer(as_corpus(training), superwords_from=vocab_size, **settings)
+    task = cast(BPETask, trainer.run_history.task)
+    least = task.initial_vocab_size
+    if superwords_from is None:
+        superwords_from = [least + round(share * (vocab_size - least)) for share in _USUAL_SHARES]
+    sizes = {whole_number("superwords_from", size, least, vocab_size) for size in superwords_from} - {vocab_size}
+
+    trained = trainer.train(vocab_size).tokenizer()
+    plain = before_superwords(trained) or trained  # a run that has no pair left turns early
+    n_word_merges = plain.n_merges - (task.n_base_merges or 0)
+    rows = [_row(vocab_size, plain, held_out)]
+    with progress("Training each transition", len(sizes), " runs") as advance:
+        for size in sorted(sizes, reverse=True):  # so that each keeps a part of the first phase of the last
+            trainer.rewind(min(size - least, n_word_merges))
+            trainer.run_history.change_task(task.turning_at(size))
+            rows.insert(0, _row(size, trainer.train(vocab_size).tokenizer(), held_out))
+            advance(1)
+    table = pd.DataFrame(rows, columns=["superwords_from", "vocab_size", "n_tokens", "bytes_per_token"])
+    return table.assign(saving=1 - table["n_tokens"] / table["n_tokens"].iloc[-1])
+
+
+def _row(transition: int, tokenizer: Tokenizer, corpus: TextCorpus) -> tuple[int, int, int, float]:
+    usage = tokenizer.encoder.usage(corpus)
+    return transition, tokenizer.vocab_size, usage.n_tokens, usage.n_atoms / usage.n_tokens
+
+
+if TYPE_CHECKING:
+    from workbench import SharedTokenizer
+
+
+def sharing_costs(
+    shared: "SharedTokenizer",
+    training: Mapping[str, Actions],
+    measured: Mapping[str, Actions],
+    *,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """A row per `robot` of `measured`: its tokens and errors, against a vocabulary of its own.
+
+    That is trained here, on the robot's part of `training`, with the same size and settings. `growth` is the share of
+    tokens that sharing adds, and `own_vocab_size` is smaller where the robot's own data ran out of pairs.
+
+    >>> arm = wb.load_sample("actions")
+    >>> shared = wb.make_trainer({"arm": arm}, "tube").train(200).tokenizer()
+    >>> wb.analysis.sharing_costs(shared, {"arm": arm}, {"arm": arm})[["robot", "growth"]]
+      robot  growth
+    0   arm     0.0
+    """
+    if not is_shared(shared):
+        raise TypeError(f"sharing_costs needs a SharedTokenizer, not {shared!r:.60}")
+    recordings = {name: episodes for name, _, episodes in members(shared, training)}
+    robots = members(shared, measured)
+    jobs = []
+    for name, tokenizer, episodes in robots:
+        if name not in recordings:
+            raise ValueError(f"robot {name!r} is measured, but training has only {', '.join(recordings)}")
+        settings = terms_of(tokenizer.quantizer)
+        if LOOKAHEAD in scheme_named(shared.scheme).options:
+            settings[LOOKAHEAD.name] = shared.serializer.lookahead
+        jobs.append((recordings[name], episodes, shared.scheme, shared.vocab_size, settings))
+    outcomes = map_on(executor, _alone, jobs, "Training each robot alone")
+
+    rows = []
+    for (name, tokenizer, episodes), (own_vocab_size, n_own_tokens) in zip(robots, outcomes, strict=True):
+        usage = measure(tokenizer, episodes).usage
+        misses = errors(tokenizer, episodes)
+        row = {"robot": name, "n_dimensions": len(misses), **rates(usage, usage.n_tokens, episodes)}
+        row |= {"worst_error_bounds": worst_in_bounds(misses), "n_clipped": misses["n_clipped"].sum()}
+        row |= {"own_vocab_size": own_vocab_size, "own_tokens_per_step": n_own_tokens / usage.n_steps}
+        rows.append(row | {"growth": usage.n_tokens / n_own_tokens - 1})
+    return pd.DataFrame(rows)
+
+
+def _alone(
+    training: Episodes, measured: Episodes, scheme: str, vocab_size: int, settings: Mapping[str, Any]
+) -> tuple[int, int]:
+    """The size that was reached, and the tokens."""
+    with collecting_warnings():  # the shared fit gave them, and the table tells of a size that is not reached
+        trainer = make_trainer(training, scheme, planned_vocab_size=vocab_size, **settings)
+        tokenizer = trainer.train(max(vocab_size, trainer.vocab_size)).tokenizer()
+    return tokenizer.vocab_size, tokenizer.encoder.usage(measured).n_tokens

@@ -1,12 +1,15 @@
 """Numbers and tables as people read them, for the panel and for reports."""
 
+import csv
 import html
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from workbench.files.saving import write_files
 from workbench.support.visible import visible
 
 CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
@@ -125,3 +128,64 @@ def figures_html(metrics: Mapping[str, object]) -> str:
     for name, value in metrics.items():
         tiles.append(f"<div><b>{shown(name, value)}</b> <span>{title_of(name)}</span></div>")
     return f'<div class="wb-figures">{"".join(tiles)}</div>'
+
+
+_TOKEN_COLUMNS = ("token", "left_token", "right_token", "before", "after", "output")
+_MAX_CHARS = 200
+
+
+class TokenTable(pd.DataFrame):
+    """A DataFrame in all but its HTML, which shows ␣, ↵ and ⇥ and typesets nothing. The values are the tokens' own."""
+
+    @property
+    def _constructor(self) -> type["TokenTable"]:
+        return TokenTable
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return pd.DataFrame(self).__finalize__(self).__reduce__()
+
+    def _repr_html_(self) -> str | None:
+        table = pd.DataFrame(self, copy=True)
+        for place, name in enumerate(table.columns):
+            if name in _TOKEN_COLUMNS:
+                table.isetitem(place, table.iloc[:, place].map(_with_signs))
+        if table.index.name in _TOKEN_COLUMNS:
+            table.index = table.index.map(_with_signs)
+        markup = table._repr_html_()
+        return markup and f'<div class="mathjax_ignore tex2jax_ignore">{markup}</div>'
+
+
+def _with_signs(value: object) -> object:
+    if isinstance(value, list):
+        return [_with_signs(each) for each in value]
+    return visible(value, _MAX_CHARS) if isinstance(value, str) else value
+
+
+_RISKY_STARTS = ("'", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def _as_text(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    if cell.startswith(_RISKY_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
+
+
+def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+    """Write UTF-8 that spreadsheets recognise, with all text quoted, and return the path.
+
+    Text that a spreadsheet could run as a formula, or that starts with an apostrophe, gets one apostrophe before it.
+
+    >>> table = wb.analysis.coverage(wb.ByteTokenizer(), ["="])
+    >>> path = wb.analysis.to_csv(table[["token", "uses"]], "coverage.csv")
+    >>> print(path.read_text("utf-8-sig"), end="")
+    "token","uses"
+    "'=",1
+    """
+    cells = with_index(table).astype(object)
+    safe = cells.map(_as_text).rename(columns=_as_text)
+    text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
+    target = Path(path)
+    return write_files(target.parent, {target.name: text.encode("utf-8-sig")})

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from workbench.analysis.actions import errors, worst_in_bounds
 from workbench.analysis.display import title_of
-from workbench.analysis.distortion import errors, worst_in_bounds
-from workbench.analysis.domains import Corpus, has_episodes, is_actions, is_shared
 from workbench.analysis.groups import gini
-from workbench.analysis.metrics import compression, summary
-from workbench.analysis.robots import members
-from workbench.analysis.tradeoff import CONTENDERS
+from workbench.analysis.inputs import Corpus, has_episodes, is_actions, is_shared, members
+from workbench.analysis.metrics import FEW_USES, Waste, compression, small_data_notice, summary, waste
+from workbench.analysis.rate_distortion import CONTENDERS
 from workbench.analysis.usage import before_superwords, measure
-from workbench.analysis.waste import FEW_USES, Waste, small_data_notice, waste
 from workbench.core.tokenizer import Tokenizer
 
 if TYPE_CHECKING:

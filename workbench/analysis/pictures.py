@@ -7,10 +7,9 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from workbench.analysis.actions import has_frequencies, motion
 from workbench.analysis.display import shown
-from workbench.analysis.domains import is_actions, stands_for_actions
-from workbench.analysis.motion import has_frequencies, motion
-from workbench.analysis.robots import OfActions, can_decode
+from workbench.analysis.inputs import OfActions, can_decode, is_actions, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html

@@ -6,8 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from workbench.analysis.domains import Corpus, domain_of, is_shared
-from workbench.analysis.robots import fps_of, members
+from workbench.analysis.inputs import Corpus, domain_of, fps_of, is_shared, members
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array

@@ -2,9 +2,15 @@
 
 from workbench.plots.actions import bin_use, footprint, motion, reconstruction, tiling
 from workbench.plots.bars import by_group, candidates, overlap, token_lengths
-from workbench.plots.curves import compression, compression_by_group, coverage, rank_frequency, transitions
+from workbench.plots.curves import (
+    compression,
+    compression_by_group,
+    coverage,
+    rank_frequency,
+    rate_distortion,
+    transitions,
+)
 from workbench.plots.tokens import tokens
-from workbench.plots.tradeoff import rate_distortion
 from workbench.plots.trees import descendants, forest, merge_tree
 
 __all__ = [

@@ -11,11 +11,9 @@ from numpy.typing import ArrayLike
 from workbench import analysis
 from workbench.actions.checks import by_name
 from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.analysis.distortion import Reconstructor, quantizer_of, trip_through
-from workbench.analysis.domains import Actions, is_actions
-from workbench.analysis.motion import has_frequencies, steps_within
+from workbench.analysis.actions import Reconstructor, has_frequencies, quantizer_of, steps_within, trip_through
+from workbench.analysis.inputs import Actions, OfActions, can_decode, is_actions
 from workbench.analysis.pictures import NOT_DECODABLE
-from workbench.analysis.robots import OfActions, can_decode
 from workbench.plots.style import BLUES, INK, Properties, axis, colour, figure, line, literal, named_axis, shortened
 from workbench.support.arrays import Array
 

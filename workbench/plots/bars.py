@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.display import title_of
-from workbench.analysis.domains import Corpus
 from workbench.analysis.groups import Grouped
+from workbench.analysis.inputs import Corpus
 from workbench.analysis.metrics import token_columns
 from workbench.analysis.pictures import short_label
 from workbench.core.tokenizer import Tokenizer

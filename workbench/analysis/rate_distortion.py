@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 import workbench
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, usual_horizon
+from workbench.actions.repeats import find_repeats
+from workbench.actions.robot.bounds import ranges_of
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
-from workbench.actions.robot.ranges import ranges_of
-from workbench.actions.robot.repeats import find_repeats
 from workbench.actions.robot.robot import Robot
-from workbench.analysis.domains import Actions
+from workbench.analysis.inputs import Actions
 from workbench.schemes import SCHEMES
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_DIMENSIONS, MAX_SET_DIMENSIONS

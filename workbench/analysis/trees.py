@@ -1,0 +1,187 @@
+"""How tokens are built: candidates, trees, descendants, and an encoding merge by merge."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench.analysis.display import TokenTable
+from workbench.analysis.inputs import Sample, is_actions
+from workbench.analysis.usage import before_superwords
+from workbench.core.merges import Merge
+from workbench.core.tokenizer import Tokenizer, Tokens
+from workbench.core.trainer import Trainer
+from workbench.support.arrays import Array
+
+NO_PARENT = -1
+REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
+
+
+class TreeRow(NamedTuple):
+    """A node, as the tables of `merge_tree` and `descendants` have it."""
+
+    parent: int
+    id: int
+    token: str
+    rank: int
+    n_seen: int
+    offset: int
+    depth: int
+    is_collapsed: bool = False
+
+
+def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> TreeRow:
+    rank = tokenizer.vocabulary.rank(id)
+    label = tokenizer.token_label(id)
+    if rank < 0:
+        return TreeRow(parent, id, label, 0, 0, 0, depth)
+    merge = tokenizer.vocabulary.merge_at(rank)
+    return TreeRow(parent, id, label, rank + 1, merge.count, merge.offset, depth)
+
+
+_NODE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth", "collapsed"]
+
+
+def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
+    """The tokens of a text, of cells, or of an episode, which is cut into the quantizer's chunks."""
+    if not is_actions(tokenizer):
+        return tokenizer.tokenize(sample)
+    ids = tokenizer.encoder.sample_ids(sample)
+    return Tokens(tokenizer.vocabulary.labels(ids), ids)
+
+
+def candidate_table(tokenizer: Tokenizer, merges: Iterable[Merge]) -> pd.DataFrame:
+    rows = []
+    for merge in merges:
+        if merge.left is None or merge.right is None:
+            labels = (merge.char or "", "")
+        else:
+            labels = (tokenizer.token_label(merge.left), tokenizer.token_label(merge.right))
+        rows.append((merge.left, merge.right, merge.offset, *labels, merge.count))
+    table = TokenTable(rows, columns=["left", "right", "offset", "left_token", "right_token", "count"])
+    return table.astype({"left": "Int64", "right": "Int64"})
+
+
+def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> pd.DataFrame:
+    """A trainer's `n` best next merges, with their tokens. A character to admit has no `left` or `right`.
+
+    >>> wb.analysis.candidates(wb.TextTrainer(["ababab"]))
+       left  right  offset left_token right_token  count
+    0    97     98       0          a           b      3
+    1    98     97       0          b           a      2
+    """
+    tokenizer = trainer.tokenizer(n_merges)
+    return candidate_table(tokenizer, trainer.candidates(n, n_merges=n_merges))
+
+
+def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_nodes: int = 500) -> pd.DataFrame:
+    """The tree of a token, or the forest of several, down to atoms: a row per node, level by level.
+
+    `rank` counts from 1, and is 0 for an atom.
+    `parent` is a row's number, or -1. A node is `collapsed` if its parts did not fit in `max_nodes`.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> tree = wb.analysis.merge_tree(tokenizer, 257)
+    >>> tree["token"].tolist(), tree["parent"].tolist()
+    (['low', 'lo', 'w', 'l', 'o'], [-1, 0, 0, 1, 1])
+    """
+    return TokenTable(tree_rows(tokenizer, ids, max_nodes), columns=_NODE_COLUMNS)
+
+
+def tree_rows(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, max_nodes: int) -> list[TreeRow]:
+    nodes = [_node(tokenizer, id) for id in np.atleast_1d(ids).tolist()]
+    rows = []
+    for number, node in enumerate(nodes):  # which grows meanwhile
+        parts = tokenizer.vocabulary.parts(node.id)
+        is_collapsed = bool(parts) and len(nodes) + len(parts) > max_nodes
+        if not is_collapsed:
+            nodes += [_node(tokenizer, part, number, node.depth + 1) for part in parts]
+        rows.append(node._replace(is_collapsed=is_collapsed))
+    return rows
+
+
+def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges: int | None = None) -> pd.DataFrame:
+    """A token and those built from it, level by level and earliest first. `parent` is a row's number, or -1.
+
+    `id` is always one of the tokenizer given. A token that the first `n_merges` merges do not make stands alone.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
+    >>> wb.analysis.descendants(tokenizer, ord("o"))["token"].tolist()
+    ['o', 'lo', 'low', ' low']
+    """
+    n_merges = tokenizer.vocabulary.step_number(n_merges)
+    edges = tokenizer.vocabulary.edges
+    n_edges = np.searchsorted(edges.ranks, n_merges)
+    tokens = edges.tokens[:n_edges]
+    parts = edges.parts[:n_edges]
+
+    root = _node(tokenizer, id)
+    if root.rank > n_merges and tokenizer.vocabulary.first_needed[id] < n_merges:
+        root = root._replace(rank=0, n_seen=0, offset=0)  # an imported rule uses it before a later one makes it
+    nodes = [root]
+    seen = {id}
+    for number, node in enumerate(nodes):  # which grows meanwhile
+        if len(nodes) >= max_nodes:
+            break
+        for token in tokens[parts == node.id].tolist():
+            if token not in seen and len(nodes) < max_nodes:
+                seen.add(token)
+                nodes.append(_node(tokenizer, token, number, node.depth + 1))
+    return TokenTable(nodes, columns=_NODE_COLUMNS).drop(columns="collapsed")
+
+
+def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:
+    """All that `descendants` would find without a limit, the token itself aside: level by level, earliest first."""
+    edges = tokenizer.vocabulary.edges
+    n_edges = np.searchsorted(edges.ranks, n_merges)
+    tokens = edges.tokens[:n_edges]
+    parts = edges.parts[:n_edges]
+    is_seen = np.zeros(len(tokenizer.vocabulary.lengths), bool)
+    levels = [np.array([id])]
+    while len(levels[-1]):
+        is_seen[levels[-1]] = True
+        levels.append(pd.unique(tokens[is_seen[parts] & ~is_seen[tokens]]))
+    return np.concatenate(levels[1:])
+
+
+def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
+    """The merges that encoding a sample applies, in order, and how many `times` each.
+
+    `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row. SentencePiece may rank a token
+    before one of its parts. It then forms as soon as that part does, so the two rows share their `n_merges`.
+    So do the earlier merges that only the wide split allows, with the first superword.
+
+    >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
+    >>> wb.analysis.replay(tokenizer, "lo low")
+       n_merges   id token  times
+    0         1  256    lo      2
+    1         2  257   low      1
+    """
+    rows = merges_applied(tokenizer, sample_tokens(tokenizer, sample).ids)
+    narrow = before_superwords(tokenizer)
+    if narrow is not None:
+        earlier = merges_applied(narrow, sample_tokens(narrow, sample).ids)
+        n_done = {id: times for _, id, _, times in earlier}
+        later = [(max(at, narrow.n_merges + 1), id, label, times - n_done.get(id, 0)) for at, id, label, times in rows]
+        rows = earlier + [row for row in later if row[-1] > 0]
+    return TokenTable(rows, columns=REPLAY_COLUMNS)
+
+
+def merges_applied(tokenizer: Tokenizer, ids: Iterable[int]) -> list[tuple[int, int, str, int]]:
+    """The rows of `replay` for these tokens."""
+    times = Counter[int]()
+    waiting = deque(ids)
+    while waiting:
+        id = waiting.popleft()
+        parts = tokenizer.vocabulary.parts(id)
+        if parts:
+            times[id] += 1
+            waiting += parts
+    vocabulary = tokenizer.vocabulary
+    formed_at: dict[int, int] = {}
+    for id in sorted(times, key=lambda id: int(vocabulary.lengths[id])):
+        formed_at[id] = max(vocabulary.rank(id) + 1, *(formed_at.get(part, 0) for part in vocabulary.parts(id)))
+    rows = [(n_merges, id, tokenizer.token_label(id), times[id]) for id, n_merges in formed_at.items()]
+    return sorted(rows, key=lambda row: row[0])
