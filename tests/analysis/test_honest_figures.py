@@ -10,11 +10,12 @@ import pytest
 
 import workbench as wb
 from workbench import analysis
-from workbench.analysis.examples import matches
+from workbench.analysis.actions import short_label
+from workbench.analysis.examples import search_tokens
 from workbench.analysis.findings import Caution
 from workbench.analysis.metrics import waste
-from workbench.analysis.pictures import short_label, token_html
 from workbench.analysis.trees import descendant_ids
+from workbench.plots.tokens import token_html
 
 PROSE = wb.load_sample("prose")
 LANGUAGES = wb.load_sample("languages")
@@ -88,8 +89,22 @@ def test_dropout_costs_are_those_of_encoding(tokenizer):
 def test_a_search_finds_the_very_token_first(query, first):
     tokenizer = wb.TextTrainer(["the\nThe\n then the The their other"]).train(267).tokenizer()
     ids = np.arange(tokenizer.vocab_size)[::-1]
-    labels = [tokenizer.token_label(id) for id in ids[matches(tokenizer, ids, query)]]
+    labels = [tokenizer.token_label(id) for id in ids[search_tokens(tokenizer, ids, query)]]
     assert labels[: len(first)] == first
+
+
+def test_a_search_finds_the_negative_ids_of_longest_match():
+    tokenizer = wb.LongestMatchTrainer(["the then"]).tokenizer()
+    ids = np.array(sorted(tokenizer.vocab.values()))
+    for id in ids.tolist():
+        assert ids[search_tokens(tokenizer, ids, tokenizer.token_label(id))[0]] == id
+
+
+def test_a_group_of_empty_documents_has_no_curve():
+    corpus = wb.TextCorpus({"blank": [""], "full": ["text"]})
+    assert analysis.compression_by_group(wb.ByteTokenizer(), corpus)["group"].tolist() == ["full"]
+    with pytest.raises(ValueError, match="corpus is empty"):
+        analysis.transitions(corpus, [""], vocab_size=258)
 
 
 def test_the_list_of_descendants_is_whole(tokenizer):

@@ -3,6 +3,7 @@ import pytest
 
 import workbench as wb
 from workbench import analysis
+from workbench.support.messages import settings_in
 
 EPISODE = np.array([[0, 1], [0, 1], [1, 1], [0, 1], [0, 1], [1, 0]], float)
 
@@ -68,3 +69,17 @@ def test_a_recording_whose_dimensions_are_in_another_order_is_matched_by_name(to
     swapped = wb.load_actions([EPISODE[:, ::-1]], names=["y", "x"])
     for measure in (analysis.errors, analysis.compression):
         assert measure(tokenizer, swapped).equals(measure(tokenizer, [EPISODE]))
+
+
+def test_a_further_setting_that_cannot_be_trained_is_left_out_with_its_reason():
+    episodes = [episode[:, :2] * 10 for episode in wb.load_sample("actions")[:4]]
+    with pytest.warns(UserWarning, match="left out: FAST at scale"):
+        table = analysis.rate_distortion(episodes, vocab_size=1000, max_error=2e-5, order=2, error_factors=[1000])
+    (reason,) = table.attrs["left_out"]
+    assert "levels" in reason and "fast" in table["scheme"].tolist()
+
+
+def test_a_budget_below_every_alphabet_is_refused():
+    with pytest.raises(ValueError) as refusal:
+        analysis.rate_distortion([EPISODE], [EPISODE], vocab_size=1)
+    assert [(setting.name, setting.value) for setting in settings_in(refusal.value)] == [("vocab_size", 1)]

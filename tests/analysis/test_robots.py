@@ -7,9 +7,10 @@ import pytest
 
 import workbench as wb
 from workbench import analysis, plots
+from workbench.analysis.actions import fit_settings
 from workbench.analysis.findings import Caution
-from workbench.analysis.inputs import held_out_parts, terms_of
-from workbench.analysis.pictures import NOT_DECODABLE, token_html
+from workbench.analysis.inputs import held_out_parts
+from workbench.plots.tokens import NOT_DECODABLE, token_html
 
 ARM = wb.load_sample("actions")[:8]
 WRIST = wb.load_actions([episode[:, :2] * 10 for episode in ARM], fps=20)
@@ -58,6 +59,7 @@ def test_errors_are_each_robots_own(shared):
     assert 0.9 < analysis.summary(shared, ROBOTS)["worst_error_bounds"] <= 1
 
 
+@pytest.mark.filterwarnings("ignore:stopped at")  # Alone, the wrist runs out of pairs.
 def test_sharing_is_weighed_against_training_alone(shared):
     training, measured = held_out_parts(ROBOTS, 0.25)
     table = analysis.sharing_costs(shared, training, {"wrist": measured["wrist"]})
@@ -126,5 +128,5 @@ def test_a_tubes_tiles_and_motions_add_up_to_what_it_decodes():
 def test_another_scheme_gets_the_same_terms_but_not_the_tubes_order():
     kinds = {"angles": [5], "binary": {6: 0.5}}
     tube = wb.make_trainer(ARM, "tube", horizon=10, max_error=0.01, needs_start=False, **kinds).quantizer
-    assert terms_of(tube) == {"horizon": 10, "needs_start": False, "max_error": (0.01,) * 7, **kinds}
-    assert terms_of(wb.Quantizer.fit(WRIST, order=[0, 2]))["order"] == (0, 2)
+    assert fit_settings(tube) == {"horizon": 10, "needs_start": False, "max_error": (0.01,) * 7, **kinds}
+    assert fit_settings(wb.Quantizer.fit(WRIST, order=[0, 2]))["order"] == (0, 2)

@@ -74,9 +74,10 @@ def test_action_figures():
         [0, 2.5, 2, 2],
         [0, 2, 2, 2],
     ]
-    assert plots.bin_use(quantizer, [episode]).data[0].customdata == ([0, 3, 1], [0, 3, 1])
+    for subject in (quantizer, tokenizer):
+        assert plots.bin_use(subject, [episode]).data[0].customdata == ([0, 3, 1], [0, 3, 1])
 
-    columns = ["scheme", "setting", "tokens_per_step", "worst_error_share", "rms_error_share", "n_clipped"]
+    columns = ["scheme", "setting", "tokens_per_step", "worst_error_bounds", "rms_error_share", "n_clipped"]
     traces = plots.rate_distortion(pd.DataFrame([["fast", 10, 3, 0.2, 0.1, 4]], columns=columns)).data
     assert [(each.x, each.y, each.marker.symbol) for each in traces if each.name == "FAST"] == [
         ((0.2,), (3,), ("circle-open",)),

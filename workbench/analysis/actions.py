@@ -1,7 +1,9 @@
-"""What quantizing does to actions: its errors, and the bins that it uses."""
+"""What tokenizing does to actions: the errors, the bins in use, and the cells and motion that a token stands for."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -10,17 +12,29 @@ from numpy.typing import ArrayLike
 from workbench.actions.chunks import Trip, quantized_chunks, round_trip
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.actions.quantizers.cosine_grid import CosineGrid
-from workbench.analysis.inputs import Actions, Corpus, OfActions, can_decode, is_shared, members, refuse_shared
+from workbench.analysis.inputs import (
+    ActionOrShared,
+    Actions,
+    Corpus,
+    is_shared,
+    refuse_shared,
+    stands_for_actions,
+    table_by_robot,
+)
 from workbench.analysis.usage import remembered
+from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
+from workbench.support.messages import InputError, Setting
 
 if TYPE_CHECKING:
-    from workbench import ActionTokenizer, SharedTokenizer
-
+    from workbench.actions.sharing import SharedTokenizer
+    from workbench.actions.tokenizer import ActionTokenizer
 
 Reconstructor: TypeAlias = "BaseQuantizer | ActionTokenizer"
+"""Anything that can encode one robot's actions and decode them again."""
+
+_MAX_SPELLED_COLUMNS = 8  # With more columns than this, a token's own label is mostly blanks.
 
 
 def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
@@ -29,20 +43,24 @@ def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
 
 
 def trip_through(subject: Reconstructor, episodes: Actions) -> Trip:
+    """Encode and decode the episodes, and measure how far off they come back."""
     if isinstance(subject, BaseQuantizer):
         return round_trip(subject, episodes)
     return subject.encoder.round_trip(episodes)
 
 
-def _decider(subject: Reconstructor) -> Reconstructor:
-    """What the reconstruction depends on: the quantizer alone, unless the merges shape it too."""
-    if isinstance(subject, BaseQuantizer) or not subject.encoder.codec.has_fixed_cells:
-        return subject
-    return subject.quantizer
+def fit_settings(quantizer: BaseQuantizer) -> dict[str, Any]:
+    """Return the keywords that fit any scheme to a quantizer's task: its chunks, start, kinds, bounds and orders."""
+    settings = {"horizon": quantizer.horizon, "needs_start": quantizer.needs_start, **quantizer.grid.robot.declared()}
+    if quantizer.grid.bounds is not None:
+        settings["max_error"] = quantizer.grid.bounds
+        if "order" in quantizer.grid.settings_by_dimension():
+            settings["order"] = quantizer.grid.order
+    return settings
 
 
 def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd.DataFrame:
-    """A row per dimension: its `order`, `max_error` and `bins`, the errors measured, and the cells clipped.
+    """Return a row per dimension: its `order`, `max_error` and `bins`, the errors measured, and the cells clipped.
 
     Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives the errors of its tokens. A column
     that a scheme has no use for is left out. Where kinds are declared, each error is in its `kind`'s own distance.
@@ -54,36 +72,41 @@ def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd
       dimension  order  bins  max_error  worst_error  rms_error  n_clipped
     0         x      0     3        0.5         0.25       0.25          0
     """
-    if is_shared(quantizer):
-        tables = {name: errors(own, recording) for name, own, recording in members(quantizer, episodes)}
-        if any("kind" in table for table in tables.values()):
-            for table in (table for table in tables.values() if "kind" not in table):
-                table.insert(1, "kind", "value")
-        return pd.concat(tables, names=["robot"]).reset_index("robot").reset_index(drop=True)
-    subject = _decider(cast(Reconstructor, quantizer))
-    return remembered("errors", subject, episodes, lambda: _measure_errors(subject, episodes)).copy()
+    table = table_by_robot(_remembered_errors, quantizer, episodes)
+    has_kinds = (table["kind"] != "value").any()
+    return table.copy() if has_kinds else table.drop(columns="kind")
 
 
-def worst_in_bounds(by_dimension: pd.DataFrame) -> float:
-    """From the table of `errors`: the worst, as a multiple of its dimension's bound."""
-    return float((by_dimension["worst_error"] / by_dimension["max_error"]).max())
+def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
+    if not isinstance(subject, BaseQuantizer) and subject.encoder.codec.has_fixed_cells:
+        subject = subject.quantizer  # The merges change no error, so the tokenizers of a run share one table.
+    return remembered("errors", subject, episodes, lambda: _measure_errors(subject, episodes))
 
 
-def _measure_errors(subject: Reconstructor, episodes: Corpus) -> pd.DataFrame:
-    grid = quantizer_of(subject).grid
-    _, misses, n_clipped = trip_through(subject, as_episodes(episodes))
-    columns: dict[str, object] = {"dimension": grid.names}
-    if not grid.robot.is_plain:
-        columns["kind"] = grid.robot.kinds
-    columns |= grid.settings_by_dimension()
-    columns["worst_error"] = misses.max(axis=0)
-    columns["rms_error"] = np.sqrt((misses**2).mean(axis=0))
-    columns["n_clipped"] = n_clipped
+def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
+    quantizer = quantizer_of(subject)
+    _, distances, n_clipped = trip_through(subject, as_episodes(episodes))
+    columns = {
+        "dimension": quantizer.names,
+        "kind": quantizer.grid.robot.kinds,
+        **quantizer.grid.settings_by_dimension(),
+        "worst_error": distances.max(axis=0),
+        "rms_error": np.sqrt((distances**2).mean(axis=0)),
+        "n_clipped": n_clipped,
+    }
     return pd.DataFrame(columns)
 
 
-def bin_use(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
-    """How often each `bin` of each dimension is used. Bins are counted from the level zero.
+def errors_in_bounds(by_dimension: pd.DataFrame) -> dict[str, float]:
+    """Sum up a table of `errors` without units: the worst as a multiple of its bound, and the cells clipped."""
+    return {
+        "worst_error_bounds": float((by_dimension["worst_error"] / by_dimension["max_error"]).max()),
+        "n_clipped": int(by_dimension["n_clipped"].sum()),
+    }
+
+
+def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
+    """Count how often each `bin` of each dimension is used. Bins are counted from the level zero.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0, names=["x"])
     >>> wb.analysis.bin_use(quantizer, [[[0], [0], [1]]])
@@ -92,8 +115,8 @@ def bin_use(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
     1         x    0     2
     2         x    1     1
     """
-    quantizer = quantizer_of(quantizer)
-    return remembered("bins", quantizer, episodes, lambda: _count_bins(quantizer, episodes)).copy()
+    fitted = quantizer_of(quantizer)
+    return remembered("bins", fitted, episodes, lambda: _count_bins(fitted, episodes)).copy()
 
 
 def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
@@ -103,29 +126,14 @@ def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
         columns = {
             "dimension": quantizer.grid.column_names[column],
             "bin": np.arange(n_bins) - quantizer.grid.zeros[column],
-            "uses": np.bincount(cells[:, column] + 1, minlength=n_bins + 1)[1:],
+            "uses": np.bincount(cells[:, column] + 1, minlength=n_bins + 1)[1:],  # An absent cell is -1.
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
 
 
-if TYPE_CHECKING:
-    from workbench import ActionTokenizer, SharedTokenizer
-
-
-class EncodedChunk(NamedTuple):
-    steps: range  # of its episode
-    start: Array
-    ids: list[int]
-
-
-def has_frequencies(tokenizer: OfActions) -> bool:
-    """Whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
-    return isinstance(tokenizer.vocabulary.grid, CosineGrid)
-
-
 def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | None = None) -> pd.DataFrame:
-    """A row per step and dimension: the `position` in the stream and the `id` of the token that covers it.
+    """Return a row per step and dimension: the `position` in the stream and the `id` of the token that covers it.
 
     `steps` picks some steps, as they are encoded within the whole episode. Positions then count from the first chunk
     that they touch. In FAST, a chunk's rows are frequencies rather than time steps, the lowest first.
@@ -139,16 +147,15 @@ def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | N
     1     1         x         0   2
     2     2         x         1   1
     """
-    refuse_shared(tokenizer)
-    (actions,) = episodes_by_name(tokenizer.quantizer.names, Episodes([episode]))
+    names = quantizer_of(tokenizer).names
+    (actions,) = episodes_by_name(names, Episodes([episode]))
     steps = steps_within(actions, steps)
-    n_dims = actions.shape[1]
-    first_encoded, streams = _streams_over(tokenizer, actions, steps)
-    first_cell = (steps.start - first_encoded) * n_dims
-    positions = tokenizer.encoder.cell_owners(streams)[first_cell : first_cell + len(steps) * n_dims]
+    first_step, streams = _streams_over(tokenizer, actions, steps)
+    first_cell = (steps.start - first_step) * len(names)
+    positions = tokenizer.encoder.cell_owners(streams)[first_cell : first_cell + len(steps) * len(names)]
     columns = {
-        "step": np.repeat(steps, n_dims),
-        "dimension": list(tokenizer.quantizer.names) * len(steps),
+        "step": np.repeat(steps, len(names)),
+        "dimension": list(names) * len(steps),
         "position": positions,
         "id": np.where(positions < 0, -1, np.concatenate(streams)[positions]),
     }
@@ -156,34 +163,81 @@ def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | N
 
 
 def steps_within(episode: Array, steps: range | None) -> range:
-    """Those that the episode has."""
+    """Check a caller's steps, and cut them off at the end of the episode. None means all of its steps."""
     if steps is None:
         return range(len(episode))
     if not isinstance(steps, range) or steps.step != 1 or not steps:
-        raise ValueError(f"steps is {steps!r:.60}; it must be some steps in a row, such as range(30, 60)")
+        raise InputError(Setting("steps"), f" is {steps!r:.60}; it must be some steps in a row, such as range(30, 60)")
     whole_number("the first of the steps", steps.start, 0, len(episode) - 1)
     return range(steps.start, min(steps.stop, len(episode)))
 
 
+class EncodedChunk(NamedTuple):
+    """One chunk of an episode: the steps that it spans, the action before it, and its ids."""
+
+    steps: range
+    start: Array
+    ids: list[int]
+
+
 def chunk_at(tokenizer: "ActionTokenizer", episode: Array, step: int) -> EncodedChunk:
-    """The chunk that holds a step, when the episode is cut up as it is for training and measuring."""
+    """Encode the chunk that holds a step, when the episode is cut up as it is for training and measuring."""
     first, (ids,) = _streams_over(tokenizer, episode, range(step, step + 1))
     steps = range(first, first + (tokenizer.quantizer.horizon or len(episode)))
     return EncodedChunk(steps_within(episode, steps), episode[max(first - 1, 0)], ids)
 
 
 def _streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> tuple[int, list[list[int]]]:
-    """The first step and the ids of the chunks that some steps touch."""
+    """Encode the chunks that some steps touch. Return the step at which the first begins, and the ids of each."""
     horizon = tokenizer.quantizer.horizon or len(episode)
     first = steps.start // horizon * horizon
     stop = -(-steps.stop // horizon) * horizon
-    n_before = min(first // horizon, 1)  # the chunk before gives the first its start
+    n_before = min(first // horizon, 1)  # The chunk before gives the first its start.
     streams = tokenizer.encoder.episode_streams(episode[first - n_before * horizon : stop])
     return first, streams[n_before:]
 
 
-def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> pd.DataFrame:
-    """What a token adds to the actions, a column per dimension, from rest and with all other cells at zero.
+def has_frequencies(tokenizer: ActionOrShared) -> bool:
+    """Tell whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
+    return tokenizer.scheme == "fast"
+
+
+def can_decode(tokenizer: "ActionTokenizer", id: int) -> bool:
+    """Tell whether a robot has all the cells of a token. It may lack some of a shared vocabulary's."""
+    lowest, highest = tokenizer.quantizer.grid.usable_cells()
+    _, columns, values = tokenizer.serializer.token_cells(id).T
+    return bool(((lowest[columns] <= values) & (values <= highest[columns])).all())
+
+
+def cells_from_zero(tokenizer: ActionOrShared, id: int) -> Array:
+    """Return a token's cells as rows of (step, dimension, bins from zero)."""
+    steps, dims, values = tokenizer.serializer.token_cells(id).astype(np.int64).T
+    return np.stack([steps, dims, tokenizer.vocabulary.grid.from_zero(dims, values)], axis=1)
+
+
+def short_label(tokenizer: Tokenizer, id: int) -> str:
+    """Label any token where only text fits.
+
+    Actions of many dimensions name only those that they cover: "d3:1,0|d0:2" is dimensions 3 and 4, and a step later 0.
+    """
+    if not stands_for_actions(tokenizer) or len(tokenizer.vocabulary.grid.column_names) <= _MAX_SPELLED_COLUMNS:
+        return tokenizer.token_label(id)
+    cells = cells_from_zero(tokenizer, id)
+    steps = [cells[cells[:, 0] == step, 1:].tolist() for step in range(cells[:, 0].max() + 1)]
+    return "|".join(_spelled_runs(sorted(step)) or "_" for step in steps)
+
+
+def _spelled_runs(cells: Iterable[Sequence[int]]) -> str:
+    """Spell sorted (dimension, bins), with the bins of neighbouring dimensions after the first one's number."""
+    runs = []
+    for _, members in groupby(enumerate(cells), lambda each: each[1][0] - each[0]):
+        dims, bins = zip(*(cell for _, cell in members), strict=True)
+        runs.append(f"d{dims[0]}:{','.join(map(str, bins))}")
+    return ";".join(runs)
+
+
+def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) -> pd.DataFrame:
+    """Return what a token adds to the actions, a column per dimension, from rest and with all other cells at zero.
 
     A FAST token means another motion at each place in a chunk. It is put where `episodes` use it most often, or else
     at the start, and `attrs["place"]` says where that is. A tube token is the same shape in any dimension, so it has
@@ -194,16 +248,16 @@ def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> 
     >>> wb.analysis.motion(tokenizer, 3)["x"].tolist()
     [1.0, 2.0]
     """
-    grid = tokenizer.vocabulary.grid
-    cells = tokenizer.serializer.token_cells(id)
-    if is_shared(tokenizer) and grid.rows_are_steps:
+    quantizer = tokenizer.vocabulary.grid
+    if is_shared(tokenizer) and quantizer.rows_are_steps:
         return _motion_by_robot(tokenizer, id)
-    first_row, place = 0, ""
+    cells = tokenizer.serializer.token_cells(id)
+    first_row = 0
+    attrs = {}
     if has_frequencies(tokenizer):
-        first_row, place = _usual_place(cast("ActionTokenizer", tokenizer), id, episodes)
-    table = pd.DataFrame(grid.motion(cells, first_row), columns=grid.motion_names).rename_axis("step")
-    if place:
-        table.attrs["place"] = place
+        first_row, attrs["place"] = _usual_place(cast("ActionTokenizer", tokenizer), id, episodes)
+    table = pd.DataFrame(quantizer.motion(cells, first_row), columns=quantizer.motion_names).rename_axis("step")
+    table.attrs = attrs
     return table
 
 
@@ -211,13 +265,14 @@ def _motion_by_robot(shared: "SharedTokenizer", id: int) -> pd.DataFrame:
     n_steps = shared.serializer.token_cells(id)[:, 0].max() + 1
     tables = [pd.DataFrame(index=pd.RangeIndex(n_steps, name="step"))]
     for name in shared.robots:
-        if can_decode(shared.for_robot(name), id):
-            tables.append(motion(shared.for_robot(name), id).add_prefix(f"{name}: "))
+        own = shared.for_robot(name)
+        if can_decode(own, id):
+            tables.append(motion(own, id).add_prefix(f"{name}: "))
     return pd.concat(tables, axis=1)
 
 
-def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: "Actions | None") -> tuple[int, str]:
-    """The coefficient at which a FAST token most often begins, as a number and in words."""
+def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: Actions | None) -> tuple[int, str]:
+    """Return the coefficient at which a FAST token most often begins, as a number and in words."""
     places = Counter[int]()
     if episodes is not None:
         ids, firsts = remembered("places", tokenizer, episodes, lambda: _places(tokenizer, episodes))
@@ -233,7 +288,7 @@ def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: "Actions | Non
 
 
 def _places(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[Array, Array]:
-    """For each token of the encoding, its id and the cell of its chunk at which it begins."""
+    """Return the id of each token of the encoding, and the cell of its chunk at which it begins."""
     recorded = episodes_by_name(tokenizer.quantizer.names, episodes)
     streams = [stream for episode in recorded for stream in tokenizer.encoder.episode_streams(episode)]
     lengths = [tokenizer.vocabulary.lengths[stream] for stream in streams]

@@ -1,4 +1,4 @@
-"""Several tokenizers, trained and judged on equal terms."""
+"""Several tokenizers on equal terms: sweeps of settings, their metrics and overlap, superwords, and sharing."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -8,24 +8,26 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from workbench import options
 from workbench.actions.episodes import Episodes
-from workbench.analysis.actions import errors, worst_in_bounds
+from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
 from workbench.analysis.groups import by_group, gini, parallel_groups
-from workbench.analysis.inputs import Actions, Corpus, has_documents, is_shared, members, terms_of
+from workbench.analysis.inputs import Actions, Corpus, Member, by_robot, has_documents, is_blank, is_shared
 from workbench.analysis.metrics import summary
 from workbench.analysis.usage import before_superwords, measure, rates
 from workbench.core.tokenizer import Tokenizer
-from workbench.options import LOOKAHEAD
 from workbench.schemes import scheme_named
 from workbench.support.checks import reusable, whole_number
-from workbench.support.messages import collecting_warnings
+from workbench.support.messages import Setting, collecting_warnings
 from workbench.support.progress import progress
 from workbench.support.threads import map_on
 from workbench.text.bpe.task import BPETask
-from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.training import make_trainer
+
+if TYPE_CHECKING:
+    from workbench.actions.sharing import SharedTokenizer
+
+_USUAL_TRANSITIONS = (0.2, 0.4, 0.6, 0.8, 0.9)  # shares of the merges
 
 
 def sweep(
@@ -45,32 +47,33 @@ def sweep(
     >>> list(trained)
     ['split=gpt2', 'split=None']
     """
-    for values in grid.values():
-        if isinstance(values, str) or len(values) == 0:
-            raise ValueError(f"each entry of the grid must be a list of values: {grid!r:.200}")
-    options_of_any: set[str] = set()
-    for scheme in grid.get("scheme", ()):
-        options_of_any.update(scheme_named(scheme).option_names)
-
-    jobs = {}
+    if any(isinstance(values, str) or len(values) == 0 for values in grid.values()):
+        raise ValueError(f"each entry of the grid must be a list of values: {grid!r:.200}")
     settings = {key: reusable(value) for key, value in settings.items()}
-    grid = {key: list(map(reusable, values)) for key, values in grid.items()}  # an array's items are new each time
+    grid = {key: list(map(reusable, values)) for key, values in grid.items()}  # An array's items are new each time.
+    jobs = {}
     for values in product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
-        foreign = set()
-        if "scheme" in chosen:
-            foreign = options_of_any.difference(scheme_named(chosen["scheme"]).option_names)
-        name = ", ".join(f"{key}={_named(value, grid[key])}" for key, value in chosen.items() if key not in foreign)
-        own_settings = {key: value for key, value in (settings | chosen).items() if key not in foreign}
+        unfit = _unfit_settings(chosen, grid)
+        name = ", ".join(f"{key}={_named(value, grid[key])}" for key, value in chosen.items() if key not in unfit)
+        own_settings = {key: value for key, value in (settings | chosen).items() if key not in unfit}
         if "superwords_from" in chosen and chosen["superwords_from"] is None:
-            own_settings.pop("superwords_sample", None)  # which is for the others
-        jobs[name or "trained"] = (corpus, vocab_size, own_settings)
+            own_settings.pop("superwords_sample", None)  # It is meant for the runs that have superwords.
+        jobs[name or "trained"] = (corpus, own_settings.pop("vocab_size", vocab_size), own_settings)
     tokenizers = map_on(executor, _train, list(jobs.values()), "Training each setting")
     return dict(zip(jobs, tokenizers, strict=True))
 
 
+def _unfit_settings(chosen: Mapping[str, object], grid: Mapping[str, Sequence[object]]) -> set[str]:
+    """Name the settings that some scheme of the grid has, and the chosen one lacks."""
+    if "scheme" not in chosen:
+        return set()
+    of_any = {name for scheme in grid["scheme"] for name in scheme_named(scheme).option_names}
+    return of_any.difference(scheme_named(chosen["scheme"]).option_names)
+
+
 def _named(value: object, values: Sequence[object]) -> str:
-    """Objects that are spelled alike, as corpora and tokenizers may be, are numbered."""
+    """Name one of a setting's values. Objects that are spelled alike, as corpora or tokenizers may be, are numbered."""
     name = _spelled(value)
     if isinstance(value, str | Number | list | tuple | dict | None):
         return name
@@ -83,14 +86,11 @@ def _spelled(value: object) -> str:
 
 
 def _train(corpus: Corpus, vocab_size: int, settings: Mapping[str, Any]) -> Tokenizer:
-    settings = dict(settings)
-    vocab_size = settings.pop("vocab_size", vocab_size)
-    trainer = make_trainer(corpus, planned_vocab_size=vocab_size, **settings)
-    return trainer.train(vocab_size).tokenizer()
+    return make_trainer(corpus, planned_vocab_size=vocab_size, **settings).train(vocab_size).tokenizer()
 
 
 def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame:
-    """The `summary` of each named tokenizer on the same corpus, a row each.
+    """Return the `summary` of each named tokenizer on the same corpus, a row each.
 
     If the corpus has parallel groups, `worst_served`, `dearest_over_cheapest` and `gini` say how evenly they pay.
 
@@ -104,11 +104,11 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     rows = []
     for name, tokenizer in tokenizers.items():
         metrics = summary(tokenizer, corpus)
-        rows.append({"name": name, "scheme": tokenizer.scheme, **metrics, **_evenness(tokenizer, corpus)})
+        rows.append({"name": name, "scheme": tokenizer.scheme, **metrics, **_fairness(tokenizer, corpus)})
     return pd.DataFrame(rows)
 
 
-def _evenness(tokenizer: Tokenizer, corpus: Corpus) -> dict[str, object]:
+def _fairness(tokenizer: Tokenizer, corpus: Corpus) -> dict[str, object]:
     if not has_documents(corpus) or not parallel_groups(corpus):
         return {}
     groups = by_group(tokenizer, corpus)
@@ -117,7 +117,7 @@ def _evenness(tokenizer: Tokenizer, corpus: Corpus) -> dict[str, object]:
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
-    """The share of each row's tokens that each column has too, special tokens aside.
+    """Return the share of each row's tokens that each column has too, special tokens aside.
 
     >>> trainer = wb.TextTrainer(wb.load_sample()).train(512)
     >>> wb.analysis.overlap({"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()})
@@ -126,57 +126,13 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
     trained    0.5      1.0
     """
     token_sets = [_token_set(tokenizer) for tokenizer in tokenizers.values()]
-    shares = []
-    for own in token_sets:
-        shares.append([len(own & other) / len(own) for other in token_sets])
+    shares = [[len(own & other) / len(own) for other in token_sets] for own in token_sets]
     return pd.DataFrame(shares, index=list(tokenizers), columns=list(tokenizers))
 
 
 def _token_set(tokenizer: Tokenizer) -> set[Hashable]:
     vocabulary = tokenizer.vocabulary
     return {vocabulary.identity(id) for id in vocabulary.ordinary_ids.tolist()}
-
-
-NOT_SET = "–"
-
-
-def settings_table(tokenizers: Mapping[str, BPETokenizer]) -> pd.DataFrame:
-    """A column for each tokenizer, and a row for each setting that any of them has."""
-    table = pd.DataFrame({name: _settings(tokenizer) for name, tokenizer in tokenizers.items()})
-    return table[(table != NOT_SET).any(axis=1)]
-
-
-def _settings(tokenizer: BPETokenizer) -> dict[str, str]:
-    config = tokenizer.config
-    head, tail = tokenizer.encoder.pipeline.wrapping
-    counts = {
-        "Vocabulary": tokenizer.vocab_size,
-        "Merges": tokenizer.n_merges,
-        "Special tokens": len(tokenizer.special_tokens),
-        "Missing bytes": len(tokenizer.missing_bytes),
-    }
-    settings = {name: _count(count) for name, count in counts.items()}
-    for role in options.ROLES:
-        text = config[role.name]
-        settings[role.label] = NOT_SET if text is None else f"{text} ({tokenizer.vocabulary.added[text]})"
-    return settings | {
-        "Template": " ".join([*head, "…", *tail]) if head or tail else NOT_SET,
-        "Longest input": _count(config["max_length"]),
-        "Chat template": _chat_template(config["chat_template"]),
-    }
-
-
-def _count(count: int | None) -> str:
-    return f"{count:,}" if count else NOT_SET
-
-
-def _chat_template(source: str | Mapping[str, str] | None) -> str:
-    if source is None:
-        return NOT_SET
-    return f"{len(source):,} characters" if isinstance(source, str) else ", ".join(source)
-
-
-_USUAL_SHARES = (0.2, 0.4, 0.6, 0.8, 0.9)  # of the merges
 
 
 def transitions(
@@ -187,7 +143,7 @@ def transitions(
     superwords_from: Iterable[int] | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The held-out compression at `vocab_size` for each transition in `superwords_from`, or for five of ours.
+    """Measure the held-out compression at `vocab_size` for each transition in `superwords_from`, or for five of ours.
 
     The last row, whose transition is `vocab_size`, is plain BPE, and `saving` is the share of its tokens that a row
     saves. `settings` are those of `make_trainer`. The pieces are counted and the first phase is chosen only once.
@@ -199,36 +155,33 @@ def transitions(
     1              263        16
     """
     held_out = as_corpus(held_out)
-    if not held_out.preview(1):
+    if is_blank(held_out):
         raise ValueError("the held-out corpus is empty: there is nothing to measure")
     trainer = make_trainer(as_corpus(training), superwords_from=vocab_size, **settings)
     task = cast(BPETask, trainer.run_history.task)
     least = task.initial_vocab_size
     if superwords_from is None:
-        superwords_from = [least + round(share * (vocab_size - least)) for share in _USUAL_SHARES]
-    sizes = {whole_number("superwords_from", size, least, vocab_size) for size in superwords_from} - {vocab_size}
+        superwords_from = [least + round(share * (vocab_size - least)) for share in _USUAL_TRANSITIONS]
+    sizes = {whole_number(Setting("superwords_from"), size, least, vocab_size) for size in superwords_from}
+    sizes.discard(vocab_size)
 
     trained = trainer.train(vocab_size).tokenizer()
-    plain = before_superwords(trained) or trained  # a run that has no pair left turns early
+    plain = before_superwords(trained) or trained  # A run that has no pair left turns early.
     n_word_merges = plain.n_merges - (task.n_base_merges or 0)
-    rows = [_row(vocab_size, plain, held_out)]
+    rows = [_transition_row(vocab_size, plain, held_out)]
     with progress("Training each transition", len(sizes), " runs") as advance:
-        for size in sorted(sizes, reverse=True):  # so that each keeps a part of the first phase of the last
+        for size in sorted(sizes, reverse=True):  # Each run then keeps a part of the first phase of the one before.
             trainer.rewind(min(size - least, n_word_merges))
             trainer.run_history.change_task(task.turning_at(size))
-            rows.insert(0, _row(size, trainer.train(vocab_size).tokenizer(), held_out))
+            rows.insert(0, _transition_row(size, trainer.train(vocab_size).tokenizer(), held_out))
             advance(1)
     table = pd.DataFrame(rows, columns=["superwords_from", "vocab_size", "n_tokens", "bytes_per_token"])
     return table.assign(saving=1 - table["n_tokens"] / table["n_tokens"].iloc[-1])
 
 
-def _row(transition: int, tokenizer: Tokenizer, corpus: TextCorpus) -> tuple[int, int, int, float]:
+def _transition_row(transition: int, tokenizer: Tokenizer, corpus: TextCorpus) -> tuple[int, int, int, float]:
     usage = tokenizer.encoder.usage(corpus)
     return transition, tokenizer.vocab_size, usage.n_tokens, usage.n_atoms / usage.n_tokens
-
-
-if TYPE_CHECKING:
-    from workbench import SharedTokenizer
 
 
 def sharing_costs(
@@ -238,7 +191,7 @@ def sharing_costs(
     *,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """A row per `robot` of `measured`: its tokens and errors, against a vocabulary of its own.
+    """Return a row per `robot` of `measured`: its tokens and errors, against a vocabulary of its own.
 
     That is trained here, on the robot's part of `training`, with the same size and settings. `growth` is the share of
     tokens that sharing adds, and `own_vocab_size` is smaller where the robot's own data ran out of pairs.
@@ -251,34 +204,40 @@ def sharing_costs(
     """
     if not is_shared(shared):
         raise TypeError(f"sharing_costs needs a SharedTokenizer, not {shared!r:.60}")
-    recordings = {name: episodes for name, _, episodes in members(shared, training)}
-    robots = members(shared, measured)
+    recordings = {name: episodes for name, _, episodes in by_robot(shared, training)}
+    robots = by_robot(shared, measured)
     jobs = []
     for name, tokenizer, episodes in robots:
         if name not in recordings:
             raise ValueError(f"robot {name!r} is measured, but training has only {', '.join(recordings)}")
-        settings = terms_of(tokenizer.quantizer)
-        if LOOKAHEAD in scheme_named(shared.scheme).options:
-            settings[LOOKAHEAD.name] = shared.serializer.lookahead
+        settings = fit_settings(tokenizer.quantizer)
+        if "lookahead" in scheme_named(shared.scheme).option_names:
+            settings["lookahead"] = shared.serializer.lookahead
         jobs.append((recordings[name], episodes, shared.scheme, shared.vocab_size, settings))
-    outcomes = map_on(executor, _alone, jobs, "Training each robot alone")
-
-    rows = []
-    for (name, tokenizer, episodes), (own_vocab_size, n_own_tokens) in zip(robots, outcomes, strict=True):
-        usage = measure(tokenizer, episodes).usage
-        misses = errors(tokenizer, episodes)
-        row = {"robot": name, "n_dimensions": len(misses), **rates(usage, usage.n_tokens, episodes)}
-        row |= {"worst_error_bounds": worst_in_bounds(misses), "n_clipped": misses["n_clipped"].sum()}
-        row |= {"own_vocab_size": own_vocab_size, "own_tokens_per_step": n_own_tokens / usage.n_steps}
-        rows.append(row | {"growth": usage.n_tokens / n_own_tokens - 1})
-    return pd.DataFrame(rows)
+    outcomes = map_on(executor, _train_alone, jobs, "Training each robot alone")
+    return pd.DataFrame([_sharing_row(robot, *alone) for robot, alone in zip(robots, outcomes, strict=True)])
 
 
-def _alone(
+def _train_alone(
     training: Episodes, measured: Episodes, scheme: str, vocab_size: int, settings: Mapping[str, Any]
 ) -> tuple[int, int]:
-    """The size that was reached, and the tokens."""
-    with collecting_warnings():  # the shared fit gave them, and the table tells of a size that is not reached
+    """Train one robot's own vocabulary. Return the size that it reached, and its tokens on the measured episodes."""
+    with collecting_warnings():  # The shared fit has given these warnings, and the table shows a size that falls short.
         trainer = make_trainer(training, scheme, planned_vocab_size=vocab_size, **settings)
         tokenizer = trainer.train(max(vocab_size, trainer.vocab_size)).tokenizer()
     return tokenizer.vocab_size, tokenizer.encoder.usage(measured).n_tokens
+
+
+def _sharing_row(robot: Member, own_vocab_size: int, n_own_tokens: int) -> dict[str, object]:
+    name, tokenizer, episodes = robot
+    usage = measure(tokenizer, episodes).usage
+    by_dimension = errors(tokenizer, episodes)
+    return {
+        "robot": name,
+        "n_dimensions": len(by_dimension),
+        **rates(usage.n_tokens, usage.n_atoms, usage.n_steps, episodes),
+        **errors_in_bounds(by_dimension),
+        "own_vocab_size": own_vocab_size,
+        "own_tokens_per_step": n_own_tokens / usage.n_steps,
+        "growth": usage.n_tokens / n_own_tokens - 1,
+    }

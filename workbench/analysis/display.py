@@ -1,4 +1,4 @@
-"""Numbers and tables as people read them, for the panel and for reports."""
+"""Tables as people read them: in a notebook, as HTML for the panel and for reports, and as CSV for spreadsheets."""
 
 import csv
 import html
@@ -13,10 +13,9 @@ from workbench.files.saving import write_files
 from workbench.support.visible import visible
 
 CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
+
 _TITLES = {
     "vocab_size": "Vocabulary",
-    "n_tokens": "Tokens",
-    "rank": "Rank",
     "fertility": "Tokens per word",
     "rms_error": "RMS error",
     "max_error": "Error bound",
@@ -35,7 +34,7 @@ _TITLES = {
     "gini": "Gini index",
     "token_share": "Old tokens that change",
 }
-_SHARES = (
+_SHARE_COLUMNS = (
     "utilization",
     "byte_fallback",
     "unknown",
@@ -47,9 +46,41 @@ _SHARES = (
     "document_share",
     "token_share",
 )
-_UNKNOWN_IF_ZERO = ("rank", "count")  # an atom has neither, and a file may record no counts
+_TOKEN_COLUMNS = ("token", "left_token", "right_token", "before", "after", "output")
+_UNKNOWN_IF_ZERO = ("rank", "count")  # An atom has neither, and a file may record no counts.
 _LEAST_SHARE = 0.0001
 _MAX_TOKEN_CHARS = 80
+_MAX_NOTEBOOK_CHARS = 200
+_RISKY_STARTS = ("'", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class TokenTable(pd.DataFrame):
+    """A DataFrame in all but its HTML, which shows ␣, ↵ and ⇥ and typesets nothing. The values are the tokens' own."""
+
+    @property
+    def _constructor(self) -> type["TokenTable"]:
+        return TokenTable
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Pickle as a plain DataFrame, so that the pickle names none of our modules."""
+        return pd.DataFrame(self).__finalize__(self).__reduce__()
+
+    def _repr_html_(self) -> str | None:
+        table = pd.DataFrame(self, copy=True)
+        for place, name in enumerate(table.columns):
+            if name in _TOKEN_COLUMNS:
+                table.isetitem(place, table.iloc[:, place].map(_with_signs))
+        if table.index.name in _TOKEN_COLUMNS:
+            table.index = table.index.map(_with_signs)
+        markup = table._repr_html_()
+        return markup and f'<div class="mathjax_ignore tex2jax_ignore">{markup}</div>'
+
+
+def _with_signs(value: object) -> object:
+    if isinstance(value, list):
+        return [_with_signs(each) for each in value]
+    return visible(value, _MAX_NOTEBOOK_CHARS) if isinstance(value, str) else value
 
 
 class Markup(str):
@@ -57,13 +88,12 @@ class Markup(str):
 
 
 def title_of(name: str) -> str:
-    if name in _TITLES:
-        return _TITLES[name]
-    return name.removeprefix("n_").replace("_", " ").capitalize()
+    """Return the heading of a column or a metric."""
+    return _TITLES.get(name) or name.removeprefix("n_").replace("_", " ").capitalize()
 
 
 def shown(name: str, value: Any) -> str:
-    """A cell of the column `name` as HTML. Text is escaped, and put in `<code>`, which MathJax leaves alone."""
+    """Write a cell of the column `name` as HTML. Text is escaped, and put in `<code>`, which MathJax leaves alone."""
     if value is None or value is pd.NA:
         return "–"
     if isinstance(value, Markup):
@@ -87,7 +117,7 @@ def _shown_number(name: str, value: float) -> str:
         return str(value)
     if name == "rank":
         return f"#{value}"
-    if name in _SHARES:
+    if name in _SHARE_COLUMNS:
         if 0 < value < _LEAST_SHARE:
             return f"&lt;{_LEAST_SHARE:.2%}"
         return f"{value:.2%}" if 0 < value < 0.1 else f"{value:.1%}"
@@ -97,15 +127,15 @@ def _shown_number(name: str, value: float) -> str:
 
 
 def with_index(table: pd.DataFrame) -> pd.DataFrame:
-    """With its row names as a column, if it has any."""
+    """Return the table with its row names as a column, unless its rows are only numbered."""
     is_only_numbered = table.index.dtype.kind == "i" and table.index.name is None
     return table if is_only_numbered else table.reset_index()
 
 
 def table_html(table: pd.DataFrame, *, max_rows: int = 60, actions: Sequence[object] = ()) -> str:
-    """A row that has one of the `actions` sends it when clicked."""
+    """Write a table as HTML, with text on the left. Given `actions`, each row sends its own when it is clicked."""
     table = with_index(table).rename(columns=str)
-    sides = {name: _side(table[name]) for name in table}
+    sides = {name: "" if pd.api.types.is_numeric_dtype(table[name]) else ' class="wb-left"' for name in table}
     headings = "".join(f"<th{side}>{html.escape(title_of(name))}</th>" for name, side in sides.items())
     rows = [f"<tr>{headings}</tr>"]
     for number, row in enumerate(table.head(max_rows).to_dict("records")):
@@ -118,59 +148,10 @@ def table_html(table: pd.DataFrame, *, max_rows: int = 60, actions: Sequence[obj
     return markup
 
 
-def _side(column: pd.Series) -> str:
-    """The attribute that aligns a column's cells."""
-    return "" if pd.api.types.is_numeric_dtype(column) else ' class="wb-left"'
-
-
 def figures_html(metrics: Mapping[str, object]) -> str:
-    tiles = []
-    for name, value in metrics.items():
-        tiles.append(f"<div><b>{shown(name, value)}</b> <span>{title_of(name)}</span></div>")
+    """Write headline metrics as a row of tiles, each with a number and its title."""
+    tiles = [f"<div><b>{shown(name, value)}</b> <span>{title_of(name)}</span></div>" for name, value in metrics.items()]
     return f'<div class="wb-figures">{"".join(tiles)}</div>'
-
-
-_TOKEN_COLUMNS = ("token", "left_token", "right_token", "before", "after", "output")
-_MAX_CHARS = 200
-
-
-class TokenTable(pd.DataFrame):
-    """A DataFrame in all but its HTML, which shows ␣, ↵ and ⇥ and typesets nothing. The values are the tokens' own."""
-
-    @property
-    def _constructor(self) -> type["TokenTable"]:
-        return TokenTable
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return pd.DataFrame(self).__finalize__(self).__reduce__()
-
-    def _repr_html_(self) -> str | None:
-        table = pd.DataFrame(self, copy=True)
-        for place, name in enumerate(table.columns):
-            if name in _TOKEN_COLUMNS:
-                table.isetitem(place, table.iloc[:, place].map(_with_signs))
-        if table.index.name in _TOKEN_COLUMNS:
-            table.index = table.index.map(_with_signs)
-        markup = table._repr_html_()
-        return markup and f'<div class="mathjax_ignore tex2jax_ignore">{markup}</div>'
-
-
-def _with_signs(value: object) -> object:
-    if isinstance(value, list):
-        return [_with_signs(each) for each in value]
-    return visible(value, _MAX_CHARS) if isinstance(value, str) else value
-
-
-_RISKY_STARTS = ("'", "\t", "\r", "\n")
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
-
-def _as_text(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell
-    if cell.startswith(_RISKY_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{cell}"
-    return cell
 
 
 def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
@@ -185,7 +166,13 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
     "'=",1
     """
     cells = with_index(table).astype(object)
-    safe = cells.map(_as_text).rename(columns=_as_text)
+    safe = cells.map(_without_formula).rename(columns=_without_formula)
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
     target = Path(path)
     return write_files(target.parent, {target.name: text.encode("utf-8-sig")})
+
+
+def _without_formula(cell: object) -> object:
+    if isinstance(cell, str) and (cell.startswith(_RISKY_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)):
+        return f"'{cell}"
+    return cell

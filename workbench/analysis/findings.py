@@ -1,25 +1,22 @@
 """What the numbers say, in sentences."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from workbench.analysis.actions import errors, worst_in_bounds
+from workbench.analysis.actions import errors, errors_in_bounds
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import gini
-from workbench.analysis.inputs import Corpus, has_episodes, is_actions, is_shared, members
+from workbench.analysis.inputs import Corpus, Member, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import FEW_USES, Waste, compression, small_data_notice, summary, waste
 from workbench.analysis.rate_distortion import CONTENDERS
-from workbench.analysis.usage import before_superwords, measure
+from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
 
-if TYPE_CHECKING:
-    from workbench import ActionTokenizer, Episodes
-
-_FLAT_GAIN = 0.05  # gains have flattened when doubling the merges saves less than this share of the tokens
+_FLAT_GAIN = 0.05  # Gains have flattened when doubling the merges saves less than this share of the tokens.
 _LEAST_MEASURED_TOKENS = 2000
 _LEAST_MEASURED_EPISODES = 3
 _PRICES = {  # the columns of `compare` that a short encoding may be bought with
@@ -44,7 +41,7 @@ def findings(
     whole: "Corpus | None" = None,
     sharing: pd.DataFrame | None = None,
 ) -> list[str]:
-    """Sentences on a tokenizer's compression of a corpus, where its gains flatten, and its wasted tokens.
+    """Say in sentences how a tokenizer compresses a corpus, where its gains flatten, and which tokens it wastes.
 
     Give the table of `by_group`, `rate_distortion`, `compare` or `sharing_costs` to have that one summed up too.
     If `corpus` is a held-out part, give the `whole`, on which the use of each token is judged if the part is small.
@@ -58,28 +55,180 @@ def findings(
     sentences = []
     subject = "the tokenizer"
     if comparison is not None and len(comparison) > 1:
-        sentences += _trades(comparison)
+        sentences += _on_comparison(comparison)
         subject = "the chosen tokenizer"
-    rate = _rate_name(metrics)
-    sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_figure(metrics[rate], rate)}.")
+    sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_rate_in_words(metrics)}.")
     if is_actions(tokenizer):
-        sentences.append(_errors(metrics, errors(tokenizer, corpus)))
+        sentences.append(_on_errors(metrics, errors(tokenizer, corpus)))
     if is_shared(tokenizer):
-        sentences += [_on_robot(*member) for member in members(tokenizer, corpus)]
+        sentences += map(_on_robot, by_robot(tokenizer, corpus))
     if sharing is not None:
-        sentences.append(_cost_of_sharing(sharing))
+        sentences.append(_on_sharing(sharing))
     if metrics.get("unknown"):
         sentences.append(f"{metrics['unknown']:.2%} of the tokens are unknown characters, whose text is lost.")
     if rates is not None:
-        sentences.append(_cheapest(rates) + _not_tried(rates))
+        left_out = rates.attrs.get("left_out")
+        sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
     if tokenizer.n_merges:
-        sentences.append(_flattening(compression(tokenizer, corpus)))
-    if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # robots differ in more than service
-        sentences.append(_worst_served(groups))
+        sentences.append(_on_flattening(compression(tokenizer, corpus)))
+    if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.
+        sentences.append(_on_parity(groups) if "parity" in groups else _on_groups(groups))
     sentences += _on_variants(tokenizer, corpus)
     found = waste(tokenizer, corpus, whole)
-    sentences.append(_waste(found, metrics["vocab_size"]))
+    sentences.append(_on_waste(found, metrics["vocab_size"]))
     return sentences + [Caution(each) for each in _cautions(metrics, found, corpus, whole)]
+
+
+def _rate_in_words(row: Mapping[str, float]) -> str:
+    """Spell the headline rate of a summary or of a table's row, with its unit."""
+    rate = headline_rate(row)
+    return f"{row[rate]:,.2f} {title_of(rate).lower()}"
+
+
+def _on_comparison(comparison: pd.DataFrame) -> list[str]:
+    """Name the shortest encoding with what it pays for that, and then what each of the others gives and gets."""
+    ranked = comparison.sort_values("n_tokens", kind="stable")
+    shortest, *others = (row for _, row in ranked.iterrows())
+    prices = [column for column in _PRICES if column in ranked and ranked[column].nunique() > 1]
+
+    def paid(row: pd.Series) -> str:
+        parts = [_PRICES[column].format(row[column]) for column in prices if pd.notna(row[column])]
+        return f", with {' and '.join(parts)}" if parts else ""
+
+    sentences = [f"Of {len(ranked)} tokenizers, “{shortest['name']}” gives the shortest encoding{paid(shortest)}."]
+    for row in others:
+        growth = row["n_tokens"] / shortest["n_tokens"] - 1
+        sentences.append(f"“{row['name']}” needs {growth:.1%} more tokens{paid(row)}.")
+    return sentences
+
+
+def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
+    units = "each by its kind's own distance" if "kind" in by_dimension else "in the data's own units"
+    return (
+        f"The worst error is {metrics['worst_error']:.3g} and the RMS error {metrics['rms_error']:.3g}, "
+        f"{units}; {_on_clipping(by_dimension)}."
+    )
+
+
+def _on_robot(robot: Member) -> str:
+    name, tokenizer, episodes = robot
+    by_dimension = errors(tokenizer, episodes)
+    cost = f"{_rate_in_words(summary(tokenizer, episodes))} for its {len(by_dimension)} dimensions"
+    return f"“{name}” takes {cost}; {_on_clipping(by_dimension)}."
+
+
+def _on_clipping(by_dimension: pd.DataFrame) -> str:
+    n_clipped = by_dimension["n_clipped"].sum()
+    if not n_clipped:
+        return "nothing was clipped"
+    clipping = f"{n_clipped:,} cells were beyond the fitted range, and clipped"
+    if "max_error" in by_dimension:
+        worst = errors_in_bounds(by_dimension)["worst_error_bounds"]
+        clipping += f", so the error reaches {worst:,.3g} times its bound"
+    return clipping
+
+
+def _on_sharing(table: pd.DataFrame) -> str:
+    changes = [f"“{row.robot}” {row.growth:+.1%}" for row in table.itertuples()]
+    return f"Against a vocabulary of its own, sharing changes each robot's tokens: {', '.join(changes)}."
+
+
+def _on_schemes(rates: pd.DataFrame) -> str:
+    within = rates[rates["within_bound"]]
+    if within.empty:
+        sentence = "No scheme stayed within the error bound in every dimension"
+        if rates["n_clipped"].any():
+            sentence += ": the held-out episodes have moves beyond the fitted range. Fit on more episodes"
+        return sentence + "."
+    cheapest = within.sort_values(headline_rate(rates), kind="stable").drop_duplicates("scheme")
+    costs = {row["scheme"]: _rate_in_words(row) for _, row in cheapest.iterrows()}
+    first, *others = (f"{CONTENDERS[name].title} ({cost})" for name, cost in costs.items())
+    never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
+    sentence = f"On equal chunks, the cheapest scheme within the error bound is {first}"
+    if others:
+        sentence += f", ahead of {', '.join(others)}"
+    if never_within:
+        sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
+    return sentence + "."
+
+
+def _on_flattening(curve: pd.DataFrame) -> str:
+    steps = curve["n_merges"].to_numpy()
+    sizes = curve["vocab_size"].to_numpy()
+    totals = curve["n_tokens"].to_numpy()
+    halves = steps.searchsorted(steps // 2, "right") - 1  # by row, the row that has half its merges
+    gains = 1 - totals / totals[halves]
+    if gains[-1] >= _FLAT_GAIN:
+        return (
+            f"Gains have not flattened: growing from {sizes[halves[-1]]:,} to {sizes[-1]:,} tokens "
+            f"still shortened the encoding by {gains[-1]:.1%}."
+        )
+    last_steep = max(np.flatnonzero(gains >= _FLAT_GAIN), default=-1)
+    first_flat = min(last_steep + 1, len(steps) - 1)
+    knee = halves[first_flat]
+    return (
+        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
+        f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
+        f"shorten it by {1 - totals[-1] / totals[knee]:.1%}."
+    )
+
+
+def _on_groups(groups: pd.DataFrame) -> str:
+    rate = headline_rate(groups)
+    if rate == "bytes_per_token":
+        return (
+            f"The {len(groups):,} groups are not ranked, since they are not translations of each other, line for line: "
+            "bytes per token depend on the script and the subject as much as on the tokenizer."
+        )
+    dearest = groups.iloc[0]
+    cheapest = groups.iloc[-1]
+    return (
+        f"The group that takes most is “{dearest['group']}”, at {_rate_in_words(dearest)}; "
+        f"“{cheapest['group']}” has {cheapest[rate]:,.2f}."
+    )
+
+
+def _on_parity(groups: pd.DataFrame) -> str:
+    ranked = groups.dropna(subset="parity")
+    worst = ranked.iloc[0]
+    best = ranked.iloc[-1]
+    sentence = (
+        f"The worst-served group is “{worst['group']}”: it needs {worst['parity'] / best['parity']:.2f} times the "
+        f"tokens of “{best['group']}” for the same lines. "
+        f"The Gini index over the {len(ranked)} parallel groups is {gini(ranked['parity']):.3f}."
+    )
+    if len(ranked) < len(groups):
+        sentence += f" The other {len(groups) - len(ranked):,} say something else, and are not ranked."
+    return sentence
+
+
+def _on_variants(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:
+    """Say what superwords and balance did, in a run that had them."""
+    if narrow := before_superwords(tokenizer):
+        counts = measure(tokenizer, corpus).usage.counts
+        is_later = tokenizer.vocabulary.ranks >= narrow.n_merges
+        yield (
+            f"From {narrow.vocab_size:,} tokens on, tokens may span words. The {is_later.sum():,} that were learned "
+            f"since make up {counts[is_later].sum() / counts.sum():.1%} of the encoding."
+        )
+    run = tokenizer.run
+    served = Counter(run.groups[number] for number in run.served if number >= 0) if run else Counter[str]()
+    if served:
+        group, n_steps = served.most_common(1)[0]
+        yield (
+            f"Each step served the group that was worst off. “{group}” had the most: {n_steps:,} of {served.total():,}."
+        )
+
+
+def _on_waste(found: Waste, vocab_size: float) -> str:
+    counts = {kind: len(ids) for kind, ids in found.ids.items()}
+    n_merged = sum(counts.values()) - counts["atoms"]
+    return (
+        f"{n_merged / vocab_size:.1%} of the vocabulary earns little on "
+        f"{'the whole corpus' if found.is_on_whole else 'this data'}, with fewer than {FEW_USES} uses each: "
+        f"{counts['rare']:,} tokens are rare, {counts['intermediate']:,} are almost always merged further, "
+        f"{counts['unused']:,} are never formed, and {counts['unreachable']:,} are unreachable. Atoms are not counted."
+    )
 
 
 def _cautions(metrics: Mapping[str, float], found: Waste, corpus: Corpus, whole: "Corpus | None") -> Iterator[str]:
@@ -102,168 +251,3 @@ def _cautions_by_robot(measured: Mapping[str, Any], whole: Mapping[str, Any]) ->
             yield f"Nothing of “{name}” was held out, so its figures are of the training data."
         elif len(episodes) < _LEAST_MEASURED_EPISODES:
             yield f"Only {len(episodes)} of the episodes of “{name}” could be measured, so its figures are rough."
-
-
-def _on_variants(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:
-    """What superwords and balance did, in a run that had them."""
-    if narrow := before_superwords(tokenizer):
-        counts = measure(tokenizer, corpus).usage.counts
-        is_later = tokenizer.vocabulary.ranks >= narrow.n_merges
-        yield (
-            f"From {narrow.vocab_size:,} tokens on, tokens may span words. The {is_later.sum():,} that were learned "
-            f"since make up {counts[is_later].sum() / counts.sum():.1%} of the encoding."
-        )
-    run = tokenizer.run
-    served = Counter(run.groups[number] for number in run.served if number >= 0) if run else Counter[str]()
-    if served:
-        group, n_steps = served.most_common(1)[0]
-        yield (
-            f"Each step served the group that was worst off. “{group}” had the most: {n_steps:,} of {served.total():,}."
-        )
-
-
-def _rate_name(columns: Container[str]) -> str:
-    return next(name for name in ("bytes_per_token", "tokens_per_second", "tokens_per_step") if name in columns)
-
-
-def _figure(value: float, rate: str) -> str:
-    return f"{value:,.2f} {title_of(rate).lower()}"
-
-
-def _errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
-    units = "each by its kind's own distance" if "kind" in by_dimension else "in the data's own units"
-    return (
-        f"The worst error is {metrics['worst_error']:.3g} and the RMS error {metrics['rms_error']:.3g}, "
-        f"{units}; {_against_bounds(by_dimension)}."
-    )
-
-
-def _against_bounds(by_dimension: pd.DataFrame) -> str:
-    n_clipped = by_dimension["n_clipped"].sum()
-    if not n_clipped:
-        return "nothing was clipped"
-    clipping = f"{n_clipped:,} cells were beyond the fitted range, and clipped"
-    if "max_error" in by_dimension:
-        clipping += f", so the error reaches {worst_in_bounds(by_dimension):,.3g} times its bound"
-    return clipping
-
-
-def _on_robot(name: str, tokenizer: "ActionTokenizer", episodes: "Episodes") -> str:
-    metrics = summary(tokenizer, episodes)
-    rate = _rate_name(metrics)
-    by_dimension = errors(tokenizer, episodes)
-    cost = f"{_figure(metrics[rate], rate)} for its {len(by_dimension)} dimensions"
-    return f"“{name}” takes {cost}; {_against_bounds(by_dimension)}."
-
-
-def _cost_of_sharing(table: pd.DataFrame) -> str:
-    changes = [f"“{row.robot}” {row.growth:+.1%}" for row in table.itertuples()]
-    return f"Against a vocabulary of its own, sharing changes each robot's tokens: {', '.join(changes)}."
-
-
-def _flattening(curve: pd.DataFrame) -> str:
-    steps = curve["n_merges"].to_numpy()
-    sizes = curve["vocab_size"].to_numpy()
-    totals = curve["n_tokens"].to_numpy()
-    halves = steps.searchsorted(steps // 2, "right") - 1  # for each row, that with half its merges
-    gains = 1 - totals / totals[halves]
-    if gains[-1] >= _FLAT_GAIN:
-        return (
-            f"Gains have not flattened: growing from {sizes[halves[-1]]:,} to {sizes[-1]:,} tokens "
-            f"still shortened the encoding by {gains[-1]:.1%}."
-        )
-    last_steep = max(np.flatnonzero(gains >= _FLAT_GAIN), default=-1)
-    first_flat = min(last_steep + 1, len(steps) - 1)
-    knee = halves[first_flat]
-    return (
-        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
-        f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
-        f"shorten it by {1 - totals[-1] / totals[knee]:.1%}."
-    )
-
-
-def _worst_served(groups: pd.DataFrame) -> str:
-    if "parity" in groups:
-        return _on_parity(groups)
-    rate = _rate_name(groups)
-    if rate == "bytes_per_token":
-        return (
-            f"The {len(groups):,} groups are not ranked, since they are not translations of each other, line for line: "
-            "bytes per token depend on the script and the subject as much as on the tokenizer."
-        )
-    dearest = groups.iloc[0]
-    cheapest = groups.iloc[-1]
-    return (
-        f"The group that takes most is “{dearest['group']}”, at {_figure(dearest[rate], rate)}; "
-        f"“{cheapest['group']}” has {cheapest[rate]:,.2f}."
-    )
-
-
-def _on_parity(groups: pd.DataFrame) -> str:
-    ranked = groups.dropna(subset="parity")
-    worst = ranked.iloc[0]
-    best = ranked.iloc[-1]
-    sentence = (
-        f"The worst-served group is “{worst['group']}”: it needs {worst['parity'] / best['parity']:.2f} times the "
-        f"tokens of “{best['group']}” for the same lines. "
-        f"The Gini index over the {len(ranked)} parallel groups is {gini(ranked['parity']):.3f}."
-    )
-    if len(ranked) < len(groups):
-        sentence += f" The other {len(groups) - len(ranked):,} say something else, and are not ranked."
-    return sentence
-
-
-def _waste(found: Waste, vocab_size: float) -> str:
-    counts = {kind: len(ids) for kind, ids in found.ids.items()}
-    n_merged = sum(counts.values()) - counts["atoms"]
-    return (
-        f"{n_merged / vocab_size:.1%} of the vocabulary earns little on "
-        f"{'the whole corpus' if found.is_on_whole else 'this data'}, with fewer than {FEW_USES} uses each: "
-        f"{counts['rare']:,} tokens are rare, {counts['intermediate']:,} are almost always merged further, "
-        f"{counts['unused']:,} are never formed, and {counts['unreachable']:,} are unreachable. Atoms are not counted."
-    )
-
-
-def _cheapest(rates: pd.DataFrame) -> str:
-    rate = _rate_name(rates)
-    within = rates[rates["within_bound"]]
-    if within.empty and not rates["n_clipped"].any():
-        return "No scheme stayed within the error bound in every dimension."
-    if within.empty:
-        return (
-            "No scheme stayed within the error bound in every dimension: the held-out episodes have moves beyond "
-            "the fitted range. Fit on more episodes."
-        )
-    best_of_each = within.sort_values(rate, kind="stable").drop_duplicates("scheme")
-    costs = dict(zip(best_of_each["scheme"], best_of_each[rate], strict=True))
-    first, *others = (f"{CONTENDERS[name].title} ({_figure(cost, rate)})" for name, cost in costs.items())
-    never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
-    sentence = f"On equal chunks, the cheapest scheme within the error bound is {first}"
-    if others:
-        sentence += f", ahead of {', '.join(others)}"
-    if never_within:
-        sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
-    return sentence + "."
-
-
-def _not_tried(rates: pd.DataFrame) -> str:
-    left_out = rates.attrs.get("left_out")
-    return f" Not tried: {', '.join(left_out)}." if left_out else ""
-
-
-def _trades(comparison: pd.DataFrame) -> list[str]:
-    """The shortest encoding with what it pays for that, and then what each of the others gives and gets."""
-    ranked = comparison.sort_values("n_tokens", kind="stable")
-    shortest, *others = (row for _, row in ranked.iterrows())
-    prices = [column for column in _PRICES if column in ranked and ranked[column].nunique() > 1]
-
-    def paid(row: pd.Series) -> str:
-        parts = [_PRICES[column].format(row[column]) for column in prices if pd.notna(row[column])]
-        return f", with {' and '.join(parts)}" if parts else ""
-
-    opening = f"Of {len(ranked)} tokenizers, “{shortest['name']}” gives the shortest encoding{paid(shortest)}."
-    sentences = [opening]
-    for row in others:
-        growth = row["n_tokens"] / shortest["n_tokens"] - 1
-        sentences.append(f"“{row['name']}” needs {growth:.1%} more tokens{paid(row)}.")
-    return sentences

@@ -1,48 +1,33 @@
-"""How evenly a tokenizer serves the languages, files or tasks of a corpus."""
+"""How evenly a tokenizer serves the languages, files, tasks or robots of a corpus, at one size or at every size."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes
-from workbench.analysis.inputs import has_documents, is_shared, members
+from workbench.analysis.inputs import EMPTY_CORPUS, Member, by_robot, has_documents, is_blank, is_shared
 from workbench.analysis.metrics import compression
 from workbench.analysis.usage import before_superwords, rates, remembered
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.vocabulary import Usage
 from workbench.support.checks import one_of
+from workbench.support.messages import Setting
 from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.text.corpus.documents import TextCorpus
 
-_BATCH_CHARS = 1 << 25
-_MAX_GROUPS_REMEMBERED = 256  # whose counted pieces stay with the corpus
-
-
 Grouped = TextCorpus | Episodes | Mapping[str, Episodes]
 
-
-class _Group(NamedTuple):
-    name: str
-    usage: Usage  # without its counts, which would take a vocabulary's worth of memory for each group
-    n_foreign: Counter[str]  # tokens, by metric
-    n_words: int = 0
-
-    def joined(self, other: "_Group") -> "_Group":
-        usage = self.usage._replace(
-            n_tokens=self.usage.n_tokens + other.usage.n_tokens, n_atoms=self.usage.n_atoms + other.usage.n_atoms
-        )
-        n_foreign = self.n_foreign.copy()
-        n_foreign.update(other.n_foreign)
-        return _Group(self.name, usage, n_foreign, self.n_words + other.n_words)
+MAX_GROUPS = 200  # the most groups that get a curve each
+_N_SIZES = 200  # the most points on one curve
+_BATCH_CHARS = 1 << 25
+_MAX_GROUPS_REMEMBERED = 256  # Beyond this many groups, their counted pieces do not stay with the corpus.
 
 
 def gini(costs: ArrayLike) -> float:
-    """The Gini index: 0 when all costs are equal, and near 1 when one bears them all. NaN is left out.
+    """Return the Gini index: 0 when all costs are equal, and near 1 when one bears them all. NaN is left out.
 
     >>> wb.analysis.gini([2, 2, 2, 2]), wb.analysis.gini([0, 0, 0, 1])
     (0.0, 0.75)
@@ -56,10 +41,23 @@ def gini(costs: ArrayLike) -> float:
     return float(weights @ ranked / (n * ranked.sum()))
 
 
+def parallel_groups(corpus: object) -> list[str]:
+    """Name the groups that say the same thing. Only a corpus of documents can have any."""
+    return corpus.contents.parallel_groups if has_documents(corpus) else []
+
+
+def _groups_of(tokenizer: Tokenizer, corpus: Grouped) -> list[Member]:
+    if is_shared(tokenizer):
+        return by_robot(tokenizer, corpus)
+    if isinstance(corpus, Mapping):
+        raise TypeError("a mapping of recordings takes a SharedTokenizer; give this one a corpus, which has groups")
+    return [Member(name, tokenizer, part) for name, part in corpus.groups.items()]
+
+
 def by_group(
     tokenizer: Tokenizer, corpus: Grouped, *, reference: str | None = None, n_merges: int | None = None
 ) -> pd.DataFrame:
-    """A row per group of the corpus. Measure on held-out text, since a vocabulary memorises a small group.
+    """Return a row per group of the corpus. Measure on held-out text, since a vocabulary memorises a small group.
 
     Groups of text are ranked only where they say the same thing. Those come first, the worst served at the top, and
     have a `parity`: their tokens over those of the cheapest. They are the groups with equally many lines or documents,
@@ -75,91 +73,73 @@ def by_group(
     1    en         3     1.0
     """
     tokenizer = tokenizer.truncate(tokenizer.vocabulary.step_number(n_merges))
-    rows = [_row(group, corpus) for group in _measure_groups(tokenizer, corpus) if group.usage.n_tokens]
+    totals = _totals_by_group(tokenizer, corpus)
+    rows = [_row(name, own, corpus) for name, own in totals.items() if own["n_tokens"]]
     if not rows:
-        raise ValueError("the corpus is empty: there is nothing to measure")
+        raise ValueError(EMPTY_CORPUS)
     table = pd.DataFrame(rows)
-    parallel = table["group"].tolist() if reference is not None else parallel_groups(corpus)
-    if parallel:
-        comparable = table[table["group"].isin(parallel)]
-        table["parity"] = comparable["n_tokens"] / _baseline(comparable, reference)
+    n_tokens = table["n_tokens"]
+    if reference is not None:
+        table["parity"] = n_tokens / totals[one_of(Setting("reference"), reference, list(table["group"]))]["n_tokens"]
+    elif parallel := parallel_groups(corpus):
+        comparable = n_tokens[table["group"].isin(parallel)]
+        table["parity"] = comparable / comparable.min()
     rank_by = [name for name in ("parity", "tokens_per_step") if name in table][:1]
     return table.sort_values(rank_by, ascending=False, kind="stable", ignore_index=True)
 
 
-def parallel_groups(corpus: object) -> list[str]:
-    return corpus.contents.parallel_groups if has_documents(corpus) else []
-
-
-def group_parts(tokenizer: Tokenizer, corpus: Grouped) -> Mapping[str, Grouped]:
-    """By name, each as the tokenizer takes it."""
-    if is_shared(tokenizer):
-        return {name: {name: episodes} for name, _, episodes in members(tokenizer, corpus)}
-    if isinstance(corpus, Mapping):
-        raise TypeError("a mapping of recordings takes a SharedTokenizer; give this one a corpus, which has groups")
-    return corpus.groups
-
-
-def _measure_groups(tokenizer: Tokenizer, corpus: Grouped) -> Iterable[_Group]:
-    if has_documents(corpus) and corpus.contents.has_group_column:
-        return _by_column(tokenizer, corpus)
-    return _one_by_one(tokenizer, corpus)
-
-
-def _one_by_one(tokenizer: Tokenizer, corpus: Grouped) -> Iterator[_Group]:
-    parts = group_parts(tokenizer, corpus)
-    with progress("Measuring groups", len(parts), " groups") as advance:
-        for name, part in parts.items():
-            usage = tokenizer.encoder.usage(part)
-            shares = tokenizer.encoder.foreign_shares(usage) if usage.n_tokens else {}
-            n_foreign = Counter({metric: round(share * usage.n_tokens) for metric, share in shares.items()})
-            usage = usage._replace(counts=np.zeros(0, np.int64))
-            if has_documents(part):
-                yield _Group(name, usage, n_foreign, part.contents.n_words)
-                if len(parts) > _MAX_GROUPS_REMEMBERED:
+def _totals_by_group(tokenizer: Tokenizer, corpus: Grouped) -> dict[str, Counter[str]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for batch in _batches(corpus):
+        groups = _groups_of(tokenizer, batch)
+        with progress("Measuring groups", len(groups), " groups") as advance:
+            for name, own, part in groups:
+                totals[name].update(_totals(own, part))
+                if has_documents(part) and len(groups) > _MAX_GROUPS_REMEMBERED:
                     part.contents.counted.clear()
-            else:
-                yield _Group(name, usage, n_foreign)
-            advance(1)
+                advance(1)
+    return totals
 
 
-def _by_column(tokenizer: Tokenizer, corpus: TextCorpus) -> Iterable[_Group]:
-    """Groups that share their files are sorted out a batch of rows at a time, so the files are read once."""
-    totals: dict[str, _Group] = {}
+def _batches(corpus: Grouped) -> Iterator[Grouped]:
+    """Yield the corpus whole, or in batches of rows if a column names its groups, so that its files are read once."""
+    if not has_documents(corpus) or not corpus.contents.has_group_column:
+        yield corpus
+        return
     for batch in batched(corpus.contents.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
         documents = defaultdict(list)
         for name, text, _ in batch:
             documents[name].append(text)
-        for group in _one_by_one(tokenizer, TextCorpus(documents)):
-            earlier = totals.get(group.name)
-            totals[group.name] = group if earlier is None else earlier.joined(group)
-    return totals.values()
+        yield TextCorpus(documents)
 
 
-def _row(group: _Group, corpus: Grouped) -> dict[str, object]:
-    usage = group.usage
-    row: dict[str, object] = {"group": group.name, "n_tokens": usage.n_tokens}
-    row |= rates(usage, usage.n_tokens, corpus)
-    if not usage.n_steps:
-        row["fertility"] = usage.n_tokens / group.n_words if group.n_words else np.nan
-    row |= {metric: n_tokens / usage.n_tokens for metric, n_tokens in group.n_foreign.items()}
-    return row
+def _totals(tokenizer: Tokenizer, part: Grouped) -> dict[str, int]:
+    """Count a group's tokens, atoms, steps and words, and its tokens under each metric of `foreign_shares`.
+
+    The counts by id are dropped, since they would take a vocabulary's worth of memory for each group.
+    """
+    usage = tokenizer.encoder.usage(part)
+    shares = tokenizer.encoder.foreign_shares(usage) if usage.n_tokens else {}
+    return {
+        "n_tokens": usage.n_tokens,
+        "n_atoms": usage.n_atoms,
+        "n_steps": usage.n_steps,
+        "n_words": part.contents.n_words if has_documents(part) else 0,
+        **{metric: round(share * usage.n_tokens) for metric, share in shares.items()},
+    }
 
 
-def _baseline(table: pd.DataFrame, reference: str | None) -> int:
-    """The tokens of the reference group, or else of the cheapest."""
-    totals = dict(zip(table["group"], table["n_tokens"], strict=True))
-    if reference is None:
-        return min(totals.values())
-    return totals[one_of("reference", reference, totals)]
-
-
-MAX_GROUPS = 200
-_N_SIZES = 200
+def _row(name: str, totals: Mapping[str, int], corpus: Grouped) -> dict[str, object]:
+    n_foreign = dict(totals)
+    n_tokens, n_atoms, n_steps, n_words = map(n_foreign.pop, ("n_tokens", "n_atoms", "n_steps", "n_words"))
+    row = {"group": name, "n_tokens": n_tokens, **rates(n_tokens, n_atoms, n_steps, corpus)}
+    if not n_steps:
+        row["fertility"] = n_tokens / n_words if n_words else np.nan
+    return row | {metric: count / n_tokens for metric, count in n_foreign.items()}
 
 
 def compression_by_group(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
-    """The table of `compression` for each `group`, at up to 200 sizes. The corpus may have 200 groups.
+    """Return the table of `compression` for each `group`, at up to 200 sizes. The corpus may have 200 groups.
 
     On text that `by_group` takes as parallel, `parity` is a group's tokens over those of the cheapest at that size.
 
@@ -172,19 +152,19 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
 
 
 def _curves(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
-    groups = group_parts(tokenizer, corpus)
+    groups = _groups_of(tokenizer, corpus)
     if len(groups) > MAX_GROUPS:
         raise ValueError(
             f"the corpus has {len(groups):,} groups, and curves are limited to {MAX_GROUPS}; "
             "load fewer, or use by_group for one size"
         )
-    parts = {name: part for name, part in groups.items() if not has_documents(part) or part.preview(1)}
-    if not parts:
-        raise ValueError("the corpus is empty: there is nothing to measure")
+    groups = [group for group in groups if not is_blank(group.corpus)]
+    if not groups:
+        raise ValueError(EMPTY_CORPUS)
     curves = []
-    with progress("Measuring groups", len(parts), " groups") as advance:
-        for name, part in parts.items():
-            curve = _thinned(compression(tokenizer, part), tokenizer)
+    with progress("Measuring groups", len(groups), " groups") as advance:
+        for name, own, part in groups:
+            curve = _thinned(compression(own, part), tokenizer)
             curve.insert(0, "group", name)
             curves.append(curve)
             advance(1)
@@ -196,7 +176,7 @@ def _curves(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
 
 
 def _thinned(curve: pd.DataFrame, tokenizer: Tokenizer) -> pd.DataFrame:
-    """Closer together where it is steep, and on both sides of a transition."""
+    """Keep some rows of a curve: more of them where it is steep, and those on both sides of a transition."""
     if len(curve) <= _N_SIZES:
         return curve
     steps = np.rint(np.linspace(0, 1, _N_SIZES - 2) ** 2 * tokenizer.n_merges)

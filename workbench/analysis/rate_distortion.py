@@ -1,35 +1,47 @@
 """Rate against distortion: what each way of tokenizing actions costs in tokens and in error."""
 
+from bisect import insort
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-import workbench
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, usual_horizon
 from workbench.actions.repeats import find_repeats
 from workbench.actions.robot.bounds import ranges_of
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
-from workbench.actions.robot.robot import Robot
+from workbench.analysis.actions import fit_settings
 from workbench.analysis.inputs import Actions
+from workbench.analysis.usage import rates
 from workbench.schemes import SCHEMES
-from workbench.support.arrays import Array
 from workbench.support.limits import MAX_DIMENSIONS, MAX_SET_DIMENSIONS
-from workbench.support.messages import collecting_warnings, warn
+from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
 from workbench.support.threads import map_on
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:
-    from workbench import Quantizer
+    from workbench.actions.quantizers.levels import Quantizer
+    from workbench.actions.tokenizer import ActionTokenizer
+
+_ERROR_FACTORS = (0.5, 1, 2, 4)
+_FAST_SCALES = (2.5, 5, 10, 20, 40)
+_MAX_FURTHER_SETTINGS = 3
+_OVERSHOOT = 1.15  # A further scale aims this far past the bound.
+_HELD_OUT = 0.2
+_MIN_LOG_CHUNKS = 4  # A single episode with fewer chunks than this is not split.
+
+_Row = dict[str, Any]
 
 
 class Contender(NamedTuple):
-    """A curve of the chart."""
+    """A way of tokenizing, which is one curve of the chart."""
 
-    name: str  # in the table's column `scheme`
+    name: str  # its value in the table's column `scheme`
     title: str
     scheme: str
     is_bounded: bool = True  # whether its setting is a factor on the error bound, or else a scale
@@ -39,41 +51,25 @@ class Contender(NamedTuple):
     def spelled(self, setting: float) -> str:
         return f"{setting:g} × the bound" if self.is_bounded else f"scale {setting:g}"
 
-
-_ROWS = (
-    Contender("set_bpe", SCHEMES["set_bpe"].title, "set_bpe", max_dimensions=MAX_SET_DIMENSIONS),
-    Contender("bpe", SCHEMES["bpe"].title, "bpe"),
-    Contender("fast", SCHEMES["fast"].title, "fast", is_bounded=False),
-    Contender("tube", SCHEMES["tube"].title, "tube"),
-    Contender("binning", "plain binning", "bpe", merges=False),
-)
-CONTENDERS = {contender.name: contender for contender in _ROWS}
-_ERROR_FACTORS = (0.5, 1, 2, 4)
-_FAST_SCALES = (2.5, 5, 10, 20, 40)
-_MAX_FURTHER_SETTINGS = 3
-_OVERSHOOT = 1.15  # a further scale aims this far past the bound
-_HELD_OUT = 0.2
-_MIN_LOG_CHUNKS = 4
+    def title_at(self, setting: float) -> str:
+        return f"{self.title} at {self.spelled(setting)}"
 
 
-class _Point(NamedTuple):
-    contender: Contender
-    setting: float
-    options: Mapping[str, object]  # for `make_trainer`
-    may_outgrow: bool = False  # whether the budget comes on top of its atoms, if those alone exceed it
-
-
-class _Outcome(NamedTuple):
-    vocab_size: int
-    tokens_per_step: float
-    worst_errors: Array  # by dimension
-    rms_errors: Array
-    n_clipped: int
+CONTENDERS = {
+    contender.name: contender
+    for contender in (
+        Contender("set_bpe", SCHEMES["set_bpe"].title, "set_bpe", max_dimensions=MAX_SET_DIMENSIONS),
+        Contender("bpe", SCHEMES["bpe"].title, "bpe"),
+        Contender("fast", SCHEMES["fast"].title, "fast", is_bounded=False),
+        Contender("tube", SCHEMES["tube"].title, "tube"),
+        Contender("binning", "plain binning", "bpe", merges=False),
+    )
+}
 
 
 def rate_distortion(
     training: Actions,
-    measured: "Actions | None" = None,
+    measured: Actions | None = None,
     *,
     vocab_size: int = 2048,
     horizon: int | None = None,
@@ -88,7 +84,7 @@ def rate_distortion(
     deltas: Dims = None,
     binary: Thresholds = None,
 ) -> pd.DataFrame:
-    """Tokens against error for Set-BPE, flat BPE, tube, plain binning and FAST, on held-out episodes.
+    """Measure tokens against error for Set-BPE, flat BPE, tube, plain binning and FAST, on held-out episodes.
 
     All get the same budget, the same chunks (of a second, by default) and the action before each chunk:
     FAST is relative to it wherever the quantizer is. `setting` is the factor on `max_error`, or FAST's scale.
@@ -105,6 +101,8 @@ def rate_distortion(
     >>> table["scheme"].tolist()
     ['set_bpe', 'bpe', 'tube', 'binning', 'fast']
     """
+    from workbench.actions.quantizers.levels import Quantizer  # This loads kernels that text has no use for.
+
     training = as_episodes(training)
     if horizon is None:
         horizon = usual_horizon(training)
@@ -114,32 +112,18 @@ def rate_distortion(
         measured = episodes_by_name(training.names, measured)
         measured_on = _described(measured, training)
     kinds = Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary)
-    fitted = workbench.Quantizer.fit(
+    fitted = Quantizer.fit(
         training, max_error=max_error, order=order, horizon=horizon, needs_start=needs_start, **kinds
     )
-    contest = _Contest(training, measured, vocab_size, fitted, executor)
 
-    points = []
-    extensible = []
-    for contender in sorted(CONTENDERS.values(), key=lambda each: not each.is_bounded):  # the bounded ones first
-        if len(fitted.names) > contender.max_dimensions:
-            contest.left_out[contender.title] = "too many dimensions"
-            continue
-        settings = error_factors if contender.is_bounded else fast_scales
-        points += [_point(contender, setting, fitted) for setting in settings]
-        if settings is _ERROR_FACTORS or settings is _FAST_SCALES:
-            extensible.append(contender)
-    contest.run(points)
-    if not contest.rows:
-        raise ValueError(f"every setting has more atoms than {vocab_size=}; allow more tokens or more error")
-    for _ in range(_MAX_FURTHER_SETTINGS):
-        contest.run([point for contender in extensible if (point := contest.towards_bound(contender))])
-
-    left_out = [f"{name} ({reason})" for name, reason in contest.left_out.items()]
-    if left_out:
-        warn(f"left out: {', '.join(left_out)}")
-    table = contest.table()
-    table.attrs["left_out"] = left_out
+    settings = {each: error_factors for each in CONTENDERS.values() if each.is_bounded}
+    settings[CONTENDERS["fast"]] = fast_scales
+    rows, left_out = _run(_Contest(training, measured, vocab_size, fitted), settings, executor)
+    reasons = [(f"{title} (", *parts_of(error), ")") for title, error in left_out.items()]
+    if reasons:
+        warn("left out: ", *reasons[0], *chain.from_iterable((", ", *reason) for reason in reasons[1:]))
+    table = pd.DataFrame(rows)
+    table.attrs["left_out"] = ["".join(map(str, reason)) for reason in reasons]
     table.attrs["caption"] = _caption(table, vocab_size, fitted, measured_on)
     return table
 
@@ -152,14 +136,16 @@ def _described(measured: Episodes, training: Episodes) -> str:
 
 
 def _held_out(episodes: Episodes, horizon: int) -> tuple[Episodes, Episodes, str]:
-    """(training, measured), and the second in words."""
+    """Split the episodes into (training, measured), and describe the measured part in words."""
     if len(episodes) > 1:
         try:
             training, measured = episodes.hold_out(_HELD_OUT)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 "these episodes are overlapping chunks or copies of each other, so none can be held out to rank the "
-                "schemes on; pass measured= with chunks of other episodes"
+                "schemes on; pass ",
+                Setting("measured", ...),
+                " with chunks of other episodes",
             ) from None
         return training, measured, f"{len(measured):,} of the {len(episodes):,} episodes, held out for this chart"
     (log,) = episodes
@@ -171,165 +157,146 @@ def _held_out(episodes: Episodes, horizon: int) -> tuple[Episodes, Episodes, str
 
 
 class _Contest:
-    """The terms that all points share, and the rows so far."""
+    """The terms on which every point of the chart is trained and measured. An executor's workers are sent a copy."""
 
-    def __init__(
-        self, training: Episodes, measured: Episodes, vocab_size: int, fitted: "Quantizer", executor: Executor | None
-    ) -> None:
-        self.rows: list[dict[str, Any]] = []
-        self.left_out: dict[str, str] = {}  # by name, the reason
-        self._terms = (training, measured, vocab_size, fitted.grid.robot)
-        self._fitted = fitted
-        self._executor = executor
-        self._fps = training.fps
-        self._spans = ranges_of(fitted.grid.robot, np.concatenate(training)).extents
-        self._spans[self._spans == 0] = 1
-        self._given_up: set[Contender] = set()
+    def __init__(self, training: Episodes, measured: Episodes, budget: int, fitted: "Quantizer") -> None:
+        self.training = training
+        self.measured = measured
+        self.budget = budget
+        self.fitted = fitted
+        extents = ranges_of(fitted.grid.robot, np.concatenate(training)).extents
+        self.ranges = np.where(extents == 0, 1, extents)
 
-    def run(self, points: Sequence[_Point]) -> None:
-        if not points:
-            return
-        jobs = [(*self._terms, point) for point in points]
-        outcomes = map_on(self._executor, _train_and_measure, jobs, "Training each scheme")
-        for point, outcome in zip(points, outcomes, strict=True):
-            name = f"{point.contender.title} at {point.contender.spelled(point.setting)}"
-            if isinstance(outcome, str):
-                self.left_out[name] = outcome
-                if point.may_outgrow:
-                    self._given_up.add(point.contender)
+    def point(self, contender: Contender, setting: float, is_further: bool) -> _Row | ValueError:
+        """Train and measure one point. Return its row, or the error for which it is left out.
+
+        A point that `is_further` is of our own choosing. So it must not cost the whole table if it cannot be trained,
+        and it gets the budget on top of its atoms if those alone exceed it.
+        """
+        options = self._options(contender, setting)
+        try:
+            with collecting_warnings():  # The first fit has given these warnings.
+                trainer = make_trainer(self.training, contender.scheme, planned_vocab_size=self.budget, **options)
+        except ValueError as error:
+            if not is_further:
+                raise
+            return error
+        vocab_size = self.budget
+        if trainer.vocab_size > self.budget:
+            if not is_further:
+                return ValueError("more atoms than the budget")
+            vocab_size += trainer.vocab_size
+        while contender.merges and trainer.vocab_size < vocab_size:
+            if trainer.step() is None:  # Unlike `train`, this gives no warning when the pairs run out.
+                break
+        return {"scheme": contender.name, "setting": setting, **self._measure(trainer.tokenizer())}
+
+    def _options(self, contender: Contender, setting: float) -> dict[str, Any]:
+        fitted = self.fitted
+        kinds = np.array(fitted.kinds)
+        if not contender.is_bounded:
+            is_relative = (np.array(fitted.order) > 0) & (kinds != "delta") & fitted.needs_start
+            return {"horizon": fitted.horizon, "scale": setting, "order": is_relative.astype(int).tolist()}
+        factors = np.where(kinds == "binary", 1, setting)  # A binary bound costs no token: it only allows for noise.
+        options = fit_settings(fitted) | {"max_error": factors * fitted.max_error}
+        return {name: value for name, value in options.items() if name in SCHEMES[contender.scheme].option_names}
+
+    def _measure(self, tokenizer: "ActionTokenizer") -> _Row:
+        usage = tokenizer.encoder.usage(self.measured)
+        _, distances, n_clipped = tokenizer.encoder.round_trip(self.measured, self.fitted.grid.robot)
+        worst = distances.max(axis=0)
+        rms = np.sqrt((distances**2).mean(axis=0))
+        return {
+            "vocab_size": tokenizer.vocab_size,
+            **rates(usage.n_tokens, usage.n_atoms, usage.n_steps, self.training),
+            "worst_error_share": (worst / self.ranges).max(),
+            "rms_error_share": np.sqrt(np.mean((rms / self.ranges) ** 2)),
+            "n_clipped": int(n_clipped.sum()),
+            "within_bound": (worst <= self.fitted.max_error).all(),
+            "worst_error_bounds": (worst / self.fitted.max_error).max(),
+        }
+
+
+def _run(
+    contest: _Contest, settings: Mapping[Contender, Sequence[float]], executor: Executor | None
+) -> tuple[list[_Row], dict[str, ValueError]]:
+    """Return the rows, curve by curve and by rising setting, and by title the error of each point that is left out."""
+    curves: dict[Contender, list[_Row]] = {}
+    left_out = {}
+    for contender in settings:
+        if len(contest.fitted.names) > contender.max_dimensions:
+            left_out[contender.title] = ValueError("too many dimensions")
+        else:
+            curves[contender] = []
+
+    def add(points: Sequence[tuple[Contender, float]], *, is_further: bool) -> list[Contender]:
+        """Add the points to their curves, and return the contenders of those that could be trained."""
+        outcomes = map_on(executor, contest.point, [(*point, is_further) for point in points], "Training each scheme")
+        trained = []
+        for (contender, setting), outcome in zip(points, outcomes, strict=True):
+            if isinstance(outcome, ValueError):
+                left_out[contender.title_at(setting)] = outcome
             else:
-                self.left_out.pop(name, None)
-                distortion = _distortion(outcome, self._spans, np.array(self._fitted.max_error))
-                self.rows.append(_cost(point, outcome, self._fps) | distortion)
+                left_out.pop(contender.title_at(setting), None)
+                insort(curves[contender], outcome, key=itemgetter("setting"))
+                trained.append(contender)
+        return trained
 
-    def towards_bound(self, contender: Contender) -> _Point | None:
-        """The next point to try, if its curve has yet to cross the bound and may do so."""
-        rows = [row for row in self.rows if row["scheme"] == contender.name]
-        setting = _next_factor(rows) if contender.is_bounded else _next_scale(rows)
-        if setting is None or contender in self._given_up:
-            return None
-        return _point(contender, setting, self._fitted)._replace(may_outgrow=True)
-
-    def table(self) -> pd.DataFrame:
-        """Each curve's rows together, by rising setting."""
-        names = sorted(CONTENDERS, key=lambda name: not CONTENDERS[name].is_bounded)
-        return pd.DataFrame(sorted(self.rows, key=lambda row: (names.index(row["scheme"]), row["setting"])))
+    if not add([(contender, setting) for contender in curves for setting in settings[contender]], is_further=False):
+        budget = Setting("vocab_size", contest.budget)
+        raise InputError("every setting has more atoms than ", budget, "; allow more tokens or more error")
+    extended = [each for each in curves if settings[each] is _ERROR_FACTORS or settings[each] is _FAST_SCALES]
+    for _ in range(_MAX_FURTHER_SETTINGS):
+        further = [(each, setting) for each in extended if (setting := _towards_bound(each, curves[each]))]
+        extended = add(further, is_further=True)
+    return list(chain.from_iterable(curves.values())), left_out
 
 
-def _next_factor(rows: Sequence[Mapping[str, Any]]) -> float | None:
-    """At a factor of 1, only clipping can break the bound."""
-    return None if any(row["setting"] == 1 for row in rows) else 1
+def _towards_bound(contender: Contender, curve: Sequence[_Row]) -> float | None:
+    """Return the next setting to try, if a curve has yet to cross the bound and may do so.
 
-
-def _next_scale(rows: Sequence[Mapping[str, Any]]) -> float | None:
-    """Unless something is clipped, the error is about inverse to the scale."""
-    if not rows:
+    At a factor of 1, only clipping can break the bound. FAST's error is about inverse to its scale, unless it clips.
+    """
+    if contender.is_bounded:
+        return None if any(row["setting"] == 1 for row in curve) else 1
+    if not curve:
         return _FAST_SCALES[0]
-    coarsest, *_ = by_scale = sorted(rows, key=lambda row: row["setting"])
-    finest = by_scale[-1]
+    coarsest, finest = curve[0], curve[-1]
     if coarsest["within_bound"] and coarsest["worst_error_bounds"] > 0:
         wanted = coarsest["setting"] * coarsest["worst_error_bounds"] / _OVERSHOOT**2
-    elif not any(row["within_bound"] for row in rows) and not _is_stuck(by_scale):
+    elif not any(row["within_bound"] for row in curve) and not _is_stuck(curve):
         wanted = finest["setting"] * finest["worst_error_bounds"] * _OVERSHOOT
     else:
         return None
     return float(f"{wanted:.2g}")
 
 
-def _is_stuck(by_scale: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether clipping has kept the last rise in scale from lowering the error."""
-    if len(by_scale) < 2 or not by_scale[-1]["n_clipped"]:
+def _is_stuck(curve: Sequence[_Row]) -> bool:
+    """Tell whether clipping has kept the last rise in scale from lowering the error."""
+    if len(curve) < 2 or not curve[-1]["n_clipped"]:
         return False
-    return bool(by_scale[-1]["worst_error_bounds"] * _OVERSHOOT > by_scale[-2]["worst_error_bounds"])
+    return bool(curve[-1]["worst_error_bounds"] * _OVERSHOOT > curve[-2]["worst_error_bounds"])
 
 
 def _caption(table: pd.DataFrame, budget: int, fitted: "Quantizer", measured_on: str) -> str:
-    """How to read a table of `rate_distortion` and its chart, with all that is not on equal terms."""
+    """Say how to read the table and its chart, with all that is not on equal terms."""
     sentences = [
         f"Each scheme has {budget:,} tokens and chunks of {fitted.horizon:,} steps, and is measured on {measured_on}.",
         "A point's setting is the multiple of your error bound that it was trained for, or else FAST's scale.",
     ]
     if not fitted.needs_start:
         sentences.append("Chunks stand alone: no scheme is given the action before one.")
-    if not fitted.grid.robot.is_plain:
+    if set(fitted.kinds) != {"value"}:
         sentences.append("Errors are in each kind's own distance, also for FAST, which is not told the kinds.")
-    if fitted.grid.robot.switches and not table["within_bound"].any():
+    if "binary" in fitted.kinds and not table["within_bound"].any():
         sentences.append("A binary dimension's error includes what its threshold drops; its max_error can allow that.")
     if table["n_clipped"].any():
         sentences.append("A hollow point had moves beyond the fitted range, which were clipped.")
     for row in table[table["vocab_size"] > budget].itertuples():
-        contender = CONTENDERS[row.scheme]
-        name = f"{contender.title} at {contender.spelled(row.setting)}"
-        sentences.append(f"The atoms of {name} exceed the budget, so it was given {row.vocab_size:,} tokens.")
+        title = CONTENDERS[row.scheme].title_at(row.setting)
+        sentences.append(f"The atoms of {title} exceed the budget, so it was given {row.vocab_size:,} tokens.")
     for name, rows in table.groupby("scheme", sort=False):
         if not rows["within_bound"].any():
             reason = ", as moves were clipped" if rows["n_clipped"].any() else ""
             sentences.append(f"No setting brings {CONTENDERS[str(name)].title} within the bound{reason}.")
     return " ".join(sentences)
-
-
-def _point(contender: Contender, setting: float, fitted: "Quantizer") -> _Point:
-    options: dict[str, object] = {"horizon": fitted.horizon}
-    if contender.is_bounded:
-        is_binary = np.array(fitted.kinds) == "binary"  # its bound costs no token, and says how noisy it may be
-        options["max_error"] = np.array(fitted.max_error) * np.where(is_binary, 1, setting)
-        options["needs_start"] = fitted.needs_start
-        options |= fitted.grid.robot.declared()
-        if "order" in SCHEMES[contender.scheme].option_names:
-            options["order"] = fitted.order
-    else:
-        options["scale"] = setting
-        options["order"] = [
-            int(order > 0 and fitted.needs_start and kind != "delta")
-            for order, kind in zip(fitted.order, fitted.kinds, strict=True)
-        ]
-    return _Point(contender, setting, options)
-
-
-def _train_and_measure(
-    training: Episodes, measured: Episodes, vocab_size: int, robot: Robot, point: _Point
-) -> _Outcome | str:
-    """Or else the reason why it cannot be trained."""
-    try:
-        with collecting_warnings():  # the first fit gave them
-            trainer = make_trainer(training, point.contender.scheme, planned_vocab_size=vocab_size, **point.options)
-    except ValueError as error:
-        if not point.may_outgrow:
-            raise
-        return str(error)  # a setting of our own choosing must not cost the whole table
-    if trainer.vocab_size > vocab_size:
-        if not point.may_outgrow:
-            return "more atoms than the budget"
-        vocab_size += trainer.vocab_size
-    while point.contender.merges and trainer.vocab_size < vocab_size:
-        if trainer.step() is None:  # unlike `train`, it gives no warning when the pairs run out
-            break
-    tokenizer = trainer.tokenizer()
-    usage = tokenizer.encoder.usage(measured)
-    _, misses, n_clipped = tokenizer.encoder.round_trip(measured, robot)
-    errors = misses.max(axis=0), np.sqrt((misses**2).mean(axis=0))
-    return _Outcome(tokenizer.vocab_size, usage.n_tokens / usage.n_steps, *errors, int(n_clipped.sum()))
-
-
-def _cost(point: _Point, outcome: _Outcome, fps: float | None) -> dict[str, object]:
-    row: dict[str, object] = {
-        "scheme": point.contender.name,
-        "setting": point.setting,
-        "vocab_size": outcome.vocab_size,
-        "tokens_per_step": outcome.tokens_per_step,
-    }
-    if fps:
-        row["tokens_per_second"] = outcome.tokens_per_step * fps
-    return row
-
-
-def _distortion(outcome: _Outcome, spans: Array, bounds: Array) -> dict[str, object]:
-    worst = outcome.worst_errors
-    rms_shares = outcome.rms_errors / spans
-    return {
-        "worst_error_share": (worst / spans).max(),
-        "rms_error_share": np.sqrt(np.mean(rms_shares**2)),
-        "n_clipped": outcome.n_clipped,
-        "within_bound": (worst <= bounds).all(),
-        "worst_error_bounds": (worst / bounds).max(),
-    }

@@ -1,1 +1,1 @@
-from workbench.analysis.inputs import terms_of as terms_of  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.analysis.actions import fit_settings as terms_of  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,1 +1,1 @@
-from workbench.analysis.examples import matches as matches  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.analysis.examples import search_tokens as matches  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,1 +1,1 @@
-from workbench.analysis.comparison import settings_table as settings_table  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.analysis.encodings import settings_table as settings_table  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,6 +1,6 @@
-"""How tokens are built: candidates, trees, descendants, and an encoding merge by merge."""
+"""How tokens are built: the next candidates, merge trees, descendants, and an encoding merge by merge."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,51 +10,26 @@ import pandas as pd
 from workbench.analysis.display import TokenTable
 from workbench.analysis.inputs import Sample, is_actions
 from workbench.analysis.usage import before_superwords
-from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
 
 NO_PARENT = -1
 REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
+_TREE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth", "collapsed"]
 
 
-class TreeRow(NamedTuple):
-    """A node, as the tables of `merge_tree` and `descendants` have it."""
+def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> pd.DataFrame:
+    """List a trainer's `n` best next merges, with their tokens. A character to admit has no `left` or `right`.
 
-    parent: int
-    id: int
-    token: str
-    rank: int
-    n_seen: int
-    offset: int
-    depth: int
-    is_collapsed: bool = False
-
-
-def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> TreeRow:
-    rank = tokenizer.vocabulary.rank(id)
-    label = tokenizer.token_label(id)
-    if rank < 0:
-        return TreeRow(parent, id, label, 0, 0, 0, depth)
-    merge = tokenizer.vocabulary.merge_at(rank)
-    return TreeRow(parent, id, label, rank + 1, merge.count, merge.offset, depth)
-
-
-_NODE_COLUMNS = ["parent", "id", "token", "rank", "count", "offset", "depth", "collapsed"]
-
-
-def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
-    """The tokens of a text, of cells, or of an episode, which is cut into the quantizer's chunks."""
-    if not is_actions(tokenizer):
-        return tokenizer.tokenize(sample)
-    ids = tokenizer.encoder.sample_ids(sample)
-    return Tokens(tokenizer.vocabulary.labels(ids), ids)
-
-
-def candidate_table(tokenizer: Tokenizer, merges: Iterable[Merge]) -> pd.DataFrame:
+    >>> wb.analysis.candidates(wb.TextTrainer(["ababab"]))
+       left  right  offset left_token right_token  count
+    0    97     98       0          a           b      3
+    1    98     97       0          b           a      2
+    """
+    tokenizer = trainer.tokenizer(n_merges)
     rows = []
-    for merge in merges:
+    for merge in trainer.candidates(n, n_merges=n_merges):
         if merge.left is None or merge.right is None:
             labels = (merge.char or "", "")
         else:
@@ -64,20 +39,30 @@ def candidate_table(tokenizer: Tokenizer, merges: Iterable[Merge]) -> pd.DataFra
     return table.astype({"left": "Int64", "right": "Int64"})
 
 
-def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> pd.DataFrame:
-    """A trainer's `n` best next merges, with their tokens. A character to admit has no `left` or `right`.
+class TreeRow(NamedTuple):
+    """A node, as the tables of `merge_tree` and `descendants` have it."""
 
-    >>> wb.analysis.candidates(wb.TextTrainer(["ababab"]))
-       left  right  offset left_token right_token  count
-    0    97     98       0          a           b      3
-    1    98     97       0          b           a      2
-    """
-    tokenizer = trainer.tokenizer(n_merges)
-    return candidate_table(tokenizer, trainer.candidates(n, n_merges=n_merges))
+    parent: int
+    id: int
+    token: str
+    rank: int
+    n_seen: int  # the column `count`, whose name a tuple's method has taken
+    offset: int
+    depth: int
+    is_collapsed: bool = False
+
+
+def _node(tokenizer: Tokenizer, id: int, parent: int = NO_PARENT, depth: int = 0) -> TreeRow:
+    rank = tokenizer.vocabulary.rank(id)
+    label = tokenizer.token_label(id)
+    if rank < 0:
+        return TreeRow(parent, id, label, rank=0, n_seen=0, offset=0, depth=depth)
+    merge = tokenizer.vocabulary.merge_at(rank)
+    return TreeRow(parent, id, label, rank + 1, merge.count, merge.offset, depth)
 
 
 def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_nodes: int = 500) -> pd.DataFrame:
-    """The tree of a token, or the forest of several, down to atoms: a row per node, level by level.
+    """Return the tree of a token, or the forest of several, down to atoms: a row per node, level by level.
 
     `rank` counts from 1, and is 0 for an atom.
     `parent` is a row's number, or -1. A node is `collapsed` if its parts did not fit in `max_nodes`.
@@ -87,23 +72,23 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_no
     >>> tree["token"].tolist(), tree["parent"].tolist()
     (['low', 'lo', 'w', 'l', 'o'], [-1, 0, 0, 1, 1])
     """
-    return TokenTable(tree_rows(tokenizer, ids, max_nodes), columns=_NODE_COLUMNS)
+    return TokenTable(tree_rows(tokenizer, ids, max_nodes), columns=_TREE_COLUMNS)
 
 
 def tree_rows(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, max_nodes: int) -> list[TreeRow]:
+    """Return the rows of `merge_tree`, without the cost of a DataFrame."""
     nodes = [_node(tokenizer, id) for id in np.atleast_1d(ids).tolist()]
-    rows = []
-    for number, node in enumerate(nodes):  # which grows meanwhile
+    for number, node in enumerate(nodes):  # The list grows meanwhile.
         parts = tokenizer.vocabulary.parts(node.id)
-        is_collapsed = bool(parts) and len(nodes) + len(parts) > max_nodes
-        if not is_collapsed:
+        if parts and len(nodes) + len(parts) > max_nodes:
+            nodes[number] = node._replace(is_collapsed=True)
+        else:
             nodes += [_node(tokenizer, part, number, node.depth + 1) for part in parts]
-        rows.append(node._replace(is_collapsed=is_collapsed))
-    return rows
+    return nodes
 
 
 def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges: int | None = None) -> pd.DataFrame:
-    """A token and those built from it, level by level and earliest first. `parent` is a row's number, or -1.
+    """List a token and those built from it, level by level and earliest first. `parent` is a row's number, or -1.
 
     `id` is always one of the tokenizer given. A token that the first `n_merges` merges do not make stands alone.
 
@@ -112,32 +97,25 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges
     ['o', 'lo', 'low', ' low']
     """
     n_merges = tokenizer.vocabulary.step_number(n_merges)
-    edges = tokenizer.vocabulary.edges
-    n_edges = np.searchsorted(edges.ranks, n_merges)
-    tokens = edges.tokens[:n_edges]
-    parts = edges.parts[:n_edges]
-
+    tokens, parts = _edges_before(tokenizer, n_merges)
     root = _node(tokenizer, id)
     if root.rank > n_merges and tokenizer.vocabulary.first_needed[id] < n_merges:
-        root = root._replace(rank=0, n_seen=0, offset=0)  # an imported rule uses it before a later one makes it
+        root = root._replace(rank=0, n_seen=0, offset=0)  # An imported rule uses it before a later one makes it.
     nodes = [root]
     seen = {id}
-    for number, node in enumerate(nodes):  # which grows meanwhile
+    for number, node in enumerate(nodes):  # The list grows meanwhile.
         if len(nodes) >= max_nodes:
             break
         for token in tokens[parts == node.id].tolist():
             if token not in seen and len(nodes) < max_nodes:
                 seen.add(token)
                 nodes.append(_node(tokenizer, token, number, node.depth + 1))
-    return TokenTable(nodes, columns=_NODE_COLUMNS).drop(columns="collapsed")
+    return TokenTable(nodes, columns=_TREE_COLUMNS).drop(columns="collapsed")
 
 
 def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:
-    """All that `descendants` would find without a limit, the token itself aside: level by level, earliest first."""
-    edges = tokenizer.vocabulary.edges
-    n_edges = np.searchsorted(edges.ranks, n_merges)
-    tokens = edges.tokens[:n_edges]
-    parts = edges.parts[:n_edges]
+    """Find every token that is built from this one, level by level and earliest first. There may be many thousands."""
+    tokens, parts = _edges_before(tokenizer, n_merges)
     is_seen = np.zeros(len(tokenizer.vocabulary.lengths), bool)
     levels = [np.array([id])]
     while len(levels[-1]):
@@ -146,8 +124,23 @@ def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:
     return np.concatenate(levels[1:])
 
 
+def _edges_before(tokenizer: Tokenizer, n_merges: int) -> tuple[Array, Array]:
+    """Return the token and the part of each edge that the first `n_merges` rules make."""
+    edges = tokenizer.vocabulary.edges
+    n_edges = np.searchsorted(edges.ranks, n_merges)
+    return edges.tokens[:n_edges], edges.parts[:n_edges]
+
+
+def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
+    """Tokenize a text, an array of cells, or an episode, which is cut into the quantizer's chunks."""
+    if not is_actions(tokenizer):
+        return tokenizer.tokenize(sample)
+    ids = tokenizer.encoder.sample_ids(sample)
+    return Tokens(tokenizer.vocabulary.labels(ids), ids)
+
+
 def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
-    """The merges that encoding a sample applies, in order, and how many `times` each.
+    """List the merges that encoding a sample applies, in order, and how many `times` each.
 
     `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row. SentencePiece may rank a token
     before one of its parts. It then forms as soon as that part does, so the two rows share their `n_merges`.
@@ -170,16 +163,14 @@ def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
 
 
 def merges_applied(tokenizer: Tokenizer, ids: Iterable[int]) -> list[tuple[int, int, str, int]]:
-    """The rows of `replay` for these tokens."""
-    times = Counter[int]()
-    waiting = deque(ids)
-    while waiting:
-        id = waiting.popleft()
-        parts = tokenizer.vocabulary.parts(id)
-        if parts:
-            times[id] += 1
-            waiting += parts
+    """Return the rows of `replay` for an encoding, by taking its tokens apart."""
     vocabulary = tokenizer.vocabulary
+    times = Counter[int]()
+    tokens = list(ids)
+    for id in tokens:  # The list grows meanwhile.
+        if parts := vocabulary.parts(id):
+            times[id] += 1
+            tokens += parts
     formed_at: dict[int, int] = {}
     for id in sorted(times, key=lambda id: int(vocabulary.lengths[id])):
         formed_at[id] = max(vocabulary.rank(id) + 1, *(formed_at.get(part, 0) for part in vocabulary.parts(id)))

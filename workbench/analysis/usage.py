@@ -1,12 +1,14 @@
 """One encoding pass over a corpus, and what follows from it for every earlier step."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Mapping
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from workbench.analysis.inputs import Corpus, domain_of, fps_of, is_shared, members
+from workbench.analysis.inputs import EMPTY_CORPUS, Corpus, by_robot, domain_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array
@@ -16,6 +18,8 @@ _remembered: WeakKeyDictionary[object, WeakKeyDictionary[object, dict[str, Any]]
 
 
 class Measurement(NamedTuple):
+    """How often the encoding of a corpus uses each token, and how often it forms each on the way."""
+
     usage: Usage
     formed: Array  # by id, how often a token is formed: used, or merged further
 
@@ -35,7 +39,7 @@ def remembered(name: str, owner: object, corpus: object, compute: Callable[[], R
 
 
 def before_superwords(tokenizer: Tokenizer) -> Tokenizer | None:
-    """If it has superwords, the tokenizer at the transition: the last that has the narrow split."""
+    """Return the tokenizer at the transition, which is the last with the narrow split, or None without superwords."""
     run = tokenizer.run
     if tokenizer.domain != "text" or run is None or len(run.phases) < 2 or not run.phases[-1].n_merges:
         return None
@@ -44,7 +48,7 @@ def before_superwords(tokenizer: Tokenizer) -> Tokenizer | None:
 
 
 def measurable(tokenizer: Tokenizer, n_merges: int | None) -> Tokenizer:
-    """The tokenizer whose encoding shows that after `n_merges` steps: this one if its merges nest, else a cut one."""
+    """Return a tokenizer whose encoding shows step `n_merges`: this one if its merges nest, or else a truncated one."""
     n_merges = tokenizer.vocabulary.step_number(n_merges)
     narrow = before_superwords(tokenizer)
     if narrow is not None and n_merges <= narrow.n_merges:
@@ -55,10 +59,16 @@ def measurable(tokenizer: Tokenizer, n_merges: int | None) -> Tokenizer:
 
 
 def measure(tokenizer: Tokenizer, corpus: Corpus, n_merges: int | None = None) -> Measurement:
-    """The corpus as it is encoded after `n_merges` steps. The arrays have a place for every token of that step."""
+    """Measure the corpus as it is encoded after `n_merges` steps. The arrays have a place for every token of then."""
     n_merges = tokenizer.vocabulary.step_number(n_merges)
-    if is_shared(tokenizer):
-        return _joined([measure(own, episodes, n_merges) for _, own, episodes in members(tokenizer, corpus)])
+    return reduce(_added, (_measure_one(own, part, n_merges) for _, own, part in by_robot(tokenizer, corpus)))
+
+
+def _added(one: Measurement, other: Measurement) -> Measurement:
+    return Measurement(Usage(*map(add, one.usage, other.usage)), one.formed + other.formed)
+
+
+def _measure_one(tokenizer: Tokenizer, corpus: Corpus, n_merges: int) -> Measurement:
     tokenizer = measurable(tokenizer, n_merges)
     final = remembered("usage", tokenizer, corpus, lambda: _encode(tokenizer, corpus))
     if n_merges == tokenizer.n_merges:
@@ -66,16 +76,10 @@ def measure(tokenizer: Tokenizer, corpus: Corpus, n_merges: int | None = None) -
     return _taken_apart(tokenizer, final, n_merges)
 
 
-def _joined(parts: Iterable[Measurement]) -> Measurement:
-    usages, formed = zip(*parts, strict=True)
-    counts, *totals = zip(*usages, strict=True)
-    return Measurement(Usage(np.sum(counts, axis=0), *map(sum, totals)), np.sum(formed, axis=0))
-
-
 def _encode(tokenizer: Tokenizer, corpus: Corpus) -> Measurement:
     usage = tokenizer.encoder.usage(corpus)
     if usage.n_tokens == 0:
-        raise ValueError("the corpus is empty: there is nothing to measure")
+        raise ValueError(EMPTY_CORPUS)
     edges = tokenizer.vocabulary.edges
     longest_first = np.argsort(-tokenizer.vocabulary.lengths[edges.tokens], kind="stable")
     tokens = edges.tokens[longest_first].tolist()
@@ -98,12 +102,27 @@ def _taken_apart(tokenizer: Tokenizer, final: Measurement, n_merges: int) -> Mea
     return Measurement(usage, formed)
 
 
-def rates(usage: Usage, n_tokens: int | Array, corpus: Corpus) -> dict[str, Any]:
-    """The headline figure first: bytes per token for text, tokens per step for actions. All shaped as `n_tokens`."""
-    if not usage.n_steps:
-        return {"bytes_per_token": usage.n_atoms / n_tokens}
-    per_step = n_tokens / usage.n_steps
-    fps = fps_of(corpus)
+def rates(n_tokens: int | Array, n_bytes: int, n_steps: int, corpus: Corpus) -> dict[str, Any]:
+    """Return bytes per token for text, or tokens per step and second for actions, each shaped as `n_tokens`."""
+    if not n_steps:
+        return {"bytes_per_token": n_bytes / n_tokens}
+    per_step = n_tokens / n_steps
+    fps = _fps_of(corpus)
     if not fps:
         return {"tokens_per_step": per_step}
     return {"tokens_per_step": per_step, "tokens_per_second": per_step * fps}
+
+
+def _fps_of(corpus: object) -> float | None:
+    """Return the rate of a recording, or the rate that several robots all have."""
+    recordings = corpus.values() if isinstance(corpus, Mapping) else [corpus]
+    found = {getattr(episodes, "fps", None) for episodes in recordings}
+    return found.pop() if len(found) == 1 else None
+
+
+def headline_rate(*tables: Container[str]) -> str:
+    """Name the most telling rate that all the tables have. Tokens per second need every recording's frame rate."""
+    for rate in ("bytes_per_token", "tokens_per_second", "tokens_per_step"):
+        if all(rate in table for table in tables):
+            return rate
+    raise ValueError("text and actions have no measure in common; draw them apart")

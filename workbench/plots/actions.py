@@ -1,4 +1,4 @@
-"""Trajectories, and the tokens and bins that cover them."""
+"""Figures of actions: trajectories, the tokens and bins that cover them, and one token's cells and motion."""
 
 import colorsys
 from collections.abc import Iterable
@@ -11,29 +11,38 @@ from numpy.typing import ArrayLike
 from workbench import analysis
 from workbench.actions.checks import by_name
 from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.analysis.actions import Reconstructor, has_frequencies, quantizer_of, steps_within, trip_through
-from workbench.analysis.inputs import Actions, OfActions, can_decode, is_actions
-from workbench.analysis.pictures import NOT_DECODABLE
-from workbench.plots.style import BLUES, INK, Properties, axis, colour, figure, line, literal, named_axis, shortened
+from workbench.analysis.actions import (
+    Reconstructor,
+    can_decode,
+    cells_from_zero,
+    has_frequencies,
+    quantizer_of,
+    steps_within,
+    trip_through,
+)
+from workbench.analysis.inputs import ActionOrShared, Actions, is_actions
+from workbench.plots.style import INK, Properties, axis, colour, figure, heatmap, line, literal, named_axis, shortened
+from workbench.plots.tokens import NOT_DECODABLE
 from workbench.support.arrays import Array
 
 if TYPE_CHECKING:
-    from workbench import ActionTokenizer
+    from workbench.actions.tokenizer import ActionTokenizer
 
 _MAX_POINTS = 2000
-_MAX_DIMENSIONS = 8  # drawn unasked, or named in a legend
+_MAX_DIMENSIONS = 8  # the most that are drawn unasked, or named in a legend
 _MAX_OUTLINED_STEPS = 300
-_MAX_FOOTPRINT_ROWS = 12  # beyond it, the dimensions that a token does not cover are left out
-_MAX_NUMBERED_STEPS = 16  # in a longer footprint, zeros are left blank
+_MAX_FOOTPRINT_ROWS = 12  # With more dimensions, those that a token does not cover are left out.
+_MAX_NUMBERED_STEPS = 16  # In a longer footprint, zeros are left blank.
 _MAX_NAME_CHARS = 60
-_GOLDEN_ANGLE = 137.508  # between the hues of consecutive ids
+_GOLDEN_ANGLE = 137.508  # the degrees between the hues of consecutive ids
 _TRAJECTORY_PIXELS = 110
-_NOISE_IN_BOUNDS = 20  # a dimension whose range is smaller than this does not fill the height
+_NOISE_IN_BOUNDS = 20  # A dimension whose range is smaller than this does not fill the height.
 _NEGATIVE_TO_POSITIVE = [[0, "#7fb2ee"], [0.5, "#d9dde2"], [1, "#f5a660"]]
+_BLUES = [[0, "rgba(47,126,216,0.16)"], [1, "rgba(47,126,216,0.95)"]]
 
 
 def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterable[int] | None = None) -> go.Figure:
-    """An episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`.
+    """Draw an episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`.
 
     Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives what its tokens decode to.
 
@@ -42,13 +51,11 @@ def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterab
     >>> reconstructed.y.tolist()
     [0.0, 2.0]
     """
-    grid = quantizer_of(quantizer).grid
-    whole = np.asarray(by_name(grid.names, episode, "the episode"))
+    fitted = quantizer_of(quantizer)
+    whole = np.asarray(by_name(fitted.names, episode, "the episode"))
     recorded = whole[:_MAX_POINTS]
-    reconstructed = trip_through(quantizer, [whole[: _MAX_POINTS + (grid.horizon or 0)]]).reconstructed[:_MAX_POINTS]
-    if dims is None:
-        dims = range(min(recorded.shape[1], _MAX_DIMENSIONS))
-    dims = list(dims)
+    reconstructed = trip_through(quantizer, [whole[: _MAX_POINTS + (fitted.horizon or 0)]]).reconstructed[:_MAX_POINTS]
+    dims = list(range(min(recorded.shape[1], _MAX_DIMENSIONS)) if dims is None else dims)
     wide = {"color": "rgba(125,133,144,.55)", "width": 4}
     thin = {"color": colour(1), "width": 1.3}
     traces = []
@@ -63,7 +70,7 @@ def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterab
         traces.append(line("reconstructed", reconstructed[:, dim], 0, line=thin, **place))
         bottom, top = 1 - (row + 1) / len(dims), 1 - (row + 0.24) / len(dims)
         axes[f"yaxis{row + 1}"] = axis(domain=[max(bottom, 0), top], nticks=3, tickfont={"size": 9})
-        names.append(_heading(shortened(grid.names[dim], _MAX_NAME_CHARS), top))
+        names.append(_heading(shortened(fitted.names[dim], _MAX_NAME_CHARS), top))
     return figure(traces, 70 + 78 * len(dims), annotations=names, **axes)
 
 
@@ -79,7 +86,7 @@ def _steps_title(steps: range, n_steps: int) -> str:
 def tiling(
     tokenizer: "ActionTokenizer", episode: ArrayLike, *, marked: int | None = None, steps: range | None = None
 ) -> go.Figure:
-    """An episode's cells, with a colour for each id and a line between tokens, above its trajectory.
+    """Draw an episode's cells, with a colour for each id and a line between tokens, above its trajectory.
 
     `marked` picks out one id, and `steps` some of the steps.
 
@@ -89,9 +96,9 @@ def tiling(
     ([2, 2, 1],)
     """
     table = analysis.tiling(tokenizer, episode, steps=steps)
-    values = np.asarray(by_name(tokenizer.quantizer.names, episode, "the episode"))
-    steps = steps_within(values, steps)
     quantizer = tokenizer.quantizer
+    values = np.asarray(by_name(quantizer.names, episode, "the episode"))
+    steps = steps_within(values, steps)
     ids, positions = (table[column].to_numpy().reshape(len(steps), -1).T for column in ("id", "position"))
     layers = _tiles(ids, marked) + _trajectory(quantizer, values[steps.start : steps.stop])
     traces = [layer | {"x0": steps.start} for layer in layers]
@@ -117,24 +124,15 @@ def tiling(
 
 
 def _tiles(ids: Array, marked: int | None) -> list[Properties]:
-    """From ids `[dimensions, steps]`: one layer, or a faint one under the cells of the marked token."""
+    """Colour the ids `[dimensions, steps]` in one layer, or in a faint one under the cells of the marked token."""
     distinct = np.unique(ids)
     shades = np.where(ids < 0, np.nan, distinct.searchsorted(ids) + 0.5)
     bands = []
     for number, id in enumerate(distinct.tolist()):
         bands.append([number / len(distinct), _colour_of(id)])
         bands.append([(number + 1) / len(distinct), _colour_of(id)])
-    tiles: Properties = {
-        "type": "heatmap",
-        "z": shades,
-        "zmin": 0,
-        "zmax": len(distinct),
-        "colorscale": bands,
-        "customdata": ids.tolist(),
-        "hovertemplate": "step %{x}: token %{customdata}<extra></extra>",
-        "hoverongaps": False,
-        "showscale": False,
-    }
+    tiles = heatmap(shades, bands, zmin=0, zmax=len(distinct), customdata=ids.tolist(), hoverongaps=False)
+    tiles["hovertemplate"] = "step %{x}: token %{customdata}<extra></extra>"
     if marked is None or marked not in ids:
         return [tiles]
     marked_shades = np.where(ids == marked, shades, np.nan)
@@ -147,7 +145,7 @@ def _colour_of(id: int) -> str:
 
 
 def _outlines(positions: Array, first_step: int) -> Properties:
-    """A line wherever two neighbouring cells, of `[dimensions, steps]`, belong to different tokens."""
+    """Draw a line wherever two neighbouring cells of `[dimensions, steps]` belong to different tokens."""
     dims, steps = np.nonzero(np.diff(positions, axis=1))
     upright = np.stack([steps + 0.5, steps + 0.5, dims - 0.5, dims + 0.5], axis=1)
     dims, steps = np.nonzero(np.diff(positions, axis=0))
@@ -166,7 +164,7 @@ def _outlines(positions: Array, first_step: int) -> Properties:
 
 
 def _trajectory(quantizer: BaseQuantizer, values: Array) -> list[Properties]:
-    """A line per dimension, each scaled to its own range."""
+    """Make a line per dimension, each scaled to its own range."""
     bounds = quantizer.grid.bounds
     noise = _NOISE_IN_BOUNDS * np.array(1e-300 if bounds is None else bounds)
     middles = (values.min(axis=0) + values.max(axis=0)) / 2
@@ -175,54 +173,38 @@ def _trajectory(quantizer: BaseQuantizer, values: Array) -> list[Properties]:
     return [line(name, scaled[:, dim], dim, yaxis="y2") for dim, name in enumerate(quantizer.names)]
 
 
-def footprint(tokenizer: OfActions, id: int) -> go.Figure:
-    """The cells that a token covers on a time × dimension grid, with their bins counted from zero.
+def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:
+    """Draw the cells that a token covers on a time × dimension grid, with their bins counted from zero.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
     >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 0]]))
     >>> wb.plots.footprint(tokenizer, 3).data[0].text
     (['1', '-1'],)
     """
-    grid = tokenizer.vocabulary.grid
-    cells = tokenizer.serializer.token_cells(id)
-    dims = list(range(len(grid.column_names)))
-    if len(dims) > _MAX_FOOTPRINT_ROWS:
-        dims = np.unique(cells[:, 1]).tolist()
-    names = [literal(grid.column_names[dim]) for dim in dims]
-    n_steps = int(cells[:, 0].max()) + 1
-    bins = np.full((len(names), n_steps), None)
-    labels = np.full(bins.shape, "", object)
-    reach = 1
-    for time, dim, value in cells.tolist():
-        from_zero = int(grid.from_zero(dim, value))
-        bins[dims.index(dim), time] = from_zero
-        if from_zero or n_steps <= _MAX_NUMBERED_STEPS:
-            labels[dims.index(dim), time] = str(from_zero)
-        reach = max(reach, abs(from_zero))
-    trace: Properties = {
-        "type": "heatmap",
-        "z": bins.tolist(),
-        "zmin": -reach,
-        "zmax": reach,
-        "colorscale": _NEGATIVE_TO_POSITIVE,
-        "showscale": False,
-        "text": labels.tolist(),
-        "texttemplate": "%{text}",
-        "textfont": {"color": INK},
-        "xgap": 2,
-        "ygap": 2,
-        "hoverinfo": "skip",
-    }
-    x_title = "Steps after the anchor" if grid.rows_are_steps else "Position"
-    if len(dims) < len(grid.column_names):
-        x_title += f" (in {len(dims)} of {len(grid.column_names)} dimensions)"
+    quantizer = tokenizer.vocabulary.grid
+    n_dims = len(quantizer.column_names)
+    steps, dims, bins = cells_from_zero(tokenizer, id).T
+    drawn_dims = np.unique(dims) if n_dims > _MAX_FOOTPRINT_ROWS else np.arange(n_dims)
+    rows = drawn_dims.searchsorted(dims)
+    n_steps = int(steps.max()) + 1
+    values = np.full((len(drawn_dims), n_steps), None)
+    values[rows, steps] = bins
+    labels = np.full(values.shape, "", object)
+    labels[rows, steps] = [str(each) if each or n_steps <= _MAX_NUMBERED_STEPS else "" for each in bins.tolist()]
+    reach = int(np.abs(bins).max(initial=1))
+    trace = heatmap(values.tolist(), _NEGATIVE_TO_POSITIVE, zmin=-reach, zmax=reach, xgap=2, ygap=2, hoverinfo="skip")
+    trace |= {"text": labels.tolist(), "texttemplate": "%{text}", "textfont": {"color": INK}}
+
+    x_title = "Steps after the anchor" if quantizer.rows_are_steps else "Position"
+    if len(drawn_dims) < n_dims:
+        x_title += f" (in {len(drawn_dims)} of {n_dims} dimensions)"
     x_axis = axis(x_title, range=[-0.5, max(n_steps, 8) - 0.5], showgrid=False, tickformat="d")
-    height = max(60 + 22 * len(names), 140)
-    return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""))
+    names = [literal(quantizer.column_names[dim]) for dim in drawn_dims]
+    return figure([trace], max(60 + 22 * len(names), 140), xaxis=x_axis, yaxis=named_axis(names, ticks=""))
 
 
-def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> go.Figure:
-    """The motion that a token stands for, from rest, in each dimension that it changes.
+def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) -> go.Figure:
+    """Draw the motion that a token stands for, from rest, in each dimension that it changes.
 
     A FAST token is put where `episodes` use it most often, or else at the start of a chunk. The figure says where.
 
@@ -238,11 +220,11 @@ def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> 
         if np.abs(changes).max() > 1e-12:
             traces.append(line(name, [0, *changes], dim, mode="lines+markers", x0=-1))
     is_moving = bool(traces)
-    is_foreign = is_actions(tokenizer) and not can_decode(tokenizer, id)
-    remark = "This token stands for no motion"
-    if is_foreign or table.empty:
-        remark = NOT_DECODABLE if is_foreign else "No robot can decode this token"
-    note = {"text": remark, "xref": "paper", "yref": "paper", "showarrow": False}
+    remark = "" if is_moving else "This token stands for no motion"
+    if is_actions(tokenizer) and not can_decode(tokenizer, id):
+        remark = NOT_DECODABLE
+    elif table.empty:
+        remark = "No robot can decode this token"
     x_title = "Steps after the anchor" if tokenizer.vocabulary.grid.rows_are_steps else "Moves, a step each"
     if "place" in table.attrs:
         x_title = f"Step of the chunk<br>{literal(table.attrs['place'])}"
@@ -253,17 +235,18 @@ def motion(tokenizer: OfActions, id: int, episodes: "Actions | None" = None) -> 
         xaxis=axis(x_title, tickformat="d", dtick=len(table) // 10 + 1, visible=is_moving),
         yaxis=axis(f"Change, in {tokenizer.vocabulary.grid.motion_unit}", visible=is_moving),
         showlegend=True,
-        annotations=[] if is_moving and not is_foreign else [note],
+        annotations=[{"text": remark, "xref": "paper", "yref": "paper", "showarrow": False}] if remark else [],
     )
 
 
-def bin_use(quantizer: BaseQuantizer, episodes: Actions) -> go.Figure:
-    """How often each bin of each dimension is used. Blank bins are never used.
+def bin_use(quantizer: Reconstructor, episodes: Actions) -> go.Figure:
+    """Draw how often each bin of each dimension is used. Blank bins are never used.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
     >>> wb.plots.bin_use(quantizer, [[[0], [0], [1]]]).data[0].customdata
     ([0, 2, 1],)
     """
+    quantizer = quantizer_of(quantizer)
     table = analysis.bin_use(quantizer, episodes)
     names = [literal(name) for name in quantizer.grid.column_names]
     rows = np.repeat(np.arange(len(names)), quantizer.bins)
@@ -271,19 +254,9 @@ def bin_use(quantizer: BaseQuantizer, episodes: Actions) -> go.Figure:
     columns = table["bin"] - lowest
     uses = np.zeros((len(names), columns.max() + 1))
     uses[rows, columns] = table["uses"]
-    strengths = np.log10(np.maximum(uses, 1)) + 1
-    trace: Properties = {
-        "type": "heatmap",
-        "z": np.where(uses > 0, strengths, np.nan),
-        "x0": lowest,
-        "zmin": 0,
-        "colorscale": BLUES,
-        "showscale": False,
-        "ygap": 2,
-        "hoverongaps": False,
-        "customdata": uses.astype(int).tolist(),
-        "hovertemplate": "bin %{x}: %{customdata:,} uses<extra></extra>",
-    }
+    strengths = np.where(uses > 0, np.log10(np.maximum(uses, 1)) + 1, np.nan)
+    trace = heatmap(strengths, _BLUES, x0=lowest, zmin=0, ygap=2, hoverongaps=False)
+    trace |= {"customdata": uses.astype(int).tolist(), "hovertemplate": "bin %{x}: %{customdata:,} uses<extra></extra>"}
     x_axis = axis("Bin, counted from zero (stronger colour: more used)", showgrid=False)
     height = max(70 + 18 * len(names), 200)
     return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""))

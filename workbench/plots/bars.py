@@ -1,4 +1,4 @@
-"""Bar charts, and the overlap of vocabularies."""
+"""Bar charts of candidates, token lengths and groups, and a heat map of the overlap of vocabularies."""
 
 from collections.abc import Mapping
 
@@ -7,11 +7,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
+from workbench.analysis.actions import short_label
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
 from workbench.analysis.inputs import Corpus
 from workbench.analysis.metrics import token_columns
-from workbench.analysis.pictures import short_label
+from workbench.analysis.usage import headline_rate
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.plots.style import (
@@ -20,6 +21,7 @@ from workbench.plots.style import (
     axis,
     colour,
     figure,
+    heatmap,
     literal,
     named_axis,
     shortened,
@@ -28,7 +30,7 @@ from workbench.plots.style import (
 from workbench.support.arrays import Array
 
 _MAX_BARS = 40
-_GROUP_MEASURES = ("parity", "bytes_per_token", "tokens_per_second", "tokens_per_step")  # the most telling first
+_OVERLAP_COLOURS = [[0, "#e6effa"], [1, "#86b7f0"]]
 
 
 def _ranked_bars(names: list[str], values: list[float], title: str, number_format: str) -> go.Figure:
@@ -49,7 +51,7 @@ def _ranked_bars(names: list[str], values: list[float], title: str, number_forma
 
 
 def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> go.Figure:
-    """A trainer's `n` best next merges and their counts.
+    """Draw a trainer's `n` best next merges and their counts.
 
     >>> figure = wb.plots.candidates(wb.TextTrainer(["ababab"]))
     >>> figure.layout.yaxis.ticktext, figure.data[0].x
@@ -69,7 +71,7 @@ def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None
 
 
 def token_lengths(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
-    """The share of each token length, in the vocabulary and in the encoded corpus.
+    """Draw the share of each token length, in the vocabulary and in the encoded corpus.
 
     >>> tokenizer = wb.TextTrainer(["abab"]).train(257).tokenizer()
     >>> in_vocabulary, in_use = wb.plots.token_lengths(tokenizer, ["abababc"]).data
@@ -108,7 +110,7 @@ def by_group(
     reference: str | None = None,
     n_merges: int | None = None,
 ) -> go.Figure:
-    """The parity of a corpus's parallel groups, the worst served first. If it has none, each group's compression.
+    """Draw the parity of a corpus's parallel groups, the worst served first, or else each group's compression.
 
     In place of the tokenizer and corpus it takes the table of `analysis.by_group`.
 
@@ -123,7 +125,7 @@ def by_group(
         raise TypeError("by_group needs a corpus with the tokenizer, or else the table of analysis.by_group")
     else:
         table = analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges)
-    column = next(name for name in _GROUP_MEASURES if name in table)
+    column = "parity" if "parity" in table else headline_rate(table)
     title = "Parity (tokens, relative to the group at 1.00)" if column == "parity" else title_of(column)
     shown = table.dropna(subset=column).head(_MAX_BARS)
     if len(shown) < len(table):
@@ -133,7 +135,7 @@ def by_group(
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:
-    """The share of each row's tokens that each column has too.
+    """Draw the share of each row's tokens that each column has too.
 
     >>> trainer = wb.TextTrainer(wb.load_sample()).train(512)
     >>> wb.plots.overlap({"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}).data[0].z
@@ -144,25 +146,15 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:
     labels = []
     for (row, column), share in np.ndenumerate(shares):
         labels.append({"x": column, "y": row, "text": _percent(share), "showarrow": False, "font": {"color": INK}})
-    trace: Properties = {
-        "type": "heatmap",
-        "z": shares.tolist(),
-        "zmin": 0,
-        "zmax": 1,
-        "colorscale": [[0, "#e6effa"], [1, "#86b7f0"]],
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "hoverinfo": "skip",
-    }
+    trace = heatmap(shares.tolist(), _OVERLAP_COLOURS, zmin=0, zmax=1, xgap=2, ygap=2, hoverinfo="skip")
     x_axis = named_axis([str(number + 1) for number in range(len(names))], range=[-0.5, len(names) - 0.5], ticks="")
-    names = [f"{name} · {number + 1}" for number, name in enumerate(names)]  # a column has no room for a name
+    names = [f"{name} · {number + 1}" for number, name in enumerate(names)]  # A column has no room for a name.
     height = max(260, 60 + 36 * len(names))
     return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""), annotations=labels)
 
 
 def _percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Spell a share so that only none reads 0%, and only all reads 100%."""
     if 0 < share < 0.01:
         return "&lt;1%"
     return "&gt;99%" if 0.99 < share < 1 else f"{share:.0%}"

@@ -1,38 +1,28 @@
-"""Compression, coverage and frequency curves."""
+"""Curves: compression, coverage, rank against frequency, superwords' transitions, and rate against distortion."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from workbench import analysis
+from workbench.analysis.actions import short_label
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
 from workbench.analysis.inputs import Corpus, is_shared
-from workbench.analysis.pictures import short_label
 from workbench.analysis.rate_distortion import CONTENDERS, Contender
-from workbench.analysis.usage import before_superwords
+from workbench.analysis.usage import before_superwords, headline_rate
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.style import (
-    FINE_LOG_SCALE,
-    GREY,
-    Properties,
-    axis,
-    colour,
-    figure,
-    line,
-    literal,
-    shortened,
-    thinned,
-    token_text,
-    upright_line,
-)
+from workbench.plots.style import GREY, Properties, axis, colour, figure, line, literal, shortened, token_text
 
 _LOG_SCALE: Properties = {"type": "log", "dtick": 1, "tickformat": ","}
+_FINE_LOG_SCALE: Properties = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+_MAX_POINTS = 400
 _MAX_MARKED_POINTS = 20
-_WIDE_RATIO = 8  # of the largest vocabulary to the smallest, beyond which sizes are on a logarithmic axis
+_WIDE_RATIO = 8  # Sizes are on a logarithmic axis if the largest is more than this many times the smallest.
 _MAX_NAME_CHARS = 28
 _LEGEND_ROW_PIXELS = 20
 
@@ -43,7 +33,7 @@ def compression(
     *,
     n_merges: int | None = None,
 ) -> go.Figure:
-    """Compression against vocabulary size. Either argument may be a mapping from names, for a curve each.
+    """Draw compression against vocabulary size. Either argument may be a mapping from names, for a curve each.
 
     `n_merges` marks a step of a single tokenizer, whose transition to superwords is marked too.
     For a shared vocabulary, a mapping of recordings is one corpus: `compression_by_group` has a curve for each robot.
@@ -59,7 +49,7 @@ def compression(
         (tokenizer_name, corpus_name): analysis.compression(tokenizers[tokenizer_name], corpora[corpus_name])
         for tokenizer_name, corpus_name in product(tokenizers, corpora)
     }
-    rate = _common_rate(tables.values())
+    rate = headline_rate(*tables.values())
     traces = []
     for number, ((tokenizer_name, corpus_name), table) in enumerate(tables.items()):
         name = ", ".join(each for each in (tokenizer_name, corpus_name) if each)
@@ -72,32 +62,25 @@ def compression(
     if all(len(table) < 6 for table in tables.values()):
         x_axis["dtick"] = 1
     sizes = [each.vocab_size for each in tokenizers.values()]
-    if max(sizes) > _WIDE_RATIO * min(sizes):  # or the small one would be an upright line
-        x_axis |= FINE_LOG_SCALE
+    if max(sizes) > _WIDE_RATIO * min(sizes):  # The small one would be an upright line on a linear axis.
+        x_axis |= _FINE_LOG_SCALE
     y_axis = axis(title_of(rate))
-    if rate != "bytes_per_token":  # the others fall steeply
-        y_axis |= FINE_LOG_SCALE
+    if rate != "bytes_per_token":  # The other rates fall steeply.
+        y_axis |= _FINE_LOG_SCALE
     height = 260 + _LEGEND_ROW_PIXELS * max(len(traces) - 2, 0)
     return figure(traces, height, xaxis=x_axis, yaxis=y_axis, shapes=marks)
 
 
 def _named_corpora(corpus: Any, are_robots: bool) -> Mapping[str, Corpus]:
-    if not isinstance(corpus, Mapping):
-        return {"": corpus}
-    is_one = are_robots and not all(isinstance(each, Mapping) for each in corpus.values())
-    return {"": corpus} if is_one else corpus
-
-
-def _common_rate(tables: Collection[pd.DataFrame]) -> str:
-    """Tokens per second, only if every recording states its rate."""
-    for rate in ("bytes_per_token", "tokens_per_second", "tokens_per_step"):
-        if all(rate in table for table in tables):
-            return rate
-    raise ValueError("text and actions have no measure in common; draw them apart")
+    """Return the corpora by name. One corpus gets an empty name, even if it is a mapping of robots."""
+    is_several = isinstance(corpus, Mapping)
+    if is_several and are_robots:
+        is_several = all(isinstance(each, Mapping) for each in corpus.values())
+    return corpus if is_several else {"": corpus}
 
 
 def _compression_curve(table: pd.DataFrame, rate: str) -> Properties:
-    points = table.iloc[thinned(len(table))]
+    points = _thinned(table)
     return {
         "type": "scatter",
         "mode": "lines" if len(points) > _MAX_MARKED_POINTS else "lines+markers",
@@ -107,19 +90,39 @@ def _compression_curve(table: pd.DataFrame, rate: str) -> Properties:
     }
 
 
+def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows to draw of a long curve: spread on a linear and on a logarithmic axis, with both ends."""
+    if len(table) <= _MAX_POINTS:
+        return table
+    linear = np.linspace(1, len(table), _MAX_POINTS // 2)
+    logarithmic = np.geomspace(1, len(table), _MAX_POINTS // 2)
+    numbers = np.rint(np.append(linear, logarithmic)).astype(int)
+    return table.iloc[np.unique(numbers) - 1]
+
+
 def _marks(tokenizer: Tokenizer, n_merges: int | None, *, is_rising: bool = False) -> list[Properties]:
-    """A step before the last, and the transition, whose label keeps clear of the curve."""
+    """Mark a step before the last, and the transition to superwords, whose label keeps clear of the curve."""
     sizes = tokenizer.vocabulary.sizes_by_step
     marks = []
     if n_merges is not None and n_merges < tokenizer.n_merges:
-        marks.append(upright_line(int(sizes[n_merges])))
+        marks.append(_upright_line(int(sizes[n_merges])))
     if narrow := before_superwords(tokenizer):
-        marks.append(upright_line(int(sizes[narrow.n_merges]), "superwords", is_label_low=is_rising))
+        marks.append(_upright_line(int(sizes[narrow.n_merges]), "superwords", is_label_low=is_rising))
     return marks
 
 
+def _upright_line(x: float, label: str = "", *, is_label_low: bool = False) -> Properties:
+    """Make a line across the whole height: dashed if it has a label, and else dotted."""
+    look = {"color": GREY, "dash": "dash" if label else "dot", "width": 1.5}
+    shape: Properties = {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": look}
+    if label:
+        end, edge = ("start", "bottom") if is_label_low else ("end", "top")
+        shape["label"] = {"text": label, "textposition": end, "textangle": 0, "xanchor": "left", "yanchor": edge}
+    return shape
+
+
 def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int | None = None) -> go.Figure:
-    """Each group's cost against vocabulary size, the costliest first. `n_merges` marks a step.
+    """Draw each group's cost against vocabulary size, the costliest first. `n_merges` marks a step.
 
     Parallel groups are drawn alone, and their cost is in tokens. Any other cost is in tokens per byte or per step.
     The axis is logarithmic, so equal gaps are equal ratios.
@@ -138,7 +141,7 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
     else:
         title, table["cost"] = "Tokens per step", table["tokens_per_step"]
     traces = []
-    for number, (name, rows) in enumerate(table.groupby("group")):  # by name, so that a group keeps its colour
+    for number, (name, rows) in enumerate(table.groupby("group")):  # The order of names keeps each one's colour.
         hover = f"{literal(name)}<br>%{{y:,.4~r}} at a size of %{{x:,}}<extra></extra>"
         points = {"x": rows["vocab_size"].to_numpy(), "hovertemplate": hover}
         costs = rows["cost"].to_numpy()
@@ -153,8 +156,50 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
     )
 
 
+def _by_top(tokenizer: Tokenizer, table: pd.DataFrame, column: str, hover: str) -> Properties:
+    """Make the curve of one column of the table of `analysis.coverage`."""
+    points = _thinned(table)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": points["top"].to_numpy(),
+        "y": points[column].to_numpy(),
+        "text": [token_text(short_label(tokenizer, id)) for id in points["id"].tolist()],
+        "line": {"color": colour(0), "width": 2},
+        "hovertemplate": f"number %{{x:,}}: %{{text}}<br>{hover}<extra></extra>",
+    }
+
+
+def coverage(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
+    """Draw the share of the corpus that its most used tokens cover.
+
+    >>> wb.plots.coverage(wb.ByteTokenizer(), ["aaab"]).data[0].y.tolist()
+    [0.75, 1.0]
+    """
+    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
+    trace = _by_top(tokenizer, table, "coverage", "%{y:.1%} covered")
+    trace |= {"fill": "tozeroy", "fillcolor": "rgba(47,126,216,0.12)"}
+    return figure(
+        [trace],
+        xaxis=axis("Most used tokens", **_LOG_SCALE),
+        yaxis=axis(f"Share of {tokenizer.vocabulary.atom_name}s covered", tickformat=".0%", range=[0, 1.02]),
+    )
+
+
+def rank_frequency(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
+    """Draw each token's uses against its rank by use, on logarithmic axes.
+
+    >>> curve = wb.plots.rank_frequency(wb.ByteTokenizer(), ["aaab"]).data[0]
+    >>> curve.text, curve.y.tolist()
+    (('a', 'b'), [3, 1])
+    """
+    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
+    trace = _by_top(tokenizer, table, "uses", "%{y:,} uses")
+    return figure([trace], xaxis=axis("Rank by use", **_LOG_SCALE), yaxis=axis("Uses", **_LOG_SCALE))
+
+
 def transitions(table: pd.DataFrame) -> go.Figure:
-    """The table of `analysis.transitions`: compression against the size from which tokens may span words.
+    """Draw the table of `analysis.transitions`: compression against the size from which tokens may span words.
 
     >>> text = ["to be or not to be"] * 2
     >>> table = wb.analysis.transitions(text, text, vocab_size=263, superwords_from=[259])
@@ -182,50 +227,8 @@ def transitions(table: pd.DataFrame) -> go.Figure:
     )
 
 
-def _by_top(tokenizer: Tokenizer, table: pd.DataFrame, column: str, hover: str) -> Properties:
-    """A column of the table of `analysis.coverage`."""
-    points = table.iloc[thinned(len(table))]
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": points["top"].to_numpy(),
-        "y": points[column].to_numpy(),
-        "text": [token_text(short_label(tokenizer, id)) for id in points["id"].tolist()],
-        "line": {"color": colour(0), "width": 2},
-        "hovertemplate": f"number %{{x:,}}: %{{text}}<br>{hover}<extra></extra>",
-    }
-
-
-def coverage(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
-    """The share of the corpus that its most used tokens cover.
-
-    >>> wb.plots.coverage(wb.ByteTokenizer(), ["aaab"]).data[0].y.tolist()
-    [0.75, 1.0]
-    """
-    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
-    trace = _by_top(tokenizer, table, "coverage", "%{y:.1%} covered")
-    trace |= {"fill": "tozeroy", "fillcolor": "rgba(47,126,216,0.12)"}
-    return figure(
-        [trace],
-        xaxis=axis("Most used tokens", **_LOG_SCALE),
-        yaxis=axis(f"Share of {tokenizer.vocabulary.atom_name}s covered", tickformat=".0%", range=[0, 1.02]),
-    )
-
-
-def rank_frequency(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
-    """Each token's uses against its rank by use, on logarithmic axes.
-
-    >>> curve = wb.plots.rank_frequency(wb.ByteTokenizer(), ["aaab"]).data[0]
-    >>> curve.text, curve.y.tolist()
-    (('a', 'b'), [3, 1])
-    """
-    table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
-    trace = _by_top(tokenizer, table, "uses", "%{y:,} uses")
-    return figure([trace], xaxis=axis("Rank by use", **_LOG_SCALE), yaxis=axis("Uses", **_LOG_SCALE))
-
-
 def rate_distortion(table: pd.DataFrame) -> go.Figure:
-    """The table of `analysis.rate_distortion`: tokens against the worst and the RMS error. Lower left is better.
+    """Draw the table of `analysis.rate_distortion`: tokens against the worst and the RMS error. Lower left is better.
 
     The upright line is the error bound. A hollow point had moves that were out of range, and clipped.
 
@@ -234,32 +237,27 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
     >>> [trace.name for trace in wb.plots.rate_distortion(table).data if trace.showlegend]
     ['Set-BPE', 'flat BPE', 'FAST', 'tube', 'plain binning']
     """
-    rate = "tokens_per_second" if "tokens_per_second" in table else "tokens_per_step"
-    has_bound = "worst_error_bounds" in table  # an earlier release's table lacks it
-    worst = "worst_error_bounds" if has_bound else "worst_error_share"
+    rate = headline_rate(table)
     traces = []
     for number, contender in enumerate(CONTENDERS.values()):
         rows = table[table["scheme"] == contender.name]
         if rows.empty:
             continue
-        curve = _curve(contender, number, rows, rate)
-        traces.append(curve | {"x": rows[worst].tolist(), "xaxis": "x1", "showlegend": True})
+        curve = _contender_curve(contender, number, rows, rate)
+        traces.append(curve | {"x": rows["worst_error_bounds"].tolist(), "xaxis": "x1", "showlegend": True})
         traces.append(curve | {"x": rows["rms_error_share"].tolist(), "xaxis": "x2", "showlegend": False})
-    worst_axis = axis("Worst error (share of a dimension's range)", tickformat="~%")
-    if has_bound:
-        worst_axis = axis("Worst error (times the bound)", tickformat="~g")
     return figure(
         traces,
         340,
-        shapes=[upright_line(1, " the bound", is_label_low=True)] if has_bound else [],
-        xaxis=worst_axis | FINE_LOG_SCALE | {"domain": [0, 0.48]},
-        xaxis2=axis("RMS error (share of a dimension's range)", domain=[0.52, 1], tickformat="~%", **FINE_LOG_SCALE),
-        yaxis=axis(title_of(rate), **FINE_LOG_SCALE),
+        shapes=[_upright_line(1, " the bound", is_label_low=True)],
+        xaxis=axis("Worst error (times the bound)", domain=[0, 0.48], tickformat="~g", **_FINE_LOG_SCALE),
+        xaxis2=axis("RMS error (share of a dimension's range)", domain=[0.52, 1], tickformat="~%", **_FINE_LOG_SCALE),
+        yaxis=axis(title_of(rate), **_FINE_LOG_SCALE),
     )
 
 
-def _curve(contender: Contender, number: int, rows: pd.DataFrame, rate: str) -> Properties:
-    """All that the two halves of the figure share."""
+def _contender_curve(contender: Contender, number: int, rows: pd.DataFrame, rate: str) -> Properties:
+    """Make a scheme's curve without its errors, which differ between the two halves of the figure."""
     shade = colour(number) if contender.merges else GREY
     symbols = ["circle-open" if n_clipped else "circle" for n_clipped in rows["n_clipped"]]
     notes = [f"{contender.spelled(row.setting)}, {row.n_clipped:,} cells clipped" for row in rows.itertuples()]

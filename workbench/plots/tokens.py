@@ -1,19 +1,49 @@
-"""Tokens themselves, as chips or as small pictures."""
+"""Tokens as people can tell them apart, in HTML: text as chips, and actions as small pictures."""
 
 import html
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.analysis.display import CSS
-from workbench.analysis.pictures import key_to_pictures, sequence_html
+import numpy as np
+import pandas as pd
+
+from workbench.analysis.actions import can_decode, cells_from_zero, has_frequencies, motion, short_label
+from workbench.analysis.display import CSS, shown
+from workbench.analysis.inputs import ActionOrShared, is_actions, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
+from workbench.support.arrays import Array
+from workbench.support.chips import chips_html
 
 if TYPE_CHECKING:
     from IPython.display import HTML
 
+_MAX_PICTURES = 200
+_MAX_NAMED = 6  # the most dimensions that a tooltip names
+_HEIGHT = 20
+_MAX_CELLS_WIDTH = 80
+_MAX_CELL_SIDE = 7
+_CURVES_WIDTH = 24
+_STEP_WIDTH = 4
+_GAP = 4
+_STRONGEST_BINS = 8
+_COLOUR_BY_SIGN = {-1: "#2f7ed8", 0: "#8b939e", 1: "#e8710a"}
+
+NOT_DECODABLE = "This robot lacks some of its cells, and never uses it"
+_COLOURS_KEY = "orange is above zero, blue below and grey zero"
+_CELLS_KEY = (
+    f"A picture has a column for each dimension and a row for each step: {_COLOURS_KEY}. "
+    "Beside it are its motion and its id."
+)
+_COEFFICIENTS_KEY = f"A picture has a token's coefficients in their order: {_COLOURS_KEY}. Beside it is its id."
+_SHAPE_KEY = (
+    "A picture is a token's motion, then where it ends, in error bounds, and its id. "
+    "It serves any dimension, and may run on from the end of one into the next. "
+    "Where its moves are spelled out, they count thirds of a bound."
+)
+
 
 def tokens(tokenizer: Tokenizer, ids: Iterable[int]) -> "HTML":
-    """Some tokens, for a notebook or a report: text as chips, and actions as small pictures with their key.
+    """Show some tokens in a notebook or a report: text as chips, and actions as small pictures with their key.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
     >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 2]]))
@@ -24,8 +54,131 @@ def tokens(tokenizer: Tokenizer, ids: Iterable[int]) -> "HTML":
 
     checked = list(ids)
     for id in checked:
-        tokenizer.token_label(id)  # which names an id that it lacks
+        tokenizer.token_label(id)  # This refuses an id that the tokenizer lacks.
     markup = f"<style>{CSS}</style>{sequence_html(tokenizer, checked)}"
     if key := key_to_pictures(tokenizer):
         markup += f'<div class="wb-note">{html.escape(key)}</div>'
     return HTML(markup)
+
+
+def key_to_pictures(tokenizer: Tokenizer) -> str:
+    """Say how to read this tokenizer's pictures. Text has no pictures, so its key is empty."""
+    if not stands_for_actions(tokenizer):
+        return ""
+    if has_frequencies(tokenizer):
+        return _COEFFICIENTS_KEY
+    return _CELLS_KEY if tokenizer.vocabulary.grid.rows_are_steps else _SHAPE_KEY
+
+
+def sequence_html(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
+    """Write an encoding as chips or as pictures."""
+    if not stands_for_actions(tokenizer):
+        return chips_html(tokenizer.vocabulary.labels(ids), ids)
+    drawn = ids[:_MAX_PICTURES]
+    pictures = {id: token_html(tokenizer, id) for id in set(drawn)}
+    rest = f" … and {len(ids) - len(drawn):,} more" if len(ids) > len(drawn) else ""
+    return f'<div class="wb-pictures">{"".join(pictures[id] for id in drawn)}{rest}</div>'
+
+
+def links_html(tokenizer: Tokenizer, ids: Iterable[int], marked: int | None = None) -> str:
+    """Write tokens that send their id when clicked."""
+    links = []
+    for id in ids:
+        token = token_html(tokenizer, id, is_marked=id == marked)
+        links.append(f'<span data-action="{id}" role="link" tabindex="0">{token}</span>')
+    return f'<div class="wb-links">{"".join(links)}</div>'
+
+
+def token_html(tokenizer: Tokenizer, id: int, *, is_marked: bool = False) -> str:
+    """Write one token for a table or a sentence."""
+    if not stands_for_actions(tokenizer):
+        return shown("token", tokenizer.token_label(id))
+    if has_frequencies(tokenizer):
+        picture = _coefficients_picture(tokenizer, id)
+    elif tokenizer.vocabulary.grid.rows_are_steps:
+        picture = _cells_picture(tokenizer, id)
+    else:
+        picture = _shape_picture(tokenizer, id)
+    title = html.escape(f"id {id}: {picture.tooltip}")
+    if is_actions(tokenizer) and not can_decode(tokenizer, id):
+        title += f"\n{NOT_DECODABLE}"
+    svg = f'<svg role="img" aria-label="{title}" width="{picture.width:.0f}" height="{_HEIGHT}">{picture.shapes}</svg>'
+    classes = "wb-picture wb-marked" if is_marked else "wb-picture"
+    return f'<code class="{classes}" title="{title}">{svg}{picture.caption}{id}</code>'
+
+
+class _Picture(NamedTuple):
+    shapes: str  # SVG elements
+    width: float  # pixels
+    tooltip: str
+    caption: str = ""  # the HTML between the picture and the id
+
+
+def _coefficients_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
+    """Draw a FAST token's coefficients in a row. Its motion depends on its place, so none is drawn."""
+    cells = cells_from_zero(tokenizer, id)
+    shapes, width = _cell_shapes(cells[:, [1, 0, 2]], len(cells))
+    return _Picture(shapes, width, f"coefficients {short_label(tokenizer, id)}")
+
+
+def _cells_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
+    """Draw a token's cells by step and dimension, and beside them its motion."""
+    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), len(tokenizer.vocabulary.grid.column_names))
+    changes = motion(tokenizer, id)
+    shapes += _curves(changes.to_numpy(), width + _GAP, _CURVES_WIDTH)
+    return _Picture(shapes, width + _GAP + _CURVES_WIDTH, f"{short_label(tokenizer, id)}\n{_in_words(changes)}")
+
+
+def _shape_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
+    """Draw a tube token's motion, which belongs to no dimension. The tokens that take no step have names."""
+    changes = motion(tokenizer, id).to_numpy()
+    width = min(_STEP_WIDTH * (len(changes) + 1), _MAX_CELLS_WIDTH)
+    label = short_label(tokenizer, id)
+    name = f"{html.escape(label.split()[0])} " if label[0].isalpha() else ""
+    return _Picture(_curves(changes, 1, width - 1), width, label, f"{name}{_signed(changes[-1, 0])} · ")
+
+
+def _cell_shapes(cells: Array, n_columns: int) -> tuple[str, float]:
+    """Draw (row, column, bins from zero) on a track that is as wide as all columns. Return the shapes and the width."""
+    across = min(_MAX_CELLS_WIDTH / n_columns, _MAX_CELL_SIDE)
+    down = _HEIGHT / max(int(cells[:, 0].max()) + 1, 2)
+    width = across * n_columns
+    shapes = [f'<rect width="{width:.1f}" height="{_HEIGHT}" fill="{_COLOUR_BY_SIGN[0]}" opacity=".13"/>']
+    for row, column, bins in cells.tolist():
+        colour = _COLOUR_BY_SIGN[np.sign(bins)]
+        strength = 0.6 + 0.4 * min(abs(bins) / _STRONGEST_BINS, 1)
+        place = f'x="{column * across:.2f}" y="{row * down:.2f}" width="{0.88 * across:.2f}" height="{0.88 * down:.2f}"'
+        shapes.append(f'<rect {place} fill="{colour}" opacity="{strength:.2f}"/>')
+    return "".join(shapes), width
+
+
+def _curves(changes: Array, left: float, width: float) -> str:
+    """Draw a line from rest for each dimension of `[steps, dimensions]` that moves, or else one flat line."""
+    reach = np.abs(changes).max(initial=0)
+    moving = changes[:, changes.any(axis=0)] / reach if reach else np.zeros((1, 1))
+    xs = np.linspace(left, left + width - 1, len(moving) + 1)
+    lines = []
+    for values in moving.T:
+        ys = _HEIGHT / 2 - (_HEIGHT / 2 - 1) * np.append(0, values)
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+        colour = _COLOUR_BY_SIGN[int(np.sign(values[-1]))]
+        lines.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.3"/>')
+    return "".join(lines)
+
+
+def _signed(change: float) -> str:
+    return f"{change:+.3g}" if change else "0"
+
+
+def _in_words(changes: pd.DataFrame) -> str:
+    """Say where a motion ends up, the largest change first."""
+    if changes.empty:
+        return "no robot can decode it"
+    last = changes.iloc[-1]
+    moved = sorted(last[last != 0].items(), key=lambda each: -abs(each[1]))
+    if not moved:
+        return "it returns to rest" if changes.any(axis=None) else "no motion"
+    lines = [f"{name} {_signed(change)}" for name, change in moved[:_MAX_NAMED]]
+    if len(moved) > _MAX_NAMED:
+        lines.append(f"and {len(moved) - _MAX_NAMED} more")
+    return "\n".join(lines)
