@@ -78,7 +78,7 @@ class DelimitedTable:
     def rows(self) -> NumberedRows:
         """Stream the rows below the header, all of one width."""
         for line, row in self._rows_below(self.header_line):
-            yield line, row if len(row) == self.width else self._fitted(line, row)
+            yield line, self._fitted(line, row)
 
     def read_columns(self, are_numbers: Sequence[bool]) -> list["pyarrow.ChunkedArray"]:
         """Read all rows as columns of strings. Those that `are_numbers` may come as floats, with null for no value.
@@ -129,11 +129,14 @@ class DelimitedTable:
                 yield number, row
 
     def _log_rows(self, lines: Iterable[str], n_above: int) -> NumberedRows:
-        comment_line = None
+        """Split the lines of a log, and note the first comment that has rows above and below it."""
+        comment_line = self.inner_comment = None
+        has_rows = False
         for number, line in enumerate(map(str.strip, lines), n_above + 1):
             if _COMMENT.match(line):
-                comment_line = number
+                comment_line = number if has_rows else None
             elif line.strip(self.separator):
+                has_rows = True
                 self.inner_comment = self.inner_comment or comment_line
                 yield number, _split_log_line(line, self.separator)
 
@@ -169,6 +172,8 @@ class DelimitedTable:
 
     def _fitted(self, line: int, row: Row) -> Row:
         """Add or drop empty cells at the end of a row. A log has none, so there nothing says which cell is missing."""
+        if len(row) == self.width:
+            return row
         problem = f"{self.path}, line {line}: {len(row)} cells"
         if self.is_log:
             raise ValueError(f"{problem}, but the first rows have {self.width}")
@@ -211,16 +216,17 @@ class DelimitedTable:
         return self.separator == "\t" and self._quotes_are_text
 
     def read_top(self, has_header: bool | None) -> None:
-        """Take the width from the first row below the titles, and take that row as the header if it is one."""
-        n_wanted = len(self.titles) + (N_HEAD_ROWS if self.holds_numbers else 1)
-        with closing(self._rows_below(0)) as rows:
-            numbered = list(islice(rows, n_wanted))
-        self.header_line = max((line for line, _ in numbered[: len(self.titles)]), default=0)
-        if len(numbered) <= len(self.titles):
+        """Pass over the titles, take the width from the next row, and take that row as the header if it is one."""
+        n_titles = 0 if self.is_log else len(self.titles)  # A log's titles are comments, and so are no rows.
+        with closing(self._rows_below(self.header_line)) as rows:
+            for line, _ in islice(rows, n_titles):
+                self.header_line = line
+            top_line, top = next(rows, (0, []))
+            self.width = len(top)
+            if self.holds_numbers:
+                self.head = [self._fitted(line, row) for line, row in islice(rows, N_HEAD_ROWS - 1)]
+        if not top:
             return
-        (top_line, top), *below = numbered[len(self.titles) :]
-        self.width = len(top)
-        self.head = [self._fitted(line, row) for line, row in below]
         if has_header is None:
             has_header = not self.holds_numbers or heads_numbers(self.path, top, self.head)
         if has_header:
@@ -251,22 +257,12 @@ def read_delimited(
     csv.field_size_limit(2**31 - 1)
     if getattr(is_known, "__name__", "").endswith("find_header"):  # TEMPORARY
         return _former_rows(path, encoding, is_known, holds_numbers, quoted)  # type: ignore
-    if holds_numbers and (log := _as_log(path, encoding, is_known, header)):
-        return log
-    with open_text(path, encoding) as file:
-        start = file.read(_N_SNIFFED_CHARS)
-    find_top = top_row_of_numbers if holds_numbers else partial(top_row_by_name, is_known=is_known)
-    separator, titles, top = _sniffed(start, "," if kind_of(path) == ".csv" else "\t", find_top)
-    table = DelimitedTable(
-        path,
-        encoding,
-        separator,
-        titles=[separator.join(row).strip(' \t",;') for row in titles],
-        is_spaced=len(top) > 1 and all(name.startswith(" ") for name in top[1:]),
-        holds_numbers=holds_numbers,
-        quoted=quoted,
-    )
-    table.read_top(header)
+    table = _as_log(path, encoding, is_known, header) if holds_numbers else None
+    if table is None:
+        find_top = top_row_of_numbers if holds_numbers else partial(top_row_by_name, is_known=is_known)
+        table = _sniffed(path, encoding, find_top)
+    table.holds_numbers, table.quoted = holds_numbers, quoted
+    table.read_top(has_header=False if table.header else header)
     return table
 
 
@@ -281,25 +277,31 @@ def as_columns(rows: Iterator[Row]) -> list["pyarrow.ChunkedArray"]:
     return [pyarrow.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
 
-def _sniffed(start: str, usual: str, find_top: Callable[[list[Row]], int | None]) -> tuple[str, list[Row], Row]:
-    """Return the separator that best explains the start of a file, with the titles and the top row that it gives.
+def _sniffed(path: Path, encoding: str, find_top: Callable[[list[Row]], int | None]) -> DelimitedTable:
+    """Return the table under the separator that best explains the start of a file.
 
-    A separator under which the top row is found beats one with more regular rows, which beats the `usual` one.
+    A separator under which the top row is found beats one with more regular rows, which beats the usual one.
     """
+    with open_text(path, encoding) as file:
+        start = file.read(_N_SNIFFED_CHARS)
     stated = _STATED_SEPARATOR.match(start)
-    readings: dict[tuple[bool, int, bool], tuple[str, list[Row], Row]] = {}
-    for separator in stated[1] if stated else _SEPARATORS:
+    n_stated = 1 if stated else 0
+    usual = "," if kind_of(path) == ".csv" else "\t"
+
+    def reading(separator: str) -> tuple[tuple[bool, int, bool], DelimitedTable]:
         rows = _first_rows(start, separator)
-        n_stated = 1 if stated else 0
         found = find_top(rows[n_stated:])
         top_at = n_stated + (found or 0)
         top = rows[top_at] if top_at < len(rows) else []
-
         n_regular = _count_regular(rows[top_at:])
         is_one_column = 2 * n_regular <= len(rows) if found is None else len(top) <= 1
         fit = (found is not None, 0 if is_one_column else n_regular, is_one_column and separator == usual)
-        readings.setdefault(fit, (separator, rows[:top_at], top))
-    return readings[max(readings)]
+        titles = [separator.join(row).strip(' \t",;') for row in rows[:top_at]]
+        is_spaced = len(top) > 1 and all(name.startswith(" ") for name in top[1:])
+        return fit, DelimitedTable(path, encoding, separator, titles, is_spaced)
+
+    _, table = max(map(reading, stated[1] if stated else _SEPARATORS), key=lambda each: each[0])
+    return table
 
 
 def _first_rows(start: str, separator: str) -> list[Row]:
@@ -319,43 +321,28 @@ def _count_regular(rows: list[Row]) -> int:
 
 
 def _as_log(path: Path, encoding: str, is_known: NameTest, has_header: bool | None) -> DelimitedTable | None:
-    """Return the table if the file is a log. Its header may be a line of words, a comment or a row of numbers."""
+    """Return the table if the file is a log, with its header if that is a line of words or a comment."""
     with open_text(path, encoding) as file:
         lines = {number: line.strip() for number, line in enumerate(islice(file, N_HEAD_ROWS), 1) if line.strip()}
     data = {number: line for number, line in lines.items() if not _COMMENT.match(line)}
     separator = next((each for each in LOG_SEPARATORS if data and each in data[max(data)]), ",")
-    if not data or (separator != " " and len(data) == len(lines)):
+    if separator != " " and len(data) == len(lines):
         return None
     rows = {number: _split_log_line(line, separator) for number, line in data.items()}
-    numbers = {number: row for number, row in rows.items() if all(map(PLAIN_NUMBER.fullmatch, row))}
-    if not numbers or rows.keys() - numbers.keys() - {min(rows)}:
+    numbers = [number for number, row in rows.items() if all(map(PLAIN_NUMBER.fullmatch, row))]
+    words = [number for number in rows if number not in numbers]
+    if not numbers or words not in ([], [min(rows)]):
         return None
 
-    top, *below = rows.values()
-    width = len(rows[max(rows)])
-    comments = [line.lstrip("#%/ ") for number, line in lines.items() if number < min(numbers) and number not in data]
-    if min(rows) not in numbers:
-        header = header_in_line(data[min(rows)], comments, width, is_known)
+    width = len(rows[numbers[0]])
+    comments = [line.lstrip("#%/ ") for number, line in lines.items() if number < numbers[0] and number not in data]
+    if words:
+        header = header_in_line(data[words[0]], comments, width, is_known)
         if header is None:
             return None
     else:
         header = None if has_header is False else header_in_comments(comments, width)
-        if header is None and (heads_numbers(path, top, below) if has_header is None else has_header):
-            header = numbers.pop(min(numbers))
-    if not numbers:
-        return None
-    return DelimitedTable(
-        path,
-        encoding,
-        separator,
-        titles=comments,
-        is_log=True,
-        holds_numbers=True,
-        header=header,
-        header_line=min(numbers) - 1,
-        width=width,
-        head=list(numbers.values()),
-    )
+    return DelimitedTable(path, encoding, separator, comments, is_log=True, header=header, header_line=numbers[0] - 1)
 
 
 def _split_log_line(line: str, separator: str) -> Row:

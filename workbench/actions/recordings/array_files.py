@@ -107,7 +107,7 @@ def _linked_datasets(path: Path, file: "h5py.File", request: Request) -> dict[st
     """Follow the links to groups at the top and under `data`, which is where links gather episodes."""
     import h5py
 
-    datasets = {}
+    datasets: dict[str, h5py.Dataset] = {}
     under_data = [f"data/{name}" for name in file["data"]] if isinstance(file.get("data"), h5py.Group) else []
     for name in [*file, *under_data]:
         link = file.get(name, getlink=True)

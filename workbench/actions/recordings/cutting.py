@@ -64,10 +64,11 @@ def cut_table(
     if len(actions) == 0:
         return Recording([])
     cutter = _Cutter(place, request, len(actions), markers, labels, numbers)
-    episode_rows = cutter.cut().each()
-    episodes = [Episode(_taken(actions, rows), task_at(rows[0], markers, labels)) for rows in episode_rows]
+    parts = cutter.cut()
+    episode_rows = parts.each()
+    episodes = [Episode(parts.take(actions, rows), task_at(rows[0], markers, labels)) for rows in episode_rows]
     if request.may_be_sharded:
-        episodes = cutter.with_seams(episodes, episode_rows)
+        cutter.note_seams(episodes, episode_rows)
     is_marked = markers.episode in labels or not all(map(is_row_label, numbers))
     return Recording(episodes, is_by_step=is_marked and len(episodes) < len(actions))
 
@@ -77,6 +78,7 @@ class _Parts(NamedTuple):
 
     rows: Array  # the rows of one part after another
     is_first: Array  # for each of those rows, whether it starts a part
+    is_reordered: bool = False  # whether the rows of a part may be in another order than in the table
 
     @classmethod
     def by_key(cls, keys: Array) -> "_Parts":
@@ -92,9 +94,15 @@ class _Parts(NamedTuple):
         """Return each part's rows, with the parts in the order of their first steps."""
         return sorted(np.split(self.rows, np.flatnonzero(self.is_first)[1:]), key=lambda rows: rows[0])
 
+    def take(self, actions: Array, rows: Array) -> Array:
+        """Return the actions of a part, without a copy if its rows follow each other in the table."""
+        first, last = rows[0], rows[-1]
+        are_neighbours = last - first + 1 == len(rows) and not self.is_reordered
+        return actions[first : last + 1] if are_neighbours else actions[rows]
+
     def cut_after(self, is_last: Array) -> "_Parts":
         """Cut after some rows. `is_last` has an entry for each of `rows` but the last."""
-        return _Parts(self.rows, self.is_first | np.append(False, is_last))
+        return self._replace(is_first=self.is_first | np.append(False, is_last))
 
     def cut_at_falls(self, counter: Array) -> "_Parts":
         return self.cut_after(np.diff(counter[self.rows]) < 0)
@@ -151,31 +159,27 @@ class _Cutter:
         parts = self._cut_at_flags(self._by_labels())
         if self.is_numbered and self.request.cut_at != "breaks":
             parts = self._sorted_by_step(parts)
+        if not any(map(parts.fall, self.counters.values())):
+            return parts
         parts = self._cut_at_restarts(parts)
         if self.request.cut_at != "breaks":
             self._refuse_disorder(parts)
         return parts
 
-    def with_seams(self, episodes: list[Episode], episode_rows: list[Array]) -> list[Episode]:
-        """Add to each episode what tells whether another file goes on with it."""
+    def note_seams(self, episodes: list[Episode], episode_rows: list[Array]) -> None:
+        """Note in each episode what tells whether another file goes on with it."""
         clocks = (own for name, own in self.counters.items() if not is_step_counter(name) and not is_row_label(name))
         times = _counts(next(clocks, None), episode_rows, keeps_uneven=False)
         steps = _counts(self.steps, episode_rows, keeps_uneven=True)
         numbers = None if self.markers.episode is None else self.labels.get(self.markers.episode)
         sessions = [self.labels[name] for name in self.markers.sessions if name in self.labels]
-        return [
-            Episode(
-                episode.actions,
-                episode.task,
-                session=tuple(own.at(rows[0]) for own in sessions),
-                number=numbers.at(rows[0]) if numbers else None,
-                steps=own_steps,
-                times=own_times,
-                is_flagged_first=self.has_flags and bool(self.is_first[rows[0]]),
-                is_flagged_last=bool(self.is_last[rows[-1]] or self.is_over[rows[-1]]) if self.has_flags else None,
-            )
-            for episode, rows, own_steps, own_times in zip(episodes, episode_rows, steps, times, strict=True)
-        ]
+        for episode, rows, own_steps, own_times in zip(episodes, episode_rows, steps, times, strict=True):
+            episode.session = tuple(own.at(rows[0]) for own in sessions)
+            episode.number = numbers.at(rows[0]) if numbers else None
+            episode.steps, episode.times = own_steps, own_times
+            if self.has_flags:
+                episode.is_flagged_first = bool(self.is_first[rows[0]])
+                episode.is_flagged_last = bool(self.is_last[rows[-1]] or self.is_over[rows[-1]])
 
     def _by_labels(self) -> _Parts:
         """Gather the rows that have the same episode number and session."""
@@ -243,7 +247,7 @@ class _Cutter:
         if self.steps is None or not parts.fall(self.steps):
             return parts
         order = np.lexsort((self.steps[parts.rows], np.cumsum(parts.is_first)))
-        in_order = _Parts(parts.rows[order], parts.is_first)
+        in_order = _Parts(parts.rows[order], parts.is_first, is_reordered=True)
         return in_order if in_order.rise(self.steps) else parts
 
     def _cut_at_restarts(self, parts: _Parts) -> _Parts:
@@ -315,18 +319,11 @@ def _usual_step(counts: Array) -> float | None:
 
 def _raised(names: Sequence[str], numbers: Mapping[str, Array], n_rows: int) -> Array:
     """Tell for each row whether any of these flags is raised. A column with other values than 0 and 1 is no flag."""
-    is_raised = np.zeros(n_rows, bool)
+    is_raised = np.broadcast_to(False, n_rows)
     for name in names:
         if name in numbers and np.isin(numbers[name], (0, 1)).all():
-            is_raised |= numbers[name] == 1
+            is_raised = is_raised | (numbers[name] == 1)
     return is_raised
-
-
-def _taken(actions: Array, rows: Array) -> Array:
-    """Return some rows, without a copy if they follow each other in the table."""
-    first, last = rows[0], rows[-1]
-    are_neighbours = last - first + 1 == len(rows) and (rows[1:] > rows[:-1]).all()
-    return actions[first : last + 1] if are_neighbours else actions[rows]
 
 
 def _changes(keys: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -57,7 +58,7 @@ def _in_order_of(names: list[str], recording: Recording) -> list[Episode] | None
     if has_repeats or sorted(wanted) != sorted(own):
         return None
     order = [own.index(name) for name in wanted]
-    return [episode._replace(actions=episode.actions[:, order]) for episode in recording.episodes]
+    return [replace(episode, actions=episode.actions[:, order]) for episode in recording.episodes]
 
 
 def _warn_of_robots(recordings: Mapping[str, Recording]) -> None:
@@ -74,7 +75,11 @@ def _warn_of_robots(recordings: Mapping[str, Recording]) -> None:
 
 def whole_episodes(recordings: Mapping[str, Recording], request: Request) -> list[Episode]:
     """Return the episodes of all files, which are given by name and in order, each with all its pieces joined."""
-    pieces = [each._replace(origin=name) for name, recording in recordings.items() for each in recording.episodes]
+    pieces = []
+    for name, recording in recordings.items():
+        for piece in recording.episodes:
+            piece.origin = name
+            pieces.append(piece)
     if not request.may_be_sharded or len({piece.actions.shape[1] for piece in pieces}) > 1:
         return pieces
     shards = _Shards([piece for piece in pieces if piece.session is not None], request)

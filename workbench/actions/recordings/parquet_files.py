@@ -72,8 +72,11 @@ def read_parquet(path: Path, request: Request) -> Recording:
             "; if each episode has one step, ",
             Setting("axes", STEPS_FIRST),
         )
-    episodes = recording.episodes if markers.episode else _numbered_by_folder(path, recording.episodes)
-    return Recording(episodes, names, is_by_step=recording.is_by_step or (are_scalars and has_words(chosen)))
+    partition = path.parent.name.partition("=")[0]
+    if not markers.episode and partition in _EPISODE_PARTITIONS:  # The files in `episode=3/` do not store that number.
+        for episode in recording.episodes:
+            episode.number = partition_value(path, partition)
+    return recording._replace(names=names, is_by_step=recording.is_by_step or (are_scalars and has_words(chosen)))
 
 
 def read_arrays(path: Path, table: "ParquetFile", names: Sequence[str]) -> dict[str, Array]:
@@ -132,14 +135,6 @@ def _steps_in_cells(path: Path, name: str, column: "pyarrow.Array") -> tuple[Arr
         lengths = np.full(len(cells), math.prod(cells.shape[1:2]))
         steps = cells.reshape(lengths.sum(), *cells.shape[2:])
     return steps if steps.ndim == 1 else steps.reshape(len(steps), math.prod(steps.shape[1:])), lengths
-
-
-def _numbered_by_folder(path: Path, episodes: list[Episode]) -> list[Episode]:
-    """Give episodes the number of a partition such as `episode=3/`, which the files in it do not store."""
-    column = path.parent.name.partition("=")[0]
-    if column not in _EPISODE_PARTITIONS:
-        return episodes
-    return [episode._replace(number=partition_value(path, column)) for episode in episodes]
 
 
 def _refuse_chunk_per_dimension(path: Path, columns: Mapping[str, Array]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ class Count(NamedTuple):
     uneven: Array | None = None  # [steps], all values of a step counter that does not go up by one
 
 
-class Episode(NamedTuple):
+@dataclass(slots=True)
+class Episode:
     """An episode, or as much of one as a single file has.
 
     The fields from `session` on are what the other columns of a table say of it. They are set only if another file
