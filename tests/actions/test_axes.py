@@ -11,6 +11,7 @@ import pytest
 import zarr
 
 import workbench as wb
+from workbench.support.messages import Setting, settings_in
 
 CHUNKS = np.random.default_rng(0).normal(size=(5, 30, 6))
 STEPS = np.random.default_rng(1).normal(size=(739, 3))
@@ -20,8 +21,9 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 def settled(source, axes, expected):
     """The source must be refused with this advice, and give these episodes once it is followed."""
-    with pytest.raises(ValueError, match=re.escape(f"axes={axes!r}")):
+    with pytest.raises(ValueError) as refusal:
         wb.load_actions(source)
+    assert Setting("axes", axes) in settings_in(refusal.value)
     episodes = wb.load_actions(source, axes=axes)
     assert [each.tolist() for each in episodes] == [each.tolist() for each in expected]
     return episodes
@@ -149,6 +151,9 @@ def test_axes_that_cannot_apply(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(ValueError, match="leave axes= out"):
             wb.load_actions(path, axes=BY_EPISODE)
+    (tmp_path / "a.csv").write_text("name\nx\ny\n")
+    with pytest.raises(ValueError, match="a.csv has no columns of numbers"):
+        wb.load_actions(tmp_path / "a.csv", axes=BY_DIMENSION)
     with pytest.raises(ValueError, match="axes is 'rows'"):
         wb.load_actions(STEPS, axes="rows")
 

@@ -208,6 +208,15 @@ def test_an_hdf5_file_that_is_still_being_written(mode, tmp_path):
     assert values(path) == [[[1, 2]]]
 
 
+@pytest.mark.parametrize(("mode", "remedy"), [("swmr", "allow_incomplete=True"), ("latest", "h5clear -s")])
+def test_an_hdf5_file_whose_writer_crashed(mode, remedy, tmp_path):
+    with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "a.h5", mode], stdin=-1, stdout=-1) as writer:
+        writer.stdout.readline()
+        writer.kill()
+    with pytest.raises(ValueError, match=f"a.h5 is still being written.*{remedy}"):
+        wb.load_actions(tmp_path / "a.h5")
+
+
 def test_what_spark_and_excel_leave_in_a_folder(tmp_path):
     table = pa.table({"action": STEPS.tolist(), "episode": [0, 0, 0, 1, 1, 1]})
     (tmp_path / "_temporary/0").mkdir(parents=True)

@@ -1,6 +1,5 @@
 """Which columns are actions and where episodes end, in tables and arrays as their usual writers save them."""
 
-import re
 from decimal import Decimal
 
 import h5py
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import workbench as wb
+from workbench.support.messages import Setting, settings_in
 
 STEPS = np.random.default_rng(0).normal(size=(12, 2))
 X, Y = STEPS.T
@@ -25,9 +25,15 @@ def check(source, lengths, steps=STEPS, **options):
 
 
 def refused_with(source, **advice):
-    """The refusal must spell out this argument."""
+    """The refusal must advise this argument."""
     ((name, value),) = advice.items()
-    with pytest.raises(ValueError, match=re.escape(f"{name}={value!r}")):
+    with pytest.raises(ValueError) as refusal:
+        wb.load_actions(source)
+    assert Setting(name, value) in settings_in(refusal.value)
+
+
+def refused_without_names(source):
+    with pytest.raises(ValueError, match=r"names=\['x', 'y'\]"):
         wb.load_actions(source)
 
 
@@ -187,6 +193,8 @@ def test_comments(tmp_path):
         for number, half in enumerate(np.split(STEPS, 2)):
             np.savetxt(file, np.c_[[number] * 6, half], header="episode,x,y", delimiter=",")
     check(path, [6, 6])
+    path.write_text("0 1\n# a comment above the first step\n0.5 1.5\n")
+    check(path, [1], [[0.5, 1.5]])
 
 
 @pytest.mark.parametrize("name", ["# t", "#time", "level_0", "Unnamed: 0.1", "episode_step", "seed", "discount"])
@@ -320,7 +328,7 @@ def test_recordings_that_cannot_be_matched_by_name(tmp_path):
     np.save(tmp_path / "a.npy", STEPS[:4])
     pd.DataFrame(STEPS[4:8], columns=["x", "y"]).to_csv(tmp_path / "b.csv")
     pd.DataFrame(STEPS[8:], columns=["x", "y"])[["y", "x"]].to_csv(tmp_path / "c.csv")
-    refused_with(tmp_path, names=["x", "y"])
+    refused_without_names(tmp_path)
     check(tmp_path, [4] * 3, names=["x", "y"])
     pd.DataFrame(STEPS[8:], columns=["u", "v"]).to_csv(tmp_path / "c.csv")
     with pytest.raises(ValueError, match=r"b.csv and c.csv name their dimensions differently.*by position.*names="):
@@ -339,7 +347,7 @@ def test_groups_that_name_their_dimensions_differently_are_matched_by_position_o
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["traj_0/actions"], file["traj_1/actions"] = STEPS[:5], STEPS[5:]
         file["traj_0/actions"].attrs["names"] = ["x", "y"]
-    refused_with(tmp_path / "a.h5", names=["x", "y"])
+    refused_without_names(tmp_path / "a.h5")
     check(tmp_path / "a.h5", [5, 7], names=["x", "y"])
 
 

@@ -1,5 +1,7 @@
 """Public recordings, from loading to ids and back."""
 
+import hashlib
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,27 @@ RECORDINGS = [  # location, column, episodes, steps, dimensions, fps, first name
     ("panda-npy", None, 18, 18000, 7, None, "d0"),
     ("franka-csv", "joint*_cmd", 1, 284, 7, None, "joint0_cmd"),
 ]
+DIGESTS = {
+    "so101-v3": "858fb1636a13df75",
+    "cr5-banana-v2": "ccbd241a83527bb4",
+    "g1-v2": "56bac4a0b83387f7",
+    "franka-sim-v2": "0109d8a20f7d04a7",
+    "robosuite-v10/[dlnps]*/*/demo.hdf5": "c3a138a1822cffd7",
+    "robosuite-v10/wipe": "d1c245818d47bc86",
+    "pusht-zarr": "93bbec41c59172ca",
+    "panda-npy": "fe83d49d291603dd",
+    "franka-csv": "7b1f74a0711cfa67",
+}
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording[0])
+def test_the_episodes_never_change(recordings, recording):
+    """A saved run resumes only on the very episodes that it began with."""
+    location, column, *_ = recording
+    episodes = wb.load_actions(recordings / location, column=column)
+    digest = hashlib.sha256(repr((episodes.names, list(map(len, episodes)), list(episodes.groups))).encode())
+    digest.update(np.concatenate(episodes).astype("<f8").tobytes())
+    assert digest.hexdigest()[:16] == DIGESTS[location]
 
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording[0])

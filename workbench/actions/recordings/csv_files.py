@@ -17,7 +17,7 @@ from workbench.actions.recordings.columns import (
     is_step_counter,
     says_action,
 )
-from workbench.actions.recordings.cutting import Labels, cut_table
+from workbench.actions.recordings.cutting import Labels, MarkedTable
 from workbench.actions.recordings.recording import (
     COLUMN,
     EPISODE_COLUMN,
@@ -81,7 +81,7 @@ def read_csv(path: Path, request: Request) -> Recording:
         labels[markers.episode] = _episode_numbers(sheet, markers.episode, labels[markers.episode])
     floats = {name: _as_floats(columns[name]) for name in markers.numbers}
     numbers = {name: np.concatenate(_views(own)) for name, own in floats.items() if not own.null_count}
-    recording = cut_table(path, request, actions, markers, labels, numbers)
+    recording = MarkedTable(path, request, actions, markers, labels, numbers).cut()
 
     is_marked = markers.episode or len(recording.episodes) > 1 or any(map(is_step_counter, markers.counters))
     if table.inner_comment and request.cut_at is None and request.axes != STEPS_LAST and not is_marked:

@@ -48,31 +48,6 @@ def rows_by_key(keys: Array) -> list[Array]:
     return _Parts.by_key(keys).each() if len(keys) else []
 
 
-def cut_table(
-    place: Place,
-    request: Request,
-    actions: Array,
-    markers: Markers,
-    labels: Mapping[str, Labels],
-    numbers: Mapping[str, Array],
-) -> Recording:
-    """Cut actions `[rows, dimensions]` into episodes.
-
-    `labels` and `numbers` hold the columns that the `markers` name, with an entry for each row. They leave out a
-    column that holds something else.
-    """
-    if len(actions) == 0:
-        return Recording([])
-    cutter = _Cutter(place, request, len(actions), markers, labels, numbers)
-    parts = cutter.cut()
-    episode_rows = parts.each()
-    episodes = [Episode(parts.take(actions, rows), task_at(rows[0], markers, labels)) for rows in episode_rows]
-    if request.may_be_sharded:
-        cutter.note_seams(episodes, episode_rows)
-    is_marked = markers.episode in labels or not all(map(is_row_label, numbers))
-    return Recording(episodes, is_by_step=is_marked and len(episodes) < len(actions))
-
-
 class _Parts(NamedTuple):
     """The rows of a table in parts, which are cut further until they are its episodes."""
 
@@ -122,21 +97,26 @@ class _Parts(NamedTuple):
         return usual_step is not None and bool((counts[self.is_first] < counts.min() + _JITTER * usual_step).all())
 
 
-class _Cutter:
-    """The columns that mark the episodes of one table, and the rules by which they cut it."""
+class MarkedTable:
+    """Actions `[rows, dimensions]`, with the columns that mark their episodes.
+
+    `labels` and `numbers` hold the columns that the `markers` name, with an entry for each row. They leave out a
+    column that holds something else.
+    """
 
     def __init__(
         self,
         place: Place,
         request: Request,
-        n_rows: int,
+        actions: Array,
         markers: Markers,
         labels: Mapping[str, Labels],
         numbers: Mapping[str, Array],
     ) -> None:
         self.place = place
         self.request = request
-        self.n_rows = n_rows
+        self.actions = actions
+        self.n_rows = n_rows = len(actions)
         self.markers = markers
         self.labels = labels
         self.counters = {
@@ -145,6 +125,7 @@ class _Cutter:
         self.steps = next((own for name, own in self.counters.items() if is_step_counter(name)), None)
 
         self.is_numbered = markers.episode in labels
+        self.is_marked = self.is_numbered or not all(map(is_row_label, numbers))
         if self.is_numbered:  # Then `done` may only mean success, but a first step is still a first step.
             markers = markers._replace(firsts=() if request.episode_columns else markers.firsts, lasts=(), overs=())
         self.is_first = _raised(markers.firsts, numbers, n_rows)
@@ -152,8 +133,22 @@ class _Cutter:
         self.is_over = _raised(markers.overs, numbers, n_rows)
         self.has_flags = bool(self.is_first.any() or self.is_last.any() or self.is_over.any())
 
-    def cut(self) -> _Parts:
-        """Return the episodes."""
+    def cut(self) -> Recording:
+        """Return the episodes, in the order of their first rows."""
+        if self.n_rows == 0:
+            return Recording([])
+        parts = self._parts()
+        episode_rows = parts.each()
+        episodes = [
+            Episode(parts.take(self.actions, rows), task_at(rows[0], self.markers, self.labels))
+            for rows in episode_rows
+        ]
+        if self.request.may_be_sharded:
+            self._note_seams(episodes, episode_rows)
+        return Recording(episodes, is_by_step=self.is_marked and len(episodes) < self.n_rows)
+
+    def _parts(self) -> _Parts:
+        """Apply the rules in turn: labels, flags, the order of the steps, and counters that start again."""
         if self.request.cut_at == "files":
             return _Parts.by_key(np.zeros(self.n_rows))
         parts = self._cut_at_flags(self._by_labels())
@@ -165,21 +160,6 @@ class _Cutter:
         if self.request.cut_at != "breaks":
             self._refuse_disorder(parts)
         return parts
-
-    def note_seams(self, episodes: list[Episode], episode_rows: list[Array]) -> None:
-        """Note in each episode what tells whether another file goes on with it."""
-        clocks = (own for name, own in self.counters.items() if not is_step_counter(name) and not is_row_label(name))
-        times = _counts(next(clocks, None), episode_rows, keeps_uneven=False)
-        steps = _counts(self.steps, episode_rows, keeps_uneven=True)
-        numbers = None if self.markers.episode is None else self.labels.get(self.markers.episode)
-        sessions = [self.labels[name] for name in self.markers.sessions if name in self.labels]
-        for episode, rows, own_steps, own_times in zip(episodes, episode_rows, steps, times, strict=True):
-            episode.session = tuple(own.at(rows[0]) for own in sessions)
-            episode.number = numbers.at(rows[0]) if numbers else None
-            episode.steps, episode.times = own_steps, own_times
-            if self.has_flags:
-                episode.is_flagged_first = bool(self.is_first[rows[0]])
-                episode.is_flagged_last = bool(self.is_last[rows[-1]] or self.is_over[rows[-1]])
 
     def _by_labels(self) -> _Parts:
         """Gather the rows that have the same episode number and session."""
@@ -287,6 +267,21 @@ class _Cutter:
                 ". Otherwise sort the rows, or name a column that numbers the episodes as ",
                 EPISODE_COLUMN,
             )
+
+    def _note_seams(self, episodes: list[Episode], episode_rows: list[Array]) -> None:
+        """Note in each episode what tells whether another file goes on with it."""
+        clocks = (own for name, own in self.counters.items() if not is_step_counter(name) and not is_row_label(name))
+        times = _counts(next(clocks, None), episode_rows, keeps_uneven=False)
+        steps = _counts(self.steps, episode_rows, keeps_uneven=True)
+        numbers = None if self.markers.episode is None else self.labels.get(self.markers.episode)
+        sessions = [self.labels[name] for name in self.markers.sessions if name in self.labels]
+        for episode, rows, own_steps, own_times in zip(episodes, episode_rows, steps, times, strict=True):
+            episode.session = tuple(own.at(rows[0]) for own in sessions)
+            episode.number = numbers.at(rows[0]) if numbers else None
+            episode.steps, episode.times = own_steps, own_times
+            if self.has_flags:
+                episode.is_flagged_first = bool(self.is_first[rows[0]])
+                episode.is_flagged_last = bool(self.is_last[rows[-1]] or self.is_over[rows[-1]])
 
 
 def _counts_steps(name: str, counter: Array, parts: _Parts) -> bool:

@@ -21,7 +21,7 @@ from workbench.actions.recordings.columns import (
     find_markers,
     fits,
 )
-from workbench.actions.recordings.cutting import Labels, cut_table
+from workbench.actions.recordings.cutting import Labels, MarkedTable
 from workbench.actions.recordings.joining import aligned
 from workbench.actions.recordings.recording import (
     EPISODE_COLUMN,
@@ -228,7 +228,7 @@ class _Siblings:
             for name in (*markers.firsts, *markers.lasts):
                 if name not in numbers:
                     self._refuse_misfit(name, actions, *remedy)
-        return cut_table(self.place, request, actions, markers, labels, numbers)
+        return MarkedTable(self.place, request, actions, markers, labels, numbers).cut()
 
     def _by_step(self, names: Sequence[str], n_steps: int, kinds: str | None = None) -> dict[str, Array]:
         """Read those of the named arrays that have an entry for each step."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.actions.recordings.columns import Markers, action_columns, find_markers, has_words, says_action
-from workbench.actions.recordings.cutting import Labels, cut_table, task_at
+from workbench.actions.recordings.cutting import Labels, MarkedTable, task_at
 from workbench.actions.recordings.recording import (
     COLUMN,
     EPISODES_FIRST,
@@ -64,7 +64,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
         return Recording([Episode(actions)])
 
     floats = {name: own.astype(float) for name, own in numbers.items()}
-    recording = cut_table(path, request, actions, markers, labels, floats)
+    recording = MarkedTable(path, request, actions, markers, labels, floats).cut()
     if request.axes is None and not are_scalars and len(recording.episodes) == len(actions) > 1:
         raise InputError(
             f"{path}: each row is an episode. If its lists hold the steps, pass ",
