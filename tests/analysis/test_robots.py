@@ -80,6 +80,13 @@ def test_a_robot_with_one_episode_is_said_to_be_measured_on_it(shared):
     assert not any("“arm”" in each for each in cautions)
 
 
+def test_a_robot_that_declares_no_kinds_has_values_beside_one_that_does():
+    robots = {"wrist": WRIST, "arm": ARM}
+    table = analysis.errors(wb.make_trainer(robots, "tube", angles={"arm": [5]}).tokenizer(), robots)
+    assert table.columns[:3].tolist() == ["robot", "dimension", "kind"]
+    assert table["kind"].tolist() == ["value"] * 7 + ["angle", "value"]
+
+
 def test_every_token_has_a_picture_for_all_robots_and_for_each(shared):
     for tokenizer in (shared, shared.for_robot("wrist")):
         assert all("<svg" in token_html(tokenizer, id) for id in range(SIZE))

@@ -73,8 +73,9 @@ def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd
     0         x      0     3        0.5         0.25       0.25          0
     """
     table = table_by_robot(_remembered_errors, quantizer, episodes)
-    has_kinds = (table["kind"] != "value").any()
-    return table.copy() if has_kinds else table.drop(columns="kind")
+    if "robot" in table and "kind" in table:  # The robots that declare no kinds have left gaps in that column.
+        table.insert(2, "kind", table.pop("kind").fillna("value"))
+    return table.copy()
 
 
 def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
@@ -86,9 +87,10 @@ def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFram
 def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
     quantizer = quantizer_of(subject)
     _, distances, n_clipped = trip_through(subject, as_episodes(episodes))
+    robot = quantizer.grid.robot
     columns = {
         "dimension": quantizer.names,
-        "kind": quantizer.grid.robot.kinds,
+        **({} if robot.is_plain else {"kind": robot.kinds}),
         **quantizer.grid.settings_by_dimension(),
         "worst_error": distances.max(axis=0),
         "rms_error": np.sqrt((distances**2).mean(axis=0)),

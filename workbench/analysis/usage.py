@@ -59,7 +59,7 @@ def measurable(tokenizer: Tokenizer, n_merges: int | None) -> Tokenizer:
 
 
 def measure(tokenizer: Tokenizer, corpus: Corpus, n_merges: int | None = None) -> Measurement:
-    """Measure the corpus as it is encoded after `n_merges` steps. The arrays have a place for every token of then."""
+    """Measure the corpus as it is encoded after `n_merges` steps. The arrays have a place for each token so far."""
     n_merges = tokenizer.vocabulary.step_number(n_merges)
     return reduce(_added, (_measure_one(own, part, n_merges) for _, own, part in by_robot(tokenizer, corpus)))
 

@@ -37,6 +37,8 @@ _MAX_NAME_CHARS = 60
 _GOLDEN_ANGLE = 137.508  # the degrees between the hues of consecutive ids
 _TRAJECTORY_PIXELS = 110
 _NOISE_IN_BOUNDS = 20  # A dimension whose range is smaller than this does not fill the height.
+_RECORDED_LINE = {"color": "rgba(125,133,144,.55)", "width": 4}
+_RECONSTRUCTED_LINE = {"color": colour(1), "width": 1.3}
 _NEGATIVE_TO_POSITIVE = [[0, "#7fb2ee"], [0.5, "#d9dde2"], [1, "#f5a660"]]
 _BLUES = [[0, "rgba(47,126,216,0.16)"], [1, "rgba(47,126,216,0.95)"]]
 
@@ -56,18 +58,17 @@ def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterab
     recorded = whole[:_MAX_POINTS]
     reconstructed = trip_through(quantizer, [whole[: _MAX_POINTS + (fitted.horizon or 0)]]).reconstructed[:_MAX_POINTS]
     dims = list(range(min(recorded.shape[1], _MAX_DIMENSIONS)) if dims is None else dims)
-    wide = {"color": "rgba(125,133,144,.55)", "width": 4}
-    thin = {"color": colour(1), "width": 1.3}
-    traces = []
-    names = []
     x_title = _steps_title(range(len(recorded)), len(whole))
     if len(dims) < recorded.shape[1]:
         x_title += f"; {len(dims)} of the {recorded.shape[1]} dimensions"
+
+    traces = []
+    names = []
     axes = {"xaxis": axis(x_title, anchor=f"y{len(dims)}")}
     for row, dim in enumerate(dims):
         place = {"yaxis": f"y{row + 1}", "showlegend": row == 0}
-        traces.append(line("recorded", recorded[:, dim], 0, line=wide, **place))
-        traces.append(line("reconstructed", reconstructed[:, dim], 0, line=thin, **place))
+        traces.append(line("recorded", recorded[:, dim], 0, line=_RECORDED_LINE, **place))
+        traces.append(line("reconstructed", reconstructed[:, dim], 0, line=_RECONSTRUCTED_LINE, **place))
         bottom, top = 1 - (row + 1) / len(dims), 1 - (row + 0.24) / len(dims)
         axes[f"yaxis{row + 1}"] = axis(domain=[max(bottom, 0), top], nticks=3, tickfont={"size": 9})
         names.append(_heading(shortened(fitted.names[dim], _MAX_NAME_CHARS), top))

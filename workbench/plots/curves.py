@@ -22,6 +22,7 @@ _LOG_SCALE: Properties = {"type": "log", "dtick": 1, "tickformat": ","}
 _FINE_LOG_SCALE: Properties = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
 _MAX_POINTS = 400
 _MAX_MARKED_POINTS = 20
+_MAX_TICKED_SIZES = 5
 _WIDE_RATIO = 8  # Sizes are on a logarithmic axis if the largest is more than this many times the smallest.
 _MAX_NAME_CHARS = 28
 _LEGEND_ROW_PIXELS = 20
@@ -58,9 +59,7 @@ def compression(
         traces.append(_compression_curve(table, rate) | {"name": literal(name), "line": look})
 
     marks = [] if isinstance(tokenizer, Mapping) else _marks(tokenizer, n_merges, is_rising=rate == "bytes_per_token")
-    x_axis = axis("Vocabulary size (tokens)", tickformat=",")
-    if all(len(table) < 6 for table in tables.values()):
-        x_axis["dtick"] = 1
+    x_axis = _size_axis(max(map(len, tables.values())))
     sizes = [each.vocab_size for each in tokenizers.values()]
     if max(sizes) > _WIDE_RATIO * min(sizes):  # The small one would be an upright line on a linear axis.
         x_axis |= _FINE_LOG_SCALE
@@ -77,6 +76,11 @@ def _named_corpora(corpus: Any, are_robots: bool) -> Mapping[str, Corpus]:
     if is_several and are_robots:
         is_several = all(isinstance(each, Mapping) for each in corpus.values())
     return corpus if is_several else {"": corpus}
+
+
+def _size_axis(n_sizes: int) -> Properties:
+    """Make the axis of vocabulary sizes. A few sizes get a tick each, since plotly would put ticks between them."""
+    return axis("Vocabulary size (tokens)", tickformat=",", dtick=1 if n_sizes <= _MAX_TICKED_SIZES else None)
 
 
 def _compression_curve(table: pd.DataFrame, rate: str) -> Properties:
@@ -146,10 +150,11 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
         points = {"x": rows["vocab_size"].to_numpy(), "hovertemplate": hover}
         costs = rows["cost"].to_numpy()
         traces.append((costs[-1], line(shortened(str(name), _MAX_NAME_CHARS), costs, number, **points)))
+    traces.sort(key=lambda entry: -entry[0])
     return figure(
-        [trace for _, trace in sorted(traces, key=lambda entry: -entry[0])],
+        [trace for _, trace in traces],
         320,
-        xaxis=axis("Vocabulary size (tokens)", tickformat=",", dtick=1 if tokenizer.n_merges < 5 else None),
+        xaxis=_size_axis(tokenizer.n_merges + 1),
         yaxis=axis(title, type="log", minorloglabels="complete"),
         shapes=_marks(tokenizer, n_merges),
         legend={"font": {"size": 11}},
