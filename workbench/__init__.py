@@ -37,7 +37,7 @@ _HOMES = {
     "TubeQuantizer": "actions.quantizers.tube",
     "Workbench": "widgets.panel",
     "count_pieces": "text.pieces.counting",
-    "load_actions": "actions.readers",
+    "load_actions": "actions.recordings.loading",
     "load_sample": "samples",
     "load_text": "text.corpus.loading",
     "load_tokenizer": "loading",
@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     from workbench.actions.quantizers.fast import FastQuantizer as FastQuantizer
     from workbench.actions.quantizers.levels import Quantizer as Quantizer
     from workbench.actions.quantizers.tube import TubeQuantizer as TubeQuantizer
-    from workbench.actions.readers import load_actions as load_actions
+    from workbench.actions.recordings.loading import load_actions as load_actions
     from workbench.actions.serializers.flat import BPESerializer as BPESerializer
     from workbench.actions.serializers.set_bpe import SetBPESerializer as SetBPESerializer
     from workbench.actions.sharing import SharedTokenizer as SharedTokenizer

@@ -59,7 +59,7 @@ def peer_rows(options, scratch):
 def exported_models(options, scratch):
     """For each: its name, a folder with the files that peers read, and by library the Python that has it."""
     import workbench as wb
-    from workbench.text.patterns.named import PATTERNS
+    from workbench.text.split.pattern import PATTERNS
 
     for source in options.models:
         name = Path(source).name

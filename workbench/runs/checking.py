@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from workbench.analysis.domains import is_shared
+from workbench.analysis.inputs import is_shared
 from workbench.core.tokenizer import Tokenizer
-from workbench.loading import load_tokenizer
-from workbench.recognising import OURS, recognise
+from workbench.loading import OURS, load_tokenizer, recognise
 from workbench.support.messages import collecting_warnings
 from workbench.text.bpe.tokenizer import BPETokenizer
 

@@ -2,7 +2,7 @@
 
 from workbench import analysis
 from workbench.actions.checks import positions_of
-from workbench.analysis.domains import Corpus, has_documents, has_episodes, is_actions
+from workbench.analysis.inputs import Corpus, has_documents, has_episodes, is_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed
 from workbench.support.messages import warn

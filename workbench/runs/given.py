@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.analysis.domains import has_documents, has_episodes
+from workbench.analysis.inputs import has_documents, has_episodes
 from workbench.runs.origins import CorpusOrigin, Files, Given, Listed, Sample
 from workbench.samples import SAMPLES, load_sample
 from workbench.support.messages import collecting_warnings

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from workbench.analysis.domains import Corpus, has_documents, has_episodes
-from workbench.analysis.holding_out import held_out_parts
+from workbench.analysis.inputs import Corpus, has_documents, has_episodes, held_out_parts
 from workbench.analysis.usage import measure
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer

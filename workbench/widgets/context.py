@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 
 from workbench.analysis.display import CSS
-from workbench.analysis.occurrences import Example
+from workbench.analysis.examples import Example
 from workbench.runs.planning import DEFAULT_SIZE
 from workbench.widgets.elements import STATIC, Html, action, text
 from workbench.widgets.session import Session

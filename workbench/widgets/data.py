@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any, TypeGuard
 
 from workbench.actions.episodes import Episodes, episodes_by_name
-from workbench.analysis.domains import has_documents, has_episodes
-from workbench.analysis.holding_out import held_out_parts
+from workbench.analysis.inputs import has_documents, has_episodes, held_out_parts
 from workbench.runs.given import origin_of
 from workbench.runs.origins import CorpusOrigin, Given, Resampled, Sample
 from workbench.samples import load_sample

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from workbench.actions.episodes import Episodes
 from workbench.actions.sharing import SharedTokenizer
-from workbench.analysis.domains import has_episodes, is_shared, is_text
+from workbench.analysis.inputs import has_episodes, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.runs.fitting import check_can_read, warn_of_misses

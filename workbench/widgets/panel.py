@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.sharing import as_recordings
-from workbench.analysis.domains import has_episodes, is_shared, is_text
+from workbench.analysis.inputs import has_episodes, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.runs.origins import Given, Started

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.serializers.base import Serializer
 from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
-from workbench.analysis.domains import has_episodes, is_actions, is_shared
+from workbench.analysis.inputs import has_episodes, is_actions, is_shared
 from workbench.analysis.usage import remembered
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer

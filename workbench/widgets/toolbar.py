@@ -6,10 +6,10 @@ from itertools import accumulate
 import ipywidgets as ui
 import numpy as np
 
-from workbench.analysis.pictures import token_html
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
+from workbench.plots.tokens import token_html
 from workbench.runs.planning import DEFAULT_SIZE
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_VOCAB_SIZE

@@ -5,9 +5,9 @@ from functools import cache
 import pandas as pd
 
 from workbench import analysis
-from workbench.analysis.changes import Retokenization
 from workbench.analysis.display import shown, table_html
-from workbench.analysis.domains import has_documents
+from workbench.analysis.inputs import has_documents
+from workbench.analysis.retokenization import Retokenization
 from workbench.runs.origins import Sample
 from workbench.samples import load_sample
 from workbench.text.bpe.tokenizer import BPETokenizer

@@ -5,13 +5,13 @@ from collections.abc import Container
 import ipywidgets as ui
 
 from workbench import analysis, plots
+from workbench.analysis.actions import fit_settings
 from workbench.analysis.display import table_html
-from workbench.analysis.domains import is_actions
-from workbench.analysis.pictures import key_to_pictures, sequence_html
-from workbench.analysis.robots import terms_of
-from workbench.analysis.structure import sample_tokens
-from workbench.analysis.waste import too_short
+from workbench.analysis.inputs import is_actions
+from workbench.analysis.metrics import too_short
+from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
+from workbench.plots.tokens import key_to_pictures, sequence_html
 from workbench.widgets.data import Data, episodes_of
 from workbench.widgets.elements import (
     Html,
@@ -81,7 +81,7 @@ class CompareView(View):
             episodes_of(data.training),
             None if data.held_out is None else episodes_of(data.held_out),
             vocab_size=self.context.planned_vocab_size(),
-            **terms_of(moment.quantizer),
+            **fit_settings(moment.quantizer),
         )
         self.rate_plot.show(plots.rate_distortion(table), id(table))
         self.rates.value = note(table.attrs["caption"]) + table_html(table)

@@ -8,7 +8,7 @@ import ipywidgets as ui
 
 from workbench import analysis, options, plots
 from workbench.analysis.display import figures_html, table_html
-from workbench.analysis.domains import has_documents, is_shared
+from workbench.analysis.inputs import has_documents, is_shared
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer

@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench.actions.checks import per_dimension, positive
-from workbench.analysis.domains import has_episodes
+from workbench.analysis.inputs import has_episodes
 from workbench.option_stages import schemes_with, stage_options, with_companions
 from workbench.options import KINDS, MAX_ERROR, ORDER, Option
 from workbench.runs.kinds import kind_by_dimension

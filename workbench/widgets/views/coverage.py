@@ -7,11 +7,10 @@ import pandas as pd
 
 from workbench import analysis, plots
 from workbench.analysis.display import figures_html, table_html
-from workbench.analysis.domains import is_shared
-from workbench.analysis.metrics import STATUSES
-from workbench.analysis.pictures import key_to_pictures, links_html
-from workbench.analysis.waste import FEW_USES, KINDS, Waste, small_data_notice, too_short, waste
+from workbench.analysis.inputs import is_shared
+from workbench.analysis.metrics import FEW_USES, STATUSES, WASTE_KINDS, Waste, small_data_notice, too_short, waste
 from workbench.core.tokenizer import Tokenizer
+from workbench.plots.tokens import key_to_pictures, links_html
 from workbench.support.arrays import Array
 from workbench.widgets.data import Data, each_of, episodes_of, has_samples
 from workbench.widgets.elements import Html, Plot, card, field, note, row, show_if, warning
@@ -33,8 +32,8 @@ class CoverageView(View):
     def build(self) -> list[ui.Widget]:
         self.figures = Html()
         self.wasted_note = Html()
-        self.wasted_headings = {kind: Html() for kind in KINDS}
-        self.wasted = {kind: PagedList(_N_LISTED, lambda id: self.context.show_token(int(id))) for kind in KINDS}
+        self.wasted_headings = {kind: Html() for kind in WASTE_KINDS}
+        self.wasted = {kind: PagedList(_N_LISTED, lambda id: self.context.show_token(int(id))) for kind in WASTE_KINDS}
         self.group_table = PagedList(_PAGE_GROUPS)
         self.group_note = Html()
         self.coverage = Plot()
@@ -54,7 +53,7 @@ class CoverageView(View):
         by_group = [self.groups, self.group_table.widget, self.group_note]
         self._group_card = card("By group", "ranked where groups say the same thing", *by_group, wide=True)
         show_if(False, self._group_card)
-        lists = [widget for kind in KINDS for widget in (self.wasted_headings[kind], self.wasted[kind].widget)]
+        lists = [widget for kind in WASTE_KINDS for widget in (self.wasted_headings[kind], self.wasted[kind].widget)]
         wasted_hint = f"fewer than {FEW_USES} uses, newest first; click one for its tree"
         return [
             card("At this step", "", self.figures, wide=True),
@@ -100,7 +99,9 @@ class CoverageView(View):
         judged_on = note(f"In the {found.n_tokens:,} tokens of the {source}. {key_to_pictures(moment.full)}")
         self.wasted_note.value = judged_on + (warning(notice) if notice else "")
         for kind, ids in found.ids.items():
-            self.wasted_headings[kind].value = f'<b>{len(ids):,} {kind}</b> <span class="wb-note">{KINDS[kind]}</span>'
+            self.wasted_headings[
+                kind
+            ].value = f'<b>{len(ids):,} {kind}</b> <span class="wb-note">{WASTE_KINDS[kind]}</span>'
             self.wasted[kind].show(len(ids), partial(_page_html, moment.full, ids), subject=id(data))
 
     def _waste(self, moment: Moment, data: Data) -> tuple[Waste, str]:

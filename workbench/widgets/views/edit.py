@@ -7,7 +7,7 @@ import ipywidgets as ui
 
 from workbench import options
 from workbench.analysis.display import shown
-from workbench.analysis.settings import settings_table
+from workbench.analysis.encodings import settings_table
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.option_text import parse_token, special_tokens_from

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench import analysis
+from workbench.analysis.actions import EncodedChunk
 from workbench.analysis.encodings import drawn_tokens
-from workbench.analysis.motion import EncodedChunk
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html

@@ -11,7 +11,7 @@ import pandas as pd
 from workbench import analysis
 from workbench.actions.formats import PROCESSOR
 from workbench.actions.formats.processor_folder import check as check_for_processor
-from workbench.analysis.domains import has_documents, is_actions, is_shared, is_text
+from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names

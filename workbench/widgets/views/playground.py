@@ -6,13 +6,13 @@ import ipywidgets as ui
 import pandas as pd
 
 from workbench import analysis, plots
+from workbench.analysis.actions import chunk_at
 from workbench.analysis.display import figures_html
-from workbench.analysis.domains import is_actions, is_text
-from workbench.analysis.motion import chunk_at
-from workbench.analysis.occurrences import Example
-from workbench.analysis.pictures import key_to_pictures, links_html, token_html
-from workbench.analysis.structure import REPLAY_COLUMNS, merges_applied, sample_tokens
+from workbench.analysis.examples import Example
+from workbench.analysis.inputs import is_actions, is_text
+from workbench.analysis.trees import REPLAY_COLUMNS, merges_applied, sample_tokens
 from workbench.core.tokenizer import Tokenizer, Tokens
+from workbench.plots.tokens import key_to_pictures, links_html, token_html
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.text.bpe.tokenizer import BPETokenizer

@@ -7,12 +7,12 @@ import ipywidgets as ui
 
 from workbench import plots
 from workbench.analysis.display import shown
-from workbench.analysis.domains import is_text
-from workbench.analysis.pictures import key_to_pictures, token_html
+from workbench.analysis.inputs import is_text
 from workbench.core.merges import Merge
 from workbench.core.run import Ban
 from workbench.core.tokenizer import Tokenizer
 from workbench.option_text import parse_token
+from workbench.plots.tokens import key_to_pictures, token_html
 from workbench.plots.trees import merge_tree_html
 from workbench.runs.branching import Steering, Verb, lift_ban, steer_at, steerings_of
 from workbench.support.chips import chips_html

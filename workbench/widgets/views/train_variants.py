@@ -6,8 +6,8 @@ import ipywidgets as ui
 
 from workbench import analysis, options, plots
 from workbench.analysis.display import table_html
-from workbench.analysis.domains import has_documents
-from workbench.analysis.group_curves import MAX_GROUPS
+from workbench.analysis.groups import MAX_GROUPS
+from workbench.analysis.inputs import has_documents
 from workbench.runs.parallel import from_origins
 from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.context import Context

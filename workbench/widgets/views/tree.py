@@ -9,13 +9,12 @@ import pandas as pd
 
 from workbench import analysis, plots
 from workbench.analysis.display import Markup, table_html
-from workbench.analysis.domains import is_actions
+from workbench.analysis.examples import Example, search_tokens
+from workbench.analysis.inputs import is_actions
 from workbench.analysis.metrics import token_columns
-from workbench.analysis.occurrences import Example
-from workbench.analysis.pictures import key_to_pictures, links_html, token_html
-from workbench.analysis.search import matches
-from workbench.analysis.structure import descendant_ids
+from workbench.analysis.trees import descendant_ids
 from workbench.core.tokenizer import Tokenizer
+from workbench.plots.tokens import key_to_pictures, links_html, token_html
 from workbench.support.arrays import Array
 from workbench.support.visible import visible
 from workbench.widgets.data import Corpus, episodes_of, has_samples
@@ -154,7 +153,7 @@ class TreeView(View):
             columns = _with_special_tokens(moment.full, columns)
         rows = np.argsort(sign * columns.get(column, columns["count"]), kind="stable")
         if query:
-            rows = rows[matches(moment.full, columns["id"][rows], query)]
+            rows = rows[search_tokens(moment.full, columns["id"][rows], query)]
         self.vocabulary.show(
             len(rows),
             lambda page: _page_html(moment.full, columns, rows[page]),
