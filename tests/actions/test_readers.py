@@ -107,6 +107,7 @@ def test_columns_without_numbers_are_reported(tmp_path):
         (TABLE.replace("2.0", "2,0"), "line 3: 4 cells, but the header has 3"),
         ("time,x,y\ns,m,mm\n0,0.5,1\n", "line 2, column 'x': 'm' is not a number"),
         ("x;y\n1,250;3\n", "line 2: '1,250' may have a decimal comma or a thousands separator"),
+        ("1,46 -0,85\n0,04 1,29\n", "line 1, column 'd1': '46 -0' is not a number"),
         ("x,x\n1.5,2\n", "several columns named 'x'"),
         ("demo,trial,x\n1,1,2\n", "episode_column= with one of 'demo', 'trial'"),
         ("time,index\n1.5,2\n", "which columns are the actions?…'time', 'index'"),

@@ -70,7 +70,7 @@ class DelimitedTable:
     holds_numbers: bool = False
     quoted: bool | None = None  # whether quotes between tabs follow the rules of CSV, if the caller says
     header: Row | None = None
-    header_line: int = 0  # the number of lines above the rows
+    header_line: int = 0  # the last line above the rows, which is the header's unless this is a log
     width: int = 0
     head: list[Row] = field(default_factory=list)  # the first rows, which only a table of numbers keeps
     inner_comment: int | None = None  # the line of a comment between two of a log's rows, once they have been read

@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 # Arrow matches these patterns, which are in the syntax of RE2, against whole columns.
 _ANY_NUMBER = f"^(?:{NUMBER.pattern})$"
 _ONE_NUMBER = r"^[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)$"
-_NUMBER_WITH_UNIT = r"^[\s\p{Sc}(+−-]*\p{Nd}[\p{Nd}\p{Zs}.,']*[^\p{Nd}]{0,6}$"
+_NEARLY_A_NUMBER = r"^[\s\p{Sc}(+−-]*\p{Nd}([\p{Nd}\p{Zs}.,']|\s[+−-]?)*[^\p{Nd}]{0,6}$"
+"""A cell such as `1.5 mm`, `(0.3)` or `46 -0`, which is no text that may be passed over."""
 _WITH_COMMA = r"^\s*[-+−]?[0-9.]*,[0-9]"
 _MAYBE_THOUSANDS = r"^[^,]*$|^\s*[-+−]?[1-9][0-9]{0,2},[0-9]{3}\s*$"
 _SPELLINGS = {",": ".", "−": "-", "^true$": "1", "^false$": "0"}
@@ -152,7 +153,7 @@ def _default_columns(path: Path, sheet: _Sheet, names: list[str], columns: _Colu
     unread = [name for name in others if name not in numeric]
     if unread and not says_action(chosen[0]):
         for name in unread:
-            if _first(columns[name], _NUMBER_WITH_UNIT, fits=False) is None:  # Its cells are like `1.5 mm` or `(0.3)`.
+            if _first(columns[name], _NEARLY_A_NUMBER, fits=False) is None:
                 raise InputError(
                     f"{_not_a_number(sheet, 0, name, columns[name])}. "
                     "Write plain numbers there, or name the other columns as ",
