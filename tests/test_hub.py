@@ -15,6 +15,7 @@ import pytest
 
 import workbench as wb
 from workbench.files.hub import download, tags
+from workbench.support.messages import Setting, settings_in
 from workbench.support.progress import reporting_to
 
 MAIN, OLD = "a" * 40, "b" * 40
@@ -167,8 +168,9 @@ def test_a_subfolder_is_found_on_the_hub_and_here(hub, tmp_path):
     assert merged(subfolder="text/[1]/") == "ef"
     assert fetched(hub) == {"text/[1]/tokenizer.json", "text/[1]/tokenizer_config.json"}
     for subfolder in (None, "third"):
-        with pytest.raises(FileNotFoundError, match=r"no file that we read.*subfolder=, it has second, text/\[1\]"):
+        with pytest.raises(FileNotFoundError, match=r"no file that we read.* it has second, text/\[1\]") as error:
             merged(subfolder=subfolder)
+        assert settings_in(error.value) == [Setting("subfolder", ...)]
     assert merged(tmp_path, subfolder="gh") == "gh"
     for subfolder in ("../gh", tmp_path / "gh"):
         with pytest.raises(ValueError, match="must lie within"):

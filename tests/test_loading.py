@@ -4,6 +4,8 @@ import json
 import random
 import re
 import shutil
+import subprocess
+import sys
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -74,6 +76,16 @@ def test_a_corrupt_bpe_json_is_refused_with_the_place(text, message, tmp_path):
     wb.TextTrainer(["ab"]).train(257).tokenizer().save_pretrained(tmp_path).write_text(text)
     with pytest.raises(wb.ConfigError, match=f"bpe.json.*{re.escape(message)}"):
         wb.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("format", [None, "actioncodec2"])
+def test_an_action_tokenizer_opens_without_the_text_code(format, tmp_path):
+    tokenizer = wb.make_trainer(wb.load_sample("actions"), max_error=0.01, order=0).tokenizer()
+    tokenizer.export(tmp_path, format) if format else tokenizer.save_pretrained(tmp_path)
+    program = "import sys, workbench as wb; wb.load_tokenizer(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True, check=True)
+    text_modules = {name for name in modules.stdout.split() if name.startswith("workbench.text.")}
+    assert text_modules <= {"workbench.text.formats"}  # which only lists the formats' names
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -66,6 +66,12 @@ def test_files_open_under_any_name_and_so_does_their_folder(format, names, tmp_p
         assert opened(source) == tokenizer.encode(TEXT)
 
 
+@pytest.mark.parametrize("format", ["tiktoken", "uni", "uni-gpt2"])
+def test_an_export_with_a_name_of_its_own_opens_from_its_folder(format, tmp_path):
+    trained().export(tmp_path, format, name="my.best")
+    assert opened(tmp_path) == trained().encode(TEXT)
+
+
 def test_what_only_a_usual_name_would_say_is_found_in_the_content(tmp_path):
     characters = trained(unit="char")
     back = wb.load_tokenizer(renamed(characters, "uni", tmp_path / "uni", ["a.txt", "b.json"])[0])

@@ -216,7 +216,7 @@ def _open_ours(folder: Path) -> Tokenizer:
 
 
 def _refuse_broken_merges(folder: Path, saved: SavedForm) -> None:
-    """Where the checksum fails, say what is wrong with the merges themselves, if anything is."""
+    """Raise if merges that fail their checksum are broken in themselves, since that error gives the place."""
     try:
         with parsing(folder / MERGES_FILE):
             restore_tokenizer(*saved)

@@ -32,7 +32,7 @@ def save(word, folder, format):
 
 
 def word_in(folder):
-    tokenizer = wb.load_tokenizer(folder)
+    tokenizer = wb.load_tokenizer(folder, split="gpt2")
     assert tokenizer.encode(tokenizer.decode([256])) == [256]
     return tokenizer.decode([256])
 
@@ -69,6 +69,7 @@ def test_a_killed_save_leaves_one_whole_artifact(format, tmp_path):
     assert word_in(worst) == "ef"
 
 
+@pytest.mark.filterwarnings("ignore:.* had files in the way")
 @pytest.mark.parametrize("format", ["ours", "huggingface", "gpt2"])
 def test_a_killed_save_does_not_hide_an_artifact_of_another_format(format, tmp_path):
     save("ab", tmp_path / "a", "tsv")

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import workbench as wb
+from workbench.support.messages import Setting, settings_in
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:the .* export", "ignore:this vocabulary lacks", "ignore:no merge makes", "ignore:.* is no rank file"
@@ -195,6 +196,7 @@ def test_a_broken_file_is_refused(files, message, tmp_path):
         wb.load_tokenizer(tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:the split pattern .* is slow")
 def test_an_export_that_would_change_ids_is_refused_and_writes_nothing(tmp_path):
     def imported(*arguments, **parts):
         return wb.load_tokenizer(write_json(tmp_path, *arguments, **parts))
@@ -241,8 +243,9 @@ def test_gpt2s_split_is_not_assumed_for_tokens_that_it_never_gives(split, format
     text = "one of a kind.\n" * 3
     tokenizer = wb.TextTrainer([text], split=split).train(266).tokenizer()
     path = tokenizer.export(tmp_path, format)
-    with pytest.raises(wb.ConfigError, match="split="):
+    with pytest.raises(wb.ConfigError) as refusal:
         wb.load_tokenizer(path)
+    assert settings_in(refusal.value) == [Setting("split", ...)]
     assert wb.load_tokenizer(path, split=split).encode(text) == tokenizer.encode(text)
 
 
@@ -251,6 +254,24 @@ def test_gpt2s_split_is_assumed_for_whatever_it_gave(format, samples, tmp_path):
     tokenizer = wb.TextTrainer(samples).train(6000).tokenizer()
     again = wb.load_tokenizer(tokenizer.export(tmp_path, format))
     assert list(map(again.encode, samples)) == list(map(tokenizer.encode, samples))
+
+
+def test_a_bare_export_names_the_settings_that_its_reader_needs(tmp_path):
+    tokenizer = wb.TextTrainer(["ab"], split="cl100k", special_tokens=["<e>"]).tokenizer()
+    with pytest.warns(UserWarning, match="the tiktoken export") as caught:
+        tokenizer.export(tmp_path, "tiktoken")
+    assert settings_in(caught[0].message) == [Setting("split", "cl100k"), Setting("special_tokens", {"<e>": 256})]
+
+
+@pytest.mark.parametrize("folder", [".", "model"])
+@pytest.mark.parametrize("broken", ["vocab.json", "tokenizer_config.json"])
+def test_an_error_names_only_the_file_that_is_broken(broken, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = wb.TextTrainer(["ab"]).train(257).tokenizer().export(folder, "gpt2")
+    path.with_name(broken).write_text("{")
+    with pytest.raises(wb.ConfigError) as refusal:
+        wb.load_tokenizer(path)
+    assert str(refusal.value).startswith(f"{path.with_name(broken)}: broken JSON")
 
 
 def test_ids_without_their_merges_are_refused(tmp_path):
@@ -283,11 +304,11 @@ def test_export_formats_lists_exactly_those_that_work(tmp_path):
         (longest, ["vocab-json"]),
         (longest.with_non_negative_ids(), []),
     ]
-    for tokenizer, expected in cases:
+    for number, (tokenizer, expected) in enumerate(cases):
         assert list(tokenizer.export_formats) == expected
         for format in [*FORMATS, "vocab-json"]:
             if format in expected:
-                assert tokenizer.export(tmp_path / format, format).is_file()
+                assert tokenizer.export(tmp_path / str(number) / format, format).is_file()
             else:
                 with pytest.raises(ValueError, match="format|ids would change"):
                     tokenizer.export(tmp_path / format, format)

@@ -1,4 +1,4 @@
-"""Which files of a folder are ours, and what becomes of the others when they are in the way.
+"""The manifest that says which files of a folder are ours, and the names under which others are kept.
 
 A folder that we write into gets a hidden manifest of our files, their checksums, and the tokenizer that each is of.
 By it a save tells our earlier output from files that it must not lose, and a corpus tells our output from text.

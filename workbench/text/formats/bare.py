@@ -16,7 +16,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT, MAX_VOCAB_SIZE
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Supplied, finish, refuse_admitted_characters
+from workbench.text.formats.format import Caveat, Supplied, finish, refuse_admitted_characters
 from workbench.text.formats.huggingface.config import lost_settings
 from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec, parse_special_tokens
@@ -186,15 +186,16 @@ def spelled_merges(vocabulary: TextVocabulary, spell: Spell) -> list[tuple[str, 
     return [(spell(tokens[left]), spell(tokens[right]), count) for left, right, count in pairs.tolist()]
 
 
-def caveats(definition: Definition) -> list[str]:
+def caveats(definition: Definition) -> list[Caveat]:
     """Say what a bare vocabulary leaves out, beginning with the split, and how to give that back to its reader."""
     pipeline = definition.pipeline
-    notes = [f"has no place for the split, so give the reader split={pipeline.split!r}"]
+    notes: list[Caveat] = [("has no place for the split, so give the reader ", Setting("split", pipeline.split))]
     if pipeline.normalizers:
-        notes.append(
-            f"has no place for the normalizer, so apply {normalizer_argument(pipeline.normalizers)!r} to text first"
-        )
+        normalizer = normalizer_argument(pipeline.normalizers)
+        notes.append((f"has no place for the normalizer, so apply {normalizer!r} to text first",))
     if added := dict(definition.vocabulary.added):
-        shown = repr(added) if len(added) <= _MAX_SPECIAL_TOKENS_SHOWN else "dict(tokenizer.special_tokens)"
-        notes.append(f"cannot mark special tokens, so give the reader special_tokens={shown}")
+        setting = Setting("special_tokens", added)
+        if len(added) > _MAX_SPECIAL_TOKENS_SHOWN:
+            setting = Setting("special_tokens", ..., in_python="special_tokens=dict(tokenizer.special_tokens)")
+        notes.append(("cannot mark special tokens, so give the reader ", setting))
     return notes + lost_settings(pipeline)

@@ -13,11 +13,11 @@ from workbench.files.finding import expanded
 from workbench.files.manifest import MANIFEST, read_manifest
 from workbench.files.saving import file_names, settled, write_files
 from workbench.support.memory import collector_paused
-from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
+from workbench.support.messages import InputError, Part, Setting, collecting_warnings, parts_of, warn
 from workbench.text.definition import Definition
 from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
 from workbench.text.formats.folders import head_of
-from workbench.text.formats.format import Format, Supplied, WritableFormat
+from workbench.text.formats.format import Caveat, Format, Supplied, WritableFormat
 from workbench.text.formats.recognising import FORMATS
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 from workbench.text.saved_form import describe
@@ -105,9 +105,12 @@ def _advice(definition: Definition) -> str:
     return f"use save_pretrained, or one of {', '.join(others)}" if others else "only save_pretrained can hold it"
 
 
-def _warn_of_caveats(format: Format, caveats: list[str]) -> None:
-    if caveats:
-        warn(f"the {format.name} export {'; it '.join(caveats)}")
+def _warn_of_caveats(format: Format, caveats: list[Caveat]) -> None:
+    parts: list[Part] = []
+    for caveat in caveats:
+        parts += ["; it " if parts else f"the {format.name} export ", *caveat]
+    if parts:
+        warn(*parts)
 
 
 def _other_tokenizers(definition: Definition, folder: Path, replaced: Collection[str] = ()) -> dict[str, Format]:
@@ -151,5 +154,6 @@ def _refuse_being_hidden(format: Format, folder: Path, others: dict[str, Format]
 
 def _warn_of_remaining(folder: Path, others: Iterable[str]) -> None:
     """Warn of those of the other tokenizers' files that the save has left in the folder as the user's."""
-    if remaining := [name for name in others if name in _users_files(folder)]:
+    users_files = _users_files(folder)
+    if remaining := [name for name in others if name in users_files]:
         warn(f"{folder} also has another tokenizer, which is left as it is: {', '.join(remaining)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.merges import are_pairs
-from workbench.support.messages import InputError, Setting, warn
+from workbench.support.messages import InputError, Part, Setting, warn
 from workbench.text.definition import Definition
 from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec
@@ -17,6 +17,9 @@ from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, Wor
 from workbench.text.pipeline.stage import TextStage
 from workbench.text.scores import pieces_with_missing_characters
 from workbench.text.vocabulary import TextVocabulary
+
+Caveat = tuple[Part, ...]
+"""Something that an export leaves out, as the parts of a clause that continues "the export ..."."""
 
 _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 
@@ -63,7 +66,7 @@ class WritableFormat(Format):
     Args:
         check: Raises ValueError, with the reason, if the format would change an id of the definition.
         write: Returns the files by name, with the main one first, given a checked definition and the caller's `name`.
-        caveats: Says what the files leave out, in clauses that each continue "the export ...".
+        caveats: Says what the files leave out.
         check_folder: Raises ValueError if files in the folder would change what the new ones mean, and returns any
             further caveats.
         takes_name: Whether the caller's `name` goes into the files' names.
@@ -72,8 +75,8 @@ class WritableFormat(Format):
 
     check: Callable[[Definition], None]
     write: Callable[[Definition, str], dict[str, bytes]]
-    caveats: Callable[[Definition], list[str]] = lambda definition: []
-    check_folder: Callable[[Definition, Path], list[str]] = lambda definition, folder: []
+    caveats: Callable[[Definition], list[Caveat]] = lambda definition: []
+    check_folder: Callable[[Definition, Path], list[Caveat]] = lambda definition, folder: []
     takes_name: bool = False
     holds_settings: bool = False
 

@@ -23,7 +23,7 @@ _CLIP_MERGES_SHA256 = "f61f2adf497e6f5357c347aeb4646fabe82f341e946de5bdec5d2858e
 def completed(draft: Definition, path: Path, supplied: Supplied, *, has_stages: bool = False) -> Definition:
     """Give the draft that was read from `path` the stages and settings that it lacks. What the caller supplies wins.
 
-    A well-known rank file `has_stages` already.
+    `has_stages` is for a well-known rank file, whose draft has its model's stages already.
     """
     needs_stages = not has_stages and supplied.pre_tokenizer is None
     tokenizer_json = file_named(path.parent, huggingface.TOKENIZER_FILE)

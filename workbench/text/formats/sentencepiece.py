@@ -16,7 +16,7 @@ from workbench.support.extras import import_extra
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import InputError, Setting
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Supplied, WritableFormat, with_word_edges
+from workbench.text.formats.format import Caveat, Supplied, WritableFormat, with_word_edges
 from workbench.text.formats.huggingface import classes
 from workbench.text.formats.huggingface.config import Settings, lost_settings, with_settings
 from workbench.text.pipeline.added_tokens import AddedToken
@@ -106,7 +106,7 @@ def _follow_class(model: Any, settings: Settings) -> None:
 
 
 def _around_new_tokens(definition: Definition, settings: Settings) -> Definition:
-    """Only transformers reads the tokens that the settings add, so the spaces around them are put as it puts them."""
+    """Put spaces around the tokens that the settings add as transformers does, since nothing else reads those."""
     pipeline = definition.pipeline
     added = tuple(token if token.verbatim else token._replace(normalized=False) for token in pipeline.added)
     pipeline = replace(pipeline, added=added)
@@ -280,11 +280,11 @@ def _kind_of_added(definition: Definition, token: AddedToken) -> int:
     )
 
 
-def _caveats(definition: Definition) -> list[str]:
+def _caveats(definition: Definition) -> list[Caveat]:
     pipeline = definition.pipeline
     has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
     user_defined = {token.text for token in pipeline.added if _kind_of_added(definition, token) == _USER_DEFINED}
-    kept_roles = [role for role in _ROLES if pipeline.roles.get(role) not in user_defined]  # those take no role
+    kept_roles = [role for role in _ROLES if pipeline.roles.get(role) not in user_defined]  # those pieces have no role
     return lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles)
 
 

@@ -16,7 +16,7 @@ from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
 from workbench.text.formats import bare, model_folder
 from workbench.text.formats.folders import first_lines, lines_match
-from workbench.text.formats.format import Supplied, WritableFormat, refuse_admitted_characters
+from workbench.text.formats.format import Caveat, Supplied, WritableFormat, refuse_admitted_characters
 from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec, parse_special_tokens
 from workbench.text.pipeline.normalizers import parse_normalizer
@@ -148,13 +148,13 @@ def _content(tokens: Mapping[int, bytes]) -> bytes:
     return b"".join(b"%b %d\n" % (binascii.b2a_base64(tokens[id], newline=False), id) for id in sorted(tokens))
 
 
-def _caveats(definition: Definition) -> list[str]:
+def _caveats(definition: Definition) -> list[Caveat]:
     of_split, *others = bare.caveats(definition)
     pattern = definition.pipeline.pre_tokenizer.pattern
     if pattern and not pattern.name:
-        return [of_split, *others, "is read by a library that drops any text that your pattern misses"]
+        return [of_split, *others, ("is read by a library that drops any text that your pattern misses",)]
     text = pattern.text if pattern else "(?s).+"
-    return [f"{of_split} (for tiktoken, pat_str={text!r})", *others]
+    return [(*of_split, f" (for tiktoken, pat_str={text!r})"), *others]
 
 
 def has_unmade(tokens: Mapping[int, bytes], rules: Array) -> bool:

@@ -10,7 +10,14 @@ from pathlib import Path
 from workbench.files.definitions import json_bytes, read_json
 from workbench.text.definition import Definition
 from workbench.text.formats.folders import file_named
-from workbench.text.formats.format import Supplied, WritableFormat, finish, refuse_admitted_characters, with_word_edges
+from workbench.text.formats.format import (
+    Caveat,
+    Supplied,
+    WritableFormat,
+    finish,
+    refuse_admitted_characters,
+    with_word_edges,
+)
 from workbench.text.formats.huggingface import config, model, stages
 from workbench.text.pipeline.added_tokens import ROLES
 from workbench.text.pipeline.pipeline import Pipeline
@@ -22,7 +29,7 @@ _VERSIONS = ("1.0", "2.0")
 
 
 def _looks_like(head: bytes) -> bool:
-    """Any of the file's keys tells, since the added tokens may fill the head."""
+    """Look for any of the file's telling keys, since the added tokens may fill the head."""
     stage_key = rb'"(added_tokens"\s*:\s*\[|(pre_tokenizer|post_processor)"\s*:\s*(null|\{))'
     model_key = rb'"model"\s*:\s*\{[^{\[]*"(vocab|merges)"\s*:\s*[{\[]'
     return head.lstrip().startswith(b"{") and bool(re.search(stage_key + b"|" + model_key, head))
@@ -100,7 +107,7 @@ def _padding(definition: Definition, padding: Json | None) -> Json | None:
     return padding if id is None else padding | {"pad_token": name, "pad_id": id}
 
 
-def _caveats(definition: Definition) -> list[str]:
+def _caveats(definition: Definition) -> list[Caveat]:
     return model.caveats(definition) + config.caveats(definition)
 
 

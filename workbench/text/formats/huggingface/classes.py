@@ -226,7 +226,7 @@ GENERIC_MODEL_TYPES = frozenset(
     persimmon phi3 phi3_v phimoe pix2struct pixtral pocket_tts smolvlm stablelm step3_vl umt5 vipllava voxtral
     voxtral_realtime xlm-roberta-xl""".split()
 )
-"""For these types, transformers uses the generic class, since the one that is named would cut text wrongly."""
+"""The types for which transformers uses the generic class, since the one that is named would cut text wrongly."""
 
 
 def is_generic(tokenizer_class: str) -> bool:

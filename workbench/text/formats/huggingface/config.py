@@ -23,6 +23,7 @@ from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import warn
 from workbench.text.definition import Definition
 from workbench.text.formats.folders import file_named
+from workbench.text.formats.format import Caveat
 from workbench.text.formats.huggingface import classes, model
 from workbench.text.pipeline.added_tokens import ROLES, TOKEN_LISTS, AddedToken
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
@@ -51,6 +52,7 @@ _STAGE_KEYS = ("normalizers", "split", "template", "decoders")
 
 
 def carried(pipeline: Pipeline) -> Mapping[str, Any]:
+    """Return the settings that the pipeline carries for this format."""
     return pipeline.foreign.get(_FOREIGN_KEY, {})
 
 
@@ -98,7 +100,7 @@ def _optional_json(folder: Path, name: str) -> Json:
 def with_settings(definition: Definition, settings: Settings, *, has_stages: bool = False) -> Definition:
     """Give a definition the tokens, roles, template, length and chat template that its folder states.
 
-    A `tokenizer.json` `has_stages`, and beside one transformers heeds neither add_bos_token nor add_eos_token.
+    `has_stages` means that it is from a `tokenizer.json`, whose template transformers follows whatever the flags say.
     """
     folder, config, family = settings.folder, settings.config, settings.family
     if "added_tokens_decoder" not in config:
@@ -228,7 +230,10 @@ def _warn_of_unwrapped_ends(pipeline: Pipeline, config: Json) -> None:
 
 
 def _states_only_roles(config: Json) -> bool:
-    """Tell whether the settings name a BOS or an EOS and little else. Exports of tokenizers that added them did so."""
+    """Tell whether the settings name a BOS or an EOS and little else.
+
+    Such files are exports of a tokenizer whose `batch` added those tokens, although the export has no template.
+    """
     roles = config.keys() & {"bos_token", "eos_token"}
     rest = {key: config[key] for key in config.keys() - {"bos_token", "eos_token", "pad_token"}}
     return bool(roles) and rest == {"tokenizer_class": classes.GENERIC_CLASS, "clean_up_tokenization_spaces": False}
@@ -326,7 +331,7 @@ def _wrapping_flags(pipeline: Pipeline) -> Json:
     return {"add_bos_token": bool(head), "add_eos_token": bool(tail)}
 
 
-def caveats(definition: Definition) -> list[str]:
+def caveats(definition: Definition) -> list[Caveat]:
     """Say where the export falls short of the class that the tokenizer was opened with."""
     tokenizer_class = carried(definition.pipeline).get("config", {}).get("tokenizer_class", "")
     last_name = definition.vocabulary.names[definition.vocabulary.size - 1]
@@ -340,10 +345,10 @@ def caveats(definition: Definition) -> list[str]:
             f"names {classes.GENERIC_CLASS}, which gives this tokenizer's ids but lacks any methods of "
             f"the original's {tokenizer_class:.60}"
         )
-    return notes
+    return [(note,) for note in notes]
 
 
-def check_folder(definition: Definition, folder: Path) -> list[str]:
+def check_folder(definition: Definition, folder: Path) -> list[Caveat]:
     """Raise if the folder would make transformers give other ids. Return a caveat for each stale id of its model."""
     model_config = _optional_json(folder, MODEL_CONFIG_FILE)
     _refuse_forced_class(definition, folder, model_config.get("model_type"))
@@ -356,7 +361,7 @@ def check_folder(definition: Definition, folder: Path) -> list[str]:
         if stated is not None and own is not None and own not in ids:
             shown = ", ".join(f"{id:,}" if isinstance(id, int) else repr(id) for id in ids)
             notes.append(f"has {role}_id {own:,}, but config.json beside it has {shown:.200}")
-    return notes
+    return [(note,) for note in notes]
 
 
 def _refuse_forced_class(definition: Definition, folder: Path, model_type: str | None) -> None:
@@ -380,7 +385,9 @@ def _refuse_other_templates(pipeline: Pipeline, folder: Path) -> None:
         )
 
 
-def lost_settings(pipeline: Pipeline, *, keeps_template: bool = False, kept_roles: Collection[str] = ()) -> list[str]:
+def lost_settings(
+    pipeline: Pipeline, *, keeps_template: bool = False, kept_roles: Collection[str] = ()
+) -> list[Caveat]:
     """Return the caveat, if any is due, of an export that has no `tokenizer_config.json` to hold the settings."""
     has_template = any(processor.tokens for processor in pipeline.template or ())
     roles = [role for role in pipeline.roles if role not in kept_roles]
@@ -392,4 +399,4 @@ def lost_settings(pipeline: Pipeline, *, keeps_template: bool = False, kept_role
         "the other settings of transformers": carried(pipeline).keys() - {"n_outside"},
     }
     lost = [name for name, is_stated in settings.items() if is_stated]
-    return [f"has no place for {', '.join(lost)}"] if lost else []
+    return [(f"has no place for {', '.join(lost)}",)] if lost else []

@@ -13,6 +13,7 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
+from workbench.text.formats.format import Caveat
 from workbench.text.formats.huggingface.stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
@@ -211,11 +212,12 @@ def added_entries(definition: Definition) -> list[Json]:
     return entries
 
 
-def caveats(definition: Definition) -> list[str]:
+def caveats(definition: Definition) -> list[Caveat]:
     controls = [token.text for token in _listed(definition) if not token.matched]
     if not controls:
         return []
-    return [
+    caveat = (
         f"cannot say that control tokens such as {controls[0]!r:.60} are never read from text; "
         "for text that may spell one, give transformers split_special_tokens=True"
-    ]
+    )
+    return [(caveat,)]
