@@ -8,9 +8,9 @@ import pytest
 import workbench as wb
 from workbench import options
 from workbench.option_names import reworded
-from workbench.option_stages import all_options, with_companions
 from workbench.option_text import parse_list, parse_option, special_tokens_from
-from workbench.options import Option
+from workbench.options import Option, with_stated_ids
+from workbench.parameters import scheme_options
 from workbench.schemes import SCHEMES
 from workbench.text.pipeline.normalizers import NAMED
 from workbench.text.split.pattern import PATTERNS
@@ -87,7 +87,7 @@ def test_the_other_options_are_keywords_of_their_calls():
 
 def test_every_declared_option_is_taken_and_has_a_name_of_its_own():
     declared = [value for value in vars(options).values() if isinstance(value, Option)]
-    assert sorted(option.name for option in with_companions(declared)) == sorted(all_options())
+    assert sorted(option.name for option in with_stated_ids(declared)) == sorted(scheme_options())
 
 
 def test_stated_choices_are_the_librarys():

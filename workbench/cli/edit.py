@@ -1,4 +1,4 @@
-"""`bpe-workbench edit`."""
+"""`bpe-workbench edit`, which changes or converts a tokenizer."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,38 +7,37 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import workbench
-from workbench.actions.formats import PROCESSOR
-from workbench.cli.early_checks import check_out
-from workbench.cli.flags import UNGROUPED_READING, either, flag_of, format_flag, keywords, option_flags, out_flag
+from workbench.cli.flags import UNGROUPED_READING, check_out, either, format_flag, option_flags, out_flag
 from workbench.cli.printing import print_changes, print_table, save
 from workbench.files.finding import expanded
-from workbench.option_text import NONE, parse_token, special_tokens_from
-from workbench.options import CONFIG, OPENING
-from workbench.schemes import SCHEMES
+from workbench.options import CONFIG, OPENING, Option, join_special_tokens, parse_keywords
+from workbench.options.syntax import NONE, TOKEN_IDS, TOKENS, parse_token
+from workbench.support.messages import InputError, Setting
 
 if TYPE_CHECKING:
-    from workbench import BPETokenizer, Tokenizer
+    from workbench import Tokenizer
 
-_FORMATS = [format for scheme in SCHEMES.values() for format in scheme.formats]
+_ADDING = (
+    Option("add_special_token", TOKENS, "Add", "Add this special token."),
+    Option("add_special_token_id", TOKEN_IDS, "Add at an id", "Add this special token at the id that you state."),
+)
 _NEW_IDS_FILE = "new_ids.json"
 
 
-@click.command(params=[out_flag(), format_flag(_FORMATS), *option_flags([*OPENING, *CONFIG, *UNGROUPED_READING])])
+@click.command(params=[out_flag(), format_flag(), *option_flags([*OPENING, *_ADDING, *CONFIG, *UNGROUPED_READING])])
 @click.argument("source", metavar="TOKENIZER")
 @click.argument("corpus", nargs=-1)
-@click.option("--add-special-token", multiple=True, metavar="TEXT", help="Add this one. Repeat it for each.")
-@click.option("--add-special-token-id", multiple=True, metavar="TEXT=ID", help="Add this one at the id that you state.")
-@click.option("--prune-to", type=int, metavar="SIZE", help="Keep this many tokens: those that save most on CORPUS.")
+@click.option(
+    "--prune-to", "vocab_size", type=int, metavar="SIZE", help="Keep this many tokens: those that save most on CORPUS."
+)
 @click.option("--keep", multiple=True, metavar="TOKEN", help="With --prune-to: a token's text, or id:123, that stays.")
-@click.option("--robot", metavar="NAME", help="Of a vocabulary that several robots share, take this one's tokenizer.")
+@click.option("--robot", metavar="NAME", help="Take this robot's tokenizer from a vocabulary that several share.")
 def edit(
     source: str,
     corpus: tuple[str, ...],
     out: str,
     format: str | None,
-    add_special_token: tuple[str, ...],
-    add_special_token_id: tuple[str, ...],
-    prune_to: int | None,
+    vocab_size: int | None,
     keep: tuple[str, ...],
     robot: str | None,
     **flags: object,
@@ -59,25 +58,31 @@ def edit(
     from workbench.analysis.settings import settings_table
 
     check_out(out)
-    _check_pruning(prune_to, corpus, keep, keywords(UNGROUPED_READING, flags))
+    reading = parse_keywords(UNGROUPED_READING, flags)
+    _check_pruning(vocab_size, corpus, keep, reading)
     config = _config(flags)
-    added = special_tokens_from(add_special_token, add_special_token_id)
-    opened = _for_robot(workbench.load_tokenizer(source, **keywords(OPENING, flags)), robot, format)
-    if not (added or config or corpus):
+    adding = parse_keywords(_ADDING, flags)
+    opened = _for_robot(workbench.load_tokenizer(source, **parse_keywords(OPENING, flags)), robot, format)
+    if not (adding or config or corpus):
         _check_format(opened, format)
         save(opened, out, format)
         return
     if not isinstance(opened, workbench.BPETokenizer):
         raise ValueError(f"{source} is a {opened.scheme} tokenizer, and only BPE of text can be edited")
 
-    tokenizer = _configured(opened, added, config)
+    tokenizer = opened
+    if adding:
+        added = join_special_tokens(adding.get("add_special_token", []), adding.get("add_special_token_id", {}))
+        tokenizer = tokenizer.with_special_tokens(added)
+    if config:
+        tokenizer = tokenizer.with_config(**config)
     _check_format(tokenizer, format)
     data = None
-    if prune_to is None:
+    if vocab_size is None:
         save(tokenizer, out, format)
     else:
-        data = workbench.load_text(list(corpus), **keywords(UNGROUPED_READING, flags))
-        tokenizer, new_ids = tokenizer.prune(data, prune_to, keep=map(parse_token, keep))
+        data = workbench.load_text(list(corpus), **reading)
+        tokenizer, new_ids = tokenizer.prune(data, vocab_size, keep=map(parse_token, keep))
         save(tokenizer, out, format)
         _write_new_ids(new_ids, tokenizer, out)
     print_table(settings_table({"Before": opened, "After": tokenizer}))
@@ -88,12 +93,9 @@ def edit(
 def _check_pruning(size: int | None, corpus: Sequence[str], keep: Sequence[str], reading: Mapping[str, object]) -> None:
     if size is not None and not corpus:
         raise ValueError("--prune-to needs text to judge the tokens on; give a CORPUS after the TOKENIZER")
-    given = ["CORPUS"] if corpus else []
-    if keep:
-        given.append("--keep")
-    given += map(flag_of, reading)
-    if size is None and given:
-        raise ValueError(f"{given[0]} is only for pruning; give --prune-to, or extend with `train --base`")
+    if size is None and (corpus or keep or reading):
+        needless = "CORPUS" if corpus else "--keep" if keep else Setting(next(iter(reading)))
+        raise InputError(needless, " is only for pruning; give --prune-to, or extend with `train --base`")
 
 
 def _for_robot(tokenizer: "Tokenizer", robot: str | None, format: str | None) -> "Tokenizer":
@@ -107,34 +109,24 @@ def _for_robot(tokenizer: "Tokenizer", robot: str | None, format: str | None) ->
 
 
 def _config(flags: Mapping[str, object]) -> dict[str, Any]:
+    """Return the keywords of `with_config`. `none` removes a setting, and a chat template is read from its file."""
     from workbench.files.definitions import read_text
 
     removed = {option.name: None for option in CONFIG if flags[option.name] == NONE}
-    config = keywords(CONFIG, {**flags, **removed})
-    for option in CONFIG:
-        if option.kind == "source" and option.name in config:
-            path = expanded(config[option.name])
-            config[option.name] = read_text(path)
-            if not config[option.name].strip():
-                raise ValueError(f"{path} is empty; to remove the template, give {flag_of(option.name)} {NONE}")
+    config = parse_keywords(CONFIG, {**flags, **removed})
+    if "chat_template" in config:
+        path = expanded(config["chat_template"])
+        config["chat_template"] = read_text(path)
+        if not config["chat_template"].strip():
+            raise ValueError(f"{path} is empty; to remove the template, give --chat-template {NONE}")
     return config | removed
 
 
-def _configured(tokenizer: "BPETokenizer", added: Any, config: Mapping[str, Any]) -> "BPETokenizer":
-    from workbench.runs.editing import configured
-
-    if added:
-        tokenizer = tokenizer.with_special_tokens(added)
-    if config:
-        tokenizer = configured(
-            tokenizer, config, name_of=lambda option: flag_of(option.name), adding="--add-special-token"
-        )
-    return tokenizer
-
-
 def _check_format(tokenizer: "Tokenizer", format: str | None) -> None:
-    if format == PROCESSOR.name and isinstance(tokenizer, workbench.ActionTokenizer):
-        PROCESSOR.code.check(tokenizer.quantizer)
+    if format == "processor" and isinstance(tokenizer, workbench.ActionTokenizer):
+        from workbench.actions.formats.processor_folder import check
+
+        check(tokenizer.quantizer)
     if format is not None and format not in tokenizer.export_formats:
         names = tokenizer.export_formats
         remedy = f"choose {either(names)}" if names else "leave out --format"

@@ -1,14 +1,14 @@
-"""`bpe-workbench encode`."""
+"""`bpe-workbench encode`, which writes a corpus as one file of ids."""
 
 from pathlib import Path
 
 import click
 
 import workbench
-from workbench.cli.cluster import cluster
-from workbench.cli.flags import UNGROUPED_READING, keywords, option_flags
+from workbench.cli.flags import UNGROUPED_READING, option_flags
 from workbench.files.saving import check_writable
-from workbench.options import OPENING
+from workbench.options import OPENING, parse_keywords
+from workbench.parameters import cluster, separator_id
 
 
 @click.command(params=option_flags([*OPENING, *UNGROUPED_READING]))
@@ -41,14 +41,14 @@ def encode(
       bpe-workbench encode openai-community/gpt2 'shards/*.jsonl.zst' --separator eos --out train.bin
     """
     from workbench.analysis.domains import is_text
-    from workbench.runs.encoding import describe_ids, separator_id
+    from workbench.runs.encoding import describe_ids
 
     check_writable(Path(out).parent, [Path(out).name])
-    tokenizer = workbench.load_tokenizer(source, **keywords(OPENING, flags))
+    tokenizer = workbench.load_tokenizer(source, **parse_keywords(OPENING, flags))
     if not is_text(tokenizer):
         raise ValueError(f"{source} encodes actions, and only text is encoded to a file")
     id = None if separator is None else separator_id(tokenizer, separator)
-    data = workbench.load_text(list(corpus), **keywords(UNGROUPED_READING, flags))
+    data = workbench.load_text(list(corpus), **parse_keywords(UNGROUPED_READING, flags))
     click.echo(f"Encoding {repr(data)[1:-1]}", err=True)
     with cluster(scheduler) as executor:
         path = tokenizer.encode_to_file(data, out, separator=id, special=special, executor=executor)

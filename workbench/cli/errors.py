@@ -1,31 +1,34 @@
-"""Errors and warnings in one line each, with no traceback."""
+"""Errors and warnings in one line each, with no traceback, and with the library's settings spelled as flags."""
 
 import shlex
 import sys
 import warnings
+from functools import partial
 from typing import Any, NoReturn
 
 import click
 
-from workbench.option_names import SHARING_CALL, advised_value, as_typed, reworded
+from workbench.options import SPECIAL_TOKEN_IDS, SPECIAL_TOKENS
+from workbench.options.syntax import NONE, as_typed
+from workbench.parameters import robot_entries
+from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Message, Setting, spelled
 
 _INTERRUPTED = 130
 
 
 class OneLineErrors(click.Group):
-    def invoke(self, context: click.Context) -> Any:
-        """The library's keywords become the command's flags."""
+    """A group of commands that tells the user of every error and warning in one line."""
 
-        def in_flags(message: object) -> str:
+    def invoke(self, context: click.Context) -> Any:
+        def in_flags(message: Any) -> str:
             command = self.commands.get(context.invoked_subcommand or "", self)
-            flags = {each.name or "": each.opts[0] for each in command.params if isinstance(each, click.Option)}
-            return reworded(str(message).replace(SHARING_CALL, "--robots NAME=PATH NAME=PATH"), flags, _flag_with)
+            return spelled(message, partial(_as_flag, command))
 
         warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
         try:
             return super().invoke(context)
-        except ValueError as error:
-            raise ValueError(in_flags(error)) from None
+        except Message as error:
+            raise click.ClickException(in_flags(error)) from None
 
     def main(self, *args: Any, **options: Any) -> Any:
         options["standalone_mode"] = False
@@ -46,20 +49,36 @@ class OneLineErrors(click.Group):
             _fail(f"unexpected {type(error).__name__}: {error} (set PYTHONDEVMODE=1 to see where)", 1)
 
 
-def _flag_with(flag: str, value: str) -> str:
-    """`value` is written as Python has it."""
-    robot, read = advised_value(value)
-    if robot is not None:
-        return "--robot-setting " + shlex.quote(f"{robot}.{flag[2:]}={as_typed(read)}")
-    if isinstance(read, dict) or (isinstance(read, list) and str not in map(type, read)):
-        return f"{flag} {shlex.quote(as_typed(read))}"
-    if value.startswith("["):
-        return " ".join(f"{flag} {item.strip()}" for item in value[1:-1].split(","))
-    spellings = {"True": flag, "False": f"--no-{flag[2:]}", "None": f"{flag} none"}
-    return spellings.get(value, f"{flag} {value}")
-
-
 def _fail(message: str, status: int) -> NoReturn:
     line = " ".join(message.splitlines())
     click.echo(f"Error: {line}", err=True)
     sys.exit(status)
+
+
+def _as_flag(command: click.Command, setting: Setting) -> str:
+    """Spell a setting so that it can be pasted after the command. One that has no flag there stays as Python has it."""
+    flags = {each.name: each for each in command.params if isinstance(each, click.Option)}
+    if setting.name not in flags:
+        return str(setting)
+    if setting == SEVERAL_ROBOTS:
+        return "--robots NAME=PATH NAME=PATH"
+    if setting.robot is not None and setting.value is not NO_VALUE:
+        return " ".join(f"--robot-setting {shlex.quote(entry)}" for entry in robot_entries(setting, setting.robot))
+    if setting.name == SPECIAL_TOKENS.name and isinstance(setting.value, dict):
+        return _with_value(flags[SPECIAL_TOKEN_IDS.name], [f"{token}={id}" for token, id in setting.value.items()])
+    return _with_value(flags[setting.name], setting.value)
+
+
+def _with_value(flag: click.Option, value: object) -> str:
+    spelling = flag.opts[0]
+    if value is NO_VALUE or value is ... or value is True:
+        return spelling
+    if value is False:
+        return flag.secondary_opts[0] if flag.secondary_opts else f"no {spelling}"
+    if value is None:
+        return f"{spelling} {NONE}"
+    if isinstance(value, str):
+        return f"{spelling} {value!r}"
+    if isinstance(value, list) and any(isinstance(each, str) for each in value):
+        return " ".join(_with_value(flag, each) for each in value)
+    return f"{spelling} {shlex.quote(as_typed(value))}"

@@ -1,4 +1,4 @@
-"""`bpe-workbench lab`."""
+"""`bpe-workbench lab`, which copies the notebooks and starts JupyterLab on them."""
 
 import os
 import shutil
@@ -70,7 +70,7 @@ def _compile_in_background() -> subprocess.Popen[bytes]:
 
 
 def _our_options(folder: Path, users_options: list[str]) -> list[str]:
-    """For JupyterLab, less any that the user sets."""
+    """Return the options that we give JupyterLab, less any that the user sets."""
     ours: dict[str, object] = {
         "ServerApp.root_dir": folder,
         "LabApp.default_url": "/lab/tree/workbench.ipynb",

@@ -1,4 +1,4 @@
-"""What several commands write and say. Users' text is shown with its control characters spelled out."""
+"""How the commands print tables, tokens and what they saved. Users' text is shown with its control characters spelled out."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 import workbench
-from workbench.actions.formats import PROCESSOR
 from workbench.support.visible import visible
 
 if TYPE_CHECKING:
@@ -17,25 +16,20 @@ if TYPE_CHECKING:
 
 
 def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
+    """Save a tokenizer, export it too if a format is named, and say where the files are."""
     from workbench.core.tokenizer import saved_files
     from workbench.core.tokenizer_folder import write_tokenizer
 
-    if format:
-        saved = write_tokenizer(Path(out), *saved_files(tokenizer), exports_follow=True)
-    else:
-        saved = tokenizer.save_pretrained(out)
+    saved = write_tokenizer(Path(out), *saved_files(tokenizer), exports_follow=bool(format))
     click.echo(f"Saved {tokenizer.vocab_size:,} tokens to {saved}")
     if format:
-        exported = tokenizer.export(out, format, **_stored_choices(tokenizer, format))
-        click.echo(f"Exported {exported}")
-
-
-def _stored_choices(tokenizer: "Tokenizer", format: str) -> dict[str, str]:
-    """A processor that is exported again holds and clips as it did."""
-    return getattr(tokenizer, "export_options", {}) if format == PROCESSOR.name else {}
+        # A processor that is exported again holds and clips as it did.
+        stored_choices = getattr(tokenizer, "export_options", {}) if format == "processor" else {}
+        click.echo(f"Exported {tokenizer.export(out, format, **stored_choices)}")
 
 
 def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus: "TextCorpus") -> None:
+    """Print how much of a corpus the new tokenizer encodes otherwise than the old one, with examples."""
     changes = workbench.analysis.retokenization(old, new, corpus)
     click.echo(f"{heading}\n  {changes}")
     for before, after in changes.examples.itertuples(index=False):
@@ -43,13 +37,13 @@ def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus
 
 
 def print_table(table: "pd.DataFrame") -> None:
-    """With its row names, and its column names if there are several."""
+    """Print a table with its row names, and with its column names if there are several."""
     heading = [["", *table.columns]] if len(table.columns) > 1 else []
     print_rows([*heading, *table.itertuples()])
 
 
 def print_rows(rows: Iterable[Sequence[str]]) -> None:
-    """In columns. The last is not padded, so it may be of any length."""
+    """Print rows in columns. The last is not padded, so it may be of any length."""
     cells = [[_on_one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -58,7 +52,7 @@ def print_rows(rows: Iterable[Sequence[str]]) -> None:
 
 
 def spaced(tokens: Iterable[str]) -> str:
-    """A space within a token shows as ␣, so a real one can part them."""
+    """Join tokens with spaces. A space within a token shows as ␣."""
     return " ".join(visible(token, len(token)) for token in tokens)
 
 

@@ -1,48 +1,36 @@
-"""`bpe-workbench report`."""
+"""`bpe-workbench report`, which chooses a notebook and runs it with the flags as its parameters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 
 import workbench
-from workbench.cli.early_checks import check_robot_flags, checked_scheme
-from workbench.cli.flags import flag_of, given_flags, training_flags
-from workbench.option_stages import domain_options, with_companions
-from workbench.option_text import as_keywords
-from workbench.options import BASE, SPECIAL_TOKENS
-from workbench.reports.parameters import interpret
+from workbench.cli.flags import as_list, option_flags, training_flags
+from workbench.cli.train import checked_run
+from workbench.options import BASE, COMPARE
+from workbench.options.syntax import COLUMNS, INTEGER, NUMBER
+from workbench.parameters import Values, parameter_options, scheme_options
 from workbench.schemes import Scheme, schemes_for
+from workbench.support.messages import InputError, Setting
 
 
-def _dropout_flags() -> list[click.Parameter]:
-    return [
-        click.Option(
-            ["--dropout"],
-            type=click.FloatRange(0, 1),
-            metavar="CHANCE",
-            help="byte, char: Tell what dropout costs too.",
-        ),
-        click.Option(["--seed"], type=click.IntRange(0), metavar="INTEGER", help="Of that draw.  [default: 0]"),
-    ]
-
-
-@click.command(params=[*training_flags(needs_corpus=False), *_dropout_flags()])
+@click.command(params=[*training_flags(needs_corpus=False), *option_flags([COMPARE])])
+@click.option(
+    "--sweep",
+    multiple=True,
+    callback=as_list,
+    metavar="NAME=A,B",
+    help="Compare the values of a setting; `none` leaves it out. Repeat it for a grid.",
+)
 @click.option(
     "--sample", metavar="NAME", help="In place of CORPUS, one that is built in: code, prose, languages or actions."
 )
 @click.option("--held-out", type=float, help="The share that is measured and not trained on.  [default: 0.1]")
-@click.option(
-    "--sweep",
-    multiple=True,
-    metavar="NAME=A,B",
-    help="Compare the values of a setting; `none` leaves it out. Repeat it for a grid.",
-)
-@click.option("--compare", multiple=True, metavar="TOKENIZER", help="Compare with this folder, file or hub name.")
-def report(
-    corpus: tuple[str, ...], out: str, scheme: str | None, format: str | None, robots: bool, **flags: Any
-) -> None:
+@click.option("--dropout", type=click.FloatRange(0, 1), metavar="CHANCE", help="byte, char: Tell what dropout costs.")
+@click.option("--seed", type=click.IntRange(0), metavar="INTEGER", help="The seed of that draw.  [default: 0]")
+def report(**flags: Any) -> None:
     """Train, measure, and write one HTML file that needs no network.
 
     DIR gets report.html, report.ipynb, metrics.json, bpe.json and workbench.json.
@@ -57,47 +45,45 @@ def report(
       bpe-workbench report books/ --vocab-size 32768 --sweep superwords-from=none,16000,26000 --out report
       bpe-workbench report languages/ --vocab-size 32768 --sweep balance=none,self --out report
     """
-    from workbench.reports.running import run_report
+    from workbench.reports.running import declared_parameters, run_report
 
-    given = given_flags(flags | {"corpus": corpus})
-    if bool(corpus) == ("sample" in given):
+    if (flags["corpus"] is None) == (flags["sample"] is None):
         raise click.UsageError("Give either CORPUS or --sample.")
-    if scheme is None and given.get("sample") == "actions":
-        scheme = schemes_for("actions")[0].name
-    checked = [option.name for option in with_companions([BASE, SPECIAL_TOKENS]) if option.name in given]
-    opened = {name: interpret(name, given[name]) for name in checked}
-    chosen = checked_scheme(corpus, scheme, out, format, as_keywords(given | opened))
-    check_robot_flags(chosen, format, flags["resample"], robots, flags["robot_setting"])
-    kind: str = "robots" if robots else chosen.domain
-    if "sweep" in given or "compare" in given:
+    scheme, values = checked_run(flags)
+    _check_dropout(scheme, values)
+    parameters = _as_parameters(flags, values) | {"scheme": scheme.name}
+    format = parameters.pop("format", None)
+    if "sweep" in values or "compare" in values:
         kind = "compare"
-        given |= {"robots": True} if robots else {}
-    _check_applicable(given, kind, chosen)
-    _check_dropout(given, chosen)
+    else:
+        kind = "robots" if parameters.pop("robots", False) else scheme.domain
+    _check_applicable(parameters, {*declared_parameters(kind), *scheme_options(*schemes_for(scheme.domain))}, kind)
 
     click.echo(f"Running the {kind} report", err=True)
-    page = run_report(kind, out, {"scheme": chosen.name, **given})
-    click.echo(f"Wrote {page}")
+    click.echo(f"Wrote {run_report(kind, parameters)}")
     if format:
-        exported = workbench.load_tokenizer(Path(out)).export(out, format)
+        exported = workbench.load_tokenizer(Path(values["out"])).export(values["out"], format)
         click.echo(f"Exported {exported}")
 
 
-def _check_dropout(given: Mapping[str, Any], scheme: Scheme) -> None:
-    is_swept = "dropout" in cast(Mapping[str, object], interpret("sweep", given.get("sweep", [])))
-    if "dropout" in given and is_swept:
+def _as_parameters(flags: Values, values: Values) -> dict[str, Any]:
+    """Return the flags that were given as a notebook takes them: numbers and columns read, and the rest as typed."""
+    read = [name for name, option in parameter_options().items() if option.syntax in (INTEGER, NUMBER, COLUMNS)]
+    return {name: values[name] if name in read else typed for name, typed in flags.items() if typed is not None}
+
+
+def _check_dropout(scheme: Scheme, values: Values) -> None:
+    is_swept = "dropout" in values.get("sweep", ())
+    if "dropout" in values and is_swept:
         raise ValueError("--dropout is swept too; give its chances in one place")
-    if "dropout" in given or is_swept:
+    if "dropout" in values or is_swept:
         if BASE not in scheme.options:
             raise ValueError(f"--dropout skips the merges of a BPE of text, so it does not apply to {scheme.name}")
-    elif "seed" in given:
+    elif "seed" in values:
         raise ValueError("--seed fixes the draw of --dropout, so it needs that")
 
 
-def _check_applicable(names: Iterable[str], kind: str, scheme: Scheme) -> None:
-    from workbench.reports.running import declared_parameters
-
-    applicable = declared_parameters(kind) | domain_options(scheme.domain).keys()
+def _check_applicable(names: Iterable[str], applicable: set[str], kind: str) -> None:
     for name in names:
         if name not in applicable:
-            raise ValueError(f"{flag_of(name)} does not apply to this kind of report ({kind})")
+            raise InputError(Setting(name), f" does not apply to this kind of report ({kind})")

@@ -1,4 +1,4 @@
-"""`bpe-workbench show`."""
+"""`bpe-workbench show`, which prints a tokenizer's stages and settings."""
 
 import sys
 from collections.abc import Mapping
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import workbench
-from workbench.cli.flags import keywords, option_flags
+from workbench.cli.flags import option_flags
 from workbench.cli.printing import print_rows, print_table, spaced
-from workbench.options import OPENING, SAMPLING
+from workbench.options import OPENING, SAMPLING, parse_keywords
 
 if TYPE_CHECKING:
     from workbench import Tokenizer
@@ -32,8 +32,8 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
     """
     from workbench.analysis.settings import settings_table
 
-    options = keywords(OPENING, flags)
-    sampling = keywords(SAMPLING, flags)
+    options = parse_keywords(OPENING, flags)
+    sampling = parse_keywords(SAMPLING, flags)
     if sampling and (text is None or "dropout" not in sampling):
         raise ValueError("a draw needs both --text and --dropout")
     tokenizers = _opened(sources, options)
@@ -58,7 +58,7 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
 
 
 def _opened(sources: tuple[str, ...], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Side by side, a split and special tokens are for those of the tokenizers that state none."""
+    """Open each source. A split and special tokens are for those that state none, and are refused if all do."""
     from workbench.loading import OverruledError
 
     place = {name: value for name, value in options.items() if name in ("revision", "subfolder")}

@@ -1,42 +1,27 @@
-"""`bpe-workbench train`."""
+"""`bpe-workbench train`, and the checks by which it and `report` refuse a mistake before a long run starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import workbench
-from workbench.cli.cluster import cluster
-from workbench.cli.early_checks import check_robot_flags, checked_scheme
-from workbench.cli.flags import either, given_flags, training_flags
+from workbench import parameters
+from workbench.cli.flags import check_out, either, training_flags
 from workbench.cli.printing import print_changes, save
 from workbench.files.saving import check_writable
-from workbench.option_stages import Stage, stage_options
-from workbench.option_text import as_keywords
-from workbench.options import BASE, OVER_GROUPS, SUPERWORDS_FROM
-from workbench.reports.parameters import interpret
-from workbench.schemes import SCHEMES, Scheme
+from workbench.options import BASE, NEEDS_START
+from workbench.parameters import Values
+from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 
 if TYPE_CHECKING:
-    from workbench import ActionTrainer, Episodes, PieceCounts, SharedTrainer, TextCorpus
+    from workbench import BPETokenizer, PieceCounts, TextCorpus
 
 
 @click.command(params=training_flags())
 @click.option("--save-counts", metavar="FILE.npz", help="Text: keep the piece counts; give them later as CORPUS.")
-def train(
-    corpus: tuple[str, ...],
-    vocab_size: int,
-    out: str,
-    scheme: str | None,
-    format: str | None,
-    scheduler: str | None,
-    save_counts: str | None,
-    resample: float | None,
-    robots: bool,
-    robot_setting: tuple[str, ...],
-    **flags: object,
-) -> None:
+def train(**flags: Any) -> None:
     """Train a tokenizer, and save bpe.json and workbench.json.
 
     CORPUS is files, folders or globs, a recording, or saved piece counts.
@@ -51,107 +36,119 @@ def train(
       bpe-workbench train --robots arm=so101/ humanoid=g1/ --scheme tube --resample 15 --vocab-size 4096 --out shared
       bpe-workbench train hindi/ --base openai-community/gpt2 --vocab-size 52000 --old-corpus english/ --out extended
     """
-    from workbench.runs.parallel import with_parallel
-    from workbench.runs.reading import load_corpus
-    from workbench.runs.robots import resampled
+    scheme, values = checked_run(flags)
+    counts_first = "scheduler" in values or "save_counts" in values
+    if counts_first:
+        _check_counting(scheme, values)
 
-    options = as_keywords({name: interpret(name, value) for name, value in given_flags(flags).items()})
-    chosen = checked_scheme(corpus, scheme, out, format, options)
-    if scheduler or save_counts is not None:
-        _check_countable(chosen, options)
-    if save_counts is not None:
-        _check_counts_file(Path(save_counts), corpus)
-    check_robot_flags(chosen, format, resample, robots, robot_setting)
-    if robots:
-        shared = _shared_trainer(corpus, robot_setting, resample, chosen, vocab_size, options)
-        save(shared.train(vocab_size).tokenizer(), out, None)
-        return
+    saved_counts = parameters.load_counts(values["corpus"]) if scheme.domain == "text" else None
+    data = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
+    old_corpus = _load_old_corpus(values)
+    for label, part in _labelled(data):
+        click.echo(f"Training on {label}{repr(part)[1:-1]}", err=True)
+    settings = parameters.training_settings(values, data)
+    if counts_first:
+        data = _counted(data, values)
 
-    reading = _keywords("reading", options)
-    data = load_corpus(list(corpus), chosen.name, **reading)
-    if resample is not None:
-        data = resampled(cast("Episodes", data), resample, options)
-    old_corpus = workbench.load_text(options["old_corpus"], **reading) if "old_corpus" in options else None
-    description = repr(data)[1:-1]
-    click.echo(f"Training on {description}", err=True)
-    settings = with_parallel(_keywords("training", options), reading, data)
-    material: object = data
-    if scheduler or save_counts:
-        material = _count(cast("TextCorpus | PieceCounts", data), options, scheduler, save_counts)
+    trainer: Any = workbench.make_trainer(data, scheme.name, planned_vocab_size=values["vocab_size"], **settings)
+    if scheme.domain == "actions":
+        for label, quantizer in _labelled(trainer.quantizers if "robots" in values else trainer.quantizer):
+            click.echo(f"{label}{quantizer}", err=True)
+    tokenizer = trainer.train(values["vocab_size"]).tokenizer()
 
-    trainer = workbench.make_trainer(material, chosen.name, planned_vocab_size=vocab_size, **settings)
-    if chosen.domain == "actions":
-        click.echo(cast("ActionTrainer", trainer).quantizer, err=True)
-    tokenizer = trainer.train(vocab_size).tokenizer()
-
-    save(tokenizer, out, format)
-    if BASE.name in options:
-        if old_corpus is None:
-            heading = "On a sample of English prose (--old-corpus names other text):"
-            print_changes(heading, options[BASE.name], tokenizer, workbench.load_sample())
-        else:
-            print_changes("On the old corpus:", options[BASE.name], tokenizer, old_corpus)
+    save(tokenizer, values["out"], values.get("format"))
+    if old_corpus is not None:
+        print_changes("On the old corpus:", values["base"], tokenizer, old_corpus)
+    elif "base" in values:
+        heading = "On a sample of English prose (--old-corpus names other text):"
+        print_changes(heading, values["base"], tokenizer, workbench.load_sample())
 
 
-def _keywords(stage: Stage, options: Mapping[str, object]) -> dict[str, Any]:
-    taken = stage_options(stage)
-    return {name: value for name, value in options.items() if name in taken}
+def _labelled(found: object) -> list[tuple[str, object]]:
+    """Pair what each of several robots has with a label that names the robot. Anything else gets no label."""
+    return [(f"{robot}: ", each) for robot, each in found.items()] if isinstance(found, Mapping) else [("", found)]
 
 
-def _shared_trainer(
-    corpus: Sequence[str],
-    own_entries: Sequence[str],
-    rate: float | None,
-    scheme: Scheme,
-    vocab_size: int,
-    options: Mapping[str, object],
-) -> "SharedTrainer":
-    from workbench.runs import robots
-
-    sources = robots.robot_sources(corpus)
-    own = robots.own_settings(own_entries, sources)
-    recordings = robots.load_robots(sources, _keywords("reading", options), own)
-    for name, episodes in recordings.items():
-        if rate is not None:
-            with robots.naming(name):
-                recordings[name] = robots.resampled(episodes, rate, {**options, **own[name]})
-        click.echo(f"Training on {name}, {repr(recordings[name])[1:-1]}", err=True)
-    settings = robots.settings_by_robot(_keywords("training", options), own)
-    trainer = workbench.make_trainer(recordings, scheme.name, planned_vocab_size=vocab_size, **settings)
-    for name, quantizer in trainer.quantizers.items():
-        click.echo(f"{name}: {quantizer}", err=True)
-    return trainer
+def _load_old_corpus(values: Values) -> "TextCorpus | None":
+    if "old_corpus" not in values:
+        return None
+    return workbench.load_text(values["old_corpus"], **parameters.of_stage("reading", values))
 
 
-def _check_counts_file(path: Path, corpus: Sequence[str]) -> None:
-    check_writable(path.parent, [path.name])
-    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in corpus):
-        raise ValueError(f"--save-counts would write over {path}, which is part of CORPUS; give another name")
+def _counted(data: "TextCorpus | PieceCounts", values: Values) -> "PieceCounts | dict[str, PieceCounts]":
+    """Count the pieces, on the cluster if there is one. `--save-counts` keeps their sum over all groups."""
+    with parameters.cluster(values.get("scheduler")) as executor:
+        counts = data if isinstance(data, workbench.PieceCounts) else parameters.count(data, values, executor)
+    if "save_counts" in values:
+        first, *others = counts.values() if isinstance(counts, dict) else [counts]
+        sum(others, first).save(values["save_counts"])
+    return counts
 
 
-def _check_countable(scheme: Scheme, options: Mapping[str, object]) -> None:
-    if not scheme.takes_counts or BASE.name in options:
+def _check_counting(scheme: Scheme, values: Values) -> None:
+    if "superwords_from" in values:
+        raise ValueError("superwords need running text, not counts; leave out --scheduler and --save-counts")
+    if not parameters.trains_from_counts(scheme, values):
         names = [each.name for each in SCHEMES.values() if each.takes_counts]
         raise ValueError(f"--scheduler and --save-counts count pieces, which only a new {either(names)} tokenizer does")
-    if SUPERWORDS_FROM.name in options:
-        raise ValueError("superwords need running text, not counts; leave out --scheduler and --save-counts")
+    if "save_counts" in values:
+        path = Path(values["save_counts"])
+        check_writable(path.parent, [path.name])
+        if path.exists() and any(Path(each).exists() and path.samefile(each) for each in values["corpus"]):
+            raise ValueError(f"--save-counts would write over {path}, which is part of CORPUS; give another name")
 
 
-def _count(
-    data: "TextCorpus | PieceCounts", options: Mapping[str, object], scheduler: str | None, saved_as: str | None
-) -> "PieceCounts | dict[str, PieceCounts]":
-    """By group, if the settings tell groups apart. The file has their sum."""
-    by_group = {}
-    with cluster(scheduler) as executor:
-        counting = {"executor": executor, **_keywords("counting", options)}
-        if isinstance(data, workbench.PieceCounts):
-            counts = data
-        elif any(option.name in options for option in OVER_GROUPS):
-            by_group = {name: workbench.count_pieces(part, **counting) for name, part in data.groups.items()}
-            first, *others = by_group.values()
-            counts = sum(others, first)
-        else:
-            counts = workbench.count_pieces(data, **counting)
-    if saved_as:
-        counts.save(saved_as)
-    return by_group or counts
+def checked_run(flags: Mapping[str, object]) -> tuple[Scheme, dict[str, Any]]:
+    """Return a run's scheme and the values of its flags, or raise what would otherwise fail after the work is done.
+
+    The scheme is the one that is named, or else that of the base, or else the default for the data. The base is opened.
+    """
+    values = parameters.parse_parameters(flags)
+    check_out(values["out"])
+    default = schemes_for("actions" if values.get("sample") == "actions" else "text")[0].name
+    if "base" in values:
+        base = values["base"] = workbench.load_tokenizer(values["base"])
+        _check_base(base, values)
+        default = base.scheme
+    elif "old_corpus" in values:
+        raise ValueError("--old-corpus tells what an extension changes, so it needs --base")
+    scheme = scheme_named(values.get("scheme", default))
+    parameters.check_data(scheme, values)
+    if "format" in values:
+        _check_format(values["format"], scheme, values)
+    return scheme, values
+
+
+def _check_base(base: Any, values: Values) -> None:
+    if BASE not in scheme_named(base.scheme).options:
+        raise ValueError(f"--base is a {base.scheme} tokenizer, and only BPE of text can be extended")
+    for token in values.get("special_tokens", ()):
+        if token not in base.special_tokens:
+            raise ValueError(
+                f"an extension keeps the special tokens of its base; "
+                f"add {token!r:.60} before or after, with `bpe-workbench edit --add-special-token`"
+            )
+
+
+def _check_format(format: str, scheme: Scheme, values: Values) -> None:
+    if "robots" in values:
+        raise ValueError("an export holds one robot; train first, then use `bpe-workbench edit --robot NAME --format`")
+    names = _formats_of_extension(values["base"]) if "base" in values else scheme.formats
+    if format not in names:
+        subject = "an extension of this tokenizer" if "base" in values else f"the scheme {scheme.name}"
+        remedy = f"choose one of {', '.join(names)}" if names else "it has none"
+        raise ValueError(f"{subject} has no format {format!r}; {remedy}")
+    needs_start = NEEDS_START in scheme.options and values.get("needs_start", True)
+    is_certain = "order" not in values and "deltas" not in values  # with those, only the fitted quantizer can tell
+    if format == "processor" and needs_start and is_certain:
+        raise ValueError("--format processor is for chunks that stand alone; add --no-needs-start")
+
+
+def _formats_of_extension(base: "BPETokenizer") -> list[str]:
+    """Return the formats that hold a base's extension whatever the corpus.
+
+    A byte-level format holds a base of characters only for as long as it has met nothing but ASCII.
+    """
+    if not base.vocabulary.alphabet.is_byte_level:
+        return list(base.export_formats)
+    return [name for name in base.export_formats if name in scheme_named(base.scheme).formats]

@@ -3,29 +3,42 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
+from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
+from workbench.analysis.domains import Corpus, has_episodes
 from workbench.analysis.findings import Caution
-from workbench.analysis.holding_out import held_out_parts
+from workbench.analysis.holding_out import held_out_parts, held_out_share
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
 from workbench.loading import load_tokenizer
-from workbench.option_stages import Stage, domain_options, stage_options
-from workbench.option_text import as_keywords
-from workbench.options import BALANCE, KINDS
+from workbench.parameters import (
+    Stage,
+    cluster,
+    count,
+    load_data,
+    of_stage,
+    open_settings,
+    parameter_options,
+    parse_parameters,
+    scheme_options,
+    stage_options,
+    training_settings,
+    trains_from_counts,
+)
 from workbench.reports import provenance
-from workbench.reports.corpus import described, described_part, load_one, load_several
 from workbench.reports.page import figure_html, page_html, section_html
-from workbench.reports.parameters import interpret
-from workbench.reports.paths import distinct_names, without_folders
-from workbench.runs.parallel import with_parallel
-from workbench.runs.robots import ByRobot, naming, resampled, settings_by_robot
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
+from workbench.support.checks import one_of
+from workbench.support.messages import InputError, Setting, settings_in
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -34,15 +47,16 @@ if TYPE_CHECKING:
     from workbench import Episodes, PieceCounts, TextCorpus, Tokens
 
 _METRICS_VERSION = 1
+_OF_EVERY_REPORT = {"corpus", "sample", "out", "vocab_size", "scheme", "held_out", "scheduler"}
 _Corpus = TypeVar("_Corpus", "TextCorpus", "PieceCounts", "Episodes", dict[str, "Episodes"])
 
 
 class Report:
-    """Findings first, then the sections in the order added, then the settings and versions.
+    """One page with findings first, then the sections in the order added, then the settings and versions.
 
-    In a parameterised notebook, end the parameters cell with `_declared = dir()`, and start the next with
-    `Report(title, globals(), _declared)`. A name that papermill injected between them is a misspelt
-    parameter, and raises, unless it is an option for the kind of data that the `scheme` parameter trains on.
+    In a notebook, follow the parameters cell with `Report(title, globals(), declared)`. Every report takes `corpus`,
+    `sample`, `out`, `vocab_size`, `scheme`, `held_out`, `scheduler`, and the options for its scheme's kind of data.
+    `declared` lists the notebook's other parameters. Any further name is a misspelt parameter, and raises.
 
     >>> report = wb.Report("Three words")
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
@@ -58,29 +72,38 @@ class Report:
         self.title = title
         self._about = ""
         self._training: object = None
-        self._own_settings: ByRobot = {}
         self._sections: list[str] = []
         self._tables: dict[str, object] = {}
+        self._connections = ExitStack()
 
         namespace = parameters or {}
         found = {name: value for name, value in namespace.items() if _is_parameter(name, value)}
-        listed = set(found) if declared is None else found.keys() & declared
+        listed = found.keys() if declared is None else found.keys() & {*declared, *_OF_EVERY_REPORT}
         known = listed | _options_for(found.get("scheme"))
         unknown = found.keys() - known
         is_run_again = any(isinstance(value, Report) for value in namespace.values())
         if unknown and not is_run_again:  # on a second run, the later cells' variables are there too
             raise ValueError(f"unknown parameter {_listing(unknown)}; this report takes {_listing(known)}")
-        self._parameters = {name: value for name, value in found.items() if name in known}
-        self._unused = set() if is_run_again else self._set_parameters().keys() - listed
+        self._names = known
+        self._typed = {name: value for name, value in found.items() if name in known and value is not None}
+        self._unused = set() if is_run_again else self._typed.keys() - listed
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        return parse_parameters(self._typed)
 
     @property
     def scheme(self) -> Scheme:
-        """What the `scheme` parameter names. It has a `domain`, "text" or "actions", and says if it `takes_counts`."""
-        name = self._parameters.get("scheme")
-        return schemes_for("text")[0] if name is None else scheme_named(name)
+        """The scheme that the parameter `scheme` names. It has a `domain`, "text" or "actions", and `takes_counts`."""
+        return scheme_named(self._typed.get("scheme", schemes_for("text")[0].name))
+
+    @cached_property
+    def executor(self) -> Executor | None:
+        """The executor of the Dask cluster that the parameter `scheduler` names, or None if it names none."""
+        return self._connections.enter_context(cluster(self._values.get("scheduler") or None))
 
     def given(self, *names: str, stage: Stage | None = None) -> dict[str, Any]:
-        """Those of these parameters that are set, ready to pass as keywords.
+        """Return those of these parameters that are set, ready to pass as keywords.
 
         A `stage` adds all its options: "reading" for `load_text` and `load_actions`, "counting" for `count_pieces`,
         "quantizing" for `Quantizer.fit` and `analysis.rate_distortion`, and "training" for `make_trainer`.
@@ -92,25 +115,17 @@ class Report:
         >>> report.given(stage="training")
         {'split': None, 'special_tokens': ['<s>']}
         """
-        wanted = list(names)
-        if stage is not None:
-            wanted += [name for name in stage_options(stage) if name in self._parameters]
-        keywords: dict[str, Any] = {}
-        for name in wanted:
-            value = self._parameters[name]
-            if value is not None:
-                keywords[name] = interpret(name, value)
-        self._unused -= keywords.keys()
-        if BALANCE.name in keywords:
-            keywords[BALANCE.name] = self._parallel(keywords[BALANCE.name])
-        if BALANCE.name in keywords.get("sweep", ()):
-            keywords["sweep"][BALANCE.name] = list(map(self._parallel, keywords["sweep"][BALANCE.name]))
+        for name in names:
+            one_of("the parameter", name, sorted({*self._names, *parameter_options()}))
+        self._unused -= {*names, *(stage_options(stage) if stage else ())}
+        named = {name: self._values[name] for name in names if name in self._values}
+        keywords = open_settings(named, of_stage("reading", self._values), self._training)
         if stage == "training":
-            keywords = settings_by_robot(keywords, self._own_settings)
-        return as_keywords(keywords)
+            return keywords | training_settings(self._values, self._training)
+        return keywords | of_stage(stage, self._values) if stage else keywords
 
-    def load(self, *, robots: bool = False) -> Any:
-        """The data that the parameters name: `corpus` or `sample`, read for the `scheme`, at the rate `resample`.
+    def load(self, *, robots: bool | None = False) -> Any:
+        """Load the data that the parameters name: `corpus` or `sample`, read for the `scheme`, at the rate `resample`.
 
         With `robots`, each entry of `corpus` is NAME=PATH, and the result is a mapping by robot. What `robot_setting`
         says of each is then part of `given(stage="training")`.
@@ -118,32 +133,35 @@ class Report:
         >>> wb.Report("Title", {"scheme": "tube", "sample": "actions", "resample": 10}).load().fps
         10.0
         """
-        given = self._given_of("corpus", "sample", "resample", "robot_setting")
-        reading = self.given(stage="reading")
-        if self.scheme.domain != "actions" and (robots or "resample" in given):
-            raise ValueError(f"robots and resample are for recordings, but the scheme {self.scheme.name} is for text")
-        if robots:
-            recordings, self._own_settings = load_several(given, reading)
-            for name, episodes in recordings.items():
-                with naming(name):
-                    recordings[name] = self._resampled(episodes, self._own_settings[name])
-            return recordings
-        if "robot_setting" in given:
-            raise ValueError("robot_setting is for one of several robots, so it needs robots")
-        return self._resampled(load_one(self.scheme.domain, given, reading), {})
+        self._unused -= stage_options("reading").keys()
+        self._values["robots"] = robots
+        return load_data(self.scheme, self._values)
+
+    def counted(self, corpus: "TextCorpus") -> "TextCorpus | PieceCounts | dict[str, PieceCounts]":
+        """Count a corpus's pieces on the cluster, for `make_trainer`.
+
+        The corpus is returned as it is if there is no cluster, or if the scheme or its settings need running text.
+
+        >>> corpus = wb.load_sample()
+        >>> wb.Report("Title").counted(corpus) is corpus
+        True
+        """
+        if self.executor is None or not trains_from_counts(self.scheme, self._values):
+            return corpus
+        return count(corpus, self._values, self.executor)
 
     def compared(self) -> dict[str, Tokenizer]:
-        """The tokenizers that the parameter `compare` names, each under the last part of its path.
+        """Open the tokenizers that the parameter `compare` names, each under the last part of its path.
 
         >>> _ = wb.ByteTokenizer().save_pretrained("models/bytes")
         >>> list(wb.Report("Title", {"compare": "models/bytes"}).compared())
         ['bytes']
         """
-        paths = self._given_of("compare").get("compare", [])
-        return dict(zip(distinct_names(paths), map(load_tokenizer, paths), strict=True))
+        paths = self._values.get("compare", [])
+        return dict(zip(provenance.distinct_names(paths), map(load_tokenizer, paths), strict=True))
 
     def hold_out(self, corpus: _Corpus, share: float) -> tuple[_Corpus, _Corpus]:
-        """(training, measured) data, noted under the title. A corpus that is too small to split is both.
+        """Split a corpus into (training, measured) data, and say so under the title. One that is too small is both.
 
         >>> episodes = wb.load_actions([np.zeros((5, 2))] * 10)
         >>> training, measured = wb.Report("Title").hold_out(episodes, 0.2)
@@ -156,9 +174,27 @@ class Report:
             measured = training
             part = "all of it, which was also trained on"
         else:
-            part = described_part(training, measured)
-        self._about = f"Corpus: {described(corpus)}. Measured on {part}."
+            part = _described_part(training, measured)
+        self._about = f"Corpus: {_described(corpus)}. Measured on {part}."
         return training, measured
+
+    def rank_schemes(self, training: "Episodes", measured: "Episodes", vocab_size: int) -> pd.DataFrame | None:
+        """Return `analysis.rate_distortion` on the two parts that `hold_out` gave, with the report's settings.
+
+        If nothing was held out, the table is measured on a part of its own. Overlapping chunks have none, and give None.
+
+        >>> wave = wb.load_actions([np.sin(np.arange(64) / 4).reshape(-1, 1)])
+        >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 200)["scheme"]))
+        ['binning', 'bpe', 'fast', 'set_bpe', 'tube']
+        """
+        unseen = None if measured is training else measured
+        terms = self.given(stage="quantizing")
+        try:
+            return rate_distortion(training, unseen, vocab_size=vocab_size, executor=self.executor, **terms)
+        except InputError as error:
+            if Setting("measured", ...) in settings_in(error):
+                return None
+            raise
 
     def add(
         self,
@@ -168,7 +204,7 @@ class Report:
         *,
         key: str | None = None,
     ) -> "go.Figure | HTML | Tokens":
-        """Add a plotly figure, a table or tokens as a section. Returns the content, so that the cell shows it.
+        """Add a plotly figure, a table or tokens as a section. Return the content, so that the cell shows it.
 
         A table that has a `key` goes into `metrics.json` too, whole.
 
@@ -192,7 +228,7 @@ class Report:
         findings: Iterable[str] = (),
         metrics: Mapping[str, object] | None = None,
     ) -> Path:
-        """Write `report.html`, `metrics.json` and the tokenizer, all or none. Returns the path of the first.
+        """Write `report.html`, `metrics.json` and the tokenizer, all or none, and return the path of the first.
 
         `findings` are sentences, and `metrics` are numbers such as those of `analysis.summary`.
 
@@ -204,7 +240,7 @@ class Report:
             raise ValueError(f"unknown parameter {_listing(self._unused)}; this report neither declares nor uses it")
         findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
         metrics = dict(metrics or {})
-        settings = without_folders(self._set_parameters())
+        settings = provenance.without_folders(self._typed)
         page = page_html(
             title=self.title,
             about=self._about,
@@ -227,22 +263,6 @@ class Report:
         saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
         return saved.with_name("report.html")
 
-    def _given_of(self, *names: str) -> dict[str, Any]:
-        """A notebook need not declare them all."""
-        return self.given(*(name for name in names if name in self._parameters))
-
-    def _resampled(self, data: Any, own_settings: Mapping[str, Any]) -> Any:
-        rate = self._parameters.get("resample")
-        if rate is None:
-            return data
-        return resampled(data, cast(float, rate), {**self._given_of(*(kind.name for kind in KINDS)), **own_settings})
-
-    def _parallel(self, balance: object) -> object:
-        return with_parallel({BALANCE.name: balance}, self.given(stage="reading"), self._training)[BALANCE.name]
-
-    def _set_parameters(self) -> dict[str, object]:
-        return {name: value for name, value in self._parameters.items() if value is not None}
-
     def _add_table(self, title: str, table: pd.DataFrame, caption: str, key: str | None) -> "HTML":
         from IPython.display import HTML
 
@@ -255,18 +275,33 @@ class Report:
 
 
 def _is_parameter(name: str, value: object) -> bool:
-    """Whether a notebook's global is plain data of the user's, and not IPython's or papermill's own."""
+    """Tell whether a notebook's global is plain data of the user's, and not IPython's or papermill's own."""
     if name.startswith(("_", "PAPERMILL")) or name in ("In", "Out"):
         return False
     return isinstance(value, str | int | float | list | dict | None)
 
 
 def _options_for(scheme: object) -> set[str]:
-    """Those that a report on this scheme takes without declaring them. A user's `scheme` may mean anything."""
+    """Name the options that a report on this scheme takes undeclared. A user's own `scheme` may mean anything."""
     if not isinstance(scheme, str) or scheme not in SCHEMES:
         return set()
-    return set(domain_options(SCHEMES[scheme].domain))
+    return set(scheme_options(*schemes_for(SCHEMES[scheme].domain)))
 
 
 def _listing(names: Iterable[str]) -> str:
     return ", ".join(sorted(names))
+
+
+def _described(corpus: object) -> str:
+    if isinstance(corpus, Mapping):
+        return "; ".join(f"{name}, {_described(episodes)}" for name, episodes in corpus.items())
+    return repr(corpus)[1:-1].partition(": ")[2]
+
+
+def _described_part(training: Corpus, held_out: Any) -> str:
+    """Say how much was really held out, which is seldom exactly the share that was asked for."""
+    if has_episodes(held_out):
+        return f"{len(held_out):,} of the episodes, held out"
+    if isinstance(held_out, Mapping):
+        return "these episodes: " + ", ".join(f"{len(each):,} of {name}" for name, each in held_out.items())
+    return f"a held-out {held_out_share(training, held_out):.1%} of it"

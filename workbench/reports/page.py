@@ -28,7 +28,7 @@ _PLOTLY_CONFIG = {"displayModeBar": False, "responsive": True, "typesetMath": Fa
 
 
 def figure_html(figure: "go.Figure", number: int) -> str:
-    """It scrolls sideways in a window that is narrower than the figure can be."""
+    """Return a figure's HTML, which scrolls sideways in a window that is narrower than the figure can be."""
     plot = figure.to_html(full_html=False, include_plotlyjs=False, config=_PLOTLY_CONFIG, div_id=f"figure-{number}")
     meta = figure.layout.meta or {}
     width = meta.get("min_width", 0)
@@ -51,7 +51,7 @@ def page_html(
     sections: Iterable[str],
     facts: Mapping[str, str],
 ) -> str:
-    """`sections` are HTML already. `facts` make the table of settings."""
+    """Return the whole page. The `sections` are HTML already, and the `facts` make the table of settings."""
     from plotly.offline import get_plotlyjs
 
     items = []

@@ -1,104 +1,123 @@
-"""Running a report's notebook with papermill."""
+"""Running a report's notebook with papermill, in a kernel that hands its warnings and its error back as data."""
 
 import json
-import logging
-import re
+import pickle
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import papermill
-from papermill.translators import PythonTranslator
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from workbench.files.definitions import json_bytes
 from workbench.files.finding import bundled, expanded
 from workbench.files.saving import check_writable, write_files
-from workbench.reports.kernel import OwnKernel
-from workbench.reports.paths import without_folders
-from workbench.support.messages import warn
+from workbench.reports.provenance import without_folders
+from workbench.support.messages import InputError, Message, Notice, parts_of, warn
 
-Notebook = dict[str, Any]
+Notebook = Any
 
 _FILES = ("report.html", "report.ipynb", "metrics.json")
 
 
+class OwnKernel(AsyncKernelManager):
+    """The manager of a kernel that is this very Python, whatever kernels Jupyter has been told of."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        return KernelSpec(argv=command, language="python", display_name="BPE Workbench")
+
+    async def _async_interrupt_kernel(self) -> None:
+        """Skip the interrupt that Jupyter sends before it shuts down, which a kernel that is just ending prints."""
+        if not self.shutting_down:
+            await super()._async_interrupt_kernel()
+
+
 def declared_parameters(kind: str) -> set[str]:
-    """The names in the notebook's parameters cell."""
-    return set(papermill.inspect_notebook(str(_notebook(kind))))
+    """Return the names in the parameters cell of a report's notebook."""
+    return set(papermill.inspect_notebook(_notebook_path(kind)))
 
 
-def run_report(kind: str, out: str, parameters: Mapping[str, object]) -> Path:
-    """The notebook's last cell writes the report, so a failure leaves an earlier one whole."""
-    folder = expanded(out)
+def run_report(kind: str, parameters: Mapping[str, Any]) -> Path:
+    """Run a report's notebook, repeat its warnings and cautions here, and return the path of its page.
+
+    The notebook's last cell writes the report, so a failure leaves an earlier one whole.
+    """
+    folder = expanded(parameters["out"])
     check_writable(folder, _FILES)
-    parameters = {**parameters, "out": out}
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "report.ipynb")
-        _execute(_notebook(kind), path, parameters)
-        executed = json.loads(path.read_bytes())
-    _repeat_warnings(executed)
+    # Given the parameters, `execute_notebook` would warn of each option that the parameters cell does not list.
+    executed = _execute(parameterize_notebook(load_notebook_node(_notebook_path(kind)), parameters))
     for caution in json.loads((folder / "metrics.json").read_bytes())["cautions"]:
         warn(caution)
-    _remove_paths(executed, without_folders(parameters))
-    write_files(folder, {path.name: json_bytes(executed)})
+    write_files(folder, {"report.ipynb": json_bytes(_without_paths(executed, parameters))})
     return folder / "report.html"
 
 
-def _repeat_warnings(executed: Notebook) -> None:
-    outputs = (output for cell in executed["cells"] for output in cell.get("outputs", ()))
-    text = "\n".join("".join(output.get("text", "")) for output in outputs)
-    for message in dict.fromkeys(re.findall(r":[0-9]+: UserWarning: (.*)", text)):
-        warn(message)
+def record_messages(path: str) -> None:
+    """Keep the warnings and the error of this kernel in a file, with their settings intact. A kernel runs this first."""
+    from IPython.core.getipython import get_ipython
+
+    messages: list[Message] = []
+
+    def record(message: Message) -> None:
+        messages.append(message)
+        Path(path).write_bytes(pickle.dumps(messages))
+
+    def on_warning(warning: Any, *place: object, **more: object) -> None:
+        if isinstance(warning, UserWarning):
+            record(Notice(*parts_of(warning)))
+
+    def after_cell(result: Any) -> None:
+        if isinstance(result.error_in_exec, Message):
+            record(InputError(*parts_of(result.error_in_exec)))
+
+    warnings.showwarning = on_warning
+    get_ipython().events.register("post_run_cell", after_cell)
 
 
-def _remove_paths(executed: Notebook, shown: Mapping[str, object]) -> None:
-    """Papermill notes the parameters and its own paths. Warnings and the value of the last cell hold paths too."""
-    executed["metadata"]["papermill"] |= {"parameters": shown, "input_path": None, "output_path": None}
-    for cell in executed["cells"]:
-        if "injected-parameters" in cell["metadata"].get("tags", ()):
-            cell["source"] = PythonTranslator.codify(shown)
-        if "outputs" in cell:
-            cell["outputs"] = [output for output in cell["outputs"] if output.get("name") != "stderr"]
-    last = executed["cells"][-1]
-    last["outputs"] = [output for output in last["outputs"] if output["output_type"] != "execute_result"]
+def _notebook_path(kind: str) -> str:
+    return str(bundled("notebooks") / "reports" / f"{kind}.ipynb")
 
 
-def _notebook(kind: str) -> Path:
-    return bundled("notebooks") / "reports" / f"{kind}.ipynb"
-
-
-def _execute(notebook: Path, executed: Path, parameters: dict[str, object]) -> None:
-    progress_bar = {"desc": "Report", "leave": False} if sys.stderr.isatty() else False
-    try:
-        with _undeclared_parameters_allowed():
-            papermill.execute_notebook(
-                str(notebook),
-                str(executed),
-                parameters,
-                progress_bar=progress_bar,
-                request_save_on_cell_execute=False,
+def _execute(notebook: Notebook) -> Notebook:
+    """Execute a notebook. Raise its error, or else repeat each of its warnings once."""
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "messages.pickle")
+        log.write_bytes(pickle.dumps([]))
+        start_up = f"from {__name__} import record_messages; record_messages({str(log)!r})"
+        try:
+            executed = papermill.execute_notebook(
+                notebook,
+                None,
+                progress_bar={"desc": "Report", "leave": False} if sys.stderr.isatty() else False,
                 kernel_manager_class=OwnKernel,
-                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--IPKernelApp.log_level=ERROR", f"--IPKernelApp.code_to_run={start_up}"],
             )
-    except papermill.PapermillExecutionError as error:
-        raise ValueError(error.evalue or error.ename) from None
-    except RuntimeError as error:
-        raise ValueError(f"the report's kernel failed, perhaps for lack of memory: {error}") from None
+        except papermill.PapermillExecutionError as failure:
+            errors = (each for each in pickle.loads(log.read_bytes()) if isinstance(each, InputError))
+            raise next(errors, ValueError(failure.evalue or failure.ename)) from None
+        except RuntimeError as error:
+            raise ValueError(f"the report's kernel failed, perhaps for lack of memory: {error}") from None
+        notices = pickle.loads(log.read_bytes())
+    for notice in {str(notice): notice for notice in notices}.values():
+        warn(*parts_of(notice))
+    return executed
 
 
-@contextmanager
-def _undeclared_parameters_allowed() -> Iterator[None]:
-    """Papermill warns of an option that the parameters cell does not list. `Report` knows which are wrong."""
-
-    def is_worth_showing(record: logging.LogRecord) -> bool:
-        return "unknown parameter" not in record.getMessage()
-
-    logger = logging.getLogger("papermill")
-    logger.addFilter(is_worth_showing)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_worth_showing)
+def _without_paths(executed: Notebook, parameters: Mapping[str, object]) -> Notebook:
+    """Remove the paths from an executed notebook: those of the parameters, of stderr, and of the last cell's value."""
+    notebook = parameterize_notebook(executed, without_folders(parameters))
+    notebook.metadata.papermill.update(input_path=None, output_path=None)
+    for cell in notebook.cells:
+        if "outputs" in cell:
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    last = notebook.cells[-1]
+    last.outputs = [output for output in last.outputs if output.output_type != "execute_result"]
+    return notebook

@@ -1,0 +1,298 @@
+"""The table of options: keywords of the library's calls, declared once for the command line, the panel and the reports.
+
+An option takes effect once it is in one of the groups here, or in a scheme's row. `parse_keywords` is the one way from
+what was typed to what a call takes.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workbench.options import syntax
+from workbench.options.syntax import CHOICE, COLUMNS, FLAG, INTEGER, NUMBER, PATH, PATHS, TEXT, Syntax
+from workbench.support.messages import InputError, Setting
+
+
+@dataclass(frozen=True)
+class Option:
+    """One keyword of a call, with what a flag or a field needs to offer it."""
+
+    name: str
+    syntax: Syntax
+    label: str  # the label of its field in the panel
+    help: str
+    default: str = ""  # the library's default, in words; a flag that states one can be turned off too
+    choices: tuple[str, ...] = ()
+    only_suggests: bool = False  # whether a form lets other values than `choices` be typed
+    is_common: bool = False  # whether a form shows it before it is unfolded
+
+    def parse(self, typed: object) -> Any:
+        """Read a text, or the texts of a list. Any other value, as papermill may give it, is taken as it is."""
+        name = Setting(self.name)
+        if self.syntax.is_verbatim and not isinstance(typed, str | list | dict):
+            raise InputError(name, f" must be text, but arrived as {typed!r}; give it to papermill with -r, not -p")
+        if isinstance(typed, str):
+            return self.syntax.parse(name, [typed] if self.syntax.is_list else typed)
+        if isinstance(typed, list) and self.syntax.is_list:
+            return self.syntax.parse(name, typed)
+        return typed
+
+    @property
+    def kind(self) -> str:  # TEMPORARY
+        kinds = {FLAG: "flag", PATH: "tokenizer", TEXT: "text", INTEGER: "integer", syntax.TEMPLATE: "source"}
+        kinds |= {syntax.TOKENS: "tokens", syntax.TOKEN_IDS: "token-ids", syntax.PER_DIMENSION: "per-dimension"}
+        kinds |= {syntax.DIMENSIONS: "dimensions", syntax.ROTATIONS: "rotations", syntax.THRESHOLDS: "thresholds"}
+        return kinds.get(self.syntax, "")
+
+    is_list = property(lambda self: self.syntax.is_list)  # TEMPORARY
+    bare_if_one = property(lambda self: self.syntax is COLUMNS)  # TEMPORARY
+
+    def __post_init__(self) -> None:  # TEMPORARY
+        if self.syntax == "number":
+            object.__setattr__(self, "syntax", NUMBER)
+
+
+def parse_keywords(options: Iterable[Option], typed: Mapping[str, object]) -> dict[str, Any]:
+    """Return the keywords for those of the options that were typed. The others keep the library's defaults."""
+    given = [option for option in with_stated_ids(options) if typed.get(option.name) is not None]
+    keywords = {option.name: option.parse(typed[option.name]) for option in given}
+    if ids := keywords.pop(SPECIAL_TOKEN_IDS.name, None):
+        keywords[SPECIAL_TOKENS.name] = join_special_tokens(keywords.get(SPECIAL_TOKENS.name, ()), ids)
+    return keywords
+
+
+def with_stated_ids(options: Iterable[Option]) -> list[Option]:
+    """Return all that is typed for these keywords: `special_tokens` has a second flag and field, for stated ids."""
+    typed = []
+    for option in options:
+        typed.append(option)
+        if option.name == SPECIAL_TOKENS.name:
+            typed.append(SPECIAL_TOKEN_IDS)
+    return list(dict.fromkeys(typed))
+
+
+def join_special_tokens(tokens: Iterable[str], ids: Mapping[str, int]) -> dict[str, int | None]:
+    """Join special tokens and those at stated ids into the one map that the library takes."""
+    others = tokens if isinstance(tokens, Mapping) else dict.fromkeys(tokens)
+    return {**ids, **{token: id for token, id in others.items() if token not in ids}}
+
+
+# Reading a corpus
+
+COLUMN = Option("column", COLUMNS, "Column", "The column to read. For actions, repeat it or give a pattern.")
+ENCODING = Option("encoding", TEXT, "Encoding", "The encoding of text files.", "utf-8")
+LINES = Option("lines", FLAG, "A document is a line", "Each line is a document.")
+GROUP_BY = Option("group_by", TEXT, "Group by column", "The column that names each row's group.", "its file")
+QUOTED = Option(
+    "quoted", FLAG, "Cells are quoted", "Whether quotes between tabs follow the rules of CSV, or are text.", "automatic"
+)
+EPISODE_COLUMN = Option(
+    "episode_column",
+    COLUMNS,
+    "Episode column",
+    "The column of a table that numbers the episodes. Repeat it for columns that do so together.",
+)
+FPS = Option("fps", NUMBER, "Steps per second", "Steps per second. It replaces what the recording says.")
+CUT_AT = Option(
+    "cut_at",
+    CHOICE,
+    "Episodes end at",
+    "Where episodes end: at every break, only with their files, or only as the columns of the shards say.",
+    choices=("breaks", "files", "columns"),
+)
+AXES = Option(
+    "axes",
+    CHOICE,
+    "Axes",
+    "What the axes of the actions hold.",
+    choices=("steps,dimensions", "dimensions,steps", "episodes,steps,dimensions"),
+)
+HEADER = Option("header", FLAG, "Header", "Whether the first row of a CSV file names its columns.", "automatic")
+ALLOW_INCOMPLETE = Option(
+    "allow_incomplete", FLAG, "Allow incomplete", "Read what there is of a recording that lacks episodes or steps."
+)
+REVISION = Option("revision", TEXT, "Revision", "A branch, tag or commit of a dataset on the hub.", "LeRobot's")
+SUBFOLDER = Option("subfolder", TEXT, "Subfolder", "Where the recordings lie within the folder or the repository.")
+
+READING = {
+    "text": (COLUMN, ENCODING, LINES, GROUP_BY, QUOTED),
+    "actions": (COLUMN, ENCODING, EPISODE_COLUMN, FPS, CUT_AT, AXES, HEADER, ALLOW_INCOMPLETE, REVISION, SUBFOLDER),
+}
+"""The keywords of `load_text` and of `load_actions`."""
+
+# Training on text
+
+SPLIT = Option(
+    "split",
+    syntax.SPLIT,
+    "Split",
+    "How text is cut into pieces.",
+    "gpt2",
+    choices=("gpt2", "gpt2-digits", "cl100k", "o200k", "llama3", "qwen", "tekken", "ascii", "none"),
+    is_common=True,
+)
+NORMALIZER = Option(
+    "normalizer",
+    syntax.NORMALIZER,
+    "Normalizer",
+    "How text is rewritten before it is cut.",
+    "none",
+    choices=("nfc", "nfd", "nfkc", "nfkd", "lowercase", "strip_accents", "strip", "none"),
+    only_suggests=True,
+)
+SPECIAL_TOKENS = Option(
+    "special_tokens", syntax.TOKENS, "Special tokens", "Texts that are never split or merged.", is_common=True
+)
+SPECIAL_TOKEN_IDS = Option(
+    "special_token_ids", syntax.TOKEN_IDS, "Special tokens at ids", "Special tokens at the ids that you state."
+)
+TIES = Option(
+    "ties",
+    CHOICE,
+    "Ties",
+    "Which of equal counts wins.",
+    "lowest-ids",
+    choices=("lowest-ids", "huggingface", "greatest-bytes"),
+)
+MIN_FREQUENCY = Option("min_frequency", INTEGER, "Least count", "Stop below this count.")
+MAX_TOKEN_BYTES = Option("max_token_bytes", INTEGER, "Most bytes", "Pass over longer tokens.")
+BASE = Option("base", PATH, "Extend", "Extend this tokenizer, keeping its ids.")
+WEIGHTS = Option("weights", syntax.BY_GROUP, "Weights", "How many times each named group counts.", "1 each")
+TEMPERATURE = Option("temperature", NUMBER, "Temperature", "A group's share is its size to this power.", "1")
+BALANCE = Option(
+    "balance",
+    syntax.RATIOS_OR_PATH,
+    "Balance",
+    "Serve the worst-off group at each step, by a ratio for each group or by a parallel corpus. "
+    f"That is read as the corpus is, and `{syntax.ITSELF}` is the corpus itself.",
+    "off",
+    is_common=True,
+)
+SUPERWORDS_FROM = Option(
+    "superwords_from",
+    INTEGER,
+    "Superwords from",
+    "From this vocabulary size on, tokens may span words.",
+    "never",
+    is_common=True,
+)
+SUPERWORDS_SAMPLE = Option(
+    "superwords_sample",
+    INTEGER,
+    "Superwords' sample (bytes)",
+    "Learn superwords from about this many bytes of the corpus.",
+    "all",
+)
+WORD_LEVEL = Option(
+    "word_level", FLAG, "Learn from words", "Learn from words, or else whole documents.", "yes", is_common=True
+)
+
+OVER_GROUPS = (WEIGHTS, TEMPERATURE, BALANCE)
+"""The settings that tell a corpus's groups apart."""
+
+COUNTING = (SPLIT, NORMALIZER, SPECIAL_TOKENS)
+"""The settings that `count_pieces` takes too."""
+
+# Training on actions
+
+MAX_ERROR = Option(
+    "max_error",
+    syntax.PER_DIMENSION,
+    "Error bound (own units)",
+    "The bound on the error: one for all dimensions, or one for each.",
+    "0.5% of each range",
+    is_common=True,
+)
+ORDER = Option(
+    "order",
+    syntax.PER_DIMENSION,
+    "Order (0, 1, 2)",
+    "0, 1 or 2: one for all dimensions, or one for each.",
+    "chosen per dimension",
+)
+HORIZON = Option(
+    "horizon", INTEGER, "Chunk (steps)", "Steps per chunk.", "whole episodes; a second for tube and fast", is_common=True
+)
+NEEDS_START = Option(
+    "needs_start",
+    FLAG,
+    "Decoding is given the start",
+    "Whether a chunk's tokens count from the action before it, or else stand alone.",
+    "yes",
+    is_common=True,
+)
+ANGLES = Option(
+    "angles", syntax.DIMENSIONS, "Angles", "Dimensions that wrap around, in radians, as in 3,4,5 or 3-5 or by name."
+)
+ROTATIONS = Option(
+    "rotations", syntax.ROTATIONS, "Rotations", "As in 3-6=quat_xyzw, or quat_wxyz or rotvec, with ; between several."
+)
+DELTAS = Option("deltas", syntax.DIMENSIONS, "Deltas", "Dimensions that the robot adds up, as in 0,1,2.")
+BINARY = Option("binary", syntax.THRESHOLDS, "Binary", "Dimensions with two states, and their thresholds, as in 6=0.5.")
+LOOKAHEAD = Option("lookahead", INTEGER, "Lookahead (steps)", "The most steps that a token spans.", "8")
+SPATIAL_VOCAB_SIZE = Option(
+    "spatial_vocab_size", INTEGER, "Spatial phase ends at", "Where the spatial phase ends.", "halfway"
+)
+SCALE = Option("scale", NUMBER, "Scale", "The factor before rounding.", "10", is_common=True)
+
+KINDS = (ANGLES, ROTATIONS, DELTAS, BINARY)
+"""The settings that say what the dimensions of an action mean."""
+
+QUANTIZING = (MAX_ERROR, ORDER, HORIZON, NEEDS_START, *KINDS)
+"""The settings that `Quantizer.fit` and `analysis.rate_distortion` take too."""
+
+# Where a run's data comes from and its results go. These are no keywords of one call; `parameters.py` acts on them.
+
+CORPUS = Option("corpus", PATHS, "Corpus", "Files, folders or globs.")
+OUT = Option("out", PATH, "Folder", "The folder to write to.")
+OLD_CORPUS = Option(
+    "old_corpus",
+    PATHS,
+    "Old corpus",
+    "Text that the base was made for, read as the corpus is, to tell how much of it the extension re-tokenizes.",
+    "a sample of English prose",
+)
+COMPARE = Option("compare", PATHS, "Compare with", "Compare with this tokenizer: a folder, a file or a hub name.")
+RESAMPLE = Option("resample", NUMBER, "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
+ROBOT_SETTING = Option(
+    "robot_setting", syntax.TEXTS, "Robots' settings", "A value for one of several robots, as in arm.max-error=0.5."
+)
+
+OF_A_RUN = (CORPUS, OUT, OLD_CORPUS, COMPARE, RESAMPLE, ROBOT_SETTING)
+
+# Opening, using and editing a tokenizer
+
+OPENING = (
+    Option("revision", TEXT, "Revision", "A branch, tag or commit on the hub.", "main"),
+    Option("subfolder", TEXT, "Subfolder", "Where the tokenizer lies within the folder or the repository."),
+    replace(SPLIT, label="Its split", help="For a file that states no split.", default="its own", only_suggests=True),
+    replace(
+        SPECIAL_TOKENS, label="Its special tokens", help="All of them, for a file that marks none.", default="its own"
+    ),
+)
+"""The keywords of `load_tokenizer`."""
+
+SAMPLING = (
+    Option("dropout", NUMBER, "Dropout", "The chance that a possible merge is skipped, from 0 to 1.", "0"),
+    Option("seed", INTEGER, "Seed", "The same seed gives the same tokens under dropout.", "random"),
+)
+"""The keywords of `encode` that make it a draw."""
+
+_JOBS = {
+    "bos": "begins a text",
+    "eos": "ends a text",
+    "pad": "pads a batch",
+    "unk": "stands for the unknown",
+    "sep": "separates two texts",
+    "cls": "stands for the whole text",
+    "mask": "hides a token",
+}
+ROLES = tuple(Option(role, TEXT, role.upper(), f"The special token that {job}.") for role, job in _JOBS.items())
+CONFIG = (
+    *ROLES,
+    Option("add_bos", FLAG, "Add BOS", "Whether the template puts BOS first.", "unchanged"),
+    Option("add_eos", FLAG, "Add EOS", "Whether the template puts EOS last.", "unchanged"),
+    Option("max_length", INTEGER, "Longest input", "The model's longest input, in tokens."),
+    Option("chat_template", syntax.TEMPLATE, "Chat template", "Jinja source, for transformers."),
+)
+"""The keywords of `with_config`. Each but the flags may be None."""

@@ -1,0 +1,197 @@
+"""How the value of an option is typed, on the command line, in a form or among a report's parameters.
+
+A parser only reads. Ranges and choices are left to the call that takes the value, which knows them best.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.support.messages import InputError, Setting
+from workbench.support.visible import from_signs
+
+NONE = "none"
+ITSELF = "self"  # the `balance` of a corpus that is its own parallel text
+REGEX_PREFIX = "regex:"
+_TRUTHS = {"true": True, "false": False}
+_RATIOS = re.compile(r".+=[^/\\*]*", re.DOTALL)  # a partition's folder has a = too
+_TOKEN_AT_ID = re.compile(r"(.+)=([0-9]{1,18})", re.DOTALL)
+_ID = re.compile(r"id:\s*([0-9]{1,18})\s*")
+_RANGE = re.compile(r"([0-9]{1,4})(?:\s*-\s*([0-9]{1,4}))?")
+_ENTRY = re.compile(r"([^=;]+)=([^=;,]+)[;,]?")
+
+
+def _unchanged(name: Setting, typed: object) -> object:
+    return typed
+
+
+def _integer(name: Setting, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(name, f" is {text!r:.60}, but must be a whole number") from None
+
+
+def _number(name: Setting, text: str) -> float:
+    """Read a number. A whole number stays one, so that it is shown as it was typed."""
+    with suppress(ValueError):
+        return int(text)
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(name, f" is {text!r:.60}, but must be a number") from None
+
+
+def _truth(name: Setting, text: str) -> bool:
+    if text.lower() not in _TRUTHS:
+        raise InputError(name, f" is {text!r:.60}, but must be true or false")
+    return _TRUTHS[text.lower()]
+
+
+def _columns(name: Setting, words: list[str]) -> str | list[str]:
+    return words[0] if len(words) == 1 else words
+
+
+def _token_ids(name: Setting, words: Sequence[str]) -> dict[str, int]:
+    ids: dict[str, int] = {}
+    for word in words:
+        found = _TOKEN_AT_ID.fullmatch(word)
+        if not found:
+            raise InputError(f"{word!r:.60} states no id; write the token and its id like '<pad>=0'")
+        if found[1] in ids:
+            raise InputError(f"the special token {found[1]!r:.60} is given twice")
+        ids[found[1]] = int(found[2])
+    return ids
+
+
+def _normalizer(name: Setting, text: str) -> str | None:
+    return None if text.lower() == NONE else text
+
+
+def _split(name: Setting, text: str) -> object:
+    from workbench.text.split.backtracking import compile_pattern
+
+    if text.startswith(REGEX_PREFIX):
+        return compile_pattern(text.removeprefix(REGEX_PREFIX))
+    return None if text.lower() == NONE else text
+
+
+def _by_group(name: Setting, text: str) -> dict[str, float]:
+    """Read entries such as `hi=5, en=0.5`. In a sweep, where commas part the values, `;` stands for them."""
+    numbers = {}
+    for entry in re.split("[,;]", text):
+        group, _, word = (part.strip() for part in entry.rpartition("="))
+        number = parse_word(word)
+        if not group or isinstance(number, str | bool):
+            raise InputError(name, f" is {text!r:.60}, but must be written like 'hi=5, en=0.5'")
+        if group in numbers:
+            raise InputError(name, f" names the group {group!r:.60} twice")
+        numbers[group] = number
+    return numbers
+
+
+def _ratios_or_path(name: Setting, text: str) -> dict[str, float] | str:
+    is_ratios = _RATIOS.fullmatch(text) and not os.path.exists(os.path.expanduser(text))
+    return _by_group(name, text) if is_ratios else text
+
+
+def _per_dimension(name: Setting, text: str) -> float | list[float]:
+    numbers = [_number(name, part) for part in text.split(",")]
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _dimensions(name: Setting, text: str) -> list[int | str]:
+    """Read numbers, ranges such as `3-5`, or names, with commas between."""
+    dims: list[int | str] = []
+    for word in filter(None, (part.strip() for part in text.split(","))):
+        if found := _RANGE.fullmatch(word):
+            first, last = int(found[1]), int(found[2] or found[1])
+            if last < first:
+                raise InputError(name, f" has the range {word}, which must rise")
+            dims += range(first, last + 1)
+        else:
+            dims.append(word)
+    return dims
+
+
+def _entries(name: Setting, text: str, example: str) -> list[tuple[list[int | str], str]]:
+    """Read entries of some dimensions, `=` and a value, with `;` or `,` between them."""
+    entries = list(_ENTRY.finditer(text))
+    if "".join(entry[0] for entry in entries).strip() != text.strip():
+        raise InputError(name, f" is {text!r:.60}, but must be written like '{example}'")
+    parsed = [(_dimensions(name, entry[1]), entry[2].strip()) for entry in entries]
+    n_uses = Counter(dim for dims, _ in parsed for dim in dims)
+    if repeated := [dim for dim, n in n_uses.items() if n > 1]:
+        raise InputError(name, f" names the dimension {repeated[0]!r:.60} twice")
+    return parsed
+
+
+def _rotations(name: Setting, text: str) -> dict[tuple[int | str, ...], str]:
+    return {tuple(dims): form for dims, form in _entries(name, text, "3-6=quat_xyzw")}
+
+
+def _thresholds(name: Setting, text: str) -> dict[int | str, float]:
+    return {dim: _number(name, value) for dims, value in _entries(name, text, "6=0.5") for dim in dims}
+
+
+@dataclass(frozen=True, eq=False)
+class Syntax:
+    """A way of typing a value."""
+
+    metavar: str  # what stands for the value in a command's help
+    parse: Callable[[Setting, Any], object] = _unchanged  # takes the option's name, for errors, and what was typed
+    example: str = ""  # what an empty field of a form shows
+    is_list: bool = False  # whether it is typed as several words, such as by repeating its flag
+    adds_up: bool = False  # whether a repeated flag means its texts joined by commas
+    is_verbatim: bool = False  # whether it is a name or a path, so that 007 is not 7 and `none` is not None
+    is_path: bool = False  # whether it may name folders, which a report leaves out
+
+
+INTEGER = Syntax("INTEGER", _integer)
+NUMBER = Syntax("NUMBER", _number)
+FLAG = Syntax("", _truth)
+CHOICE = Syntax("NAME")
+TEXT = Syntax("TEXT", is_verbatim=True)
+TEXTS = Syntax("TEXT", is_list=True, is_verbatim=True)
+TEMPLATE = Syntax("FILE", is_verbatim=True)  # a form takes the template's source, and a flag the file that holds it
+PATH = Syntax("PATH", is_verbatim=True, is_path=True)
+PATHS = Syntax("PATH", is_list=True, is_verbatim=True, is_path=True)
+COLUMNS = Syntax("NAME", _columns, is_list=True, is_verbatim=True)
+TOKENS = Syntax("TEXT", example="<s> </s> …", is_list=True, is_verbatim=True)
+TOKEN_IDS = Syntax("TEXT=ID", _token_ids, "<pad>=0 <s>=1 …", is_list=True, is_verbatim=True)
+NORMALIZER = Syntax("NAME[+NAME...]", _normalizer)
+SPLIT = Syntax(f"NAME|{REGEX_PREFIX}PATTERN", _split)
+BY_GROUP = Syntax("GROUP=N[,...]", _by_group)
+RATIOS_OR_PATH = Syntax(f"PATH|{ITSELF}|GROUP=N,...", _ratios_or_path, is_path=True)
+PER_DIMENSION = Syntax("A[,B...]", _per_dimension)
+DIMENSIONS = Syntax("DIMS", _dimensions, "as in 0,1 or 3-5", adds_up=True)
+ROTATIONS = Syntax("DIMS=FORM", _rotations, "as in 3-6=quat_xyzw", adds_up=True)
+THRESHOLDS = Syntax("DIMS=THRESHOLD", _thresholds, "as in 6=0.5", adds_up=True)
+
+
+def parse_word(word: str) -> int | float | bool | str:
+    """Read a value of no known syntax: a number, true or false, or else the word itself."""
+    for number_type in (int, float):
+        with suppress(ValueError):
+            return number_type(word)
+    return _TRUTHS.get(word.lower(), word)
+
+
+def parse_token(word: str) -> int | str:
+    """Read an id that is written as `id:123`, or else a token's text, whose white space may be typed as it is shown."""
+    if found := _ID.fullmatch(word):
+        return int(found[1])
+    return from_signs(word)
+
+
+def as_typed(value: object) -> str:
+    """Write a number, dimensions, rotations or thresholds as their syntax reads them."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{as_typed(key)}={each}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value)

@@ -1,0 +1,322 @@
+"""From the parameters of a run, as they were typed, to its data and its trainer's keywords.
+
+`train`, the reports and the panel all come this way. `parse_parameters` only reads the text; the other functions take
+its result as `values`, and open the files that it names.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import workbench
+from workbench import options
+from workbench.files.finding import kind_of
+from workbench.options import BALANCE, BASE, QUANTIZING, READING, Option, parse_keywords, with_stated_ids
+from workbench.options.syntax import ITSELF, NONE, as_typed, parse_token, parse_word
+from workbench.schemes import SCHEMES, Scheme, schemes_for
+from workbench.support.checks import one_of
+from workbench.support.extras import import_extra
+from workbench.support.messages import NO_VALUE, InputError, Part, Setting, parts_of
+
+if TYPE_CHECKING:
+    from workbench import Episodes, PieceCounts, TextCorpus
+    from workbench.text.tokenizer import TextTokenizer
+
+Stage = Literal["reading", "counting", "quantizing", "training"]
+Values = Mapping[str, Any]
+ByRobot = dict[str, dict[str, Any]]
+
+_ROBOT_OPTIONS = {option.name: option for option in (*READING["actions"], *QUANTIZING)}
+
+
+def scheme_options(*schemes: Scheme) -> dict[str, Option]:
+    """Return by name the options of these schemes and of their readers. The default is every scheme."""
+    schemes = schemes or tuple(SCHEMES.values())
+    reading = [option for scheme in schemes for option in READING[scheme.domain]]
+    training = [option for scheme in schemes for option in scheme.options]
+    return {option.name: option for option in with_stated_ids(reading + training)}
+
+
+def stage_options(stage: Stage) -> dict[str, Option]:
+    """Return by name the options that one stage of a run takes, under any scheme."""
+    stages: dict[str, Sequence[Option]] = {
+        "reading": (*READING["text"], *READING["actions"]),
+        "counting": options.COUNTING,
+        "quantizing": QUANTIZING,
+        "training": [option for scheme in SCHEMES.values() for option in scheme.options],
+    }
+    return {option.name: option for option in with_stated_ids(stages[one_of("stage", stage, stages)])}
+
+
+def of_stage(stage: Stage, values: Values) -> dict[str, Any]:
+    """Return those of the values that one stage of a run takes."""
+    taken = stage_options(stage)
+    return {name: value for name, value in values.items() if name in taken}
+
+
+def parameter_options() -> dict[str, Option]:
+    """Return by name the option of every parameter whose text has a syntax."""
+    return scheme_options() | {option.name: option for option in options.OF_A_RUN}
+
+
+def parse_parameters(typed: Values) -> dict[str, Any]:
+    """Return the values of the parameters that are set. One that no option describes is taken as it is."""
+    known = parameter_options()
+    values = {name: value for name, value in typed.items() if name not in known and value is not None}
+    if "sweep" in values:
+        values["sweep"] = _parse_sweep(values["sweep"], known)
+    return values | parse_keywords([known[name] for name in typed if name in known], typed)
+
+
+def _parse_sweep(sweep: Any, known: Mapping[str, Option]) -> dict[str, list[object]]:
+    """Read a grid from an entry such as `split=gpt2,o200k`, from a list of those, or from a mapping."""
+    if not isinstance(sweep, Mapping):
+        sweep = _split_sweep([sweep] if isinstance(sweep, str) else sweep, known)
+    grid = {}
+    for name, values in sweep.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise ValueError(f"in a sweep, {name} must be a list of values, not {values!r:.60}")
+        absent = 0 if name == "dropout" else None  # a chance has no other way to say "none"
+        grid[name] = [absent if each is None else known[name].parse(each) if name in known else each for each in values]
+    return grid
+
+
+def _split_sweep(entries: Sequence[str], known: Mapping[str, Option]) -> dict[str, list[object]]:
+    """Gather the words of the entries under their settings. A name that comes again adds words."""
+    grid: dict[str, list[object]] = {}
+    for entry in entries:
+        spelling, equals, words = entry.partition("=")
+        if not equals:
+            raise ValueError(f"a sweep is written like split=gpt2,o200k, not {' '.join(entries)}")
+        name = spelling.replace("-", "_")
+        grid.setdefault(name, []).extend(_swept(word, known.get(name)) for word in words.split(","))
+    return grid
+
+
+def _swept(word: str, option: Option | None) -> object:
+    """Read `none`, and the value of a setting that has no option. Any other word is left for its option to parse."""
+    if word.lower() == NONE and not (option and option.syntax.is_verbatim):
+        return None
+    return word if option else parse_word(word)
+
+
+def check_data(scheme: Scheme, values: Values) -> None:
+    """Refuse, before anything is read, data or a way of reading it that does not suit the scheme."""
+    from workbench.actions.readers.lerobot_meta import INFO_FILE
+
+    if "robot_setting" in values and not values.get("robots"):
+        raise InputError(Setting("robot_setting"), " is for one of several robots, so it needs ", Setting("robots"))
+    for name, option in stage_options("reading").items():
+        if name in values and option not in READING[scheme.domain]:
+            raise InputError(Setting(name), f" does not apply to the scheme {scheme.name}")
+    if scheme.domain == "actions":
+        return
+    remedy = f"choose one of the schemes {', '.join(each.name for each in schemes_for('actions'))}"
+    if values.get("robots") or "resample" in values:
+        raise InputError(Setting("robots"), " and ", Setting("resample"), f" are for recordings; {remedy}")
+    for source in values.get("corpus", ()):
+        if Path(source, INFO_FILE).is_file():  # a text scheme would only complain of its columns
+            raise ValueError(f"{source} is a robot recording; {remedy}")
+
+
+def load_data(scheme: Scheme, values: Values) -> Any:
+    """Load the `corpus` or the `sample`, at the rate `resample`. With `robots`, return the episodes by robot."""
+    check_data(scheme, values)
+    if "corpus" in values and "sample" in values:
+        raise ValueError("both a corpus and a sample are named; give one of them")
+    if not values.get("robots"):
+        return _at_rate(_read(scheme.domain, values), values)
+    recordings = {}
+    for robot, own in _own_values(values).items():
+        with _naming(robot):
+            recordings[robot] = _load_robot(robot, {**values, **own})
+    return recordings
+
+
+def load_counts(sources: Sequence[str]) -> "PieceCounts | None":
+    """Return the sum of the saved piece counts that the sources are, or None if any of them is something else."""
+    if not all(kind_of(Path(source)) == ".npz" for source in sources):
+        return None
+    first, *others = map(workbench.PieceCounts.load, sources)
+    return sum(others, first)
+
+
+def _read(domain: str, values: Values) -> Any:
+    reading = of_stage("reading", values)
+    if "corpus" in values:
+        load = workbench.load_text if domain == "text" else workbench.load_actions
+        sources = values["corpus"]
+        return load(sources[0] if len(sources) == 1 else sources, **reading)
+    name = values.get("sample", "prose" if domain == "text" else "actions")
+    sample = workbench.load_sample(name)
+    if sample.domain != domain:
+        raise ValueError(f"the sample {name} holds {sample.domain}, but the scheme is for {domain}")
+    if reading:
+        unwanted = Setting(next(iter(reading)))
+        raise InputError("a sample is not read from your files; leave out ", unwanted, ", or give a corpus")
+    return sample
+
+
+def _at_rate(data: Any, values: Values) -> Any:
+    if "resample" not in values:
+        return data
+    from workbench.actions.checks import positive
+
+    return data.resampled(positive(Setting("resample"), values["resample"]), **kinds_among(values))
+
+
+def kinds_among(settings: Values) -> dict[str, Any]:
+    """Return the kinds of dimension among the settings, and with a binary one the bound, which limits its noise."""
+    wanted = (*options.KINDS, options.MAX_ERROR) if settings.get(options.BINARY.name) else options.KINDS
+    return {option.name: settings[option.name] for option in wanted if option.name in settings}
+
+
+def _load_robot(robot: str, values: Values) -> "Episodes":
+    """Load one of several robots. The sample has an arm, and a gantry that is the arm's x, y and z."""
+    if "corpus" in values:
+        return _at_rate(_read("actions", {**values, "corpus": _sources_by_robot(values["corpus"])[robot]}), values)
+    episodes = _read("actions", values)
+    if robot == "gantry":
+        episodes = workbench.Episodes([episode[:, :3] for episode in episodes], episodes.fps, episodes.names[:3])
+    return _at_rate(episodes, values)
+
+
+def _sources_by_robot(entries: Iterable[str]) -> dict[str, list[str]]:
+    """Read entries such as `arm=so101/`. A name that comes again adds files."""
+    sources: dict[str, list[str]] = {}
+    for entry in entries:
+        robot, _, path = entry.partition("=")
+        if not robot or not path:
+            raise ValueError(f"{entry!r:.60} names no robot; write each like arm=so101/")
+        sources.setdefault(robot, []).append(path)
+    return sources
+
+
+def _own_values(values: Values) -> ByRobot:
+    """Return each robot's own values, from entries of `robot_setting` such as `arm.max-error=0.5`."""
+    robots = _sources_by_robot(values["corpus"]) if "corpus" in values else ("arm", "gantry")
+    typed: ByRobot = {robot: {} for robot in robots}
+    for entry in values.get("robot_setting", ()):
+        key, _, text = entry.partition("=")
+        robot, _, name = key.rpartition(".")
+        if not robot or not text:
+            raise ValueError(f"{entry!r:.60} is no robot's setting; write it like arm.max-error=0.5")
+        own = typed[one_of("the robot", robot, typed)]
+        option = _ROBOT_OPTIONS[one_of("a robot's setting", name.replace("-", "_"), _ROBOT_OPTIONS)]
+        if option.syntax.is_list:
+            own.setdefault(option.name, []).append(text)
+        elif option.name in own:
+            raise ValueError(f"{name} is given twice for one robot")
+        else:
+            own[option.name] = text
+    return {robot: parse_keywords(_ROBOT_OPTIONS.values(), own) for robot, own in typed.items()}
+
+
+@contextmanager
+def _naming(robot: str) -> Iterator[None]:
+    """Make an error say whose it is, and advise its settings for that robot alone."""
+
+    def for_robot(part: Part) -> Part:
+        if not isinstance(part, Setting) or part.value is NO_VALUE or part.name not in _ROBOT_OPTIONS:
+            return part
+        return replace(part, robot=robot, in_python=f"robot_setting={robot_entries(part, robot)!r}")
+
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"robot {robot!r}: ", *map(for_robot, parts_of(error))) from None
+
+
+def robot_entries(setting: Setting, robot: str) -> list[str]:
+    """Write a setting as the entries of `robot_setting` that give it to one robot."""
+    value: Any = "…" if setting.value is ... else setting.value
+    is_list = isinstance(value, list) and _ROBOT_OPTIONS[setting.name].syntax.is_list
+    words = map(str, value) if is_list else [as_typed(value)]
+    return [f"{robot}.{setting.name.replace('_', '-')}={word}" for word in words]
+
+
+def settings_by_robot(common: Values, own: ByRobot) -> dict[str, Any]:
+    """Return the settings of `make_trainer` for several robots. A robot's own value comes before the common one."""
+    settings = dict(common)
+    for option in QUANTIZING:
+        stated = {robot: values[option.name] for robot, values in own.items() if option.name in values}
+        if stated:
+            others = dict.fromkeys(own, common[option.name]) if option.name in common else {}
+            settings[option.name] = others | stated
+    return settings
+
+
+def training_settings(values: Values, training: object) -> dict[str, Any]:
+    """Return the settings of `make_trainer` for the data `training`."""
+    settings = open_settings(of_stage("training", values), of_stage("reading", values), training)
+    return settings_by_robot(settings, _own_values(values)) if values.get("robots") else settings
+
+
+def open_settings(settings: Values, reading: Values, training: object) -> dict[str, Any]:
+    """Return the settings with a `base` and a `balance` opened, where they are paths. In a `sweep` they are too."""
+
+    def opened(name: str, value: Any) -> object:
+        if name == "sweep":
+            return {swept: [opened(swept, each) for each in values] for swept, values in value.items()}
+        if name == BASE.name and isinstance(value, str):
+            return workbench.load_tokenizer(value)
+        if name == BALANCE.name and isinstance(value, str):
+            return _parallel_text(value, reading, training)
+        return value
+
+    return {name: opened(name, value) for name, value in settings.items()}
+
+
+def _parallel_text(source: str, reading: Values, training: object) -> object:
+    """Read a parallel text as the corpus was read. The corpus's own files mean its training part alone."""
+    own_files = training.files if isinstance(training, workbench.TextCorpus) else None
+    if source != ITSELF:
+        parallel = workbench.load_text(source, **reading)
+        return training if parallel.files == own_files else parallel
+    if own_files is None:
+        remedy = "give the parallel text's path"
+        raise InputError(Setting(BALANCE.name), f" is {ITSELF!r}, so it needs the corpus as text; {remedy}")
+    return training
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """Yield the executor of the Dask cluster whose scheduler is at an address, or None if there is no address."""
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    with distributed.Client(address, timeout=10) as client:
+        yield client.get_executor()
+
+
+def trains_from_counts(scheme: Scheme, values: Values) -> bool:
+    """Tell whether a run can do with piece counts that were made beforehand, in place of its text."""
+    return scheme.takes_counts and BASE.name not in values and options.SUPERWORDS_FROM.name not in values
+
+
+def count(corpus: "TextCorpus", values: Values, executor: Executor | None) -> "PieceCounts | dict[str, PieceCounts]":
+    """Count a corpus's pieces for a trainer, and by group if its settings tell the groups apart."""
+    counting = {"executor": executor, **of_stage("counting", values)}
+    if any(option.name in values for option in options.OVER_GROUPS):
+        return {name: workbench.count_pieces(part, **counting) for name, part in corpus.groups.items()}
+    return workbench.count_pieces(corpus, **counting)
+
+
+def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
+    """Return the id of a separator that was typed as a role, a token's text, or an id. Digits alone are an id."""
+    roles = {"eos": tokenizer.eos_id, "bos": tokenizer.bos_id}
+    token = parse_token(f"id:{typed}" if typed.isascii() and typed.isdecimal() else typed)
+    if isinstance(token, int):
+        return token
+    id = roles[token] if token in roles else tokenizer.vocab.get(token)
+    if id is None:
+        special = ", ".join(map(repr, list(tokenizer.special_tokens)[:5]))
+        example = f", such as {special}" if special else ""
+        raise InputError(
+            Setting("separator"), f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id"
+        )
+    return int(id)
