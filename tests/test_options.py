@@ -1,4 +1,4 @@
-"""The table of options tells the truth about the library, and typed values are read by their kind."""
+"""The table of options tells the truth about the library, and typed values are read by their syntax."""
 
 import inspect
 import re
@@ -7,11 +7,10 @@ import pytest
 
 import workbench as wb
 from workbench import options
-from workbench.option_names import reworded
-from workbench.option_text import parse_list, parse_option, special_tokens_from
-from workbench.options import Option, with_stated_ids
-from workbench.parameters import scheme_options
+from workbench.options import Option, parse_keywords
+from workbench.parameters import parameter_options
 from workbench.schemes import SCHEMES
+from workbench.support.messages import Setting, settings_in
 from workbench.text.pipeline.normalizers import NAMED
 from workbench.text.split.pattern import PATTERNS
 
@@ -87,7 +86,7 @@ def test_the_other_options_are_keywords_of_their_calls():
 
 def test_every_declared_option_is_taken_and_has_a_name_of_its_own():
     declared = [value for value in vars(options).values() if isinstance(value, Option)]
-    assert sorted(option.name for option in with_stated_ids(declared)) == sorted(scheme_options())
+    assert sorted(option.name for option in declared) == sorted(parameter_options())
 
 
 def test_stated_choices_are_the_librarys():
@@ -99,7 +98,7 @@ def test_stated_choices_are_the_librarys():
 
 @pytest.mark.parametrize("option", [options.SPLIT, options.NORMALIZER, options.TIES], ids=lambda option: option.name)
 def test_a_stated_default_is_the_librarys(option, tmp_path):
-    stated = wb.make_trainer(TEXT, **{option.name: parse_option(option, option.default)})
+    stated = wb.make_trainer(TEXT, **{option.name: option.parse(option.default)})
     assert saved(stated, tmp_path / "stated") == saved(wb.make_trainer(TEXT), tmp_path / "plain")
 
 
@@ -109,7 +108,7 @@ def test_a_stated_default_is_the_librarys(option, tmp_path):
         (options.HORIZON, " 12 ", 12),
         (options.SCALE, "2.5", 2.5),
         (options.LINES, "False", False),
-        (options.SPECIAL_TOKENS, "007, 8", "007, 8"),
+        (options.SPECIAL_TOKENS, "007, 8", ["007, 8"]),
         (options.ORDER, "1", 1),
         (options.MAX_ERROR, "1e-3, 2", [0.001, 2]),
         (options.SPLIT, "none", None),
@@ -119,36 +118,30 @@ def test_a_stated_default_is_the_librarys(option, tmp_path):
         (options.SPLIT, "o200k", "o200k"),
     ],
 )
-def test_typed_text_is_read_by_its_kind(option, text, expected):
-    assert repr(parse_option(option, text)) == repr(expected)
+def test_typed_text_is_read_by_its_syntax(option, text, expected):
+    assert repr(option.parse(text)) == repr(expected)
+
+
+def special_tokens(tokens, ids):
+    typed = {"special_tokens": tokens, "special_token_ids": ids}
+    return parse_keywords([options.SPECIAL_TOKENS], typed)["special_tokens"]
 
 
 def test_special_tokens_are_literal_and_their_ids_are_stated_apart():
-    assert parse_list(options.SPECIAL_TOKENS, ["<s>", "a=1", "="]) == ["<s>", "a=1", "="]
-    assert special_tokens_from(["<s>", "b=2"], ["<pad>=0", "a=1=7"]) == {"<pad>": 0, "a=1": 7, "<s>": None, "b=2": None}
+    assert special_tokens(["<s>", "a=1", "="], None) == ["<s>", "a=1", "="]
+    assert special_tokens(["<s>", "b=2"], ["<pad>=0", "a=1=7"]) == {"<pad>": 0, "a=1": 7, "<s>": None, "b=2": None}
     with pytest.raises(ValueError, match="'<s>' is given twice"):
-        special_tokens_from([], ["<s>=0", "<s>=1"])
+        special_tokens(None, ["<s>=0", "<s>=1"])
     with pytest.raises(ValueError, match="'<s>' states no id"):
-        special_tokens_from([], ["<s>"])
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("which column holds it? Pass column= with one of 'a'", "which column holds it? Pass C with one of 'a'"),
-        ("pass column='a b' or max_error=0.5.", "pass C:'a b' or M:0.5."),
-        ("column is 3; raise max_error", "C is 3; raise M"),
-        ("/data/max_error/column=1/x has 'max_error', max_error.csv and f(column=1)", None),
-    ],
-)
-def test_messages_are_reworded_and_users_text_is_not(message, expected):
-    assert reworded(message, {"column": "C", "max_error": "M"}, "{}:{}".format) == (expected or message)
+        special_tokens(None, ["<s>"])
 
 
 def test_a_pattern_is_compiled_and_a_tokenizer_loaded(tmp_path):
-    assert parse_option(options.SPLIT, r"regex:\w+,").pattern == r"\w+,"
+    assert options.SPLIT.parse(r"regex:\w+,").pattern == r"\w+,"
+    with pytest.raises(ValueError, match="not a valid regex"):
+        options.SPLIT.parse("regex:(")
     wb.ByteTokenizer().save_pretrained(tmp_path)
-    assert parse_option(options.BASE, str(tmp_path)).vocab_size == 260
+    assert wb.Report("", {"base": str(tmp_path)}).given("base")["base"].vocab_size == 260
 
 
 @pytest.mark.parametrize(
@@ -163,9 +156,9 @@ def test_a_pattern_is_compiled_and_a_tokenizer_loaded(tmp_path):
         (options.WEIGHTS, "hi=1,hi=2", "names the group 'hi' twice"),
         (options.BINARY, "6=0.5; 5-6=0.2", "names the dimension 6 twice"),
         (options.ROTATIONS, "3-6=quat_xyzw; 3-6=quat_wxyz", "names the dimension 3 twice"),
-        (options.SPLIT, "regex:(", "not a valid regex"),
     ],
 )
 def test_bad_text_is_refused(option, text, message):
-    with pytest.raises(ValueError, match=re.escape(message)):
-        parse_option(option, text)
+    with pytest.raises(ValueError, match=re.escape(message)) as refusal:
+        option.parse(text)
+    assert settings_in(refusal.value) == [Setting(option.name)]

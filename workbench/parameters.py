@@ -209,7 +209,7 @@ def _own_values(values: Values) -> ByRobot:
         if option.syntax.is_list:
             own.setdefault(option.name, []).append(text)
         elif option.name in own:
-            raise ValueError(f"{name} is given twice for one robot")
+            raise InputError(Setting(option.name), " is given twice for one robot")
         else:
             own[option.name] = text
     return {robot: parse_keywords(_ROBOT_OPTIONS.values(), own) for robot, own in typed.items()}
@@ -317,6 +317,7 @@ def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
         special = ", ".join(map(repr, list(tokenizer.special_tokens)[:5]))
         example = f", such as {special}" if special else ""
         raise InputError(
-            Setting("separator"), f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id"
+            Setting("separator"),
+            f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id",
         )
     return int(id)

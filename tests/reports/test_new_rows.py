@@ -13,17 +13,18 @@ from workbench.files.finding import bundled
 
 pytestmark = pytest.mark.thorough
 ROWS = """
-from workbench.core.records import Option, Scheme
-from workbench.schemes import SCHEMES
-
-WIDEST = Option("widest_token", "integer", "Widest token", "The most bytes in a token.", "any")
-SCHEMES["toy"] = Scheme("toy", "a toy", "text", "toy_scheme", (WIDEST,))
-"""
-CODE = """
 import workbench
+from workbench.options import Option
+from workbench.options.syntax import INTEGER
+from workbench.schemes import SCHEMES, Scheme
 
-def make_trainer(scheme, corpus, planned_vocab_size, widest_token=None):
-    return workbench.TextTrainer(corpus, max_token_bytes=widest_token)
+class ToyTask:
+    @classmethod
+    def make_trainer(cls, scheme, corpus, planned_vocab_size, widest_token=None):
+        return workbench.TextTrainer(corpus, max_token_bytes=widest_token)
+
+WIDEST = Option("widest_token", INTEGER, "Widest token", "The most bytes in a token.", "any")
+SCHEMES["toy"] = Scheme("toy", "a toy", "text", lambda: ToyTask, (WIDEST,))
 """
 FLAGS = ["corpus.txt", "--scheme", "toy", "--vocab-size", 280, "--out", "out"]
 
@@ -35,7 +36,6 @@ def with_toy(tmp_path):
     site = tmp_path / "site"
     site.mkdir()
     (site / "sitecustomize.py").write_text(ROWS)
-    (site / "toy_scheme.py").write_text(CODE)
     paths = [str(site), os.path.dirname(wb.__path__[0])]
     return {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": os.pathsep.join(paths)}}
 

@@ -13,7 +13,7 @@ import pytest
 from commands import workbench
 from plotly.offline import get_plotlyjs
 
-from workbench.reports.kernel import OwnKernel
+from workbench.reports.running import OwnKernel
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 FIGURES = {

@@ -88,7 +88,9 @@ def _flag(option: Option, audience: str = "") -> click.Option:
         spelling = f"--{word}/--no-{word}" if option.default else f"--{word}"
         return click.Option([spelling, option.name], is_flag=True, default=None, help=help)
     join = as_list if syntax.is_list else _as_one_text if syntax.adds_up else None
-    return click.Option([f"--{word}", option.name], multiple=bool(join), callback=join, metavar=syntax.metavar, help=help)
+    return click.Option(
+        [f"--{word}", option.name], multiple=bool(join), callback=join, metavar=syntax.metavar, help=help
+    )
 
 
 def _help(option: Option, audience: str) -> str:

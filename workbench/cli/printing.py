@@ -1,4 +1,4 @@
-"""How the commands print tables, tokens and what they saved. Users' text is shown with its control characters spelled out."""
+"""How the commands print tables, tokens and what they saved. Control characters in users' text are spelled out."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -44,7 +44,7 @@ def train(**flags: Any) -> None:
     saved_counts = parameters.load_counts(values["corpus"]) if scheme.domain == "text" else None
     data = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
     old_corpus = _load_old_corpus(values)
-    for label, part in _labelled(data):
+    for label, part in _labelled(data, ", "):
         click.echo(f"Training on {label}{repr(part)[1:-1]}", err=True)
     settings = parameters.training_settings(values, data)
     if counts_first:
@@ -52,7 +52,7 @@ def train(**flags: Any) -> None:
 
     trainer: Any = workbench.make_trainer(data, scheme.name, planned_vocab_size=values["vocab_size"], **settings)
     if scheme.domain == "actions":
-        for label, quantizer in _labelled(trainer.quantizers if "robots" in values else trainer.quantizer):
+        for label, quantizer in _labelled(trainer.quantizers if "robots" in values else trainer.quantizer, ": "):
             click.echo(f"{label}{quantizer}", err=True)
     tokenizer = trainer.train(values["vocab_size"]).tokenizer()
 
@@ -64,9 +64,9 @@ def train(**flags: Any) -> None:
         print_changes(heading, values["base"], tokenizer, workbench.load_sample())
 
 
-def _labelled(found: object) -> list[tuple[str, object]]:
+def _labelled(found: object, joint: str) -> list[tuple[str, object]]:
     """Pair what each of several robots has with a label that names the robot. Anything else gets no label."""
-    return [(f"{robot}: ", each) for robot, each in found.items()] if isinstance(found, Mapping) else [("", found)]
+    return [(robot + joint, each) for robot, each in found.items()] if isinstance(found, Mapping) else [("", found)]
 
 
 def _load_old_corpus(values: Values) -> "TextCorpus | None":

@@ -48,7 +48,7 @@ class Option:
     bare_if_one = property(lambda self: self.syntax is COLUMNS)  # TEMPORARY
 
     def __post_init__(self) -> None:  # TEMPORARY
-        if self.syntax == "number":
+        if isinstance(self.syntax, str):
             object.__setattr__(self, "syntax", NUMBER)
 
 
@@ -211,7 +211,12 @@ ORDER = Option(
     "chosen per dimension",
 )
 HORIZON = Option(
-    "horizon", INTEGER, "Chunk (steps)", "Steps per chunk.", "whole episodes; a second for tube and fast", is_common=True
+    "horizon",
+    INTEGER,
+    "Chunk (steps)",
+    "Steps per chunk.",
+    "whole episodes; a second for tube and fast",
+    is_common=True,
 )
 NEEDS_START = Option(
     "needs_start",

@@ -181,7 +181,7 @@ class Report:
     def rank_schemes(self, training: "Episodes", measured: "Episodes", vocab_size: int) -> pd.DataFrame | None:
         """Return `analysis.rate_distortion` on the two parts that `hold_out` gave, with the report's settings.
 
-        If nothing was held out, the table is measured on a part of its own. Overlapping chunks have none, and give None.
+        If nothing was held out, it holds out a part of its own. Overlapping chunks have none, and give None.
 
         >>> wave = wb.load_actions([np.sin(np.arange(64) / 4).reshape(-1, 1)])
         >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 200)["scheme"]))

@@ -61,7 +61,7 @@ def run_report(kind: str, parameters: Mapping[str, Any]) -> Path:
 
 
 def record_messages(path: str) -> None:
-    """Keep the warnings and the error of this kernel in a file, with their settings intact. A kernel runs this first."""
+    """Keep this kernel's warnings and error in a file, with their settings intact. The kernel runs this first."""
     from IPython.core.getipython import get_ipython
 
     messages: list[Message] = []
@@ -70,7 +70,7 @@ def record_messages(path: str) -> None:
         messages.append(message)
         Path(path).write_bytes(pickle.dumps(messages))
 
-    def on_warning(warning: Any, *place: object, **more: object) -> None:
+    def on_warning(warning: Any, *place: Any, **more: Any) -> None:
         if isinstance(warning, UserWarning):
             record(Notice(*parts_of(warning)))
 
