@@ -105,7 +105,7 @@ def _swept(word: str, option: Option | None) -> object:
 
 def check_data(scheme: Scheme, values: Values) -> None:
     """Refuse, before anything is read, data or a way of reading it that does not suit the scheme."""
-    from workbench.actions.readers.lerobot_meta import INFO_FILE
+    from workbench.actions.recordings.lerobot import INFO_FILE
 
     if "robot_setting" in values and not values.get("robots"):
         raise InputError(Setting("robot_setting"), " is for one of several robots, so it needs ", Setting("robots"))

@@ -55,7 +55,7 @@ def edit(
       bpe-workbench edit openai-community/gpt2 books/ --prune-to 16000 --keep ' Ishmael' --out pruned
       bpe-workbench edit shared/ --robot arm --format processor --out arm
     """
-    from workbench.analysis.settings import settings_table
+    from workbench.analysis.encodings import settings_table
 
     check_out(out)
     reading = parse_keywords(UNGROUPED_READING, flags)

@@ -40,7 +40,7 @@ def encode(
       bpe-workbench encode tokenizer/ books/ --out train.bin
       bpe-workbench encode openai-community/gpt2 'shards/*.jsonl.zst' --separator eos --out train.bin
     """
-    from workbench.analysis.domains import is_text
+    from workbench.analysis.inputs import is_text
     from workbench.runs.encoding import describe_ids
 
     check_writable(Path(out).parent, [Path(out).name])

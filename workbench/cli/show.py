@@ -30,7 +30,7 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
       bpe-workbench show ranks.tiktoken --split o200k --special-token-id '<|end|>=200000'
       bpe-workbench show openai-community/gpt2 --text 'Hello world' --dropout 0.1 --seed 0
     """
-    from workbench.analysis.settings import settings_table
+    from workbench.analysis.encodings import settings_table
 
     options = parse_keywords(OPENING, flags)
     sampling = parse_keywords(SAMPLING, flags)

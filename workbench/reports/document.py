@@ -13,9 +13,8 @@ import pandas as pd
 
 from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
-from workbench.analysis.domains import Corpus, has_episodes
 from workbench.analysis.findings import Caution
-from workbench.analysis.holding_out import held_out_parts, held_out_share
+from workbench.analysis.inputs import Corpus, has_episodes, held_out_parts, held_out_share
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
