@@ -8,7 +8,7 @@ from workbench import options
 from workbench.options import Option
 from workbench.support.checks import one_of
 from workbench.support.messages import Setting
-from workbench.text.formats import BPE_FORMATS, VOCAB_JSON
+from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
 
 if TYPE_CHECKING:
     from workbench.core.task import Task
@@ -23,7 +23,7 @@ class Scheme:
     domain: Literal["text", "actions"]
     import_task: Callable[[], "type[Task[Any]]"]  # so that reading the table costs no import of NumPy or Numba
     options: tuple[Option, ...]
-    formats: tuple[str, ...] = ()  # those that may hold it; a tokenizer's `export_formats` are those that do
+    formats: tuple[str, ...] = ()  # the formats that hold any new tokenizer of it; `export_formats` may have more
     takes_counts: bool = False  # whether it can train from `PieceCounts`
     plans_phases: bool = False  # whether `planned_vocab_size` shapes its run
     has_offsets: bool = False  # whether the right part of a pair may lie some time steps after the left
@@ -74,7 +74,6 @@ def _tube() -> "type[Task[Any]]":
     return TubeCalls
 
 
-_BPE_FORMATS = tuple(format.name for format in BPE_FORMATS)
 _TEXT_BPE = (
     options.SPLIT,
     options.NORMALIZER,
@@ -97,7 +96,7 @@ _ROWS = (
         domain="text",
         import_task=_text_bpe,
         options=_TEXT_BPE,
-        formats=_BPE_FORMATS,
+        formats=tuple(name for name in BPE_EXPORTS if name != "sentencepiece"),
         takes_counts=True,
     ),
     Scheme(
@@ -106,7 +105,7 @@ _ROWS = (
         domain="text",
         import_task=_text_bpe,
         options=_TEXT_BPE,
-        formats=_BPE_FORMATS,
+        formats=("uni",),
         takes_counts=True,
     ),
     Scheme(
@@ -115,7 +114,7 @@ _ROWS = (
         domain="text",
         import_task=_longest_match,
         options=(options.WORD_LEVEL,),
-        formats=(VOCAB_JSON.name,),
+        formats=LONGEST_MATCH_EXPORTS,
     ),
     Scheme(
         name="set_bpe",

@@ -76,9 +76,8 @@ def make_trainer(
     chosen = scheme_named(scheme or base_scheme or schemes_for(domain or "text")[0].name)
     for name in settings:
         if name not in chosen.option_names:
-            raise ValueError(
-                f"the scheme {chosen.name} has no setting {name!r}; it has {', '.join(chosen.option_names)}"
-            )
+            known = [part for option in chosen.option_names for part in (", ", Setting(option))]
+            raise InputError(f"the scheme {chosen.name} has no setting ", Setting(name), "; it has ", *known[1:])
     if domain not in (None, chosen.domain):
         raise ValueError(f"the scheme {chosen.name} cannot train on {corpus!r:.100}")
     return chosen.task.make_trainer(chosen.name, corpus, planned_vocab_size, **settings)

@@ -2,6 +2,7 @@
 
 import html
 import random
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import ClassVar, Literal, NamedTuple, overload
@@ -61,6 +62,7 @@ class Episodes(Sequence[Array]):
     """
 
     domain: ClassVar[Literal["actions"]] = "actions"
+    held_out_by = HoldOut()
 
     def __init__(
         self,
@@ -76,7 +78,6 @@ class Episodes(Sequence[Array]):
         self.names = checked_names(stated if names is None else names, self._arrays[0].shape[1])
         self.fps = checked_fps(fps)
         self._groups = _checked_groups(groups, len(self))
-        self.held_out_by = HoldOut()
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -89,6 +90,18 @@ class Episodes(Sequence[Array]):
         if isinstance(index, slice):
             return self._select(range(len(self))[index])
         return self._arrays[index]
+
+    def index(self, value: ArrayLike, start: int = 0, stop: int = sys.maxsize) -> int:
+        """The number of the first episode that equals this array.
+
+        >>> episodes = wb.load_actions([np.zeros((5, 2)), np.ones((3, 2))])
+        >>> episodes.index(episodes[1])
+        1
+        """
+        for number in range(len(self))[start:stop]:
+            if np.array_equal(self._arrays[number], value):
+                return number
+        raise ValueError("that array is none of these episodes")
 
     @property
     def groups(self) -> dict[str, "Episodes"]:

@@ -5,7 +5,7 @@ from typing import assert_never
 
 import regex
 
-from workbench.core.run import Run
+from workbench.core.run import HoldOut, Run
 from workbench.runs.branching import Steering, steerings_of
 from workbench.runs.origins import (
     CorpusOrigin,
@@ -47,7 +47,7 @@ class _Script:
         self.imports = ["import workbench as wb"]
         self.lines: list[str] = []
         self.has_blanks = False
-        self._loaded: tuple[CorpusOrigin | Robots | None, float, bool] | None = None
+        self._loaded: tuple[CorpusOrigin | Robots | None, HoldOut] | None = None
 
     def make(self, recipe: Recipe) -> None:
         if recipe.initial_vocab_size is not None:
@@ -91,7 +91,7 @@ class _Script:
             self.lines.append("tokenizer = trainer.tokenizer()")
 
     def _load_corpus(self, recipe: Recipe) -> None:
-        wanted = (recipe.corpus, recipe.held_out, recipe.is_split_as_whole)
+        wanted = (recipe.corpus, recipe.hold_out)
         if recipe.corpus is None or self._loaded == wanted:
             return
         self._loaded = wanted
@@ -99,16 +99,15 @@ class _Script:
             self._load_robots(recipe.corpus)
             return
         self.lines.append("corpus = " + self._expression(recipe.corpus, given="...  # your corpus"))
-        if recipe.held_out:
-            how = ", by_group=False" if recipe.is_split_as_whole else ""
-            self.lines.append(f"training, held_out = corpus.hold_out({float(recipe.held_out)}{how})")
+        if recipe.hold_out.share:
+            self.lines.append(f"training, held_out = corpus.{recipe.hold_out}")
         else:
             self.lines.append("training = corpus")
 
     def _load_robots(self, robots: Robots) -> None:
         self.lines.append("training = {")
-        for name, (origin, share) in robots.members.items():
-            part = f".hold_out({float(share)})[0]" if share else ""
+        for name, (origin, hold_out) in robots.members.items():
+            part = f".{hold_out}[0]" if hold_out.share else ""
             self.lines.append(f"    {name!r}: {self._expression(origin, given=f'your_robots[{name!r}]')}{part},")
         self.lines.append("}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from workbench.core.run import HoldOut
 from workbench.core.tokenizer import Tokenizer
 
 
@@ -52,9 +53,9 @@ class Resampled:
 
 @dataclass(frozen=True)
 class Robots:
-    """Several recordings: by robot, where its own came from and the share of it that is held out."""
+    """Several recordings: by robot, where its own came from and how it was split."""
 
-    members: Mapping[str, tuple["CorpusOrigin", float]]
+    members: Mapping[str, tuple["CorpusOrigin", HoldOut]]
 
 
 @dataclass(frozen=True)
@@ -132,5 +133,4 @@ class Recipe:
     n_merges: int
     initial_vocab_size: int | None  # its trainer's size before any step, or None if it has no trainer
     corpus: CorpusOrigin | Robots | None
-    held_out: float
-    is_split_as_whole: bool = False
+    hold_out: HoldOut

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, TypeGuard
 
 from workbench.actions.episodes import Episodes, episodes_by_name
-from workbench.analysis.inputs import has_documents, has_episodes, held_out_parts
+from workbench.actions.sharing import SharedTokenizer
+from workbench.analysis.inputs import has_documents, has_episodes, held_out_parts, split_by
+from workbench.core.run import HoldOut, hold_out_of
 from workbench.runs.given import origin_of
 from workbench.runs.origins import CorpusOrigin, Given, Resampled, Sample
 from workbench.samples import load_sample
 from workbench.support.arrays import Array
-from workbench.text.corpus.documents import TextCorpus, corpus_of
+from workbench.text.corpus.documents import TextCorpus
 from workbench.text.pieces.counts import PieceCounts
 
 Corpus = TextCorpus | PieceCounts | Episodes
@@ -40,35 +42,28 @@ class Data:
     training: Corpus
     held_out: Corpus | None = None
     origin: CorpusOrigin = Given()
-    share: float = 0  # of the corpus that is held out
+    hold_out: HoldOut = HoldOut()  # how the corpus was split
     is_foreign: bool = False  # whether the held-out data is a corpus of its own
     unmeasured: "Data | None" = field(default=None, compare=False)  # what was loaded before this was measured on
 
     @classmethod
     def split(cls, corpus: Corpus, share: float, origin: CorpusOrigin) -> "Data":
         training, held_out = held_out_parts(corpus, share)
-        return cls(corpus, training, held_out, origin, 0 if held_out is None else share)
+        return cls(corpus, training, held_out, origin, hold_out_of(training) if held_out is not None else HoldOut())
 
     @classmethod
     def default(cls, share: float) -> "Data":
         return cls.split(load_sample(), share, Sample())
 
-    def resumed_on(self, training: object) -> "Data":
-        """A run of an earlier release goes on with the part that it had, and is measured on the rest."""
-        if not has_documents(training) or training is self.training:
-            return self
-        if not self.share or self.is_foreign:
-            return replace(self, training=training)
-        return replace(self, training=training, held_out=corpus_of(training.contents.other_side()))
-
     @property
-    def is_split_as_whole(self) -> bool:
-        """Whether its share is held out with `by_group=False`."""
-        return bool(self.share) and has_documents(self.training) and not self.training.contents.is_split_by_group
+    def share(self) -> float:
+        """The share of the corpus that is held out."""
+        return self.hold_out.share
 
-    def with_share(self, share: float, training: object = None) -> "Data":
-        """As a run split it. What it was told to measure on stays."""
-        own = Data.split(self.corpus, share, self.origin).resumed_on(training)
+    def split_as(self, hold_out: HoldOut) -> "Data":
+        """Split the corpus as a run did. What the panel was told to measure on stays."""
+        training, held_out = split_by(self.corpus, hold_out)
+        own = Data(self.corpus, training, held_out, self.origin, HoldOut() if training is self.corpus else hold_out)
         return replace(own, held_out=self.held_out, is_foreign=True, unmeasured=own) if self.is_foreign else own
 
     def in_order_of(self, names: tuple[str, ...]) -> "Data":
@@ -153,6 +148,20 @@ def corpus_of_all(loaded: Loaded) -> Corpus | dict[str, Episodes]:
     if isinstance(loaded, Data):
         return loaded.corpus
     return {robot: episodes_of(data.corpus) for robot, data in loaded.items()}
+
+
+def held_out_share(loaded: Loaded) -> float:
+    return max(data.share for data in each_of(loaded).values())
+
+
+def robot_of(shared: SharedTokenizer, episodes: Episodes) -> str | None:
+    """Return the first robot whose dimensions are named as these are, or else the only one that has as many."""
+    names = {robot: list(shared.for_robot(robot).quantizer.names) for robot in shared.robots}
+    as_wide = [robot for robot, own in names.items() if len(own) == len(episodes.names)]
+    alike = [robot for robot in as_wide if sorted(names[robot]) == sorted(episodes.names)]
+    if alike:
+        return alike[0]
+    return as_wide[0] if len(as_wide) == 1 else None
 
 
 def _opening_words(text: str) -> str:

@@ -1,19 +1,20 @@
 """Bringing a tokenizer together with what is loaded, be that one corpus or several robots' recordings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 
 from workbench.actions.episodes import Episodes
 from workbench.actions.sharing import SharedTokenizer
 from workbench.analysis.inputs import has_episodes, is_shared, is_text
+from workbench.core.run import HoldOut
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.runs.fitting import check_can_read, warn_of_misses
 from workbench.runs.origins import Kept, Resumed
-from workbench.runs.resuming import resume_on_part
-from workbench.runs.robots import robot_of
 from workbench.support.checks import one_of
 from workbench.support.messages import warn
-from workbench.widgets.data import Data, Loaded, corpus_of_all, each_of
+from workbench.training import resume
+from workbench.widgets.data import Data, Loaded, each_of, held_out_share, robot_of, training_of
 from workbench.widgets.session import Session, viewable
 
 
@@ -37,25 +38,29 @@ def data_for(tokenizer: Tokenizer, session: Session) -> Loaded | None:
 
 
 def resume_on(
-    tokenizer: Tokenizer, loaded: Loaded, likely: Iterable[float] = (), balance: object = None
-) -> tuple[Loaded, Trainer[Tokenizer], float] | None:
-    """If its run was trained on part of what is loaded: that, split as it was; the run; and the held-out share."""
-    shares = [*(data.share for data in each_of(loaded).values()), *likely]
-    found = resume_on_part(tokenizer, corpus_of_all(loaded), shares, balance)
-    if found is None:
+    tokenizer: Tokenizer, loaded: Loaded, stated_share: float = 0, balance: object = None
+) -> tuple[Loaded, Trainer[Tokenizer]] | None:
+    """Resume a run that was trained on what is loaded. Return that, split as the run split it, and the trainer.
+
+    A run stores its split. For an older one the user states the share, which its release held out in one of two ways.
+    """
+    if tokenizer.run is None:
         return None
-    trainer, share = found
-    if isinstance(loaded, Data):
-        return loaded.with_share(share, trainer.run_history.task.corpus), trainer, share
-    return {robot: data.with_share(share) for robot, data in loaded.items()}, trainer, share
+    stored = tokenizer.run.hold_out
+    for hold_out in [stored] if stored is not None else [HoldOut(stated_share), HoldOut(stated_share, by_group=False)]:
+        with suppress(ValueError):
+            parts = {robot: data.split_as(hold_out) for robot, data in each_of(loaded).items()}
+            split: Loaded = parts[""] if isinstance(loaded, Data) else parts
+            return split, resume(tokenizer, training_of(split), balance=balance)
+    return None
 
 
 def open_kept(session: Session, name: str) -> None:
     """Open a kept tokenizer, as a run that can go on if its corpus is loaded."""
     tokenizer = session.kept_whole[name]
     loaded = data_for(tokenizer, session)
-    if loaded and (found := resume_on(tokenizer, loaded)):
-        session.start(found[0], found[1], Resumed(Kept(name)))
+    if loaded and (found := resume_on(tokenizer, loaded, held_out_share(loaded))):
+        session.start(*found, Resumed(Kept(name)))
     else:
         session.open(loaded, tokenizer, Kept(name))
 

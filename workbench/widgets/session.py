@@ -10,6 +10,7 @@ from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
 from workbench.analysis.inputs import has_episodes, is_actions, is_shared
 from workbench.analysis.usage import remembered
 from workbench.core.merges import Merge
+from workbench.core.run import HoldOut
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer
@@ -27,9 +28,8 @@ from workbench.runs.origins import (
     TrainerOrigin,
 )
 from workbench.runs.planning import replan
-from workbench.runs.robots import robot_of
 from workbench.schemes import Scheme, scheme_named
-from workbench.widgets.data import Data, Loaded, each_of
+from workbench.widgets.data import Data, Loaded, each_of, robot_of
 
 _NAME_CHARS = 40
 _Origin = TrainerOrigin | TokenizerOrigin | Recipe
@@ -285,7 +285,9 @@ class Session:
             raise ValueError("Give the tokenizer's folder, file or name first.")
         opened = load_tokenizer(path)
         tokenizer = opened if is_shared(opened) else viewable(opened)
-        self._keep(tokenizer, path[-_NAME_CHARS:], Recipe(Saved(path), tokenizer, tokenizer.n_merges, None, None, 0))
+        self._keep(
+            tokenizer, path[-_NAME_CHARS:], Recipe(Saved(path), tokenizer, tokenizer.n_merges, None, None, HoldOut())
+        )
 
     def drop(self, name: str) -> None:
         self.kept_whole = {other: tokenizer for other, tokenizer in self.kept_whole.items() if other != name}
@@ -300,15 +302,14 @@ class Session:
         assert moment
         corpus: CorpusOrigin | Robots | None = moment.data.stated_origin if moment.data else None
         if self.robot and (loaded := self.loaded):
-            corpus = Robots({robot: (data.stated_origin, data.share) for robot, data in each_of(loaded).items()})
+            corpus = Robots({robot: (data.stated_origin, data.hold_out) for robot, data in each_of(loaded).items()})
         return Recipe(
             self._origin,
             moment.full,
             moment.step,
             initial_vocab_size=moment.trainer.run_history.task.initial_vocab_size if moment.trainer else None,
             corpus=corpus,
-            held_out=moment.data.share if moment.data else 0,
-            is_split_as_whole=moment.data is not None and moment.data.is_split_as_whole,
+            hold_out=moment.data.hold_out if moment.data else HoldOut(),
         )
 
     @property

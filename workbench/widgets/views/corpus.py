@@ -22,7 +22,7 @@ from workbench.support.messages import collecting_warnings, warn
 from workbench.text.bpe.balance import lacks_parallel
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer
-from workbench.widgets.data import Data, Loaded, each_of, episodes_of, has_samples, training_of
+from workbench.widgets.data import Data, Loaded, each_of, episodes_of, has_samples, held_out_share, training_of
 from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if, typed_path, warning
 from workbench.widgets.matching import data_for, resume_on, warn_of_all_misses
 from workbench.widgets.option_fields import OptionFields
@@ -36,8 +36,8 @@ _N_PLOTTED_DIMS = 8
 _FIT_TO_ALL = "To fit it to every episode, load again with “Held out (%)” at 0."
 _FIT_TO_IT = "To fit one to this corpus, press Load."
 _NOT_ITS_CORPUS = (
-    "Its run cannot resume, as it was trained on neither the loaded corpus nor a part that we could find. "
-    "To resume, load its corpus with the same options, and put its share in “Held out (%)”."
+    "Its run cannot resume, as it was not trained on the loaded corpus. To resume, load its corpus with the same "
+    "options. If the run does not store its split, put its share in “Held out (%)” too."
 )
 
 
@@ -148,8 +148,9 @@ class CorpusView(View):
             raise ValueError("Load the recording that this tokenizer was trained on first.")
         parallel = self._parallel_for(tokenizer, data)
         balance = from_origins(parallel, None).get(options.BALANCE.name)
-        if found := resume_on(tokenizer, data, [self.form.share.value / 100], balance):
-            part, trainer, share = found
+        if found := resume_on(tokenizer, data, self.form.share.value / 100, balance):
+            part, trainer = found
+            share = held_out_share(part)
             how = f"with {share:.0%} held out" if share else "with nothing held out"
             message = f"Resumed: this is the corpus that the run was trained on, {how}."
             self._replace_run(lambda: self.session.start(part, trainer, Resumed(saved, parallel)), message, saved)

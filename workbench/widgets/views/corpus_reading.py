@@ -162,7 +162,8 @@ def _about(found: Found, domain: str, location: str) -> str:
         return ""
     if not found.domains:
         may_be_name = found.first is None and location.count("/") == 1 and not location.startswith(("/", ".", "~"))
-        return note(f"{found.description} {_NOT_HERE if may_be_name else ''}")
+        description = in_labels(found.error) if found.error else found.description
+        return note(f"{description} {_NOT_HERE if may_be_name else ''}")
     if domain not in found.domains:
         return warning(f"{found.description} It looks like {found.domains[0]}, but the scheme is for {domain}.")
     other = "".join(f" For {each}, choose another scheme." for each in found.domains if each != domain)
