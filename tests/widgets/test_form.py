@@ -10,8 +10,7 @@ import pytest
 
 import workbench as wb
 from workbench import options
-from workbench.option_stages import with_companions
-from workbench.options import Option
+from workbench.options import Option, with_stated_ids
 from workbench.runs.checking import check_reads_back
 from workbench.schemes import SCHEMES, Scheme
 from workbench.support.messages import collecting_warnings
@@ -54,7 +53,7 @@ def test_each_scheme_shows_its_own_options_and_starts_at_the_defaults(drive):
     _, form = open_form(drive)
     for scheme in SCHEMES.values():
         form.scheme.value = scheme.name
-        assert visible(form.settings) == {option.name for option in with_companions(scheme.options)} - {"base"}
+        assert visible(form.settings) == {option.name for option in with_stated_ids(scheme.options)} - {"base"}
         assert visible(form.reading) == {option.name for option in options.READING[scheme.domain]}
         assert form.chosen_settings() == {}
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.option_stages import with_companions
 from workbench.option_text import as_keywords, parse_list, parse_option
-from workbench.options import Option
+from workbench.options import Option, with_stated_ids
 from workbench.support.messages import InputError, Setting, parts_of, settings_in
 from workbench.widgets.elements import field, show_if
 
@@ -28,11 +27,11 @@ class OptionFields:
     """The inputs of some options, in `widgets` by name. A tokenizer has none, as the Corpus view opens those."""
 
     def __init__(self, options: Iterable[Option]) -> None:
-        typed = dict.fromkeys(with_companions(options))
+        typed = dict.fromkeys(with_stated_ids(options))
         self.widgets = {option.name: _input(option) for option in typed if option.kind != "tokenizer"}
 
     def show_only(self, options: Collection[Option]) -> None:
-        names = {option.name for option in with_companions(options)}
+        names = {option.name for option in with_stated_ids(options)}
         for name, widget in self.widgets.items():
             show_if(name in names, widget)
 
@@ -45,7 +44,7 @@ class OptionFields:
     def chosen(self, options: Iterable[Option]) -> dict[str, Any]:
         """Return the values of the options that were filled in or changed."""
         values = {}
-        for option in with_companions(options):
+        for option in with_stated_ids(options):
             widget = self.widgets.get(option.name)
             typed = widget.value.strip() if widget else ""
             if not typed:

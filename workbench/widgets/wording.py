@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from workbench import options
-from workbench.option_names import as_typed
-from workbench.option_stages import all_options
 from workbench.options import Option
+from workbench.options.syntax import as_typed
+from workbench.parameters import scheme_options
 from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Setting, settings_in, spelled
 
 _FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
@@ -24,7 +24,7 @@ def in_labels(error: BaseException, preferred: Iterable[Option] = (), **own_labe
 
     Where two fields have one keyword, the `preferred` option or the caller's own label is meant.
     """
-    labels = {option.name: option.label for option in (*options.OPENING, *all_options().values(), *preferred)}
+    labels = {option.name: option.label for option in (*options.OPENING, *scheme_options().values(), *preferred)}
     labels = _OTHER_LABELS | labels | own_labels
     message = spelled(error, lambda setting: _as_field(setting, labels))
     return f"{message}. {_FOR_ONE_ROBOT}" if is_for_one_robot(error) else message

@@ -12,10 +12,11 @@ from workbench.analysis.inputs import has_documents, is_shared
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.loading import load_tokenizer
-from workbench.option_text import ITSELF
+from workbench.options.syntax import ITSELF
+from workbench.parameters import open_settings
 from workbench.runs.fitting import check_can_read, warn_of_misses
 from workbench.runs.origins import Extended, Files, Resumed, Saved, Started
-from workbench.runs.parallel import as_origins, from_origins, with_parallel
+from workbench.runs.parallel import as_origins, from_origins
 from workbench.runs.planning import PLANNED_SIZE
 from workbench.schemes import scheme_named
 from workbench.support.messages import collecting_warnings, warn
@@ -225,7 +226,7 @@ class CorpusView(View):
             settings[PLANNED_SIZE] = self.context.planned_vocab_size()
         training = training_of(data)
         reading = _reading_of(data)
-        trainer = make_trainer(training, scheme.name, **with_parallel(settings, reading, training))
+        trainer = make_trainer(training, scheme.name, **open_settings(settings, reading, training))
         return data, trainer, Started(scheme.name, as_origins(settings, reading, training))
 
     def _parallel_for(self, tokenizer: Tokenizer, data: Loaded) -> dict[str, Files]:

@@ -7,12 +7,12 @@ import ipywidgets as ui
 
 from workbench.actions.checks import per_dimension, positive
 from workbench.analysis.inputs import has_episodes
-from workbench.option_stages import schemes_with, stage_options, with_companions
-from workbench.options import KINDS, MAX_ERROR, ORDER, Option
+from workbench.option_stages import schemes_with
+from workbench.options import KINDS, MAX_ERROR, ORDER, Option, with_stated_ids
+from workbench.parameters import kinds_among, settings_by_robot, stage_options
 from workbench.runs.kinds import kind_by_dimension
 from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
 from workbench.runs.reading import load_corpus
-from workbench.runs.robots import kinds_among, settings_by_robot
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, settings_in
@@ -274,7 +274,7 @@ class CorpusForm:
         self.rate.show_only(rates)
 
         kinds = self._offered(KINDS)
-        rare = [option for option in with_companions(scheme.options) if not option.is_common and option not in KINDS]
+        rare = [option for option in with_stated_ids(scheme.options) if not option.is_common and option not in KINDS]
         self._kinds_fold.show(kinds, self.settings.n_filled(kinds))
         self._more_fold.show(rare or rates, self.settings.n_filled(rare) + self.rate.n_filled(rates))
         self._robots_fold.show(self._offers_robots, len(self.robots.added))

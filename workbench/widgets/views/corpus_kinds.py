@@ -6,8 +6,8 @@ from typing import Any
 import ipywidgets as ui
 
 from workbench.actions.episodes import Episodes
-from workbench.option_names import as_typed
 from workbench.options import BINARY, KINDS, MAX_ERROR
+from workbench.options.syntax import as_typed
 from workbench.runs.kinds import MARKS, doubts_about, kind_by_dimension, toggled
 from workbench.widgets.elements import Html, field, row, show_if, ticks_html, warning
 from workbench.widgets.option_fields import OptionFields

@@ -8,7 +8,7 @@ import ipywidgets as ui
 
 from workbench import options
 from workbench.actions.episodes import Episodes
-from workbench.option_stages import stage_options
+from workbench.parameters import stage_options
 from workbench.runs.looking import Found, look_at
 from workbench.support.messages import collecting_warnings
 from workbench.widgets.elements import Html, note, row, show_if, ticks_html, warning

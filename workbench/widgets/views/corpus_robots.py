@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import ipywidgets as ui
 
 from workbench.actions.episodes import Episodes
-from workbench.option_names import as_typed
 from workbench.options import KINDS, MAX_ERROR, ORDER
+from workbench.options.syntax import as_typed
 from workbench.runs.origins import Files
 from workbench.widgets.elements import Html, action, button, field, note, row, text
 

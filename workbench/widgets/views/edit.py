@@ -10,7 +10,8 @@ from workbench.analysis.display import shown
 from workbench.analysis.encodings import settings_table
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.option_text import parse_token, special_tokens_from
+from workbench.option_text import special_tokens_from
+from workbench.options.syntax import parse_token
 from workbench.runs.editing import configured
 from workbench.runs.origins import Edited, Extended, Pruned
 from workbench.support.limits import MAX_VOCAB_SIZE

@@ -15,8 +15,9 @@ from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_t
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names
+from workbench.parameters import separator_id
 from workbench.runs.checking import check_reads_back
-from workbench.runs.encoding import describe_ids, separator_id
+from workbench.runs.encoding import describe_ids
 from workbench.support.messages import collecting_warnings
 from workbench.text.token_files import offsets_path
 from workbench.widgets.data import Corpus, Data

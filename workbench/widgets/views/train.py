@@ -11,7 +11,7 @@ from workbench.analysis.inputs import is_text
 from workbench.core.merges import Merge
 from workbench.core.run import Ban
 from workbench.core.tokenizer import Tokenizer
-from workbench.option_text import parse_token
+from workbench.options.syntax import parse_token
 from workbench.plots.tokens import key_to_pictures, token_html
 from workbench.plots.trees import merge_tree_html
 from workbench.runs.branching import Steering, Verb, lift_ban, steer_at, steerings_of
