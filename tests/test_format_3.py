@@ -4,6 +4,7 @@ fixtures/format_3 must not change. The runs named from_2 were saved by the relea
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,27 @@ def test_a_run_that_held_its_parallel_text_is_saved_again_without_it(name, balan
 def test_only_the_earlier_file_ends_a_text_with_the_token_called_like_eos():
     assert wb.load_tokenizer(FIXTURES / "from_2_parallel").encode("", add_special_tokens=True) == [275]
     assert wb.load_tokenizer(FIXTURES / "parallel").encode("", add_special_tokens=True) == []
+
+
+@pytest.mark.parametrize("superwords", [{}, {"superwords_from": 266}])
+@pytest.mark.parametrize(
+    "settings", [{"weights": {"far/away/de": 3}}, {"balance": {"en/a": 1, "far/away/de/a": 2}}], ids=str
+)
+def test_a_run_that_named_its_groups_from_their_shared_folder_resumes_on_those_files(settings, superwords, tmp_path):
+    groups = {"en/a.txt": ["\n".join(TEXTS["en"])], "far/away/de/a.txt": ["\n".join(TEXTS["de"])]}
+    for name, (text,) in groups.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_bytes(text.encode())
+    corpus = wb.load_text([tmp_path / "en", tmp_path / "far/away/de"])
+    assert list(corpus.groups) == ["en/a.txt", "de/a.txt"]
+
+    trainer = wb.TextTrainer(groups, **settings, **superwords).train(262)
+    details_path = trainer.tokenizer().save_pretrained(tmp_path / "run").with_name("workbench.json")
+    details = json.loads(details_path.read_bytes())
+    del details["run"]["hold_out"]
+    details_path.write_text(json.dumps(details | {"format_version": 2}))
+
+    resumed = wb.resume(tmp_path / "run", corpus)
+    copies = [resumed, wb.resume(resumed.tokenizer(), corpus), pickle.loads(pickle.dumps(resumed))]
+    expected = next_merges(trainer)
+    assert [next_merges(each) for each in copies] == [expected] * 3

@@ -202,12 +202,12 @@ def test_the_keys_of_a_counter_are_texts_but_those_of_a_table_are_not():
             wb.ByteTokenizer().encode_batch(table)
 
 
-def test_an_export_of_the_first_release_says_that_it_has_no_template(tmp_path):
+def test_an_export_with_roles_and_no_template_says_so(tmp_path):
     file = wb.TextTrainer(CORPUS, special_tokens=["<s>", "</s>"]).tokenizer().export(tmp_path, "huggingface")
     file.write_text(json.dumps(json.loads(file.read_text()) | {"post_processor": None}))
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | {"bos_token": "<s>", "eos_token": "</s>"}))
-    with pytest.warns(UserWarning, match="earlier release has no template"):
+    with pytest.warns(UserWarning, match="has no template"):
         opened = wb.load_tokenizer(tmp_path)
     assert opened.with_config(add_bos=True, add_eos=True).encode("a", add_special_tokens=True) == [256, 97, 257]
 
@@ -244,7 +244,7 @@ def test_a_byte_tokenizer_keeps_its_template_through_edits(tmp_path):
     assert wb.load_tokenizer(edited.save_pretrained(tmp_path)).encode("a", add_special_tokens=True) == [257, 97, 258]
 
 
-QUOTING = ["the other <pad> mother, the <pad> of them", "there then <pad> theatre thermal"] * 2
+QUOTING = ["the other <pad> mother, the <pad> of them", "there then <pad> theatre thermal"] * 2 + ["thick things"]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,15 @@ import numpy as np
 from workbench.support.arrays import Array
 from workbench.support.messages import ConfigError
 from workbench.text.piece_encoder import PieceEncoder
-from workbench.text.pipeline.added_tokens import AddedToken, Asked
+from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary import TextVocabulary
 
 
 @dataclass(frozen=True)
 class Definition:
+    """A vocabulary, the pipeline that makes its pieces, and the name of the scheme that encodes them."""
+
     scheme: str
     vocabulary: TextVocabulary
     pipeline: Pipeline
@@ -23,28 +25,32 @@ class Definition:
     @cached_property
     def piece_encoder(self) -> PieceEncoder:
         """The vocabulary compiled as BPE, once for encoding and for checking exports."""
-        return PieceEncoder(self.vocabulary)
+        if not self.vocabulary.scores:
+            return PieceEncoder(self.vocabulary)
+        from workbench.text.scores import scored_encoder
+
+        return scored_encoder(self.vocabulary)
 
     def checked(self) -> "Definition":
-        """That the two parts of a definition from a file fit each other."""
+        """Check that the vocabulary and the pipeline of a file fit each other, and return the definition."""
         self.ids_named(self._template_names)
-        "".join(self.vocabulary.added).encode()  # raises for a lone surrogate
+        "".join(self.vocabulary.added).encode()  # This raises for a lone surrogate.
         if any(token.matched and not token.text for token in self.pipeline.added):
             raise ConfigError("a special token is empty")
         for text, spelling in self.pipeline.normalized_spellings.items():
-            if not spelling:  # tokenizers then finds it between any two characters
+            if not spelling:  # tokenizers would find it between any two characters.
                 raise ConfigError(f"the added token {text!r:.60} is normalized to nothing, which is not supported")
         return self
 
     def with_pipeline(self, pipeline: Pipeline) -> "Definition":
-        """The same vocabulary under another pipeline. It is not compiled again."""
+        """Put the same vocabulary under another pipeline, without compiling it again."""
         changed = replace(self, pipeline=pipeline)
         if "piece_encoder" in vars(self):
             vars(changed)["piece_encoder"] = self.piece_encoder
         return changed
 
     def with_added(self, tokens: Iterable[AddedToken], stated_ids: Mapping[str, int] | None = None) -> "Definition":
-        """With these added tokens, which replace any of the same text.
+        """Add these tokens, which replace any added tokens of the same text.
 
         A new one gets its stated id, or that of the token that is spelled so, or the next after all others.
         """
@@ -66,8 +72,8 @@ class Definition:
             vocabulary = replace(vocabulary, added=ids, trailing=())
         return Definition(self.scheme, vocabulary, replace(self.pipeline, added=tuple(added.values())))
 
-    def has_special_tokens(self, asked: Asked) -> bool:
-        """Whether it has all these, with any ids and roles that are stated for them."""
+    def has_special_tokens(self, asked: SpecialTokenSpec) -> bool:
+        """Tell whether it has all these special tokens, with any ids and roles that are stated for them."""
         ids = {token.text: self.vocabulary.added[token.text] for token in self.pipeline.added if token.special}
         has_roles = all(self.pipeline.role(role) == text for role, text in asked.roles.items())
         return ids.keys() >= set(asked.texts) and ids.items() >= asked.ids.items() and has_roles
@@ -78,18 +84,18 @@ class Definition:
 
     @cached_property
     def added_ids(self) -> Array:
-        """By the number that the pipeline gives an added token."""
+        """The id of each added token, by the number that the pipeline gives it."""
         return np.array([self.vocabulary.added[token.text] for token in self.pipeline.added], np.int32)
 
     @cached_property
     def wrapping_ids(self) -> tuple[list[int], list[int]]:
-        """What the template puts before and after a single text."""
+        """The ids that the template puts before a single text, and those after it."""
         head, tail = self.pipeline.wrapping
         return self.ids_named(head), self.ids_named(tail)
 
     @property
     def template_ids(self) -> list[int]:
-        """All that the template uses, for pairs too."""
+        """All the ids that the template uses, for pairs too."""
         return self.ids_named(self._template_names)
 
     @property
@@ -97,6 +103,7 @@ class Definition:
         return [name for processor in self.pipeline.processors for name in processor.tokens]
 
     def ids_named(self, names: Iterable[str]) -> list[int]:
+        """Look up the tokens that a template names."""
         ids = []
         for name in names:
             id = self.vocabulary.id_named(name)
@@ -104,3 +111,9 @@ class Definition:
                 raise ConfigError(f"the template's token {name!r:.60} is not in the vocabulary")
             ids.append(id)
         return ids
+
+
+def wrapping_in_roles(pipeline: Pipeline) -> Pipeline:
+    """State the roles that the tokens' names suggest, and a template that puts any BOS and EOS around each text."""
+    stated = replace(pipeline, roles=pipeline.exported_roles)
+    return stated.wrapping_in(bos=pipeline.role("bos"), eos=pipeline.role("eos"))

@@ -1,22 +1,33 @@
-"""What every way of encoding text offers."""
+"""What every way of encoding text shares: batches, added tokens and offsets. A scheme encodes the pieces."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from operator import length_hint
+from typing import ClassVar
 
 import numpy as np
 
 from workbench.core.tokenizer import Span
 from workbench.core.vocabulary import Encoder
 from workbench.support.arrays import Array
-from workbench.support.utf8 import utf8
+from workbench.support.progress import progress
+from workbench.support.threads import batched, map_on_cores
+from workbench.support.utf8 import utf8, utf8_texts
 from workbench.text.definition import Definition
 from workbench.text.pipeline.block import END_OF_TEXT, Block
+from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary import TextVocabulary
+
+BlockEncoder = Callable[[list[bytes]], list[Array]]
+"""A function from some texts to one int32 array of ids for each. Threads may share one."""
 
 
 class TextEncoder(Encoder):
+    """A definition, compiled. Where `special` is false, special tokens in a text are read as ordinary text."""
+
     vocabulary: TextVocabulary
+    _block_bytes: ClassVar[int] = BLOCK_BYTES  # about how much of a batch a thread is given at a time
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
@@ -24,29 +35,32 @@ class TextEncoder(Encoder):
         self.pipeline = definition.pipeline
 
     @abstractmethod
-    def encode(self, text: bytes, special: bool) -> list[int]: ...
+    def encode(self, text: bytes, special: bool) -> list[int]:
+        """Encode one text."""
 
     @abstractmethod
-    def encode_batch(self, texts: Iterable[str | bytes], special: bool) -> list[Array]:
-        """One int32 array per text, using all cores."""
+    def block_encoder(self, special: bool, n_bytes: int) -> BlockEncoder:
+        """Make the function that encodes the texts of one job of about `n_bytes`. It may remember pieces."""
 
-    def block_encoder(self, special: bool, n_bytes: int) -> Callable[[list[bytes]], list[Array]]:
-        """For one thread and a job of about `n_bytes`: from texts to their rows. It may remember pieces."""
-        return lambda texts: [np.array(self.encode(text, special), np.int32) for text in texts]
+    @abstractmethod
+    def _encode_pieces(self, block: Block) -> tuple[Array, Array, Array]:
+        """Return the ids, where each piece's ids end, and int64[ids, 2]: the bytes that each id stands for."""
 
     def sample_ids(self, sample: str | bytes) -> list[int]:
         return self.encode(utf8(sample), True)
 
-    @abstractmethod
-    def _encode_pieces(self, block: Block) -> tuple[Array, Array, Array]:
-        """The ids, where each piece's ids end, and int64[ids, 2]: the bytes of the block that each stands for."""
+    def encode_batch(self, texts: Iterable[str | bytes], special: bool) -> list[Array]:
+        """Return one int32 array for each text, using all cores."""
+        n_bytes = sum(map(length_hint, texts)) if isinstance(texts, list) else 0
+        blocks = batched(utf8_texts(texts), len, self._block_bytes)
+        return collect_rows(map_on_cores(self.block_encoder(special, n_bytes), blocks), texts)
 
     def encode_with_spans(self, text: bytes, special: bool) -> tuple[list[int], list[Span]]:
-        """The ids, and the bytes of the text as it was given that each stands for."""
+        """Return the ids, and the bytes that each stands for in the text as it was given."""
         block = self.pipeline.pieces([text], special=special)
         ids, id_ends, spans = self._encode_pieces(block)
         marks = block.marks
-        places = _id_places(block, id_ends)[:-1]  # the last mark is the end of the text
+        places = _id_places(block, id_ends)[:-1]  # The last mark is the end of the text.
         ids = np.insert(ids, places, self.definition.added_ids[marks.numbers[:-1]])
         starts, stops = block.original(spans[:, 0], spans[:, 1])
         starts = np.insert(starts, places, marks.starts[:-1])
@@ -54,7 +68,7 @@ class TextEncoder(Encoder):
         return ids.tolist(), list(zip(starts.tolist(), stops.tolist(), strict=True))
 
     def rows(self, block: Block, ids: Array, id_ends: Array) -> list[Array]:
-        """The ids of a block's pieces, as one row for each text, with its added tokens put in."""
+        """Divide the ids of a block's pieces into one row for each text, and put its added tokens in."""
         places = _id_places(block, id_ends)
         if block.n_added:
             is_token = block.marks.numbers != END_OF_TEXT
@@ -63,7 +77,17 @@ class TextEncoder(Encoder):
         return [ids[start:stop] for start, stop in pairwise([0, *places.tolist()])]
 
 
+def collect_rows(blocks: Iterable[list[Array]], texts: Iterable[object]) -> list[Array]:
+    """Join the rows of these texts, which come a block at a time, and show the progress."""
+    rows: list[Array] = []
+    with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
+        for block in blocks:
+            rows += block
+            advance(len(block))
+    return rows
+
+
 def _id_places(block: Block, id_ends: Array) -> Array:
-    """By mark, how many of the pieces' ids come before it."""
+    """Count, for each mark, the pieces' ids that come before it."""
     n_pieces = block.segments_at(block.marks.places)
     return np.where(n_pieces, id_ends[n_pieces - 1], 0) if len(id_ends) else n_pieces

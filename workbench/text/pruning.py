@@ -1,4 +1,4 @@
-"""Shrinking a vocabulary from its leaves, so that every remaining token stays reachable."""
+"""Pruning: shrinking a vocabulary from its leaves, so that every remaining token stays reachable."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -9,16 +9,17 @@ import numpy as np
 from workbench.core.merges import are_pairs
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
+from workbench.support.messages import Setting
 from workbench.text.vocabulary import TextVocabulary
 
 
 def prune(
     vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: set[int]
 ) -> tuple[TextVocabulary, dict[int, int]]:
-    """The smaller vocabulary, numbered without gaps, and the new id of each old one that stays."""
-    kept = _choose(vocabulary, counts, vocab_size, needed)
-    new_ids = {id: id for id in kept if id < 0}
-    for new_id, id in enumerate(sorted(kept - new_ids.keys())):
+    """Return the smaller vocabulary, numbered without gaps, and the new id of each old one that stays."""
+    staying = _choose(vocabulary, counts, vocab_size, needed)
+    new_ids = {id: id for id in staying if id < 0}
+    for new_id, id in enumerate(sorted(staying - new_ids.keys())):
         new_ids[id] = new_id
     return _renumbered(vocabulary, new_ids), new_ids
 
@@ -29,10 +30,10 @@ def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: 
     A dropped token's uses pass to its parts. Atoms, added tokens and the `needed` always stay.
     """
     uses = counts.tolist()
-    kept = {*vocabulary.tokens, *vocabulary.added_ids}
+    staying = {*vocabulary.tokens, *vocabulary.added_ids}
     droppable = {id for id, token in vocabulary.tokens.items() if not vocabulary.alphabet.is_atom(token)}
     droppable -= {*vocabulary.added_ids, vocabulary.unknown_id, *needed}
-    inputs = defaultdict[int, list[int]](list)  # by token, the parts in all the rules that make it
+    inputs = defaultdict[int, list[int]](list)  # the parts in all the rules that make each token
     pairs = vocabulary.rules[are_pairs(vocabulary.rules)]
     for left, right, id in pairs[["left", "right", "id"]].tolist():
         inputs[id] += [left, right]
@@ -43,19 +44,19 @@ def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: 
         return uses[id] * n_added, -id
 
     leaves = sorted(entry(id) for id in droppable if not n_users[id])
-    vocab_size = whole_number("vocab_size", vocab_size, len(kept) - len(droppable), len(kept))
-    while len(kept) > vocab_size:
+    vocab_size = whole_number(Setting("vocab_size"), vocab_size, len(staying) - len(droppable), len(staying))
+    while len(staying) > vocab_size:
         if not leaves:
-            raise ValueError(f"the tokens that must stay are built from the remaining {len(kept):,}; keep that many")
+            raise ValueError(f"the tokens that must stay are built from the remaining {len(staying):,}; keep that many")
         id = -heapq.heappop(leaves)[1]
-        kept.remove(id)
+        staying.remove(id)
         for part in vocabulary.parts(id):
             uses[part] += uses[id]
         for part in inputs[id]:
             n_users[part] -= 1
             if not n_users[part] and part in droppable:
                 heapq.heappush(leaves, entry(part))
-    return kept
+    return staying
 
 
 def _renumbered(vocabulary: TextVocabulary, new_ids: dict[int, int]) -> TextVocabulary:

@@ -1,6 +1,5 @@
-"""A corpus as one flat file of ids, with its documents' offsets beside it. Neither is ever held whole."""
+"""Encoding a corpus to one flat file of ids, with its documents' offsets beside it. Neither is ever held whole."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -16,15 +15,15 @@ from workbench.files.finding import expanded
 from workbench.files.saving import writing_files
 from workbench.support.arrays import Array, ends_of
 from workbench.support.checks import whole_number
-from workbench.support.messages import warn
+from workbench.support.messages import Setting, warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
 from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.corpus.sources import Stream
 from workbench.text.encoder import TextEncoder
+from workbench.text.pipeline.chunking import TextChunk, find_safe_cut, stream_chunks
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
-from workbench.text.pipeline.streaming import Portion, cut_within, portions
 
 if TYPE_CHECKING:
     from workbench.text.tokenizer import TextTokenizer
@@ -37,11 +36,20 @@ Encoded = tuple[Array, Array]
 
 
 def offsets_path(path: Path) -> Path:
-    """That of a file of ids. Any suffix but `.bin` stays, or `wiki.train` and `wiki.val` would share one."""
+    """Name the offsets of a file of ids. Any suffix but `.bin` stays, or `wiki.train` and `wiki.val` would clash."""
     return path.with_name(path.name.removesuffix(".bin") + ".offsets.npy")
 
 
-def write(
+def describe_ids(path: Path) -> str:
+    """Say in a sentence what `encode_to_file` wrote to this path."""
+    offsets = np.load(offsets_path(path), mmap_mode="r")
+    n_ids = int(offsets[-1])
+    kind = f" as uint{8 * path.stat().st_size // n_ids}" if n_ids else ""
+    documents = "1 document" if len(offsets) == 2 else f"{len(offsets) - 1:,} documents"
+    return f"Wrote {n_ids:,} ids{kind} to {path}, and the offsets of {documents} to {offsets_path(path).name}"
+
+
+def write_ids(
     tokenizer: "TextTokenizer",
     corpus: TextCorpus | Iterable[str],
     path: Path,
@@ -49,10 +57,11 @@ def write(
     special: bool | None,
     executor: Executor | None,
 ) -> Path:
+    """Write the two files of `TextTokenizer.encode_to_file`, both or neither."""
     if min(tokenizer.vocabulary.added_ids, default=0) < 0:
         raise ValueError("a file of ids has no place for negative ones; use with_non_negative_ids() first")
     if separator is not None:
-        separator = whole_number("separator, an id,", separator, 0, tokenizer.vocab_size - 1)
+        separator = whole_number(Setting("separator"), separator, 0, tokenizer.vocab_size - 1)
     path = expanded(path)
     corpus = as_corpus(corpus, is_read_once=True)
     if path.exists() and any(map(path.samefile, corpus.files)):
@@ -75,10 +84,10 @@ def write(
 
 
 def _shards(pipeline: Pipeline, contents: Contents) -> list[Contents]:
-    """A worker holds all the ids of its shard, so there are none if the corpus is long and cannot be parted."""
+    """Divide a corpus among workers. Each holds all its ids, so a long corpus that cannot be parted has no shards."""
     if any(isinstance(source, Stream) for _, source in contents.sources):
         return []
-    shards = contents.shards(max(_MIN_SHARDS, contents.size // _SHARD_BYTES), partial(cut_within, pipeline))
+    shards = contents.shards(max(_MIN_SHARDS, contents.size // _SHARD_BYTES), partial(find_safe_cut, pipeline))
     if len(shards) == 1 and contents.size > _SHARD_BYTES:
         warn("this corpus can be read only from its start, so it is encoded here; workers can share several files")
         return []
@@ -86,7 +95,7 @@ def _shards(pipeline: Pipeline, contents: Contents) -> list[Contents]:
 
 
 def _write_parts(parts: Iterable[Encoded], ids_file: IO[bytes], offsets_file: IO[bytes]) -> None:
-    """NumPy leaves room in a header for its length to grow, so the true one can replace the first."""
+    """Write the ids and offsets. NumPy leaves room in a header for its length to grow, so the header is rewritten."""
 
     def write_header(n_offsets: int) -> None:
         offsets_file.seek(0)
@@ -108,14 +117,14 @@ def _id_type(tokenizer: "TextTokenizer") -> str:
     return "<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4"
 
 
-def _portions(pipeline: Pipeline, contents: Contents) -> Iterator[Portion]:
+def _portions(pipeline: Pipeline, contents: Contents) -> Iterator[TextChunk]:
     for fragments, is_cut_short in contents.by_source():
-        for portion in portions(pipeline, fragments):
+        for portion in stream_chunks(pipeline, fragments):
             yield portion._replace(is_last=False) if is_cut_short else portion
 
 
 def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
-    """An encoder that never reads the added token with this id from text."""
+    """Return an encoder that never reads the added token with this id from text."""
     ids = encoder.vocabulary.added
     added = tuple(token._replace(matched=False) if ids[token.text] == id else token for token in encoder.pipeline.added)
     if added == encoder.pipeline.added:
@@ -126,13 +135,12 @@ def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
 def _encoded(
     tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
 ) -> Iterator[Encoded]:
+    """Encode a corpus on all cores, and yield its ids a block at a time."""
     encoder = tokenizer.encoder if special is not None else _blind_to(separator, tokenizer.encoder)
-    local = threading.local()
+    encode_block = encoder.block_encoder(special is not False, contents.size)
 
-    def encode(batch: list[Portion]) -> tuple[Encoded, int]:
-        if not hasattr(local, "encode"):
-            local.encode = encoder.block_encoder(special is not False, contents.size)
-        rows = local.encode([portion.text for portion in batch])
+    def encode(batch: list[TextChunk]) -> tuple[Encoded, int]:
+        rows = encode_block([portion.text for portion in batch])
         ids = np.concatenate(rows).astype(_id_type(tokenizer))
         ends = ends_of(map(len, rows))[[portion.is_last for portion in batch]]
         if separator is not None:
@@ -150,6 +158,7 @@ def _encoded(
 def _encoded_shard(
     tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
 ) -> Encoded:
+    """Encode a whole shard. This is what a worker runs."""
     all_ids = [np.zeros(0, _id_type(tokenizer))]
     all_ends = [np.zeros(0, np.int64)]
     n_ids = 0

@@ -1,7 +1,9 @@
-"""What all text tokenizers share: decoding, showing, batching, pruning and exporting."""
+"""What all text tokenizers offer: encoding, decoding, showing, batching, pruning and exporting.
+
+Files of ids, pruning and exporting are imported on first use, since encoding needs none of them.
+"""
 
 import os
-from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -14,44 +16,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.core.merges import Merge, as_merges
-from workbench.core.records import Format
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Span, Tokenizer, Tokens, saved_files
 from workbench.support.arrays import Array
-from workbench.support.checks import as_plain, id_list
+from workbench.support.checks import as_plain, one_of, whole_number
+from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
-from workbench.text import token_files
-from workbench.text.batching import checked_id, padded_batch
 from workbench.text.corpus.documents import TextCorpus
-from workbench.text.decoding import TextDecoder, id_chunks
+from workbench.text.decoding import TextDecoder, is_batch
 from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
-from workbench.text.formats import exporting
 from workbench.text.pieces.counts import PieceCounts
-from workbench.text.pruning import prune
 from workbench.text.vocabulary import TextVocabulary, TokenIds
 
 
 class TextTokenizer(Tokenizer):
+    """A definition with its encoder, and the run that trained it, if there is one."""
+
     domain = "text"
     vocabulary: TextVocabulary
     encoder: TextEncoder
-    _formats: ClassVar[tuple[Format, ...]]
+    _encoder_class: ClassVar[type[TextEncoder]]
     _lists_tokens_as_text: ClassVar[bool] = False
-    _max_length: int | None = None  # of a row of a batch, unless the caller says otherwise
+    _max_length: int | None = None  # the longest row of a batch, unless the caller says otherwise
 
-    def __init__(self, encoder: TextEncoder, run: Run | None) -> None:
-        self._definition = encoder.definition
-        self.scheme = encoder.definition.scheme
-        self.vocabulary = encoder.vocabulary
-        self.encoder = encoder
-        self._decoder = TextDecoder(encoder.definition)
+    def __init__(self, definition: Definition, run: Run | None = None) -> None:
+        self._definition = definition
+        self.scheme = definition.scheme
+        self.vocabulary = definition.vocabulary
+        self.encoder = self._encoder_class(definition)
+        self._decoder = TextDecoder(definition)
         self.run = run
-
-    @abstractmethod
-    def _with(self, definition: Definition, run: Run | None = None) -> Self:
-        """A tokenizer of this kind."""
 
     @cached_property
     def vocab(self) -> Mapping[Any, int]:
@@ -94,7 +90,9 @@ class TextTokenizer(Tokenizer):
     @cached_property
     def export_formats(self) -> tuple[str, ...]:
         """The formats in which `export` can write this tokenizer."""
-        return exporting.fitting(self._definition, self._formats)
+        from workbench.text.formats import exporting
+
+        return exporting.fitting(self._definition)
 
     def encode(self, text: str | bytes, *, special: bool = True, add_special_tokens: bool = False) -> list[int]:
         """The ids of a text. With `special=False`, special tokens in it are read as ordinary text.
@@ -142,7 +140,9 @@ class TextTokenizer(Tokenizer):
         >>> np.fromfile(path, "<u2").tolist(), np.load("train.offsets.npy").tolist()
         ([104, 105, 258, 97, 258], [0, 3, 5])
         """
-        return token_files.write(self, corpus, Path(path), separator, special, executor)
+        from workbench.text.token_files import write_ids
+
+        return write_ids(self, corpus, Path(path), separator, special, executor)
 
     def token_bytes(self, id: int) -> bytes:
         """The exact bytes of one token.
@@ -150,7 +150,7 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().token_bytes(226)
         b'\\xe2'
         """
-        return self.vocabulary.bytes_by_id[self._known_ids([id])[0]]
+        return self.vocabulary.bytes_by_id[self.vocabulary.checked_ids([id])[0]]
 
     def token_label(self, id: int) -> str:
         """A token as real text, with an escape for part of a character.
@@ -158,7 +158,7 @@ class TextTokenizer(Tokenizer):
         >>> print(wb.ByteTokenizer().token_label(226))
         \\xe2
         """
-        return self.vocabulary.labels(self._known_ids([id]))[0]
+        return self.vocabulary.labels(self.vocabulary.checked_ids([id]))[0]
 
     def decode_bytes(self, ids: ArrayLike, *, skip_special_tokens: bool = False) -> bytes:
         """The exact bytes of some ids, even if they end inside a character.
@@ -166,7 +166,7 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode_bytes([104, 195])
         b'h\\xc3'
         """
-        return self._decoded(ids, skip_special_tokens, "surrogateescape").encode(errors="surrogateescape")
+        return self._decoder.decode(ids, skip_special_tokens, "surrogateescape").encode(errors="surrogateescape")
 
     @overload
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool = False) -> str: ...
@@ -180,9 +180,10 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode([[104, 105], [33, 256]], skip_special_tokens=True)
         ['hi', '!']
         """
-        if _is_batch(ids):
-            return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in _rows(ids)]
-        return self._decoded(ids, skip_special_tokens, "replace")
+        if is_batch(ids):
+            rows: Any = ids if isinstance(ids, np.ndarray) else as_plain(ids)
+            return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
+        return self._decoder.decode(ids, skip_special_tokens, "replace")
 
     def tokenize(self, text: str | bytes, *, special: bool = True) -> Tokens:
         """The tokens as text, with their ids and offsets. They show as coloured chips in a notebook.
@@ -215,17 +216,16 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().batch(["a", "abc"], max_length=4)["input_ids"].tolist()
         [[257, 97, 258, 256], [257, 97, 98, 258]]
         """
+        one_of(Setting("return_tensors"), return_tensors, ("np", "pt"))
         head, tail = self._definition.wrapping_ids
-        head = head if bos_id is None else [checked_id("bos_id", bos_id)]
-        tail = tail if eos_id is None else [checked_id("eos_id", eos_id)]
-        return padded_batch(
-            self.encode_batch(texts, special=special),
-            head=head if add_special_tokens else [],
-            tail=tail if add_special_tokens else [],
-            pad_id=self.pad_id if pad_id is None else checked_id("pad_id", pad_id),
-            max_length=self._max_length if max_length is None else max_length,
-            return_tensors=return_tensors,
-        )
+        head = head if bos_id is None else [_checked_id("bos_id", bos_id)]
+        tail = tail if eos_id is None else [_checked_id("eos_id", eos_id)]
+        if not add_special_tokens:
+            head, tail = [], []
+        pad_id = self.pad_id if pad_id is None else _checked_id("pad_id", pad_id)
+        max_length = self._max_length if max_length is None else max_length
+        batch = _padded(self.encode_batch(texts, special=special), head, tail, pad_id, max_length)
+        return batch if return_tensors == "np" else _as_tensors(batch)
 
     def prune(
         self,
@@ -243,11 +243,18 @@ class TextTokenizer(Tokenizer):
         >>> smaller.token_label(256), new_ids[257]
         ('cd', 256)
         """
-        needed = {*self._ids_of(keep), *self._definition.template_ids}
+        from workbench.text.pruning import prune
+
+        if isinstance(keep, str | bytes):
+            raise InputError(Setting("keep"), f" must be a list; write [{keep!r}]")
+        ids = [self._id_of(token) if isinstance(token, str | bytes) else token for token in keep]
+        needed = {*self.vocabulary.checked_ids(ids), *self._definition.template_ids}
         vocabulary, new_ids = prune(self.vocabulary, self.encoder.usage(corpus).counts, vocab_size, needed)
-        return self._with(replace(self._definition, vocabulary=vocabulary)), new_ids
+        return self._with_vocabulary(vocabulary, run=None), new_ids
 
     def save_pretrained(self, directory: str | os.PathLike[str]) -> Path:
+        from workbench.text.formats import exporting
+
         path = super().save_pretrained(directory)
         exporting.warn_of_other_tokenizers(self._definition, path.parent)
         return path
@@ -261,32 +268,21 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().export("exported", format="huggingface").name
         'tokenizer.json'
         """
-        return exporting.export(
-            self._definition, self._formats, Path(directory), format, name, partial(saved_files, self)
-        )
+        from workbench.text.formats import exporting
+
+        return exporting.export(self._definition, Path(directory), format, name, partial(saved_files, self))
 
     def _identity(self, saved: SavedForm) -> str:
+        from workbench.text.formats import exporting
+
         return exporting.identity(self._definition, saved)
 
     def _wrapped(self, ids: list[int]) -> list[int]:
         head, tail = self._definition.wrapping_ids
         return head + ids + tail
 
-    def _known_ids(self, ids: object) -> list[int]:
-        checked = id_list(ids)
-        known = self.vocabulary.bytes_by_id
-        if not known.keys() >= set(checked):
-            stray = next(id for id in checked if id not in known)
-            raise ValueError(f"id {stray} is not in this vocabulary of {self.vocab_size:,} tokens")
-        return checked
-
-    def _ids_of(self, tokens: Iterable[int | str | bytes]) -> list[int]:
-        if isinstance(tokens, str | bytes):
-            raise ValueError(f"keep must be a list; write [{tokens!r}]")
-        return self._known_ids([self._id_of(token) if isinstance(token, str | bytes) else token for token in tokens])
-
     def _id_of(self, token: str | bytes) -> int:
-        """By its text, or else as other libraries spell it."""
+        """Look a token up by its text, or else as other libraries spell it."""
         id = self.vocab.get(token)
         if id is None and isinstance(token, str):
             id = self.vocabulary.id_named(token)
@@ -294,36 +290,46 @@ class TextTokenizer(Tokenizer):
             raise ValueError(f"{token!r:.60} is not a token of this vocabulary, so it cannot be kept")
         return id
 
-    def _decoded(self, ids: object, skip_special_tokens: bool, errors: str) -> str:
-        try:
-            return self._decoder.decode(id_chunks(ids), self._special_ids if skip_special_tokens else set(), errors)
-        except KeyError as error:
-            self._known_ids(error.args)
-            raise
-
-    @cached_property
-    def _special_ids(self) -> set[int]:
-        return set(self.special_tokens.values())
-
     def _truncated(self, n_merges: int, run: Run | None) -> Self:
-        return self._with(replace(self._definition, vocabulary=self.vocabulary.truncated(n_merges)), run)
+        return self._with_vocabulary(self.vocabulary.truncated(n_merges), run)
 
-
-def _rows(batch: Any) -> Any:
-    return batch if isinstance(batch, list | tuple | np.ndarray) else as_plain(batch)
-
-
-def _is_batch(ids: object) -> bool:
-    if hasattr(ids, "ndim") and getattr(ids, "dtype", None) != np.dtype(object):
-        return bool(ids.ndim > 1)
-    ids = as_plain(ids)
-    if not isinstance(ids, list | tuple) or not ids:
-        return False
-    return isinstance(ids[0], list | tuple) or np.ndim(ids[0]) > 0
+    def _with_vocabulary(self, vocabulary: TextVocabulary, run: Run | None) -> Self:
+        return type(self)(replace(self._definition, vocabulary=vocabulary), run)
 
 
 def _in_characters(data: bytes, spans: list[Span]) -> list[Span]:
-    """Spans of bytes as spans of the characters that they touch."""
+    """Turn spans of bytes into spans of the characters that they touch."""
     starts_char = np.frombuffer(data, np.uint8) & 0xC0 != 0x80
-    n_begun = [0, *np.cumsum(starts_char).tolist()]  # by offset, the characters that begin before it
+    n_begun = [0, *np.cumsum(starts_char).tolist()]  # the number of characters that begin before each offset
     return [(max(n_begun[start + 1] - 1, 0), n_begun[stop]) for start, stop in spans]
+
+
+def _checked_id(name: str, id: object) -> int:
+    return whole_number(Setting(name), id, -(2**62), 2**62)
+
+
+def _padded(
+    rows: list[Array], head: list[int], tail: list[int], pad_id: int, max_length: int | None
+) -> dict[str, Array]:
+    """Put each row between `head` and `tail`, cut so that the three fit `max_length`, and pad it on the right."""
+    n_wrapping = len(head) + len(tail)
+    if max_length is not None:
+        max_length = whole_number(Setting("max_length"), max_length, max(n_wrapping, 1), 2**62)
+        rows = [row[: max_length - n_wrapping] for row in rows]
+    lengths = np.array([len(row) + n_wrapping for row in rows], np.int64)
+    input_ids = np.full((len(rows), lengths.max(initial=0)), pad_id, np.int64)
+    for padded, row in zip(input_ids, rows, strict=True):
+        stop = len(head) + len(row)
+        padded[: len(head)] = head
+        padded[len(head) : stop] = row
+        padded[stop : stop + len(tail)] = tail
+    is_real = np.arange(input_ids.shape[1]) < lengths[:, None]
+    return {"input_ids": input_ids, "attention_mask": is_real.astype(np.int64), "lengths": lengths}
+
+
+def _as_tensors(batch: dict[str, Array]) -> dict[str, Any]:
+    try:
+        import torch
+    except ImportError:
+        raise ImportError('return_tensors="pt" needs PyTorch; install torch, or use "np"') from None
+    return {name: torch.from_numpy(values) for name, values in batch.items()}

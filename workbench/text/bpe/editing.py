@@ -1,4 +1,4 @@
-"""Changing a tokenizer's special tokens, roles and template. No other token changes its id."""
+"""Editing a tokenizer's special tokens, roles and template. No edit changes the id of another token."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,30 +6,30 @@ from typing import Any
 
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import InputError, Setting
 from workbench.text.definition import Definition
-from workbench.text.pipeline.added_tokens import ROLES, AddedToken, Asked
+from workbench.text.pipeline.added_tokens import ROLES, AddedToken, SpecialTokenSpec
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary import TextVocabulary
 
 
-def with_special_tokens(definition: Definition, asked: Asked) -> Definition:
+def with_special_tokens(definition: Definition, asked: SpecialTokenSpec) -> Definition:
+    """Add special tokens, with any ids and roles that are stated for them. One that it has is made readable."""
     known = {token.text: token for token in definition.pipeline.added}
     tokens = [known.get(text, AddedToken(text))._replace(special=True, matched=True) for text in asked.texts]
-    if definition.pipeline.wraps_in_roles:  # or a new token's name could join the template
-        definition = replace(definition, pipeline=definition.pipeline.stated())
-    changed = definition.with_added(tokens, ids_for(definition.vocabulary, asked))
+    changed = definition.with_added(tokens, special_ids(definition.vocabulary, asked))
     vocabulary = replace(changed.vocabulary, trailing=definition.vocabulary.trailing)
     return replace(changed, vocabulary=vocabulary, pipeline=with_config(changed.pipeline, asked.roles))
 
 
-def ids_for(vocabulary: TextVocabulary, asked: Asked) -> dict[str, int]:
-    """A token keeps the id that it has. A new one gets its stated id, or else the next after all others."""
+def special_ids(vocabulary: TextVocabulary, asked: SpecialTokenSpec) -> dict[str, int]:
+    """Number special tokens. One keeps the id that it has, and a new one gets its stated id or the next free one."""
     next_id = max([vocabulary.size - 1, *asked.ids.values()]) + 1
     ids = {}
     for text in asked.texts:
         id = vocabulary.id_named(text)
         if id is not None and text not in vocabulary.added and vocabulary.tokens[id] != text.encode():
-            id = None  # it only looks like a token in GPT-2's alphabet
+            id = None  # It only looks like a token in GPT-2's alphabet.
         stated = asked.ids.get(text, id)
         if id is not None and stated != id:
             raise ValueError(f"{text!r:.60} is token {id:,} already, so it cannot get the id {stated:,}")
@@ -46,7 +46,7 @@ def ids_for(vocabulary: TextVocabulary, asked: Asked) -> dict[str, int]:
 
 
 def config_of(pipeline: Pipeline) -> dict[str, Any]:
-    """By the names that `with_config` takes."""
+    """Return a pipeline's roles, template and length, by the names that `with_config` takes."""
     head, tail = pipeline.wrapping
     return {
         **{role: pipeline.exported_roles.get(role) for role in ROLES},
@@ -58,20 +58,21 @@ def config_of(pipeline: Pipeline) -> dict[str, Any]:
 
 
 def with_config(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
+    """Apply the keywords of `BPETokenizer.with_config` to a pipeline."""
     new_roles = {role: changes[role] for role in ROLES if role in changes}
-    if pipeline.wraps_in_roles or None in new_roles.values():
+    if None in new_roles.values():  # A token's name would otherwise bring its role back.
         pipeline = pipeline.stated()
     roles = {**pipeline.exported_roles, **new_roles}
     roles = {role: _checked_role(pipeline, role, text) for role, text in roles.items() if text is not None}
     others = {key: changes[key] for key in ("chat_template", "max_length") if key in changes}
     changed = replace(pipeline, roles=roles, **others)
-    head = _one_end(pipeline, changes, "bos", pipeline.wrapping[0])
-    tail = _one_end(pipeline, changes, "eos", pipeline.wrapping[1])
+    head = _template_end(pipeline, changes, "bos", pipeline.wrapping[0])
+    tail = _template_end(pipeline, changes, "eos", pipeline.wrapping[1])
     return changed if changed.wrapping == (head, tail) else _rewrapped(changed, head, tail)
 
 
 def _rewrapped(pipeline: Pipeline, head: list[str], tail: list[str]) -> Pipeline:
-    """Where tokens only take the places of others, the template for pairs keeps its shape."""
+    """Put these tokens around each text. If they only replace others, the template for pairs keeps its shape."""
     old_head, old_tail = pipeline.wrapping
     new = dict(zip(old_head + old_tail, head + tail, strict=False))
     swapped = replace(pipeline, template=tuple(processor.swapping(new) for processor in pipeline.processors))
@@ -80,19 +81,20 @@ def _rewrapped(pipeline: Pipeline, head: list[str], tail: list[str]) -> Pipeline
 
 def _checked_role(pipeline: Pipeline, role: str, text: object) -> str:
     if not isinstance(text, str):
-        raise ValueError(f"{role} must be a special token's text, or None, not {text!r:.60}")
+        raise InputError(Setting(role), f" must be a special token's text, or None, not {text!r:.60}")
     if all(token.text != text for token in pipeline.added):
-        raise ValueError(f"{role}={text!r:.60} is not a special token; add it first, with with_special_tokens")
+        adding = Setting("add_special_token", in_python="with_special_tokens")
+        raise InputError(Setting(role), f" is {text!r:.60}, which is no special token; add it with ", adding)
     return text
 
 
-def _one_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: list[str]) -> list[str]:
-    """What the template has at one end of a text, given the `tokens` that it had there."""
+def _template_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: list[str]) -> list[str]:
+    """Return what the template will have at one end of a text, given the `tokens` that it has there now."""
     old = pipeline.role(role)
     new = changes.get(role, old)
     is_added = changes.get(f"add_{role}")
     if is_added not in (None, True, False):
-        raise ValueError(f"add_{role} must be True or False, not {is_added!r:.60}")
+        raise InputError(Setting(f"add_{role}"), f" must be True or False, not {is_added!r:.60}")
     if is_added is None:
         if tokens != [old]:
             return tokens
@@ -103,5 +105,5 @@ def _one_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: 
     if tokens and role not in changes:
         return tokens
     if new is None:
-        raise ValueError(f"add_{role}=True needs a token to add; name one with {role}=")
+        raise InputError(Setting(f"add_{role}", True), " needs a token to add; name one with ", Setting(role, ...))
     return [new]

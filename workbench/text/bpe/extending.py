@@ -1,5 +1,6 @@
-"""Extending an imported vocabulary without making a token that it already has."""
+"""Extending a tokenizer: where the run starts, how it avoids the base's tokens, and how embeddings follow."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,72 @@ import numpy as np
 from workbench.core.merges import ADMIT
 from workbench.core.task import Engine
 from workbench.support.arrays import Array, joined
+from workbench.support.checks import INHERITED
+from workbench.support.messages import warn
 from workbench.text.definition import Definition
+from workbench.text.pieces.counts import Counted
+from workbench.text.pipeline.added_tokens import SpecialTokensLike, parse_special_tokens
+from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument, parse_normalizer
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 from workbench.text.vocabulary import TextVocabulary
 
 
-class AvoidingDuplicates:
-    """An engine that passes over the pairs that spell a `taken` token, which the base has but cannot merge to."""
+def start_from(
+    base: Definition, unit: str, split: SplitLike, special_tokens: SpecialTokensLike, normalizer: NormalizerLike
+) -> Definition:
+    """Return the tokenizer that an extension starts from. Only its split may differ from the base's."""
+    if unit not in (INHERITED, base.scheme):
+        raise ValueError(f"an extension keeps the unit of its base: {base.scheme!r}")
+    pipeline = base.pipeline
+    if split is not INHERITED and PreTokenizer.of(split).split != pipeline.split:
+        pipeline = pipeline.split_by(PreTokenizer.of(split))
+    if normalizer is not INHERITED and parse_normalizer(normalizer) != pipeline.normalizers:
+        raise ValueError(
+            f"an extension keeps the normalizer of its base: {normalizer_argument(pipeline.normalizers)!r}"
+        )
+    if special_tokens is not INHERITED and not base.has_special_tokens(parse_special_tokens(special_tokens)):
+        raise ValueError("an extension keeps the special tokens of its base; add others with with_special_tokens")
+    return Definition(base.scheme, base.vocabulary.with_trailing(()), pipeline)
+
+
+def with_needed_bytes(start: Definition, counted: Counted) -> Definition:
+    """If the pieces have a byte that the base lacks, give it all the bytes that it lacks, after its last id."""
+    vocabulary = start.vocabulary
+    if vocabulary.alphabet.has_affixes:
+        _warn_of_unknown(start, counted)
+        return start
+    missing = vocabulary.missing_bytes
+    if not missing or not np.isin(counted.data, list(missing)).any():
+        return start
+    warn(
+        f"the corpus has bytes that the base lacks, so all {len(missing)} that it lacks "
+        f"become tokens, from id {vocabulary.size:,} on"
+    )
+    supplied = {id: bytes([byte]) for id, byte in enumerate(missing, vocabulary.size)}
+    return replace(start, vocabulary=replace(vocabulary, tokens={**vocabulary.tokens, **supplied}))
+
+
+def _warn_of_unknown(start: Definition, counted: Counted) -> None:
+    unknown_id = start.vocabulary.unknown_id
+    if unknown_id is not None and unknown_id in start.piece_encoder.atoms(counted.data, counted.ends.copy()):
+        warn(
+            "the corpus has characters that the base lacks, and they stay unknown: "
+            "a base that marks where words begin or end cannot be given new ones"
+        )
+
+
+def without_duplicates(engine: Engine, base: Definition) -> Engine:
+    """Guard an engine against pairs that spell a token which the base has, but which merging does not reach."""
+    vocabulary = base.vocabulary
+    pipeline = base.pipeline
+    ids = base.piece_encoder.unmerged if vocabulary.alphabet.is_plain else vocabulary.tokens
+    uncut = [token for token in pipeline.added if pipeline.normalizers or token.single_word or not token.matched]
+    taken = {vocabulary.tokens[id] for id in ids} | {token.text.encode() for token in uncut}
+    return _WithoutDuplicates(engine, vocabulary, taken) if taken else engine
+
+
+class _WithoutDuplicates:
+    """An engine that passes over the pairs that spell a `taken` token. It takes one step at a time."""
 
     def __init__(self, engine: Engine, base: TextVocabulary, taken: set[bytes]) -> None:
         self._engine = engine
@@ -34,7 +95,7 @@ class AvoidingDuplicates:
 
     def advance(self, n_steps: int, min_count: int) -> Array:
         self.best(1)
-        return self._noted(self._engine.advance(min(n_steps, 1), min_count))
+        return self._record(self._engine.advance(min(n_steps, 1), min_count))
 
     def apply(self, rules: Array) -> Array:
         if len(rules) == 0:
@@ -43,22 +104,22 @@ class AvoidingDuplicates:
         token = self._spelling(left, right)
         if token is None or token in self._taken:
             return rules[:0]
-        return self._noted(self._engine.apply(rules[:1]))
-
-    def _noted(self, applied: Array) -> Array:
-        for left, right, id in applied[["left", "right", "id"]].tolist():
-            token = self._tokens[id] = self._spelling(left, right) or b""
-            if self._alphabet.has_affixes:  # only then can two pairs spell one token
-                self._taken.add(token)
-        return applied
+        return self._record(self._engine.apply(rules[:1]))
 
     def retreat(self, n_steps: int) -> bool:
         for _ in range(n_steps):
             self._taken.discard(self._tokens.popitem()[1])
         return self._engine.retreat(n_steps)
 
+    def _record(self, applied: Array) -> Array:
+        for left, right, id in applied[["left", "right", "id"]].tolist():
+            token = self._tokens[id] = self._spelling(left, right) or b""
+            if self._alphabet.has_affixes:  # Only then can two pairs spell one token.
+                self._taken.add(token)
+        return applied
+
     def _spelling(self, left: int, right: int) -> bytes | None:
-        """None if a part is no ordinary token."""
+        """Return the token that a step would make, or None if a part is no ordinary token."""
         if left == ADMIT:
             return chr(right).encode()
         if left in self._tokens and right in self._tokens:
@@ -66,8 +127,8 @@ class AvoidingDuplicates:
         return None
 
 
-def transferred(matrix: Any, old: Definition, new: Definition) -> Any:
-    """`matrix` is an array or a tensor with a row for each old id. So is the result, for each new id."""
+def transfer_embeddings(matrix: Any, old: Definition, new: Definition) -> Any:
+    """Turn an array or a tensor with a row for each old id into one with a row for each new id."""
     is_tensor = hasattr(matrix, "detach")
     matrix = matrix.detach() if is_tensor else np.asarray(matrix)
     size = old.vocabulary.size
@@ -88,17 +149,17 @@ def transferred(matrix: Any, old: Definition, new: Definition) -> Any:
 
 
 def _mean(rows: Any) -> Any:
-    """Summed in more precision than half floats have."""
+    """Average some rows, in more precision than half floats have."""
     if isinstance(rows, np.ndarray):
         return rows.mean(axis=0, dtype=np.float64)
     return (rows.float() if rows.element_size() < 4 else rows).mean(dim=0)
 
 
 def _sources(old: Definition, new: TextVocabulary) -> list[list[int]]:
-    """By new id, the old ids that it is, or is made of. A gap has none, nor has a byte that the old one lacks."""
+    """List, by new id, the old ids that it is or is made of. A gap has none, nor has a byte that `old` lacks."""
     sources: list[list[int]] = [[] for _ in range(new.size)]
     added_texts = {id: text for text, id in new.added.items()}
-    texts = {}  # of the tokens that are to be encoded with the old vocabulary
+    texts = {}  # the tokens that must be encoded with the old vocabulary
     for id in sorted(new.bytes_by_id, key=lambda id: int(new.lengths[id])):
         same = _same_token(old.vocabulary, new, id, added_texts.get(id))
         if same is not None:
@@ -116,6 +177,7 @@ def _sources(old: Definition, new: TextVocabulary) -> list[list[int]]:
 
 
 def _same_token(old: TextVocabulary, new: TextVocabulary, id: int, added_text: str | None) -> int | None:
+    """Return the old id of a new token, or None if the old vocabulary lacks it."""
     if added_text is not None and added_text in old.added:
         return old.added[added_text]
     if id in new.tokens and new.alphabet.is_byte_level == old.alphabet.is_byte_level:

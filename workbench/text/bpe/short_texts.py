@@ -1,7 +1,7 @@
 """Encoding a short text in one call into compiled code, since each call costs as much as a few words do.
 
-Pieces are remembered from call to call, as `piece_cache.py` does it, in a small table that is emptied when it is full.
-Each argument costs time too, so the kernel carves the arrays that it writes out of two.
+Pieces are remembered from call to call, as in a `PieceCache`, in a small table that is emptied when it is full.
+Each argument costs time too, so the kernel carves the arrays that it writes out of two: `wide` and `narrow`.
 """
 
 import threading
@@ -13,9 +13,8 @@ from workbench.kernels.pair_encoding import merge_all, scratch_for
 from workbench.kernels.piece_table import AHEAD, KEY, PieceTable, look_up
 from workbench.support.arrays import Array, frozen
 from workbench.text.atoms import to_atoms
-from workbench.text.patterns.automaton import Automaton
-from workbench.text.patterns.scanning import scan
 from workbench.text.piece_encoder import N_SPARE, PieceEncoder, gather, remember
+from workbench.text.split.automaton import Automaton, scan
 
 SHORT_BYTES = 1 << 12
 
@@ -26,14 +25,14 @@ _N_BYTES = 8 * _N_PIECES
 _HAS_NEW_PIECES = -1
 _IS_FULL = -2
 
-# Where each part of the int64 array starts.
+# These say where each part of `wide`, which is int64, starts.
 _SIZE, _N_KNOWN, _SEGMENT_END, _ENDS = range(4)
 _VALUES = _ENDS + SHORT_BYTES + 1
 _PIECE_EDGES = _VALUES + SHORT_BYTES
 _ID_EDGES = _PIECE_EDGES + _N_PIECES + 1
 _VISITS = _ID_EDGES + _N_PIECES + 1
 
-# And of the int32 array, which starts with the text's ids.
+# These do so for `narrow`, which is int32 and starts with the text's ids.
 _PLACES = SHORT_BYTES + N_SPARE
 _KNOWN_IDS = _PLACES + _N_PIECES
 
@@ -43,12 +42,12 @@ def _encode(
     symbols: Array, moves: Array, steps: Array, slots: Array, pool: Array, keys: Array, wide: Array, narrow: Array,
     data: Array,
 ) -> int:  # fmt: skip
-    """Returns the number of ids, or _HAS_NEW_PIECES, which must be learned before another try, or _IS_FULL."""
+    """Return the number of ids, or _HAS_NEW_PIECES, which must be learned before another try, or _IS_FULL."""
     wide[_SEGMENT_END] = len(data)
     n_pieces = scan(data, wide[_SEGMENT_END:_ENDS], symbols, moves, steps, wide[_VISITS:], wide[_ENDS:_VALUES])
     values = wide[_VALUES : _VALUES + n_pieces]
     table = slots, narrow[_PLACES:_KNOWN_IDS], pool, wide[_PIECE_EDGES:_ID_EDGES], keys
-    is_adding = n_pieces >= 0  # the constant True would compile `look_up` once more
+    is_adding = n_pieces >= 0  # The constant True would compile `look_up` once more.
     n_done, wide[_SIZE] = look_up(data, wide[_ENDS : _ENDS + n_pieces], values, table, int64(0), wide[_SIZE], is_adding)
     if n_done < n_pieces:
         return _IS_FULL
@@ -70,6 +69,7 @@ def _keep(ends: Array, slots: Array, wide: Array, narrow: Array) -> None:
 
 @kernel
 def _learn_given(ids: Array, ends: Array, slots: Array, wide: Array, narrow: Array) -> None:
+    """Store the ids of the new pieces, which were encoded elsewhere."""
     room = narrow[_KNOWN_IDS + wide[_ID_EDGES + wide[_N_KNOWN]] :]
     for at in range(len(ids)):
         room[at] = ids[at]
@@ -81,7 +81,7 @@ def _learn_by_merging(
     byte_ids: Array, char_ids: Array, table: Array, made: Array, scratch: Array, slots: Array, pool: Array, wide: Array,
     narrow: Array,
 ) -> bool:  # fmt: skip
-    """For a plain vocabulary. Returns False if a byte has no token."""
+    """Encode and store the new pieces, under a plain vocabulary. Return False if a byte has no token."""
     edges = wide[_PIECE_EDGES + wide[_N_KNOWN] : _PIECE_EDGES + wide[_SIZE] + 1]
     ends = wide[_ENDS : _ENDS + len(edges) - 1]
     for number in range(len(ends)):
@@ -89,14 +89,14 @@ def _learn_by_merging(
     room = narrow[_KNOWN_IDS + wide[_ID_EDGES + wide[_N_KNOWN]] :]
     if to_atoms(pool[edges[0] :], ends, byte_ids, char_ids, char_ids[:0], room) < 0:
         return False
-    is_nested = len(ends) < 0  # the constant False would compile `merge_all` once more
+    is_nested = len(ends) < 0  # The constant False would compile `merge_all` once more.
     merge_all(room, ends, table, made, is_nested, scratch)
     _keep(ends, slots, wide, narrow)
     return True
 
 
 class ShortEncoder(threading.local):
-    """Each thread gets buffers of its own. The vocabulary must give at most one id a byte."""
+    """A split and a vocabulary that gives at most one id a byte, in one call. Each thread gets buffers of its own."""
 
     def __init__(self, encoder: PieceEncoder, automaton: Automaton) -> None:
         self._encoder = encoder
@@ -106,7 +106,7 @@ class ShortEncoder(threading.local):
         self._forget()
 
     def encode(self, text: bytes) -> list[int]:
-        """At most SHORT_BYTES."""
+        """Encode a text of at most SHORT_BYTES."""
         encode, ids = self._ready
         n_ids = encode(text)
         if n_ids >= 0:
@@ -116,7 +116,7 @@ class ShortEncoder(threading.local):
             return self.encode(text)
         try:
             self._learn(*self._buffers)
-        except BaseException:  # or the pieces that failed would fail every later text
+        except BaseException:  # The pieces that failed would otherwise fail every later text.
             self._forget()
             raise
         return self.encode(text)
@@ -139,7 +139,5 @@ class ShortEncoder(threading.local):
         self._buffers = table.slots, table.pool, wide, narrow
         if self._encoder.only_merges:
             self._learn_by_merging = with_fixed_types(_learn_by_merging, [*self._merging, *self._buffers])
-        self._ready = (
-            with_fixed_types(_encode, arguments, b""),
-            narrow.data,
-        )  # as one, since each is looked up by thread
+        # These two are one attribute, since each attribute is looked up by thread.
+        self._ready = with_fixed_types(_encode, arguments, b""), narrow.data

@@ -1,30 +1,31 @@
-"""Byte-level and character-level BPE tokenizers."""
+"""Byte-level and character-level BPE tokenizers, and what they save.
+
+Dropout, editing and the variants of a run are imported where they are asked for, since most tokenizers need none.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.support.arrays import Array
 from workbench.support.checks import INHERITED, whole_number
+from workbench.support.messages import Setting
 from workbench.support.utf8 import utf8
-from workbench.text.bpe import editing, later_tokens
-from workbench.text.bpe.balance import without_text
-from workbench.text.bpe.dropout import encode_with_dropout
 from workbench.text.bpe.encoder import BPEEncoder
-from workbench.text.bpe.extending import transferred
-from workbench.text.bpe.special_ids import LaterTokens
-from workbench.text.definition import Definition
-from workbench.text.formats import BPE_FORMATS
-from workbench.text.pipeline.added_tokens import SpecialTokens, asked_for
-from workbench.text.pipeline.normalizers import Normalizer, as_argument
+from workbench.text.definition import Definition, wrapping_in_roles
+from workbench.text.pipeline.added_tokens import SpecialTokensLike, parse_special_tokens
+from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
-from workbench.text.pipeline.splitting import Split, Splitter
-from workbench.text.saved_form import describe, describe_pipeline
+from workbench.text.pipeline.pre_tokenizers import SplitLike
+from workbench.text.saved_form import describe, restore_pipeline, restore_vocabulary
 from workbench.text.tokenizer import TextTokenizer
-from workbench.text.vocabulary import BYTES, bytes_only
+from workbench.text.vocabulary import BYTE_TOKENS, BYTES, Alphabet, TextVocabulary, bytes_only
+
+if TYPE_CHECKING:
+    from workbench.text.bpe.special_ids import LaterTokens
 
 Matrix = TypeVar("Matrix")
 
@@ -39,20 +40,17 @@ class BPETokenizer(TextTokenizer):
     [257]
     """
 
-    _formats = BPE_FORMATS
-
-    def __init__(self, definition: Definition, run: Run | None = None) -> None:
-        super().__init__(BPEEncoder(definition), run)
+    _encoder_class = BPEEncoder
 
     @property
-    def split(self) -> Split:
+    def split(self) -> SplitLike:
         """How text is cut into pieces: a name, a pattern, None, or an imported tokenizer's stages."""
-        return self._definition.pipeline.splitter.split
+        return self._definition.pipeline.split
 
     @property
-    def normalizer(self) -> Normalizer:
+    def normalizer(self) -> NormalizerLike:
         """How text is rewritten first: None, names such as "nfc", or an imported tokenizer's stages."""
-        return as_argument(self._definition.pipeline.normalizers)
+        return normalizer_argument(self._definition.pipeline.normalizers)
 
     @property
     def missing_bytes(self) -> bytes:
@@ -62,6 +60,8 @@ class BPETokenizer(TextTokenizer):
     @property
     def config(self) -> Mapping[str, Any]:
         """The roles, the template's ends, the chat template and the length, by the names that `with_config` takes."""
+        from workbench.text.bpe import editing
+
         return MappingProxyType(editing.config_of(self._definition.pipeline))
 
     def encode(
@@ -101,10 +101,12 @@ class BPETokenizer(TextTokenizer):
         [[97], [98, 99]]
         """
         if dropout:
+            from workbench.text.bpe.dropout import encode_with_dropout
+
             return encode_with_dropout(self.encoder, texts, special, dropout, seed)
         return self.encoder.encode_batch(texts, special)
 
-    def with_special_tokens(self, special_tokens: SpecialTokens) -> "BPETokenizer":
+    def with_special_tokens(self, special_tokens: SpecialTokensLike) -> "BPETokenizer":
         """A new tokenizer that has these special tokens too. They follow the last id, unless a map states theirs.
 
         It keeps the run, which resumes to the same merges.
@@ -112,9 +114,12 @@ class BPETokenizer(TextTokenizer):
         >>> wb.ByteTokenizer().with_special_tokens(["<|tool|>"]).encode("a<|tool|>")
         [97, 260]
         """
-        asked = asked_for(special_tokens)
+        from workbench.text.bpe import editing
+        from workbench.text.bpe.special_ids import with_later_tokens
+
+        asked = parse_special_tokens(special_tokens)
         definition = editing.with_special_tokens(self._definition, asked)
-        return BPETokenizer(definition, self.run and later_tokens.noting(self.run, self._definition, asked))
+        return BPETokenizer(definition, self.run and with_later_tokens(self.run, self._definition, asked))
 
     def with_config(
         self,
@@ -140,11 +145,13 @@ class BPETokenizer(TextTokenizer):
         >>> tokenizer.encode("a", add_special_tokens=True)
         [259, 97]
         """
+        from workbench.text.bpe import editing
+
         roles = {"bos": bos, "eos": eos, "pad": pad, "unk": unk, "sep": sep, "cls": cls, "mask": mask}
         others = {"add_bos": add_bos, "add_eos": add_eos, "chat_template": chat_template, "max_length": max_length}
         changes = {name: value for name, value in (roles | others).items() if value is not INHERITED}
         pipeline = editing.with_config(self._definition.pipeline, changes)
-        return BPETokenizer(replace(self._definition, pipeline=pipeline), self.run)
+        return BPETokenizer(self._definition.with_pipeline(pipeline), self.run)
 
     def transfer_embeddings(self, matrix: Matrix, old: "BPETokenizer") -> Matrix:
         """From an array or tensor with a row for each id of `old`, one with a row for each id of this tokenizer.
@@ -157,9 +164,11 @@ class BPETokenizer(TextTokenizer):
         >>> new.transfer_embeddings(np.arange(256.0), old)[-2:].tolist()
         [255.0, 97.5]
         """
+        from workbench.text.bpe.extending import transfer_embeddings
+
         if not isinstance(old, BPETokenizer):
             raise TypeError(f"old must be the BPE tokenizer that the matrix belongs to, not {old!r:.80}")
-        return cast(Matrix, transferred(matrix, old.encoder.definition, self._definition))
+        return cast(Matrix, transfer_embeddings(matrix, old.encoder.definition, self._definition))
 
     def __repr__(self) -> str:
         text = super().__repr__().removesuffix(">")
@@ -169,60 +178,41 @@ class BPETokenizer(TextTokenizer):
             text += f", lacks {len(self.missing_bytes)} bytes"
         return f"{text}>"
 
-    def _with(self, definition: Definition, run: Run | None = None) -> Any:
-        return BPETokenizer(definition, run)
-
     def _truncated(self, n_merges: int, run: Run | None) -> Any:
-        """Before the first superword, it has the split of the first phase again."""
-        later = LaterTokens.of(self._definition, run)
+        """Cut it short. Before the first superword, it has the split of the first phase again."""
+        later = later_tokens_of(self._definition, run)
         definition = later.taken_from(self._definition) if later else self._definition
-        definition = replace(definition, vocabulary=definition.vocabulary.truncated(n_merges))
-        if self.run and "first_split" in self.run.kept and not (run and run.phases[-1].n_merges):
-            splitter = Splitter.from_json(self.run.kept["first_split"])
-            definition = replace(definition, pipeline=replace(definition.pipeline, splitter=splitter))
+        pipeline = definition.pipeline
+        if self.run and len(self.run.phases) > 1 and not (run and run.phases[-1].n_merges):
+            from workbench.text.bpe.superwords import with_first_split
+
+            pipeline = with_first_split(pipeline, self.run)
+        definition = Definition(self.scheme, definition.vocabulary.truncated(n_merges), pipeline)
         return BPETokenizer(later.put_into(definition) if later else definition, run)
 
     def _describe(self) -> SavedForm:
         merges, details = describe(self._definition)
-        settings = {
-            "split": self._definition.pipeline.splitter.to_json(),
-            "ignore_merges": self.vocabulary.ignore_merges,
+        vocabulary = self.vocabulary
+        alphabet = vocabulary.alphabet
+        details |= {
+            "alphabet": alphabet.to_json(),
+            "atoms": None if alphabet == BYTES else list(map(alphabet.name, vocabulary.atoms)),
+            "scores": list(map(vocabulary.scores.get, range(vocabulary.size))) if vocabulary.scores else [],
+            "ignore_merges": vocabulary.ignore_merges,
             "max_seq_len": self._max_length,
         }
-        later = self._later_details()
-        has_later_run = self.run is not None and bool(self.run.kept or self.run.groups)
-        if later or has_later_run or self._definition.pipeline.format_version > 1:
-            settings["format_version"] = 2
-        if later.get("template", ()) is None or (self.run and _needs_format_3(self.run)):
-            settings["format_version"] = 3
-        return SavedForm(merges, settings | details | later)
-
-    def _later_details(self) -> dict[str, Any]:
-        """What format 1 has no place for, as far as there is any."""
-        vocabulary = self.vocabulary
-        later = describe_pipeline(self._definition.pipeline)
-        if vocabulary.alphabet != BYTES:
-            later["alphabet"] = vocabulary.alphabet.to_json()
-            later["atoms"] = list(map(vocabulary.alphabet.name, vocabulary.atoms))
-        if vocabulary.scores:
-            later["scores"] = [vocabulary.scores.get(id) for id in range(vocabulary.size)]
-        began_from_atoms = self.run is not None and self.run.n_base_merges is None
-        if began_from_atoms and len(vocabulary.trailing) < len(vocabulary.added):
-            later["trailing"] = list(vocabulary.trailing)
-        return later
+        return SavedForm(merges, details)
 
     def _describe_run(self, run: Run) -> dict[str, Any]:
         saved = run.to_json()
         saved["settings"]["extends"] = run.n_base_merges is not None
-        if "parallel" in run.kept:
-            saved["kept"]["parallel"] = list(map(without_text, run.kept["parallel"]))
         if len(run.phases) > 1:
             saved["n_word_merges"] = run.phases[0].n_merges
+        if "parallel" in run.kept:
+            from workbench.text.bpe.balance import without_text
+
+            saved["kept"]["parallel"] = without_text(run.kept["parallel"])
         return saved
-
-
-def _needs_format_3(run: Run) -> bool:
-    return any(run.kept.get("parallel", ())) or not run.kept.keys() <= {"first_split", "parallel"}
 
 
 class ByteTokenizer(BPETokenizer):
@@ -232,14 +222,54 @@ class ByteTokenizer(BPETokenizer):
     [[257, 104, 101, 258]]
     """
 
-    export_formats = tuple(format.name for format in BPE_FORMATS if format.name != "sentencepiece")
-
     def __init__(self, max_seq_len: int = 512) -> None:
-        pipeline = replace(Pipeline.of("gpt2", _BYTE_SPECIALS), wraps_in_roles=True)
+        pipeline = wrapping_in_roles(Pipeline.of("gpt2", _BYTE_SPECIALS))
         super().__init__(Definition("byte", bytes_only(_BYTE_SPECIALS), pipeline))
-        self._max_length = whole_number("max_seq_len", max_seq_len, 2, 2**62)
+        self._max_length = whole_number(Setting("max_seq_len"), max_seq_len, 2, 2**62)
 
     @property
     def max_seq_len(self) -> int | None:
         """The default `max_length` of `batch`. An edited or pruned copy is a `BPETokenizer`, which has none."""
         return self._max_length
+
+    def _with_vocabulary(self, vocabulary: TextVocabulary, run: Run | None) -> Any:
+        return BPETokenizer(replace(self._definition, vocabulary=vocabulary), run)
+
+
+def restore_tokenizer(saved: SavedForm) -> BPETokenizer:
+    """Make the tokenizer that was saved. Nothing in the files is trusted."""
+    details = saved.details
+    alphabet = Alphabet.from_json(details["alphabet"])
+    atoms = BYTE_TOKENS if details["atoms"] is None else list(map(alphabet.token, details["atoms"]))
+    scores = {id: float(score) for id, score in enumerate(details["scores"]) if score is not None}
+    vocabulary = restore_vocabulary(saved, atoms, alphabet)
+    vocabulary = replace(vocabulary, ignore_merges=bool(details["ignore_merges"]), scores=scores).checked()
+    if details["max_seq_len"] is not None:
+        return ByteTokenizer(details["max_seq_len"])
+    run = _restore_run(details["run"], vocabulary.rules)
+    definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
+    later_tokens_of(definition, run)  # A damaged record of them is refused now, and not when the run resumes.
+    return BPETokenizer(definition.checked(), run)
+
+
+def _restore_run(saved: Mapping[str, Any] | None, rules: Array) -> Run | None:
+    if saved is None:
+        return None
+    if saved["settings"].get("balance") == "parallel":
+        from workbench.text.bpe.balance import check_saved_parallel
+
+        check_saved_parallel(saved["kept"]["parallel"])
+    if "superwords_from" in saved["settings"]:
+        from workbench.text.bpe import superwords
+
+        return superwords.restore_run(saved, rules)
+    return Run.from_json(saved, rules)
+
+
+def later_tokens_of(definition: Definition, run: Run | None) -> "LaterTokens | None":
+    """Return the special tokens that were added to a tokenizer after its run began, if any were."""
+    if run is None or "later_tokens" not in run.kept:
+        return None
+    from workbench.text.bpe.special_ids import LaterTokens
+
+    return LaterTokens.of(definition, run.kept["later_tokens"])

@@ -1,4 +1,8 @@
-"""Encoding texts by longest match."""
+"""Encoding by longest match, over a trie of the tokens' bytes.
+
+The trie is a hash table of its nodes. A node's "left" is its parent, its "right" is the byte that leads to it,
+and its "id" is that of the token which ends there, or 0. Node 0 is the root.
+"""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -6,30 +10,81 @@ from functools import cached_property
 import numpy as np
 
 from workbench.core.vocabulary import Usage
-from workbench.support.arrays import Array, ends_of
+from workbench.kernels.hashing import empty_slots, find_slot
+from workbench.kernels.jit import int64, kernel, uint64
+from workbench.support.arrays import Array, byte_array, ends_of, joined
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.documents import TextCorpus, as_corpus
-from workbench.text.encoder import TextEncoder
-from workbench.text.longest_match.trie import Trie
+from workbench.text.encoder import BlockEncoder, TextEncoder
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary import UNK
 
+_NODE = np.dtype([("left", np.int32), ("right", np.int32), ("id", np.int32)])
+_SPARSENESS = 4  # Every token ends with a look-up that misses.
+
+
+@kernel
+def _insert(slots: Array, nodes: Array, data: Array, ends: Array, ids: Array) -> bool:
+    """Fill the trie, or return False if it has too few nodes. `ends` and `ids` are int64[tokens]."""
+    start = 0
+    n_nodes = 1
+    for token in range(len(ends)):
+        node = int64(0)
+        for at in range(start, ends[token]):
+            byte = int64(data[at])
+            slot = find_slot(slots, nodes, node, byte)
+            if slots[slot] == 0:
+                if n_nodes == len(nodes):
+                    return False
+                nodes[n_nodes]["left"] = node
+                nodes[n_nodes]["right"] = byte
+                slots[slot] = n_nodes
+                n_nodes += 1
+            node = int64(slots[slot])
+        nodes[node]["id"] = ids[token]
+        start = ends[token]
+    return True
+
+
+@kernel
+def _match(slots: Array, nodes: Array, data: Array, unknown_id: int, ids: Array) -> int:
+    """Fill in `ids`, int32[bytes], and return their number."""
+    start = 0
+    n_ids = 0
+    while start < len(data):
+        id = unknown_id
+        stop = start + 1
+        while stop < len(data) and data[stop] & 0xC0 == 0x80:  # Stray tail bytes join an unknown character.
+            stop += 1
+        node = int64(0)
+        for at in range(start, len(data)):
+            slot = find_slot(slots, nodes, node, int64(data[uint64(at)]))
+            node = int64(slots[slot])
+            if node == 0:
+                break
+            token = nodes[uint64(node)]["id"]
+            if token:
+                id = token
+                stop = at + 1
+        ids[n_ids] = id
+        n_ids += 1
+        start = stop
+    return n_ids
+
 
 class LongestMatchEncoder(TextEncoder):
+    """The encoder of longest match. A character that starts no token becomes one UNK."""
+
     is_nested = False
 
     def encode(self, text: bytes, special: bool) -> list[int]:
         return self._encode(text, special).tolist()
 
-    def encode_batch(self, texts: Iterable[str | bytes], special: bool) -> list[Array]:
-        def encode(batch: list[bytes]) -> list[Array]:
-            return [self._encode(text, special) for text in batch]
-
-        batches = batched(utf8_texts(texts), len, BLOCK_BYTES)
-        return [row for rows in map_on_cores(encode, batches) for row in rows]
+    def block_encoder(self, special: bool, n_bytes: int) -> BlockEncoder:
+        return lambda texts: [self._encode(text, special) for text in texts]
 
     def usage(self, corpus: TextCorpus | Iterable[str]) -> Usage:
         def encode(texts: list[bytes]) -> tuple[Array, int]:
@@ -50,21 +105,38 @@ class LongestMatchEncoder(TextEncoder):
         return Usage(uses, n_tokens, n_bytes, n_unknown=n_unknown)
 
     def foreign_shares(self, usage: Usage) -> dict[str, float]:
-        """The share of tokens that are unknown characters."""
+        """Return the share of tokens that are unknown characters."""
         return {"unknown": usage.n_unknown / usage.n_tokens}
 
     @cached_property
-    def _trie(self) -> Trie:
-        return Trie(dict(self.vocabulary.tokens), self.vocabulary.added[UNK])
+    def _trie(self) -> tuple[Array, Array]:
+        """The slots and nodes of the trie."""
+        tokens = self.vocabulary.tokens
+        data, ends = joined(list(tokens.values()))
+        ids = np.array(list(tokens), np.int64)
+        n_nodes = 2 << len(tokens).bit_length()
+        while True:
+            slots = empty_slots(n_nodes - 1, _SPARSENESS)
+            nodes = np.zeros(n_nodes, _NODE)
+            if _insert(slots, nodes, data, ends, ids):
+                return slots, nodes
+            n_nodes *= 4
+
+    def _match(self, text: bytes) -> Array:
+        """Encode a text that has no special tokens."""
+        slots, nodes = self._trie
+        ids = np.empty(len(text), np.int32)
+        n_ids = _match(slots, nodes, byte_array(text), self.vocabulary.added[UNK], ids)
+        return ids[:n_ids]
 
     def _encode(self, text: bytes, special: bool) -> Array:
-        if not self.pipeline.cutters[0].may_find(text):
-            return self._trie.encode(text)
+        if not self.pipeline.token_matchers[0].may_find(text):
+            return self._match(text)
         block = self.pipeline.pieces([text], special=special)
         return self.rows(block, *self._encode_segments(block))[0]
 
     def _encode_segments(self, block: Block) -> tuple[Array, Array]:
-        parts = [self._trie.encode(segment) for segment in block.segments()]
+        parts = [self._match(segment) for segment in block.segments()]
         return np.concatenate([np.zeros(0, np.int32), *parts]), ends_of(map(len, parts))
 
     def _encode_pieces(self, block: Block) -> tuple[Array, Array, Array]:
@@ -76,12 +148,12 @@ class LongestMatchEncoder(TextEncoder):
         return ids, id_ends, np.column_stack([edges, np.roll(edges, -1)])[:-1]
 
     def _find_unreachable(self) -> list[int]:
-        return [id for id, token in self.vocabulary.tokens.items() if self._trie.encode(token).tolist() != [id]]
+        return [id for id, token in self.vocabulary.tokens.items() if self._match(token).tolist() != [id]]
 
     def _token_end(self, text: bytes, start: int, id: int) -> int:
         if id in self.vocabulary.tokens:
             return start + len(self.vocabulary.tokens[id])
-        end = start + 1  # an unknown character
+        end = start + 1  # The token is an unknown character.
         while end < len(text) and text[end] & 0xC0 == 0x80:
             end += 1
         return end

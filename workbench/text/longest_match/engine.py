@@ -17,8 +17,8 @@ from workbench.support.arrays import Array
 from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS
 
 END = 0  # the character after each unit; real characters have their ids, from 1
-_NO_START = -1  # in `edge_at`: no token starts here
-_NO_CANDIDATE = 0  # in `edge_at`: a token starts here, and reaches the end of its unit
+_NO_START = -1  # In `edge_at`, this says that no token starts here.
+_NO_CANDIDATE = 0  # In `edge_at`, this says that a token starts here and reaches the end of its unit.
 _N_EDGES, _N_RAISED = range(2)
 _EDGE = np.dtype(
     [
@@ -26,18 +26,20 @@ _EDGE = np.dtype(
         ("left", np.int32),  # a token
         ("right", np.int32),  # a character
         ("made", np.int32),  # the token that it leads to; 0 for a candidate
-        ("head", np.int32),  # of its list of places
-        ("first", np.int32),  # at or before its first place
+        ("head", np.int32),  # the head of its list of places
+        ("first", np.int32),  # a place at or before its first
         ("is_raised", np.int32),
     ]
 )
 
 _Entry = tuple[int, int, int]
-"""(-count, first place, edge): a bound on the truth. It is wider than the shared heap's integers."""
+"""An entry of the heap is (-count, first place, edge), a bound on the truth. The shared heap is too narrow for it."""
 
 
 class _State(NamedTuple):
-    chars: Array  # int32[places]. Place 0 holds END, and stands for "no place" in the lists
+    """The arrays that the kernels work on. A place is the position of a character among all units."""
+
+    chars: Array  # int32[places]. Place 0 holds END, and stands for "no place" in the lists.
     weights: Array  # int64[places]
     edge_at: Array  # int32[places]
     following: Array  # int32[places]: the next place in the same list
@@ -50,7 +52,7 @@ class _State(NamedTuple):
 
 @kernel
 def _edge(state: _State, token: int, char: int) -> int:
-    """The number of an edge, which is added if it is new."""
+    """Return the number of an edge, which is added if it is new."""
     slot = find_slot(state.slots, state.edges, token, char)
     if state.slots[slot] == 0:
         number = state.sizes[_N_EDGES]
@@ -96,7 +98,7 @@ def _move(state: _State, place: int, number: int) -> None:
 def _cut_again(state: _State, places: Array, n_done: int, place: int, number: int) -> tuple[int, int]:
     """Cut from each of the int64 `places` that still stands for edge `number`.
 
-    Returns early when it needs room, with the number of places done and the place to go on from.
+    Return early when it needs room, with the number of places done and the place to go on from.
     """
     while place or n_done < len(places):
         if place == 0:
@@ -135,17 +137,17 @@ def _list_places(state: _State, number: int, places: Array) -> int:
 
 
 class LongestMatchEngine:
-    """The highest count wins, then the candidate that is met first."""
+    """The engine of longest match. The highest count wins, and then the candidate that is met first."""
 
     def __init__(self, chars: Array, weights: Array, sizes: list[int]) -> None:
-        """`chars` (int32) starts and ends with END, and `weights` (int64) has one for each.
+        """Cut the units into single characters.
 
-        `sizes` has each id's length in bytes.
+        `chars` (int32) starts and ends with END, `weights` (int64) has one for each, and `sizes` has each id's bytes.
         """
         self._sizes = list(sizes)
         self._total_size = sum(sizes)
         self._heap: list[_Entry] = []
-        self._floor = MAX_COUNT  # candidates with a lower count are left off the heap
+        self._floor = MAX_COUNT  # Candidates with a lower count are left off the heap.
         self._banned: set[int] = set()
         self._places = np.empty(len(chars), np.int64)
         self._state = _State(
@@ -163,7 +165,7 @@ class LongestMatchEngine:
         self._cut(unit_starts, _NO_START)
 
     def _make_room(self) -> None:
-        """For at least one more edge."""
+        """Make room for at least one more edge."""
         state = self._state
         n_edges = len(state.edges)
         if state.sizes[_N_EDGES] < n_edges:
@@ -211,7 +213,7 @@ class LongestMatchEngine:
         return _edge(self._state, token, char)
 
     def _tightened(self, entry: _Entry) -> _Entry:
-        """A closer bound, or the same entry if it is exact. The first place is sought only if the count is right."""
+        """Return a closer bound, or the entry if it is exact. The first place is sought only if the count is right."""
         bound, _, number = entry
         edge = self._state.edges[number]
         count = int(edge["count"])
@@ -246,7 +248,7 @@ class LongestMatchEngine:
         return self.apply(self.best(min(n_steps, 1)))
 
     def apply(self, rules: Array) -> Array:
-        """Takes only the first of the rules."""
+        """Take only the first of the rules."""
         if len(rules) == 0:
             return as_rules()
         token, char, *_ = rules[0].tolist()

@@ -1,4 +1,11 @@
-"""A text vocabulary, and what can be done with it alone."""
+"""A text vocabulary: its alphabet, its table of tokens, its ranked rules, and the ids of its added tokens.
+
+A token is held as the bytes that merging joins. They are the text itself only in a plain alphabet: elsewhere `▁the`
+stands for " the", and `<0x41>` and `A` are two tokens for one byte.
+
+A vocabulary that we train has one rule for each id, in order. An imported one may number its tokens in any order, leave
+gaps, lack bytes, and have tokens with no rule or with several.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -11,7 +18,7 @@ import numpy as np
 from workbench.core.merges import ADMIT, are_pairs, as_rules
 from workbench.core.vocabulary import Vocabulary
 from workbench.support.arrays import Array, frozen
-from workbench.support.checks import check_vocab_atoms, whole_number
+from workbench.support.checks import check_vocab_atoms, id_list, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import ConfigError
 from workbench.support.utf8 import utf8
@@ -21,24 +28,34 @@ BYTE_TOKENS = [bytes([byte]) for byte in range(256)]
 BYTE_PIECES = [b"<0x%02X>" % byte for byte in range(256)]
 _BYTE_OF_PIECE = dict(zip(BYTE_PIECES, BYTE_TOKENS, strict=True))
 
+PAD = "<|PAD|>"
+SOS = "<|SOS|>"
+EOS = "<|EOS|>"
+UNK = "<|UNK|>"
+LONGEST_MATCH_IDS = {PAD: 0, SOS: -1, EOS: -2, UNK: -999}
+"""The special tokens of every longest-match vocabulary. No other vocabulary has negative ids."""
+
 
 @dataclass(frozen=True)
 class Alphabet:
-    is_byte_level: bool = True  # or else its atoms are characters
-    byte_fallback: bool = False  # a character that has no token is spelled in BYTE_PIECES
+    """What the tokens of a vocabulary are built from, and how they are spelled."""
+
+    is_byte_level: bool = True  # Otherwise its atoms are characters.
+    byte_fallback: bool = False  # A character that has no token is spelled in BYTE_PIECES.
     unknown: str | None = None  # the name of the token for whatever has no other
-    fuses_unknown: bool = False  # a run of unknown characters is one token
-    prefix: str = ""  # on every token but the first of a piece
-    suffix: str = ""  # on the last token of a piece
+    fuses_unknown: bool = False  # A run of unknown characters is one token.
+    prefix: str = ""  # the mark on every token but the first of a piece
+    suffix: str = ""  # the mark on the last token of a piece
     space_mark: str = ""  # what the pipeline writes for a space
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Alphabet":
         alphabet = cls(**saved)
-        for field in fields(cls):
-            wanted: Any = field.type
-            if not isinstance(getattr(alphabet, field.name), wanted):
-                raise ConfigError(f"the alphabet's {field.name} cannot be {getattr(alphabet, field.name)!r:.60}")
+        for each in fields(cls):
+            wanted: Any = each.type
+            value = getattr(alphabet, each.name)
+            if not isinstance(value, wanted):
+                raise ConfigError(f"the alphabet's {each.name} cannot be {value!r:.60}")
         return alphabet
 
     def to_json(self) -> dict[str, Any]:
@@ -54,20 +71,21 @@ class Alphabet:
         return self.is_byte_level and not self.has_affixes and self.unknown is None
 
     def name(self, token: bytes) -> str:
-        """As `tokenizer.json` spells it."""
+        """Spell a token as `tokenizer.json` does."""
         return gpt2_alphabet.spell(token) if self.is_byte_level else token.decode()
 
     def token(self, name: str) -> bytes:
-        """The inverse of `name`. Raises ValueError if no token could be spelled so."""
+        """Return the token that has this name. Raise ValueError if no token could be spelled so."""
         return gpt2_alphabet.unspell(name) if self.is_byte_level else name.encode()
 
     def joined(self, left: bytes, right: bytes) -> bytes:
+        """Return the token that merging these two makes."""
         if self.prefix:
             return left + right[len(self.token(self.prefix)) :]
         return left + right
 
     def bare(self, token: bytes) -> bytes:
-        """Without its affixes, unless it is nothing else."""
+        """Strip a token of its affixes, unless it is nothing else."""
         if not self.has_affixes:
             return token
         token = token.removeprefix(self.token(self.prefix)) or token
@@ -77,20 +95,20 @@ class Alphabet:
         return self.byte_fallback and token in _BYTE_OF_PIECE
 
     def is_atom(self, token: bytes) -> bool:
-        """Whether text can become this token before any merge."""
+        """Tell whether text can become this token before any merge."""
         bare = self.bare(token)
         if self.is_byte_level:
             return len(bare) == 1
         return len(bare.decode()) == 1 or self.is_byte_piece(token)
 
     def text(self, token: bytes) -> bytes:
-        """What a token stands for. Its affixes stay, since they tell it from its twins."""
+        """Return the text that a token stands for. Its affixes stay, since they tell it from its twins."""
         if self.is_byte_piece(token):
             return _BYTE_OF_PIECE[token]
         return token.replace(self.space_mark.encode(), b" ") if self.space_mark else token
 
     def marked(self, text: bytes) -> bytes:
-        """Text as it reaches merging."""
+        """Return text as it reaches merging, with its spaces marked."""
         return text.replace(b" ", self.space_mark.encode()) if self.space_mark else text
 
 
@@ -100,13 +118,15 @@ CHARACTERS = Alphabet(is_byte_level=False)
 
 @dataclass(frozen=True, eq=False)
 class TextVocabulary(Vocabulary):
-    tokens: Mapping[int, bytes]  # those that are not added tokens, or are so as well
+    """The tokens and rules of a text tokenizer. Each change makes a new vocabulary."""
+
+    tokens: Mapping[int, bytes]  # the ordinary tokens, some of which may be added tokens as well
     rules: Array
     added: Mapping[str, int] = field(default_factory=dict)
     trailing: tuple[str, ...] = ()  # the added tokens whose ids follow the last token, and move as it does
     alphabet: Alphabet = BYTES
-    ignore_merges: bool = False  # a piece that is a token is read as that token
-    scores: Mapping[int, float] = field(default_factory=dict)  # SentencePiece's, which its rules were ranked by
+    ignore_merges: bool = False  # A piece that is a token is read as that token.
+    scores: Mapping[int, float] = field(default_factory=dict)  # SentencePiece's scores, which ranked the rules
 
     def __post_init__(self) -> None:
         frozen(self.rules)
@@ -136,7 +156,7 @@ class TextVocabulary(Vocabulary):
 
     @cached_property
     def bytes_by_id(self) -> dict[int, bytes]:
-        """What every token stands for, added ones included."""
+        """The text that each token stands for, added ones included."""
         added = {id: text.encode() for text, id in self.added.items()}
         if self.alphabet.is_plain:
             return {**added, **self.tokens}
@@ -144,16 +164,17 @@ class TextVocabulary(Vocabulary):
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
-        """By token of the table, the lowest id that it has."""
+        """The lowest id of each ordinary token."""
         return dict(zip(reversed(list(self.tokens.values())), reversed(list(self.tokens)), strict=True))
 
     @cached_property
     def names(self) -> dict[int, str]:
-        """Every token as other libraries' files and our pipelines name it."""
+        """The name of each token in other libraries' files and in our pipelines."""
         names = {id: self.alphabet.name(token) for id, token in self.tokens.items()}
         return names | {id: text for text, id in self.added.items()}
 
     def id_named(self, name: str) -> int | None:
+        """Return the id of the token that has this name, or None."""
         if name in self.added:
             return self.added[name]
         try:
@@ -161,13 +182,21 @@ class TextVocabulary(Vocabulary):
         except ValueError:
             return None
 
+    def checked_ids(self, ids: object) -> list[int]:
+        """Return a caller's ids as a list. Raise ValueError for one that no token has."""
+        checked = id_list(ids)
+        for id in checked:
+            if id not in self.bytes_by_id:
+                raise ValueError(f"id {id} is not in this vocabulary of {self.size:,} tokens") from None
+        return checked
+
     @cached_property
     def unknown_id(self) -> int | None:
         return None if self.alphabet.unknown is None else self.id_named(self.alphabet.unknown)
 
     @cached_property
     def byte_ids(self) -> Array:
-        """By byte, the lowest id that stands for it alone, or -1. Among characters, those are the byte pieces."""
+        """The lowest id that stands for each byte alone, or -1. Among characters, those ids are the byte pieces."""
         if not self.alphabet.is_byte_level and not self.alphabet.byte_fallback:
             return np.full(256, -1, np.int32)
         wanted = BYTE_TOKENS if self.alphabet.is_byte_level else BYTE_PIECES
@@ -177,18 +206,18 @@ class TextVocabulary(Vocabulary):
             if ids.get(token) == -1:
                 ids[token] = id
                 n_missing -= 1
-                if not n_missing:  # they come first in most vocabularies
+                if not n_missing:  # The bytes come first in most vocabularies.
                     break
         return np.array(list(ids.values()), np.int32)
 
     @property
     def missing_bytes(self) -> bytes:
-        """Those that a byte-level vocabulary has no token for."""
+        """The bytes that a byte-level vocabulary has no token for."""
         return bytes(np.flatnonzero(self.byte_ids < 0).tolist()) if self.alphabet.is_byte_level else b""
 
     @property
     def atoms(self) -> list[bytes]:
-        """In the order of their canonical ids. An admitted character is none."""
+        """The atoms, in the order of their canonical ids. An admitted character is no atom."""
         if self.alphabet == BYTES:
             return BYTE_TOKENS
         unmade = (self.tokens[id] for id in sorted(self.tokens) if self.ranks[id] < 0)
@@ -196,34 +225,34 @@ class TextVocabulary(Vocabulary):
 
     @property
     def n_admitted(self) -> int:
-        """How many rules admit a character."""
+        """The number of rules that admit a character."""
         return int((~are_pairs(self.rules)).sum())
 
     def labels(self, ids: Iterable[int]) -> list[str]:
         return [self.identity(id).decode(errors="backslashreplace") for id in ids]
 
     def identity(self, id: int) -> bytes:
-        """Its text. A byte piece that has a character for a twin keeps its spelling."""
+        """Return a token's text. A byte piece that has a character for a twin keeps its spelling."""
         text = self.bytes_by_id[id]
         is_twin = self.alphabet.is_byte_piece(self.tokens.get(id, b"")) and self.alphabet.marked(text) in self.ids
         return self.tokens[id] if is_twin else text
 
     def grown(self, rules: Array) -> "TextVocabulary":
-        """With further rules, each of which makes a new id."""
+        """Return the vocabulary with further rules, each of which makes a new id."""
         tokens = dict(self.tokens)
         for left, right, id in _triples(rules):
             tokens[id] = self._made(tokens, left, right)
         return self._with_tokens(tokens, np.concatenate([self.rules, rules]))
 
     def truncated(self, n_rules: int) -> "TextVocabulary":
-        """Without the later rules and the tokens that only they make."""
+        """Return the vocabulary without its later rules, and without the tokens that only they make."""
         tokens = dict(self.tokens)
         for id in np.flatnonzero(self.first_needed >= n_rules).tolist():
             del tokens[id]
         return self._with_tokens(tokens, self.rules[:n_rules].copy())
 
     def with_trailing(self, texts: Iterable[str]) -> "TextVocabulary":
-        """With these added tokens numbered after all others, now and as it grows or shrinks. The rest stay put."""
+        """Number these added tokens after all others, now and as the vocabulary grows or shrinks. The rest stay put."""
         texts = tuple(texts)
         taken = {id for text, id in self.added.items() if text not in texts}
         free_ids = (id for id in count(max(self.tokens) + 1) if id not in taken)
@@ -231,7 +260,7 @@ class TextVocabulary(Vocabulary):
         return replace(self, added={**self.added, **ids}, trailing=texts)
 
     def checked(self, *, lowest_id: int = 0, trusts_rules: bool = False) -> "TextVocabulary":
-        """Everything that kernels rely on, for a vocabulary that came from a file.
+        """Check all that kernels rely on, in a vocabulary that came from a file, and return it.
 
         `trusts_rules` is for rules that were found by looking up what their parts spell.
         """
@@ -240,6 +269,8 @@ class TextVocabulary(Vocabulary):
         if not trusts_rules:
             self._check_rules()
         self._check_added(lowest_id)
+        if self.trailing and self.with_trailing(self.trailing).added != self.added:
+            raise ConfigError("the trailing special tokens do not follow the last token")
         if self.alphabet.unknown is not None and self.unknown_id is None:
             raise ConfigError(f"the unknown token {self.alphabet.unknown!r:.60} is not in the vocabulary")
         return self
@@ -250,7 +281,7 @@ class TextVocabulary(Vocabulary):
         return vocabulary.with_trailing(self.trailing) if self.trailing else vocabulary
 
     def _made(self, tokens: Mapping[int, bytes], left: int, right: int) -> bytes:
-        """The token that a rule makes."""
+        """Return the token that a rule makes."""
         if left == ADMIT:
             return chr(right).encode()
         return self.alphabet.joined(tokens[left], tokens[right])
@@ -267,7 +298,7 @@ class TextVocabulary(Vocabulary):
             if not token:
                 raise ConfigError(f"token {id} is empty")
         if not self.alphabet.is_byte_level:
-            b"\0".join(self.tokens.values()).decode()  # raises unless each is UTF-8
+            b"\0".join(self.tokens.values()).decode()  # This raises unless each is UTF-8.
         check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
 
     def _check_rules(self) -> None:
@@ -286,12 +317,12 @@ class TextVocabulary(Vocabulary):
 
 
 def _triples(rules: Array) -> Iterable[tuple[int, int, int]]:
-    """Left, right and id. A list of so many tuples would set off the garbage collector."""
+    """Iterate over each rule's left, right and id. A list of so many tuples would set off the garbage collector."""
     return zip(rules["left"].tolist(), rules["right"].tolist(), rules["id"].tolist(), strict=True)
 
 
 def bytes_only(special_texts: Iterable[str] = (), stated_ids: Mapping[str, int] | None = None) -> TextVocabulary:
-    """The 256 bytes, around the special tokens that have stated ids, and then the other special tokens."""
+    """Make the vocabulary of the 256 bytes. Their ids pass over any stated ones, and other special tokens follow."""
     stated = dict(stated_ids or {})
     taken = set(stated.values())
     free_ids = (id for id in count() if id not in taken)
@@ -300,7 +331,7 @@ def bytes_only(special_texts: Iterable[str] = (), stated_ids: Mapping[str, int] 
 
 
 class TokenIds(Mapping[Any, int]):
-    """A read-only map from token to id, in which a token can be looked up as text or as bytes.
+    """The read-only map from token to id that `tokenizer.vocab` is. It can be asked with text or with bytes.
 
     Where a mark stands for the space, tokens are listed with the mark, and found with either.
     """
@@ -329,8 +360,4 @@ class TokenIds(Mapping[Any, int]):
         return f"<{len(self):,} tokens and their ids>"
 
 
-PAD = "<|PAD|>"
-SOS = "<|SOS|>"
-EOS = "<|EOS|>"
-UNK = "<|UNK|>"
-SPECIAL_IDS = {PAD: 0, SOS: -1, EOS: -2, UNK: -999}
+from workbench.text.vocabulary import LONGEST_MATCH_IDS as SPECIAL_IDS  # MOVED  # noqa  # fmt: skip  # isort: skip
