@@ -31,7 +31,7 @@ def test_a_new_option_and_a_new_scheme_reach_the_form(drive, monkeypatch):
     def make_trainer(scheme, corpus, planned_vocab_size, widest_token=None):
         return wb.TextTrainer(corpus, max_token_bytes=widest_token)
 
-    widest = Option("widest_token", "integer", "Widest token", "The most bytes in a token.", "any")
+    widest = Option("widest_token", INTEGER, "Widest token", "The most bytes in a token.", "any")
     monkeypatch.setitem(
         SCHEMES, "toy", Scheme("toy", "a toy", "text", lambda: SimpleNamespace(make_trainer=make_trainer), (widest,))
     )

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from workbench.core.run import HoldOut
 from workbench.core.tokenizer import Tokenizer
+from workbench.options import BALANCE
+from workbench.parameters import open_settings
+from workbench.text.corpus.loading import load_text
 
 
 @dataclass(frozen=True)
@@ -134,3 +138,21 @@ class Recipe:
     initial_vocab_size: int | None  # its trainer's size before any step, or None if it has no trainer
     corpus: CorpusOrigin | Robots | None
     hold_out: HoldOut
+
+
+def from_origins(settings: Mapping[str, Any], training: object) -> dict[str, Any]:
+    """Return the settings with the parallel corpus itself in place of its origin."""
+    source = settings.get(BALANCE.name)
+    if isinstance(source, Files):
+        reading: Mapping[str, Any] = source.options
+        return {**settings, BALANCE.name: load_text(source.path, **reading)}
+    return {**settings, BALANCE.name: training} if isinstance(source, TrainingPart) else dict(settings)
+
+
+def as_origins(settings: Mapping[str, Any], reading: Mapping[str, Any], training: object) -> dict[str, Any]:
+    """Return the settings as code can state them, with the origin of the parallel corpus in place of its path."""
+    source = settings.get(BALANCE.name)
+    if not isinstance(source, str):
+        return dict(settings)
+    is_own = open_settings(settings, reading, training)[BALANCE.name] is training
+    return {**settings, BALANCE.name: TrainingPart() if is_own else Files(source, "text", reading)}

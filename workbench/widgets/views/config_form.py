@@ -5,8 +5,8 @@ from typing import Any
 
 import ipywidgets as ui
 
-from workbench.option_text import parse_option
 from workbench.options import CONFIG, ROLES, Option
+from workbench.options.syntax import FLAG, INTEGER, TEMPLATE, TEXT
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.widgets.elements import field, row, styled
 
@@ -20,10 +20,10 @@ class ConfigForm:
         self.widgets = {option.name: _input(option) for option in CONFIG}
         self._shown: dict[str, str | bool] = {}
         self._config: dict[str, Any] = {}
-        typed = [self.widgets[option.name] for option in CONFIG if option.kind in ("text", "integer")]
-        sources = [row(self.widgets[option.name]) for option in CONFIG if option.kind == "source"]
+        typed = [self.widgets[option.name] for option in CONFIG if option.syntax in (TEXT, INTEGER)]
+        sources = [row(self.widgets[option.name]) for option in CONFIG if option.syntax is TEMPLATE]
         self.rows = [styled(ui.Box(typed), "wb-fields"), *sources]
-        self.switches = [self.widgets[option.name] for option in CONFIG if option.kind == "flag"]
+        self.switches = [self.widgets[option.name] for option in CONFIG if option.syntax is FLAG]
 
     def show(self, tokenizer: BPETokenizer) -> None:
         """What was typed stays for as long as the tokenizer's own settings do."""
@@ -54,9 +54,9 @@ class ConfigForm:
 
 
 def _input(option: Option) -> ui.ValueWidget:
-    if option.kind == "flag":
+    if option.syntax is FLAG:
         return ui.Checkbox(description=option.label, tooltip=option.help, indent=False, layout={"width": "auto"})
-    if option.kind == "source":
+    if option.syntax is TEMPLATE:
         return field(ui.Textarea, option.label, None, rows=2, placeholder=option.help)
     kind = ui.Combobox if option in ROLES else ui.Text
     return field(kind, option.label, None, placeholder="none", tooltip=option.help)
@@ -74,6 +74,6 @@ def _parsed(option: Option, value: str | bool) -> object:
     if not value.strip():
         return None
     try:
-        return parse_option(option, value if option.kind == "source" else value.strip())
+        return option.parse(value if option.syntax is TEMPLATE else value.strip())
     except ValueError as error:
         raise ValueError(f"{option.label}: {error}") from None

@@ -15,8 +15,7 @@ from workbench.loading import load_tokenizer
 from workbench.options.syntax import ITSELF
 from workbench.parameters import open_settings
 from workbench.runs.fitting import check_can_read, warn_of_misses
-from workbench.runs.origins import Extended, Files, Resumed, Saved, Started
-from workbench.runs.parallel import as_origins, from_origins
+from workbench.runs.origins import Extended, Files, Resumed, Saved, Started, as_origins, from_origins
 from workbench.runs.planning import PLANNED_SIZE
 from workbench.schemes import scheme_named
 from workbench.support.messages import collecting_warnings, warn

@@ -7,12 +7,10 @@ import ipywidgets as ui
 
 from workbench.actions.checks import per_dimension, positive
 from workbench.analysis.inputs import has_episodes
-from workbench.option_stages import schemes_with
-from workbench.options import KINDS, MAX_ERROR, ORDER, Option, with_stated_ids
-from workbench.parameters import kinds_among, settings_by_robot, stage_options
+from workbench.options import KINDS, MAX_ERROR, ORDER, RESAMPLE, Option, with_stated_ids
+from workbench.parameters import kinds_among, load_counts, load_data, settings_by_robot, stage_options
 from workbench.runs.kinds import kind_by_dimension
 from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
-from workbench.runs.reading import load_corpus
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, settings_in
@@ -25,8 +23,6 @@ from workbench.widgets.views.corpus_kinds import KindsForm
 from workbench.widgets.views.corpus_reading import ReadingForm
 from workbench.widgets.views.corpus_robots import OWN_OPTIONS, Added, RobotsForm
 from workbench.widgets.wording import is_for_one_robot
-
-_RATE = Option("resample", "number", "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
 
 
 class CorpusForm:
@@ -45,7 +41,7 @@ class CorpusForm:
         self.files = ReadingForm(on_change)
         self.reading = self.files.fields
         self.settings = OptionFields(stage_options("training").values())
-        self.rate = OptionFields([_RATE])
+        self.rate = OptionFields([RESAMPLE])
         self.kinds = KindsForm(self.settings, on_change)
         self.robots = RobotsForm(on_add_robot)
         self._picked_domain: str | None = None  # the domain that the user picked, as opposed to a look
@@ -164,8 +160,8 @@ class CorpusForm:
             own = {name: {} for name in robots}
         else:
             return self._split(self.chosen_data(current if isinstance(current, Data) else None)), settings
-        if self.chosen_scheme not in schemes_with(KINDS[0]):
-            titles = ", ".join(scheme.title for scheme in schemes_with(KINDS[0]))
+        if KINDS[0] not in self.chosen_scheme.options:
+            titles = ", ".join(scheme.title for scheme in SCHEMES.values() if KINDS[0] in scheme.options)
             raise ValueError(f"Several robots can share a vocabulary of these schemes: {titles}.")
         for name, data in robots.items():
             try:
@@ -214,10 +210,10 @@ class CorpusForm:
         return Data(corpus, corpus, origin=origin)
 
     def _at_rate(self, data: Data, settings: Mapping[str, Any]) -> Data:
-        fps = self.rate.chosen([_RATE]).get(_RATE.name) if has_episodes(data.corpus) else None
+        fps = self.rate.chosen([RESAMPLE]).get(RESAMPLE.name) if has_episodes(data.corpus) else None
         if fps is None or fps == episodes_of(data.corpus).fps:
             return data
-        return data.resampled(positive(f"“{_RATE.label}”", fps), kinds_among(settings))
+        return data.resampled(positive(Setting(RESAMPLE.name), fps), kinds_among(settings))
 
     def _split(self, data: Data) -> Data:
         return Data.split(data.corpus, self.share.value / 100, data.origin)
@@ -238,7 +234,9 @@ class CorpusForm:
             raise ValueError("Give a file, a folder or a glob first.")
         scheme = self.chosen_scheme
         options = self.files.chosen()
-        return load_corpus([path], scheme.name, **options), Files(path, scheme.domain, options)
+        counts = load_counts([path]) if scheme.domain == "text" else None
+        corpus = load_data(scheme, {"corpus": [path], **options}) if counts is None else counts
+        return corpus, Files(path, scheme.domain, options)
 
     def _location(self) -> str:
         locations = {"Path": typed_path(self.path), "Upload": str(self.upload.stored or "")}
@@ -270,7 +268,7 @@ class CorpusForm:
         self.files.show(scheme.domain)
         self.settings.show_only(scheme.options)
 
-        rates = [_RATE] if scheme.domain == "actions" else []
+        rates = [RESAMPLE] if scheme.domain == "actions" else []
         self.rate.show_only(rates)
 
         kinds = self._offered(KINDS)

@@ -10,7 +10,6 @@ from workbench.analysis.display import shown
 from workbench.analysis.encodings import settings_table
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.option_text import special_tokens_from
 from workbench.options.syntax import parse_token
 from workbench.runs.editing import configured
 from workbench.runs.origins import Edited, Extended, Pruned
@@ -106,7 +105,9 @@ class EditView(View):
         self.context.say(f"Pruned to {smaller.vocab_size:,} tokens, and renumbered. {_SEE_BELOW}{kept}")
 
     def add_special_tokens(self) -> None:
-        tokens = special_tokens_from(self.special.value.split(), self.special_ids.value.split())
+        tokens: Any = self.special.value.split()
+        if ids := options.SPECIAL_TOKEN_IDS.parse(self.special_ids.value.split()):
+            tokens = options.join_special_tokens(tokens, ids)
         if not tokens:
             raise ValueError("Type the new special tokens first, with spaces between them.")
         edited = _editable(self.session.moment()).with_special_tokens(tokens)

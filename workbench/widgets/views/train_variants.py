@@ -8,7 +8,7 @@ from workbench import analysis, options, plots
 from workbench.analysis.display import table_html
 from workbench.analysis.groups import MAX_GROUPS
 from workbench.analysis.inputs import has_documents
-from workbench.runs.parallel import from_origins
+from workbench.runs.origins import from_origins
 from workbench.text.corpus.documents import TextCorpus
 from workbench.widgets.context import Context
 from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if
