@@ -54,9 +54,9 @@ _RESTORERS = {
     "counts": ("text.pieces.counts", "restore_counts"),
     "hold_out": ("core.run", "HoldOut"),
     "quantizer": ("actions.quantizers.saved_form", "restore_quantizer"),
-    "text_trainer": ("text.bpe.scheme", "restore_trainer"),
+    "text_trainer": ("text.bpe.trainer", "restore_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),
-    "units": ("text.longest_match.units", "Units"),
+    "units": ("text.longest_match.trainer", "Units"),
 }
 
 

@@ -39,15 +39,15 @@ class Scheme:
 
 
 def _text_bpe() -> "type[Task[Any]]":
-    from workbench.text.bpe.scheme import TextBPECalls
+    from workbench.text.bpe.trainer import BPETask
 
-    return TextBPECalls
+    return BPETask
 
 
 def _longest_match() -> "type[Task[Any]]":
-    from workbench.text.longest_match.scheme import LongestMatchCalls
+    from workbench.text.longest_match.trainer import LongestMatchTask
 
-    return LongestMatchCalls
+    return LongestMatchTask
 
 
 def _set_bpe() -> "type[Task[Any]]":
