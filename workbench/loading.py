@@ -256,11 +256,11 @@ def _supplied(split: "SplitLike", special_tokens: Sequence[str] | Mapping[str, i
     from workbench.text.formats.format import Supplied
     from workbench.text.pipeline.added_tokens import parse_special_tokens
     from workbench.text.pipeline.pre_tokenizers import PreTokenizer
-    from workbench.text.vocabulary import SPECIAL_IDS, UNK
+    from workbench.text.vocabulary import LONGEST_MATCH_IDS, UNK
 
     return Supplied(
         pre_tokenizer=None if split is INHERITED else PreTokenizer.of(split),
-        special_tokens=parse_special_tokens(special_tokens, lowest_id=SPECIAL_IDS[UNK]) if has_tokens else None,
+        special_tokens=parse_special_tokens(special_tokens, lowest_id=LONGEST_MATCH_IDS[UNK]) if has_tokens else None,
     )
 
 

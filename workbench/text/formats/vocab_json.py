@@ -10,13 +10,13 @@ from workbench.text.definition import Definition
 from workbench.text.formats.folders import is_token_table
 from workbench.text.formats.format import Supplied, WritableFormat
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary import CHARACTERS, SPECIAL_IDS, UNK, TextVocabulary
+from workbench.text.vocabulary import CHARACTERS, LONGEST_MATCH_IDS, UNK, TextVocabulary
 
 _MIN_TELLING_IDS = 10  # fewer numbers may run from 0 upwards by chance
 
 
 def _read(path: Path, supplied: Supplied) -> Definition:
-    counts = {text: count for text, count in read_json(path).items() if text not in SPECIAL_IDS}
+    counts = {text: count for text, count in read_json(path).items() if text not in LONGEST_MATCH_IDS}
     for text, count in counts.items():
         whole_number(f"this is no tokenizer that we know: the count of {text!r:.60}", count, 0, MAX_COUNT)
     if "Ġ" in counts and "Ā" in counts and " " not in counts:
@@ -29,15 +29,15 @@ def _read(path: Path, supplied: Supplied) -> Definition:
         if len(text) > 1 and text[:-1] in ids and text[-1] in ids:
             rules.append((ids[text[:-1]], ids[text[-1]], 0, counts[text], id))
     tokens = {id: text.encode() for text, id in ids.items()}
-    vocabulary = TextVocabulary(tokens, as_rules(rules), SPECIAL_IDS, alphabet=CHARACTERS)
-    pipeline = Pipeline.of(None, list(SPECIAL_IDS))
-    return Definition("longest_match", vocabulary.checked(lowest_id=SPECIAL_IDS[UNK]), pipeline)
+    vocabulary = TextVocabulary(tokens, as_rules(rules), LONGEST_MATCH_IDS, alphabet=CHARACTERS)
+    pipeline = Pipeline.of(None, list(LONGEST_MATCH_IDS))
+    return Definition("longest_match", vocabulary.checked(lowest_id=LONGEST_MATCH_IDS[UNK]), pipeline)
 
 
 def _check(definition: Definition) -> None:
     vocabulary = definition.vocabulary
     is_in_order = sorted(vocabulary.tokens) == list(range(1, len(vocabulary.tokens) + 1))
-    if vocabulary.added != SPECIAL_IDS or not is_in_order:
+    if vocabulary.added != LONGEST_MATCH_IDS or not is_in_order:
         raise ValueError("vocab-json numbers tokens by their order and fixes the special ids, so ids would change")
 
 
