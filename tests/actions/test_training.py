@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import workbench as wb
-from workbench.actions.trainers import set_engine
+from workbench.actions.set_bpe import engine as set_engine
 
 VECTORS = list(map(json.loads, (Path(__file__).parents[1] / "vectors/actions.jsonl").read_text().splitlines()))
 SCHEMES = ["set_bpe", "bpe"]

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.actions.episodes import Chunk, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.grid import Grid
-from workbench.actions.robot.contradictions import as_borne_out
+from workbench.actions.robot.declaring import as_borne_out
 from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array
 

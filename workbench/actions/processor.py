@@ -14,7 +14,7 @@ from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.formats import PROCESSOR, processor_folder
 from workbench.actions.quantizers.base import first_overflow
 from workbench.actions.quantizers.habits import warn_if_normalised
-from workbench.actions.serializers.base import Ids
+from workbench.actions.serializer import Ids
 from workbench.actions.tokenizer import ActionTokenizer, Starts
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list, whole_number

@@ -9,7 +9,7 @@ from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.saved_form import changed
 from workbench.actions.quantizers.sharing import fit_newcomer
-from workbench.actions.serializers.base import Serializer, assembled, saved_form
+from workbench.actions.serializer import Serializer, assembled, saved_form
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.actions.vocabulary import ActionVocabulary
 from workbench.core.run import Run

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.actions.cells import first_atoms
 from workbench.actions.checks import as_array, by_name
 from workbench.actions.codecs.cell_codec import CellCodec
 from workbench.actions.codecs.tube_codec import TubeCodec
@@ -19,8 +20,7 @@ from workbench.actions.grammar.logits import ChunkLogitsProcessor
 from workbench.actions.quantizers.base import BaseQuantizer, report_misfits
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.quantizers.levels import Quantizer
-from workbench.actions.serializers.base import Ids, Serializer, saved_form
-from workbench.actions.serializers.cells import first_atoms
+from workbench.actions.serializer import Ids, Serializer, saved_form
 from workbench.actions.serializers.decoding import Decoder, stacked
 from workbench.actions.vocabulary import ActionVocabulary
 from workbench.core.run import Run

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.actions.cells import first_atoms
 from workbench.actions.grammar.grammar import ChunkGrammar, Grammar
 from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.actions.serializers.base import Serializer
+from workbench.actions.serializer import Serializer
 from workbench.actions.serializers.cell_grammar import cell_grammar
-from workbench.actions.serializers.cells import first_atoms
 from workbench.actions.serializers.decoding import Decoder
 from workbench.support.arrays import Array
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from workbench.actions.codecs.cell_codec import CellCodec, Encoded
-from workbench.actions.grammar.cursors import ESCAPE_RANK, TOKEN
 from workbench.actions.grammar.grammar import ChunkGrammar, Grammar
+from workbench.actions.masks import ESCAPE_RANK, TOKEN
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.tube_grid import TubeGrid
-from workbench.actions.serializers.base import Serializer
+from workbench.actions.serializer import Serializer
 from workbench.actions.tube.search import HALF_WIDTH
 from workbench.actions.tube.shapes import Shapes
 from workbench.actions.tube.tracks import Tracks

@@ -7,14 +7,14 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from workbench.actions.actioncodec2.components import Component, read_components
 from workbench.actions.formats.yaml_files import read_yaml
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.component_grid import ComponentGrid, bounds_and_orders, layout_of
-from workbench.actions.quantizers.components import Component, read_components
 from workbench.actions.quantizers.levels import Quantizer
-from workbench.actions.serializers.base import Serializer
+from workbench.actions.serializer import Serializer
 from workbench.actions.serializers.flat import BPESerializer
-from workbench.actions.serializers.set_bpe import SetBPESerializer
+from workbench.actions.set_bpe.serializer import SetBPESerializer
 from workbench.core.saved_form import DETAILS_FILE, MERGES_FILE
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes, parsing, read_json

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workbench.actions.grammar import cursors
+from workbench.actions import masks as cursors
 from workbench.support.arrays import Array
 
 _MISFITS = {

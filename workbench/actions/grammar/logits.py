@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.grammar import cursors
+from workbench.actions import masks as cursors
 from workbench.actions.grammar.grammar import ChunkGrammar
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list, whole_number

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.quantizers.component_coders import SLACK, AdditiveCoder, Coder, RotationCoder
-from workbench.actions.quantizers.components import Component, read_components
+from workbench.actions.actioncodec2.components import Component, read_components
+from workbench.actions.actioncodec2.quantizer import SLACK, AdditiveCoder, Coder, RotationCoder
 from workbench.actions.quantizers.level_grid import LevelGrid
 from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array

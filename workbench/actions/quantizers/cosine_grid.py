@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from workbench.actions.checks import checked_actions, positive
 from workbench.actions.quantizers.grid import Grid
 from workbench.actions.quantizers.habits import Habits, are_coarse
-from workbench.actions.robot.ranges import RESOLUTION
+from workbench.actions.robot.bounds import RESOLUTION
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS, MAX_LOOKAHEAD

@@ -13,7 +13,7 @@ from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.cosine_grid import CosineGrid
 from workbench.actions.quantizers.grid import MARGIN
 from workbench.actions.quantizers.habits import Habits, is_in_raw_units
-from workbench.actions.robot.suspicions import warn_of_kinds_in_fast
+from workbench.actions.robot.undeclared import warn_of_kinds_in_fast
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_BINS
 

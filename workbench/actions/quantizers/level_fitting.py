@@ -8,7 +8,7 @@ import numpy as np
 from workbench.actions.episodes import Episodes
 from workbench.actions.quantizers.grid import MARGIN
 from workbench.actions.quantizers.level_grid import LevelGrid
-from workbench.actions.robot.ranges import has_two_values
+from workbench.actions.robot.bounds import has_two_values
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS

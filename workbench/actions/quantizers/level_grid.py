@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.checks import per_dimension, positive
-from workbench.actions.quantizers.following import Ladders, follow
+from workbench.actions.levels.kernels import Ladders, follow
 from workbench.actions.quantizers.grid import MARGIN, Grid
 from workbench.actions.quantizers.habits import Habits, are_coarse
 from workbench.support.arrays import Array, ends_of, frozen

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.quantizers.following import Ladders, follow, follow_rotation
+from workbench.actions.levels.kernels import Ladders, follow, follow_rotation
 from workbench.actions.quantizers.level_grid import LevelGrid
+from workbench.actions.robot.bounds import check_rotation_bounds
 from workbench.actions.robot.declaring import restore_robot
-from workbench.actions.robot.ranges import check_rotation_bounds
 from workbench.actions.robot.robot import wrapped
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number

@@ -6,11 +6,10 @@ import numpy as np
 
 from workbench.actions.checks import asked_bounds
 from workbench.actions.episodes import Episodes, as_episodes
+from workbench.actions.robot.bounds import Ranges, check_rotation_bounds, ranges_of, usual_bound, warn_of_glitches
 from workbench.actions.robot.declaring import Kinds, declare
-from workbench.actions.robot.glitches import warn_of_glitches
-from workbench.actions.robot.ranges import Ranges, check_rotation_bounds, ranges_of, usual_bound
 from workbench.actions.robot.robot import Robot
-from workbench.actions.robot.suspicions import warn_of_undeclared
+from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.support.arrays import Array
 
 _LONGEST_CHUNK = 256  # in steps; what is longer is an episode

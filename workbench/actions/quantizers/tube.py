@@ -13,8 +13,8 @@ from workbench.actions.quantizers.grid import MARGIN
 from workbench.actions.quantizers.habits import Habits, is_in_raw_units
 from workbench.actions.quantizers.survey import Survey, batch_horizon, survey
 from workbench.actions.quantizers.tube_grid import USUAL_REACH, TubeGrid
+from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
-from workbench.actions.robot.ranges import has_two_values
 from workbench.support.checks import true_or_false
 
 _BEAM = 16

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.checks import per_dimension, positive
 from workbench.actions.quantizers.grid import Grid
+from workbench.actions.robot.bounds import check_rotation_bounds
 from workbench.actions.robot.declaring import restore_robot
-from workbench.actions.robot.ranges import check_rotation_bounds
 from workbench.actions.robot.robot import Switch
 from workbench.actions.spelling import with_repeats_counted
 from workbench.actions.tube.alphabet import MAX_BOUNDS, Alphabet

@@ -6,15 +6,15 @@ from typing import Any, cast
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import as_episodes
+from workbench.actions.fleet import Fleet, former_robots, one_robot, several_robots
 from workbench.actions.formats.processor_folder import OPTIONS_KEY
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.quantizers.habits import Habits
 from workbench.actions.quantizers.levels import Quantizer
 from workbench.actions.quantizers.sharing import fit_for_sharing, with_shared_columns
-from workbench.actions.serializers.base import Serializer, assembled
+from workbench.actions.serializer import Serializer, assembled
 from workbench.actions.sharing import SharedTokenizer
 from workbench.actions.tokenizer import ActionTokenizer, presumed_habits
-from workbench.actions.trainers.fleet import Fleet, former_robots, one_robot, several_robots
 from workbench.actions.trainers.on_cells import CellTrainer
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.tasks import CellTask, EpisodeTask

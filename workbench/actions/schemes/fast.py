@@ -7,11 +7,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import as_episodes
+from workbench.actions.fleet import one_robot
 from workbench.actions.quantizers.fast import FastQuantizer
 from workbench.actions.schemes import common, flat
 from workbench.actions.serializers.flat import BPESerializer
 from workbench.actions.trainers.flat_task import FlatTask
-from workbench.actions.trainers.fleet import one_robot
 from workbench.actions.trainers.on_episodes import ActionTrainer
 from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.core.run import Run

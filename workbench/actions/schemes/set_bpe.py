@@ -6,10 +6,10 @@ from typing import Any
 
 from workbench.actions.quantizers.levels import Quantizer
 from workbench.actions.schemes import common
-from workbench.actions.serializers.set_bpe import SetBPESerializer
+from workbench.actions.set_bpe.serializer import SetBPESerializer
+from workbench.actions.set_bpe.trainer import SetTask, set_phases
 from workbench.actions.trainers.on_cells import DEFAULT_LOOKAHEAD, SetBPETrainer
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
-from workbench.actions.trainers.set_task import SetTask, set_phases
 from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.core.merges import as_rules
 from workbench.core.run import Run

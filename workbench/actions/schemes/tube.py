@@ -5,16 +5,16 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from workbench.actions.episodes import as_episodes
+from workbench.actions.fleet import Fleet, former_robots, one_robot, several_robots
 from workbench.actions.quantizers.sharing import with_shared_alphabet
 from workbench.actions.quantizers.tube import TubeQuantizer
 from workbench.actions.quantizers.tube_grid import TubeGrid
 from workbench.actions.schemes import common
-from workbench.actions.serializers.base import Serializer
+from workbench.actions.serializer import Serializer
 from workbench.actions.serializers.flat import BPESerializer
-from workbench.actions.trainers.fleet import Fleet, former_robots, one_robot, several_robots
 from workbench.actions.trainers.on_episodes import EpisodeTrainer, trainer_kind
 from workbench.actions.trainers.tasks import EpisodeTask
-from workbench.actions.trainers.tube_task import TubeTask
+from workbench.actions.tube.task import TubeTask
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.trainer import resumed

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench.actions.grammar.cursors import TOKEN
 from workbench.actions.grammar.grammar import Grammar
+from workbench.actions.masks import TOKEN
 from workbench.actions.serializers.vocabulary import CellVocabulary
 from workbench.support.arrays import Array
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.serializers import footprints
-from workbench.actions.serializers.cells import Dims, checked_dims
+from workbench.actions.cells import Dims, checked_dims
+from workbench.actions import footprints
 from workbench.actions.serializers.numbering import ABSENT
 from workbench.actions.serializers.vocabulary import CellVocabulary
 from workbench.support.arrays import Array, ends_of

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.serializers.cells import Dims, as_atoms, checked_dims, is_stack
+from workbench.actions.cells import Dims, as_atoms, checked_dims, is_stack
 from workbench.actions.serializers.vocabulary import CellVocabulary
 from workbench.core.vocabulary import Encoder, Usage
 from workbench.support.arrays import Array

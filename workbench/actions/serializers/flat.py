@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from workbench.actions.serializers.base import MergeList, Serializer
-from workbench.actions.serializers.cells import checked_shape, flattened
+from workbench.actions.cells import checked_shape, flattened
+from workbench.actions.serializer import MergeList, Serializer
 from workbench.actions.serializers.encoder import CellEncoder
 from workbench.actions.serializers.vocabulary import CellVocabulary, uncounted_rules
 from workbench.core.saved_form import checked_merges

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from workbench.actions.serializers import footprints
-from workbench.actions.serializers.cells import first_atoms
+from workbench.actions.cells import first_atoms
+from workbench.actions import footprints
 from workbench.actions.spelling import spell
 from workbench.core.merges import as_rules
 from workbench.core.vocabulary import Vocabulary

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.serializers.base import assembled
-from workbench.actions.serializers.cells import checked_shape, flattened
+from workbench.actions.cells import checked_shape, flattened
+from workbench.actions.serializer import assembled
 from workbench.actions.serializers.flat import BPESerializer, FlatVocabulary
 from workbench.actions.trainers.tasks import CellTask
 from workbench.core.run import Run

@@ -6,9 +6,9 @@ from typing import cast
 from numpy.typing import ArrayLike
 
 from workbench.actions.serializers.flat import BPESerializer
-from workbench.actions.serializers.set_bpe import SetBPESerializer
+from workbench.actions.set_bpe.serializer import SetBPESerializer
+from workbench.actions.set_bpe.trainer import SetTask
 from workbench.actions.trainers.flat_task import FlatTask
-from workbench.actions.trainers.set_task import SetTask
 from workbench.actions.trainers.tasks import CellTask, MadeSerializer
 from workbench.core.trainer import Trainer
 

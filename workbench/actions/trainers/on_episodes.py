@@ -2,10 +2,10 @@
 
 from typing import Any, Self, TypeVar, cast
 
+from workbench.actions.fleet import Fleet
 from workbench.actions.quantizers.base import BaseQuantizer
 from workbench.actions.sharing import SharedTokenizer
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.actions.trainers.fleet import Fleet
 from workbench.actions.trainers.tasks import EpisodeTask
 from workbench.core.task import Task
 from workbench.core.trainer import Trainer

@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from workbench.actions.cells import as_atoms, as_cells
 from workbench.actions.episodes import Episodes
-from workbench.actions.serializers.base import Serializer
-from workbench.actions.serializers.cells import as_atoms, as_cells
+from workbench.actions.fleet import Fleet
+from workbench.actions.serializer import Serializer
 from workbench.actions.serializers.numbering import ABSENT
 from workbench.actions.sharing import SharedTokenizer
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.actions.trainers.fleet import Fleet
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.task import Engine, Pair, Task
 from workbench.support.arrays import Array

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from workbench.actions.quantizers.following import Quaternion, nearest_level, product, shortest_turn
+from workbench.actions.levels.kernels import Quaternion, nearest_level, product, shortest_turn
 from workbench.kernels.jit import helper, inlined, kernel
 from workbench.support.arrays import Array
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from workbench.actions.chunks import quantized_chunks
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.actions.serializers.base import Serializer
+from workbench.actions.serializer import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array

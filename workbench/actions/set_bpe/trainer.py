@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import ArrayLike
 
-from workbench.actions.serializers.base import assembled
-from workbench.actions.serializers.cells import checked_shape
-from workbench.actions.serializers.set_bpe import SetBPESerializer, SetVocabulary, count_spatial
-from workbench.actions.trainers.set_engine import SetEngine
+from workbench.actions.cells import checked_shape
+from workbench.actions.serializer import assembled
+from workbench.actions.set_bpe.engine import SetEngine
+from workbench.actions.set_bpe.serializer import SetBPESerializer, SetVocabulary, count_spatial
 from workbench.actions.trainers.tasks import CellTask
 from workbench.core.run import Phase, Run, Settings
 from workbench.core.task import Engine, Pair

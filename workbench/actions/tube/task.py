@@ -7,9 +7,9 @@ import numpy as np
 
 from workbench.actions.episodes import Episodes
 from workbench.actions.quantizers.tube_grid import TubeGrid
-from workbench.actions.serializers.base import assembled
+from workbench.actions.serializer import assembled
 from workbench.actions.serializers.flat import BPESerializer, FlatVocabulary
-from workbench.actions.trainers.tube_engine import TubeEngine
+from workbench.actions.tube.engine import TubeEngine
 from workbench.actions.tube.rounds import MAX_PLACES
 from workbench.core.run import Run
 from workbench.core.task import Engine, Task

@@ -11,7 +11,7 @@ import heapq
 
 import numpy as np
 
-from workbench.actions.trainers.set_board import (
+from workbench.actions.set_bpe.board import (
     EMPTY,
     N_SPARE,
     Board,

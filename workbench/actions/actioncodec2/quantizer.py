@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.actions.quantizers.component_kernels import Line, Turns, accumulate, choose_turns, follow_line
-from workbench.actions.quantizers.components import Component
+from workbench.actions.actioncodec2.components import Component
+from workbench.actions.actioncodec2.kernels import Line, Turns, accumulate, choose_turns, follow_line
 from workbench.actions.robot import rotations
 from workbench.support.arrays import Array
 

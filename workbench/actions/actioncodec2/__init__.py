@@ -1,0 +1,1 @@
+"""ActionCodec2's folders, and a quantizer that gives the same cells as its own."""
