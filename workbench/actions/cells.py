@@ -1,4 +1,8 @@
-"""Checking episodes of integer cells, and turning them into atoms."""
+"""Checking episodes of integer cells, and numbering their cells as atoms.
+
+Dimension d takes the cells from 0 to below `bins[d]`, or is absent for a whole episode. The atoms are the cells of each
+dimension in turn.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeGuard
@@ -6,27 +10,15 @@ from typing import TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.serializers.numbering import ABSENT, to_atoms
+from workbench.kernels.jit import kernel
 from workbench.support.arrays import Array, ends_of
 from workbench.support.checks import whole_number
-from workbench.support.limits import MAX_BINS, MAX_DIMENSIONS, MAX_LOOKAHEAD, MAX_VOCAB_SIZE
-from workbench.support.messages import ConfigError
 
 Dims = Iterable[int] | None
 """The active dimensions, or None for all."""
 
+ABSENT = -1
 _CELLS_PER_BLOCK = 1 << 16
-
-
-def checked_shape(
-    bins: Sequence[int], lookahead: int, max_dimensions: int = MAX_DIMENSIONS
-) -> tuple[tuple[int, ...], int]:
-    if isinstance(bins, str) or not hasattr(bins, "__len__"):
-        raise ConfigError(f"bins must be a list with one number per dimension, not {bins!r:.60}")
-    whole_number("the number of dimensions", len(bins), 1, max_dimensions, ConfigError)
-    checked = tuple(whole_number(f"bins[{at}]", n, 1, MAX_BINS, ConfigError) for at, n in enumerate(bins))
-    whole_number("the sum of bins", sum(checked), 1, MAX_VOCAB_SIZE, ConfigError)
-    return checked, whole_number("lookahead", lookahead, 1, MAX_LOOKAHEAD, ConfigError)
 
 
 def checked_dims(active_dims: Dims, n_dims: int) -> list[int] | None:
@@ -41,12 +33,12 @@ def checked_dims(active_dims: Dims, n_dims: int) -> list[int] | None:
 
 
 def first_atoms(bins: Sequence[int]) -> Array:
-    """By dimension, the atom of its cell 0; and last, the number of atoms."""
+    """Return the atom of each dimension's cell 0, and after those the number of atoms."""
     return ends_of([0, *bins])
 
 
 def is_stack(episodes: object) -> TypeGuard[Array]:
-    """Whether they are one array `[episodes, steps, dimensions]`."""
+    """Tell whether the episodes are one array `[episodes, steps, dimensions]`."""
     return isinstance(episodes, np.ndarray) and episodes.ndim == 3 and episodes.size > 0
 
 
@@ -58,7 +50,7 @@ def as_atoms(
     narrow: bool = True,
     first_number: int = 0,
 ) -> tuple[Array, Array]:
-    """All rows as int32 atoms `[steps, dimensions]`, with ABSENT kept, and where each episode ends.
+    """Return all rows as int32 atoms `[steps, dimensions]`, with ABSENT kept, and the row where each episode ends.
 
     With `narrow`, an episode may hold only the leading dimensions. Errors count episodes from `first_number`.
     """
@@ -67,7 +59,7 @@ def as_atoms(
         return _stack_as_atoms(episodes, bins, dims, narrow, first_number)
     cells, ends = _joined(episodes, len(bins), dims, narrow, first_number)
     atoms = np.empty(cells.shape, np.int32)
-    bad_index = to_atoms(np.ascontiguousarray(cells), ends, first_atoms(bins), atoms)
+    bad_index = _number_cells(np.ascontiguousarray(cells), ends, first_atoms(bins), atoms)
     if bad_index >= 0:
         raise ValueError(_describe_bad_cell(cells, ends, bins, bad_index, first_number))
     return atoms, ends
@@ -76,7 +68,7 @@ def as_atoms(
 def _stack_as_atoms(
     stack: Array, bins: Sequence[int], dims: Dims, narrow: bool, first_number: int
 ) -> tuple[Array, Array]:
-    """A few episodes at a time, since widening them all would take more memory than the atoms do."""
+    """Convert a few episodes at a time, since widening them all would take more memory than the atoms do."""
     n_episodes, n_steps, _ = stack.shape
     size = max(_CELLS_PER_BLOCK // stack[0].size, 1)
     atoms = np.empty((n_episodes * n_steps, len(bins)), np.int32)
@@ -87,23 +79,15 @@ def _stack_as_atoms(
 
 
 def as_cells(atoms: Array, ends: Array, bins: Sequence[int]) -> list[Array]:
-    """The inverse of `as_atoms`: full-width episodes."""
+    """Undo `as_atoms`, giving full-width episodes."""
     cells = np.where(atoms == ABSENT, ABSENT, atoms - first_atoms(bins)[:-1])
     return np.split(cells, ends[:-1])
-
-
-def flattened(atoms: Array, ends: Array) -> tuple[Array, Array]:
-    """The active atoms row by row, and where each episode ends among them."""
-    is_active = atoms != ABSENT
-    n_steps = np.diff(ends, prepend=0)
-    widths = is_active[ends - 1].sum(axis=1)
-    return atoms[is_active], np.cumsum(n_steps * widths)
 
 
 def _joined(
     episodes: Iterable[ArrayLike], n_dims: int, dims: list[int] | None, narrow: bool, first_number: int
 ) -> tuple[Array, Array]:
-    """All rows as full-width int64 cells, and where each episode ends."""
+    """Return all rows as full-width int64 cells, and the row where each episode ends."""
     if dims is None and is_stack(episodes) and episodes.shape[2] == n_dims and episodes.dtype.kind == "i":
         n_episodes, n_steps, _ = episodes.shape
         return episodes.reshape(-1, n_dims).astype(np.int64), np.arange(1, n_episodes + 1) * n_steps
@@ -130,13 +114,13 @@ def _integer_cells(episode: ArrayLike, number: int) -> Array:
     if cells.dtype.kind not in "iu" or has_booleans:
         kind = "bool" if has_booleans else cells.dtype
         raise ValueError(f"episode {number} holds {kind}; cells are integers, such as Quantizer.quantize makes")
-    if cells.dtype == np.uint64:  # so that a huge one does not wrap round to ABSENT
+    if cells.dtype == np.uint64:  # A huge cell must not wrap round to ABSENT.
         return np.minimum(cells, 2**62).astype(np.int64)
     return cells
 
 
 def _hides_booleans(episode: object) -> bool:
-    """NumPy makes integers of those that stand among integers."""
+    """Look for booleans in nested lists, since NumPy makes integers of any that stand among integers."""
     if not isinstance(episode, list | tuple):
         return False
     kinds = {type(cell) for row in episode for cell in row}
@@ -160,6 +144,35 @@ def _full_width(cells: Array, number: int, n_dims: int, dims: list[int] | None, 
     columns = slice(width) if dims is None else dims
     full[:, columns] = cells
     return full
+
+
+@kernel
+def _number_cells(cells: Array, ends: Array, first_atoms: Array, atoms: Array) -> int:
+    """Fill `atoms` from `cells`, both `[steps, dimensions]`. Return the flat index of the first bad cell, or -1.
+
+    `ends` are the rows where episodes end. Dimension d has the atoms from `first_atoms[d]` to `first_atoms[d + 1]`.
+    """
+    n_dims = cells.shape[1]
+    start = 0
+    for stop in ends:
+        for row in range(start, stop):
+            n_active = 0
+            for dim in range(n_dims):
+                cell = cells[row, dim]
+                n_bins = first_atoms[dim + 1] - first_atoms[dim]
+                is_absent = cell == ABSENT
+                began_absent = cells[start, dim] == ABSENT
+                if not ABSENT <= cell < n_bins or is_absent != began_absent:
+                    return row * n_dims + dim
+                if is_absent:
+                    atoms[row, dim] = ABSENT
+                else:
+                    atoms[row, dim] = first_atoms[dim] + cell
+                    n_active += 1
+            if n_active == 0:
+                return row * n_dims
+        start = stop
+    return -1
 
 
 def _describe_bad_cell(cells: Array, ends: Array, bins: Sequence[int], flat_index: int, first_number: int) -> str:

@@ -1,59 +1,194 @@
-"""Whole episodes to ids, in chunks, for measuring. What lies beyond the quantizer's range is clipped."""
+"""A quantizer and a vocabulary of cells at work together: chunks of actions to streams of ids, and back."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from itertools import chain, takewhile
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.chunks import Trip, chunks_for, trip_of
-from workbench.actions.codecs.cell_codec import CellCodec, Encoded
+from workbench.actions.decoding import Decoder, Ids
 from workbench.actions.episodes import Chunk
+from workbench.actions.masks import Grammar, Table
+from workbench.actions.quantizer import BaseQuantizer, Starts, Trip
 from workbench.actions.robot.robot import Robot
-from workbench.actions.vocabulary import ActionVocabulary
-from workbench.core.vocabulary import Encoder, Usage
+from workbench.actions.vocabulary import CellVocabulary, spell
+from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.support.arrays import Array
+from workbench.support.checks import id_list
+
+_MAX_NAMED_STREAMS = 5
+
+Encoded = tuple[list[list[int]], list[Array]]
+"""The ids of each chunk, and for each `[steps, dimensions]` that marks what had to be clipped."""
 
 
-class EpisodeEncoder(Encoder):
-    def __init__(self, vocabulary: ActionVocabulary, codec: CellCodec) -> None:
-        self.vocabulary = vocabulary
-        self.codec = codec
-        if not codec.has_fixed_cells:
-            self.is_nested = False
+class ActionEncoder(Encoder, Vocabulary):
+    """Rounds a chunk to cells, and then merges those. A scheme that does otherwise has a subclass.
+
+    It is also its tokenizer's vocabulary, since it takes the quantizer to say what a token of cells means.
+    Chunks and starts have passed the quantizer's checks, unless a method says otherwise. Streams are checked here.
+    """
+
+    has_fixed_cells = True  # whether a chunk's cells, and so its error, are the same under any merges
+
+    def __init__(self, quantizer: BaseQuantizer, cells: CellVocabulary) -> None:
+        self.quantizer = quantizer
+        self.rules = cells.rules
+        self._cells = cells
+        self._decoder = Decoder(cells, quantizer.active_columns)
+
+    @property
+    def vocabulary(self) -> "ActionEncoder":  # type: ignore[override]
+        return self
+
+    @property
+    def grid(self) -> BaseQuantizer:  # TEMPORARY
+        return self.quantizer
+
+    @property
+    def codec(self) -> "ActionEncoder":  # TEMPORARY
+        return self
+
+    # Chunks to streams, and back
+
+    def encode(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Encoded:
+        quantized = list(map(self.quantizer.to_cells, chunks, starts))
+        streams = self._cells.encode_batch([cells for cells, _ in quantized])
+        return streams, [overflows for _, overflows in quantized]
+
+    def decode(self, stream: Ids, start: Array) -> Array:
+        return self.quantizer.dequantize(self._decoder.decode(stream), start)
+
+    def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array]) -> list[Array]:
+        chunks = []
+        for number, (cells, start) in enumerate(zip(self._decoder.decode_batch(streams), starts, strict=True)):
+            try:
+                chunks.append(self.quantizer.dequantize(cells, start))
+            except ValueError as error:
+                raise ValueError(f"stream {number}, {error}") from None
+        return chunks
+
+    # Streams that a policy wrote
+
+    @cached_property
+    def wild_ids(self) -> frozenset[int]:
+        """The tokens that decode, but go much further than the recording did. No mask offers them."""
+        return frozenset()
+
+    def grammar(self, n_steps: int) -> Grammar:
+        return Grammar(self._mask_table, self.quantizer.n_rows(n_steps))
+
+    @cached_property
+    def _mask_table(self) -> Table:
+        quantizer = self.quantizer
+        atoms = self._cells.footprints.cells[: self._cells.n_atoms]
+        is_usable = quantizer.is_usable(atoms["dim"], atoms["value"])
+        is_offered = is_usable.copy()
+        is_offered[quantizer.zero_atoms[list(quantizer.habits.unused_zeros)]] = False
+        return self._cells.mask_table(is_usable, is_offered)
+
+    def whole_chunk(self, ids: list[int], start: Array, n_steps: int | None) -> Array | None:
+        """Decode a stream if it is one whole chunk of that many steps, or of any number for None."""
+        try:
+            actions = self.decode(ids, start)
+        except ValueError:
+            return None
+        return actions if n_steps in (None, len(actions)) else None
+
+    def decode_or_hold(self, streams: Sequence[Ids], given: Starts, n_steps: int) -> tuple[Array, list[int]]:
+        """Decode every stream to a chunk, from a caller's starts. Also return the numbers of those that were held."""
+        starts = self.quantizer.checked_starts(given, len(streams))
+        chunks = np.empty((len(streams), n_steps, len(self.quantizer.names)))
+        held = []
+        for number, (ids, start) in enumerate(zip(map(id_list, streams), starts, strict=True)):
+            actions = self.whole_chunk(ids, start, n_steps) if self.wild_ids.isdisjoint(ids) else None
+            if actions is None:
+                held.append(number)
+                try:
+                    actions = self._hold(self._sound_prefix(ids, n_steps), None if given is None else start, n_steps)
+                except ValueError as error:
+                    raise ValueError(f"stream {number} is not one whole chunk, and cannot be held: {error}") from None
+            chunks[number] = actions
+        return chunks, held
+
+    def _sound_prefix(self, ids: list[int], n_steps: int) -> Array:
+        """Return the longest prefix that a chunk can begin with, and that has no wild token."""
+        tame = np.array(list(takewhile(lambda id: 0 <= id < self.size and id not in self.wild_ids, ids)), np.int64)
+        return tame[: self.grammar(n_steps).n_fitting(tame)]
+
+    def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
+        """Make a whole chunk from a sound prefix. It stays at `start` where the prefix says nothing."""
+        cells = self._decoder.whole_rows(prefix, self.quantizer.n_rows(n_steps))
+        return self.quantizer.hold_after(cells, start, n_steps)
+
+    # Measuring on whole episodes, in which whatever lies beyond the fitted range is clipped
 
     def usage(self, corpus: object) -> Usage:
-        chunks, (streams, _) = self._encode(corpus)
-        counts = np.bincount(np.fromiter(chain.from_iterable(streams), np.int64), minlength=self.vocabulary.size)
-        return Usage(
-            counts,
-            n_tokens=int(counts.sum()),
-            n_atoms=int(counts @ self.vocabulary.lengths),
-            n_steps=sum(chunk.n_steps for chunk in chunks),
-        )
+        chunks, (streams, _) = self._encode_episodes(corpus)
+        counts = np.bincount(np.fromiter(chain.from_iterable(streams), np.int64), minlength=self.size)
+        return self._cells.usage_of(counts, sum(chunk.n_steps for chunk in chunks))
 
-    def round_trip(self, corpus: object, robot: Robot | None = None) -> Trip:
-        """Measured by the kinds of `robot`, or else by its own."""
-        chunks, (streams, overflows) = self._encode(corpus)
-        decoded = self.codec.decode_batch(streams, [chunk.start for chunk in chunks])
-        return trip_of(robot or self.codec.grid.robot, zip(chunks, decoded, overflows, strict=True))
-
-    def sample_ids(self, sample: ArrayLike) -> list[int]:
-        return [id for stream in self.episode_streams(sample) for id in stream]
+    def round_trip(self, episodes: object, robot: Robot | None = None) -> Trip:
+        """Encode and decode, and measure the distances by the kinds of `robot`, or else by the quantizer's own."""
+        chunks, (streams, overflows) = self._encode_episodes(episodes)
+        decoded = self.decode_batch(streams, [chunk.start for chunk in chunks])
+        return Trip.measure(robot or self.quantizer.robot, list(zip(chunks, decoded, overflows, strict=True)))
 
     def episode_streams(self, episode: ArrayLike) -> list[list[int]]:
-        """The ids of each chunk of one episode."""
-        return self._encode([episode])[1].streams
+        """Return the ids of each chunk of one episode."""
+        _, (streams, _) = self._encode_episodes([episode])
+        return streams
 
-    def cell_owners(self, streams: Sequence[Sequence[int]]) -> Array:
-        """For each step and dimension in turn, the position in the joined streams of its token, or -1 for none."""
-        return self.codec.owners(streams).reshape(-1)
+    def sample_ids(self, sample: ArrayLike) -> list[int]:
+        return list(chain.from_iterable(self.episode_streams(sample)))
 
-    def _encode(self, corpus: object) -> tuple[list[Chunk], Encoded]:
-        grid = self.codec.grid
-        chunks = list(chunks_for(grid, corpus))
-        grid.checked_chunk(chunks[0].actions)  # all are as wide
-        return chunks, self.codec.encode([chunk.actions for chunk in chunks], [chunk.start for chunk in chunks])
+    def cell_owners(self, streams: Sequence[list[int]]) -> Array:
+        """Return the position in the joined streams of the token of each step and dimension in turn, or -1."""
+        blocks = []
+        n_before = 0
+        for stream in streams:
+            dims, positions = self._owners(stream)
+            block = np.full((len(positions), len(self.quantizer.names)), -1)
+            block[:, dims] = positions + n_before
+            blocks.append(block)
+            n_before += len(stream)
+        return np.concatenate(blocks).reshape(-1)
+
+    def _owners(self, stream: list[int]) -> tuple[list[int], Array]:
+        """Return the dimensions that a stream spells, and `[steps, those]` with the position of each one's token."""
+        dims = self.quantizer.active_columns or list(range(len(self.quantizer.names)))
+        return dims, self._decoder.owners(stream).reshape(-1, len(dims))[self.quantizer.n_lead_rows :]
+
+    def _encode_episodes(self, episodes: object) -> tuple[list[Chunk], Encoded]:
+        chunks = list(self.quantizer.chunks_of(episodes))
+        self.quantizer.checked_chunk(chunks[0].actions)  # All are equally wide.
+        return chunks, self.encode([chunk.actions for chunk in chunks], [chunk.start for chunk in chunks])
+
+    # What tokens mean
+
+    @property
+    def atom_name(self) -> str:
+        return "cell"
+
+    @property
+    def lengths(self) -> Array:
+        return self._cells.lengths
+
+    def labels(self, ids: Iterable[int]) -> list[str]:
+        return [spell(self._cells.footprint(id), self.quantizer.column_names, self.quantizer.zeros) for id in ids]
+
+    def identity(self, id: int) -> Hashable:
+        return self.quantizer.identity(self._cells.token_cells(id))
 
     def _find_unreachable(self) -> list[int]:
-        return self.codec.unreachable()
+        return self._cells.unreachable
+
+
+def describe_held(held: Sequence[int], chunks: Array) -> str:
+    """Write the warning for what `decode_or_hold` returned."""
+    named = ", ".join(map(str, held[:_MAX_NAMED_STREAMS])) + (", …" if len(held) > _MAX_NAMED_STREAMS else "")
+    return (
+        f"{len(held):,} of {len(chunks):,} streams ({named}) are not one whole chunk of {chunks.shape[1]} steps, or "
+        "jump further than the recording ever did, and hold still after what decodes. A logits_processor prevents this"
+    )

@@ -1,64 +1,74 @@
-"""The robots of a run: one, or several that share a vocabulary."""
+"""The robots of a run with their recordings and quantizers: one robot, or several that share a vocabulary."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import Any, Self, cast
 
-from workbench.actions.chunks import quantized_chunks
-from workbench.actions.episodes import Episodes, episodes_by_name
-from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.actions.bounded import BoundedQuantizer
+from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
+from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.serializer import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array
-from workbench.support.checks import one_of, reusable, whole_number
+from workbench.support.checks import reusable, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import collecting_warnings, warn
-
-Fitted = TypeVar("Fitted", bound=BaseQuantizer)
+from workbench.support.messages import InputError, Part, Setting, collecting_warnings, parts_of, warn
 
 _ALONE = ""  # the name of a robot that shares nothing
-_MAPPED_SETTINGS = ("rotations", "binary")  # one robot's value is a mapping too
-_ADVICE = re.compile(r"(pass \w+)=(\[[^]]*]|\{[^}]*}|[\w.+-]*\w)")
+_MAPPED_SETTINGS = ("rotations", "binary")  # For these, one robot's value is a mapping too.
 _SIMILAR_RATES = 1.25
 
 
-class Fleet(NamedTuple):
-    """Both are by robot."""
+class Fleet:
+    """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`."""
 
-    recordings: Mapping[str, Episodes]
-    quantizers: Mapping[str, BaseQuantizer]
+    def __init__(self, recordings: dict[str, Episodes], quantizers: Mapping[str, BaseQuantizer]) -> None:
+        self.recordings = recordings
+        self.quantizers = quantizers
+        self.bins = next(iter(quantizers.values())).bins
+        self.is_shared = _ALONE not in recordings
+        self.corpus = dict(recordings) if self.is_shared else recordings[_ALONE]
 
-    @property
-    def is_shared(self) -> bool:
-        return _ALONE not in self.recordings
+    @classmethod
+    def fit(cls, kind: type[BaseQuantizer], corpus: object, settings: Mapping[str, Any]) -> Self:
+        """Fit a quantizer to one robot's episodes, or one to each recording of a mapping of robots.
 
-    @property
-    def corpus(self) -> Episodes | dict[str, Episodes]:
-        return dict(self.recordings) if self.is_shared else self.recordings[_ALONE]
+        A setting is the same for all robots, or a mapping by robot in which those that are left out have the default.
+        """
+        if not isinstance(corpus, Mapping):
+            episodes = as_episodes(corpus)
+            return cls({_ALONE: episodes}, {_ALONE: kind.fit(episodes, **settings)})
+        if not issubclass(kind, BoundedQuantizer):
+            raise ValueError("FAST takes one robot's episodes; several share a vocabulary in tube, set_bpe or bpe")
+        recordings = as_recordings(corpus)
+        _warn_of_unlike_rates(recordings)
+        settings = {name: reusable(value) for name, value in settings.items()}
+        quantizers = []
+        for robot, episodes in recordings.items():
+            own_settings = _settings_of(robot, settings, recordings)
+            with _naming(robot):
+                quantizers.append(kind.fit_to_share(episodes, **own_settings))
+        return cls(recordings, dict(zip(recordings, kind.share(quantizers), strict=True)))
 
-    @property
-    def bins(self) -> tuple[int, ...]:
-        return next(iter(self.quantizers.values())).bins
-
-    def check_room(self, name: str, size: int) -> None:
-        """Raise if a vocabulary of that size cannot hold the atoms, and name the setting that made so many."""
-        n_atoms = sum(self.bins)
-        if whole_number(name, size, 0, MAX_VOCAB_SIZE) >= n_atoms:
-            return
-        robot, quantizer = max(self.quantizers.items(), key=lambda entry: entry[1].grid.n_own_atoms)
-        problem = f"{name}={size} is smaller than the alphabet; ask for at least {n_atoms:,}"
-        if cause := quantizer.grid.cause_of_atoms():
-            problem += f". {cause}" + (f" for the robot {robot!r}" if self.is_shared else "")
-        raise ValueError(problem)
+    @classmethod
+    def of_tokenizer(cls, tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> Self:
+        """Pair the quantizers of a saved run with the corpus that it is to go on with."""
+        if isinstance(tokenizer, ActionTokenizer):
+            return cls({_ALONE: episodes_by_name(tokenizer.quantizer.names, corpus)}, {_ALONE: tokenizer.quantizer})
+        given = as_recordings(corpus)
+        if set(given) != set(tokenizer.robots):
+            raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(given)}")
+        quantizers = {robot: tokenizer.for_robot(robot).quantizer for robot in tokenizer.robots}
+        return cls({robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}, quantizers)
 
     def cells(self) -> list[Array]:
-        """Those of each chunk. Warns if any were clipped."""
+        """Quantize every chunk of every recording, and warn if any cell was clipped."""
         chunks = []
         n_clipped = 0
-        for name, episodes in self.recordings.items():
-            for _, cells, overflows in quantized_chunks(self.quantizers[name], episodes):
+        for robot, episodes in self.recordings.items():
+            for _, cells, overflows in self.quantizers[robot].quantize_episodes(episodes):
                 chunks.append(cells)
                 n_clipped += int(overflows.sum())
         if n_clipped:
@@ -67,46 +77,40 @@ class Fleet(NamedTuple):
 
     def tokenizer(self, serializer: Serializer) -> ActionTokenizer | SharedTokenizer:
         if self.is_shared:
-            return SharedTokenizer(self.quantizers, serializer)
+            return SharedTokenizer(cast(Mapping[str, BoundedQuantizer], self.quantizers), serializer)
         return ActionTokenizer(self.quantizers[_ALONE], serializer)
 
+    def check_room(self, name: str, size: int) -> None:
+        """Raise if the setting `name` is too small a size for the atoms, and name the setting that made so many."""
+        n_atoms = sum(self.bins)
+        if whole_number(Setting(name), size, 0, MAX_VOCAB_SIZE) >= n_atoms:
+            return
+        problem: list[Part] = [Setting(name, int(size)), f" is smaller than the alphabet; ask for at least {n_atoms:,}"]
+        robot = max(self.quantizers, key=lambda robot: _n_usable_atoms(self.quantizers[robot]))
+        if cause := self.quantizers[robot].cause_of_atoms():
+            problem += [". ", *cause]
+            if self.is_shared:
+                problem.append(f" for the robot {robot!r}")
+        raise InputError(*problem)
 
-def one_robot(episodes: Episodes, quantizer: BaseQuantizer) -> Fleet:
-    return Fleet({_ALONE: episodes}, {_ALONE: quantizer})
+
+def _n_usable_atoms(quantizer: BaseQuantizer) -> int:
+    lowest, highest = quantizer.cell_limits
+    return int((highest - lowest + 1).sum())
 
 
-def several_robots(
-    corpus: object,
-    settings: Mapping[str, Any],
-    fit: Callable[..., Fitted],
-    share: Callable[[dict[str, Fitted]], Mapping[str, BaseQuantizer]],
-) -> Fleet:
-    """A setting is the same for all, or a mapping by robot in which those left out have the default."""
-    recordings = as_recordings(corpus)
-    rates = {name: episodes.fps for name, episodes in recordings.items() if episodes.fps}
+def _warn_of_unlike_rates(recordings: Mapping[str, Episodes]) -> None:
+    rates = {robot: episodes.fps for robot, episodes in recordings.items() if episodes.fps}
     if rates and max(rates.values()) > _SIMILAR_RATES * min(rates.values()):
-        listed = ", ".join(f"{name} {fps:g}" for name, fps in rates.items())
-        warn(f"the robots' rates differ ({listed} fps), so a step is not one length of time; see Episodes.resampled")
-    settings = {name: reusable(value) for name, value in settings.items()}
-    quantizers = {}
-    for name, episodes in recordings.items():
-        with _naming(name):
-            quantizers[name] = fit(episodes, **_own_settings(name, settings, recordings))
-    return Fleet(recordings, share(quantizers))
+        listed = ", ".join(f"{robot} {fps:g}" for robot, fps in rates.items())
+        warn(
+            f"the robots' rates differ ({listed} fps), so a step is not one length of time; see ",
+            Setting("resample", in_python="Episodes.resampled"),
+        )
 
 
-def former_robots(tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> Fleet:
-    """Those of a saved run, with the corpus that it is to go on with."""
-    if isinstance(tokenizer, ActionTokenizer):
-        return one_robot(episodes_by_name(tokenizer.quantizer.names, corpus), tokenizer.quantizer)
-    recordings = as_recordings(corpus)
-    if set(recordings) != set(tokenizer.robots):
-        raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(recordings)}")
-    quantizers = {name: tokenizer.for_robot(name).quantizer for name in tokenizer.robots}
-    return Fleet({name: episodes_by_name(own.names, recordings[name]) for name, own in quantizers.items()}, quantizers)
-
-
-def _own_settings(robot: str, settings: Mapping[str, Any], robots: Mapping[str, object]) -> dict[str, Any]:
+def _settings_of(robot: str, settings: Mapping[str, Any], robots: Mapping[str, object]) -> dict[str, Any]:
+    """Pick out the settings that hold for one robot."""
     own = {}
     for name, value in settings.items():
         is_by_robot = isinstance(value, Mapping)
@@ -116,7 +120,8 @@ def _own_settings(robot: str, settings: Mapping[str, Any], robots: Mapping[str, 
             own[name] = value
             continue
         for key in value:
-            one_of(f"a robot in {name}", key, robots)
+            if key not in robots:
+                raise InputError("a robot in ", Setting(name), f" is {key!r:.60}; choose one of {', '.join(robots)}")
         if robot in value:
             own[name] = value[robot]
     return own
@@ -124,17 +129,16 @@ def _own_settings(robot: str, settings: Mapping[str, Any], robots: Mapping[str, 
 
 @contextmanager
 def _naming(robot: str) -> Iterator[None]:
-    """Errors and warnings say whose they are."""
+    """Make errors and warnings say whose they are. Their advice is for this robot alone, not for all."""
+
+    def own_parts(message: Exception) -> list[Part]:
+        parts = [replace(part, robot=robot) if isinstance(part, Setting) else part for part in parts_of(message)]
+        return [f"robot {robot!r}: ", *parts]
+
     try:
-        with collecting_warnings() as messages:
+        with collecting_warnings() as notices:
             yield
     except ValueError as error:
-        raise ValueError(_for_robot(robot, str(error))) from None
-    for message in messages:
-        warn(_for_robot(robot, str(message)))
-
-
-def _for_robot(robot: str, message: str) -> str:
-    """Its advice is for this robot alone, since a plain setting would hold for all."""
-    own = _ADVICE.sub(lambda advice: f"{advice[1]}={{{robot!r}: {advice[2]}}}", message)
-    return f"robot {robot!r}: {own}"
+        raise InputError(*own_parts(error)) from None
+    for notice in notices:
+        warn(*own_parts(notice))

@@ -1,5 +1,7 @@
-"""An action tokenizer behind FAST's interface, for the pipelines that train policies."""
+"""An action tokenizer behind FAST's interface, for the pipelines that train policies, and the patch for LeRobot."""
 
+import functools
+import importlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,25 +12,26 @@ from numpy.typing import ArrayLike
 
 import workbench
 from workbench.actions.checks import as_array, by_name
+from workbench.actions.decoding import Ids
+from workbench.actions.encoder import describe_held
 from workbench.actions.episodes import Episodes, episodes_by_name
-from workbench.actions.formats import PROCESSOR, processor_folder
-from workbench.actions.quantizers.base import first_overflow
-from workbench.actions.quantizers.habits import warn_if_normalised
-from workbench.actions.serializer import Ids
-from workbench.actions.tokenizer import ActionTokenizer, Starts
+from workbench.actions.processor_folder import check_needs_no_start, checked_options
+from workbench.actions.quantizer import Starts
+from workbench.actions.tokenizer import ActionTokenizer
+from workbench.loading import load_tokenizer
 from workbench.support.arrays import Array
-from workbench.support.checks import id_list, whole_number
+from workbench.support.checks import id_list, one_of, whole_number
 from workbench.support.limits import MAX_DIMENSIONS
-from workbench.support.messages import collecting_warnings, warn
+from workbench.support.messages import warn
 
 _COUNTS = ("encoded", "clipped", "decoded", "held")
-_LARGEST = float(np.finfo(np.float32).max)  # loaders write it for infinity, and beyond it squares may overflow
+_LARGEST = float(np.finfo(np.float32).max)  # Loaders write this for infinity, and beyond it squares may overflow.
 _REMEDY = 'A logits_processor prevents this. To hold still after what decodes, export it with on_invalid="hold"'
 _INSIDES_OF_FAST = ("bpe_tokenizer", "min_token", "scale")
 
 
 class ActionProcessor:
-    """Called and decodes as FAST's processor does. `AutoProcessor` gives one for `export(folder, "processor")`.
+    """Encodes and decodes as FAST's processor does. `AutoProcessor` gives one for `export(folder, "processor")`.
 
     It raises for a chunk beyond the fitted range, unless `on_overflow` is "clip", and for a stream that is not one
     whole chunk, unless `on_invalid` is "hold". NaN and infinity always raise. No call depends on an earlier one, and
@@ -43,14 +46,14 @@ class ActionProcessor:
     def __init__(self, tokenizer: ActionTokenizer, *, on_invalid: str = "raise", on_overflow: str = "raise") -> None:
         if not isinstance(tokenizer, ActionTokenizer):
             raise TypeError(f"expected one robot's ActionTokenizer, not {tokenizer!r:.80}")
-        processor_folder.check(tokenizer.quantizer)
+        check_needs_no_start(tokenizer.quantizer)
         self.tokenizer = tokenizer
         self.vocab_size = tokenizer.vocab_size
         self.counts = dict.fromkeys(_COUNTS, 0)
-        self._grid = tokenizer.quantizer.grid
-        self._n_dims = len(self._grid.names)
-        self._codec = tokenizer.encoder.codec
-        self._options = processor_folder.checked_options(tokenizer.quantizer, on_invalid, on_overflow)
+        self._quantizer = tokenizer.quantizer
+        self._n_dims = len(self._quantizer.names)
+        self._encoder = tokenizer.encoder
+        self._options = checked_options(tokenizer.quantizer, on_invalid, on_overflow)
 
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str]) -> Self:
@@ -62,23 +65,23 @@ class ActionProcessor:
         >>> wb.ActionProcessor.from_pretrained("policy").tokenizer.scheme
         'tube'
         """
-        opened: Any = workbench.load_tokenizer(source)
+        opened: Any = load_tokenizer(source)
         return cls(opened, **getattr(opened, "export_options", {}))
 
     def save_pretrained(self, save_directory: str | os.PathLike[str]) -> Path:
-        """As the tokenizer's `export(save_directory, "processor")`, with this processor's options.
+        """Write what the tokenizer's `export(save_directory, "processor")` does, with this processor's options.
 
         >>> processor = wb.ActionProcessor(wb.make_trainer(np.eye(3), "tube", needs_start=False).tokenizer())
         >>> processor.save_pretrained("policy").name
         'processor_config.json'
         """
-        return self.tokenizer.export(save_directory, PROCESSOR.name, **self._options)
+        return self.tokenizer.export(save_directory, "processor", **self._options)
 
     def __call__(self, action_chunk: ArrayLike | Episodes) -> list[list[int]]:
-        """The ids of each chunk of `[batch, steps, dimensions]`. One `[steps, dimensions]` is a batch of one."""
+        """Return the ids of each chunk of `[batch, steps, dimensions]`. One `[steps, dimensions]` is a batch of one."""
         if isinstance(action_chunk, Episodes):
-            action_chunk = episodes_by_name(self._grid.names, action_chunk)
-        given = as_array(by_name(self._grid.names, action_chunk, "the chunk"))
+            action_chunk = episodes_by_name(self._quantizer.names, action_chunk)
+        given = as_array(by_name(self._quantizer.names, action_chunk, "the chunk"))
         if given.dtype.kind not in "fiub" or given.ndim not in (2, 3) or 0 in given.shape[-2:]:
             raise ValueError(
                 f"the actions are {given.dtype} in the shape {given.shape}; "
@@ -87,12 +90,11 @@ class ActionProcessor:
         batch = np.array(given, np.float64, order="C", ndmin=3)
         _check_finite(batch)
         chunks = list(self._in_fitted_width(batch))
-        if self.tokenizer.quantizer.habits.in_raw_units:
-            warn_if_normalised(chunks)
-        streams, overflows = self._codec.encode(chunks, [self._grid.middle] * len(chunks))
+        self._quantizer.warn_of_units(chunks)
+        streams, overflows = self._encoder.encode(chunks, [self._quantizer.middle] * len(chunks))
         clipped = [own for own in overflows if own.any()]
         if clipped and "on_overflow" not in self._options:
-            raise ValueError(f'{first_overflow(self._grid, overflows)}, or export it with on_overflow="clip"')
+            raise self._quantizer.overflow_error(overflows, 'export it with on_overflow="clip"')
         self.counts["encoded"] += len(chunks)
         self._count_clipped(clipped)
         return streams
@@ -106,7 +108,7 @@ class ActionProcessor:
         start: Starts = None,
         on_invalid: str | None = None,
     ) -> Array:
-        """The actions `[streams, time_horizon, action_dim]`. Both sizes default to the fitted ones.
+        """Return the actions `[streams, time_horizon, action_dim]`. Both sizes default to the fitted ones.
 
         A stream is invalid if it is not one whole chunk, or jumps much further than the recording did. That raises,
         unless `on_invalid`, by default the processor's own, is "hold". It then gives what decodes and holds still, as
@@ -118,21 +120,21 @@ class ActionProcessor:
         >>> processor.decode([[]], time_horizon=2, start=[[0.5]], on_invalid="hold").round(2).tolist()
         [[[0.5], [0.5]]]
         """
-        n_steps = self._grid.horizon if time_horizon is None else time_horizon
+        n_steps = self._quantizer.horizon if time_horizon is None else time_horizon
         if n_steps is None:
             raise ValueError("the tokenizer was fitted without a horizon, so pass time_horizon=")
         width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
         self._check_width(width)
         options = self._options
         if on_invalid is not None:
-            options = processor_folder.checked_options(self.tokenizer.quantizer, on_invalid, "raise")
+            options = checked_options(self._quantizer, on_invalid, "raise")
         streams = list(map(id_list, tokens))
         if not streams:
             return np.empty((0, n_steps, width))
         if start is not None:
-            start = self._in_fitted_width(np.atleast_2d(as_array(by_name(self._grid.names, start, "start"))))
+            start = self._in_fitted_width(np.atleast_2d(as_array(by_name(self._quantizer.names, start, "start"))))
         decode = self._decode_holding if "on_invalid" in options else self._decode_whole
-        return _with_width(decode(streams, start, n_steps), width)
+        return _with_width(decode(streams, start, self._quantizer.checked_horizon(n_steps)), width)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
@@ -155,40 +157,36 @@ class ActionProcessor:
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         self._options = state.get("options", {})
 
-    def _decode_whole(self, streams: list[list[int]], starts: Starts, n_steps: int) -> Array:
+    def _decode_whole(self, streams: list[list[int]], given: Starts, n_steps: int) -> Array:
+        starts = self._quantizer.checked_starts(given, len(streams))
         for number, ids in enumerate(streams):
-            if not self._codec.wild_ids.isdisjoint(ids):
+            if not self._encoder.wild_ids.isdisjoint(ids):
                 raise ValueError(f"stream {number} jumps further in one step than the recording ever did. {_REMEDY}")
         try:
-            chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps))
+            chunks = self._encoder.decode_batch(streams, starts)
         except ValueError as error:
-            if all(self.tokenizer.is_valid(ids, n_steps) for ids in streams):  # so the fault is in the arguments
-                raise
             raise ValueError(f"{error}. {_REMEDY}") from None
+        for number, chunk in enumerate(chunks):
+            if len(chunk) != n_steps:
+                raise ValueError(f"stream {number} holds {len(chunk)} steps, not horizon={n_steps}. {_REMEDY}")
         self.counts["decoded"] += len(streams)
-        return chunks
+        return np.array(chunks)
 
-    def _decode_holding(self, streams: list[list[int]], starts: Starts, n_steps: int) -> Array:
-        """The totals make each warning new, so Python's filter of repeated warnings hides none."""
-        with collecting_warnings() as complaints:
-            chunks = np.asarray(self.tokenizer.decode_batch(streams, starts, n_steps, "hold"))
+    def _decode_holding(self, streams: list[list[int]], given: Starts, n_steps: int) -> Array:
+        chunks, held = self._encoder.decode_or_hold(streams, given, n_steps)
         self.counts["decoded"] += len(streams)
-        if complaints:
-            tame = filter(self._codec.wild_ids.isdisjoint, streams)
-            self.counts["held"] += len(streams) - sum(self.tokenizer.is_valid(ids, n_steps) for ids in tame)
-            warn(
-                ". ".join(
-                    [*map(str, complaints), f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"]
-                )
-            )
+        self.counts["held"] += len(held)
+        if held:  # The totals make each warning new, so Python's filter of repeated warnings hides none.
+            totals = f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"
+            warn(f"{describe_held(held, chunks)}. {totals}")
         return chunks
 
     def _check_width(self, width: int) -> None:
-        lacking = [dim for dim in range(width, self._n_dims) if dim not in self._grid.zero_dims]
+        lacking = [dim for dim in range(width, self._n_dims) if dim not in self._quantizer.padding_dims]
         if lacking:
             raise ValueError(
-                f"{width} dimensions are too few: the tokenizer was fitted on {self._n_dims}, and dimension "
-                f"{lacking[-1]} ({self._grid.names[lacking[-1]]}) was not padding"
+                f"{width} dimensions are too few: the tokenizer was fitted on {self._n_dims}, and "
+                f"{self._quantizer.name_of(lacking[-1])} was not padding"
             )
 
     def _in_fitted_width(self, actions: Array) -> Array:
@@ -205,14 +203,14 @@ class ActionProcessor:
         return _with_width(actions, self._n_dims)
 
     def _count_clipped(self, overflows: list[Array]) -> None:
-        """It warns of the first chunk, and then whenever the count has doubled."""
+        """Count chunks that were clipped. Warn of the first, and then whenever the count has doubled."""
         before = self.counts["clipped"]
         self.counts["clipped"] += len(overflows)
         if self.counts["clipped"].bit_length() > before.bit_length():
             dim = np.argwhere(overflows[-1])[0, 1]
             warn(
                 f"{self.counts['clipped']:,} of {self.counts['encoded']:,} chunks so far were clipped to the fitted "
-                f"range, and may miss the error bound; the latest in dimension {dim} ({self._grid.names[dim]})"
+                f"range, and may miss the error bound; the latest in {self._quantizer.name_of(dim)}"
             )
 
 
@@ -227,7 +225,35 @@ def _check_finite(batch: Array) -> None:
 
 
 def _with_width(actions: Array, width: int) -> Array:
-    """Cut, or padded with zeros."""
+    """Cut the dimensions to that width, or pad them with zeros."""
     resized = np.zeros((*actions.shape[:-1], width))
     resized[..., : actions.shape[-1]] = actions[..., :width]
     return resized
+
+
+def patch_lerobot(*, on_invalid: str | None = None) -> None:
+    """Make LeRobot's pi0-FAST decode through an `ActionProcessor`. Left alone, it inverts FAST's transform itself.
+
+    This replaces `PI0FastPolicy.decode_actions_with_fast`. A policy that has FAST's own processor decodes as before.
+
+    An invalid stream raises, unless the processor was exported with `on_invalid="hold"`. A value given here
+    overrules the processor's. LeRobot passes no start, so a stream that does not say where the robot is always raises.
+
+    >>> wb.patch_lerobot()  # doctest: +SKIP
+    """
+    if on_invalid is not None:
+        one_of("on_invalid", on_invalid, ("raise", "hold"))
+    policy_class = importlib.import_module("lerobot.policies.pi0_fast.modeling_pi0_fast").PI0FastPolicy
+    original = policy_class.decode_actions_with_fast
+
+    @functools.wraps(original)
+    def decode(policy: Any, token_ids: Any, time_horizon: int, action_dim: int, *more: Any, **options: Any) -> Any:
+        processor = policy.action_tokenizer
+        if not isinstance(processor, ActionProcessor):
+            return original(policy, token_ids, time_horizon, action_dim, *more, **options)
+        # LeRobot asks for the steps that it will execute, but the tokens spell the whole chunk that it trained on.
+        n_steps = policy.config.chunk_size
+        chunks = processor.decode(token_ids, time_horizon=n_steps, action_dim=action_dim, on_invalid=on_invalid)
+        return chunks[:, :time_horizon]
+
+    policy_class.decode_actions_with_fast = decode

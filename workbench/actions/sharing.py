@@ -1,26 +1,27 @@
-"""One vocabulary for several robots."""
+"""`SharedTokenizer`, one vocabulary for several robots."""
 
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from workbench.actions.bounded import BoundedQuantizer
+from workbench.actions.encoder import ActionEncoder
 from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.quantizers.base import BaseQuantizer
-from workbench.actions.quantizers.saved_form import changed
-from workbench.actions.quantizers.sharing import fit_newcomer
-from workbench.actions.serializer import Serializer, assembled, saved_form
+from workbench.actions.serializer import Serializer, describe, with_rules
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.actions.vocabulary import ActionVocabulary
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.vocabulary import Encoder, Usage
 from workbench.support.checks import one_of
+from workbench.support.messages import InputError, parts_of
+
+_WHOSE_CHUNK = "a shared vocabulary does not know whose chunk this is; take for_robot(name) first"
 
 
 def as_recordings(corpus: object) -> dict[str, Episodes]:
-    """By robot."""
+    """Return a caller's mapping of robots as each robot's `Episodes`."""
     if not isinstance(corpus, Mapping) or not corpus:
         raise ValueError(f"several robots take a mapping from their names to their episodes, not {corpus!r:.60}")
     recordings = {}
@@ -30,20 +31,17 @@ def as_recordings(corpus: object) -> dict[str, Episodes]:
         try:
             recordings[name] = as_episodes(episodes)
         except ValueError as error:
-            raise ValueError(f"robot {name!r}, {error}") from None
+            raise InputError(f"robot {name!r}, ", *parts_of(error)) from None
     return recordings
 
 
-def _refuse_chunks() -> NoReturn:
-    raise ValueError("a shared vocabulary does not know whose chunk this is; take for_robot(name) first")
-
-
 class _SharedEncoder(Encoder):
-    def __init__(self, vocabulary: ActionVocabulary, members: Mapping[str, ActionTokenizer]) -> None:
-        self.vocabulary = vocabulary
+    """Measures the vocabulary on a mapping of recordings, each by its own robot's encoder."""
+
+    def __init__(self, vocabulary: ActionEncoder, members: Mapping[str, ActionTokenizer]) -> None:
+        self.vocabulary: ActionEncoder = vocabulary
+        self.is_nested = vocabulary.is_nested
         self._members = members
-        self._any = next(iter(members.values())).encoder
-        self.is_nested = self._any.is_nested
 
     def usage(self, corpus: object) -> Usage:
         usages = [
@@ -54,16 +52,16 @@ class _SharedEncoder(Encoder):
         return Usage(np.sum(counts, axis=0), *map(sum, totals))
 
     def sample_ids(self, sample: object) -> NoReturn:
-        _refuse_chunks()
+        raise ValueError(_WHOSE_CHUNK)
 
     def _find_unreachable(self) -> list[int]:
-        return self._any.unreachable
+        return self.vocabulary.unreachable
 
 
 class SharedTokenizer(Tokenizer):
     """One vocabulary, and a quantizer for each of its `robots`. `for_robot` gives the tokenizer that encodes.
 
-    Made by `make_trainer` from a mapping of recordings; its constructor is not public.
+    `make_trainer` trains one from a mapping of recordings. Its constructor is not public.
 
     >>> arm = wb.load_sample("actions")
     >>> wrist = wb.load_actions([episode[:, :2] for episode in arm], fps=arm.fps)
@@ -73,22 +71,23 @@ class SharedTokenizer(Tokenizer):
     """
 
     domain = "robots"
-    vocabulary: ActionVocabulary
+    vocabulary: ActionEncoder
 
-    def __init__(self, quantizers: Mapping[str, BaseQuantizer], serializer: Serializer) -> None:
+    def __init__(self, quantizers: Mapping[str, BoundedQuantizer], serializer: Serializer) -> None:
         self.robots = tuple(quantizers)
         self.serializer = serializer
         self.run = serializer.run
         self._quantizers = dict(quantizers)
-        self._runless = assembled(type(serializer), serializer.vocabulary, None)  # one robot cannot resume the run
+        self._runless = with_rules(serializer, serializer.vocabulary.rules, None)  # One robot cannot resume the run.
         self._members = {name: ActionTokenizer(quantizer, self._runless) for name, quantizer in quantizers.items()}
-        self.scheme = self._members[self.robots[0]].scheme
         widest = max(quantizers.values(), key=lambda quantizer: len(quantizer.names))
-        self.vocabulary = ActionVocabulary(serializer.vocabulary, changed(widest, names=None).grid)
+        unnamed = ActionTokenizer(widest.replaced(names=None), self._runless)
+        self.scheme = unnamed.scheme
+        self.vocabulary = unnamed.vocabulary
         self.encoder = _SharedEncoder(self.vocabulary, self._members)
 
     def for_robot(self, robot: str | Episodes, **settings: Any) -> ActionTokenizer:
-        """An ordinary tokenizer with the shared ids. Its masks allow only what this robot can decode.
+        """Return an ordinary tokenizer with the shared ids. Its masks allow only what this robot can decode.
 
         `robot` is one of `robots`, or else the episodes of a robot that was not trained on. Those are fitted with
         `settings`, such as `max_error` or `angles`, and by default with the first robot's horizon. It needs a start
@@ -102,13 +101,14 @@ class SharedTokenizer(Tokenizer):
         (0.01, 0.01)
         """
         if not isinstance(robot, str):
-            return ActionTokenizer(fit_newcomer(list(self._quantizers.values()), robot, settings), self._runless)
+            members = list(self._quantizers.values())
+            return ActionTokenizer(members[0].fit_newcomer(members, robot, settings), self._runless)
         if settings:
             raise ValueError(f"the settings of {robot!r} were fixed in training; pass its episodes to fit it anew")
         return self._members[one_of("robot", robot, self.robots)]
 
     def token_label(self, id: int) -> str:
-        """As for one robot, but with the dimensions numbered.
+        """Spell a token as one robot's tokenizer does, but with the dimensions numbered.
 
         >>> wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").tokenizer().token_label(65)
         '+1'
@@ -116,16 +116,16 @@ class SharedTokenizer(Tokenizer):
         return self.vocabulary.labels([self.serializer.vocabulary.checked_id(id)])[0]
 
     def tokenize(self, sample: object, /) -> NoReturn:
-        """Refused, since a chunk is some robot's: see `for_robot`.
+        """Raise, since a chunk is some robot's. Take `for_robot` first.
 
         >>> wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").tokenizer().tokenize([[0.0]])
         Traceback (most recent call last):
         ValueError: a shared vocabulary does not know whose chunk this is; take for_robot(name) first
         """
-        _refuse_chunks()
+        raise ValueError(_WHOSE_CHUNK)
 
     def export(self, directory: object, format: str) -> NoReturn:
-        """Refused, since other libraries take one robot's tokenizer: see `for_robot`.
+        """Raise, since other libraries take one robot's tokenizer. Take `for_robot` first.
 
         >>> wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").tokenizer().export("out", "processor")
         Traceback (most recent call last):
@@ -137,9 +137,5 @@ class SharedTokenizer(Tokenizer):
         return type(self)(self._quantizers, self.serializer.truncate(n_merges))
 
     def _describe(self) -> SavedForm:
-        merges, details = saved_form(self.serializer, None)
-        robots = {
-            name: {"quantizer": quantizer.grid.arguments(), "habits": quantizer.habits.to_json()}
-            for name, quantizer in self._quantizers.items()
-        }
-        return SavedForm(merges, details | {"format_version": 2, "robots": robots})
+        robots = {name: quantizer.to_json() for name, quantizer in self._quantizers.items()}
+        return describe(self.serializer, quantizer=None, robots=robots)

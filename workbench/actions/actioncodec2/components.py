@@ -1,7 +1,7 @@
-"""The components of an ActionCodec2 configuration, checked. Their fields keep its names."""
+"""Reading and checking the components of an ActionCodec2 configuration. Their fields keep its names."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from workbench.support.checks import one_of, true_or_false, whole_number
 
 Numbers = tuple[float, ...]
-"""One for each dimension of a component."""
+"""A number for each dimension of a component."""
 
 _FIELDS = (
     "dims",
@@ -34,10 +34,10 @@ class Component:
     dims: tuple[int, ...]
     space: str
     input_order: int  # how often the actions are summed to give positions
-    primitive_order: int  # and how often the levels are
+    primitive_order: int  # how often the levels are summed to give positions
     scale: Numbers
     clip: bool
-    constraints: Mapping[str, tuple[Numbers, Numbers]]  # by "order_0" and so on, the least and the greatest
+    constraints: Mapping[str, tuple[Numbers, Numbers]]  # the least and the greatest under "order_0" and so on
     distortion_limit: Numbers
     primitive_selection: str
     representation: str | None
@@ -60,13 +60,13 @@ class Component:
 
     @property
     def bounds(self) -> Numbers:
-        """In the actions' own units, or for a rotation in radians."""
+        """The error bounds, in the actions' own units, or for a rotation in radians."""
         if self.is_rotation:
             return self.distortion_limit
         return tuple(limit / scale for limit, scale in zip(self.distortion_limit, self.scale, strict=True))
 
     def to_json(self) -> dict[str, object]:
-        """As a configuration states it."""
+        """Return the fields as a configuration states them."""
         stated: dict[str, object] = {
             "dims": list(self.dims),
             "space": self.space,
@@ -94,6 +94,21 @@ def read_components(stated: Mapping[str, Any], n_dims: int) -> list[Component]:
     if sorted(dim for component in components for dim in component.dims) != list(range(n_dims)):
         raise ValueError(f"the components must cover the dimensions 0–{n_dims - 1}, each once")
     return components
+
+
+def layout_of(components: Sequence[Component]) -> dict[str, Any]:
+    return {"components": {component.name: component.to_json() for component in components}}
+
+
+def bounds_and_orders(components: Sequence[Component]) -> tuple[tuple[float, ...], tuple[int, ...]]:
+    """Return the error bound of each dimension, and its order."""
+    rows = [
+        (dim, bound, component.primitive_order)
+        for component in components
+        for dim, bound in zip(component.dims, component.bounds, strict=True)
+    ]
+    _, bounds, orders = zip(*sorted(rows), strict=True)
+    return bounds, orders
 
 
 def _component(name: str, fields: Mapping[str, Any], n_dims: int) -> Component:

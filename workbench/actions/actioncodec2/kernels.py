@@ -19,11 +19,11 @@ class Line(NamedTuple):
     """One additive dimension. Its floats have one type, which is that of all the arithmetic."""
 
     levels: Array
-    zero: int  # the cell
+    zero: int  # the cell of the level zero
     order: int
-    rest_within: float  # a move that would reverse is left out if no more than this is missing; never if negative
-    low: float  # of the position
-    high: float
+    rest_within: float  # A move that would reverse is left out if at most this is missing. Negative means never.
+    low: float  # the least position
+    high: float  # the greatest position
 
 
 class Turns(NamedTuple):
@@ -34,8 +34,8 @@ class Turns(NamedTuple):
     order: int
     is_left: bool
     limit: float
-    longest: float  # a longer turn is shortened to this
-    searches: bool  # among all the turns within the limit, or else takes the nearest level of each axis
+    longest: float  # A longer turn is shortened to this.
+    searches: bool  # whether it tries all the turns within the limit, or just the nearest level of each axis
     is_lazy: bool
 
 
@@ -110,7 +110,7 @@ def _around(levels: Array, value: float, nearest: int, limit: float) -> range:
 
 @helper
 def _choose_turn(turns: Turns, missing: Quaternion, heading: Vector, previous: Triple) -> Triple:
-    """Of the turns within the limit, one that keeps the heading, and then the most exact.
+    """Choose among the turns within the limit. One that keeps the heading wins, and then the most exact.
 
     Lazy selection repeats the previous turn if it may, and prefers few and small levels to exactness.
     """

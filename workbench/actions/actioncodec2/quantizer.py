@@ -1,47 +1,152 @@
-"""The arithmetic of one ActionCodec2 component, in the precision in which ActionCodec2 does each step.
+"""A quantizer that gives ActionCodec2's cells, computing each step in the precision in which ActionCodec2 does.
 
-Arrays are `[steps, the component's dimensions]`. Actions are in the caller's units.
+ActionCodec2 begins every chunk at zero. So a component that takes positions and quantizes moves is given the chunk
+as seen from the start, and a start of zeros gives ActionCodec2's own cells.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from workbench.actions.actioncodec2.components import Component
+from workbench.actions.actioncodec2.components import Component, bounds_and_orders, layout_of, read_components
 from workbench.actions.actioncodec2.kernels import Line, Turns, accumulate, choose_turns, follow_line
+from workbench.actions.levels.quantizer import Quantizer
 from workbench.actions.robot import rotations
+from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array
 
-SLACK = 8 * np.finfo(np.float32).eps
-"""By which smooth selection may exceed the limit."""
+_SLACK = 8 * np.finfo(np.float32).eps  # Smooth selection may exceed the limit by this.
+_ROUNDING = 1e-3  # Sums in float32 may add this share to a bound.
+_MAX_TRIED_TURNS = 32**3  # A step may try this many. ActionCodec2's own levels give at most 4**3.
 
-_MAX_TRIED_TURNS = 32**3  # in each step; ActionCodec2's own levels give at most 4**3
+
+class ComponentQuantizer(Quantizer):
+    """A `Quantizer` that was opened from ActionCodec2. Its `layout` holds the `components` of the configuration."""
+
+    _overflow_remedy = ("check the units and start= (ActionCodec2 clips such a chunk in silence)",)
+
+    def __init__(self, levels: Sequence[ArrayLike], *, layout: Mapping[str, Any], **arguments: Any) -> None:
+        super().__init__(levels, **arguments)
+        n_dims = len(self.names)
+        self.components = read_components(layout["components"], n_dims)
+        if (self.bounds, self.order) != bounds_and_orders(self.components):
+            raise ValueError("max_error and order must be those that the layout's components state")
+        with np.errstate(over="ignore"):
+            self._coders = tuple(map(self._make_coder, self.components))
+        deltas = tuple(dim for component in self.components if component.input_order for dim in component.dims)
+        self.robot = _ComponentRobot(n_dims, deltas=deltas, coders=self._coders)
+        self.middle = np.zeros(n_dims)
+        self.needs_start = any(component.counts_from_start for component in self.components)
+        self._tolerances = np.array(self.bounds) * (1 + _ROUNDING)
+        for component in self.components:
+            if not component.is_rotation:
+                self._tolerances[list(component.dims)] += _SLACK / np.array(component.scale)
+
+    def _make_coder(self, component: Component) -> "_Coder":
+        kind = _RotationCoder if component.is_rotation else _AdditiveCoder
+        return kind(component, [self.levels[dim] for dim in component.dims])
+
+    def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
+        cells = np.empty(chunk.shape, np.int64)
+        with np.errstate(all="ignore"):  # What float32 cannot hold is reported as clipped.
+            for coder in self._coders:
+                cells[:, coder.dims] = coder.to_cells(chunk[:, coder.dims], start[coder.dims])
+            return cells, ~(self.robot.distances(self._to_actions(cells, start), chunk) <= self._tolerances)
+
+    def _to_actions(self, cells: Array, start: Array) -> Array:
+        actions = np.empty(cells.shape)
+        for coder in self._coders:
+            actions[:, coder.dims] = coder.to_actions(cells[:, coder.dims], start[coder.dims])
+        return actions
+
+    def checked_start(self, start: ArrayLike | None) -> Array:
+        if start is None and self.needs_start:
+            raise ValueError(
+                "this quantizes moves, so pass start=: the action before the chunk, "
+                f"or np.zeros({len(self.names)}) to begin where ActionCodec2 does"
+            )
+        return super().checked_start(start)
+
+    def hold_after(self, cells: Array, start: Array | None, n_steps: int) -> Array:
+        for component in self.components:
+            if component.input_order == 2:
+                raise ValueError(f"{component.name!r} takes changes of velocity, so zeros would not hold it still")
+        return super().hold_after(cells, start, n_steps)
+
+    def _describe_overflow(self, step: int, dim: int) -> str:
+        (name,) = (component.name for component in self.components if dim in component.dims)
+        return (
+            f"step {step}, {self.name_of(dim)}: the levels and constraints of the component "
+            f"{name!r} do not reach within {self.bounds[dim]:g} of the chunk"
+        )
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"layout": layout_of(self.components)}
 
 
-class Coder(ABC):
+@dataclass(frozen=True)
+class _ComponentRobot(Robot):
+    """A robot that serves only to measure and to hold. Its `deltas` include turns, which also hold still at zero."""
+
+    coders: tuple["_Coder", ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return set(self.kinds) == {"value"}
+
+    @property
+    def kinds(self) -> list[str]:
+        turning = {dim for coder in self.coders if coder.component.is_rotation for dim in coder.dims}
+        return ["rotation" if dim in turning else kind for dim, kind in enumerate(super().kinds)]
+
+    def distances(self, actions: Array, others: Array) -> Array:
+        distances = np.empty(actions.shape)
+        for coder in self.coders:
+            distances[:, coder.dims] = coder.distances(actions[:, coder.dims], others[:, coder.dims])
+        return distances
+
+
+class _Coder(ABC):
+    """The arithmetic of one component. Arrays are `[steps, its dimensions]`, with actions in the caller's units."""
+
     def __init__(self, component: Component) -> None:
         self.component = component
         self.dims = list(component.dims)
         self._scale = np.array(component.scale, np.float32)
 
-    @abstractmethod
-    def encode(self, actions: Array) -> Array: ...
+    def to_cells(self, actions: Array, start: Array) -> Array:
+        return self._encode(self._relative(actions, start) if self._is_displaced(start) else actions)
+
+    def to_actions(self, cells: Array, start: Array) -> Array:
+        actions = self._decode(cells)
+        return self._absolute(actions, start) if self._is_displaced(start) else actions
+
+    def _is_displaced(self, start: Array) -> bool:
+        return self.component.counts_from_start and bool(start.any())
 
     @abstractmethod
-    def decode(self, cells: Array) -> Array: ...
+    def _encode(self, actions: Array) -> Array:
+        """Return the cells of a chunk that begins at zero."""
 
     @abstractmethod
-    def relative(self, actions: Array, start: Array) -> Array:
-        """The actions as seen from the start."""
+    def _decode(self, cells: Array) -> Array:
+        """Return the chunk that cells stand for if it begins at zero."""
 
     @abstractmethod
-    def absolute(self, actions: Array, start: Array) -> Array:
-        """The inverse of `relative`."""
+    def _relative(self, actions: Array, start: Array) -> Array:
+        """Return the actions as they are seen from the start."""
+
+    @abstractmethod
+    def _absolute(self, actions: Array, start: Array) -> Array:
+        """Undo `_relative`."""
 
     @abstractmethod
     def distances(self, actions: Array, others: Array) -> Array:
-        """Between the places that two chunks lead to."""
+        """Return the distances between the places that two chunks lead to."""
 
     def _scaled(self, actions: Array) -> Array:
         values: Array = actions.astype(np.float32) * self._scale
@@ -55,20 +160,22 @@ class Coder(ABC):
         return actions
 
 
-class AdditiveCoder(Coder):
+class _AdditiveCoder(_Coder):
+    """The arithmetic of a component whose dimensions are plain numbers."""
+
     def __init__(self, component: Component, levels: Sequence[Array]) -> None:
         super().__init__(component)
         self._float = np.float64 if component.primitive_order == 2 else np.float32
         self._lines = [self._line(at, own) for at, own in enumerate(levels)]
 
-    def encode(self, actions: Array) -> Array:
+    def _encode(self, actions: Array) -> Array:
         wanted = _summed(self._scaled(actions).astype(self._float), self.component.input_order)
         cells = np.empty(wanted.shape[::-1], np.int64)
         for line, own_wanted, own_cells in zip(self._lines, wanted.T.copy(), cells, strict=True):
             follow_line(line, own_wanted, own_cells, True, np.empty_like(own_wanted))
         return cells.T
 
-    def decode(self, cells: Array) -> Array:
+    def _decode(self, cells: Array) -> Array:
         by_line = list(zip(self._lines, cells.T.copy(), strict=True))
         if self.component.primitive_order == 2:
             changes = np.column_stack([line.levels[own] for line, own in by_line])
@@ -80,11 +187,11 @@ class AdditiveCoder(Coder):
             values = np.diff(values, prepend=np.float32(0))
         return self._unscaled(values.T)
 
-    def relative(self, actions: Array, start: Array) -> Array:
+    def _relative(self, actions: Array, start: Array) -> Array:
         moves: Array = actions - start
         return moves
 
-    def absolute(self, actions: Array, start: Array) -> Array:
+    def _absolute(self, actions: Array, start: Array) -> Array:
         positions: Array = actions + start
         return positions
 
@@ -98,7 +205,7 @@ class AdditiveCoder(Coder):
         if component.primitive_selection == "smooth":
             rest_within = np.float32(component.distortion_limit[at])
             if component.primitive_order == 1:
-                rest_within += SLACK
+                rest_within += _SLACK
         low, high = -np.inf, np.inf
         if component.primitive_order == 1 and "order_0" in component.constraints:
             low, high = (ends[at] for ends in component.constraints["order_0"])
@@ -109,7 +216,9 @@ class AdditiveCoder(Coder):
         return Line(own, zero, component.primitive_order, *np.array([rest_within, low, high], self._float))
 
 
-class RotationCoder(Coder):
+class _RotationCoder(_Coder):
+    """The arithmetic of a component whose three dimensions are one rotation."""
+
     def __init__(self, component: Component, levels: Sequence[Array]) -> None:
         super().__init__(component)
         self._is_euler = component.representation == "euler_xyz"
@@ -126,12 +235,12 @@ class RotationCoder(Coder):
         )
         self._check_search()
 
-    def encode(self, actions: Array) -> Array:
+    def _encode(self, actions: Array) -> Array:
         cells = np.empty(actions.shape, np.int64)
         choose_turns(self._turns, self._path(self._scaled(actions).astype(np.float64)), cells)
         return cells
 
-    def decode(self, cells: Array) -> Array:
+    def _decode(self, cells: Array) -> Array:
         vectors = np.column_stack([own[cells[:, axis]] for axis, own in enumerate(self._turns.levels)])
         lengths = np.linalg.norm(vectors, axis=1)
         is_long = lengths > self._turns.longest
@@ -141,10 +250,10 @@ class RotationCoder(Coder):
             return self._unscaled(vectors)
         return self._unscaled(self._written(self._accumulated(rotations.from_vectors(vectors), n_sums)))
 
-    def relative(self, actions: Array, start: Array) -> Array:
+    def _relative(self, actions: Array, start: Array) -> Array:
         return self._after(rotations.inverse(self._read(start * self._scale)), actions)
 
-    def absolute(self, actions: Array, start: Array) -> Array:
+    def _absolute(self, actions: Array, start: Array) -> Array:
         return self._after(self._read(start * self._scale), actions)
 
     def distances(self, actions: Array, others: Array) -> Array:

@@ -1,6 +1,5 @@
-"""The table of other libraries' formats for action tokenizers. `ActionTokenizer.export` calls each one's module."""
+"""TEMPORARY: use the plain string "processor", and `processor_folder.check_needs_no_start`."""
 
 from workbench.core.records import Format
 
-ACTIONCODEC2 = Format("actioncodec2", "workbench.actions.formats.actioncodec2")
-PROCESSOR = Format("processor", "workbench.actions.formats.processor_folder")
+PROCESSOR = Format("processor", "workbench.actions.formats.processor_check")

@@ -1,24 +1,33 @@
 """The kernels that follow actions with levels, measuring each move from the reconstruction."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench.kernels.jit import inlined, kernel
-from workbench.support.arrays import Array
+from workbench.support.arrays import Array, ends_of
 
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
 
 
 class Ladders(NamedTuple):
-    levels: Array  # dimension d has levels[edges[d]:edges[d + 1]]
+    """The levels of all dimensions, as kernels take them."""
+
+    levels: Array  # Dimension d has levels[edges[d]:edges[d + 1]].
     edges: Array
     orders: Array
-    n_settling: int  # how many of the first steps leave the velocity at zero
+    n_settling: int  # the number of first steps that leave the velocity at zero
+
+    @classmethod
+    def of(cls, levels: Sequence[Array], orders: Sequence[int]) -> "Ladders":
+        return cls(np.concatenate(levels), ends_of([0, *map(len, levels)]), np.array(orders), 0)
 
 
 @inlined
 def nearest_level(levels: Array, move: float) -> int:
-    """The lower of two that are equally near."""
+    """Return the cell of the level nearest to a move, and the lower of two that are equally near."""
     low = 0
     high = len(levels) - 1
     while low < high:
@@ -66,6 +75,7 @@ def product(first: Quaternion, second: Quaternion) -> Quaternion:
 
 @inlined
 def shortest_turn(source: Quaternion, target: Quaternion) -> tuple[float, float, float]:
+    """Return the rotation vector that leads from one quaternion to another."""
     x, y, z, w = product((-source[0], -source[1], -source[2], source[3]), target)
     sine = math.sqrt(x * x + y * y + z * z)
     scale = math.copysign(2 * math.atan2(sine, abs(w)) / sine, w) if sine else 0.0
@@ -83,9 +93,9 @@ def _turned(source: Quaternion, turn: Array) -> Quaternion:
 def follow_rotation(
     ladders: Ladders, axes: Array, path: Array, start: Array, cells: Array, choose: bool, turn: Array
 ) -> None:
-    """Likewise for the quaternions `path`, which are replaced. The cells of three `axes` make a rotation vector.
+    """Do as `follow` does for the quaternions `path`, and replace them by their reconstruction.
 
-    `turn` is room for one such vector.
+    The cells of the three `axes` make a rotation vector, and `turn` is room for one.
     """
     levels, edges, orders, n_settling = ladders
     order = orders[axes[0]]

@@ -1,1 +1,1 @@
-"""Floats to integer cells, and back."""
+"""TEMPORARY: forwarders."""

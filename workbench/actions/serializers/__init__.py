@@ -1,1 +1,1 @@
-"""Integer cells to ids, and back."""
+"""TEMPORARY: forwarders."""

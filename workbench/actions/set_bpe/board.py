@@ -13,14 +13,16 @@ from workbench.kernels.jit import helper, inlined, int64, kernel
 from workbench.support.arrays import Array
 
 EMPTY = -1
-N_SPARE = 64  # places in the tally for empty cells, one per dimension, so that counting them needs no branch or wait
+N_SPARE = 64  # The tally has a place for each dimension's empty cells, so that counting them needs no branch or wait.
 _COUNT, _LEFT, _RIGHT, _OFFSET = range(4)  # the columns of a list of best rules
 
 
 class Board(NamedTuple):
+    """The corpus as it is tokenized now, and room for a scan to count in."""
+
     grid: Array  # int32[dimensions, rows]
     weights: Array  # int32[rows]; empty in the temporal phase
-    episodes: Array  # int32[rows]: the one that each is in; empty in the spatial phase
+    episodes: Array  # int32[rows]: the episode of each row; empty in the spatial phase
     homes: Array  # int32[tokens]
     spans: Array  # int32[tokens], in steps
     tally: Array  # int64[N_SPARE + tokens]; all zero between scans
@@ -59,7 +61,7 @@ def number_rows(atoms: Array, slots: Array, numbers: Array, firsts: Array) -> in
 
 @kernel
 def list_rows(grid: Array, cursors: Array, rows: Array) -> None:
-    """Counts each token in `cursors`, int64[tokens], if `rows` is empty, and else writes its rows from there on."""
+    """Count each token in `cursors`, int64[tokens], if `rows` is empty, and else write its rows from there on."""
     for column in grid:
         for row, token in enumerate(column):
             if token != EMPTY:
@@ -83,7 +85,7 @@ def keep_live(board: Board, token: int, rows: Array) -> int:
 def match_rule(
     board: Board, left: int, right: int, offset: int, rows: Array, shift: int, matched: Array
 ) -> tuple[int, int]:
-    """Put in `matched` where a rule fires. Returns how many rows, and their weight.
+    """Put in `matched` where a rule fires. Return how many rows, and their weight.
 
     `rows` are the left token's if `shift` is 0, and the right token's if it is the offset.
     """
@@ -108,7 +110,7 @@ def match_rule(
             continue
         if offset and board.episodes[row] != board.episodes[row + offset]:
             continue
-        if left == right:  # an occurrence may be used up already, as the right of an earlier match
+        if left == right:  # An occurrence may be used up already, as the right of an earlier match.
             while n_passed < n_matched and matched[n_passed] + offset < row:
                 n_passed += 1
             if n_passed < n_matched and matched[n_passed] + offset == row:

@@ -1,4 +1,4 @@
-"""The training engine of Set-BPE. `set_board.py` says how the corpus lies.
+"""The training engine of Set-BPE. `board.py` says how the corpus lies.
 
 No table of pair counts is kept. A rule's gain never rises once both its tokens exist, so an old gain
 is an upper bound, and a rule is counted again only when it tops the heap. Each rule is owned by
@@ -28,14 +28,14 @@ from workbench.support.arrays import Array
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 
 _RULES_PER_SCAN = 96
-_SLACK = 1.3  # a token's dead rows are dropped before matching once it lists this many for each live one
+_SLACK = 1.3  # A token's dead rows are dropped before matching once it lists this many for each live one.
 _NONE = -1
 
 Rule = tuple[int, int, int]
-"""(left, right, offset)"""
+"""A rule's left, right and offset."""
 
 _Entry = tuple[int, int, int, int, int, int, int, int]
-"""(-bound, left, right, offset, owner, its scan, place in that scan, number of tokens when it was counted)
+"""An entry of the heap is (-bound, left, right, offset, owner, its scan, place in that scan, tokens when counted).
 
 An entry that awaits a scan has no rule, one from a scan was never counted, and a counted one has no place.
 It is wider than the shared heap's integers.
@@ -59,7 +59,7 @@ class _Phase:
         self._n_initial = n_tokens
         self._max_offset = max_offset
         self._lookahead = lookahead
-        self._rows = _rows_by_token(board.grid, n_tokens)  # they may hold dead ones
+        self._rows = _rows_by_token(board.grid, n_tokens)  # A token's rows may include dead ones.
         self._n_live = [len(rows) for rows in self._rows]
         self._matched = np.empty(board.grid.shape[1], np.int32)
         self._match_rule = with_fixed_types(match_rule, [board], 0, 0, 0, self._matched, 0, self._matched)
@@ -100,7 +100,7 @@ class _Phase:
         self._push_scanned(token, 0)
 
     def _match(self, left: int, right: int, offset: int) -> tuple[int, int]:
-        """How many rows the rule fires in, and its gain. The search goes by the rarer token."""
+        """Return how many rows the rule fires in, and its gain. The search goes by the rarer token."""
         if self._n_live[left] <= self._n_live[right]:
             rows = self._live_rows(left, _SLACK)
             shift = 0
@@ -110,7 +110,7 @@ class _Phase:
         return self._match_rule(left, right, offset, rows, shift, self._matched)
 
     def best(self, n: int, banned: set[Rule]) -> dict[Rule, int]:
-        """The best rules in order, with their gains."""
+        """Return the best rules in order, with their gains."""
         heap = self._heap
         n_tokens = len(self._rows)
         found: dict[Rule, int] = {}
@@ -121,7 +121,7 @@ class _Phase:
             if scan != self._n_scans[owner]:
                 continue
             if left == _NONE or place == len(self._scans[owner]) - 1:
-                # A longer list each time, so that rules which are taken or banned cannot fill it for ever.
+                # The list is longer each time, so that rules which are taken or banned cannot fill it for ever.
                 self._scan(owner, _RULES_PER_SCAN + place + 1)
                 continue
             if place != _NONE:
@@ -140,7 +140,7 @@ class _Phase:
         return found
 
     def merge(self, left: int, right: int, offset: int) -> int:
-        """Returns the gain. With none, nothing changes."""
+        """Apply a rule, and return its gain. If it has none, nothing changes."""
         n_matched, gain = self._match(left, right, offset)
         if gain == 0:
             return 0
@@ -166,7 +166,7 @@ class _Phase:
 
 
 def _spatial_board(atoms: Array, bins: tuple[int, ...]) -> tuple[Board, Array]:
-    """A board of the distinct rows, and int32[steps]: which of them each step is."""
+    """Return a board of the distinct rows, and int32[steps] that says which of them each step is."""
     row_numbers, firsts = np.empty((2, len(atoms)), np.int32)
     n_distinct = number_rows(atoms, empty_slots(len(atoms)), row_numbers, firsts)
     distinct_rows = atoms[firsts[:n_distinct]]
@@ -188,7 +188,7 @@ def _spatial_board(atoms: Array, bins: tuple[int, ...]) -> tuple[Board, Array]:
 
 
 class SetEngine:
-    """The highest gain wins, then the smallest (left, right, offset)."""
+    """Finds the merges of both phases. The highest gain wins, then the smallest (left, right, offset)."""
 
     def __init__(
         self, atoms: Array, ends: Array, bins: tuple[int, ...], lookahead: int, spatial_vocab_size: int
@@ -197,7 +197,7 @@ class SetEngine:
         self._ends = ends
         self._lookahead = lookahead
         self._spatial_vocab_size = spatial_vocab_size
-        self._sizes = [1] * sum(bins)  # by token, in cells
+        self._sizes = [1] * sum(bins)  # each token's size, in cells
         self._total_size = 0
         self._banned: set[Rule] = set()
         board, self._row_numbers = _spatial_board(atoms, bins)
@@ -238,7 +238,7 @@ class SetEngine:
         return self.apply(self.best(min(n_steps, 1)))
 
     def apply(self, rules: Array) -> Array:
-        """Takes only the first of the rules. Forcing a temporal rule ends the spatial phase."""
+        """Take only the first of the rules. Forcing a temporal rule ends the spatial phase."""
         if len(rules) == 0:
             return as_rules()
         left, right, offset, *_ = rules[0].tolist()

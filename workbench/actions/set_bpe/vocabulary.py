@@ -1,35 +1,99 @@
-"""The encoding kernel of Set-BPE.
+"""The vocabulary of Set-BPE, and the kernel that encodes with it.
 
-A row's tokens are kept at its front, in order of their lowest dimension. A heap holds (rank, row)
-for each rule that could fire; a merge only ever makes rules of a later rank possible.
+The kernel keeps a row's tokens at its front, in order of their lowest dimension. A heap holds (rank, row) for each
+rule that could fire, and a merge only ever makes rules of a later rank possible.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from workbench.actions.cells import ABSENT
+from workbench.actions.vocabulary import CellVocabulary
 from workbench.kernels.hashing import empty_slots, find_slot, index_records
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.jit import helper, inlined, int64, kernel
 from workbench.support.arrays import Array
 
-_KEY = np.dtype([("left", np.int64), ("right", np.int64)])  # "right" packs the offset above the right token
+_KEY = np.dtype([("left", np.int64), ("right", np.int64)])  # "right" packs the offset above the right token.
 _ID_BITS = 21
-_SPARSENESS = 8  # most look-ups miss
-_ROW_BITS = 40  # an entry of the heap is a rank above a row
+_SPARSENESS = 8  # Most look-ups miss.
+_ROW_BITS = 40  # An entry of the heap is a rank above a row.
 _ROW_MASK = (1 << _ROW_BITS) - 1
 _AS_LEFT, _AS_RIGHT = range(2)
 
 
+def count_spatial(rules: Array) -> int:
+    """Count the spatial rules, which have no offset and come before the temporal ones."""
+    return int(np.count_nonzero(rules["offset"] == 0))
+
+
+class SetVocabulary(CellVocabulary):
+    """A vocabulary whose tokens are sets of cells, which may leave gaps within a step and between steps."""
+
+    is_flat = False
+
+    @cached_property
+    def n_spatial(self) -> int:
+        return count_spatial(self.rules)
+
+    def _encode_atoms(self, atoms: Array, ends: Array) -> tuple[Array, Array]:
+        rows = np.empty_like(atoms)
+        sizes = np.empty(len(atoms), np.int32)
+        ids = np.empty(atoms.size, np.int32)
+        id_ends = np.empty_like(ends)
+        heap_room = 4 * atoms.size + 64
+        while True:
+            work = _Work(*self._tables, rows, sizes, np.empty(heap_room, np.int64), np.zeros(1, np.int64))
+            if _encode(work, atoms, ends, ids, id_ends):
+                return ids[: id_ends[-1]], id_ends
+            heap_room *= 4
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array, Array]:
+        """The first fields of `_Work`, which never change, so that threads may share them."""
+        rules = self.rules.copy()
+        offsets = rules["offset"]
+        is_swapped = (offsets == 0) & (rules["left"] > rules["right"])  # Within a row, the lower id is on the left.
+        left = np.where(is_swapped, rules["right"], rules["left"])
+        right = np.where(is_swapped, rules["left"], rules["right"])
+
+        keys = np.zeros(1 + len(rules), _KEY)
+        keys["left"][1:] = left
+        keys["right"][1:] = offsets << _ID_BITS | right
+        slots = empty_slots(len(rules), _SPARSENESS)
+        index_records(slots, keys)
+
+        reach = np.zeros((self.size, 2), np.int32)
+        np.maximum.at(reach[:, _AS_LEFT], left, offsets)
+        np.maximum.at(reach[:, _AS_RIGHT], right, offsets)
+        return slots, keys, rules, reach
+
+    def _encode_footprints(self) -> tuple[Array, Array]:
+        cells, edges, _ = self.footprints
+        spans = cells["time"][edges[1:] - 1] + 1
+        ends = np.cumsum(spans, dtype=np.int64)
+        rows = np.repeat(ends - spans, self.lengths) + cells["time"]
+        atoms = np.full((ends[-1], len(self.bins)), ABSENT, np.int32)
+        atoms[rows, cells["dim"]] = self.footprint_atoms()
+        return self._encode_atoms(atoms, ends)
+
+    def _name_of_rule(self, rank: int) -> str:
+        return f"spatial_merges[{rank}]" if rank < self.n_spatial else f"temporal_merges[{rank - self.n_spatial}]"
+
+
 class _Work(NamedTuple):
+    """The rules, and room for the kernel to work in."""
+
     slots: Array  # a hash table of the keys
-    keys: Array  # _KEY[1 + rules], by rank + 1
+    keys: Array  # _KEY[1 + rules]. A rule's key is at its rank + 1.
     rules: Array  # RULE[rules]
     reach: Array  # int32[tokens, 2]: the greatest offset, in steps, of a rule that has it _AS_LEFT or _AS_RIGHT
     rows: Array  # int32[steps, dimensions]: the tokens of the current episode
-    sizes: Array  # int32[steps]: how many each row has
+    sizes: Array  # int32[steps]: the number of tokens in each row
     heap: Array  # int64[room]
-    n_entries: Array  # int64[1]; it goes on counting when the heap is full
+    n_entries: Array  # int64[1]. It goes on counting when the heap is full.
 
 
 @inlined
@@ -46,7 +110,7 @@ def _offer(work: _Work, left: int, right: int, offset: int, row: int) -> None:
 
 @inlined
 def _index(work: _Work, row: int, token: int) -> int:
-    """Where a row has the token, or -1."""
+    """Return where a row has the token, or -1."""
     found = -1
     for at in range(work.sizes[row]):
         if work.rows[row, at] == token:
@@ -65,7 +129,7 @@ def _offer_later(work: _Work, token: int, row: int, n_rows: int) -> None:
 
 @helper
 def _fire_all(work: _Work, n_rows: int) -> bool:
-    """Returns False if the heap ran out of room."""
+    """Apply the rules on the heap, and those that they make possible. Return False if the heap ran out of room."""
     rows = work.rows
     sizes = work.sizes
     while 0 < work.n_entries[0] <= len(work.heap):
@@ -88,7 +152,7 @@ def _fire_all(work: _Work, n_rows: int) -> bool:
 
         if other_row == row:
             for at in range(sizes[row]):
-                _offer(work, rows[row, at], made, 0, row)  # the new token has the higher id
+                _offer(work, rows[row, at], made, 0, row)  # The new token has the higher id.
             continue
         _offer_later(work, made, row, n_rows)
         earliest = max(row - work.reach[made, _AS_RIGHT], 0)
@@ -100,7 +164,7 @@ def _fire_all(work: _Work, n_rows: int) -> bool:
 
 @kernel
 def _encode(work: _Work, atoms: Array, ends: Array, ids: Array, id_ends: Array) -> bool:
-    """Fills in `ids` and `id_ends`. Returns False if the heap ran out of room."""
+    """Fill in `ids` and `id_ends`. Return False if the heap ran out of room."""
     rows = work.rows
     sizes = work.sizes
     start = 0
@@ -131,42 +195,3 @@ def _encode(work: _Work, atoms: Array, ends: Array, ids: Array, id_ends: Array) 
         id_ends[episode] = n_ids
         start = ends[episode]
     return True
-
-
-class SetEncoder:
-    """Threads may share one."""
-
-    def __init__(self, rules: Array, vocab_size: int) -> None:
-        self._rules = rules.copy()
-        offsets = rules["offset"]
-        is_swapped = (offsets == 0) & (rules["left"] > rules["right"])  # within a row, the lower id is on the left
-        left = np.where(is_swapped, rules["right"], rules["left"])
-        right = np.where(is_swapped, rules["left"], rules["right"])
-
-        self._keys = np.zeros(1 + len(rules), _KEY)
-        self._keys["left"][1:] = left
-        self._keys["right"][1:] = offsets << _ID_BITS | right
-        self._slots = empty_slots(len(rules), _SPARSENESS)
-        index_records(self._slots, self._keys)
-
-        self._reach = np.zeros((vocab_size, 2), np.int32)
-        np.maximum.at(self._reach[:, _AS_LEFT], left, offsets)
-        np.maximum.at(self._reach[:, _AS_RIGHT], right, offsets)
-
-    def encode(self, atoms: Array, ends: Array) -> tuple[Array, Array]:
-        """The int32 ids of all episodes, and where each episode ends among them.
-
-        `atoms` is int32[steps, dimensions], negative where absent, and `ends` is int64[episodes], in steps.
-        """
-        rows = np.empty_like(atoms)
-        sizes = np.empty(len(atoms), np.int32)
-        ids = np.empty(atoms.size, np.int32)
-        id_ends = np.empty_like(ends)
-        heap_room = 4 * atoms.size + 64
-        while True:
-            heap = np.empty(heap_room, np.int64)
-            n_entries = np.zeros(1, np.int64)
-            work = _Work(self._slots, self._keys, self._rules, self._reach, rows, sizes, heap, n_entries)
-            if _encode(work, atoms, ends, ids, id_ends):
-                return ids[: id_ends[-1]], id_ends
-            heap_room *= 4

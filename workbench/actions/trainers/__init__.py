@@ -1,1 +1,1 @@
-"""Training on cells, and on recorded episodes."""
+"""TEMPORARY: forwarders."""

@@ -1,5 +1,8 @@
-"""The tube scheme's own parts: its alphabet, its tracks, its search, and how its merges are chosen.
+"""The scheme tube: the fewest tokens whose reconstruction stays within the error bound.
 
 A chunk is some *tracks*, written one after another. A track counts *levels* from zero, and must stay within
 `HALF_WIDTH` levels of its target at each step. A *place* is one step of one track.
+
+`quantizer.py` lays a chunk out as tracks, and `shapes.py` and `search.py` find their tokens. `encoder.py` joins the
+two. `task.py` starts a run, which `engine.py` takes in the rounds of `rounds.py`.
 """

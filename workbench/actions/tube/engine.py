@@ -6,14 +6,13 @@ A round ends after its planned merges, or as soon as a pair is taken that gains 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from workbench.actions.tube.alphabet import Alphabet
 from workbench.actions.tube.rounds import Pair, Round
-from workbench.actions.tube.shapes import Shapes
+from workbench.actions.tube.shapes import Alphabet, Shapes
 from workbench.core.merges import as_rules
 from workbench.support.arrays import Array
 
 Sampler = Callable[[int, int], tuple[list[Array], float]]
-"""From a wanted number of places and a seed: some chunks, and how many times larger the corpus is."""
+"""A sampler takes a number of places and a seed. It returns some chunks, and how many times larger the corpus is."""
 
 _Rule = tuple[int, int, int, int, int]  # the fields of RULE
 
@@ -46,19 +45,21 @@ class _Stage:
         return Round(self._shapes, self._samples, n_candidates, self.wanted)
 
     def count(self, pair: Pair) -> int:
-        """The pair's gain, as estimated for the whole corpus."""
+        """Return the pair's gain, as estimated for the whole corpus."""
         return max(round(self.round.gain(pair) * self._scale), 1)
 
 
 class TubeEngine:
+    """Takes the pair that gains most in the current round, and starts the next round when that one is over."""
+
     def __init__(self, alphabet: Alphabet, sampler: Sampler) -> None:
         self._alphabet = alphabet
         self._sampler = sampler
         self._merges: list[Pair] = []
         self._banned: set[Pair] = set()
         self._openings: list[tuple[int, Pair | None]] = []  # each round's `start` and `wanted`
-        self._stage: _Stage | None = None  # that of the last merge, unless it has had all that were planned
-        self._next: _Stage | None = None  # the one that would start now, once it has been looked at
+        self._stage: _Stage | None = None  # the stage of the last merge, unless it has had all that were planned
+        self._next: _Stage | None = None  # the stage that would start now, once it has been looked at
 
     def advance(self, n_steps: int, min_count: int) -> Array:
         rules: list[_Rule] = []
@@ -114,7 +115,7 @@ class TubeEngine:
         return self._next_stage(), self._next_stage().round.best(n, self._banned)
 
     def _stage_for(self, pair: Pair) -> _Stage | None:
-        """The first in which the pair gains."""
+        """Return the first stage in which the pair gains: the current one, the next, or one made to try that pair."""
         if self._stage and self._stage.round.gain(pair):
             return self._stage
         if self._next_stage().round.gain(pair):

@@ -3,34 +3,40 @@
 Some chunks are parsed with the tokens so far, and the commonest neighbours become candidates. Counting those exactly
 would miss most of their worth, since a token serves wherever it stays inside the tube. So a candidate gains at every
 site where it gets further than any token does yet: by the square root of how much further.
+
+A *site* is where a token of the parse starts. A candidate *matches* there if it stays inside the tube.
 """
 
 import heapq
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.tube.matching import MATCH, Parse, find_matches
-from workbench.actions.tube.search import SECTION, WALK
-from workbench.actions.tube.shapes import Shapes
+from workbench.actions.tube.search import SECTION, WALK, first_from, lay_tube
+from workbench.actions.tube.shapes import Shapes, in_blocks
+from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, ends_of
 from workbench.support.threads import map_on_cores
 
 Pair = tuple[int, int]
 
-MAX_PLACES = 512  # of a token
+MAX_PLACES = 512  # A token has at most this many places.
+_MATCH = np.dtype([("site", np.int32), ("candidate", np.uint16), ("n_further", np.uint16)])
 _BEAM = 2
 _UNIT = 16  # the gain of getting one place further
-_GAINS = np.sqrt(np.arange(MAX_PLACES + 1) * _UNIT**2).astype(np.int16)  # by how many places further
+_GAINS = np.sqrt(np.arange(MAX_PLACES + 1) * _UNIT**2).astype(np.int16)  # the gain of getting 0, 1, ... further
 _PLACES_PER_BLOCK = 1 << 16
 _MATCHES_PER_SITE = 16  # a first guess
 
 
 class Round:
+    """Some candidates with their matches in a sample, and what the pairs taken so far have gained at each site."""
+
     def __init__(self, shapes: Shapes, samples: Sequence[Array], n_candidates: int, wanted: Pair | None = None) -> None:
         """Each of `samples` is `[chunks, tracks, steps]`, in levels. `wanted` is a candidate too, if it can be."""
-        blocks = [block for sample in samples for block in _blocks(sample)]
+        blocks = [block for sample in samples for block in in_blocks(sample, _PLACES_PER_BLOCK)]
         parsed = list(map_on_cores(lambda block: shapes.fewest_tokens(block, _BEAM), blocks))
         pairs = [*islice(_new_pairs(shapes, _neighbours(shapes, parsed)), n_candidates)]
         if wanted is not None and wanted not in pairs:
@@ -45,21 +51,21 @@ class Round:
         for matches, first_site in zip(found, site_edges, strict=False):
             matches["site"] += first_site
         joined = np.concatenate([matches.view(np.int64) for matches in found])
-        order = np.argsort(joined.view(MATCH)["candidate"], kind="stable")
-        matches = joined[order].view(MATCH)
+        order = np.argsort(joined.view(_MATCH)["candidate"], kind="stable")
+        matches = joined[order].view(_MATCH)
         self._edges = ends_of([0, *np.bincount(matches["candidate"], minlength=len(pairs))])
         self._sites = matches["site"]
         self._gains = _GAINS[matches["n_further"]]
-        self._gained = np.zeros(site_edges[-1], np.int16)  # by site, through this round's merges
+        self._gained = np.zeros(site_edges[-1], np.int16)  # the gain of each site so far
         totals = np.bincount(matches["candidate"], self._gains, len(pairs)).astype(np.int64)
-        self._queue = sorted((-total, number) for number, total in enumerate(totals.tolist()))  # gains only fall
+        self._queue = sorted((-total, number) for number, total in enumerate(totals.tolist()))  # Gains only fall.
 
     def gain(self, pair: Pair) -> float:
-        """Now. It is 0 for what is no candidate."""
+        """Return what a pair would gain now, which is 0 if it is no candidate."""
         return self._gain(self._numbers[pair]) / _UNIT if pair in self._numbers else 0
 
     def best(self, n: int, banned: Collection[Pair]) -> list[Pair]:
-        """Best first, of those that gain. The commoner pair wins a tie."""
+        """Return up to `n` pairs that gain, the best first. The commoner pair wins a tie."""
         settled = []
         pairs: list[Pair] = []
         while self._queue and len(pairs) < n:
@@ -91,13 +97,8 @@ class Round:
         return self._sites[own], self._gains[own]
 
 
-def _blocks(sample: Array) -> list[Array]:
-    size = _PLACES_PER_BLOCK // sample[0].size + 1
-    return [sample[first : first + size] for first in range(0, len(sample), size)]
-
-
 def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterator[Pair]:
-    """The pairs of tokens that follow each other: the commonest first, and of those the shortest."""
+    """Yield the pairs of tokens that follow each other: the commonest first, and of those the shortest."""
     size = len(shapes.ranks)
     keys = [np.delete(ids[:-1] * np.int64(size) + ids[1:], ends[:-1] - 1) for ids, ends in parsed]
     distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
@@ -107,7 +108,7 @@ def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterat
 
 
 def _new_pairs(shapes: Shapes, pairs: Iterator[Pair] | list[Pair]) -> Iterator[Pair]:
-    """Those that join moves into a token that there is not yet."""
+    """Yield those of the pairs that join moves into a token that does not exist yet."""
     known = set(shapes.spellings)
     n_places = shapes.n_places.tolist()
     for left, right in pairs:
@@ -119,13 +120,82 @@ def _new_pairs(shapes: Shapes, pairs: Iterator[Pair] | list[Pair]) -> Iterator[P
 
 
 def _matches(shapes: Shapes, first_id: int, block: Array, ids: Array) -> Array:
+    """Find where the tokens from `first_id` on get further than the `ids` with which a block was parsed."""
     targets = np.ascontiguousarray(block).reshape(len(block), -1)
-    parse = Parse(targets, block.shape[2], shapes.n_places[ids], shapes.alphabet.levels[shapes.atoms_of(ids)])
+    parse = _Parse(targets, block.shape[2], shapes.n_places[ids], shapes.alphabet.levels[shapes.atoms_of(ids)])
     tube = np.empty(targets.shape[1], SECTION)
     walks = np.empty(shapes.most_walks, WALK)
     n_matches = _MATCHES_PER_SITE * len(ids)
-    matches = np.empty(0, MATCH)
+    matches = np.empty(0, _MATCH)
     while n_matches > len(matches):
-        matches = np.empty(n_matches, MATCH)
-        n_matches = find_matches(shapes.trie, first_id, parse, tube, walks, matches)
+        matches = np.empty(n_matches, _MATCH)
+        n_matches = _find_matches(shapes.trie, first_id, parse, tube, walks, matches)
     return matches[:n_matches]
+
+
+class _Parse(NamedTuple):
+    """A block of chunks, and the tokens with which it was parsed."""
+
+    targets: Array  # float64[chunks, places]
+    n_steps: int  # the steps of a track
+    n_places: Array  # the places of the token at each site
+    moves: Array  # the levels that each atom of each of those tokens adds
+
+
+@inlined
+def _match(
+    nodes: Array, first_id: int, tube: Array, walks: Array, used_end: int, site: int, matches: Array, n_matches: int
+) -> int:
+    """Add one site's matches, starting from the first of `walks`. Matches that find no room are only counted."""
+    n_walks = 1
+    while n_walks:
+        n_walks -= 1
+        node = walks[uint64(n_walks)]["node"]
+        place = walks[uint64(n_walks)]["place"]
+        level = walks[uint64(n_walks)]["level"]
+        here = tube[uint64(place)]
+        stop = int64(nodes[uint64(node + 1)]["first_child"])
+        child = first_from(nodes, int64(nodes[uint64(node)]["first_child"]), stop, here["lowest"] - level)
+        while child < stop and level + nodes[uint64(child)]["move"] <= here["highest"]:
+            if place >= used_end and nodes[uint64(child)]["token"] >= first_id:
+                match = matches[uint64(min(n_matches, len(matches) - 1))]
+                match["site"] = site
+                match["candidate"] = nodes[uint64(child)]["token"] - first_id
+                match["n_further"] = place + 1 - used_end
+                n_matches += 1
+            walk = walks[uint64(n_walks)]
+            walk["node"] = child
+            walk["place"] = place + 1
+            walk["level"] = 0 if here["ends_track"] else level + nodes[uint64(child)]["move"]
+            has_children = nodes[uint64(child + 1)]["first_child"] > nodes[uint64(child)]["first_child"]
+            n_walks += has_children and place + 1 < len(tube)
+            child += 1
+    return n_matches
+
+
+@kernel
+def _find_matches(nodes: Array, first_id: int, parse: _Parse, tube: Array, walks: Array, matches: Array) -> int:
+    """Fill in the matches of the trie's tokens from `first_id` on. Return their number, which may be more than fit."""
+    n_matches = int64(0)
+    site = int64(0)
+    atom = int64(0)
+    for chunk in range(len(parse.targets)):
+        lay_tube(parse.targets[chunk], parse.n_steps, tube)
+        place = int64(0)
+        level = int64(0)
+        while place < len(tube):
+            used_end = place + parse.n_places[site]
+            if used_end == place:
+                level += parse.moves[atom]
+                atom += 1
+            else:
+                walks[0]["node"] = 0
+                walks[0]["place"] = place
+                walks[0]["level"] = level
+                n_matches = _match(nodes, first_id, tube, walks, used_end, site, matches, n_matches)
+            while place < used_end:
+                level = 0 if tube[place]["ends_track"] else level + parse.moves[atom]
+                atom += 1
+                place += 1
+            site += 1
+    return n_matches

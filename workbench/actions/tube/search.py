@@ -13,23 +13,25 @@ import numpy as np
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
-HALF_WIDTH = 3  # levels to an error bound. Finer levels gained nothing, and coarser ones lost up to a tenth.
+HALF_WIDTH = 3  # An error bound is this many levels. Finer levels gained nothing, and coarser ones lost up to a tenth.
 NODE = np.dtype([("first_child", np.int32), ("move", np.int32), ("token", np.int32)])
 STATE = np.dtype(
     [("progress", np.int64), ("level", np.int64), ("cost", np.float64), ("token", np.int32), ("previous", np.int32)]
 )
 WALK = np.dtype([("node", np.int64), ("place", np.int64), ("level", np.int64), ("cost", np.float64)])
 SECTION = np.dtype([("target", np.float64), ("lowest", np.int64), ("highest", np.int64), ("ends_track", np.int64)])
-_PLACE = 64  # what a place adds to a state's progress. A carry adds one.
+_PLACE = 64  # A place adds this to a state's progress, and a carry adds one.
 
 
 class Search(NamedTuple):
-    nodes: Array  # NODE; the children of node n are those from its `first_child` to that of node n + 1
+    """The trie of tokens, and the settings that stay the same throughout a search."""
+
+    nodes: Array  # NODE. The children of node n are those from its `first_child` to that of node n + 1.
     beam: int
-    n_steps: int  # of a track
+    n_steps: int  # the steps of a track
     reach: int  # the longest move, in levels
-    least_carry_down: int  # an id; the larger ones are below it
-    least_carry_up: int  # an id; the larger ones are above it
+    least_carry_down: int  # the id of the least carry down. Larger carries have lower ids.
+    least_carry_up: int  # the id of the least carry up. Larger carries have higher ids.
 
 
 @inlined
@@ -75,6 +77,7 @@ def lay_tube(targets: Array, n_steps: int, tube: Array) -> None:
 
 @inlined
 def first_from(nodes: Array, start: int, stop: int, least_move: int) -> int:
+    """Return the first of the siblings `start`..`stop` whose move is at least `least_move`, or else `stop`."""
     while start < stop:
         middle = (start + stop) >> 1
         if nodes[uint64(middle)]["move"] < least_move:
@@ -138,6 +141,7 @@ def _carry(settings: Search, target: float, states: Array, origin: int, best: Ar
 
 @inlined
 def _search_chunk(settings: Search, tube: Array, states: Array, walks: Array, ids: Array) -> int:
+    """Write the ids of one chunk, and return how many they are."""
     first = states[0]
     first["progress"] = 0
     first["level"] = 0
@@ -168,7 +172,7 @@ def _search_chunk(settings: Search, tube: Array, states: Array, walks: Array, id
 def search(
     settings: Search, targets: Array, tube: Array, states: Array, walks: Array, ids: Array, counts: Array
 ) -> None:
-    """Fill in `ids`, joined, and `counts` by chunk. `targets` is float64[chunks, places], in levels.
+    """Fill in the joined `ids`, and the `counts` of each chunk's. `targets` is float64[chunks, places], in levels.
 
     The rest is room to work in. `tube` has a SECTION for each place,
     `states` a beam for each token of a chunk, and `walks` a tube's width for each atom of a token.

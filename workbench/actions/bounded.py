@@ -1,0 +1,119 @@
+"""What the quantizers with a guaranteed error, those of levels and of tube, have in common.
+
+Both are fitted from a survey of the recording, know the kinds of its dimensions, and let several robots share atoms.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.actions.checks import asked_bounds, per_dimension, positive
+from workbench.actions.episodes import as_episodes
+from workbench.actions.quantizer import BaseQuantizer
+from workbench.actions.robot.bounds import check_rotation_bounds, ranges_of, usual_bound, warn_of_glitches
+from workbench.actions.robot.declaring import Kinds, declare, restore_robot
+from workbench.actions.robot.undeclared import warn_of_undeclared
+from workbench.support.messages import Setting
+
+_LONGEST_CHUNK = 256  # Anything of more steps is an episode.
+
+
+class Survey:
+    """A recording with the kinds, the ranges and the error bounds of its dimensions.
+
+    Making one warns of kinds that look undeclared, and of glitches that would set a default bound.
+    """
+
+    def __init__(self, episodes: object, max_error: object, kinds: Kinds) -> None:
+        self.episodes = as_episodes(episodes)
+        self.frames = np.concatenate(self.episodes)
+        asked = asked_bounds(max_error, self.episodes.names)
+        self.robot = declare(self.frames, self.episodes.names, kinds, asked)
+        self.ranges = ranges_of(self.robot, self.frames)
+        self.bounds = tuple(
+            usual_bound(extent, size) if bound is None else bound
+            for bound, extent, size in zip(asked, self.ranges.extents, self.ranges.sizes, strict=True)
+        )
+        check_rotation_bounds(self.robot, self.bounds)
+        warn_of_undeclared(self.robot, self.episodes, self.frames)
+        with_default_bound = [dim for dim, bound in enumerate(asked) if bound is None]
+        warn_of_glitches(self.robot, self.episodes, self.ranges.middle, self.bounds, with_default_bound)
+
+    @property
+    def constant_dims(self) -> list[int]:
+        """The plain dimensions that never change. If all are so, the first is left out, since a chunk needs one."""
+        is_constant = (np.array(self.robot.kinds) == "value") & (self.ranges.extents == 0)
+        dims: list[int] = np.flatnonzero(is_constant).tolist()
+        return dims[1:] if is_constant.all() else dims
+
+    @property
+    def batch_horizon(self) -> int | None:
+        """The length of the episodes if they are a data loader's chunks: short, all alike and without a rate."""
+        lengths = {len(episode) for episode in self.episodes}
+        are_alike = len(self.episodes) > 1 and len(lengths) == 1
+        is_batch = are_alike and max(lengths) <= _LONGEST_CHUNK and self.episodes.fps is None
+        return lengths.pop() if is_batch else None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that every bounded quantizer takes from its recording."""
+        return {"max_error": self.bounds, "names": self.episodes.names, "fps": self.episodes.fps}
+
+    def layout(self) -> dict[str, Any]:
+        """Return the entries that every layout begins with."""
+        return {"kinds": self.robot.to_json(), "middle": self.ranges.middle.tolist()}
+
+
+class BoundedQuantizer(BaseQuantizer):
+    """A quantizer whose error stays within `max_error` in each dimension."""
+
+    bounds: tuple[float, ...]
+
+    def __init__(
+        self,
+        n_dims: int,
+        max_error: ArrayLike,
+        order: ArrayLike,
+        horizon: int | None,
+        names: Sequence[str] | None,
+        fps: float | None,
+    ) -> None:
+        super().__init__(n_dims, order, horizon, names, fps)
+        setting = Setting("max_error")
+        self.bounds = tuple(positive(setting, bound) for bound in per_dimension(setting, max_error, n_dims))
+
+    @property
+    def max_error(self) -> tuple[float, ...]:
+        """The greatest error of each dimension, in its own units."""
+        return self.bounds
+
+    def _take_layout(self, layout: Mapping[str, Any]) -> None:
+        """Read the entries that every layout begins with. A subclass reads the rest."""
+        self.robot = restore_robot(layout["kinds"], self.names)
+        self.middle = self._checked_action("middle", layout["middle"])
+        check_rotation_bounds(self.robot, self.bounds)
+
+    def _layout(self) -> dict[str, Any]:
+        """Return the layout as plain data. A subclass adds its own entries."""
+        return {"kinds": self.robot.to_json(), "middle": self.middle.tolist()}
+
+    def replaced(self, **arguments: object) -> Self:
+        """Return a copy with the same habits, and with some of the constructor's arguments replaced."""
+        return self.with_habits(self.arguments() | arguments, self.habits)
+
+    @classmethod
+    def fit_to_share(cls, episodes: Any, **settings: Any) -> Self:
+        """Fit one of several robots, so that `share` can take it."""
+        return cls.fit(episodes, **settings)
+
+    @classmethod
+    @abstractmethod
+    def share(cls, quantizers: Sequence[Self]) -> list[Self]:
+        """Return the quantizers of several robots, brought to the same atoms."""
+
+    @classmethod
+    @abstractmethod
+    def fit_newcomer(cls, members: Sequence[Self], episodes: Any, settings: Mapping[str, Any]) -> Self:
+        """Fit one more robot to the atoms that the members share. By default its chunks are like theirs."""

@@ -1,0 +1,363 @@
+"""`TubeQuantizer`, whose one column of atoms spells a chunk's tracks one after another.
+
+A chunk is usually written *briefly*: without the dimensions that never changed in the recording, and with those
+that had only two values as switches. One that does not keep to that opens with the escape, and is written in full.
+The quantizer's *layout* has these entries:
+
+kinds    the kinds of the robot's dimensions
+middle   the action in the middle of the fitted range
+speeds   each dimension's longest usual move
+values   [dimension, lower, higher] for each plain dimension that had at most two values
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.actions.bounded import BoundedQuantizer, Survey
+from workbench.actions.episodes import usual_horizon
+from workbench.actions.quantizer import MARGIN, Habits, is_in_raw_units
+from workbench.actions.robot.bounds import has_two_values
+from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
+from workbench.actions.robot.robot import Robot, Switch
+from workbench.actions.tube.encoder import TubeEncoder
+from workbench.actions.tube.search import HALF_WIDTH
+from workbench.actions.tube.shapes import MAX_BOUNDS, Alphabet, Shapes
+from workbench.support.arrays import Array
+from workbench.support.checks import true_or_false, whole_number
+from workbench.support.limits import MAX_HORIZON
+from workbench.support.messages import Part, Setting
+
+_USUAL_REACH = 64  # error bounds
+_MAX_FITTED_REACH = 512
+_USUAL_BEAM = 16
+_MAX_BEAM = 4096
+_MAX_LEVEL = MAX_BOUNDS * HALF_WIDTH
+_USED_SHARE = 1 - 2**-20  # Only this share of a bound is used, so that rounding stays within it.
+_SWITCH_BOUND = 0.49  # An offset this near is still read as the right side.
+
+
+class Tracks:
+    """One way of writing a robot's chunks as tracks of levels.
+
+    Each dimension has a track, except a quaternion's fourth and those that are `fixed` at some value.
+    """
+
+    def __init__(self, robot: Robot, bounds: tuple[float, ...], fixed: Mapping[int, float]) -> None:
+        self.robot = robot
+        self.dims = [dim for dim in range(robot.n_dims) if dim not in fixed and dim not in robot.idle_dims]
+        shares = robot.offset_bounds(bounds)
+        shares[[switch.dim for switch in robot.switches]] = _SWITCH_BOUND
+        self.units = shares[self.dims, None] * (_USED_SHARE / HALF_WIDTH)  # the size of each track's levels
+        self.is_switch = np.isin(self.dims, [switch.dim for switch in robot.switches])
+        self._fixed = fixed
+
+    def __len__(self) -> int:
+        return len(self.dims)
+
+    def levels(self, actions: Array, bases: Array) -> Array:
+        """Turn actions `[..., steps, dimensions]` into levels `[..., tracks, steps]`."""
+        offsets = self.robot.offsets(actions, bases)[..., self.dims]
+        levels: Array = offsets.swapaxes(-1, -2) / self.units
+        return levels
+
+    def actions(self, levels: Array, base: Array) -> Array:
+        """Turn the levels of one chunk back into actions."""
+        offsets = np.zeros((levels.shape[1], self.robot.n_dims))
+        offsets[:, self.dims] = (levels * self.units).T
+        actions = self.robot.actions(offsets, base)
+        actions[:, list(self._fixed)] = list(self._fixed.values())
+        return actions
+
+
+class Targets(NamedTuple):
+    """The levels that the search aims at, for those chunks of a stack that are written in one way."""
+
+    is_full: bool
+    numbers: Array  # the chunks' positions in the stack
+    levels: Array  # [chunks, tracks, steps]
+
+
+class TubeQuantizer(BoundedQuantizer):
+    """Writes a chunk one dimension after another, as moves in thirds of the dimension's error bound.
+
+    The atoms are the same for every dimension and robot: a move of up to `reach` bounds, or a carry that adds to the
+    next one. So nothing is clipped. With merges, an `ActionTokenizer` searches for the fewest tokens that stay within
+    the bound, keeping `beam` ways open. `layout` holds what `fit` learned of the dimensions. Make one with `fit`.
+
+    >>> ramp = np.linspace(0, 1, 50)[:, None]
+    >>> quantizer = wb.TubeQuantizer.fit([ramp], max_error=0.01, horizon=10)
+    >>> jump = np.array([[0.0], [5000.0]])
+    >>> cells = quantizer.quantize(jump, start=[0.0])
+    >>> bool(np.abs(quantizer.dequantize(cells, start=[0.0]) - jump).max() <= 0.01)
+    True
+    """
+
+    public_name = "TubeQuantizer"
+    scheme = "tube"
+    encoder_class = TubeEncoder
+    motion_unit = "error bounds"
+    _overflow_remedy = ("check its units",)
+    horizon: int
+
+    def __init__(
+        self,
+        *,
+        max_error: ArrayLike,
+        horizon: int,
+        layout: Mapping[str, Any],
+        reach: int = _USUAL_REACH,
+        beam: int = _USUAL_BEAM,
+        needs_start: bool = True,
+        names: Sequence[str] | None = None,
+        fps: float | None = None,
+    ) -> None:
+        horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
+        super().__init__(len(layout["middle"]), max_error, 1, horizon, names, fps)
+        self._take_layout(layout)
+        self._counts_from_start = true_or_false(Setting("needs_start"), needs_start)
+        self.needs_start = self._counts_from_start and len(self.robot.deltas) < len(self.names)
+        self._beam = whole_number("beam", beam, 1, _MAX_BEAM)
+        self.alphabet = Alphabet(reach)
+        self.bins = (self.alphabet.size,)
+        self.zeros = [self.alphabet.still]
+        self.column_names = ["move"]
+        self._limits = MAX_BOUNDS * np.array(self.bounds)
+        self._limits[np.isin(self.kinds, ("binary", "rotation"))] = np.inf
+
+    @classmethod
+    def fit(
+        cls,
+        episodes: Iterable[ArrayLike],
+        *,
+        max_error: ArrayLike | Sequence[float | None] | None = None,
+        horizon: int | None = None,
+        needs_start: bool = True,
+        angles: Dims = None,
+        rotations: Rotations = None,
+        deltas: Dims = None,
+        binary: Thresholds = None,
+    ) -> Self:
+        """Fit with the settings that `Quantizer.fit` describes. The horizon defaults to one second, or to 16 steps.
+
+        >>> wb.TubeQuantizer.fit(wb.load_actions(np.zeros((2, 40, 3)), fps=20)).horizon
+        20
+        """
+        survey = Survey(episodes, max_error, Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary))
+        needs_start = true_or_false(Setting("needs_start"), needs_start)
+        if horizon is None:
+            horizon = (None if needs_start else survey.batch_horizon) or usual_horizon(survey.episodes)
+        span = 0.0 if needs_start else _widest_range(survey)  # Without a start, a chunk's first move crosses this.
+        quantizer = cls(
+            **survey.arguments(),
+            horizon=horizon,
+            layout=survey.layout() | {"speeds": _speeds(survey), "values": _only_values(survey)},
+            reach=_reach_across(span),
+            needs_start=needs_start,
+        )
+        brief = quantizer.brief
+        speeds = quantizer.speeds[brief.dims] / (brief.units[:, 0] * HALF_WIDTH)
+        longest_move = math.ceil(speeds[~brief.is_switch].max(initial=(0.5 + MARGIN) * span))
+        quantizer.habits = Habits(in_raw_units=is_in_raw_units(survey.frames, survey.bounds), longest_move=longest_move)
+        return quantizer
+
+    def __repr__(self) -> str:
+        width = max(len(name) for name in (*self.names, "dimension"))
+        lines = [f"TubeQuantizer with {self.bins[0]:,} atoms, for chunks of {self.horizon} steps"]
+        lines.append(f"{'dimension':{width}}  max_error  kind")
+        for name, bound, kind in zip(self.names, self.max_error, self.kinds, strict=True):
+            lines.append(f"{name:{width}}  {bound:9.3g}  {kind}")
+        return "\n".join(lines)
+
+    # Actions to atoms, and back
+
+    def n_rows(self, n_steps: int) -> int:
+        return n_steps * len(self.brief)
+
+    def base(self, starts: Array) -> Array:
+        """Return the actions that tracks count from."""
+        return starts if self._counts_from_start else np.broadcast_to(self.middle, starts.shape)
+
+    def targets(self, chunks: Array, starts: Array) -> tuple[list[Targets], Array]:
+        """Lay a stack of chunks out as tracks. Also return an array of its shape that marks what was clipped."""
+        bases = self.base(starts)
+        overflows = (np.abs(chunks) > self._limits) | (np.abs(bases) > self._limits)[:, None]
+        chunks = np.clip(chunks, -self._limits, self._limits)
+        is_full = np.zeros(len(chunks), bool)
+        for dim, (low, high) in self._only_values.items():
+            misses = np.minimum(np.abs(chunks[..., dim] - low), np.abs(chunks[..., dim] - high))
+            is_full |= (misses > self.bounds[dim]).any(axis=1)
+        found = []
+        for way, tracks in ((False, self.brief), (True, self.full)):
+            numbers = np.flatnonzero(is_full == way)
+            if len(numbers):
+                levels = tracks.levels(chunks[numbers], bases[numbers])
+                which, track, step = np.nonzero(np.abs(levels) > _MAX_LEVEL)
+                overflows[numbers[which], step, np.array(tracks.dims)[track]] = True
+                found.append(Targets(way, numbers, np.clip(levels, -_MAX_LEVEL, _MAX_LEVEL)))
+        return found, overflows
+
+    def search(self, shapes: Shapes, chunks: Array, starts: Array) -> tuple[list[list[int]], Array]:
+        """Return the fewest of these tokens for each chunk of a stack, and which values were clipped."""
+        streams: list[list[int]] = [[] for _ in chunks]
+        found, overflows = self.targets(chunks, starts)
+        for is_full, numbers, levels in found:
+            ids, ends = shapes.fewest_tokens(levels, self._beam)
+            opening = [self.alphabet.escape] if is_full else []
+            for number, stream in zip(numbers.tolist(), np.split(ids, ends[:-1]), strict=True):
+                streams[number] = opening + stream.tolist()
+        return streams, overflows
+
+    def tracks_of(self, ids: Sequence[int] | Array) -> Tracks:
+        return self.full if len(ids) > 0 and ids[0] == self.alphabet.escape else self.brief
+
+    def moves_of(self, atoms: Array) -> tuple[Tracks, Array]:
+        """Return the tracks that some atoms spell, and the levels that each place adds, with its carries."""
+        reached = np.cumsum(self.alphabet.levels[atoms])[self.alphabet.ranks[atoms] == 0]
+        return self.tracks_of(atoms), np.diff(reached, prepend=0)
+
+    def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
+        (atoms,), (overflows,) = self.search(self._atoms_alone, chunk[None], start[None])
+        return np.array(atoms)[:, None], overflows
+
+    def _to_actions(self, cells: Array, start: Array) -> Array:
+        atoms = cells[:, 0]
+        ranks = self.alphabet.ranks[atoms]
+        if (atoms[int(self.has_escape) :] == self.alphabet.escape).any():
+            raise ValueError("the stream holds an escape where none can be")
+        if len(atoms) == 0 or ranks[-1] or ((ranks[1:] >= ranks[:-1]) & (ranks[:-1] > 0)).any():
+            raise ValueError("the stream holds a carry that neither a smaller one nor a move follows")
+        tracks, moves = self.moves_of(atoms)
+        if len(moves) % len(tracks):
+            raise ValueError(f"the stream holds {len(moves):,} moves, which {len(tracks)} tracks cannot share evenly")
+        return tracks.actions(np.cumsum(moves.reshape(len(tracks), -1), axis=1), self.base(start))
+
+    @cached_property
+    def _atoms_alone(self) -> Shapes:
+        return Shapes(self.alphabet)
+
+    # The saved form and the layout
+
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "max_error": list(self.bounds),
+            "horizon": self.horizon,
+            "names": list(self.names),
+            "fps": self.fps,
+            "reach": self.alphabet.reach,
+            "beam": self._beam,
+            "needs_start": self._counts_from_start,
+            "layout": self._layout(),
+        }
+
+    def _layout(self) -> dict[str, Any]:
+        values = [[dim, low, high] for dim, (low, high) in self._only_values.items()]
+        return super()._layout() | {"speeds": self.speeds.tolist(), "values": values}
+
+    def _take_layout(self, layout: Mapping[str, Any]) -> None:
+        super()._take_layout(layout)
+        self.speeds = self._checked_action("speeds", layout["speeds"])
+        self._only_values: dict[int, tuple[float, float]] = {}
+        for given, low, high in layout["values"]:
+            dim = whole_number("a dimension of values", given, 0, len(self.names) - 1)
+            if self.kinds[dim] != "value" or not -np.inf < low <= high < np.inf:
+                raise ValueError(f"dimension {dim} cannot have only the values {low!r:.30} and {high!r:.30}")
+            self._only_values[dim] = (float(low), float(high))
+        self.has_escape = bool(self._only_values)
+        self.full = Tracks(self.robot, self.bounds, {})
+        self.brief = self._brief_tracks()
+
+    def _brief_tracks(self) -> Tracks:
+        values = self._only_values.items()
+        fixed = {dim: low for dim, (low, high) in values if low == high}
+        switches = [Switch(dim, low / 2 + high / 2, low, high) for dim, (low, high) in values if low < high]
+        tracks = Tracks(replace(self.robot, switches=(*self.robot.switches, *switches)), self.bounds, fixed)
+        if not tracks:
+            raise ValueError("a layout needs some dimension that is not constant")
+        return tracks
+
+    # Several robots
+
+    @classmethod
+    def share(cls, quantizers: Sequence[Self]) -> list[Self]:
+        """Give all the longest reach that any has."""
+        reach = max(quantizer.alphabet.reach for quantizer in quantizers)
+        return [quantizer.replaced(reach=reach) for quantizer in quantizers]
+
+    @classmethod
+    def fit_newcomer(cls, members: Sequence[Self], episodes: Any, settings: Mapping[str, Any]) -> Self:
+        first = members[0].arguments()
+        defaults = {"horizon": first["horizon"], "needs_start": first["needs_start"]}
+        return cls.fit(episodes, **{**defaults, **settings}).replaced(reach=first["reach"])
+
+    # What atoms mean
+
+    def identity(self, token_cells: Array) -> Hashable:
+        atoms = token_cells[:, 2]
+        takes_no_place = self.alphabet.ranks[atoms] > 0
+        return "tube", *zip(self.alphabet.levels[atoms].tolist(), takes_no_place.tolist(), strict=True)
+
+    def from_zero(self, columns: Any, cells: Any) -> Array:
+        levels: Array = self.alphabet.levels[cells]
+        return levels
+
+    @property
+    def motion_names(self) -> Sequence[str]:
+        return ["any dimension"]
+
+    def motion(self, token_cells: Array, first_row: int) -> Array:
+        return np.cumsum(self.alphabet.levels[token_cells[:, 2]])[:, None] / HALF_WIDTH
+
+    @property
+    def padding_dims(self) -> list[int]:
+        return [dim for dim, (low, high) in self._only_values.items() if low == high == 0]
+
+    def settings_by_dimension(self) -> dict[str, Sequence[object]]:
+        return {"max_error": self.bounds}
+
+    def cause_of_atoms(self) -> tuple[Part, ...]:
+        if self.alphabet.reach <= _USUAL_REACH:
+            return ()
+        cause = "Without a start, the error bound sets the number of atoms. For fewer, pass a larger "
+        return cause, Setting("max_error")
+
+    def _describe_overflow(self, step: int, dim: int) -> str:
+        return (
+            f"step {step}, {self.name_of(dim)}: the value is more than {MAX_BOUNDS:,} error bounds "
+            "from zero or from where the chunk starts"
+        )
+
+
+def _speeds(survey: Survey) -> list[float]:
+    """Return the longest move that each dimension's offset would make in a decoded chunk, with a margin."""
+    before = np.concatenate([np.concatenate([episode[:1], episode[:-1]]) for episode in survey.episodes])
+    fastest = np.abs(survey.robot.offsets(survey.frames[:, None], before)).max(axis=(0, 1))
+    for rotation in survey.robot.rotations:
+        fastest[rotation.axes] = np.linalg.norm(fastest[rotation.axes])
+    return [float(f"{speed:.3g}") for speed in (1 + MARGIN) * fastest + 2.1 * np.array(survey.bounds)]
+
+
+def _only_values(survey: Survey) -> list[list[float]]:
+    """List each plain dimension that is constant or has two values, with the lower and the higher."""
+    is_plain = np.array(survey.robot.kinds) == "value"
+    is_switch = is_plain & has_two_values(survey.frames) & (survey.ranges.extents > 0)
+    dims = sorted([*survey.constant_dims, *np.flatnonzero(is_switch).tolist()])
+    return [[dim, float(survey.frames[:, dim].min()), float(survey.frames[:, dim].max())] for dim in dims]
+
+
+def _widest_range(survey: Survey) -> float:
+    """Return the widest range, in error bounds, among the dimensions that a chunk may start anywhere in."""
+    in_bounds = survey.ranges.extents / survey.robot.offset_bounds(survey.bounds)
+    has_place = ~np.isin(survey.robot.kinds, ("delta", "binary")) & ~has_two_values(survey.frames)
+    return float(in_bounds.max(where=has_place, initial=0))
+
+
+def _reach_across(span: float) -> int:
+    """Return a reach with which one move leads from the middle of a range of that many bounds to anywhere in it."""
+    half = (1 + MARGIN / 2) * span / 2
+    return min(max(2 * math.ceil(half / 2), _USUAL_REACH), _MAX_FITTED_REACH)
