@@ -6,8 +6,3 @@ that `export` takes, so that listing them imports nothing heavy.
 
 BPE_EXPORTS = ("huggingface", "sentencepiece", "gpt2", "tiktoken", "uni", "uni-gpt2", "tsv")
 LONGEST_MATCH_EXPORTS = ("vocab-json",)
-
-from types import SimpleNamespace as _Named  # TEMPORARY  # noqa: E402
-
-BPE_FORMATS = tuple(_Named(name=name) for name in BPE_EXPORTS)  # TEMPORARY
-VOCAB_JSON = _Named(name="vocab-json")  # TEMPORARY

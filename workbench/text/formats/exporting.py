@@ -26,7 +26,7 @@ _USUAL_NAME = "tokenizer"
 _WRITABLE = {name: format for name, format in FORMATS.items() if isinstance(format, WritableFormat)}
 
 
-def fitting(definition: Definition, *_: object) -> tuple[str, ...]:  # TEMPORARY: `*_`
+def fitting(definition: Definition) -> tuple[str, ...]:
     """Return the names of the formats that can hold the tokenizer."""
     names = []
     for name in _formats_of_scheme(definition):
@@ -36,11 +36,7 @@ def fitting(definition: Definition, *_: object) -> tuple[str, ...]:  # TEMPORARY
     return tuple(names)
 
 
-def export(definition: Definition, *arguments: object) -> Path:  # TEMPORARY
-    return _export(definition, *arguments[-4:])  # type: ignore[arg-type]
-
-
-def _export(definition: Definition, folder: Path, format_name: str, name: str, saved: Callable[[], Saved]) -> Path:
+def export(definition: Definition, folder: Path, format_name: str, name: str, saved: Callable[[], Saved]) -> Path:
     """Write the format's files, and return the path of the main one.
 
     `saved` gives the tokenizer's own two files, which take the place of another tokenizer's in the folder.
