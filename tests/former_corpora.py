@@ -32,16 +32,19 @@ FILES = {
     "groups/a.csv": lines(["lang,text", *(f"{'xy'[at % 2]},{text}" for at, text in enumerate(sentences(200)))]),
 }
 
-# name: (scheme, the corpus that is split or trained on, whether it is split)
-RUNS = {
-    "lines": ("byte", lambda wb: wb.load_text("parallel", lines=True), True),
-    "one_file": ("char", lambda wb: wb.load_text("parallel").groups["b.txt"], True),
-    "split_twice": ("longest_match", lambda wb: wb.TextCorpus(sentences(100)).hold_out(0.3, seed=2)[0], True),
-    "group": ("byte", lambda wb: wb.load_text("groups", group_by="lang").groups["y"], True),
-    "c4": ("byte", lambda wb: wb.load_text("c4"), True),
-    "readme": ("byte", lambda wb: wb.load_text("shards"), True),
-    "headless": ("byte", lambda wb: wb.load_text("headless"), False),
-    "quotes": ("byte", lambda wb: wb.load_text("quotes"), False),
+# These runs were trained on `hold_out(0.1)` of each corpus, when every split was what `by_group=False` is now.
+READ_ALIKE = {
+    "lines": lambda wb: wb.load_text("parallel", lines=True),
+    "one_file": lambda wb: wb.load_text("parallel").groups["b.txt"],
+    "split_twice": lambda wb: wb.TextCorpus(sentences(100)).hold_out(0.3, seed=2, by_group=False)[0],
+    "group": lambda wb: wb.load_text("groups", group_by="lang").groups["y"],
+}
+
+# These runs were trained on compressed JSON as plain text, on a README among shards, and without a first row.
+MISREAD = {
+    "c4": lambda wb: wb.load_text("c4").hold_out(0.1, by_group=False)[0],
+    "readme": lambda wb: wb.load_text("shards").hold_out(0.1, by_group=False)[0],
+    "headless": lambda wb: wb.load_text("headless"),
 }
 
 

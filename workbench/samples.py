@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal, overload
 
 from workbench.actions.episodes import Episodes
-from workbench.actions.readers import load_actions
+from workbench.actions.recordings.loading import load_actions
 from workbench.files.finding import bundled
 from workbench.support.checks import one_of
-from workbench.text.corpus.documents import TextCorpus
 from workbench.text.corpus.loading import load_text
+from workbench.text.corpus.text_corpus import TextCorpus
 
 SAMPLES = {
     "prose": "Python language reference (prose)",

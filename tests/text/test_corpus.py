@@ -143,12 +143,12 @@ def corpora(tmp_path):
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda corpus: pickle.loads(pickle.dumps(corpus))])
 def test_a_copy_or_pickle_is_the_same_corpus_without_its_counts(duplicate, corpora):
     for corpus in corpora:
-        corpus.contents.counted["settings"] = "counts"
+        wb.count_pieces(corpus)
         twin = duplicate(corpus)
         assert list(twin) == list(corpus) != []
         assert list(twin.groups) == list(corpus.groups)
         assert (repr(twin), twin.files, twin.skipped) == (repr(corpus), corpus.files, corpus.skipped)
-        assert twin.contents.counted == {}
+        assert corpus.counted and not twin.counted
 
 
 def test_a_pickle_names_no_inner_module_and_reads_no_file(corpora, tmp_path):
@@ -162,17 +162,16 @@ def test_a_pickle_names_no_inner_module_and_reads_no_file(corpora, tmp_path):
 @pytest.mark.parametrize(("n", "n_shards"), [(1, 1), (2, 2), (9, 3)])
 def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_shards):
     corpus = wb.TextCorpus({group: [f"{group}{number}" for number in range(50)] for group in "abc"})
-    corpus.contents.counted["settings"] = "counts"
-    contents = corpus.hold_out(0.3)[1].contents
-    assert contents.counted == {}
-    contents.counted["settings"] = "counts"
-    assert pickle.loads(pickle.dumps(contents)).counted == {}
-    shards = pickle.loads(pickle.dumps(contents.shards(n)))
-    assert len(shards) == n_shards
-    assert sorted(fragment for shard in shards for fragment in shard.fragments()) == sorted(contents.fragments())
+    wb.count_pieces(corpus)
+    held_out = corpus.hold_out(0.3)[1]
+    assert corpus.counted and not held_out.counted
+    wb.count_pieces(held_out)
+    shards = pickle.loads(pickle.dumps(held_out.shards(n)))
+    assert len(shards) == n_shards and not any(shard.counted for shard in shards)
+    assert sorted(fragment for shard in shards for fragment in shard.fragments()) == sorted(held_out.fragments())
 
 
 @pytest.mark.parametrize("n_chars", [1, 2, 3, 100])
 def test_words_do_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
     monkeypatch.setattr(sources, "READ_CHARS", n_chars)
-    assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).contents.n_words == 7
+    assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).n_words == 7

@@ -3,12 +3,14 @@
 import json
 import pickle
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
-from former_corpora import RUNS, write_files
-from widgets.driver import Driver
+from former_corpora import MISREAD, READ_ALIKE, write_files
 
 import workbench as wb
 from workbench.text.corpus import sources
@@ -102,36 +104,22 @@ def test_an_earlier_run_on_unclear_quotes_resumes_once_they_are_settled(in_forme
     assert merges_of(trainer.train(trainer.vocab_size + 16)) == EXPECTED["quotes"]["merges"]
 
 
-@pytest.mark.parametrize("name", [name for name in RUNS if name != "quotes"])
-def test_an_earlier_run_resumes_from_the_same_expression(name, in_former_corpora):
-    _, load, is_split = RUNS[name]
-    training = load(wb).hold_out(0.1)[0] if is_split else load(wb)
-    is_read_alike = name in ("lines", "one_file", "split_twice", "group")
-    with pytest.warns(UserWarning, match="by_group=False" if is_read_alike else "an earlier release read"):
-        trainer = wb.resume(FIXTURES / name, pickle.loads(pickle.dumps(training)))
+@pytest.mark.parametrize("name", READ_ALIKE)
+def test_an_earlier_run_resumes_on_the_split_that_it_had(name, in_former_corpora):
+    training, held_out = READ_ALIKE[name](wb).hold_out(0.1, by_group=False)
+    trainer = wb.resume(FIXTURES / name, pickle.loads(pickle.dumps(training)))
     assert merges_of(trainer.train(trainer.vocab_size + 16)) == EXPECTED[name]["merges"]
-    with pytest.raises(ValueError, match="not the corpus"):
-        wb.resume(FIXTURES / name, load(wb).hold_out(0.1, seed=1)[0])
+    assert list(held_out) == EXPECTED[name]["held_out"]
+    with pytest.raises(ValueError, match="not the corpus.*by_group=False"):
+        wb.resume(FIXTURES / name, READ_ALIKE[name](wb).hold_out(0.1)[0])
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_split_that_the_warning_names_is_that_of_the_run(in_former_corpora):
-    training, held_out = wb.load_text("parallel", lines=True).hold_out(0.1, by_group=False)
-    assert wb.resume(FIXTURES / "lines", training).n_merges == 4
-    assert list(held_out) == EXPECTED["lines"]["held_out"]
-
-
-@pytest.mark.parametrize("name", ["lines", "c4", "readme"])
-def test_the_panel_resumes_an_earlier_run_and_measures_on_what_it_never_saw(name, in_former_corpora):
-    driver = Driver(RUNS[name][1](wb), views="corpus")
-    driver.view("Corpus").tokenizer_path.value = str(FIXTURES / name)
-    driver.click("Open and train on")
-    assert "Resumed" in driver.message
-    driver.run(276)
-    assert merges_of(driver.panel.trainer) == EXPECTED[name]["merges"]
-    assert list(driver.context.session.data.held_out) == EXPECTED[name]["held_out"]
-    assert "hold_out(0.1, by_group=False)" in driver.context.session.code()
-    driver.panel.close()
+@pytest.mark.parametrize("name", MISREAD)
+def test_an_earlier_run_on_misread_files_opens_and_says_why_it_cannot_resume(name, in_former_corpora):
+    merges = merges_of(wb.load_tokenizer(FIXTURES / name))
+    assert merges == EXPECTED[name]["merges"][:4]
+    with pytest.raises(ValueError, match="not the corpus.*misread"):
+        wb.resume(FIXTURES / name, MISREAD[name](wb))
 
 
 class PicklingExecutor(ThreadPoolExecutor):
@@ -175,8 +163,43 @@ def test_if_every_document_is_repeated_its_copies_stay_together(tmp_path):
     assert sorted([*training, *held_out]) == sorted(corpus)
     assert 9 <= len(set(held_out)) <= 11
     earlier = wb.TextTrainer(corpus.hold_out(0.1, keep_repeats=True)[0]).train(270)
-    with pytest.warns(UserWarning, match="keep_repeats=True"):
-        assert wb.resume(earlier.tokenizer(), training).train(280).merges == earlier.train(280).merges
+    with pytest.raises(ValueError, match="not the corpus"):
+        wb.resume(earlier.tokenizer(), training)
+    resumed = wb.resume(earlier.tokenizer(), corpus.hold_out(0.1, keep_repeats=True)[0])
+    assert resumed.train(280).merges == earlier.train(280).merges
+
+
+@pytest.mark.parametrize("by_group", [True, False])
+def test_one_group_of_a_column_drops_its_own_repeats(by_group):
+    records = [{"lang": lang, "text": f"{lang} {at % 200}"} for at in range(300) for lang in ("en", "de")]
+    group = wb.TextCorpus(records, group_by="lang").groups["de"]
+    training, held_out = group.hold_out(0.2, by_group=by_group)
+    drawn_training, drawn = group.hold_out(0.2, by_group=by_group, keep_repeats=True)
+    assert list(training) == list(drawn_training)
+    assert list(held_out) == [text for text in drawn if text not in set(training)] != list(drawn)
+
+
+def test_a_training_part_and_its_counts_say_how_they_were_split_off(tmp_path):
+    corpus = wb.TextCorpus({"a": documents(100), "b": documents(200)[100:]})
+    training, held_out = corpus.hold_out(0.2, seed=np.int64(3), by_group=False)
+    counts = wb.count_pieces(training)
+    with PicklingExecutor() as pool:
+        parts = [training, counts, wb.count_pieces(training, executor=pool)]
+    parts += [*pickle.loads(pickle.dumps(parts)), wb.PieceCounts.load(counts.save(tmp_path / "counts.npz"))]
+    assert {part.held_out_by for part in parts} == {(0.2, 3, False, False)}
+    assert list(corpus.hold_out(**training.held_out_by._asdict())[0]) == list(training)
+    others = [corpus, held_out, training.groups["a"], training.hold_out()[0], counts + counts]
+    assert not any(other.held_out_by.share for other in others)
+
+
+def test_the_parts_of_a_split_do_not_read_their_whole_again_for_its_translations(tmp_path):
+    for path in wb.load_sample("languages").files:
+        shutil.copy(path, tmp_path)
+    corpus = wb.load_text(tmp_path, lines=True)
+    groups = corpus.parallel_groups
+    with mock.patch.object(sources, "open_text", wraps=sources.open_text) as opened:
+        assert corpus.hold_out(0.2, keep_repeats=True)[1].parallel_groups == groups != []
+    assert opened.call_count == 2 * len(groups)  # The split surveys each file, and the part reads it.
 
 
 def test_a_repeat_in_one_language_is_dropped_from_its_translations_too():

@@ -10,7 +10,7 @@ import pytest
 from widgets.driver import Driver
 
 import workbench as wb
-from workbench.text.corpus.documents import as_corpus
+from workbench.text.corpus.text_corpus import as_corpus
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

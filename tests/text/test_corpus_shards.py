@@ -11,12 +11,12 @@ import pytest
 import regex
 
 import workbench as wb
-from workbench.text.corpus import contents
+from workbench.text.corpus import text_corpus
 
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(contents, "_MIN_PART_BYTES", 1)
+    monkeypatch.setattr(text_corpus, "_MIN_PART_BYTES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +44,9 @@ def folder(frame, tmp_path_factory):
 
 
 def check_shards(corpus, n_expected):
-    shards = pickle.loads(pickle.dumps(corpus.contents.shards(7)))
+    shards = pickle.loads(pickle.dumps(corpus.shards(7)))
     assert len(shards) == n_expected
-    assert [fragment for shard in shards for fragment in shard.fragments()] == list(corpus.contents.fragments())
+    assert [fragment for shard in shards for fragment in shard.fragments()] == list(corpus.fragments())
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_shards_of_a_table_hold_only_their_own_rows(frame, require_module, tmp_p
     for table in (frame, pa.table(frame), dataset.shuffle(0), datasets.load_from_disk(tmp_path)):
         corpus = wb.TextCorpus(table, group_by="lang")
         check_shards(corpus, 7)
-        assert len(pickle.dumps(corpus.contents.shards(7)[-1])) < corpus.contents.size / 2
+        assert len(pickle.dumps(corpus.shards(7)[-1])) < corpus.size / 2
 
 
 class CountingJobs(ThreadPoolExecutor):
@@ -90,7 +90,7 @@ class CountingJobs(ThreadPoolExecutor):
 
 
 def all_of(counts):
-    return dict(counts), counts.n_bytes, counts.counted.n_special
+    return dict(counts), counts.n_bytes, counts.n_special
 
 
 @pytest.mark.parametrize(

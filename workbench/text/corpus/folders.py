@@ -1,33 +1,34 @@
-"""Which of the files that are found in a folder belong to its corpus."""
+"""Telling which of the files that are found in a folder belong to its corpus, by their names and their neighbours."""
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from workbench.core.saved_form import DETAILS_FILE
 from workbench.files.definitions import parsing
 from workbench.files.finding import compression_of, is_hidden, kind_of, short_names
-from workbench.files.manifest import MANIFEST, is_unchanged, kept_ending, read_manifest
-from workbench.files.spark import WORKING_FOLDERS
+from workbench.files.manifest import MANIFEST, Entry, is_unchanged, kept_ending, read_manifest
+from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
 from workbench.support.messages import warn
 from workbench.text.corpus.sources import File
 
-NOT_TEXT = frozenset(
+_NOT_TEXT = frozenset(
     ".png .jpg .jpeg .gif .bmp .ico .webp .tif .tiff .heic .svg .psd .mp3 .wav .flac .ogg .m4a .mp4 .mov .avi .mkv "
     ".webm .pdf .doc .docx .xls .xlsx .ppt .pptx .odt .ods .epub .zip .tar .tgz .7z .rar .jar .whl "
     ".pyc .pyo .so .o .a .dll .dylib .exe .bin .class .wasm .mo .db .sqlite .ttf .otf .woff .woff2 .npy .npz .h5 "
     ".hdf5 .pkl .pickle .pt .pth .safetensors .onnx".split()
 )
-_BOOKKEEPING = re.compile(  # of Windows, Office, Spark and datasets
+_BOOKKEEPING = re.compile(  # Windows, Office, Spark and datasets write these.
     r"desktop\.ini|thumbs\.db|~\$.*|_success|_(common_)?metadata|_(started|committed)_\d+|dataset_(infos?|dict)\.json",
     re.IGNORECASE,
 )
-_OF_A_TOKENIZER = re.compile(  # whoever wrote it
+_OF_A_TOKENIZER = re.compile(  # These names give a tokenizer's file away, whoever wrote it.
     r"tokenizer(_config)?\.json|tokenizer\.model|.+\.tiktoken|gpt2-bpe-\w+\.tsv|(vocab|merges)\..+\[(u8|char)\]\.\w+"
     r"|processing_workbench\.py"
 )
-_BESIDE_A_TOKENIZER = re.compile(
+_BESIDE_A_TOKENIZER = re.compile(  # These names may also be a user's, so another file must confirm them.
     r"(bpe|workbench|metrics|new_ids|processor_config|vocab(\..+)?)\.json|report\.(html|ipynb)|config\.yaml"
     r"|merges(\..+)?\.txt|chat_template\.jinja"
 )
@@ -45,16 +46,28 @@ _DATASET_STATE = "state.json"
 _MAX_FILES_NAMED = 5
 
 
-def is_clutter(path: Path) -> bool:
-    """Whether a program wrote it beside the data for its own use, this one included."""
-    return _has_name_of_clutter(path) or _is_ours(path)
+def may_be_text(path: Path) -> bool:
+    """Tell whether a file's suffix leaves it open that the file holds text."""
+    return kind_of(path) not in _NOT_TEXT
 
 
-def _is_ours(path: Path) -> bool:
-    """A tokenizer's file is no text even after an edit. A table of ours may have been replaced by the user's."""
-    entries = read_manifest(path.with_name(MANIFEST))
+def without_clutter(paths: Sequence[Path], named: Collection[Path]) -> list[Path]:
+    """Leave out what programs keep beside data, stale shards and evaluation splits. A path that is `named` stays."""
+    found = [path for path in paths if path not in named]
+    manifest_at = cache(read_manifest)
+    unwanted = {path for path in found if is_clutter(path, manifest_at)}
+    unwanted |= _stale_shards(found) | _evaluation_splits(paths, named) | stale_delta_files(found)
+    return [path for path in paths if path in named or path not in unwanted]
+
+
+def is_clutter(path: Path, manifest_at: Callable[[Path], Mapping[str, Entry]] = read_manifest) -> bool:
+    """Tell whether a program, this one included, wrote a file beside the data for its own use."""
+    if _has_name_of_clutter(path):
+        return True
+    entries = manifest_at(path.with_name(MANIFEST))
     if path.name not in entries:
         return False
+    # A tokenizer's file is no text even after an edit, but the user may have replaced a table of ours.
     return entries[path.name].tokenizer is not None or not may_be_text(path) or is_unchanged(path, entries)
 
 
@@ -64,21 +77,12 @@ def _has_name_of_clutter(path: Path) -> bool:
     if _BESIDE_A_TOKENIZER.fullmatch(path.name):
         return any(path.with_name(name).is_file() for name in {DETAILS_FILE, _PARTNERS.get(path.name, DETAILS_FILE)})
     if path.name == _DATASET_STATE or (path.suffix == ".arrow" and path.name.startswith("cache-")):
-        return path.with_name(_DATASET_INFO).is_file()  # `map` and `filter` leave their results there
+        return path.with_name(_DATASET_INFO).is_file()  # A dataset's `map` and `filter` leave their results there.
     return False
 
 
-def in_working_folders(paths: list[Path]) -> set[Path]:
-    """Those that lie in one of Spark's. What is above them all does not count."""
-    return {
-        path
-        for path, name in zip(paths, short_names(paths) if paths else [], strict=True)
-        if any(folder.name in WORKING_FOLDERS for folder in path.parents[: name.count("/")])
-    }
-
-
-def stale_shards(paths: Sequence[Path]) -> set[Path]:
-    """`save_to_disk` lists its shards, and leaves those of an earlier save beside them. Raises if one is missing."""
+def _stale_shards(paths: Sequence[Path]) -> set[Path]:
+    """Return the shards that an earlier `save_to_disk` left beside those it now lists. Refuse one that is missing."""
     stale = set()
     shards = [path for path in paths if path.suffix == ".arrow"]
     for folder in dict.fromkeys(path.parent for path in shards):
@@ -94,11 +98,11 @@ def stale_shards(paths: Sequence[Path]) -> set[Path]:
     return stale
 
 
-def evaluation_splits(paths: Sequence[Path], named: Collection[Path]) -> set[Path]:
-    """The files of a dataset's test and validation splits, if its training split is among the paths too.
+def _evaluation_splits(paths: Sequence[Path], named: Collection[Path]) -> set[Path]:
+    """Return the files of a dataset's test and validation splits, if its training split is among the paths too.
 
     `save_to_disk` gives each split of a `DatasetDict` a folder, and the hub puts its name before each shard's number.
-    A file or a split's folder that is `named` is wanted.
+    A split whose folder is `named` is wanted.
     """
     splits: dict[Path, tuple[Path, str]] = {}
     dataset_dicts = {folder for folder in {path.parent.parent for path in paths} if (folder / _DATASET_DICT).is_file()}
@@ -107,12 +111,8 @@ def evaluation_splits(paths: Sequence[Path], named: Collection[Path]) -> set[Pat
             splits[path] = path.parent, shard[1]
         elif path.parent.parent in dataset_dicts and path.parent not in named:
             splits[path] = path.parent.parent, path.parent.name
-    with_training = {dataset for dataset, split in splits.values() if is_training_split(split)}
-    return {
-        path
-        for path, (dataset, split) in splits.items()
-        if dataset in with_training and is_evaluation_split(split) and path not in named
-    }
+    trainable = {dataset for dataset, split in splits.values() if is_training_split(split)}
+    return {path for path, (dataset, split) in splits.items() if dataset in trainable and is_evaluation_split(split)}
 
 
 def is_training_split(name: str) -> bool:
@@ -123,16 +123,20 @@ def is_evaluation_split(name: str) -> bool:
     return bool(_EVALUATION_SPLIT.fullmatch(name))
 
 
+def in_working_folders(paths: list[Path]) -> set[Path]:
+    """Return the paths that lie in one of Spark's working folders. A folder above all of them does not count."""
+    return {
+        path
+        for path, name in zip(paths, short_names(paths) if paths else [], strict=True)
+        if any(folder.name in WORKING_FOLDERS for folder in path.parents[: name.count("/")])
+    }
+
+
 def paperwork(files: Sequence[File]) -> set[Path]:
-    """A README, a licence and their like, if most of the rest is shards. Among plain files they are text too."""
-    papers = {file.path for file in files if not _is_shard(file) and _is_paper(file.path)}
-    others = [file for file in files if file.path not in papers]
-    shards = [file for file in others if _is_shard(file)]
-    return papers if is_most([file.path for file in shards], [file.path for file in others]) else set()
-
-
-def _is_shard(file: File) -> bool:
-    return file.layout != "plain" or compression_of(file.path) is not None
+    """Return a README, a licence and their like, if most of the rest is shards. Among plain files they are text."""
+    shards = {file.path for file in files if file.layout != "plain" or compression_of(file.path)}
+    papers = {file.path for file in files if file.path not in shards and _is_paper(file.path)}
+    return papers if papers and share_of_bytes(shards, {file.path for file in files} - papers) > 0.5 else set()
 
 
 def _is_paper(path: Path) -> bool:
@@ -140,12 +144,8 @@ def _is_paper(path: Path) -> bool:
     return is_loading_script or bool(_PAPERWORK.fullmatch(path.name))
 
 
-def may_be_text(path: Path) -> bool:
-    return kind_of(path) not in NOT_TEXT
-
-
 def refuse_broken_links(paths: Sequence[Path]) -> None:
-    """Such a link stands for a file that was never fetched, as in a cache or under git-annex."""
+    """Refuse a link that leads nowhere. It stands for a file that was never fetched, as in a cache or git-annex."""
     broken = [path for path in paths if not is_hidden(path) and may_be_text(path) and not path.exists()]
     if broken:
         raise FileNotFoundError(
@@ -155,25 +155,27 @@ def refuse_broken_links(paths: Sequence[Path]) -> None:
 
 
 def warn_of_unread(unread: Sequence[Path], read: Sequence[Path]) -> None:
-    """`unread` are files that hold no text that we can read."""
-    unread = [path for path in unread if not is_hidden(path)]
-    unread = sorted(filter(Path.is_file, unread), key=lambda path: -n_bytes([path]))
-    if is_most(unread, [*unread, *read]):
+    """Warn if most of the bytes are in files that hold no text that we can read."""
+    unread = [path for path in unread if not is_hidden(path) and path.is_file()]
+    if share_of_bytes(unread, [*unread, *read]) > 0.5:
+        unread.sort(key=lambda path: path.stat().st_size, reverse=True)
         warn(
-            f"most of the bytes that were found are passed over: {n_bytes(unread):,} in {describe_files(unread)}, "
-            f"against {n_bytes(read):,} read from {describe_files(read)}. Give a file by its name to learn why"
+            f"most of the bytes that were found are passed over: {_n_bytes(unread):,} in {describe_files(unread)}, "
+            f"against {_n_bytes(read):,} read from {describe_files(read)}. Give a file by its name to learn why"
         )
 
 
-def is_most(part: Sequence[Path], whole: Sequence[Path]) -> bool:
-    return 2 * n_bytes(part) > n_bytes(whole)
+def share_of_bytes(part: Collection[Path], whole: Iterable[Path]) -> float:
+    """Return the share that some files have of the bytes of all."""
+    return _n_bytes(part) / max(_n_bytes(whole), 1) if part else 0
 
 
-def n_bytes(paths: Sequence[Path]) -> int:
+def _n_bytes(paths: Iterable[Path]) -> int:
     return sum(path.stat().st_size for path in paths)
 
 
 def describe_files(paths: Sequence[Path]) -> str:
+    """Count some files for a message, and name the first few."""
     names = [path.name for path in paths[:_MAX_FILES_NAMED]]
     if len(paths) > _MAX_FILES_NAMED:
         names.append("…")

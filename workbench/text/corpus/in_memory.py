@@ -1,34 +1,45 @@
-"""The sources for what users hold in Python: texts, records, tables, datasets and iterators."""
+"""Making sources of what users hold in Python: texts, records, tables, datasets and iterators."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from workbench.files.column_names import listed
+from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import has_columns
 from workbench.text.corpus.columns import Cell, Columns, record_cells
 from workbench.text.corpus.folders import is_evaluation_split, is_training_split
-from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, spent
+from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, spent_iterator
 
 _ONE_GROUP = "text"
 
 
-def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_once: bool) -> list[Source]:
-    """One for each group of a mapping, or else one. Iterators are read and held, unless the corpus `is_read_once`."""
+def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_once: bool) -> tuple[Source, ...]:
+    """Make a source for each group of a mapping, or one source for anything else.
 
-    def source(documents: object, group: str) -> Source:
-        return _source(documents, Columns(f"the {type(documents).__name__}", column, group_by, group), is_read_once)
+    An iterator is read now and held, unless the corpus `is_read_once`.
+    """
+    as_table = Columns(_ONE_GROUP, "the dict", column, group_by)
+    if isinstance(given, Mapping) and _keys_are_columns(given, as_table):
+        return (_from_dict(given, as_table),)
+    groups = given if isinstance(given, Mapping) else {_ONE_GROUP: given}
+    sources = [
+        _source(documents, Columns(str(name), f"the {type(documents).__name__}", column, group_by), is_read_once)
+        for name, documents in groups.items()
+    ]
+    return tuple(replace(source, number=number) for number, source in enumerate(sources))
 
-    if not isinstance(given, Mapping):
-        return [source(given, _ONE_GROUP)]
-    wanted = Columns("the dict", column, group_by, _ONE_GROUP)
-    if any(wanted.is_text_name(name) and _is_by_row(values) for name, values in given.items()):
+
+def _keys_are_columns(given: Mapping[Any, Any], columns: Columns) -> bool:
+    """Tell a table from a mapping of groups, and refuse a mapping that may be either or should be neither."""
+    if any(columns.is_text_name(name) and _is_keyed_by_row(values) for name, values in given.items()):
         raise TypeError("this dict has a dict for each column, as DataFrame.to_dict gives; pass the DataFrame itself")
     is_like_table = _is_like_table(given)
-    if is_like_table and wanted.names:
-        return [_from_dict(given, wanted)]
-    if is_like_table and len(given) > 1 and any(map(wanted.is_text_name, given)):
+    if is_like_table and columns.names:
+        return True
+    if is_like_table and len(given) > 1 and any(map(columns.is_text_name, given)):
         raise ValueError(
             "the keys of this dict may be columns or groups. For columns, use TextCorpus(..., column=); "
             "for groups, wrap each value in TextCorpus"
@@ -39,15 +50,15 @@ def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_
             f"this dataset has the splits {listed(list(given))}, and not all are for training. "
             "Pass one, such as dataset['train'], or dict(dataset) to take each as a group"
         )
-    return [source(documents, str(name)) for name, documents in given.items()]
+    return False
 
 
-def _is_by_row(values: object) -> bool:
+def _is_keyed_by_row(values: object) -> bool:
     return isinstance(values, Mapping) and isinstance(next(iter(values.values()), None), str)
 
 
 def _is_like_table(given: Mapping[Any, Any]) -> bool:
-    """Whether its values are equally long, and could be cells."""
+    """Tell whether a mapping's values are equally long, and could be columns of cells."""
     values = given.values()
     if any(isinstance(value, str) or has_columns(value) or not isinstance(value, Collection) for value in values):
         return False
@@ -55,67 +66,72 @@ def _is_like_table(given: Mapping[Any, Any]) -> bool:
     return len(set(map(len, values))) == 1 and not holds_records
 
 
-def _source(given: Any, columns: Columns, is_read_once: bool) -> Source:
-    library = _libraries_of(given)
-    if isinstance(given, str):
-        given = [given]
-    elif isinstance(given, os.PathLike):
-        raise TypeError(f"expected texts, not {given!r:.200}; load_text reads files")
-    elif isinstance(given, Mapping):
-        return _from_dict(given, columns)
-    elif "datasets" in library:
-        return _from_datasets(given, columns, is_read_once)
-    elif "pandas" in library and hasattr(type(given), "isna"):
-        return _from_pandas(given, columns)
-    elif hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
-        return _from_arrow(given, columns)
-    elif has_columns(given):
-        raise TypeError(f"cannot read {columns.place}; pass a pandas or Arrow table, or load_text of its files")
-    if is_read_once and isinstance(given, Iterable) and not isinstance(given, Sized):
-        return Stream(given, columns, is_read_once=True)
-    return _held(given, columns)
-
-
 def _libraries_of(given: object) -> set[str]:
-    """Told without importing any."""
+    """Name the libraries that an object's class comes from, without importing any."""
     return {kind.__module__.partition(".")[0] for kind in type(given).__mro__}
 
 
-def _held(given: Iterable[Any], columns: Columns) -> Strings:
+def _source(given: Any, columns: Columns, is_read_once: bool) -> Source:
+    libraries = _libraries_of(given)
+    if isinstance(given, str):
+        return _from_items([given], columns)
+    if isinstance(given, os.PathLike):
+        raise TypeError(f"expected texts, not {given!r:.200}; load_text reads files")
+    if isinstance(given, Mapping):
+        return _from_dict(given, columns)
+    if "datasets" in libraries:
+        return _from_datasets(given, columns, is_read_once)
+    if "pandas" in libraries and hasattr(type(given), "isna"):
+        return _from_pandas(given, columns)
+    if hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
+        return _from_arrow(given, columns)
+    if has_columns(given):
+        raise TypeError(f"cannot read {columns.place}; pass a pandas or Arrow table, or load_text of its files")
+    if is_read_once and isinstance(given, Iterable) and not isinstance(given, Sized):
+        return Stream(columns, given, is_read_once=True)
+    return _from_items(given, columns)
+
+
+def _from_items(given: Iterable[Any], columns: Columns) -> Strings:
+    """Read texts or records now, and hold them."""
     items = iter(given)
     first = list(islice(items, 1))
     if not first and isinstance(given, Iterator):
-        raise spent(columns.place)
+        raise spent_iterator(columns.place)
     if first and isinstance(first[0], Mapping):
-        return _of_cells(record_cells(columns, enumerate(chain(first, items)), "record"), columns)
+        return _from_cells(record_cells(columns, enumerate(chain(first, items)), "record"), columns)
     if first and columns.names:
-        raise ValueError(f"{columns.place} has no columns; leave out column= and group_by=")
-    return Strings(list(checked_texts(chain(first, items))), columns.group)
+        raise InputError(
+            f"{columns.place} has no columns; leave out ", Setting("column", ...), " and ", Setting("group_by", ...)
+        )
+    return Strings(Columns(columns.group), list(checked_texts(chain(first, items))))
 
 
-def _of_cells(cells: Iterable[Cell], columns: Columns) -> Strings:
+def _from_cells(cells: Iterable[Cell], columns: Columns) -> Strings:
     groups = []
     texts = []
     for group, text in cells:
         if text:
             groups.append(group)
             texts.append(text)
-    return Strings(texts, columns.group, groups if columns.group_column else None)
+    return Strings(Columns(columns.group), texts, groups if columns.group_column else None)
 
 
 def _from_dict(given: Mapping[Any, Any], columns: Columns) -> Strings:
+    """Read a mapping from the name of each column to its cells."""
     by_name = {str(name): values for name, values in given.items()}
     columns = columns.among(list(by_name))
-    cells = [by_name[name] for name in columns.names]
+    names = columns.names
+    cells = [by_name[name] for name in names]
     if not all(isinstance(values, Iterable) and not isinstance(values, str | Mapping) for values in cells):
         raise TypeError(f"{columns.place} must hold a list for each column")
-    records = (dict(zip(columns.names, row, strict=True)) for row in zip(*cells, strict=True))
-    return _of_cells(record_cells(columns, enumerate(records), "row", is_settled=True), columns)
+    records = (dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True))
+    return _from_cells(record_cells(columns, enumerate(records), "row", is_spelled=True), columns)
 
 
 def _from_pandas(given: Any, columns: Columns) -> Strings:
     if not has_columns(given):
-        return _held(given.dropna().tolist(), columns)
+        return _from_items(given.dropna().tolist(), columns)
     names = [str(name) for name in given.columns]
     wanted = [given.iloc[:, at] for at in columns.positions(names) if at is not None]
     cells = {str(values.name): values.astype(object).where(values.notna(), None) for values in wanted}
@@ -123,7 +139,7 @@ def _from_pandas(given: Any, columns: Columns) -> Strings:
 
 
 def _from_arrow(given: Any, columns: Columns) -> Rows:
-    """From any library that hands its data over as Arrow."""
+    """Take a table or a column from any library that hands its data over as Arrow."""
     import pyarrow
 
     if has_columns(given) or hasattr(given, "schema"):
@@ -131,20 +147,21 @@ def _from_arrow(given: Any, columns: Columns) -> Rows:
     else:
         table = pyarrow.table({"text": given if isinstance(given, pyarrow.Array) else pyarrow.chunked_array(given)})
     columns = columns.among(table.column_names)
-    return _checked(Rows(table.select(columns.names), columns))
+    return _checked(Rows(columns, table.select(columns.names)))
 
 
 def _from_datasets(given: Any, columns: Columns, is_read_once: bool) -> Source:
-    """A column of a dataset, or one with a transform, is read as the dataset yields it."""
+    """Take a stored dataset as Arrow. Any other object of `datasets` is read as it yields its rows."""
     is_stored = hasattr(given, "cache_files")
     if is_stored and given.format["type"] != "custom":
         columns = columns.among(given.column_names)
-        return _checked(Rows(given.select_columns(columns.names), columns))
+        return _checked(Rows(columns, given.select_columns(columns.names)))
     if not is_stored and hasattr(given, "with_format"):
         given = given.with_format(None)
-    return Stream(given, columns, is_read_once and not isinstance(given, Sized))
+    return Stream(columns, given, is_read_once and not isinstance(given, Sized))
 
 
 def _checked(rows: Rows) -> Rows:
-    next(rows.fragments(), None)  # a column that is not text shows at once
+    """Read the first cell, so that a column that is not text is refused at once."""
+    next(rows.fragments(), None)
     return rows

@@ -1,23 +1,36 @@
-"""Opening files and folders as a corpus."""
+"""`load_text`: finding the files of a corpus, and telling from each one's name and start how it holds its text."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from workbench.files.column_names import looks_like_name
 from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, natural_order
-from workbench.files.opening import codec_name
-from workbench.files.spark import stale_delta_files
-from workbench.support.messages import warn
+from workbench.files.json_values import BrokenJSON, json_records
+from workbench.files.opening import ARROW_START, PARQUET_START, WrongEncoding, binary_kind, codec_name, first_bytes
+from workbench.files.tables import table_format
+from workbench.support.messages import InputError, Setting, warn
 from workbench.text.corpus import folders
-from workbench.text.corpus.columns import NoTextColumn
-from workbench.text.corpus.contents import Contents
-from workbench.text.corpus.documents import TextCorpus, corpus_of
-from workbench.text.corpus.former import former_files
-from workbench.text.corpus.layouts import recognise
-from workbench.text.corpus.sources import File
+from workbench.text.corpus.columns import Columns, NoTextColumn
+from workbench.text.corpus.folders import describe_files, share_of_bytes
+from workbench.text.corpus.sources import File, Layout
+from workbench.text.corpus.text_corpus import TextCorpus, from_sources
 
 _NOTABLE_SHARE = 0.1
+_MAY_BE_DELIMITED = (".txt", ".tab", ".psv", ".dat", "")
+_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+_TYPED_TABLE_START = re.compile(PARQUET_START + b"|" + ARROW_START, re.DOTALL)
+_JSON_START = re.compile(r"[\s\ufeff]*(\[\s*)?\{")
+_TEXT_KEY = re.compile(r'"(text|content)"\s*:\s*[\[{"]|"columns"\s*:\s*\[[^\]]*"(text|content)"')
+_N_RECORDS_TRIED = 32
+_MAX_RECORD_CHARS = 1 << 24
+
+
+class _Unreadable(InputError):
+    """A file holds no text of the kind that is asked for. It is passed over, unless the caller named it."""
 
 
 def load_text(
@@ -50,73 +63,86 @@ def load_text(
     >>> list(corpus.groups["en"])
     ['one', 'two']
     """
-    codec_name(encoding)
+    codec_name(encoding)  # An unknown encoding is refused before any file is opened.
     for option, name in (("column", column), ("group_by", group_by)):
         if not isinstance(name, str | None):
-            raise ValueError(f"for text, {option}= is the name of one column, not {name!r:.100}")
+            raise InputError("for text, ", Setting(option, ...), f" is the name of one column, not {name!r:.100}")
     locations = [source] if isinstance(source, str | os.PathLike) else list(source)
     found, hidden = find_files(locations, lambda path: True)
     folders.refuse_broken_links(hidden)
     as_found = {path.absolute(): path for path in found}
-    paths = list(as_found)
     named = {expanded(location).absolute() for location in locations}
-    like = File(Path(), "", "plain", encoding, lines, column, group_by, quoted=quoted)
 
-    clutter = set(filter(folders.is_clutter, paths)) | folders.stale_shards([p for p in paths if p not in named])
-    clutter |= folders.evaluation_splits(paths, named)
-    clutter |= stale_delta_files([path for path in paths if path not in named])
-    candidates = [path for path in paths if path in named or path not in clutter]
+    candidates = folders.without_clutter(list(as_found), named)
     working = folders.in_working_folders([path for path in candidates if path not in named])
-    files = _recognised([path for path in candidates if path not in working], named, like)
+    files = [
+        File(Columns("", str(path), column, group_by), path, "plain", encoding, lines, quoted)
+        for path in candidates
+        if path not in working
+    ]
+    files = _with_layouts(files, named)
     papers = folders.paperwork(files) - named
     files = _with_text([file for file in files if file.path not in papers], named, str(source))
+
     read = [file.path for file in files]
-    skipped = sorted([*hidden, *(as_found[path] for path in as_found.keys() - set(read))], key=natural_order)
+    skipped = sorted([*hidden, *(as_found[path] for path in as_found.keys() - read)], key=natural_order)
     if not files:
-        kind = f"tables with {' and '.join(map(repr, like.columns.names))}" if like.columns.names else "text files"
-        passed_over = f"; passed over {folders.describe_files(skipped)}" if skipped else ""
+        wanted = Columns("", column=column, group_column=group_by).names
+        kind = f"tables with {' and '.join(map(repr, wanted))}" if wanted else "text files"
+        passed_over = f"; passed over {describe_files(skipped)}" if skipped else ""
         raise ValueError(f"the corpus is empty: found no {kind} in {source!s:.200}{passed_over}")
     folders.warn_of_unread([*hidden, *(set(candidates) - set(read) - papers)], read)
+    sources = [
+        replace(file, number=number, columns=replace(file.columns, group=name))
+        for number, (file, name) in enumerate(zip(files, names_within(read, locations), strict=True))
+    ]
+    return from_sources(sources, skipped)
 
-    files = [replace(file, group=name) for file, name in zip(files, names_within(read, locations), strict=True)]
-    formerly = former_files(paths, named, like)
-    former = (Contents(tuple(enumerate(formerly))),) if formerly and formerly != files else ()
-    return corpus_of(Contents(tuple(enumerate(files)), former=former), skipped)
 
-
-def _recognised(paths: Sequence[Path], named: Collection[Path], like: File) -> list[File]:
-    """Those that can be read. One that is named must be."""
-    files = []
-    hiding = []
-    for path in paths:
-        if not path.is_file():
-            raise ValueError(f"{path} is a pipe or a device, and a corpus is read more than once; save it as a file")
-        if path not in named and not folders.may_be_text(path):
+def _with_layouts(files: Sequence[File], named: Collection[Path]) -> list[File]:
+    """Return the files that can be read, each with its layout. A file that is named must be one of them."""
+    readable = []
+    raw_json = []
+    for file in files:
+        is_named = file.path in named
+        if not file.path.is_file():
+            raise ValueError(
+                f"{file.path} is a pipe or a device, and a corpus is read more than once; save it as a file"
+            )
+        if not is_named and not folders.may_be_text(file.path):
             continue
-        layout, refusal, hides_records = recognise(
-            path, like.encoding, like.columns, is_named=path in named, quoted=like.quoted
+        try:
+            layout, is_raw_json = _layout_of(file, is_named)
+        except _Unreadable as error:
+            if is_named:
+                raise InputError(*error.args) from None
+            continue
+        readable.append(replace(file, layout=layout))
+        if is_raw_json:
+            raw_json.append(file.path)
+    _check_raw_json(raw_json, [file.path for file in readable])
+    return readable
+
+
+def _check_raw_json(raw_json: Sequence[Path], paths: Sequence[Path]) -> None:
+    """Records that are read as plain text are fine among code, but are a mistake if they are most of the corpus."""
+    share = share_of_bytes(raw_json, paths)
+    if share > 0.5:
+        raise InputError(
+            f"most of the corpus is JSON without a text under 'text' or 'content': {describe_files(raw_json)}. "
+            "Pass the key of its records' text as ",
+            Setting("column", ...),
+            ". To train on the JSON itself, braces and all, give each file's read_text() to wb.TextCorpus",
         )
-        if layout is not None:
-            files.append(replace(like, path=path, layout=layout))
-        elif path in named:
-            raise ValueError(refusal)
-        if hides_records:
-            hiding.append(path)
-    if folders.is_most(hiding, [file.path for file in files]):
-        raise ValueError(
-            f"most of the corpus is JSON without a text under 'text' or 'content': {folders.describe_files(hiding)}. "
-            "Pass the key of its records' text as column=. To train on the JSON itself, braces and all, give each "
-            "file's read_text() to wb.TextCorpus"
-        )
-    if folders.n_bytes(hiding) > _NOTABLE_SHARE * folders.n_bytes([file.path for file in files]):
-        warn(f"JSON without texts is read whole, as any other file: {folders.describe_files(hiding)}")
-    return files
+    if share > _NOTABLE_SHARE:
+        warn(f"JSON without texts is read whole, as any other file: {describe_files(raw_json)}")
 
 
 def _with_text(files: list[File], named: Collection[Path], source: str) -> list[File]:
-    """A wrong column or encoding shows at once. A few stray tables without a text column are passed over.
+    """Read the start of each file, so that a wrong column or encoding shows at once.
 
-    One that is of the same kind as a table that is read is no stray, but a shard with another name for its text.
+    A few stray tables without a text column are passed over. One that is of the same kind as a table that is read is
+    no stray, but a shard with another name for its text.
     """
     errors: dict[Path, NoTextColumn] = {}
     has_text = False
@@ -127,12 +153,125 @@ def _with_text(files: list[File], named: Collection[Path], source: str) -> list[
             errors[file.path] = error
     others = [file for file in files if file.path not in errors]
     if errors:
-        is_few = folders.n_bytes(list(errors)) <= _NOTABLE_SHARE * folders.n_bytes([file.path for file in files])
+        are_few = share_of_bytes(errors, [file.path for file in files]) <= _NOTABLE_SHARE
         kinds_read = {kind_of(file.path) for file in others if file.layout != "plain"}
         for path, refusal in errors.items():
-            if path in named or not is_few or kind_of(path) in kinds_read:
-                raise ValueError(str(refusal))
-        warn(f"passed over tables with no column 'text' or 'content': {folders.describe_files(list(errors))}")
+            if path in named or not are_few or kind_of(path) in kinds_read:
+                raise InputError(*refusal.args)
+        warn(f"passed over tables with no column 'text' or 'content': {describe_files(list(errors))}")
     if files and not has_text:
         raise ValueError(f"the corpus is empty: {source:.200} holds no text")
     return others
+
+
+def _layout_of(file: File, is_named: bool) -> tuple[Layout, bool]:
+    """Return a file's layout, and whether it is read as plain text though it looks like records in JSON."""
+    path = file.path
+    format = table_format(path)
+    if format in ("parquet", "arrow") and _starts_as_typed_table(path):
+        return format, False
+    start = first_bytes(path)
+    if kind := binary_kind(path, start):
+        error = ValueError if format else _Unreadable  # A table is meant as a part of the corpus, so is never skipped.
+        raise error(f"{path} is {kind[0]}, which is not read as text; {kind[1]}")
+    if format:
+        return _delimited_layout(file) if format == "delimited" else format, False
+    if _is_binary(start, file.encoding):
+        remedy = ("if it is text, pass its ", Setting("encoding", ...), ", such as 'utf-16-le'")
+        raise _Unreadable(f"{path} is a binary file; ", *remedy)
+    return _layout_by_content(file, start.decode(file.encoding, "ignore"), is_named)
+
+
+def _starts_as_typed_table(path: Path) -> bool:
+    """Tell whether a file is Parquet or Arrow as it stands. A name such as `a.parquet.gzip` may mean its columns."""
+    with path.open("rb") as file:
+        return _TYPED_TABLE_START.match(file.read(64)) is not None
+
+
+def _is_binary(start: bytes, encoding: str) -> bool:
+    """Tell whether a file is binary. Text in another encoding is not, since its error must show."""
+    if b"\0" not in start or start.startswith(_BYTE_ORDER_MARKS) or codec_name(encoding) != "utf-8":
+        return False
+    return "\ufffd" in start.decode(errors="replace").rstrip("\ufffd")
+
+
+def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, bool]:
+    """Do as `_layout_of` for a file that is not named as a table. If a column is asked for, it must still be one."""
+    wanted = file.columns.names
+    suffix = kind_of(file.path)
+    n_records = 0
+    if _JSON_START.match(start):
+        n_records, has_text = _first_records(file)
+        if has_text or (is_named and wanted and (n_records or suffix == ".json")):
+            return "json", False
+    if not wanted:
+        return "plain", n_records > 1 or bool(suffix == ".json" and _TEXT_KEY.search(start))
+    if suffix == ".json" and not start.strip():  # It is an empty shard.
+        return "json", False
+    if (is_named or suffix in _MAY_BE_DELIMITED) and _has_header(file):
+        return "delimited", False
+    first_line = start.lstrip("\ufeff").partition("\n")[0]
+    raise _Unreadable(
+        f"{file.path} has no columns, or lacks {' or '.join(map(repr, wanted))}: it starts with {first_line!r:.200}. "
+        "To read it as plain text, leave out ",
+        Setting("column", ...),
+        " and ",
+        Setting("group_by", ...),
+    )
+
+
+def _first_records(file: File) -> tuple[int, bool]:
+    """Count the records that a file starts with, and tell whether they have text. One before other text is none."""
+    n_records = 0
+    has_text = False
+    has_nested = False
+    values = json_records(file.path, file.encoding, max_chars=_MAX_RECORD_CHARS)
+    try:
+        for _, record in islice(values, _N_RECORDS_TRIED):
+            if record is None:
+                continue
+            if not isinstance(record, Mapping):
+                return 0, False
+            n_records += 1
+            cells = [value for key, value in record.items() if file.columns.is_text_name(key)]
+            if any(isinstance(cell, str) for cell in cells):
+                has_text = True
+            elif not file.columns.names and any(isinstance(cell, list | Mapping) for cell in cells):
+                has_nested = True  # The content of a chat may be like this.
+            if has_text and n_records > 1:
+                break
+    except BrokenJSON:
+        if n_records < 2 and kind_of(file.path) != ".json":
+            return 0, False
+    return n_records, has_text and not has_nested
+
+
+def _has_header(file: File) -> bool:
+    """Tell whether a header names the text's column. A line that has only that name must be the file's first."""
+    try:
+        table = file.as_delimited()
+    except WrongEncoding:
+        raise
+    except ValueError:
+        return False
+    header = table.header or []
+    return any(map(file.columns.is_text_name, header)) and (len(header) > 1 or table.header_line == 1)
+
+
+def _delimited_layout(file: File) -> Layout:
+    """Tell whether a single column has a header. That looks like a short text, so it must be named or beyond doubt."""
+    table = file.as_delimited()
+    if not table.header or len(table.header) > 1 or file.columns.names:
+        return "delimited"
+    name = table.header[0].strip()
+    if not looks_like_name(name):
+        return "headless"
+    if not file.columns.is_text_name(name) or any(map(looks_like_name, table.titles)):  # It may be a list of words.
+        raise InputError(
+            f"{file.path}: {name!r} in line {table.header_line} may be the header or a text. If it is the header, pass ",
+            Setting("column", name),
+            ". If every line is a text, put a line that says text above them",
+        )
+    if any(table.titles):
+        warn(f"{file.path}: the title above the header in line {table.header_line} is passed over")
+    return "delimited"

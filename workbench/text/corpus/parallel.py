@@ -1,4 +1,7 @@
-"""Which groups of a corpus are translations of each other, so that their costs can be compared."""
+"""Telling which groups of a corpus are translations of each other, so that their costs can be compared.
+
+Translations match line for line or document for document. Either of those is called a unit here.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -14,22 +17,32 @@ _MIN_CORRELATION = 0.3  # Unrelated texts have about 0, and the translations of 
 
 
 @dataclass
-class Units:
+class _Units:
     """The lines of a group, or its documents. Empty ones do not count."""
 
     n: int = 0
-    lengths: list[int] = field(default_factory=list)  # of the first ones, in characters
+    lengths: list[int] = field(default_factory=list)  # the numbers of characters in the first ones
 
     def add(self, lengths: list[int]) -> None:
         self.n += len(lengths)
         self.lengths += lengths[: _N_UNITS_COMPARED - len(self.lengths)]
 
 
-def units_of(fragments: Iterable[Fragment]) -> tuple[dict[str, Units], dict[str, Units]]:
-    """The lines and the documents of each group."""
-    lines = defaultdict[str, Units](Units)
-    documents = defaultdict[str, Units](Units)
-    n_open_chars = 0  # of a line that goes on in the next fragment
+def find_translations(fragments: Iterable[Fragment]) -> list[str]:
+    """Return the groups that match each other by lines or by documents, whichever are more."""
+    return max(map(_matching_groups, _lines_and_documents(fragments)), key=len)
+
+
+def are_aligned(groups: Collection[str], fragments: Iterable[Fragment]) -> bool:
+    """Tell whether these groups all have some text, in equally many lines or equally many documents."""
+    numbers = [{units[group].n for group in groups} for units in _lines_and_documents(fragments)]
+    return any(len(own) == 1 and own != {0} for own in numbers)
+
+
+def _lines_and_documents(fragments: Iterable[Fragment]) -> tuple[dict[str, _Units], dict[str, _Units]]:
+    lines = defaultdict[str, _Units](_Units)
+    documents = defaultdict[str, _Units](_Units)
+    n_open_chars = 0  # the length so far of a line that goes on in the next fragment
     n_document_chars = 0
     for group, text, is_last in fragments:
         lengths = list(map(len, map(str.strip, text.split("\n"))))
@@ -43,10 +56,10 @@ def units_of(fragments: Iterable[Fragment]) -> tuple[dict[str, Units], dict[str,
     return lines, documents
 
 
-def translations(units: Mapping[str, Units]) -> list[str]:
-    """The groups that have equally many units, which are long and short in the same places.
+def _matching_groups(units: Mapping[str, _Units]) -> list[str]:
+    """Return the groups that have equally many units, which are long and short in the same places.
 
-    Equal numbers alone would also fit the shards of a table. They must be at least half of all groups, since among
+    Equal numbers alone would also fit the shards of a table. The groups must be at least half of all, since among
     many files a few agree by chance.
     """
     by_number = defaultdict[int, list[str]](list)
@@ -59,7 +72,7 @@ def translations(units: Mapping[str, Units]) -> list[str]:
 
 
 def _correlation(lengths_by_group: list[list[int]]) -> float:
-    """The mean over all pairs of groups. It is 1 if no length varies, as nothing then tells against them."""
+    """Return the mean correlation over all pairs of groups. It is 1 if no length varies, as nothing then differs."""
     lengths = np.log(lengths_by_group)
     if (lengths == lengths[:, :1]).all():
         return 1.0
@@ -67,8 +80,3 @@ def _correlation(lengths_by_group: list[list[int]]) -> float:
     lengths /= np.linalg.norm(lengths, axis=1, keepdims=True).clip(min=1e-9)
     over_pairs = np.square(lengths.sum(axis=0)).sum() - np.square(lengths).sum()
     return float(over_pairs) / (len(lengths) * (len(lengths) - 1))
-
-
-def are_equally_long(groups: Collection[str], units: Mapping[str, Units]) -> bool:
-    numbers = {units[group].n if group in units else 0 for group in groups}
-    return len(numbers) == 1 and numbers != {0}

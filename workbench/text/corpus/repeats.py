@@ -15,29 +15,33 @@ import numpy as np
 
 from workbench.support.arrays import Array
 from workbench.support.threads import batched
-from workbench.text.corpus.held_out import GOLDEN
+from workbench.text.corpus.splits import GOLDEN
 
 _BATCH_CHARS = 1 << 22
 
 Moves = dict[int, dict[int, bool | None]]
-"""By source and passage, where it goes in spite of the draw: True is held out, False is training, None is neither."""
+"""The passages that go against the draw, by source and number: True is held out, False training, and None neither."""
 
 
 class Passage(NamedTuple):
+    """A passage of a corpus, and the side that the draw gives it."""
+
     source: int
-    number: int  # within its source
+    number: int  # its position within the source
     group: str
     text: str
     is_held_out: bool
 
 
 Reader = Callable[[], Iterator[Passage]]
+"""A function that streams all the passages of a corpus, from its start."""
 
 
 def find_moves(read: Reader, share: float, seed: int, parallel_groups: Callable[[], Collection[str]]) -> Moves:
-    """The training side stays as it was drawn, unless that would leave nothing new to hold out.
+    """Find the moves that leave only new text on the held-out side.
 
-    Then the distinct passages are drawn instead, so that all copies of one fall on the same side.
+    The training side stays as it was drawn, unless that would leave nothing to hold out. Then the distinct passages
+    are drawn instead, so that all copies of one fall on the same side.
     """
     moves, is_any_left = _without_repeats(read, parallel_groups)
     if is_any_left or not moves:
@@ -50,10 +54,13 @@ def find_moves(read: Reader, share: float, seed: int, parallel_groups: Callable[
 
 
 def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]]) -> tuple[Moves, bool]:
-    """The moves that drop repeats, and whether any held-out text is left. Only held-out lines' hashes are held."""
+    """Return the moves that drop repeats, and whether any held-out text is left.
+
+    The corpus is read twice, so that only the hashes of the held-out lines are in memory.
+    """
     hashes = array("q")
     lengths = array("q")
-    held = array("q")  # five numbers for each passage
+    held = array("q")  # five numbers for each held-out passage, as they are unpacked below
     groups: dict[str, int] = {}
     n_by_group = Counter[str]()
     for source, number, group, text, is_held_out in read():
@@ -69,7 +76,7 @@ def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]
     is_repeat = 2 * np.add.reduceat(is_seen * lengths, first_lines) > np.add.reduceat(lengths, first_lines)
     if is_repeat.all():
         is_repeat = np.logical_and.reduceat(is_seen, first_lines)
-    if is_repeat.any() and len(groups) > 1:  # translations must go on holding out the same lines
+    if is_repeat.any() and len(groups) > 1:  # Translations must go on holding out the same lines.
         is_parallel = np.isin(group_numbers, [groups[group] for group in parallel_groups() if group in groups])
         is_repeat |= is_parallel & np.isin(turns, turns[is_repeat & is_parallel])
     moves: Moves = defaultdict(dict)
@@ -83,7 +90,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _are_in(hashes: Array, texts: Iterable[str]) -> Array:
-    """For each hash, whether it is that of a line of these texts."""
+    """Tell for each hash whether it is that of a line of these texts."""
     distinct, places = np.unique(hashes, return_inverse=True)
     is_found = np.zeros(len(distinct), bool)
     for batch in batched(texts, len, _BATCH_CHARS):
@@ -94,8 +101,9 @@ def _are_in(hashes: Array, texts: Iterable[str]) -> Array:
 
 
 def _drawn_by_text(read: Reader, share: float, seed: int) -> Moves:
+    """Draw a side for each distinct text, and return the moves that take all its copies there."""
     phase = random.Random(seed).random()
-    sides: dict[int, bool] = {}  # by the hash of a text
+    sides: dict[int, bool] = {}  # whether a text is held out, by its hash
     n_distinct = Counter[str]()
     moves: Moves = defaultdict(dict)
     for source, number, group, text, is_held_out in read():

@@ -1,27 +1,44 @@
-"""Where documents come from. A source can be pickled to a worker that reads it there, and read many times.
+"""The sources of a corpus: strings, a table in memory, a stream or a file.
 
-Only a `Stream` over an iterator can do neither.
+A source streams its text, cuts itself into parts for workers, and turns into plain data for a pickle. It can be read
+any number of times, unless it is a stream over an iterator.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, repeat
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from workbench.files.opening import Span, open_text
-from workbench.text.corpus import tables
-from workbench.text.corpus.columns import Cell, Columns, arrow_cells, record_cells
+import numpy as np
+
+from workbench.files.column_names import plain
+from workbench.files.delimited import DelimitedTable, read_delimited
+from workbench.files.finding import compression_of
+from workbench.files.json_values import json_records, place_of
+from workbench.files.opening import Span, codec_name, open_text
+from workbench.files.spark import partition_value
+from workbench.files.tables import TableFormat, count_rows, read_batches, read_schema
+from workbench.support.messages import Setting, parts_of
+from workbench.text.corpus.columns import Cell, Columns, NoTextColumn, arrow_cells, record_cells
 
 Fragment = tuple[str, str, bool]
-"""A group's name, some text of a document, and whether the document ends there."""
+"""The name of a group, some text of one of its documents, and whether the document ends there."""
 
-Layout = Literal["plain", "delimited", "headless", "always_quoted", "json", "parquet", "arrow"]
-"""A delimited file is "headless" if it is one column without a name. "always_quoted" is for former readings."""
+Layout = TableFormat | Literal["plain", "headless"]
+"""How a file holds its text. A "headless" file is a delimited one with a single column that has no name."""
+
+CutFinder = Callable[[bytes], tuple[int, int]]
+"""A function that says where in some bytes of a file a part can end and the next can start, or else gives zeros."""
 
 READ_CHARS = 1 << 18
 _DATASET_BATCH_ROWS = 64
+_WINDOW_BYTES = (1 << 14, 1 << 22)  # A cut is looked for in the small window first.
+_RECORD_END = re.compile(rb"\}[ \r]*\n(?=\{)")  # No JSON value has this inside it.
+_ONE_BYTE_CODECS = ("ascii", "iso8859-", "cp125", "koi8-", "mac-")
 _REMEDIES: dict[Any, str] = {
     os.PathLike: "load_text reads files",
     bytes: "decode it first",
@@ -30,153 +47,168 @@ _REMEDIES: dict[Any, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Strings:
-    """Documents in memory. They are all of one group, unless `row_groups` names that of each."""
+@dataclass(eq=False)
+class Source(ABC):
+    """Some documents of a corpus.
 
-    documents: Sequence[str]
-    group: str
-    row_groups: Sequence[str] | None = None
+    Its `number` is its position in the whole corpus. It keeps that number in a group or a shard of the corpus, so
+    that those hold out the same passages as the whole does.
+    """
+
+    columns: Columns
+    number: int = field(default=0, kw_only=True)
+
+    @property
+    def group(self) -> str:
+        """The group of all its documents, unless a column names the group of each."""
+        return self.columns.group
+
+    @property
+    def has_group_column(self) -> bool:
+        return bool(self.columns.group_column)
 
     @property
     def size(self) -> int:
-        """In characters."""
-        return sum(map(len, self.documents))
+        """Roughly its number of bytes, or 0 if that is not known."""
+        return 0
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it is a part of a file whose last document goes on in the next part."""
+        return False
+
+    @abstractmethod
+    def fragments(self) -> Iterator[Fragment]:
+        """Stream its text, in order."""
+
+    def parts(self, n: int, cut_document: CutFinder | None) -> Sequence["Source"]:
+        """Cut it into at most `n` consecutive parts. `cut_document` says where a long document may be cut."""
+        return [self]
+
+    @abstractmethod
+    def to_data(self) -> dict[str, Any]:
+        """Return the plain data that `source_from_data` takes. Pickles hold it, so its keys never change."""
+
+
+@dataclass
+class Strings(Source):
+    """Documents in memory. They are all of one group, unless `row_groups` names the group of each."""
+
+    documents: Sequence[str]
+    row_groups: Sequence[str] | None = None
 
     @property
     def has_group_column(self) -> bool:
         return self.row_groups is not None
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.documents))
+
     def fragments(self) -> Iterator[Fragment]:
-        if self.row_groups is not None:
-            return _of_cells(zip(self.row_groups, self.documents, strict=True))
-        return _in_fragments(zip(repeat(self.group), self.documents))
+        if self.row_groups is None:
+            return _in_fragments(self.group, self.documents)
+        return _whole_cells(zip(self.row_groups, self.documents, strict=True))
+
+    def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
+        slices = [slice(*span) for span in _even_spans(len(self.documents), n)]
+        groups = self.row_groups
+        return [replace(self, documents=self.documents[rows], row_groups=groups and groups[rows]) for rows in slices]
+
+    def to_data(self) -> dict[str, Any]:
+        return {"number": self.number, "group": self.group, "documents": self.documents, "row_groups": self.row_groups}
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """An Arrow table or a `datasets.Dataset`, which may be mapped from the disk, so it is not copied."""
+@dataclass(eq=False)
+class Rows(Source):
+    """An Arrow table or a `datasets.Dataset`. It may be mapped from the disk, so it is not copied."""
 
     table: Any
-    columns: Columns  # named exactly
 
     @property
-    def group(self) -> str:
-        return self.columns.group
-
-    @property
-    def is_dataset(self) -> bool:
+    def _is_dataset(self) -> bool:
         return hasattr(self.table, "with_format")
 
     @property
     def size(self) -> int:
-        """In bytes. A dataset may be a selection of the rows that it stores."""
-        stored = (self.table.data if self.is_dataset else self.table).column(self.columns.column)
-        return stored.nbytes * len(self.table) // max(len(stored), 1)
-
-    @property
-    def has_group_column(self) -> bool:
-        return self.columns.group_column is not None
+        stored = (self.table.data if self._is_dataset else self.table).column(self.columns.column)
+        return stored.nbytes * len(self.table) // max(len(stored), 1)  # A dataset may select from its stored rows.
 
     def fragments(self) -> Iterator[Fragment]:
-        batches = self.table.with_format("arrow").iter(_DATASET_BATCH_ROWS) if self.is_dataset else [self.table]
-        return _of_cells(arrow_cells(self.columns, batches))
+        batches = self.table.with_format("arrow").iter(_DATASET_BATCH_ROWS) if self._is_dataset else [self.table]
+        return _whole_cells(arrow_cells(self.columns, batches))
+
+    def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
+        return [replace(self, table=self._rows(*span)) for span in _even_spans(len(self.table), n)]
+
+    def _rows(self, start: int, stop: int) -> Any:
+        """Return some rows. Those in memory are copied, since a pickle of a slice would hold the whole table."""
+        if self._is_dataset and self.table.cache_files:
+            return self.table.select(range(start, stop))
+        rows = (self.table.with_format("arrow") if self._is_dataset else self.table)[start:stop]
+        return rows.take(np.arange(len(rows)))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"number": self.number, "table": self.table, "columns": asdict(self.columns)}
 
 
 @dataclass(eq=False)
-class Stream:
+class Stream(Source):
     """Texts or records that are made as they are read, such as those of an `IterableDataset`."""
 
     items: Iterable[Any]
-    columns: Columns
     is_read_once: bool = False
-    size = 0  # it is not known
-    _has_given = False
-
-    @property
-    def group(self) -> str:
-        return self.columns.group
-
-    @property
-    def has_group_column(self) -> bool:
-        return self.columns.group_column is not None
+    _was_read = False
 
     def fragments(self) -> Iterator[Fragment]:
-        is_spent = self.is_read_once and self._has_given
-        items = iter(() if is_spent else self.items)
+        items = iter(() if self.is_read_once and self._was_read else self.items)
         first = list(islice(items, 1))
-        if self._has_given and not first:
+        if not first and self._was_read:
             raise ValueError(f"{self.columns.place} can be read only once; wb.TextCorpus(list(...)) keeps its texts")
         if not first:
-            raise spent(self.columns.place)
-        self._has_given = True
+            raise spent_iterator(self.columns.place)
+        self._was_read = True
         if isinstance(first[0], Mapping) or self.columns.names:
-            yield from _of_cells(record_cells(self.columns, enumerate(chain(first, items)), "record"))
+            yield from _whole_cells(record_cells(self.columns, enumerate(chain(first, items)), "record"))
         else:
-            yield from _in_fragments(zip(repeat(self.group), checked_texts(chain(first, items))))
+            yield from _in_fragments(self.group, checked_texts(chain(first, items)))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"number": self.number, "items": self.items, "columns": asdict(self.columns)}
 
 
-@dataclass(frozen=True)
-class File:
-    """A plain file or a table. With `lines`, each line that is not empty is a document.
-
-    A `span` narrows it to some rows of a Parquet or Arrow file, or to some bytes of another.
-    """
+@dataclass
+class File(Source):
+    """A plain file or a table on the disk, or a part of one. The options are those of `load_text`."""
 
     path: Path
-    group: str
     layout: Layout
     encoding: str
     lines: bool
-    column: str | None
-    group_column: str | None
-    span: Span | None = None
-    share: float = 1  # of the file, that the span is
-    quoted: bool | None = None
-    is_column_assumed: bool = False  # whether `column` was found at the start of the file, and not named
+    quoted: bool | None
+    span: Span | None = None  # the rows of a Parquet or Arrow file that are read, or the bytes of any other
+    share: float = 1  # how much of the file the span is
 
     @property
     def size(self) -> int:
-        """In bytes on the disk."""
         return round(self.path.stat().st_size * self.share)
 
     @property
-    def has_group_column(self) -> bool:
-        return bool(self.group_column)
-
-    @property
     def is_cut_short(self) -> bool:
-        """Whether the span ends within a document."""
         is_one_document = self.layout == "plain" and not self.lines
         return is_one_document and self.span is not None and self.span[1] < self.path.stat().st_size
-
-    @property
-    def columns(self) -> Columns:
-        place = tables.place_of(self.path, self.span if self.layout == "json" else None)
-        return Columns(place, self.column, self.group_column, self.group, self.is_column_assumed)
 
     def fragments(self) -> Iterator[Fragment]:
         if self.layout == "plain":
             return self._lines() if self.lines else self._one_document()
-        return _lines_of_cells(self._cells()) if self.lines else _of_cells(self._cells())
-
-    def _cells(self) -> Iterator[Cell]:
-        if self.layout == "parquet":
-            return tables.parquet_cells(self.path, self.columns, self.span)
-        if self.layout == "arrow":
-            return tables.arrow_file_cells(self.path, self.columns, self.span)
-        if self.layout == "json":
-            return tables.json_cells(self.path, self.encoding, self.columns, self.span)
-        quoted = True if self.layout == "always_quoted" else self.quoted
-        rows = tables.delimited_rows(self.path, self.encoding, self.columns, quoted=quoted)
-        return tables.delimited_cells(self.columns, rows, has_header=self.layout != "headless")
+        return _lines_of_cells(self._cells()) if self.lines else _whole_cells(self._cells())
 
     def _lines(self) -> Iterator[Fragment]:
+        group = self.group
         with open_text(self.path, self.encoding, self.span) as file:
             for line in file:
-                text = line.rstrip("\r\n")
-                if text:
-                    yield self.group, text, True
+                if text := line.rstrip("\r\n"):
+                    yield group, text, True
 
     def _one_document(self) -> Iterator[Fragment]:
         with open_text(self.path, self.encoding, self.span) as file:
@@ -186,11 +218,111 @@ class File:
                 yield self.group, text, not following
                 text = following
 
+    def _cells(self) -> Iterator[Cell]:
+        if self.layout == "json":
+            records = json_records(self.path, self.encoding, self.span)
+            columns = replace(self.columns, place=place_of(self.path, self.span))
+            return record_cells(columns, records, "line", is_spelled=self.span is not None)
+        if self.layout in ("parquet", "arrow"):
+            columns = self._typed_columns()
+            return arrow_cells(columns, read_batches(self.path, columns.names, self.span))
+        return self._delimited_cells()
 
-Source = Strings | Rows | Stream | File
+    def _typed_columns(self) -> Columns:
+        """Find the columns in a Parquet or Arrow file. A folder such as `lang=de` may state a Parquet file's group."""
+        columns = self.columns
+        names = read_schema(self.path).names
+        if self.layout == "parquet" and columns.group_column and plain(columns.group_column) not in map(plain, names):
+            group = partition_value(self.path, columns.group_column)
+            if group is not None:
+                columns = replace(columns, group=group, group_column=None)
+        return columns.among(names)
+
+    def as_delimited(self) -> DelimitedTable:
+        """Open the file as CSV or TSV, whose header is the row that names the text's column."""
+        has_header = self.layout != "headless"
+        return read_delimited(
+            self.path, self.encoding, self.columns.is_text_name, header=has_header, quoted=self.quoted
+        )
+
+    def _delimited_cells(self) -> Iterator[Cell]:
+        table = self.as_delimited()
+        try:
+            text_at, group_at = self.columns.positions(table.header) if table.header else (0, None)
+        except NoTextColumn as error:
+            remedy = ". If each line is a text, name the file .txt and pass "
+            raise NoTextColumn(*parts_of(error), remedy, Setting("lines", True)) from None
+        group = self.group
+        for _, row in table.rows():
+            yield group if group_at is None else row[group_at].strip(), row[text_at]
+
+    def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
+        """Cut the file into spans. A compressed or delimited file, or a JSON array, is read only from its start."""
+        columns = self.columns
+        if self.layout in ("parquet", "arrow"):
+            spans = _even_spans(count_rows(self.path), n)
+        elif find_cut := self._cut_finder(cut_document):
+            if self.layout == "json":  # Only the start of the file settles its columns.
+                columns = columns.among_keys(json_records(self.path, self.encoding))
+            spans = self._byte_spans(n, find_cut)
+        else:
+            return [self]
+        length = max(spans[-1][1], 1)
+        return [replace(self, columns=columns, span=span, share=(span[1] - span[0]) / length) for span in spans]
+
+    def _cut_finder(self, cut_document: CutFinder | None) -> CutFinder | None:
+        codec = codec_name(self.encoding)
+        if compression_of(self.path) or not (codec == "utf-8" or codec.startswith(_ONE_BYTE_CODECS)):
+            return None
+        if self.layout == "json":
+            return _after_record
+        if self.layout != "plain":
+            return None
+        if self.lines:
+            return _after_line
+        return cut_document if codec in ("utf-8", "ascii") else None
+
+    def _byte_spans(self, n: int, find_cut: CutFinder) -> list[Span]:
+        size = self.size
+        spans = []
+        start = 0
+        with self.path.open("rb") as file:
+            for place, limit in _even_spans(size, n)[1:]:
+                for n_bytes in _WINDOW_BYTES:
+                    file.seek(place)
+                    end, rest = find_cut(file.read(min(n_bytes, limit - place)))
+                    if end:
+                        spans.append((start, place + end))
+                        start = place + rest
+                        break
+        return [*spans, (start, size)]
+
+    def to_data(self) -> dict[str, Any]:
+        data = asdict(self)
+        return data.pop("columns") | data | {"path": str(self.path)}
+
+
+def source_from_data(data: Mapping[str, Any]) -> Source:
+    """Make the source whose `to_data` gave this."""
+    number = data["number"]
+    if "documents" in data:
+        return Strings(Columns(data["group"]), data["documents"], data["row_groups"], number=number)
+    if "table" in data:
+        return Rows(Columns(**data["columns"]), data["table"], number=number)
+    if "items" in data:
+        return Stream(Columns(**data["columns"]), data["items"], number=number)
+    columns = Columns(data["group"], data["path"], data["column"], data["group_column"], data.get("is_assumed", False))
+    layout, quoted = data["layout"], data.get("quoted")
+    if layout == "always_quoted":  # Pickles from before there was `quoted` say it so.
+        layout, quoted = "delimited", True
+    span, share = data.get("span"), data.get("share", 1)
+    return File(
+        columns, Path(data["path"]), layout, data["encoding"], data["lines"], quoted, span, share, number=number
+    )
 
 
 def checked_texts(texts: Iterable[object]) -> Iterator[str]:
+    """Pass strings on, and refuse anything else with the remedy that fits its type."""
     for at, text in enumerate(texts):
         if not isinstance(text, str):
             remedy = next(remedy for kind, remedy in _REMEDIES.items() if isinstance(text, kind))
@@ -198,12 +330,13 @@ def checked_texts(texts: Iterable[object]) -> Iterator[str]:
         yield text
 
 
-def spent(place: str) -> ValueError:
+def spent_iterator(place: str) -> ValueError:
+    """Return the error for an iterator that is empty, most likely because it has been read before."""
     return ValueError(f"{place} gave no documents; an iterator is empty once it has been read, so make it again")
 
 
-def _in_fragments(documents: Iterable[tuple[str, str]]) -> Iterator[Fragment]:
-    for group, document in documents:
+def _in_fragments(group: str, documents: Iterable[str]) -> Iterator[Fragment]:
+    for document in documents:
         start = 0
         while len(document) - start > READ_CHARS:
             yield group, document[start : start + READ_CHARS], False
@@ -211,7 +344,7 @@ def _in_fragments(documents: Iterable[tuple[str, str]]) -> Iterator[Fragment]:
         yield group, document[start:], True
 
 
-def _of_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
+def _whole_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
     return ((group, text, True) for group, text in cells if text)
 
 
@@ -220,3 +353,18 @@ def _lines_of_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
         for line in (text or "").replace("\r\n", "\n").split("\n"):
             if line:
                 yield group, line, True
+
+
+def _even_spans(length: int, n: int) -> list[Span]:
+    n = max(min(n, length), 1)
+    return list(pairwise(length * at // n for at in range(n + 1)))
+
+
+def _after_line(window: bytes) -> tuple[int, int]:
+    place = window.find(b"\n") + 1
+    return place, place
+
+
+def _after_record(window: bytes) -> tuple[int, int]:
+    found = _RECORD_END.search(window)
+    return (found.end(), found.end()) if found else (0, 0)

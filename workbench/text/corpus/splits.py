@@ -1,80 +1,156 @@
-"""Holding out a share of every group.
+"""The two ways in which `hold_out` cuts a corpus into passages and draws those that it holds out.
 
-A group is a row of numbered passages, and the number alone decides the side. Passages are measured in lines, so groups
-that are translations of each other, line for line, hold out the same lines.
+Saved runs were trained on these draws, so they must never change. A draw gives each source's `passages`, and it
+`select`s the text of one side. There, `moves` overrule the draw for some passages, by their numbers in the source.
 """
 
 import hashlib
 import math
+import random
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workbench.support.progress import progress
 from workbench.text.corpus.sources import READ_CHARS, Fragment
 
-_MIN_PASSAGES = 100  # of a group that has as many lines
+GOLDEN = 0.6180339887498949  # Its multiples spread evenly, so even a short corpus gives its share.
+
+_WHOLE_PASSAGE_CHARS = (64, 1 << 16)  # the least and the most that `WholeDraw` aims at
+_MAX_STRETCH = 8  # Such a passage may grow to this many times its size, to end with a line.
+
+_MIN_PASSAGES = 100  # A group gets this many passages if it has as many lines.
 _MIN_PASSAGES_OF_A_SIDE = 8
 _MAX_PASSAGE_LINES = 2048
 _MIN_PASSAGE_CHARS = 256
-_MAX_PASSAGE_CHARS = READ_CHARS // 4  # such passages are looked for within a fragment
+_MAX_PASSAGE_CHARS = READ_CHARS // 4  # The end of such a passage is looked for within one fragment.
 _LONG_LINE_CHARS = 4096
-_MANY_DOCUMENTS = 16  # times the passages that are wanted
+_MANY_DOCUMENTS_PER_PASSAGE = 16
 _MAX_SURVEYED_CHARS = 1 << 26
 _SPACE = re.compile(r"\s")
 
+Drawn = tuple[str, str, bool]
+"""The group of a passage, its text, and whether the draw holds it out."""
+
+SourceMoves = Mapping[int, bool | None]
+"""The passages of a source that go against the draw: True is held out, False is training, and None is neither."""
+
+
+class WholeDraw(NamedTuple):
+    """The draw of `by_group=False`, which holds out a share of the corpus as a whole without reading it first."""
+
+    share: float
+    phase: float
+    passage_chars: int
+
+    @classmethod
+    def of(cls, corpus_size: int, share: float, seed: str) -> "WholeDraw":
+        """Make a draw whose passages are about a hundredth of the corpus, within limits."""
+        least, most = _WHOLE_PASSAGE_CHARS
+        power_of_two = 1 << (corpus_size // 100).bit_length()
+        return cls(share, random.Random(seed).random(), min(max(power_of_two, least), most))
+
+    def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Drawn]:
+        for number, (group, text) in enumerate(self._cut(fragments), source_number):
+            position = (self.phase + number * GOLDEN) % 1
+            yield group, text, position < self.share
+
+    def select(
+        self, fragments: Iterator[Fragment], source_number: int, held_out: bool, moves: SourceMoves
+    ) -> Iterator[Fragment]:
+        """Stream the passages of one side, each as a whole document."""
+        for number, (group, text, is_held_out) in enumerate(self.passages(fragments, source_number)):
+            if moves.get(number, is_held_out) == held_out:
+                yield group, text, True
+
+    def _cut(self, fragments: Iterator[Fragment]) -> Iterator[tuple[str, str]]:
+        """Stream the group and text of each document, cutting long ones into passages of at least `passage_chars`."""
+        pending = ""
+        for group, text, is_last in fragments:
+            pending += text
+            # Where more text follows, wait for all that a passage can hold, so that cuts do not depend on reading.
+            n_chars_left = self.passage_chars if is_last else _MAX_STRETCH * self.passage_chars
+            start = 0
+            while len(pending) - start > n_chars_left:
+                end = self._passage_end(pending, start)
+                yield group, pending[start:end]
+                start = end
+            pending = pending[start:]
+            if is_last and pending:
+                yield group, pending
+                pending = ""
+
+    def _passage_end(self, text: str, start: int) -> int:
+        """End a passage after a line; failing that at the end of the text, before a space, or anywhere."""
+        earliest = start + self.passage_chars
+        latest = start + _MAX_STRETCH * self.passage_chars
+        line_end = text.find("\n", earliest, latest)
+        if line_end >= 0:
+            return line_end + 1
+        if len(text) <= latest:
+            return len(text)
+        space = text.find(" ", earliest, latest)
+        return space if space >= 0 else earliest
+
+    def to_data(self) -> dict[str, Any]:
+        return self._asdict()
+
 
 class Cut(NamedTuple):
-    """How a group is cut in one source. A passage also ends where its document does."""
+    """How a group is cut into passages within one source. A passage also ends where its document does."""
 
     first: int = 0  # the number of its first passage
     n_lines: int = _MAX_PASSAGE_LINES
-    n_chars: int = 0  # if not 0, this is a passage's size, for a group that lines would not divide
+    n_chars: int = 0  # a passage's size in a group that lines would not divide, and otherwise 0
 
 
-class GroupSplit(NamedTuple):
-    """One side of a held-out split."""
+_BY_DOCUMENT = Cut()
 
-    share: float  # of the held-out side
+
+class GroupDraw(NamedTuple):
+    """The usual draw, which holds out a share of every group.
+
+    A group is a row of numbered passages, and the number alone decides the side. Passages are measured in lines, so
+    groups that are translations of each other, line for line, hold out the same lines.
+    """
+
+    share: float
     seed: str
-    cuts: Mapping[int, Mapping[str, Cut]]  # by the source's number, and the group
-    held_out: bool
+    cuts: Mapping[int, Mapping[str, Cut]]  # by the number of the source, and then by group
 
-    def filter(
-        self, fragments: Iterator[Fragment], source_number: int, moves: Mapping[int, bool | None]
-    ) -> Iterator[Fragment]:
-        """The text on this side. Passages that follow each other in a document stay one document.
+    @classmethod
+    def of(
+        cls, sources: Iterable[tuple[int, Iterator[Fragment]]], share: float, seed: str, has_group_column: bool
+    ) -> "GroupDraw":
+        """Survey the groups to choose their cuts. The start of a source is enough, unless a column names groups."""
+        smaller = min(share, 1 - share)
+        n_passages = max(_MIN_PASSAGES, round(_MIN_PASSAGES_OF_A_SIDE / smaller))
+        surveys = defaultdict[str, _Survey](_Survey)
+        n_documents_before = defaultdict[int, dict[str, int]](dict)
+        with progress("Measuring groups", None, "B") as advance:
+            for number, fragments in sources:
+                before = n_documents_before[number]
+                for group, text, is_last in fragments:
+                    survey = surveys[group]
+                    before.setdefault(group, survey.n_documents)
+                    survey.add(text, is_last)
+                    advance(len(text))
+                    if not has_group_column and (survey.is_ample(n_passages) or survey.n_chars > _MAX_SURVEYED_CHARS):
+                        break
+        chosen = _chosen_cuts(surveys, smaller, n_passages)
+        cuts = {
+            number: {group: chosen[group]._replace(first=chosen[group].first + n) for group, n in before.items()}
+            for number, before in n_documents_before.items()
+        }
+        return cls(share, seed, cuts)
 
-        `moves` overrule the draw, by a passage's number.
-        """
+    def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Drawn]:
         cuts = self.cuts.get(source_number, {})
-        draw = self._draws(cuts)
-        numbers = count()
-        held: list[str] = []
-        n_held = 0
-        is_ours = False
-        for group, text, is_first, is_last in _stretches(fragments, cuts):
-            if is_first:
-                is_ours = moves.get(next(numbers), draw(group)) == self.held_out
-            if held and (not is_ours or n_held > READ_CHARS):
-                yield group, "".join(held), not is_ours
-                held = []
-                n_held = 0
-            if is_ours:
-                held.append(text)
-                n_held += len(text)
-                if is_last:
-                    yield group, "".join(held), True
-                    held = []
-                    n_held = 0
-
-    def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[tuple[str, str, bool]]:
-        """Each passage's group and text, and whether the draw holds it out."""
-        cuts = self.cuts.get(source_number, {})
-        draw = self._draws(cuts)
+        draw = self._drawing(cuts)
         parts: list[str] = []
         owner = ""
         for group, text, is_first, _ in _stretches(fragments, cuts):
@@ -86,25 +162,42 @@ class GroupSplit(NamedTuple):
         if parts:
             yield owner, "".join(parts), draw(owner)
 
-    def renamed(self, names: Mapping[str, str]) -> "GroupSplit":
-        cuts = {
-            number: {names.get(group, group): cut for group, cut in own.items()} for number, own in self.cuts.items()
-        }
-        return self._replace(cuts=cuts)
+    def select(
+        self, fragments: Iterator[Fragment], source_number: int, held_out: bool, moves: SourceMoves
+    ) -> Iterator[Fragment]:
+        """Stream the text of one side. Passages that follow each other in a document stay one document."""
+        cuts = self.cuts.get(source_number, {})
+        draw = self._drawing(cuts)
+        numbers = count()
+        pending: list[str] = []
+        n_pending = 0
+        is_ours = False
+        for group, text, is_first, is_last in _stretches(fragments, cuts):
+            if is_first:
+                is_ours = moves.get(next(numbers), draw(group)) == held_out
+            if pending and (not is_ours or n_pending > READ_CHARS):
+                yield group, "".join(pending), not is_ours
+                pending, n_pending = [], 0
+            if is_ours:
+                pending.append(text)
+                n_pending += len(text)
+                if is_last:
+                    yield group, "".join(pending), True
+                    pending, n_pending = [], 0
 
-    def _draws(self, cuts: Mapping[str, Cut]) -> Callable[[str], bool]:
-        """A function that says whether the next passage of a group is held out."""
+    def _drawing(self, cuts: Mapping[str, Cut]) -> Callable[[str], bool]:
+        """Return a function that says whether the next passage of a group is held out."""
         sides: dict[str, Iterator[bool]] = {}
 
         def draw(group: str) -> bool:
             if group not in sides:
-                sides[group] = self._sides(cuts.get(group, _WHOLE).first)
+                sides[group] = self._sides(cuts.get(group, _BY_DOCUMENT).first)
             return next(sides[group])
 
         return draw
 
     def _sides(self, first: int) -> Iterator[bool]:
-        """Whether each passage is held out. The smaller side draws one from every so many in a row."""
+        """Say of each passage from `first` on whether it is held out. The smaller side gets one of every so many."""
         smaller = min(self.share, 1 - self.share)
         is_smaller = self.share <= 0.5
         for turn in count(max(math.floor(first * smaller) - 1, 0)):
@@ -115,16 +208,30 @@ class GroupSplit(NamedTuple):
             for number in range(max(start, first), stop):
                 yield (number == drawn) == is_smaller
 
+    def to_data(self) -> dict[str, Any]:
+        cuts = [[number, group, *cut] for number, own in self.cuts.items() for group, cut in own.items()]
+        return {"share": self.share, "seed": self.seed, "cuts": cuts}
 
-_WHOLE = Cut()
+
+Draw = WholeDraw | GroupDraw
+
+
+def draw_from_data(data: Mapping[str, Any]) -> Draw:
+    """Make the draw whose `to_data` gave this. Pickles hold that data, so its keys never change."""
+    if "cuts" not in data:
+        return WholeDraw(data["share"], data["phase"], data["passage_chars"])
+    cuts: dict[int, dict[str, Cut]] = {}
+    for number, group, *cut in data["cuts"]:
+        cuts.setdefault(number, {})[group] = Cut(*cut)
+    return GroupDraw(data["share"], data["seed"], cuts)
 
 
 def _stretches(fragments: Iterator[Fragment], cuts: Mapping[str, Cut]) -> Iterator[tuple[str, str, bool, bool]]:
-    """(group, text, whether it starts a passage, whether it ends a document). No text is in two passages."""
+    """Cut fragments where passages end. Yield (group, text, whether it starts a passage, whether it ends a document)."""
     is_first = True
-    n_taken = 0  # lines or characters, that the passage has from earlier fragments
+    n_taken = 0  # the lines or characters that the passage has from earlier fragments
     for group, text, is_last in fragments:
-        cut = cuts.get(group, _WHOLE)
+        cut = cuts.get(group, _BY_DOCUMENT)
         start = 0
         n_ends_left = text.count("\n")
         while True:
@@ -133,7 +240,8 @@ def _stretches(fragments: Iterator[Fragment], cuts: Mapping[str, Cut]) -> Iterat
                 n_taken = n_taken + len(text) - start if end is None else 0
             else:
                 n_wanted = cut.n_lines - n_taken
-                end = _end_by_lines(text, start, n_wanted) if n_ends_left >= n_wanted else None
+                lines = _pattern_of_lines(n_wanted).match(text, start) if n_ends_left >= n_wanted else None
+                end = lines.end() if lines else None
                 n_taken = n_taken + n_ends_left if end is None else 0
                 n_ends_left -= n_wanted
             is_rest = end is None or end == len(text)
@@ -147,14 +255,14 @@ def _stretches(fragments: Iterator[Fragment], cuts: Mapping[str, Cut]) -> Iterat
             n_taken = 0
 
 
-def _end_by_lines(text: str, start: int, n_lines: int) -> int:
-    for _ in range(n_lines):
-        start = text.index("\n", start) + 1
-    return start
+@lru_cache(_MAX_PASSAGE_LINES)
+def _pattern_of_lines(n_lines: int) -> re.Pattern[str]:
+    """Return a pattern for so many lines, which skips them in half the time that a loop takes."""
+    return re.compile(rf"(?:.*\n){{{n_lines}}}")
 
 
 def _end_by_chars(text: str, start: int, n_chars: int, is_last: bool) -> int | None:
-    """Before white space, if there is any near. `start` is negative if the passage began before this text."""
+    """End a passage before white space, if any is near. `start` is negative if it began before this text."""
     earliest = max(start + n_chars, 0)
     latest = start + 2 * n_chars
     if is_last and len(text) < latest:
@@ -166,16 +274,16 @@ def _end_by_chars(text: str, start: int, n_chars: int, is_last: bool) -> int | N
 
 
 @dataclass
-class _Size:
-    """Of a group, as far as it was read."""
+class _Survey:
+    """The size and shape of a group, as far as it has been read."""
 
     n_documents: int = 0
     n_lines: int = 0
     n_chars: int = 0
-    longest_line: int = 0  # in characters; short ones may go unmeasured
-    longest_document: int = 0  # in lines
-    _n_lines_before: int = 0  # this document
-    _n_open_chars: int = 0  # of a line that has not ended yet
+    longest_line: int = 0  # This is in characters, and short lines may go unmeasured.
+    longest_document: int = 0  # This is in lines.
+    _n_lines_before: int = 0  # the lines before the present document
+    _n_open_chars: int = 0  # the length so far of a line that has not ended
 
     def add(self, text: str, is_last: bool) -> None:
         self.n_chars += len(text)
@@ -193,51 +301,32 @@ class _Size:
             self._n_open_chars = 0
 
     def is_ample(self, n_passages: int) -> bool:
-        """Whether reading on would not change how it is cut."""
+        """Tell whether the group is so large that reading on would not change its cut."""
         has_many_lines = self.n_lines >= _MAX_PASSAGE_LINES * n_passages
-        return has_many_lines or self.n_documents >= _MANY_DOCUMENTS * n_passages
+        return has_many_lines or self.n_documents >= _MANY_DOCUMENTS_PER_PASSAGE * n_passages
 
     def cut(self, smaller_share: float, n_passages: int) -> Cut:
-        n_for_one = round(1 / smaller_share)  # passages, of which the smaller side gets one
+        """Keep documents whole if there are enough. Otherwise cut by lines, or by characters if lines are too few."""
+        n_for_one = round(1 / smaller_share)  # The smaller side gets one of so many passages.
         is_even = self.longest_document * self.n_documents <= 3 * self.n_lines
         is_mostly_one_line = self.longest_line > max(self.n_chars // 4, _LONG_LINE_CHARS)
         if self.is_ample(n_passages):
-            return _WHOLE
+            return _BY_DOCUMENT
         if self.n_lines < n_for_one or is_mostly_one_line:
             return Cut(n_chars=min(max(self.n_chars // n_passages, _MIN_PASSAGE_CHARS), _MAX_PASSAGE_CHARS))
         if is_even and self.n_documents >= 2 * n_for_one:
-            return _WHOLE
+            return _BY_DOCUMENT
         return Cut(n_lines=max(self.n_lines // n_passages, 1))
 
 
-def split_groups(
-    sources: Iterable[tuple[int, Iterator[Fragment]]], share: float, seed: str, has_group_column: bool
-) -> GroupSplit:
-    """The training side. It reads the start of each source, or all of it if any row may begin a new group."""
-    smaller = min(share, 1 - share)
-    n_passages = max(_MIN_PASSAGES, round(_MIN_PASSAGES_OF_A_SIDE / smaller))
-    sizes: dict[str, _Size] = defaultdict(_Size)
-    n_documents_before: dict[int, dict[str, int]] = defaultdict(dict)
-    with progress("Measuring groups", None, "B") as advance:
-        for number, fragments in sources:
-            before = n_documents_before[number]
-            for group, text, is_last in fragments:
-                size = sizes[group]
-                before.setdefault(group, size.n_documents)
-                size.add(text, is_last)
-                advance(len(text))
-                if not has_group_column and (size.is_ample(n_passages) or size.n_chars > _MAX_SURVEYED_CHARS):
-                    break
-
-    by_group = {}
-    n_taking_turns = 0  # groups that are too small to give a share are numbered on from each other
-    for group, size in sizes.items():
-        by_group[group] = size.cut(smaller, n_passages)
-        if by_group[group].n_chars:
-            by_group[group] = by_group[group]._replace(first=n_taking_turns)
-            n_taking_turns += max(size.n_documents, size.n_chars // by_group[group].n_chars)
-    cuts = {
-        number: {group: by_group[group]._replace(first=by_group[group].first + n) for group, n in before.items()}
-        for number, before in n_documents_before.items()
-    }
-    return GroupSplit(share, seed, cuts, held_out=False)
+def _chosen_cuts(surveys: Mapping[str, _Survey], smaller_share: float, n_passages: int) -> dict[str, Cut]:
+    """Choose each group's cut. Groups too small to give a share take turns, by numbering on from each other."""
+    cuts = {}
+    n_taking_turns = 0
+    for group, survey in surveys.items():
+        cut = survey.cut(smaller_share, n_passages)
+        if cut.n_chars:
+            cut = cut._replace(first=n_taking_turns)
+            n_taking_turns += max(survey.n_documents, survey.n_chars // cut.n_chars)
+        cuts[group] = cut
+    return cuts

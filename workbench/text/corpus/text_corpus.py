@@ -1,34 +1,33 @@
-"""A text corpus, as users hold it: its documents, groups, summary and held-out part."""
+"""`TextCorpus`: some sources, narrowed to one side of each held-out split and perhaps to one group."""
 
 import html
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 import workbench
 from workbench.core.run import HoldOut
+from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.columns import NoTextColumn
-from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.folders import describe_files
 from workbench.text.corpus.in_memory import sources_of
-from workbench.text.corpus.plain_form import contents_from_data, contents_to_data
-from workbench.text.corpus.sources import File, Stream, Strings
+from workbench.text.corpus.parallel import are_aligned, find_translations
+from workbench.text.corpus.repeats import Moves, Passage, find_moves
+from workbench.text.corpus.sources import CutFinder, File, Fragment, Source, Stream, Strings, source_from_data
+from workbench.text.corpus.splits import Draw, GroupDraw, WholeDraw, draw_from_data
 
-_Table = Any  # of pandas, Arrow or datasets, none of which is imported
+_Table = Any  # a table of pandas, Arrow or datasets, none of which is imported
 _Items = Iterable[str] | Iterable[Mapping[str, Any]]
 Documents = _Items | Mapping[str, _Items]
 
-_SPLIT_DIFFERENTLY = (
-    "this run was trained on the split that hold_out(..., {option}) makes, and goes on with that. "
-    "Measure on the held-out part of that call: the run has seen most of the other"
-)
-_READ_DIFFERENTLY = (
-    "this run was trained on {files} as an earlier release read and split them, and goes on with that text. "
-    "It may have seen any part of these files, so measure on others. A new run would read them as they are meant"
-)
+_MIN_PART_BYTES = 1 << 16
 _PREVIEW_STYLE = "display:block;white-space:pre-wrap;background:none;opacity:.7;margin-top:4px"
 
 
@@ -43,6 +42,7 @@ class TextCorpus:
 
     Attributes:
         skipped: The files that `load_text` found and passed over.
+        held_out_by: The arguments of `hold_out`, if this is the training part of a corpus that was whole.
 
     >>> corpus = wb.TextCorpus({"en": ["one", "two"], "de": ["eins"]})
     >>> list(corpus)
@@ -59,27 +59,70 @@ class TextCorpus:
     def __init__(
         self, documents: Documents | _Table, *, column: str | None = None, group_by: str | None = None
     ) -> None:
-        column, group_by = (None if name is None else str(name) for name in (column, group_by))  # pandas has numbers
-        self.contents = Contents(tuple(enumerate(sources_of(documents, column, group_by, is_read_once=False))))
+        column, group_by = (None if name is None else str(name) for name in (column, group_by))  # pandas has numbers.
+        self.sources = sources_of(documents, column, group_by, is_read_once=False)
         self.skipped: Sequence[Path] = ()
-
-    @property
-    def files(self) -> list[Path]:
-        """The files that are read. `skipped` lists those that were found and passed over."""
-        return [source.path for _, source in self.contents.sources if isinstance(source, File)]
+        self.sides: tuple[Side, ...] = ()  # Each of these narrows the text of the sources in turn.
+        self.group: str | None = None  # the one group of a column that is read, after the sides have been taken
+        self.counted: dict[str, Any] = {}  # the latest piece counts by their pipeline's key, for measuring to reuse
 
     def __iter__(self) -> Iterator[str]:
         parts: list[str] = []
-        for _, text, is_last in self.contents.fragments():
+        for _, text, is_last in self.fragments():
             parts.append(text)
             if is_last:
                 yield "".join(parts)
                 parts = []
 
+    def fragments(self) -> Iterator[Fragment]:
+        """Stream all the text in order, without holding a long document whole."""
+        for source in self.sources:
+            yield from self.fragments_of(source)
+
+    def fragments_of(self, source: Source) -> Iterator[Fragment]:
+        """Stream the text that one of the sources gives to this corpus."""
+        fragments = _on_sides(source, self.sides)
+        return fragments if self.group is None else (fragment for fragment in fragments if fragment[0] == self.group)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that are read. `skipped` lists those that were found and passed over."""
+        return [source.path for source in self.sources if isinstance(source, File)]
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly the number of bytes in the sources, before any held-out split. Nothing is read to find it."""
+        return sum(source.size for source in self.sources)
+
+    @property
+    def is_read_once(self) -> bool:
+        """Whether the corpus streams an iterator, so that it can be neither read again nor sent to a worker."""
+        return any(isinstance(source, Stream) and source.is_read_once for source in self.sources)
+
+    @property
+    def has_group_column(self) -> bool:
+        """Whether the groups come from a column, so that only reading can tell them apart."""
+        return any(source.has_group_column for source in self.sources)
+
     @cached_property
     def groups(self) -> dict[str, "TextCorpus"]:
         """The corpus by group: by file, unless `group_by=` named a column."""
-        return {name: corpus_of(part, self.skipped) for name, part in self.contents.groups().items()}
+        if not self.has_group_column:
+            return {source.group: from_sources([source], self.skipped, self.sides) for source in self.sources}
+        names = dict.fromkeys(group for group, _, _ in self.fragments())
+        return {name: from_sources(self.sources, self.skipped, self.sides, name) for name in names}
+
+    @cached_property
+    def parallel_groups(self) -> list[str]:
+        """The groups that say the same thing. A split part may be too short to tell, so its whole corpus decides."""
+        has_groups = self.group is None and (len(self.sources) > 1 or self.has_group_column)
+        if not has_groups or not all(isinstance(split.draw, GroupDraw) for split, _ in self.sides):
+            return []
+        if not self.sides:
+            return find_translations(self.fragments())
+        first_split, _ = self.sides[0]
+        groups = first_split.whole.parallel_groups
+        return groups if groups and are_aligned(groups, self.fragments()) else []
 
     def hold_out(
         self, share: float = 0.1, *, seed: int = 0, by_group: bool = True, keep_repeats: bool = False
@@ -102,11 +145,47 @@ class TextCorpus:
         """
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
-        training, held_out = self.contents.split(share, seed, by_group=by_group, keep_repeats=keep_repeats)
-        parts = corpus_of(training, self.skipped), corpus_of(held_out, self.skipped)
-        if not self.contents.selections:
-            parts[0].held_out_by = HoldOut(float(share), seed, by_group, keep_repeats)
-        return parts
+        seed = int(seed) if isinstance(seed, np.integer) else seed
+        split = Split(self, self._draw(share, seed, by_group), seed, moves={} if keep_repeats else None)
+        training = from_sources(self.sources, self.skipped, [*self.sides, (split, False)], self.group)
+        held_out = from_sources(self.sources, self.skipped, [*self.sides, (split, True)], self.group)
+        can_be_stored = type(seed) is int and abs(seed) <= 2**64  # Any other seed splits too, but no run can hold it.
+        if can_be_stored and not self.sides:
+            training.held_out_by = HoldOut(float(share), seed, bool(by_group), bool(keep_repeats))
+        return training, held_out
+
+    def _draw(self, share: float, seed: int, by_group: bool) -> Draw:
+        own_seed = f"{seed} {len(self.sides)}"  # A second split must not repeat the first one's draw.
+        if not by_group:
+            return WholeDraw.of(self.size, share, own_seed)
+        sources = ((source.number, self.fragments_of(source)) for source in self.sources)
+        return GroupDraw.of(sources, share, own_seed, self.has_group_column)
+
+    def shards(self, n: int, cut_document: CutFinder | None = None) -> list["TextCorpus"]:
+        """Cut the corpus into at least one and at most `n` consecutive parts of about one size, for workers.
+
+        Their fragments, joined in order, are those of the corpus, except that a plain file ends early wherever
+        `cut_document` allows a cut. A split numbers its passages from a source's start, so its sources stay whole.
+        """
+        part_size = max(self.size // n, _MIN_PART_BYTES)
+        parts: list[Source] = []
+        for source in self.sources:
+            n_parts = 1 if self.sides else min(round(source.size / part_size), n)
+            parts += source.parts(n_parts, cut_document) if n_parts > 1 else [source]
+        shards: dict[int, list[Source]] = {}
+        weights = [part.size + 1 for part in parts]
+        total = sum(weights)
+        for part, weight, stop in zip(parts, weights, accumulate(weights), strict=True):
+            shards.setdefault((2 * stop - weight) * n // (2 * total), []).append(part)  # Its middle decides.
+        return [self._shard(sources) for sources in shards.values() or [[]]]
+
+    def _shard(self, sources: Sequence[Source]) -> "TextCorpus":
+        """Return a corpus of some sources whose repeats are already found, so that a worker reads no others."""
+        sides = []
+        for split, held_out in self.sides:
+            moves = {source.number: split.moves_in(source) for source in sources}
+            sides.append((replace(split, moves=moves), held_out))
+        return from_sources(sources, (), sides, self.group)
 
     def preview(self, n_chars: int = 500) -> str:
         r"""The first `n_chars` characters of the text, a document to a line.
@@ -115,13 +194,13 @@ class TextCorpus:
         'one\ntwo\nth'
         """
         text = ""
-        for _, fragment, is_last in self.contents.fragments():
+        for _, fragment, is_last in self.fragments():
             text += fragment[:n_chars]
             if is_last and not fragment.endswith("\n"):
                 text += "\n"
             if len(text) >= n_chars:
                 break
-        return utf8(text[:n_chars]).decode()  # lone surrogates cannot be shown
+        return utf8(text[:n_chars]).decode()  # A lone surrogate cannot be shown.
 
     def summary(self) -> dict[str, int]:
         """Counts of files, documents, groups, characters and UTF-8 bytes. Reads the corpus once.
@@ -133,17 +212,14 @@ class TextCorpus:
 
     @cached_property
     def _summary(self) -> dict[str, int]:
-        n_documents = 0
-        n_chars = 0
-        n_bytes = 0
+        n_documents = n_chars = n_bytes = 0
         groups = set()
-        with progress("Reading", self.contents.size, "B") as advance:
-            for group, text, is_last in self.contents.fragments():
+        with progress("Reading", self.size, "B") as advance:
+            for group, text, is_last in self.fragments():
                 size = len(utf8(text))
-                n_bytes += size
+                n_documents += is_last
                 n_chars += len(text)
-                if is_last:
-                    n_documents += 1
+                n_bytes += size
                 groups.add(group)
                 advance(size)
         return {
@@ -155,17 +231,29 @@ class TextCorpus:
             "bytes": n_bytes,
         }
 
+    @cached_property
+    def n_words(self) -> int:
+        """The number of words, which white space parts from each other."""
+        n_words = 0
+        is_in_word = False
+        for _, text, is_last in self.fragments():
+            n_words += len(text.split())
+            if is_in_word and text[:1].strip():
+                n_words -= 1  # The first word began in the fragment before.
+            is_in_word = not is_last and bool(text[-1:].strip())
+        return n_words
+
     def __repr__(self) -> str:
         if self.files:
-            description = f"read from {describe_files(self.files)}, {self.contents.size:,} bytes"
-        elif any(isinstance(source, Stream) for _, source in self.contents.sources):
+            description = f"read from {describe_files(self.files)}, {self.size:,} bytes"
+        elif any(isinstance(source, Stream) for source in self.sources):
             description = "read from a stream"
-        elif all(isinstance(source, Strings) for _, source in self.contents.sources):
-            description = f"{self.contents.size:,} characters"
+        elif all(isinstance(source, Strings) for source in self.sources):
+            description = f"{self.size:,} characters"
         else:
-            description = f"read from a table, {self.contents.size:,} bytes"
-        for side in self.contents.selections:
-            part = f"held-out {side.share:.0%}" if side.held_out else f"training {1 - side.share:.0%}"
+            description = f"read from a table, {self.size:,} bytes"
+        for split, held_out in self.sides:
+            part = f"held-out {split.draw.share:.0%}" if held_out else f"training {1 - split.draw.share:.0%}"
             description = f"the {part} of {description}"
         if self.skipped:
             description += f"; passed over {describe_files(self.skipped)}"
@@ -176,43 +264,93 @@ class TextCorpus:
         start = html.escape(self.preview(300))
         return f'<code>{title}</code><code style="{_PREVIEW_STYLE}">{start}…</code>'
 
-    def __reduce__(self) -> tuple[Callable[..., object], tuple[str, dict[str, Any]]]:
-        data = contents_to_data(self.contents)
-        data["skipped"] = [str(path) for path in self.skipped]
-        return workbench.unpickle, ("corpus", data)
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the corpus without its counts. Files are named and not read, and tables pickle themselves."""
+        data = {
+            "sources": [source.to_data() for source in self.sources],
+            "selections": [split.to_data() | {"held_out": held_out} for split, held_out in self.sides],
+            "group": self.group,
+            "skipped": [str(path) for path in self.skipped],
+        }
+        return workbench.unpickle, ("corpus", data), {"held_out_by": self.held_out_by}
+
+    @property
+    def contents(self) -> Any:  # TEMPORARY
+        from workbench.text.corpus.contents import Contents
+
+        return Contents(self)
 
 
-def restore_corpus(data: dict[str, Any]) -> TextCorpus:
-    """The corpus that was pickled or copied as this plain data."""
-    contents = contents_from_data(data)
-    skipped = [Path(name) for name in data["skipped"]]
-    if any(isinstance(source, File) for _, source in contents.sources):
-        return corpus_of(contents, skipped)
-    return corpus_of(contents, tuple(skipped))  # as `TextCorpus(...)` has it
+@dataclass(eq=False, repr=False)
+class Split:
+    """One call of `hold_out`. Its two sides share it, so the first that is read finds the repeats for both."""
+
+    whole: TextCorpus
+    draw: Draw
+    seed: int
+    moves: Moves | None  # It is None until the repeats have been looked for.
+
+    def moves_in(self, source: Source) -> dict[int, bool | None]:
+        """Return the passages of a source that go against the draw because their text is repeated."""
+        if self.moves is None:
+            self.moves = find_moves(self._passages, self.draw.share, self.seed, lambda: self.whole.parallel_groups)
+        return self.moves.get(source.number, {})
+
+    def _passages(self) -> Iterator[Passage]:
+        """Stream the passages of the whole. They are numbered before other groups are left out, as `select` does."""
+        whole = self.whole
+        with progress("Looking for repeated text", whole.size, "B") as advance:
+            for source in whole.sources:
+                passages = self.draw.passages(_on_sides(source, whole.sides), source.number)
+                for number, (group, text, is_held_out) in enumerate(passages):
+                    if whole.group is None or group == whole.group:
+                        yield Passage(source.number, number, group, text, is_held_out)
+                advance(source.size)
+
+    def to_data(self) -> dict[str, Any]:
+        """Return the draw with its moves, or with all that it takes to find them."""
+        repeats = {"whole": self.whole, "moves": None} if self.moves is None else {"moves": self.moves}
+        return self.draw.to_data() | repeats | {"moves_seed": self.seed}
 
 
-def corpus_of(contents: Contents, skipped: Sequence[Path] = ()) -> TextCorpus:
+Side = tuple[Split, bool]
+"""A split, and whether its held-out side is meant."""
+
+
+def _on_sides(source: Source, sides: Sequence[Side]) -> Iterator[Fragment]:
+    fragments = source.fragments()
+    for split, held_out in sides:
+        fragments = split.draw.select(fragments, source.number, held_out, split.moves_in(source))
+    return fragments
+
+
+def from_sources(
+    sources: Iterable[Source], skipped: Sequence[Path] = (), sides: Iterable[Side] = (), group: str | None = None
+) -> TextCorpus:
+    """Make a corpus of sources that are already numbered."""
     corpus = TextCorpus({})
-    corpus.contents = contents
+    corpus.sources = tuple(sources)
     corpus.skipped = skipped
+    corpus.sides = tuple(sides)
+    corpus.group = group
     return corpus
 
 
-def former_readings(corpus: object) -> Iterator[tuple[TextCorpus, str]]:
-    """What the calls that made this corpus gave in earlier releases, each with a warning for a run that had it."""
-    if not isinstance(corpus, TextCorpus):
-        return
-    for former in corpus.contents.former:
-        reading = corpus_of(former)
-        if former.sources == corpus.contents.sources:
-            is_same_draw = former.selections == corpus.contents.selections
-            yield reading, _SPLIT_DIFFERENTLY.format(option="keep_repeats=True" if is_same_draw else "by_group=False")
-        else:
-            yield reading, _READ_DIFFERENTLY.format(files=describe_files(reading.files))
+def restore_corpus(data: dict[str, Any]) -> TextCorpus:
+    """Make the corpus that was pickled or copied as this data."""
+    sources = list(map(source_from_data, data["sources"]))
+    sides: list[Side] = []
+    for saved in data["selections"]:
+        whole = saved.get("whole", from_sources(sources, sides=sides))
+        split = Split(whole, draw_from_data(saved), saved.get("moves_seed", 0), saved.get("moves", {}))
+        sides.append((split, saved["held_out"]))
+    skipped = [Path(name) for name in data["skipped"]]
+    has_files = any(isinstance(source, File) for source in sources)
+    return from_sources(sources, skipped if has_files else (), sides, data["group"])
 
 
 def as_corpus(corpus: object, *, is_read_once: bool = False) -> TextCorpus:
-    """A corpus as it is, or one made of documents. A single string or path is refused.
+    """Return a corpus as it is, or make one of documents. A single string or path is refused.
 
     A caller that says it `is_read_once` gets iterators streamed, not held. It must not keep such a corpus.
     """
@@ -220,9 +358,9 @@ def as_corpus(corpus: object, *, is_read_once: bool = False) -> TextCorpus:
         return corpus
     if isinstance(corpus, str | Path):
         raise TypeError(f"expected a corpus, not {corpus!r:.60}; use load_text(path) or TextCorpus([text])")
-    if getattr(type(corpus), "domain", None) in ("text", "actions"):  # piece counts, episodes or a tokenizer
+    if getattr(type(corpus), "domain", None) in ("text", "actions"):  # It is piece counts, episodes or a tokenizer.
         raise TypeError(f"this needs the documents of a text corpus, not {corpus!r:.100}")
     try:
-        return corpus_of(Contents(tuple(enumerate(sources_of(corpus, None, None, is_read_once=is_read_once)))))
+        return from_sources(sources_of(corpus, None, None, is_read_once=is_read_once))
     except NoTextColumn as error:
-        raise ValueError(f"{error}, as in wb.TextCorpus(table, column=...)") from None
+        raise InputError(*parts_of(error), ", as in wb.TextCorpus(table, column=...)") from None

@@ -1,38 +1,42 @@
 """Counting the distinct pieces of a corpus, on all cores or on an executor."""
 
 import threading
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from itertools import chain
 from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
+from workbench.files.column_names import listed
+from workbench.support.messages import InputError, Setting
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
-from workbench.text.corpus.columns import refuse_stray_groups
-from workbench.text.corpus.contents import Contents
-from workbench.text.corpus.documents import TextCorpus, as_corpus
-from workbench.text.pieces.counts import Counted, PieceCounts, check_made_by, total
-from workbench.text.pieces.tally import Tally
-from workbench.text.pipeline.added_tokens import SpecialTokens
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.counts.piece_counts import PieceCounts, Tally, check_made_by, total
+from workbench.text.pipeline.added_tokens import SpecialTokensLike
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.pipeline.normalizers import Normalizer
+from workbench.text.pipeline.chunking import TextChunk, find_safe_cut, stream_chunks
+from workbench.text.pipeline.normalizers import NormalizerLike
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
-from workbench.text.pipeline.splitting import Split
-from workbench.text.pipeline.streaming import Portion, cut_within, portions
+from workbench.text.pipeline.pre_tokenizers import SplitLike
+
+_Result = TypeVar("_Result")
 
 _MAX_SHARDS = 64
 _PART_BYTES = 1 << 23
+_ALL = ""  # This stands for a group's name where groups are not told apart.
 
 
 def count_pieces(
     corpus: TextCorpus | Iterable[str],
     *,
-    split: Split = "gpt2",
-    special_tokens: SpecialTokens = (),
-    normalizer: Normalizer = None,
+    split: SplitLike = "gpt2",
+    special_tokens: SpecialTokensLike = (),
+    normalizer: NormalizerLike = None,
     executor: Executor | None = None,
 ) -> PieceCounts:
     """Read a corpus once, and count its pieces. An iterator is streamed, not held.
@@ -44,149 +48,171 @@ def count_pieces(
     {b'to': 1, b' be': 2, b',': 1, b' to': 1}
     """
     pipeline = Pipeline.of(split, special_tokens, normalizer)
-    contents = as_corpus(corpus, is_read_once=True).contents
-    if executor is None or contents.is_read_once:
-        return _count(contents, pipeline)
-    n_dropped = 0  # spaces between shards, which the pipeline puts back
+    return _count_and_remember(as_corpus(corpus, is_read_once=True), pipeline, executor)
+
+
+def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipeline, *, reuse: bool) -> PieceCounts:
+    """Count a corpus, or check counts that are given. Training reads afresh, and measuring may `reuse` the latest."""
+    if isinstance(corpus, PieceCounts):
+        check_made_by(corpus, pipeline)
+        return corpus
+    corpus = as_corpus(corpus, is_read_once=True)
+    latest = corpus.counted.get(pipeline.key) if reuse else None
+    return _count_and_remember(corpus, pipeline) if latest is None else latest
+
+
+def _count_and_remember(corpus: TextCorpus, pipeline: Pipeline, executor: Executor | None = None) -> PieceCounts:
+    if executor is None or corpus.is_read_once:
+        counts = _count_here(corpus, pipeline)
+    else:
+        counts = _count_on(executor, corpus, pipeline)
+    counts.held_out_by = corpus.held_out_by
+    corpus.counted = {pipeline.key: counts}
+    return counts
+
+
+def _count_on(executor: Executor, corpus: TextCorpus, pipeline: Pipeline) -> PieceCounts:
+    n_dropped = 0  # the spaces between shards, which the pipeline puts back
 
     def cut_document(window: bytes) -> tuple[int, int]:
         nonlocal n_dropped
-        end, rest = cut_within(pipeline, window)
+        end, rest = find_safe_cut(pipeline, window)
         n_dropped += rest - end
         return end, rest
 
-    shards = contents.shards(_MAX_SHARDS, cut_document)
-    counts = total(map_on(executor, _count, [(shard, pipeline) for shard in shards], "Counting shards"))
+    jobs = [(shard, pipeline) for shard in corpus.shards(_MAX_SHARDS, cut_document)]
+    counts = total(map_on(executor, _count_here, jobs, "Counting shards"))
     counts.n_bytes += n_dropped
     return counts
 
 
-def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipeline, *, reuse: bool) -> PieceCounts:
-    """Counts of a corpus, or given counts checked. Training reads afresh; measuring may `reuse` the latest."""
-    if isinstance(corpus, PieceCounts):
-        check_made_by(corpus, pipeline)
-        return corpus
-    contents = as_corpus(corpus, is_read_once=True).contents
-    counts = contents.counted.get(pipeline.key) if reuse else None
-    if counts is None:
-        counts = _count(contents, pipeline)
-        contents.counted.clear()
-        contents.counted[pipeline.key] = counts
-    return counts
+def _count_here(corpus: TextCorpus, pipeline: Pipeline) -> PieceCounts:
+    counts = _count_on_cores(corpus, pipeline, by_group=False)
+    return counts[_ALL] if counts else count_words([], pipeline)
 
 
-def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> PieceCounts:
-    """Words are normalized, and special tokens are cut out of them. One that the split would cut is refused."""
-    counted = [(word, count) for word, count in words if count]
-    texts = [word for word, _ in counted]
-    if not texts:
-        return PieceCounts(Counted(*Tally().result(), pipeline, n_special=0), 0)
-    if _is_cut(texts, pipeline):
-        word = next(text for text in texts if _is_cut([text], pipeline))
-        parts = [part.decode() for part in pipeline.pieces([word]).segments()]
-        raise ValueError(
-            f"the split cuts {word.decode()!r:.60} into {parts!r:.100}, so encoding would never give it as a token. "
-            "Add its pieces, choose a split= that keeps it whole, or make it a token with with_special_tokens"
-        )
-    block = pipeline.pieces(texts)
-    word_ends = block.marks.places[block.marks.numbers == END_OF_TEXT]
-    counts = np.array([count for _, count in counted], np.int64)
-    tally = Tally()
-    tally.add(block.data, block.ends, counts[np.searchsorted(word_ends, block.ends)])
-    n_bytes = sum(len(word) * count for word, count in counted)
-    return PieceCounts(Counted(*tally.result(), pipeline, n_special=0), n_bytes)
-
-
-def _is_cut(texts: list[bytes], pipeline: Pipeline) -> bool:
-    return len(pipeline.pieces(texts).ends) > len(pipeline.normalized(texts).ends)
-
-
-def count_groups(contents: Contents, pipeline: Pipeline) -> dict[str, PieceCounts]:
-    """In the order in which the groups are first met."""
-    groups = _count_by(contents, pipeline, attrgetter("group"))
-    if contents.has_group_column:
-        refuse_stray_groups(groups)
+def count_groups(corpus: TextCorpus, pipeline: Pipeline) -> dict[str, PieceCounts]:
+    """Count each group apart. The groups come in the order in which they are first met."""
+    groups = _count_on_cores(corpus, pipeline, by_group=True)
+    if corpus.has_group_column:
+        _refuse_stray_groups(groups)
     return groups
 
 
-def count_in_parts(
-    contents: Contents, pipeline: Pipeline, multipliers: Mapping[str, int], n_bytes: int | None
-) -> Iterator[Counted]:
-    """Counts of one part after another, for long pieces that hardly repeat. Raises unless it reads `n_bytes`."""
-
-    def cut(batch: list[Portion]) -> list[tuple[Block, int, int]]:
-        groups = _grouped(batch, lambda portion: portion.group if multipliers else "")
-        return [(_pieces(own, pipeline), multipliers.get(name, 1), _size(own)) for name, own in groups.items()]
-
-    tally = Tally()
-    n_read = n_held = 0
-    with progress("Counting superwords", contents.size, "B") as advance:
-        for block, multiplier, size in chain.from_iterable(map_on_cores(cut, _batches(contents, pipeline))):
-            if multiplier:
-                tally.add(block.data, block.ends, None if multiplier == 1 else np.full(len(block.ends), multiplier))
-            n_read += size
-            n_held += size
-            advance(size)
-            if n_held > _PART_BYTES:
-                yield Counted(*tally.result(), pipeline, n_special=0)
-                tally = Tally()
-                n_held = 0
-    if n_bytes not in (None, n_read):
-        raise ValueError(f"the corpus has changed since training began: it had {n_bytes:,} bytes, and has {n_read:,}")
-    yield Counted(*tally.result(), pipeline, n_special=0)
+def _refuse_stray_groups(names: Collection[str]) -> None:
+    """Refuse groups of mislabelled rows, which under a temperature or a balance would weigh nearly as much as any."""
+    in_column = ("the ", Setting("group_by", ...), " column, or train on corpus.groups to take them as they are")
+    if str(None) in names:
+        raise InputError("some rows name no group; fill in ", *in_column)
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")].append(name)
+    if alike := [name for same in spellings.values() if len(same) > 1 for name in same]:
+        raise InputError(f"the groups {listed(alike)} are nearly alike; spell them alike in ", *in_column)
 
 
-def _count(contents: Contents, pipeline: Pipeline) -> PieceCounts:
-    counts = _count_by(contents, pipeline, lambda portion: "")
-    return counts[""] if counts else count_words([], pipeline)
-
-
-def _count_by(contents: Contents, pipeline: Pipeline, name_of: Callable[[Portion], str]) -> dict[str, PieceCounts]:
-    """On all cores, each thread in tables of its own."""
+def _count_on_cores(corpus: TextCorpus, pipeline: Pipeline, *, by_group: bool) -> dict[str, PieceCounts]:
+    """Count on all cores. Each thread has tallies of its own, which are added up at the end."""
     tallies: dict[str, dict[int, Tally]] = {}
 
-    def count(batch: list[Portion]) -> list[tuple[str, int, int]]:
-        sizes = []
-        for name, own in _grouped(batch, name_of).items():
-            by_thread = tallies.setdefault(name, {})
-            if threading.get_ident() not in by_thread:
-                by_thread[threading.get_ident()] = Tally()
-            pieces = _pieces(own, pipeline)
-            by_thread[threading.get_ident()].add(pieces.data, pieces.ends)
-            sizes.append((name, _size(own), pieces.n_added))
-        return sizes
+    def count(name: str, pieces: Block) -> int:
+        by_thread = tallies.setdefault(name, defaultdict(Tally))
+        by_thread[threading.get_ident()].add(pieces.data, pieces.ends)
+        return pieces.n_added
 
     n_bytes = Counter[str]()
     n_special = Counter[str]()
-    with progress("Counting pieces", contents.size, "B") as advance:
-        for name, size, n_found in chain.from_iterable(map_on_cores(count, _batches(contents, pipeline))):
+    with progress("Counting pieces", corpus.size, "B") as advance:
+        for name, size, n_found in _map_pieces(count, corpus, pipeline, by_group=by_group):
             n_bytes[name] += size
             n_special[name] += n_found
             advance(size)
     counts = {}
     for name, size in n_bytes.items():
         by_thread = tallies.pop(name)
-        tally = by_thread.popitem()[1]
+        _, tally = by_thread.popitem()
         while by_thread:
-            tally.add(*by_thread.popitem()[1].result())
-        counts[name] = PieceCounts(Counted(*tally.result(), pipeline, n_special[name]), size)
+            tally.add(*by_thread.popitem()[1].arrays())
+        counts[name] = PieceCounts(*tally.arrays(), pipeline, size, n_special[name])
     return counts
 
 
-def _batches(contents: Contents, pipeline: Pipeline) -> Iterator[list[Portion]]:
-    return batched(portions(pipeline, contents.fragments()), attrgetter("n_bytes"), BLOCK_BYTES // 2)
+def count_in_parts(
+    corpus: TextCorpus, pipeline: Pipeline, multipliers: Mapping[str, int], n_bytes: int | None
+) -> Iterator[PieceCounts]:
+    """Count one part of a corpus after another, because superwords' long pieces hardly repeat.
+
+    Any `multipliers` weight the groups. If `n_bytes` is given, a corpus of another size is refused.
+    """
+    tally = Tally()
+    n_read = n_tallied = 0
+    blocks = _map_pieces(lambda _, pieces: pieces, corpus, pipeline, by_group=bool(multipliers))
+    with progress("Counting superwords", corpus.size, "B") as advance:
+        for name, size, pieces in blocks:
+            if multiplier := multipliers.get(name, 1):
+                tally.add(pieces.data, pieces.ends, None if multiplier == 1 else np.full(len(pieces.ends), multiplier))
+            n_read += size
+            n_tallied += size
+            advance(size)
+            if n_tallied > _PART_BYTES:
+                part = PieceCounts(*tally.arrays(), pipeline, n_tallied)
+                tally, n_tallied = Tally(), 0
+                yield part
+                del part  # Only one part is ever in memory.
+    if n_bytes not in (None, n_read):
+        raise ValueError(f"the corpus has changed since training began: it had {n_bytes:,} bytes, and has {n_read:,}")
+    yield PieceCounts(*tally.arrays(), pipeline, n_tallied)
 
 
-def _grouped(batch: list[Portion], name_of: Callable[[Portion], str]) -> dict[str, list[Portion]]:
-    groups = defaultdict[str, list[Portion]](list)
-    for portion in batch:
-        groups[name_of(portion)].append(portion)
-    return groups
+def _map_pieces(
+    use: Callable[[str, Block], _Result], corpus: TextCorpus, pipeline: Pipeline, *, by_group: bool
+) -> Iterator[tuple[str, int, _Result]]:
+    """Split the corpus into pieces on all cores, a block at a time, and `use` each block on the core that made it.
+
+    Yield each block's group, the number of bytes that it came from, and what `use` returned.
+    """
+
+    def split(batch: list[TextChunk]) -> list[tuple[str, int, _Result]]:
+        groups = defaultdict[str, list[TextChunk]](list)
+        for chunk in batch:
+            groups[chunk.group if by_group else _ALL].append(chunk)
+        results = []
+        for name, chunks in groups.items():
+            pieces = pipeline.pieces([chunk.text for chunk in chunks])
+            results.append((name, sum(chunk.n_bytes for chunk in chunks), use(name, pieces)))
+        return results
+
+    batches = batched(stream_chunks(pipeline, corpus.fragments()), attrgetter("n_bytes"), BLOCK_BYTES // 2)
+    return chain.from_iterable(map_on_cores(split, batches))
 
 
-def _pieces(batch: list[Portion], pipeline: Pipeline) -> Block:
-    return pipeline.pieces([portion.text for portion in batch])
+def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> PieceCounts:
+    """Make counts of words that come with their own. One that the split would cut is refused.
+
+    The words are normalized, and special tokens are cut out of them.
+    """
+    occurring = [(word, count) for word, count in words if count]
+    texts = [word for word, _ in occurring]
+    tally = Tally()
+    if texts:
+        _refuse_cut_words(texts, pipeline)
+        pieces = pipeline.pieces(texts)
+        word_ends = pieces.marks.places[pieces.marks.numbers == END_OF_TEXT]
+        counts = np.array([count for _, count in occurring], np.int64)
+        tally.add(pieces.data, pieces.ends, counts[np.searchsorted(word_ends, pieces.ends)])
+    return PieceCounts(*tally.arrays(), pipeline, sum(len(word) * count for word, count in occurring))
 
 
-def _size(batch: list[Portion]) -> int:
-    return sum(portion.n_bytes for portion in batch)
+def _refuse_cut_words(words: list[bytes], pipeline: Pipeline) -> None:
+    def is_any_cut(texts: list[bytes]) -> bool:
+        return len(pipeline.pieces(texts).ends) > len(pipeline.normalized(texts).ends)
+
+    if is_any_cut(words):
+        word = next(word for word in words if is_any_cut([word]))
+        parts = [part.decode() for part in pipeline.pieces([word]).segments()]
+        raise InputError(
+            f"the split cuts {word.decode()!r:.60} into {parts!r:.100}, so encoding would never give it as a token. "
+            "Add its pieces, choose a ",
+            Setting("split", ...),
+            " that keeps it whole, or make it a token with with_special_tokens",
+        )
