@@ -123,7 +123,8 @@ def record_cells(columns: Columns, records: Records, unit: str, *, is_spelled: b
             if text is lacking:
                 if columns.is_assumed and record:
                     raise InputError(
-                        f"{columns.place}, {unit} {number} has {listed(list(record))}, but no {columns.column!r}. Pass ",
+                        f"{columns.place}, {unit} {number} has {listed(list(record))}, but no {columns.column!r}. "
+                        "Pass ",
                         Setting("column", columns.column),
                         " to pass over such records, or give their text that key",
                     )

@@ -268,7 +268,8 @@ def _delimited_layout(file: File) -> Layout:
         return "headless"
     if not file.columns.is_text_name(name) or any(map(looks_like_name, table.titles)):  # It may be a list of words.
         raise InputError(
-            f"{file.path}: {name!r} in line {table.header_line} may be the header or a text. If it is the header, pass ",
+            f"{file.path}: {name!r} in line {table.header_line} may be the header or a text. "
+            "If it is the header, pass ",
             Setting("column", name),
             ". If every line is a text, put a line that says text above them",
         )

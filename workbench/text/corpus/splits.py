@@ -227,7 +227,7 @@ def draw_from_data(data: Mapping[str, Any]) -> Draw:
 
 
 def _stretches(fragments: Iterator[Fragment], cuts: Mapping[str, Cut]) -> Iterator[tuple[str, str, bool, bool]]:
-    """Cut fragments where passages end. Yield (group, text, whether it starts a passage, whether it ends a document)."""
+    """Cut fragments where passages end, into (group, text, whether it starts a passage, whether a document ends)."""
     is_first = True
     n_taken = 0  # the lines or characters that the passage has from earlier fragments
     for group, text, is_last in fragments:
