@@ -1,5 +1,4 @@
 import re
-import warnings
 
 import pytest
 from click.testing import CliRunner
@@ -15,8 +14,7 @@ LANGUAGES, ACTIONS = bundled("data") / "languages", bundled("data") / "pick_and_
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with warnings.catch_warnings():
-        yield lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.mark.parametrize("scheme", ["byte", "char", "longest_match", "set_bpe", "bpe", "fast"])
@@ -44,6 +42,7 @@ def test_options_reach_the_tokenizer(run):
     assert (quantizer.names, quantizer.max_error, quantizer.order) == (("x", "y"), (0.01, 0.02), (1, 1))
 
 
+@pytest.mark.filterwarnings("ignore:The held-out part is only")
 @pytest.mark.parametrize("more", [["train"], ["train", "--save-counts", "counts.npz"], ["report"]], ids=" ".join)
 def test_a_normalizer_a_models_split_and_stated_ids_reach_the_tokenizer(run, more):
     flags = [
@@ -74,6 +73,7 @@ def test_a_flag_can_be_turned_off_and_one_column_is_no_list(run, tmp_path):
     assert "a" in merged and "x" not in merged
 
 
+@pytest.mark.filterwarnings("ignore:the uni export has no place for the split")
 def test_a_char_tokenizer_is_exported_in_the_format_that_holds_it(run):
     result = run("train", LANGUAGES, "--scheme", "char", "--format", "uni", "--vocab-size", 300, "--out", "out")
     assert result.exit_code == 0 and "[char]" in result.stdout
@@ -109,7 +109,11 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose one of uni"),
         (["train", ACTIONS, "--scheme", "fast", "--format", "actioncodec2"], "choose one of processor"),
         (["train", ACTIONS, "--scheme", "tube", "--format", "processor"], "add --no-needs-start"),
-        (["train", LANGUAGES, "--fps", 20], "fps does not apply to the scheme byte"),
+        (["train", LANGUAGES, "--format", "sentencepiece"], "the scheme byte has no format 'sentencepiece'"),
+        (["train", LANGUAGES, "--min-frequency", "few"], "--min-frequency is 'few', but must be a whole number"),
+        (["train", ACTIONS, "--scheme", "bpe", "--fps", 20, "--resample", 0], "--resample is 0"),
+        (["report", LANGUAGES, "--sweep", "gpt2"], "written like split=gpt2,o200k"),
+        (["train", LANGUAGES, "--fps", 20], "--fps does not apply to the scheme byte"),
         (["train", LANGUAGES, "--group-by", "kind"], "found no tables with 'kind'"),
         (["train", LANGUAGES, "--scheme", "longest_match", "--save-counts", "c.npz"], "only a new byte or char"),
         (["report", LANGUAGES, "--horizon", 4], "--horizon does not apply"),
@@ -126,6 +130,14 @@ def test_errors_take_one_line_and_write_nothing(run, tmp_path, arguments, messag
     assert not list(tmp_path.iterdir())
 
 
+def test_an_extension_of_characters_is_refused_a_format_that_holds_only_its_ascii_base(run):
+    base = wb.make_trainer(["low lower"], "char").train(258).tokenizer()
+    assert "huggingface" in base.export_formats
+    base.save_pretrained("base")
+    result = run("train", LANGUAGES, "--base", "base", "--format", "huggingface", "--vocab-size", 300, "--out", "out")
+    assert "choose one of uni" in result.stderr and "Training" not in result.stderr
+
+
 def test_an_out_folder_that_cannot_be_made_is_refused_before_training(run):
     result = run("train", LANGUAGES, "--vocab-size", 300, "--out", ACTIONS / "out")
     assert "cannot write to" in result.stderr and "Training" not in result.stderr
@@ -139,11 +151,12 @@ def test_help_has_examples_and_version_a_number(run):
 
 def test_help_says_who_takes_an_option_and_how_to_type_it():
     helps = {flag.name: flag.help for flag in main.commands["train"].params[1:]}
-    assert helps["encoding"] == "Of text files.  [default: utf-8]"
+    assert helps["encoding"] == "The encoding of text files.  [default: utf-8]"
     assert helps["horizon"].startswith("Actions: ")
     assert helps["scale"].startswith("fast: ")
-    assert "o200k, llama3, qwen, tekken, ascii, none or regex:PATTERN" in helps["split"]
-    assert helps["format"].endswith("vocab-json, actioncodec2 or processor.")
+    assert "o200k, llama3, qwen, tekken, ascii or none." in helps["split"]
+    assert all(name in helps["format"] for name in ("sentencepiece", "vocab-json", "actioncodec2", "processor"))
+    assert "--split NAME|regex:PATTERN" in CliRunner().invoke(main, ["train", "--help"]).stdout
 
 
 def test_lab_keeps_edits_and_passes_options_on(run, tmp_path, monkeypatch):

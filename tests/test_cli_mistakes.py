@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import workbench as wb
 from workbench.cli import main
+from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +53,30 @@ def test_an_error_that_no_one_foresaw_takes_one_line(monkeypatch):
     monkeypatch.setattr(wb, "load_text", lambda source: {}["key"])
     result = train("a.txt")
     assert result.exit_code == 1 and result.output.startswith("Error: unexpected KeyError: 'key'")
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        (Setting("max_error"), "--max-error"),
+        (Setting("column", ...), "--column"),
+        (Setting("column", ["a b", "c"]), "--column 'a b' --column 'c'"),
+        (Setting("lines", True), "--lines"),
+        (Setting("needs_start", False), "--no-needs-start"),
+        (Setting("split", None), "--split none"),
+        (Setting("angles", []), "--angles ''"),
+        (Setting("rotations", {(3, 4, 5): "rotvec"}), "--rotations 3,4,5=rotvec"),
+        (Setting("special_tokens", {"<e>": 9}), "--special-token-id '<e>=9'"),
+        (Setting("angles", [0, 1], robot="arm"), "--robot-setting arm.angles=0,1"),
+        (Setting("column", ["x", "y"], robot="arm"), "--robot-setting arm.column=x --robot-setting arm.column=y"),
+        (SEVERAL_ROBOTS, "--robots NAME=PATH NAME=PATH"),
+        (Setting("by_group", False), "by_group=False"),
+        ("max_error=1 in the user's own text", "max_error=1 in the user's own text"),
+    ],
+)
+def test_a_setting_is_spelled_as_its_flag_and_nothing_else_is(monkeypatch, part, expected):
+    def refuse(source):
+        raise InputError("pass ", part)
+
+    monkeypatch.setattr(wb, "load_text", refuse)
+    assert train("a.txt").output == f"Error: pass {expected}\n"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from pathlib import Path
 
 import pytest
@@ -21,8 +20,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def invoke(*arguments, error=None, input=None):
-        with warnings.catch_warnings():
-            result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
+        result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
         if error is None:
             assert result.exit_code == 0, result.stderr
         else:
@@ -131,6 +129,8 @@ EXTENDING = ["train", LANGUAGES, "--vocab-size", 500]
         (["edit", "small", "--chat-template", "empty.jinja"], "empty.jinja is empty"),
         (["edit", "small", "--prune-to", 300], "give a CORPUS"),
         (["edit", "small", LANGUAGES], "CORPUS is only for pruning"),
+        (["edit", "small", LANGUAGES, "--prune-to", 3], "--prune-to is 3, outside"),
+        (["edit", "small", "--lines"], "--lines is only for pruning"),
         (["edit", "small", "--keep", "a"], "--keep is only for pruning"),
         (["edit", "small", LANGUAGES, "--prune-to", 300, "--keep", "zeppelin"], "'zeppelin' is not a token"),
         (["edit", "small", "--format", "sentencepiece"], "choose huggingface, gpt2"),

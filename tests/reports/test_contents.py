@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from commands import workbench
+from distributed import LocalCluster
 
 import workbench as wb
 from workbench.cli import main
@@ -77,6 +78,17 @@ def test_dropout_that_cannot_be_drawn_is_refused_at_once(tmp_path, flags, messag
     done = CliRunner().invoke(main, [*arguments, *flags.split()])
     assert done.exit_code and message in done.output
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("settings", [{}, {"temperature": 0.5}], ids=["whole", "by group"])
+def test_a_report_that_counts_on_a_cluster_trains_the_same(tmp_path, settings):
+    languages = bundled("data") / "languages"
+    flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as cluster:
+        report(tmp_path, languages, "--vocab-size", 300, "--scheduler", cluster.scheduler_address, *flags)
+        assert cluster.scheduler.n_tasks
+    training, _ = wb.load_text(languages).hold_out(0.1)
+    assert wb.load_tokenizer(tmp_path / "out").merges == wb.TextTrainer(training, **settings).train(300).merges
 
 
 def test_the_sample_of_code_is_large_enough_for_a_first_report(tmp_path):

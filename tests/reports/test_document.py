@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -25,6 +26,7 @@ def given(**parameters):
         ("sweep", "split=gpt2,none", {"split": ["gpt2", None]}),
         ("sweep", ["vocab-size=300,400", "word_level=false"], {"vocab_size": [300, 400], "word_level": [False]}),
         ("sweep", ["split=gpt2", "split=o200k"], {"split": ["gpt2", "o200k"]}),
+        ("sweep", "dropout=none,0.1", {"dropout": [0, 0.1]}),
         ("sweep", "special_tokens=007", {"special_tokens": [["007"]]}),
         ("sweep", {"max_error": ["1,2", 3]}, {"max_error": [[1, 2], 3]}),
     ],
@@ -69,6 +71,24 @@ def test_an_undeclared_option_is_saved_only_once_it_was_used(tmp_path):
 def test_an_undeclared_option_must_suit_the_scheme(scheme):
     with pytest.raises(ValueError, match="unknown parameter split"):
         wb.Report("Title", {"scheme": scheme, "split": "gpt2"}, ["scheme"])
+
+
+def test_a_notebook_declares_only_the_parameters_that_are_its_own():
+    namespace = {"corpus": None, "vocab_size": 300, "scheme": "byte", "ties": None, "n_rows": 5}
+    assert wb.Report("Title", namespace, ["n_rows"]).given("n_rows", "ties", "normalizer") == {"n_rows": 5}
+    with pytest.raises(ValueError, match="unknown parameter n_rows"):
+        wb.Report("Title", namespace, [])
+    with pytest.raises(ValueError, match="'n_row'"):
+        wb.Report("Title", namespace, ["n_rows"]).given("n_row")
+
+
+def test_resampling_lets_a_binary_dimension_be_as_noisy_as_its_bound(tmp_path):
+    noisy = np.arange(200) // 20 % 2 + np.random.default_rng(0).uniform(-0.2, 0.2, 200)
+    np.save(tmp_path / "log.npy", noisy[:, None])
+    parameters = {"corpus": str(tmp_path / "log.npy"), "fps": 20, "resample": 10, "binary": "0=0.5", "max_error": 0.3}
+    (loaded,) = wb.Report("Title", {"scheme": "tube", **parameters}).load()
+    (expected,) = wb.load_actions(tmp_path / "log.npy", fps=20).resampled(10, binary={0: 0.5}, max_error=0.3)
+    assert np.array_equal(loaded, expected)
 
 
 def test_a_cell_can_be_run_again_after_later_ones(tmp_path):

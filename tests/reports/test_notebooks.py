@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import papermill
 import pytest
 from commands import workbench
@@ -89,6 +90,13 @@ def test_a_failed_report_says_why_in_a_line_and_keeps_the_earlier_one(tmp_path):
         "Error: --vocab-size 10 is smaller than the alphabet and special tokens; ask for at least 256"
     ]
     assert [(path.name, path.read_text()) for path in (tmp_path / "out").iterdir()] == [("report.html", "earlier")]
+
+
+def test_a_warning_from_the_kernel_is_told_once_and_in_flags(tmp_path):
+    np.save(tmp_path / "hand.npy", np.angle(np.exp(1j * np.arange(400)[:, None] * [0.1, -0.07])))
+    arguments = ["--robots", "hand=hand.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    done = workbench("report", *arguments, cwd=tmp_path)
+    assert done.returncode == 0 and done.stderr.count("pass --robot-setting hand.angles=0,1") == 1, done.stderr
 
 
 def test_a_reports_kernel_is_shut_down_without_an_interrupt():

@@ -24,11 +24,12 @@ class OneLineErrors(click.Group):
             command = self.commands.get(context.invoked_subcommand or "", self)
             return spelled(_temporary(message, command), partial(_as_flag, command))
 
-        warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
-        try:
-            return super().invoke(context)
-        except ValueError as error:  # TEMPORARY: Message
-            raise click.ClickException(in_flags(error)) from None
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
+            try:
+                return super().invoke(context)
+            except ValueError as error:  # TEMPORARY: Message
+                raise click.ClickException(in_flags(error)) from None
 
     def main(self, *args: Any, **options: Any) -> Any:
         options["standalone_mode"] = False
