@@ -43,6 +43,3 @@ def reworded(message: str, names: Mapping[str, str], setting: Callable[[str, str
         return names[name] if found["equals"] or "_" in name or is_subject else found[0]
 
     return _PARTS.sub(replaced, message)
-
-
-from workbench.options.syntax import as_typed as as_typed  # MOVED  # noqa  # fmt: skip  # isort: skip

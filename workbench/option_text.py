@@ -19,7 +19,3 @@ def as_keywords(values: Any) -> Any:  # TEMPORARY
 
 def special_tokens_from(tokens: Any, ids: Any) -> Any:  # TEMPORARY
     return join_special_tokens(tokens, SPECIAL_TOKEN_IDS.parse(ids)) if ids else tokens
-
-
-from workbench.options.syntax import ITSELF as ITSELF  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.options.syntax import parse_token as parse_token  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -124,9 +124,9 @@ def _config(flags: Mapping[str, object]) -> dict[str, Any]:
 
 def _check_format(tokenizer: "Tokenizer", format: str | None) -> None:
     if format == "processor" and isinstance(tokenizer, workbench.ActionTokenizer):
-        from workbench.actions.formats.processor_folder import check
+        from workbench.actions.processor_folder import check_needs_no_start
 
-        check(tokenizer.quantizer)
+        check_needs_no_start(tokenizer.quantizer)
     if format is not None and format not in tokenizer.export_formats:
         names = tokenizer.export_formats
         remedy = f"choose {either(names)}" if names else "leave out --format"

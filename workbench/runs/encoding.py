@@ -15,6 +15,3 @@ def describe_ids(path: Path) -> str:
     kind = f" as uint{8 * path.stat().st_size // n_ids}" if n_ids else ""
     documents = "1 document" if len(offsets) == 2 else f"{len(offsets) - 1:,} documents"
     return f"Wrote {n_ids:,} ids{kind} to {path}, and the offsets of {documents} to {offsets_path(path).name}"
-
-
-from workbench.parameters import separator_id as separator_id  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -26,6 +26,3 @@ def as_origins(settings: Mapping[str, Any], reading: Mapping[str, Any], training
         return dict(settings)
     is_own = open_settings(settings, reading, training)[BALANCE.name] is training
     return {**settings, BALANCE.name: TrainingPart() if is_own else Files(source, "text", reading)}
-
-
-from workbench.parameters import open_settings as with_parallel  # MOVED  # noqa  # fmt: skip  # isort: skip

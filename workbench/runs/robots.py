@@ -13,7 +13,3 @@ def robot_of(shared: "SharedTokenizer", episodes: "Episodes") -> str | None:
     if alike:
         return alike[0]
     return as_wide[0] if len(as_wide) == 1 else None
-
-
-from workbench.parameters import kinds_among as kinds_among  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.parameters import settings_by_robot as settings_by_robot  # MOVED  # noqa  # fmt: skip  # isort: skip
