@@ -15,7 +15,7 @@ import workbench
 from workbench import options
 from workbench.files.finding import kind_of
 from workbench.options import BALANCE, BASE, QUANTIZING, READING, Option, parse_keywords, with_stated_ids
-from workbench.options.syntax import ITSELF, NONE, as_typed, parse_token, parse_word
+from workbench.options.syntax import ITSELF, NONE, as_typed, parse_word
 from workbench.schemes import SCHEMES, Scheme, schemes_for
 from workbench.support.checks import one_of
 from workbench.support.extras import import_extra
@@ -23,13 +23,16 @@ from workbench.support.messages import NO_VALUE, InputError, Part, Setting, part
 
 if TYPE_CHECKING:
     from workbench import Episodes, PieceCounts, TextCorpus
-    from workbench.text.tokenizer import TextTokenizer
 
 Stage = Literal["reading", "counting", "quantizing", "training"]
 Values = Mapping[str, Any]
 ByRobot = dict[str, dict[str, Any]]
 
-_ROBOT_OPTIONS = {option.name: option for option in (*READING["actions"], *QUANTIZING)}
+ROBOT_OPTIONS = {option.name: option for option in (*READING["actions"], *QUANTIZING)}
+"""The options that one of several robots may have a value of its own for."""
+
+
+# Reading what was typed
 
 
 def scheme_options(*schemes: Scheme) -> dict[str, Option]:
@@ -73,34 +76,36 @@ def parse_parameters(typed: Values) -> dict[str, Any]:
 
 def _parse_sweep(sweep: Any, known: Mapping[str, Option]) -> dict[str, list[object]]:
     """Read a grid from an entry such as `split=gpt2,o200k`, from a list of those, or from a mapping."""
-    if not isinstance(sweep, Mapping):
-        sweep = _split_sweep([sweep] if isinstance(sweep, str) else sweep, known)
-    grid = {}
-    for name, values in sweep.items():
-        if isinstance(values, str) or not isinstance(values, Iterable):
-            raise ValueError(f"in a sweep, {name} must be a list of values, not {values!r:.60}")
-        absent = 0 if name == "dropout" else None  # a chance has no other way to say "none"
-        grid[name] = [absent if each is None else known[name].parse(each) if name in known else each for each in values]
+    if isinstance(sweep, Mapping):
+        grid = {name: _parse_listed(name, values, known.get(name)) for name, values in sweep.items()}
+    else:
+        grid = {}
+        entries = [sweep] if isinstance(sweep, str) else sweep
+        for entry in entries:
+            spelling, equals, words = entry.partition("=")
+            if not equals:
+                raise ValueError(f"a sweep is written like split=gpt2,o200k, not {' '.join(entries)}")
+            name = spelling.replace("-", "_")
+            grid.setdefault(name, []).extend(_parse_swept(word, known.get(name)) for word in words.split(","))
+    if "dropout" in grid:
+        grid["dropout"] = [chance or 0 for chance in grid["dropout"]]  # no dropout is a chance of 0
     return grid
 
 
-def _split_sweep(entries: Sequence[str], known: Mapping[str, Option]) -> dict[str, list[object]]:
-    """Gather the words of the entries under their settings. A name that comes again adds words."""
-    grid: dict[str, list[object]] = {}
-    for entry in entries:
-        spelling, equals, words = entry.partition("=")
-        if not equals:
-            raise ValueError(f"a sweep is written like split=gpt2,o200k, not {' '.join(entries)}")
-        name = spelling.replace("-", "_")
-        grid.setdefault(name, []).extend(_swept(word, known.get(name)) for word in words.split(","))
-    return grid
+def _parse_listed(name: str, values: object, option: Option | None) -> list[object]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError("in a sweep, ", Setting(name), f" must be a list of values, not {values!r:.60}")
+    return [option.parse(value) if option and value is not None else value for value in values]
 
 
-def _swept(word: str, option: Option | None) -> object:
-    """Read `none`, and the value of a setting that has no option. Any other word is left for its option to parse."""
+def _parse_swept(word: str, option: Option | None) -> object:
+    """Read one word of a sweep. `none` leaves the setting out, unless that is a name or a path."""
     if word.lower() == NONE and not (option and option.syntax.is_verbatim):
         return None
-    return word if option else parse_word(word)
+    return option.parse(word) if option else parse_word(word)
+
+
+# The data
 
 
 def check_data(scheme: Scheme, values: Values) -> None:
@@ -145,6 +150,7 @@ def load_counts(sources: Sequence[str]) -> "PieceCounts | None":
 
 
 def _read(domain: str, values: Values) -> Any:
+    """Read one corpus: the files that are named, or else a sample."""
     reading = of_stage("reading", values)
     if "corpus" in values:
         load = workbench.load_text if domain == "text" else workbench.load_actions
@@ -161,6 +167,7 @@ def _read(domain: str, values: Values) -> Any:
 
 
 def _at_rate(data: Any, values: Values) -> Any:
+    """Bring episodes to the rate `resample`, if there is one. Text has none."""
     if "resample" not in values:
         return data
     from workbench.actions.checks import positive
@@ -172,6 +179,9 @@ def kinds_among(settings: Values) -> dict[str, Any]:
     """Return the kinds of dimension among the settings, and with a binary one the bound, which limits its noise."""
     wanted = (*options.KINDS, options.MAX_ERROR) if settings.get(options.BINARY.name) else options.KINDS
     return {option.name: settings[option.name] for option in wanted if option.name in settings}
+
+
+# Several robots
 
 
 def _load_robot(robot: str, values: Values) -> "Episodes":
@@ -205,14 +215,14 @@ def _own_values(values: Values) -> ByRobot:
         if not robot or not text:
             raise ValueError(f"{entry!r:.60} is no robot's setting; write it like arm.max-error=0.5")
         own = typed[one_of("the robot", robot, typed)]
-        option = _ROBOT_OPTIONS[one_of("a robot's setting", name.replace("-", "_"), _ROBOT_OPTIONS)]
+        option = ROBOT_OPTIONS[one_of("a robot's setting", name.replace("-", "_"), ROBOT_OPTIONS)]
         if option.syntax.is_list:
             own.setdefault(option.name, []).append(text)
         elif option.name in own:
             raise InputError(Setting(option.name), " is given twice for one robot")
         else:
             own[option.name] = text
-    return {robot: parse_keywords(_ROBOT_OPTIONS.values(), own) for robot, own in typed.items()}
+    return {robot: parse_keywords(ROBOT_OPTIONS.values(), own) for robot, own in typed.items()}
 
 
 @contextmanager
@@ -220,7 +230,7 @@ def _naming(robot: str) -> Iterator[None]:
     """Make an error say whose it is, and advise its settings for that robot alone."""
 
     def for_robot(part: Part) -> Part:
-        if not isinstance(part, Setting) or part.value is NO_VALUE or part.name not in _ROBOT_OPTIONS:
+        if not isinstance(part, Setting) or part.value is NO_VALUE or part.name not in ROBOT_OPTIONS:
             return part
         return replace(part, robot=robot, in_python=f"robot_setting={robot_entries(part, robot)!r}")
 
@@ -233,7 +243,7 @@ def _naming(robot: str) -> Iterator[None]:
 def robot_entries(setting: Setting, robot: str) -> list[str]:
     """Write a setting as the entries of `robot_setting` that give it to one robot."""
     value: Any = "…" if setting.value is ... else setting.value
-    is_list = isinstance(value, list) and _ROBOT_OPTIONS[setting.name].syntax.is_list
+    is_list = isinstance(value, list) and ROBOT_OPTIONS[setting.name].syntax.is_list
     words = map(str, value) if is_list else [as_typed(value)]
     return [f"{robot}.{setting.name.replace('_', '-')}={word}" for word in words]
 
@@ -247,6 +257,9 @@ def settings_by_robot(common: Values, own: ByRobot) -> dict[str, Any]:
             others = dict.fromkeys(own, common[option.name]) if option.name in common else {}
             settings[option.name] = others | stated
     return settings
+
+
+# What the trainer is given
 
 
 def training_settings(values: Values, training: object) -> dict[str, Any]:
@@ -304,20 +317,4 @@ def count(corpus: "TextCorpus", values: Values, executor: Executor | None) -> "P
     if any(option.name in values for option in options.OVER_GROUPS):
         return {name: workbench.count_pieces(part, **counting) for name, part in corpus.groups.items()}
     return workbench.count_pieces(corpus, **counting)
-
-
-def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
-    """Return the id of a separator that was typed as a role, a token's text, or an id. Digits alone are an id."""
-    roles = {"eos": tokenizer.eos_id, "bos": tokenizer.bos_id}
-    token = parse_token(f"id:{typed}" if typed.isascii() and typed.isdecimal() else typed)
-    if isinstance(token, int):
-        return token
-    id = roles[token] if token in roles else tokenizer.vocab.get(token)
-    if id is None:
-        special = ", ".join(map(repr, list(tokenizer.special_tokens)[:5]))
-        example = f", such as {special}" if special else ""
-        raise InputError(
-            Setting("separator"),
-            f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id",
-        )
-    return int(id)
+from workbench.options.syntax import separator_id as separator_id  # MOVED  # noqa  # fmt: skip  # isort: skip

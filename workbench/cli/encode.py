@@ -8,7 +8,8 @@ import workbench
 from workbench.cli.flags import UNGROUPED_READING, option_flags
 from workbench.files.saving import check_writable
 from workbench.options import OPENING, parse_keywords
-from workbench.parameters import cluster, separator_id
+from workbench.options.syntax import separator_id
+from workbench.parameters import cluster
 
 
 @click.command(params=option_flags([*OPENING, *UNGROUPED_READING]))
@@ -41,7 +42,7 @@ def encode(
       bpe-workbench encode openai-community/gpt2 'shards/*.jsonl.zst' --separator eos --out train.bin
     """
     from workbench.analysis.inputs import is_text
-    from workbench.runs.encoding import describe_ids
+    from workbench.text.token_files import describe_ids
 
     check_writable(Path(out).parent, [Path(out).name])
     tokenizer = workbench.load_tokenizer(source, **parse_keywords(OPENING, flags))

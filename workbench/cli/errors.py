@@ -10,7 +10,7 @@ import click
 
 from workbench.options import SPECIAL_TOKEN_IDS, SPECIAL_TOKENS
 from workbench.options.syntax import NONE, as_typed
-from workbench.parameters import robot_entries
+from workbench.parameters import ROBOT_OPTIONS, robot_entries
 from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Message, Setting, spelled
 
 _INTERRUPTED = 130
@@ -63,7 +63,7 @@ def _as_flag(command: click.Command, setting: Setting) -> str:
         return str(setting)
     if setting == SEVERAL_ROBOTS:
         return "--robots NAME=PATH NAME=PATH"
-    if setting.robot is not None and setting.value is not NO_VALUE:
+    if setting.robot is not None and setting.name in ROBOT_OPTIONS and setting.value is not NO_VALUE:
         return " ".join(f"--robot-setting {shlex.quote(entry)}" for entry in robot_entries(setting, setting.robot))
     if setting.name == SPECIAL_TOKENS.name and isinstance(setting.value, dict):
         return _with_value(flags[SPECIAL_TOKEN_IDS.name], [f"{token}={id}" for token, id in setting.value.items()])

@@ -9,10 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.support.messages import InputError, Setting
 from workbench.support.visible import from_signs
+
+if TYPE_CHECKING:
+    from workbench.text.tokenizer import TextTokenizer
 
 NONE = "none"
 ITSELF = "self"  # the `balance` of a corpus that is its own parallel text
@@ -186,6 +189,23 @@ def parse_token(word: str) -> int | str:
     if found := _ID.fullmatch(word):
         return int(found[1])
     return from_signs(word)
+
+
+def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
+    """Return the id of a separator that was typed as a role, a token's text, or an id. Digits alone are an id."""
+    roles = {"eos": tokenizer.eos_id, "bos": tokenizer.bos_id}
+    token = parse_token(f"id:{typed}" if typed.isascii() and typed.isdecimal() else typed)
+    if isinstance(token, int):
+        return token
+    id = roles[token] if token in roles else tokenizer.vocab.get(token)
+    if id is None:
+        special = ", ".join(map(repr, list(tokenizer.special_tokens)[:5]))
+        example = f", such as {special}" if special else ""
+        raise InputError(
+            Setting("separator"),
+            f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id",
+        )
+    return int(id)
 
 
 def as_typed(value: object) -> str:
