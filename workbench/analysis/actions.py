@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from workbench.actions.chunks import Trip, quantized_chunks, round_trip
+from workbench.actions.chunks import quantized_chunks, round_trip
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
-from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.actions.quantizer import BaseQuantizer, Trip
 from workbench.analysis.inputs import (
     ActionOrShared,
     Actions,

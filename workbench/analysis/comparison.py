@@ -20,7 +20,7 @@ from workbench.support.checks import reusable, whole_number
 from workbench.support.messages import Setting, collecting_warnings
 from workbench.support.progress import progress
 from workbench.support.threads import map_on
-from workbench.text.bpe.task import BPETask
+from workbench.text.bpe.trainer import BPETask
 from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.training import make_trainer
 

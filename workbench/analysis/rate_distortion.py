@@ -25,7 +25,7 @@ from workbench.support.threads import map_on
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:
-    from workbench.actions.quantizers.levels import Quantizer
+    from workbench.actions.levels.quantizer import Quantizer
     from workbench.actions.tokenizer import ActionTokenizer
 
 _ERROR_FACTORS = (0.5, 1, 2, 4)
@@ -101,7 +101,7 @@ def rate_distortion(
     >>> table["scheme"].tolist()
     ['set_bpe', 'bpe', 'tube', 'binning', 'fast']
     """
-    from workbench.actions.quantizers.levels import Quantizer  # This loads kernels that text has no use for.
+    from workbench.actions.levels.quantizer import Quantizer
 
     training = as_episodes(training)
     if horizon is None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from workbench import analysis
 from workbench.actions.checks import by_name
-from workbench.actions.quantizers.base import BaseQuantizer
+from workbench.actions.quantizer import BaseQuantizer
 from workbench.analysis.actions import (
     Reconstructor,
     can_decode,

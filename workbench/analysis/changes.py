@@ -1,1 +1,0 @@
-from workbench.analysis.retokenization import Retokenization as Retokenization  # MOVED  # noqa  # fmt: skip  # isort: skip
