@@ -1,3 +1,5 @@
+"""Analysing text does not pay for the kernels of actions."""
+
 import subprocess
 import sys
 
@@ -9,9 +11,5 @@ def test_measuring_text_loads_no_kernel_for_actions():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "workbench.analysis.metrics" in loaded
-    with_kernels = (
-        "workbench.actions.serializers",
-        "workbench.actions.trainers",
-        "workbench.actions.quantizers.levels",
-    )
+    with_kernels = tuple(f"workbench.actions.{name}" for name in ("cells", "masks", "levels", "set_bpe", "tube"))
     assert [name for name in loaded if name.startswith(with_kernels)] == []

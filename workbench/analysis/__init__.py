@@ -4,7 +4,6 @@ Where a function takes `n_merges`, it answers as it would for `tokenizer.truncat
 The corpus of a `SharedTokenizer` is a mapping from its robots to their episodes.
 """
 
-import workbench.analysis.motion  # noqa: F401  # TEMPORARY: the forwarder must not hide the function later
 from workbench.analysis.actions import bin_use, errors, motion, tiling
 from workbench.analysis.comparison import compare, overlap, sharing_costs, sweep, transitions
 from workbench.analysis.display import to_csv

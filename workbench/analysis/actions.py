@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from workbench.actions.chunks import quantized_chunks, round_trip
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer, Trip
 from workbench.analysis.inputs import (
@@ -45,17 +44,17 @@ def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
 def trip_through(subject: Reconstructor, episodes: Actions) -> Trip:
     """Encode and decode the episodes, and measure how far off they come back."""
     if isinstance(subject, BaseQuantizer):
-        return round_trip(subject, episodes)
+        return subject.round_trip(episodes)
     return subject.encoder.round_trip(episodes)
 
 
 def fit_settings(quantizer: BaseQuantizer) -> dict[str, Any]:
     """Return the keywords that fit any scheme to a quantizer's task: its chunks, start, kinds, bounds and orders."""
-    settings = {"horizon": quantizer.horizon, "needs_start": quantizer.needs_start, **quantizer.grid.robot.declared()}
-    if quantizer.grid.bounds is not None:
-        settings["max_error"] = quantizer.grid.bounds
-        if "order" in quantizer.grid.settings_by_dimension():
-            settings["order"] = quantizer.grid.order
+    settings = {"horizon": quantizer.horizon, "needs_start": quantizer.needs_start, **quantizer.robot.declared()}
+    if quantizer.bounds is not None:
+        settings["max_error"] = quantizer.bounds
+        if "order" in quantizer.settings_by_dimension():
+            settings["order"] = quantizer.order
     return settings
 
 
@@ -79,7 +78,7 @@ def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd
 
 
 def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
-    if not isinstance(subject, BaseQuantizer) and subject.encoder.codec.has_fixed_cells:
+    if not isinstance(subject, BaseQuantizer) and subject.encoder.has_fixed_cells:
         subject = subject.quantizer  # The merges change no error, so the tokenizers of a run share one table.
     return remembered("errors", subject, episodes, lambda: _measure_errors(subject, episodes))
 
@@ -87,11 +86,10 @@ def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFram
 def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
     quantizer = quantizer_of(subject)
     _, distances, n_clipped = trip_through(subject, as_episodes(episodes))
-    robot = quantizer.grid.robot
     columns = {
         "dimension": quantizer.names,
-        **({} if robot.is_plain else {"kind": robot.kinds}),
-        **quantizer.grid.settings_by_dimension(),
+        **({} if quantizer.robot.is_plain else {"kind": quantizer.kinds}),
+        **quantizer.settings_by_dimension(),
         "worst_error": distances.max(axis=0),
         "rms_error": np.sqrt((distances**2).mean(axis=0)),
         "n_clipped": n_clipped,
@@ -122,12 +120,12 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
 
 
 def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
-    cells = np.concatenate([cells for _, cells, _ in quantized_chunks(quantizer, episodes)])
+    cells = np.concatenate([cells for _, cells, _ in quantizer.quantize_episodes(episodes)])
     tables = []
     for column, n_bins in enumerate(quantizer.bins):
         columns = {
-            "dimension": quantizer.grid.column_names[column],
-            "bin": np.arange(n_bins) - quantizer.grid.zeros[column],
+            "dimension": quantizer.column_names[column],
+            "bin": np.arange(n_bins) - quantizer.zeros[column],
             "uses": np.bincount(cells[:, column] + 1, minlength=n_bins + 1)[1:],  # An absent cell is -1.
         }
         tables.append(pd.DataFrame(columns))
@@ -206,15 +204,14 @@ def has_frequencies(tokenizer: ActionOrShared) -> bool:
 
 def can_decode(tokenizer: "ActionTokenizer", id: int) -> bool:
     """Tell whether a robot has all the cells of a token. It may lack some of a shared vocabulary's."""
-    lowest, highest = tokenizer.quantizer.grid.usable_cells()
     _, columns, values = tokenizer.serializer.token_cells(id).T
-    return bool(((lowest[columns] <= values) & (values <= highest[columns])).all())
+    return bool(tokenizer.quantizer.is_usable(columns, values).all())
 
 
 def cells_from_zero(tokenizer: ActionOrShared, id: int) -> Array:
     """Return a token's cells as rows of (step, dimension, bins from zero)."""
     steps, dims, values = tokenizer.serializer.token_cells(id).astype(np.int64).T
-    return np.stack([steps, dims, tokenizer.vocabulary.grid.from_zero(dims, values)], axis=1)
+    return np.stack([steps, dims, tokenizer.vocabulary.quantizer.from_zero(dims, values)], axis=1)
 
 
 def short_label(tokenizer: Tokenizer, id: int) -> str:
@@ -222,7 +219,7 @@ def short_label(tokenizer: Tokenizer, id: int) -> str:
 
     Actions of many dimensions name only those that they cover: "d3:1,0|d0:2" is dimensions 3 and 4, and a step later 0.
     """
-    if not stands_for_actions(tokenizer) or len(tokenizer.vocabulary.grid.column_names) <= _MAX_SPELLED_COLUMNS:
+    if not stands_for_actions(tokenizer) or len(tokenizer.vocabulary.quantizer.column_names) <= _MAX_SPELLED_COLUMNS:
         return tokenizer.token_label(id)
     cells = cells_from_zero(tokenizer, id)
     steps = [cells[cells[:, 0] == step, 1:].tolist() for step in range(cells[:, 0].max() + 1)]
@@ -250,7 +247,7 @@ def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) 
     >>> wb.analysis.motion(tokenizer, 3)["x"].tolist()
     [1.0, 2.0]
     """
-    quantizer = tokenizer.vocabulary.grid
+    quantizer = tokenizer.vocabulary.quantizer
     if is_shared(tokenizer) and quantizer.rows_are_steps:
         return _motion_by_robot(tokenizer, id)
     cells = tokenizer.serializer.token_cells(id)

@@ -164,7 +164,7 @@ class _Contest:
         self.measured = measured
         self.budget = budget
         self.fitted = fitted
-        extents = ranges_of(fitted.grid.robot, np.concatenate(training)).extents
+        extents = ranges_of(fitted.robot, np.concatenate(training)).extents
         self.ranges = np.where(extents == 0, 1, extents)
 
     def point(self, contender: Contender, setting: float, is_further: bool) -> _Row | ValueError:
@@ -203,7 +203,7 @@ class _Contest:
 
     def _measure(self, tokenizer: "ActionTokenizer") -> _Row:
         usage = tokenizer.encoder.usage(self.measured)
-        _, distances, n_clipped = tokenizer.encoder.round_trip(self.measured, self.fitted.grid.robot)
+        _, distances, n_clipped = tokenizer.encoder.round_trip(self.measured, self.fitted.robot)
         worst = distances.max(axis=0)
         rms = np.sqrt((distances**2).mean(axis=0))
         return {

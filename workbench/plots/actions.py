@@ -166,7 +166,7 @@ def _outlines(positions: Array, first_step: int) -> Properties:
 
 def _trajectory(quantizer: BaseQuantizer, values: Array) -> list[Properties]:
     """Make a line per dimension, each scaled to its own range."""
-    bounds = quantizer.grid.bounds
+    bounds = quantizer.bounds
     noise = _NOISE_IN_BOUNDS * np.array(1e-300 if bounds is None else bounds)
     middles = (values.min(axis=0) + values.max(axis=0)) / 2
     ranges = np.maximum(np.ptp(values, axis=0), noise)
@@ -182,7 +182,7 @@ def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:
     >>> wb.plots.footprint(tokenizer, 3).data[0].text
     (['1', '-1'],)
     """
-    quantizer = tokenizer.vocabulary.grid
+    quantizer = tokenizer.vocabulary.quantizer
     n_dims = len(quantizer.column_names)
     steps, dims, bins = cells_from_zero(tokenizer, id).T
     drawn_dims = np.unique(dims) if n_dims > _MAX_FOOTPRINT_ROWS else np.arange(n_dims)
@@ -226,7 +226,7 @@ def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) 
         remark = NOT_DECODABLE
     elif table.empty:
         remark = "No robot can decode this token"
-    x_title = "Steps after the anchor" if tokenizer.vocabulary.grid.rows_are_steps else "Moves, a step each"
+    x_title = "Steps after the anchor" if tokenizer.vocabulary.quantizer.rows_are_steps else "Moves, a step each"
     if "place" in table.attrs:
         x_title = f"Step of the chunk<br>{literal(table.attrs['place'])}"
     return figure(
@@ -234,7 +234,7 @@ def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) 
         240,
         legend={"font": {"size": 10}},
         xaxis=axis(x_title, tickformat="d", dtick=len(table) // 10 + 1, visible=is_moving),
-        yaxis=axis(f"Change, in {tokenizer.vocabulary.grid.motion_unit}", visible=is_moving),
+        yaxis=axis(f"Change, in {tokenizer.vocabulary.quantizer.motion_unit}", visible=is_moving),
         showlegend=True,
         annotations=[{"text": remark, "xref": "paper", "yref": "paper", "showarrow": False}] if remark else [],
     )
@@ -249,7 +249,7 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> go.Figure:
     """
     quantizer = quantizer_of(quantizer)
     table = analysis.bin_use(quantizer, episodes)
-    names = [literal(name) for name in quantizer.grid.column_names]
+    names = [literal(name) for name in quantizer.column_names]
     rows = np.repeat(np.arange(len(names)), quantizer.bins)
     lowest = table["bin"].min()
     columns = table["bin"] - lowest

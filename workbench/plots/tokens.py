@@ -67,7 +67,7 @@ def key_to_pictures(tokenizer: Tokenizer) -> str:
         return ""
     if has_frequencies(tokenizer):
         return _COEFFICIENTS_KEY
-    return _CELLS_KEY if tokenizer.vocabulary.grid.rows_are_steps else _SHAPE_KEY
+    return _CELLS_KEY if tokenizer.vocabulary.quantizer.rows_are_steps else _SHAPE_KEY
 
 
 def sequence_html(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
@@ -95,7 +95,7 @@ def token_html(tokenizer: Tokenizer, id: int, *, is_marked: bool = False) -> str
         return shown("token", tokenizer.token_label(id))
     if has_frequencies(tokenizer):
         picture = _coefficients_picture(tokenizer, id)
-    elif tokenizer.vocabulary.grid.rows_are_steps:
+    elif tokenizer.vocabulary.quantizer.rows_are_steps:
         picture = _cells_picture(tokenizer, id)
     else:
         picture = _shape_picture(tokenizer, id)
@@ -123,7 +123,7 @@ def _coefficients_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
 
 def _cells_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
     """Draw a token's cells by step and dimension, and beside them its motion."""
-    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), len(tokenizer.vocabulary.grid.column_names))
+    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), len(tokenizer.vocabulary.quantizer.column_names))
     changes = motion(tokenizer, id)
     shapes += _curves(changes.to_numpy(), width + _GAP, _CURVES_WIDTH)
     return _Picture(shapes, width + _GAP + _CURVES_WIDTH, f"{short_label(tokenizer, id)}\n{_in_words(changes)}")
