@@ -21,7 +21,7 @@ from workbench.support.messages import Setting, collecting_warnings
 from workbench.support.progress import progress
 from workbench.support.threads import map_on
 from workbench.text.bpe.trainer import BPETask
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:

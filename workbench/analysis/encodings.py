@@ -13,7 +13,7 @@ from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
 from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import WordEdges

@@ -18,7 +18,7 @@ from workbench.support.messages import Setting
 from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.support.visible import from_signs
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.tokenizer import TextTokenizer
 
 if TYPE_CHECKING:

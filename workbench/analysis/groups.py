@@ -16,7 +16,7 @@ from workbench.support.checks import one_of
 from workbench.support.messages import Setting
 from workbench.support.progress import progress
 from workbench.support.threads import batched
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
 
 Grouped = TextCorpus | Episodes | Mapping[str, Episodes]
 

@@ -13,12 +13,12 @@ from workbench.support.messages import warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.support.utf8 import utf8_texts
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
 
 if TYPE_CHECKING:
     from workbench.actions.sharing import SharedTokenizer
     from workbench.actions.tokenizer import ActionTokenizer
-    from workbench.text.pieces.counts import PieceCounts
+    from workbench.text.counts.piece_counts import PieceCounts
     from workbench.text.tokenizer import TextTokenizer
 
 Actions: TypeAlias = Episodes | Iterable[ArrayLike]

@@ -12,7 +12,7 @@ from workbench.analysis.usage import before_superwords, measurable, measure, rat
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.progress import progress
-from workbench.text.corpus.documents import as_corpus
+from workbench.text.corpus.text_corpus import as_corpus
 
 STATUSES = ("used", "intermediate", "unused", "unreachable")
 _USED, _INTERMEDIATE, _UNUSED, _UNREACHABLE = range(len(STATUSES))

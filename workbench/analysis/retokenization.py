@@ -16,7 +16,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import Setting
 from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.vocabulary import TextVocabulary
 
 _BATCH_CHARS = 1 << 21
