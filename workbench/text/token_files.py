@@ -19,8 +19,8 @@ from workbench.support.messages import Setting, warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
 from workbench.text.corpus.contents import Contents
-from workbench.text.corpus.documents import TextCorpus, as_corpus
 from workbench.text.corpus.sources import Stream
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.chunking import TextChunk, find_safe_cut, stream_chunks
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline

@@ -23,11 +23,11 @@ from workbench.support.arrays import Array
 from workbench.support.checks import as_plain, one_of, whole_number
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.decoding import TextDecoder, is_batch
 from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
-from workbench.text.pieces.counts import PieceCounts
 from workbench.text.vocabulary import TextVocabulary, TokenIds
 
 

@@ -11,9 +11,10 @@ from workbench.files.finding import short_names
 from workbench.support.arrays import joined
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import wrapping_in_roles
-from workbench.text.pieces.counts import Counted, PieceCounts
+from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.saved_form import restore_pipeline
 from workbench.text.vocabulary import BYTES

@@ -21,10 +21,11 @@ from workbench.support.arrays import grown
 from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError, InputError, Setting
 from workbench.text.bpe.engine import GPT2_RANKS, Groups, InitialTokens, fingerprint_of_groups
-from workbench.text.corpus.documents import TextCorpus, as_corpus
-from workbench.text.pieces.counting import count_groups
-from workbench.text.pieces.counts import PieceCounts
-from workbench.text.pieces.mixing import Mix, checked_by_group, checked_number, groups_meant, mix_of
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.counts.counting import count_groups
+from workbench.text.counts.piece_counts import PieceCounts
+from workbench.text.counts.weights import checked_by_group, checked_number, groups_meant
+from workbench.text.pieces.mixing import Mix, mix_of
 from workbench.text.pipeline.pipeline import Pipeline
 
 PARALLEL = "parallel"

@@ -12,11 +12,11 @@ from workbench.core.merges import are_nested
 from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array, byte_array
 from workbench.text.bpe.short_texts import SHORT_BYTES, ShortEncoder
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.counting import counts_for
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.encoder import BlockEncoder, TextEncoder
 from workbench.text.piece_encoder import PieceCache
-from workbench.text.pieces.counting import counts_for
-from workbench.text.pieces.counts import PieceCounts
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.pipeline.stage import TextStage

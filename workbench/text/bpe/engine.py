@@ -14,11 +14,11 @@ from workbench.core.task import Engine
 from workbench.kernels.pair_sequences import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.support.arrays import Array
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.counts.counting import count_groups, count_words, counts_for
+from workbench.text.counts.piece_counts import PieceCounts, fingerprint, total
 from workbench.text.definition import Definition
-from workbench.text.pieces.counting import count_groups, count_words, counts_for
-from workbench.text.pieces.counts import Counted, PieceCounts, total
-from workbench.text.pieces.tally import fingerprint
+from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.gpt2_alphabet import GPT2_ORDER
 from workbench.text.pipeline.pipeline import Pipeline
 

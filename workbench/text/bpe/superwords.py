@@ -21,9 +21,9 @@ from workbench.support.memory import available_bytes
 from workbench.support.messages import InputError, Setting
 from workbench.text.bpe.balance import PARALLEL, Parallel, parity_engine
 from workbench.text.bpe.engine import CountedCorpus, Groups, InitialTokens, count_corpus
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.counting import count_groups, count_in_parts
 from workbench.text.definition import Definition
-from workbench.text.pieces.counting import count_groups, count_in_parts
 from workbench.text.pieces.mixing import Mix
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer

@@ -22,10 +22,10 @@ from workbench.support.messages import Setting, warn
 from workbench.support.utf8 import utf8
 from workbench.text.bpe.engine import CountedCorpus, InitialTokens, Trainable, count_corpus, given_counts
 from workbench.text.bpe.tokenizer import BPETokenizer, later_tokens_of, restore_tokenizer
-from workbench.text.corpus.documents import Documents, TextCorpus
+from workbench.text.corpus.text_corpus import Documents, TextCorpus
+from workbench.text.counts.counting import count_words
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import Definition
-from workbench.text.pieces.counting import count_words
-from workbench.text.pieces.counts import PieceCounts
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokensLike, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, parse_normalizer
 from workbench.text.pipeline.pipeline import Pipeline

@@ -16,7 +16,7 @@ from workbench.support.arrays import Array, byte_array, ends_of, joined
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.encoder import BlockEncoder, TextEncoder
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES

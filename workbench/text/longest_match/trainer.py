@@ -20,7 +20,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_TRAINING_ATOMS
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
-from workbench.text.corpus.documents import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.definition import Definition
 from workbench.text.longest_match.engine import END, LongestMatchEngine
 from workbench.text.longest_match.tokenizer import LongestMatchTokenizer, restore_tokenizer

@@ -358,6 +358,3 @@ class TokenIds(Mapping[Any, int]):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} tokens and their ids>"
-
-
-from workbench.text.vocabulary import LONGEST_MATCH_IDS as SPECIAL_IDS  # MOVED  # noqa  # fmt: skip  # isort: skip

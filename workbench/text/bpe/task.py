@@ -1,1 +1,0 @@
-from workbench.text.bpe.trainer import BPETask as BPETask  # MOVED  # noqa  # fmt: skip  # isort: skip
