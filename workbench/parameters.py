@@ -1,4 +1,4 @@
-"""From the parameters of a run, as they were typed, to its data and its trainer's keywords.
+"""The way from a run's parameters, as they were typed, to its data and its trainer's keywords.
 
 `train`, the reports and the panel all come this way. `parse_parameters` only reads the text; the other functions take
 its result as `values`, and open the files that it names.

@@ -22,13 +22,13 @@ class OneLineErrors(click.Group):
     def invoke(self, context: click.Context) -> Any:
         def in_flags(message: Any) -> str:
             command = self.commands.get(context.invoked_subcommand or "", self)
-            return spelled(_temporary(message, command), partial(_as_flag, command))
+            return spelled(message, partial(_as_flag, command))
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
             try:
                 return super().invoke(context)
-            except ValueError as error:  # TEMPORARY: Message
+            except Message as error:
                 raise click.ClickException(in_flags(error)) from None
 
     def main(self, *args: Any, **options: Any) -> Any:
@@ -83,24 +83,3 @@ def _with_value(flag: click.Option, value: object) -> str:
     if isinstance(value, list) and any(isinstance(each, str) for each in value):
         return " ".join(_with_value(flag, each) for each in value)
     return f"{spelling} {shlex.quote(as_typed(value))}"
-
-
-def _temporary(message: Any, command: click.Command) -> Message:  # TEMPORARY
-    from workbench.option_names import SHARING_CALL, advised_value, reworded
-    from workbench.support.messages import parts_of
-
-    flags = {each.name or "": each.opts[0] for each in command.params if isinstance(each, click.Option)}
-    names = {flag: name for name, flag in flags.items()}
-
-    def with_value(flag: str, source: str) -> str:
-        robot, value = advised_value(source)
-        if robot and "robot_setting" not in flags or names[flag] == "special_tokens" and robot:
-            robot, value = None, {robot: value}
-        return _as_flag(command, Setting(names[flag], value, robot))
-
-    def part(each: Any) -> Any:
-        if not isinstance(each, str):
-            return each
-        return reworded(each.replace(SHARING_CALL, "--robots NAME=PATH NAME=PATH"), flags, with_value)
-
-    return Message(*map(part, parts_of(message)))
