@@ -11,38 +11,38 @@ __version__ = "1.0.0"
 _HOMES = {
     "ActionProcessor": "actions.processor",
     "ActionTokenizer": "actions.tokenizer",
-    "ActionTrainer": "actions.trainers.on_episodes",
-    "BPESerializer": "actions.serializers.flat",
+    "ActionTrainer": "actions.trainer",
+    "BPESerializer": "actions.flat_bpe",
     "BPETokenizer": "text.bpe.tokenizer",
     "ByteTokenizer": "text.bpe.tokenizer",
     "ConfigError": "support.messages",
     "Episodes": "actions.episodes",
-    "FastQuantizer": "actions.quantizers.fast",
-    "FlatBPETrainer": "actions.trainers.on_cells",
+    "FastQuantizer": "actions.fast",
+    "FlatBPETrainer": "actions.flat_bpe",
     "LongestMatchTokenizer": "text.longest_match.tokenizer",
     "LongestMatchTrainer": "text.longest_match.trainer",
     "Merge": "core.merges",
-    "PieceCounts": "text.pieces.counts",
-    "Quantizer": "actions.quantizers.levels",
+    "PieceCounts": "text.counts.piece_counts",
+    "Quantizer": "actions.levels.quantizer",
     "Report": "reports.document",
-    "SetBPESerializer": "actions.serializers.set_bpe",
-    "SetBPETrainer": "actions.trainers.on_cells",
+    "SetBPESerializer": "actions.set_bpe.serializer",
+    "SetBPETrainer": "actions.set_bpe.trainer",
     "SharedTokenizer": "actions.sharing",
-    "SharedTrainer": "actions.trainers.on_episodes",
-    "TextCorpus": "text.corpus.documents",
+    "SharedTrainer": "actions.trainer",
+    "TextCorpus": "text.corpus.text_corpus",
     "TextTrainer": "text.bpe.trainer",
     "Tokenizer": "core.tokenizer",
     "Tokens": "core.tokenizer",
     "Trainer": "core.trainer",
-    "TubeQuantizer": "actions.quantizers.tube",
+    "TubeQuantizer": "actions.tube.quantizer",
     "Workbench": "widgets.panel",
-    "count_pieces": "text.pieces.counting",
+    "count_pieces": "text.counts.counting",
     "load_actions": "actions.recordings.loading",
     "load_sample": "samples",
     "load_text": "text.corpus.loading",
     "load_tokenizer": "loading",
     "make_trainer": "training",
-    "patch_lerobot": "actions.lerobot_patch",
+    "patch_lerobot": "actions.processor",
     "resume": "training",
 }
 __all__ = sorted([*_HOMES, "analysis", "plots"])
@@ -50,10 +50,10 @@ __all__ = sorted([*_HOMES, "analysis", "plots"])
 # Pickles hold these keys, so none may ever be dropped or take other arguments.
 _RESTORERS = {
     "ban": ("core.run", "Ban"),
-    "corpus": ("text.corpus.documents", "restore_corpus"),
-    "counts": ("text.pieces.counts", "restore_counts"),
+    "corpus": ("text.corpus.text_corpus", "restore_corpus"),
+    "counts": ("text.counts.piece_counts", "restore_counts"),
     "hold_out": ("core.run", "HoldOut"),
-    "quantizer": ("actions.quantizers.saved_form", "restore_quantizer"),
+    "quantizer": ("actions.pickles", "restore_quantizer"),
     "text_trainer": ("text.bpe.trainer", "restore_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),
     "units": ("text.longest_match.trainer", "Units"),
@@ -77,20 +77,20 @@ if TYPE_CHECKING:
     from workbench import analysis as analysis
     from workbench import plots as plots
     from workbench.actions.episodes import Episodes as Episodes
-    from workbench.actions.lerobot_patch import patch_lerobot as patch_lerobot
+    from workbench.actions.fast import FastQuantizer as FastQuantizer
+    from workbench.actions.flat_bpe import BPESerializer as BPESerializer
+    from workbench.actions.flat_bpe import FlatBPETrainer as FlatBPETrainer
+    from workbench.actions.levels.quantizer import Quantizer as Quantizer
     from workbench.actions.processor import ActionProcessor as ActionProcessor
-    from workbench.actions.quantizers.fast import FastQuantizer as FastQuantizer
-    from workbench.actions.quantizers.levels import Quantizer as Quantizer
-    from workbench.actions.quantizers.tube import TubeQuantizer as TubeQuantizer
+    from workbench.actions.processor import patch_lerobot as patch_lerobot
     from workbench.actions.recordings.loading import load_actions as load_actions
-    from workbench.actions.serializers.flat import BPESerializer as BPESerializer
-    from workbench.actions.serializers.set_bpe import SetBPESerializer as SetBPESerializer
+    from workbench.actions.set_bpe.serializer import SetBPESerializer as SetBPESerializer
+    from workbench.actions.set_bpe.trainer import SetBPETrainer as SetBPETrainer
     from workbench.actions.sharing import SharedTokenizer as SharedTokenizer
     from workbench.actions.tokenizer import ActionTokenizer as ActionTokenizer
-    from workbench.actions.trainers.on_cells import FlatBPETrainer as FlatBPETrainer
-    from workbench.actions.trainers.on_cells import SetBPETrainer as SetBPETrainer
-    from workbench.actions.trainers.on_episodes import ActionTrainer as ActionTrainer
-    from workbench.actions.trainers.on_episodes import SharedTrainer as SharedTrainer
+    from workbench.actions.trainer import ActionTrainer as ActionTrainer
+    from workbench.actions.trainer import SharedTrainer as SharedTrainer
+    from workbench.actions.tube.quantizer import TubeQuantizer as TubeQuantizer
     from workbench.core.merges import Merge as Merge
     from workbench.core.tokenizer import Tokenizer as Tokenizer
     from workbench.core.tokenizer import Tokens as Tokens
@@ -102,12 +102,12 @@ if TYPE_CHECKING:
     from workbench.text.bpe.tokenizer import BPETokenizer as BPETokenizer
     from workbench.text.bpe.tokenizer import ByteTokenizer as ByteTokenizer
     from workbench.text.bpe.trainer import TextTrainer as TextTrainer
-    from workbench.text.corpus.documents import TextCorpus as TextCorpus
     from workbench.text.corpus.loading import load_text as load_text
+    from workbench.text.corpus.text_corpus import TextCorpus as TextCorpus
+    from workbench.text.counts.counting import count_pieces as count_pieces
+    from workbench.text.counts.piece_counts import PieceCounts as PieceCounts
     from workbench.text.longest_match.tokenizer import LongestMatchTokenizer as LongestMatchTokenizer
     from workbench.text.longest_match.trainer import LongestMatchTrainer as LongestMatchTrainer
-    from workbench.text.pieces.counting import count_pieces as count_pieces
-    from workbench.text.pieces.counts import PieceCounts as PieceCounts
     from workbench.training import make_trainer as make_trainer
     from workbench.training import resume as resume
     from workbench.widgets.panel import Workbench as Workbench

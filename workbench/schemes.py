@@ -51,27 +51,27 @@ def _longest_match() -> "type[Task[Any]]":
 
 
 def _set_bpe() -> "type[Task[Any]]":
-    from workbench.actions.schemes.set_bpe import SetBPECalls
+    from workbench.actions.set_bpe.trainer import SetTask
 
-    return SetBPECalls
+    return SetTask
 
 
 def _flat_bpe() -> "type[Task[Any]]":
-    from workbench.actions.schemes.flat import FlatBPECalls
+    from workbench.actions.flat_bpe import FlatTask
 
-    return FlatBPECalls
+    return FlatTask
 
 
 def _fast() -> "type[Task[Any]]":
-    from workbench.actions.schemes.fast import FastCalls
+    from workbench.actions.fast import FastTask
 
-    return FastCalls
+    return FastTask
 
 
 def _tube() -> "type[Task[Any]]":
-    from workbench.actions.schemes.tube import TubeCalls
+    from workbench.actions.tube.task import TubeTask
 
-    return TubeCalls
+    return TubeTask
 
 
 _TEXT_BPE = (

@@ -12,7 +12,7 @@ from workbench.kernels.jit import int64, kernel
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import byte_array, joined
-from workbench.text.pieces.tally import fingerprint
+from workbench.text.counts.piece_counts import fingerprint
 
 pytestmark = pytest.mark.kernels
 

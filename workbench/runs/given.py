@@ -10,9 +10,9 @@ from workbench.analysis.inputs import has_documents, has_episodes
 from workbench.runs.origins import CorpusOrigin, Files, Given, Listed, Sample
 from workbench.samples import SAMPLES, load_sample
 from workbench.support.messages import collecting_warnings
-from workbench.text.corpus.documents import TextCorpus
 from workbench.text.corpus.loading import load_text
 from workbench.text.corpus.sources import File, Strings
+from workbench.text.corpus.text_corpus import TextCorpus
 
 _MAX_LISTED_FILES = 20
 _MAX_LISTED_CHARS = 20_000

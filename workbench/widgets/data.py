@@ -13,8 +13,8 @@ from workbench.runs.given import origin_of
 from workbench.runs.origins import CorpusOrigin, Given, Resampled, Sample
 from workbench.samples import load_sample
 from workbench.support.arrays import Array
-from workbench.text.corpus.documents import TextCorpus
-from workbench.text.pieces.counts import PieceCounts
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.piece_counts import PieceCounts
 
 Corpus = TextCorpus | PieceCounts | Episodes
 

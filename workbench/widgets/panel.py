@@ -17,7 +17,7 @@ from workbench.runs.planning import DEFAULT_SIZE, PLANNED_SIZE
 from workbench.schemes import scheme_named
 from workbench.support.checks import one_of
 from workbench.support.utf8 import has_columns
-from workbench.text.corpus.documents import as_corpus
+from workbench.text.corpus.text_corpus import as_corpus
 from workbench.training import make_trainer
 from workbench.widgets.context import Context
 from workbench.widgets.data import Corpus, Data, Loaded, corpus_of_all, training_of

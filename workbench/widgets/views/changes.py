@@ -11,7 +11,7 @@ from workbench.analysis.retokenization import Retokenization
 from workbench.runs.origins import Sample
 from workbench.samples import load_sample
 from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.widgets.context import Context
 from workbench.widgets.data import Data
 from workbench.widgets.elements import Html, card, labelled, show_if

@@ -14,7 +14,7 @@ from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, settings_in
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.widgets.data import Corpus, Data, Loaded, episodes_of
 from workbench.widgets.elements import Fold, field, row, show_if, styled, typed_path
 from workbench.widgets.option_fields import OptionFields

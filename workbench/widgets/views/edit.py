@@ -16,8 +16,8 @@ from workbench.runs.origins import Edited, Extended, Pruned
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.bpe.trainer import TextTrainer
-from workbench.text.corpus.documents import TextCorpus
-from workbench.text.pieces.counts import PieceCounts
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.widgets.elements import Html, button, card, field, note, row, show_if, styled, text
 from workbench.widgets.session import Moment
 from workbench.widgets.views.base import View

@@ -10,16 +10,15 @@ import pandas as pd
 
 from workbench import analysis
 from workbench.actions.formats import PROCESSOR
-from workbench.actions.formats.processor_folder import check as check_for_processor
+from workbench.actions.processor_folder import check_needs_no_start as check_for_processor
 from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names
-from workbench.parameters import separator_id
+from workbench.options.syntax import separator_id
 from workbench.runs.checking import check_reads_back
-from workbench.runs.encoding import describe_ids
 from workbench.support.messages import collecting_warnings
-from workbench.text.token_files import offsets_path
+from workbench.text.token_files import describe_ids, offsets_path
 from workbench.widgets.data import Corpus, Data
 from workbench.widgets.elements import Html, action, button, card, field, note, row, show_if, typed_path
 from workbench.widgets.session import Moment

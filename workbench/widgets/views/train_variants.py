@@ -9,7 +9,7 @@ from workbench.analysis.display import table_html
 from workbench.analysis.groups import MAX_GROUPS
 from workbench.analysis.inputs import has_documents
 from workbench.runs.origins import from_origins
-from workbench.text.corpus.documents import TextCorpus
+from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.widgets.context import Context
 from workbench.widgets.elements import Html, Plot, button, card, field, note, row, show_if
 from workbench.widgets.session import Moment
