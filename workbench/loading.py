@@ -225,11 +225,11 @@ def _refuse_broken_merges(folder: Path, saved: SavedForm) -> None:
 
 
 def _open_actioncodec2(folder: Path) -> Tokenizer:
-    from workbench.actions.formats.actioncodec2 import read
-    from workbench.actions.tokenizer import ActionTokenizer
+    from workbench.actions.actioncodec2.folder import read
 
-    quantizer, serializer = read(folder)
-    return ActionTokenizer(quantizer, serializer) if quantizer else serializer
+    saved = read(folder)
+    with parsing(folder / MERGES_FILE):
+        return restore_tokenizer(*saved)
 
 
 def _open_text(format: str, path: Path, supplied: "Supplied | None") -> Tokenizer:
