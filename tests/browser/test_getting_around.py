@@ -58,7 +58,7 @@ def test_two_robots_with_their_kinds_become_a_processor(show, lab):
     np.save(lab.folder / "dial.npy", (np.arange(400).reshape(4, 100, 1) / [9, 1000] + np.pi) % (2 * np.pi) - np.pi)
     panel = show()
     panel.choose_path("dial.npy")
-    expect(panel.root).to_contain_text("If they are angles, set “Angles” (0)")
+    expect(panel.root).to_contain_text("If they are angles, pass “Angles” (0)")
     panel.tick("Dimensions", "0 d0").click()
     expect(panel.tick("Dimensions", "0 d0: angle")).to_be_checked()
     panel.field("Scheme").select_option("Tube (actions)")
@@ -80,7 +80,7 @@ def test_two_robots_with_their_kinds_become_a_processor(show, lab):
     panel.field("Format").select_option("processor")
     panel.save("dial")
     saved = wb.load_tokenizer(lab.folder / "dial")
-    assert saved.quantizer.grid.robot.kinds == ["angle", "value"]
+    assert saved.quantizer.robot.kinds == ["angle", "value"]
     assert (saved.n_merges, saved.quantizer.needs_start) == (1, False)
 
 

@@ -11,6 +11,7 @@ import pytest
 import workbench as wb
 from workbench import options
 from workbench.options import Option, with_stated_ids
+from workbench.options.syntax import INTEGER
 from workbench.runs.checking import check_reads_back
 from workbench.schemes import SCHEMES, Scheme
 from workbench.support.messages import collecting_warnings

@@ -50,7 +50,7 @@ def test_kinds_are_suspected_ticked_and_resampled_with(drive):
     form = choose(driver, "wrist.npy", fps="30", resample="15")
     kinds = form.kinds
     assert kinds.widget.layout.display is None
-    assert "set “Angles” (0)" in words(kinds.remark) and "“Rotations” (1,2,3,4=quat_xyzw)" in words(kinds.remark)
+    assert "pass “Angles” (0)" in words(kinds.remark) and "“Rotations” (1,2,3,4=quat_xyzw)" in words(kinds.remark)
     for mark, dim in [("angles", 0), ("deltas", 2), ("quat_xyzw", 1), ("deltas", 5), ("deltas", 5), ("binary", 5)]:
         kinds.mark.value = mark
         driver.act(kinds.ticks, str(dim))
@@ -166,7 +166,7 @@ def test_advice_for_one_robot_leads_to_its_own_fields_and_spares_the_others(driv
         form = choose(driver, path, max_error=bound)
         driver.click("Add as a robot")
     driver.click("Load")
-    assert re.search(r"robot 'wrist'.*set “Angles” \(0\).*press “Change”", driver.message)
+    assert re.search(r"robot 'wrist'.*pass “Angles” \(0\).*press “Change”", driver.message)
 
     for name, typed in [("angles", "0"), ("max_error", "5")]:
         driver.set(form.settings.widgets[name], typed)

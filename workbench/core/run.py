@@ -44,6 +44,17 @@ class HoldOut(NamedTuple):
     def __reduce__(self) -> tuple[object, ...]:
         return workbench.unpickle, ("hold_out", *self)
 
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "HoldOut":
+        if not 0 <= saved["share"] < 1:
+            raise ValueError(f"hold_out.share is {saved['share']}, outside 0–1")
+        return cls(
+            share=float(saved["share"]),
+            seed=whole_number("hold_out.seed", saved["seed"], -(2**64), 2**64),
+            by_group=true_or_false("hold_out.by_group", saved["by_group"]),
+            keep_repeats=true_or_false("hold_out.keep_repeats", saved["keep_repeats"]),
+        )
+
 
 def hold_out_of(corpus: object) -> HoldOut:
     """Return the `held_out_by` of a corpus, or the one that all the split robots of a mapping share."""
@@ -176,7 +187,7 @@ class Run:
             groups=groups,
             served=served,
             kept=dict(saved.get("kept", {})),
-            hold_out=_saved_hold_out(**saved["hold_out"]) if "hold_out" in saved else None,
+            hold_out=HoldOut.from_json(saved["hold_out"]) if "hold_out" in saved else None,
         )
 
 
@@ -184,12 +195,5 @@ def _saved_ban(entries: list[object]) -> Ban:
     return Ban(*(whole_number("a ban's entry", entry, 0, MAX_VOCAB_SIZE) for entry in entries))
 
 
-def _saved_hold_out(share: float, seed: int, by_group: bool, keep_repeats: bool) -> HoldOut:
-    if not 0 <= share < 1:
-        raise ValueError(f"run.hold_out.share is {share}, outside 0–1")
-    return HoldOut(
-        share=float(share),
-        seed=whole_number("run.hold_out.seed", seed, -(2**64), 2**64),
-        by_group=true_or_false("run.hold_out.by_group", by_group),
-        keep_repeats=true_or_false("run.hold_out.keep_repeats", keep_repeats),
-    )
+def _saved_hold_out(**saved: Any) -> HoldOut:  # TEMPORARY
+    return HoldOut.from_json(saved)

@@ -71,5 +71,5 @@ def _action_tables(tokenizer: Tokenizer) -> tuple[object, object] | None:
     if tokenizer.domain == "cells":
         return cast("Serializer", tokenizer).to_dict(), None
     whole = cast("ActionTokenizer", tokenizer)
-    arguments = whole.quantizer.grid.arguments()
+    arguments = whole.quantizer.arguments()
     return whole.serializer.to_dict(), arguments.get("levels", arguments)

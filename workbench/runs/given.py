@@ -39,13 +39,12 @@ def _is_same(one: object, other: object) -> bool:
 
 
 def _identity(corpus: TextCorpus) -> tuple[object, ...]:
-    contents = corpus.contents
-    return contents.sources, contents.selections, contents.group
+    return corpus.sources, corpus.sides, corpus.group
 
 
 def _of_files(corpus: TextCorpus) -> CorpusOrigin:
-    first = next(source for _, source in corpus.contents.sources if isinstance(source, File))
-    stated = {"column": first.column, "lines": first.lines, "group_by": first.group_column}
+    first = next(source for source in corpus.sources if isinstance(source, File))
+    stated = {"column": first.columns.column, "lines": first.lines, "group_by": first.columns.group_column}
     options: dict[str, Any] = {name: value for name, value in stated.items() if value}
     if first.quoted is not None:
         options["quoted"] = first.quoted
@@ -54,14 +53,13 @@ def _of_files(corpus: TextCorpus) -> CorpusOrigin:
     paths = [str(path) for path in corpus.files]
     source = paths if 1 < len(paths) <= _MAX_LISTED_FILES else os.path.commonpath(paths)
     again = load_text(source, **options)
-    is_same = again.contents.sources == corpus.contents.sources
-    is_whole = not corpus.contents.selections and corpus.contents.group is None
+    is_same = again.sources == corpus.sources
+    is_whole = not corpus.sides and corpus.group is None
     return Files(source, "text", options) if is_same and is_whole else Given()
 
 
 def _of_strings(corpus: TextCorpus) -> CorpusOrigin:
-    sources = [source for _, source in corpus.contents.sources]
-    if not all(isinstance(source, Strings) for source in sources) or corpus.contents.size > _MAX_LISTED_CHARS:
+    if not all(isinstance(source, Strings) for source in corpus.sources) or corpus.size > _MAX_LISTED_CHARS:
         return Given()
     groups = {name: list(part) for name, part in corpus.groups.items()}
     return Listed(groups) if _is_same(TextCorpus(groups), corpus) else Given()

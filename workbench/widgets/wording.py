@@ -14,6 +14,8 @@ _OTHER_LABELS = {
     "vocab_size": "to size",
     "planned_vocab_size": "to size",
     "separator": "After each document",
+    options.RESAMPLE.name: options.RESAMPLE.label,
+    "add_special_token": "Special tokens",
     "held_out": "Held out (%)",
     SEVERAL_ROBOTS.name: "Several robots",
 }
@@ -24,7 +26,10 @@ def in_labels(error: BaseException, preferred: Iterable[Option] = (), **own_labe
 
     Where two fields have one keyword, the `preferred` option or the caller's own label is meant.
     """
-    labels = {option.name: option.label for option in (*options.OPENING, *scheme_options().values(), *preferred)}
+    labels = {
+        option.name: option.label
+        for option in (*options.OPENING, *options.CONFIG, *scheme_options().values(), *preferred)
+    }
     labels = _OTHER_LABELS | labels | own_labels
     message = spelled(error, lambda setting: _as_field(setting, labels))
     return f"{message}. {_FOR_ONE_ROBOT}" if is_for_one_robot(error) else message

@@ -73,7 +73,4 @@ def _parsed(option: Option, value: str | bool) -> object:
         return value
     if not value.strip():
         return None
-    try:
-        return option.parse(value if option.syntax is TEMPLATE else value.strip())
-    except ValueError as error:
-        raise ValueError(f"{option.label}: {error}") from None
+    return option.parse(value if option.syntax is TEMPLATE else value.strip())

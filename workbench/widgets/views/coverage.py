@@ -140,7 +140,7 @@ class CoverageView(View):
 
 def _has_bins(moment: Moment) -> bool:
     """A scheme that chooses its moves along with its tokens has none to show."""
-    return moment.is_actions and moment.full_action_tokenizer.encoder.codec.has_fixed_cells
+    return moment.is_actions and moment.full_action_tokenizer.encoder.has_fixed_cells
 
 
 def _page_html(tokenizer: Tokenizer, ids: Array, page: slice) -> str:

@@ -9,7 +9,6 @@ import ipywidgets as ui
 import pandas as pd
 
 from workbench import analysis
-from workbench.actions.formats import PROCESSOR
 from workbench.actions.processor_folder import check_needs_no_start as check_for_processor
 from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
@@ -132,13 +131,13 @@ class ExportView(View):
     def _remarks(self, tokenizer: Tokenizer) -> Iterator[str]:
         if self.session.robot:
             yield f"{_OURS} holds every robot and the run. Any other format holds {self.session.robot} alone."
-        if self.format.value == PROCESSOR.name:
+        if self.format.value == "processor":
             yield "Open it with AutoProcessor.from_pretrained(folder, trust_remote_code=True)."
         elif is_actions(tokenizer):
             try:
                 check_for_processor(tokenizer.quantizer)
             except ValueError as error:
-                yield f"There is no format “{PROCESSOR.name}”, for AutoProcessor: {in_labels(error)}."
+                yield f"There is no format “processor”, for AutoProcessor: {in_labels(error)}."
 
     def _text_to_check(self) -> str:
         """A tokenizer is saved even if its corpus can no longer be read."""

@@ -232,7 +232,7 @@ class TryView(View):
             n_tokens = len(chunk_at(earlier, sample, self._steps.start).ids)
             self.replayed_tiling.show(plots.tiling(earlier, sample, marked=latest_id, steps=self._steps), subject.place)
         self.caption.value = f"{happened}: {n_tokens:,} tokens"
-        if n_applied and is_actions(earlier) and not earlier.encoder.codec.has_fixed_cells:
+        if n_applied and is_actions(earlier) and not earlier.encoder.has_fixed_cells:
             self.caption.value += note("This scheme searches afresh at each size, so it may not use that token yet.")
 
 

@@ -97,6 +97,6 @@ def _tells_groups_apart(moment: Moment) -> bool:
 def _grouped_text(moment: Moment) -> TextCorpus | None:
     """Return the corpus, if it may have several groups and is worth measuring at each step."""
     corpus = moment.data.judged if moment.data else None
-    if not has_documents(corpus) or not (corpus.contents.has_group_column or len(corpus.contents.sources) > 1):
+    if not has_documents(corpus) or not (corpus.has_group_column or len(corpus.sources) > 1):
         return None
-    return corpus if _tells_groups_apart(moment) or corpus.contents.size <= _MAX_UNASKED_BYTES else None
+    return corpus if _tells_groups_apart(moment) or corpus.size <= _MAX_UNASKED_BYTES else None
