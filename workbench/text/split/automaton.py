@@ -1,6 +1,7 @@
-"""The kernels that run an automaton over UTF-8.
+"""A compiled pattern, and the kernels that run it over UTF-8.
 
-`data` is uint8[bytes] or `bytes`, and `at` and `stop` are places in it. `automaton.py` describes the tables.
+A *symbol* stands for a class of characters that the pattern does not tell apart. An *attempt* is one run of the DFA,
+which matches the pattern at one place. `data` is uint8[bytes] or `bytes`, and `at` and `stop` are offsets into it.
 """
 
 from typing import NamedTuple
@@ -11,62 +12,61 @@ from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import Array
 
-DEAD = 0  # the state from which no match follows
+# The kernels compile these numbers in, so they must lie in a file that the digest of kernel sources covers.
+DEAD = 0  # the DFA's state from which no match follows
 STOP = 0  # the chain that ends a scan
-AFTER_MATCH, AFTER_GAP = range(2)  # these columns hold the first chain, by the symbol before
+AFTER_MATCH, AFTER_GAP = range(2)  # the columns of `steps` that hold the first chain, by the symbol before
 
 EDGE = 0  # the symbol of what comes before a text, and after it
 FINAL_NEWLINE = 1  # the symbol of an LF that ends the text, since `$` also matches before that
-STRAY_BYTES = 0x110000  # where the symbols of bytes that are no character start: after those of all code points
+STRAY_BYTES = 0x110000  # the index in `symbols` of the bytes that are no character: after all code points
 
 _LF = 10
-_STRIDE_BITS = 6
+_STRIDE_BITS = 6  # An attempt notes its state once in 64 bytes.
+
+Matches = tuple[Array, Array, Array]
+"""The start, the stop and the segment of each match, in order. Each is int64[matches]."""
 
 
 class Automaton(NamedTuple):
-    """Its arrays never change. They are not marked read-only, since Numba is slower to take such an argument."""
+    """A pattern as tables. They never change, but are not marked read-only, since Numba is slower to take those."""
 
     symbols: Array
-    """uint8[code points + 256]: the symbol of each character and then of each stray byte. EDGE marks no character."""
+    """The symbol of each code point and then of each stray byte, as uint8. A code point with EDGE is no character."""
     moves: Array
-    """int32[states, symbols]: the next state, above a bit for a match. The row of DEAD holds the first states."""
+    """The DFA as int32[states, symbols]: the next state, above a bit for a match. Row DEAD holds the first states."""
     steps: Array
-    """STEP[symbols, chains]: see `chains.py`."""
+    """The table that splits in one pass, as STEP[symbols, chains]. `compiler.py` explains it."""
     is_safe: Array
-    """bool[symbols, symbols]: whether a text can be cut between these two, whatever else it holds."""
+    """The pairs of symbols between which a text can be cut whatever else it holds, as bool[symbols, symbols]."""
 
     def visits_for(self, n_bytes: int) -> Array:
-        return np.empty(visits_size(n_bytes, self.moves), np.int64)
+        """Return the scratch array that the kernels need for a text of this size: a bit for each stride and state."""
+        return np.empty(((n_bytes >> _STRIDE_BITS) + 1) * ((len(self.moves) + 63) >> 6), np.int64)
 
-    def matches(self, data: Array, segment_ends: Array) -> tuple[Array, Array, Array]:
+    def matches(self, data: Array, segment_ends: Array) -> Matches:
         found = np.empty((3, len(data) + len(segment_ends)), np.int64)
-        visits = self.visits_for(len(data))
-        n_found = find_matches(data, segment_ends, self.symbols, self.moves, visits, found)
+        n_found = _find_matches(data, segment_ends, self.symbols, self.moves, self.visits_for(len(data)), found)
         return found[0, :n_found], found[1, :n_found], found[2, :n_found]
 
     def piece_ends(self, data: Array, segment_ends: Array) -> Array:
         ends = np.empty(len(data) + 1, np.int64)
-        visits = self.visits_for(len(data))
-        return ends[: scan(data, segment_ends, self.symbols, self.moves, self.steps, visits, ends)]
+        n_ends = scan(data, segment_ends, self.symbols, self.moves, self.steps, self.visits_for(len(data)), ends)
+        return ends[:n_ends]
 
     def last_safe_cut(self, data: Array, low: int, high: int) -> int:
-        return last_safe_cut(data, low, high, self.symbols, self.is_safe)
-
-
-def visits_size(n_bytes: int, moves: Array) -> int:
-    """How many int64 the kernels need as `visits`."""
-    return ((n_bytes >> _STRIDE_BITS) + 1) * ((len(moves) + 63) >> 6)
+        return _last_safe_cut(data, low, high, self.symbols, self.is_safe)
 
 
 @helper
-def _forget(visits: Array, n_bytes: int, moves: Array) -> None:
+def _clear_visits(visits: Array, n_bytes: int, moves: Array) -> None:
     for index in range(((n_bytes >> _STRIDE_BITS) + 1) * ((len(moves) + 63) >> 6)):
         visits[index] = 0
 
 
 @inlined
 def _symbol_at(data: Array, at: int, stop: int, symbols: Array) -> tuple[int, int]:
-    """The symbol of the character at `at`, and where it ends."""
+    """Return the symbol of the character at `at`, and where that character ends."""
     if at < stop - 1 and data[uint64(at)] < 0x80:
         return int64(symbols[data[uint64(at)]]), at + 1
     if at >= stop:
@@ -82,6 +82,7 @@ def _symbol_at(data: Array, at: int, stop: int, symbols: Array) -> tuple[int, in
 
 @helper
 def _symbol_before(data: Array, first: int, at: int, symbols: Array) -> int:
+    """Return the symbol of the character that ends at `at`, in a segment that starts at `first`."""
     if at == first:
         return EDGE
     start = at - 1
@@ -95,7 +96,7 @@ def _symbol_before(data: Array, first: int, at: int, symbols: Array) -> int:
 def _attempt(
     data: Array, at: int, stop: int, before: int, symbols: Array, moves: Array, visits: Array
 ) -> tuple[int, int, int]:
-    """Where the match at `at` ends, or -1; where the next attempt starts; and the symbol before that.
+    """Return where the match at `at` ends, or -1; where the next attempt starts; and the symbol before that.
 
     Attempts never start inside a match. So one that gets to where an earlier one was, in the same state, will find
     no more. Noting that in `visits`, once a stride, keeps the time for a whole text linear.
@@ -124,9 +125,9 @@ def _attempt(
 
 
 @kernel
-def find_matches(data: Array, segment_ends: Array, symbols: Array, moves: Array, visits: Array, found: Array) -> int:
-    """Fills in `found`, int64[3, bytes + segments], with starts, stops and segments. Returns how many there are."""
-    _forget(visits, len(data), moves)
+def _find_matches(data: Array, segment_ends: Array, symbols: Array, moves: Array, visits: Array, found: Array) -> int:
+    """Fill `found`, int64[3, bytes + segments], with starts, stops and segments. Return the number of matches."""
+    _clear_visits(visits, len(data), moves)
     n_found = 0
     at = int64(0)
     for segment in range(len(segment_ends)):
@@ -159,7 +160,7 @@ def _settle(
     ends: Array,
     n_ends: int,
 ) -> tuple[int, int, int, int]:
-    """Single attempts from `at` up to `furthest`. Returns how many ends there are, and where and how chains go on."""
+    """Make single attempts from `at` up to `furthest`. Return the number of ends, and where and how chains go on."""
     last_end = ends[n_ends - 1] if n_ends else 0
     before = _symbol_before(data, first, at, symbols)
     while at < furthest:
@@ -181,8 +182,8 @@ def _settle(
 def scan(
     data: Array, segment_ends: Array, symbols: Array, moves: Array, steps: Array, visits: Array, ends: Array
 ) -> int:
-    """Fills in `ends`, int64[bytes + 1], with those of the matches and of the gaps. Returns how many there are."""
-    _forget(visits, len(data), moves)
+    """Fill `ends`, int64[bytes + 1], with the ends of the matches and of the gaps between. Return their number."""
+    _clear_visits(visits, len(data), moves)
     n_ends = int64(0)
     at = int64(0)
     for stop in segment_ends:
@@ -209,8 +210,8 @@ def scan(
 
 
 @kernel
-def last_safe_cut(data: Array, low: int, high: int, symbols: Array, is_safe: Array) -> int:
-    """The last place in (low, high] between two whole characters whose symbols are a safe pair, or 0."""
+def _last_safe_cut(data: Array, low: int, high: int, symbols: Array, is_safe: Array) -> int:
+    """Return the last place in (low, high] between two whole characters whose symbols are a safe pair, or 0."""
     stop = len(data)
     for cut in range(min(high, stop - 1), max(low, 0), -1):
         code, _ = decode_at(data, cut, stop)

@@ -1,83 +1,86 @@
-"""The grammar that all dialects share. Each says for itself what its escapes, classes and flags mean."""
+"""The grammar that all dialects share: alternatives, sequences, repeats, groups and lookarounds.
+
+Escapes, brackets and flags differ, so `regex_dialect.py` and `foreign_dialects.py` supply those.
+"""
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from workbench.support.limits import MAX_PATTERN_CHARS, MAX_PATTERN_DEPTH, MAX_PATTERN_RANGES
 from workbench.text.split import tree
 from workbench.text.split.charsets import Chars, long_folds
-from workbench.text.split.tree import Atomic, Capture, Look, Node, Repeat, Sequence
+from workbench.text.split.tree import Atomic, Capture, Counts, Look, Node, Repeat, Sequence
 
-Counts = tuple[int, int | None]
-
-_SIGNS: dict[str, Counts] = {"?": (0, 1), "*": (0, None), "+": (1, None)}
-_LOOKS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
+_LOOKAROUNDS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
 
 
 class Parser(ABC):
-    """Reads one pattern. `flags` holds the letters of those that are on, in the dialect's own sense."""
+    """A recursive-descent parser for one pattern. Each method reads on from `at`, and leaves it after what it read."""
 
     def __init__(self, text: str, flags: str = "") -> None:
         self.text = text
         self.at = 0
-        self.flags = frozenset(flags)
+        self.flags = frozenset(flags)  # the letters of the flags that are on, in the dialect's own sense
         self.n_groups = 0
         self.is_in_group = False
         self._keeps_groups = bool(re.search(r"\\[1-9]", text))
         self._depth = 0
         self._n_ranges = 0
-        self._folded: dict[int, tuple[Chars, str]] = {}  # by identity, letters that fold fully, and to what
+        self._folded: dict[int, tuple[Chars, str]] = {}  # each fully folded letter and its folding, by the node's id
 
     def parse(self) -> Node:
+        """Return the tree of the whole pattern, or raise ValueError."""
         if len(self.text) > MAX_PATTERN_CHARS:
             self.refuse(f"has {len(self.text):,} characters, and the limit is {MAX_PATTERN_CHARS:,}")
-        root = self.options()
+        root = self.alternatives()
         if self.at < len(self.text):
             self.fail("unbalanced parenthesis")
         if self._folded and any(map(self._spells_long_fold, tree.walk(root))):
-            return self.beyond("letters that one character can match when case is ignored, as ß does ss", root)
+            return self.unsupported("letters that one character can match when case is ignored, as ß does ss", root)
         return root
 
-    # What a dialect states.
+    # Each dialect supplies these.
+
+    @abstractmethod
+    def unsupported(self, what: str, *parts: Node) -> Node:
+        """Refuse something that the tree cannot express, or return an opaque node for it."""
 
     @abstractmethod
     def skip_blanks(self) -> None:
-        """Move past what is there only for the reader."""
-
-    @abstractmethod
-    def beyond(self, what: str, *parts: Node) -> Node:
-        """Deal with something that the tree cannot express."""
+        """Move past comments, and past the white space that the flag x allows."""
 
     @abstractmethod
     def char(self, code: int) -> Node:
-        """A character that stands for itself."""
+        """Return the node for a character that stands for itself."""
 
     @abstractmethod
-    def sign(self, sign: str) -> Node:
-        """One of `.`, `^` and `$`."""
+    def dot_or_anchor(self, sign: str) -> Node:
+        """Return the node for `.`, `^` or `$`."""
 
     @abstractmethod
     def escape(self) -> Node:
-        """After a backslash outside brackets."""
+        """Read what follows a backslash outside brackets."""
 
     @abstractmethod
     def brackets(self) -> Node:
-        """After the `[` of a class."""
+        """Read what follows the `[` of a class."""
 
     @abstractmethod
     def extension(self) -> Node | None:
-        """After a `(?` that starts no lookaround and no atomic or plain group. None if it only sets flags."""
+        """Read what follows a `(?` that the dialects do not share. Return None if it matches nothing, as flags do."""
 
     @abstractmethod
-    def interval(self) -> Counts | None:
-        """After a `{`. None if this is no count, and then the place does not matter."""
+    def braces(self) -> Counts | None:
+        """Read the counts that follow a `{`. Return None if there are none; `at` may then be anywhere."""
 
     @abstractmethod
-    def repeated(self, body: Node, counts: Counts, sign: str) -> Node:
-        """After the count, which was written as `sign`: reads whether it is lazy or possessive."""
+    def repeat(self, body: Node, counts: Counts, sign: str) -> Node:
+        """Read whether the quantifier that began with `sign` is lazy or possessive, and return the repeat."""
 
-    # Reading.
+    # These read characters and hold the limits.
 
     def refuse(self, reason: str) -> NoReturn:
         raise ValueError(f"the split pattern {self.text!r:.200} {reason}")
@@ -86,18 +89,25 @@ class Parser(ABC):
         self.refuse(f"is not a valid regex: {fault} at position {self.at}")
 
     def take(self) -> str:
+        """Read the next character, which must exist."""
         if self.at >= len(self.text):
             self.fail("unexpected end")
         self.at += 1
         return self.text[self.at - 1]
 
-    def took(self, wanted: str) -> bool:
-        is_there = self.text.startswith(wanted, self.at)
+    def is_at(self, wanted: str | tuple[str, ...]) -> bool:
+        """Tell whether this text comes next, without reading it."""
+        return self.text.startswith(wanted, self.at)
+
+    def accept(self, wanted: str) -> bool:
+        """Read this text if it comes next, and tell whether it did."""
+        is_there = self.is_at(wanted)
         if is_there:
             self.at += len(wanted)
         return is_there
 
     def read(self, shape: str) -> re.Match[str] | None:
+        """Read a match of the regular expression `shape`, if one comes next."""
         found = re.compile(shape, re.DOTALL).match(self.text, self.at)
         if found:
             self.at = found.end()
@@ -108,74 +118,80 @@ class Parser(ABC):
             self.fail("repeat count too big")
         return int(digits[-10:] or 0)
 
-    def descend(self, n_levels: int) -> None:
+    @contextmanager
+    def nested(self, n_levels: int = 1) -> Iterator[None]:
+        """Count what is read inside against the limit on depth, which keeps recursion within Python's stack."""
+        outer_depth = self._depth
+        self._descend(n_levels)
+        yield
+        self._depth = outer_depth
+
+    def _descend(self, n_levels: int) -> None:
         self._depth += n_levels
         if self._depth > MAX_PATTERN_DEPTH:
             self.refuse(f"nests more than {MAX_PATTERN_DEPTH} deep")
 
     def counted(self, member: Chars) -> Chars:
-        """A member of a class, held against the limit."""
+        """Count a member of a class against the limit on ranges, and return it."""
         self._n_ranges += len(member.edges) // 2
         if self._n_ranges > MAX_PATTERN_RANGES:
             self.refuse(f"has more than {MAX_PATTERN_RANGES:,} ranges of characters in its classes")
         return member
 
-    def options(self) -> Node:
+    # These are the shared grammar.
+
+    def alternatives(self) -> Node:
         options = [self._sequence()]
-        while self.took("|"):
+        while self.accept("|"):
             options.append(self._sequence())
         return tree.choice(options)
 
     def _sequence(self) -> Node:
         items: list[Node] = []
-        n_stacked = 0  # counts that follow one another
+        own_depth = self._depth
         while True:
             self.skip_blanks()
-            if self.at == len(self.text) or self.text[self.at] in "|)":
-                self.descend(-n_stacked)
+            if self.at == len(self.text) or self.is_at(("|", ")")):
+                self._depth = own_depth
                 return tree.sequence(items)
             sign = self.take()
-            counts = self._counts(sign)
-            if counts and not items:
-                self.fail("nothing to repeat")
-            if counts:
-                items[-1] = self.repeated(items[-1], counts, sign)
-                n_stacked += 1
-                self.descend(1)
+            if counts := self._quantifier(sign):
+                if not items:
+                    self.fail("nothing to repeat")
+                items[-1] = self.repeat(items[-1], counts, sign)
+                self._descend(1)  # Quantifiers that follow one another nest.
             elif (item := self.item(sign)) is not None:
                 items.append(item)
-                self.descend(-n_stacked)
-                n_stacked = 0
+                self._depth = own_depth
 
-    def _counts(self, sign: str) -> Counts | None:
+    def _quantifier(self, sign: str) -> Counts | None:
         if sign != "{":
-            return _SIGNS.get(sign)
+            return tree.QUANTIFIERS.get(sign)
         start = self.at
-        counts = self.interval()
+        counts = self.braces()
         if counts is None:
             self.at = start
         return counts
 
     def item(self, sign: str) -> Node | None:
-        """What starts with `sign`, which has been read."""
+        """Read the rest of the group, class, escape or character that began with `sign`."""
         if sign == "(":
             return self._group()
         if sign == "[":
             return self.brackets()
         if sign == "\\":
             return self.escape()
-        return self.sign(sign) if sign in ".^$" else self.char(ord(sign))
+        return self.dot_or_anchor(sign) if sign in ".^$" else self.char(ord(sign))
 
     def _group(self) -> Node | None:
-        if not self.text.startswith("?", self.at):
+        if not self.read(r"\?"):
             return self.capture()
-        self.at += 1
-        for opening, (is_behind, is_negated) in _LOOKS.items():
-            if self.took(opening):
+        for opening, (is_behind, is_negated) in _LOOKAROUNDS.items():
+            if self.accept(opening):
                 return Look(self.group_body(), is_behind, is_negated)
-        if self.took(">"):
+        if self.accept(">"):
             return Atomic(self.group_body())
-        if self.took(":"):
+        if self.accept(":"):
             return self.group_body()
         return self.extension()
 
@@ -185,33 +201,32 @@ class Parser(ABC):
         return Capture(body) if self._keeps_groups else body
 
     def group_body(self, flags: frozenset[str] | None = None) -> Node:
-        """Up to and past the `)`, under other flags if they are given."""
+        """Read up to and past a group's `)`, under other flags if they are given."""
         outer = self.flags, self.is_in_group
         self.is_in_group = True
         if flags is not None:
             self.flags = flags
-        self.descend(1)
-        body = self.options()
-        self.descend(-1)
-        if not self.took(")"):
+        with self.nested():
+            body = self.alternatives()
+        if not self.accept(")"):
             self.fail("missing )")
         self.flags, self.is_in_group = outer
         return body
 
-    # Full case folding, under which one character can match several.
+    # Under full case folding one character can match several, which the tree cannot express. These notice it.
 
-    def folding_fully(self, chars: Chars, letter: str) -> Chars:
-        """Note that `chars` is `letter` in any case, and may fold together with its neighbours."""
-        own = Chars(chars.edges, chars.spelling, chars.members)
-        self._folded[id(own)] = own, letter.casefold()
-        return own
+    def fully_folded(self, chars: Chars, letter: str) -> Chars:
+        """Return a node of its own for `letter` in any case, and note that it may fold with its neighbours."""
+        node = Chars(chars.edges, chars.spelling, chars.members)
+        self._folded[id(node)] = node, letter.casefold()
+        return node
 
     def _spells_long_fold(self, node: Node) -> bool:
         letters = self._folded_letters(node)
         return len(letters) > 1 and any(fold in letters for fold in long_folds().values())
 
     def _folded_letters(self, node: Node) -> str:
-        """Those in a row, as an engine may join them. A blank stands for anything else."""
+        """Return a node's folded letters in a row, as an engine may join them. A space stands for anything else."""
         match node:
             case Sequence(items):
                 return "".join(map(self._folded_letters, items))

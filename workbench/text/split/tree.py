@@ -1,4 +1,4 @@
-"""A pattern as a tree, which means the same whatever dialect it was read from."""
+"""The syntax tree of a pattern, which means the same whatever dialect it was read from, and how to write it out."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class Sequence:
 
 @dataclass(frozen=True)
 class Choice:
-    """The first option that leads to a match."""
+    """Alternatives, of which the first that leads to a match wins."""
 
     options: tuple["Node", ...]
 
@@ -28,14 +28,14 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Atomic:
-    """Never tried another way once it has matched. A possessive repeat is one."""
+    """A group that is never tried another way once it has matched. A possessive repeat is one."""
 
     body: "Node"
 
 
 @dataclass(frozen=True)
 class Look:
-    """Tests the text on one side of a place. Every anchor is made of these."""
+    """A lookahead or a lookbehind. Every anchor is made of these."""
 
     body: "Node"
     is_behind: bool = False
@@ -44,14 +44,14 @@ class Look:
 
 @dataclass(frozen=True)
 class Capture:
-    """Only in patterns that refer to their groups."""
+    """A capturing group. Only a pattern that has backreferences keeps them."""
 
     body: "Node"
 
 
 @dataclass(frozen=True)
 class Opaque:
-    """What only a backtracking engine can run. It has a spelling if every dialect reads that alike."""
+    """Something that only a backtracking engine can run. It has a spelling if every dialect reads that alike."""
 
     what: str
     parts: tuple["Node", ...] = ()
@@ -60,7 +60,12 @@ class Opaque:
 
 Node = Chars | Sequence | Choice | Repeat | Atomic | Look | Capture | Opaque
 
-EMPTY = Sequence(())
+Counts = tuple[int, int | None]
+"""The least and the most rounds of a repeat. None means that there is no limit."""
+
+QUANTIFIERS: dict[str, Counts] = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+_SIGNS = {counts: sign for sign, counts in QUANTIFIERS.items()}
+
 TEXT_START = Look(ANY, is_behind=True, is_negated=True)
 TEXT_END = Look(ANY, is_negated=True)
 LINE_START = Look(NOT_NEWLINE, is_behind=True, is_negated=True)
@@ -85,15 +90,17 @@ def choice(options: Iterable[Node]) -> Node:
 
 
 def between(word: Chars, is_after_word: bool, is_before_word: bool) -> Node:
+    """Return a test of whether each of the two characters around a place is a word character."""
     return Sequence((Look(word, True, not is_after_word), Look(word, False, not is_before_word)))
 
 
 def boundary(word: Chars, is_negated: bool) -> Node:
+    """Return the node for `\\b`, or for `\\B` if it is negated."""
     return Choice((between(word, True, is_negated), between(word, False, not is_negated)))
 
 
 def line_break() -> Node:
-    """`\\R`, which never parts a CR from its LF."""
+    """Return the node for `\\R`, which never parts a CR from its LF."""
     cr = literal(ord("\r"))
     others = difference(any_of("\n\v\f\r\x85\u2028\u2029"), cr)
     return Choice((Sequence((cr, Atomic(Repeat(NEWLINE, 0, 1)))), others))
@@ -134,7 +141,7 @@ def can_be_empty(node: Node) -> bool:
 
 
 def fixed_length(node: Node) -> int | None:
-    """How many characters it matches, if that never varies."""
+    """Return how many characters a node matches, or None if that varies."""
     if is_anchor(node):
         return 0
     if isinstance(node, Chars | Opaque):
@@ -152,7 +159,7 @@ def fixed_length(node: Node) -> int | None:
 
 
 def is_empty_last(node: Node) -> bool:
-    """Whether it tries every way of matching some text before any way of matching none."""
+    """Tell whether a node tries every way of matching some text before any way of matching none."""
     if not can_be_empty(node) or fixed_length(node) == 0:
         return True
     match node:
@@ -167,10 +174,62 @@ def is_empty_last(node: Node) -> bool:
 
 
 def has_unsettled_loop(root: Node) -> bool:
-    """Whether a round of a repeat may match nothing in a way after which engines go on differently."""
+    """Tell whether a round of some repeat may match nothing, in a way after which engines go on differently."""
     for node in walk(root):
         if isinstance(node, Repeat) and node.most not in (0, 1) and can_be_empty(node.body):
             depends_on_place = any(is_anchor(part) or isinstance(part, Atomic | Capture) for part in walk(node.body))
             if depends_on_place or not is_empty_last(node.body):
                 return True
     return False
+
+
+def is_optional_anchor(node: Node) -> bool:
+    """Tell whether a node makes an anchor optional, as `^?` does. Oniguruma does not allow that spelling."""
+    if not isinstance(node, Repeat) or node.most not in (0, 1):
+        return False
+    return can_be_empty(node.body) and any(map(is_anchor, walk(node.body)))
+
+
+def write(root: Node, text_end: str) -> str:
+    """Write a tree in the syntax that Oniguruma and version 1 of `regex` share.
+
+    They differ only in the escape for the end of the text, which is `text_end`.
+    """
+
+    def written(node: Node) -> str:
+        match node:
+            case Chars(spelling=spelling) | Opaque(spelling=str(spelling)):
+                return spelling
+            case Sequence(items):
+                return "".join(f"(?:{written(item)})" if isinstance(item, Choice) else written(item) for item in items)
+            case Choice(options):
+                return "|".join(map(written, options))
+            case Atomic(Repeat(Chars(), is_lazy=False) as repeat) if (repeat.least, repeat.most) in _SIGNS:
+                return written(repeat) + "+"
+            case Atomic(body):
+                return f"(?>{written(body)})"
+            case Capture(body):
+                return f"({written(body)})"
+            case Repeat(body, least, most, is_lazy) if is_optional_anchor(node):
+                once = written(body) if most else ""
+                if least == most:
+                    return f"(?:{once})"
+                return f"(?:|{once})" if is_lazy else f"(?:{once}|)"
+            case Repeat(body):
+                is_one_item = isinstance(body, Chars | Capture)
+                return (written(body) if is_one_item else f"(?:{written(body)})") + _quantifier(node)
+            case Look(body, is_behind, is_negated):
+                if node in (TEXT_START, TEXT_END):
+                    return r"\A" if is_behind else text_end
+                return f"(?{'<' if is_behind else ''}{'!' if is_negated else '='}{written(body)})"
+        raise ValueError(node.what)
+
+    return written(root)
+
+
+def _quantifier(repeat: Repeat) -> str:
+    if repeat.least == repeat.most:
+        return f"{{{repeat.least}}}"
+    most = "" if repeat.most is None else repeat.most
+    quantifier = _SIGNS.get((repeat.least, repeat.most), f"{{{repeat.least},{most}}}")
+    return quantifier + "?" if repeat.is_lazy else quantifier
