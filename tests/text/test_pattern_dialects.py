@@ -88,9 +88,6 @@ def test_random_oniguruma_patterns_are_read_exactly_or_refused(seed):
         assert_like_oniguruma(pattern, pattern.text, texts)
         saved = json.loads(json.dumps(pattern.to_json()))
         assert Pattern.from_json(saved) == pattern
-        if pattern.format_version == 1:
-            as_format_1_reads_it = regex.compile(saved["pattern"], saved["flags"])
-            assert all(regex_pieces(as_format_1_reads_it, text) == pieces(pattern, text) for text in texts), pattern
 
 
 @pytest.mark.parametrize("seed", range(1))
@@ -207,8 +204,3 @@ def test_what_fancy_regex_rewrites_to_another_effect_is_refused():
 def test_what_oniguruma_would_read_differently_is_not_written(text, named):
     with pytest.raises(ValueError, match=regex.escape(named) + ".*reads differently"):
         Pattern.of(regex.compile(text)).for_tokenizers()
-
-
-def test_a_file_is_of_format_1_only_if_regex_reads_the_pattern_alike():
-    versions = {name: Pattern.from_tokenizers(text).format_version for name, text in random_patterns.OF_MODELS.items()}
-    assert {name for name, version in versions.items() if version == 2} == {"kimi", "bloom"}

@@ -223,28 +223,27 @@ def test_only_a_pattern_beyond_the_automaton_gets_a_note():
 
 
 @pytest.mark.parametrize(
-    ("compiled", "version"),
+    "compiled",
     [
-        (regex.compile(r"a(?i)b"), 1),
-        (regex.compile(r"a(?-i)b", regex.I), 1),
-        (regex.compile(r"a (?x) b"), 1),
-        (regex.compile(r"(?fi)ss|\X"), 1),
-        (regex.compile(r"(?:ab){e<=1}"), 1),
-        (regex.compile(r"(?p)a|ab"), 1),
-        (regex.compile(r"(?w)\b"), 1),
-        (regex.compile(r"(?a:\w)\w"), 1),
-        (regex.compile(r"\((?:[^()]|(?R))*\)"), 1),
-        (regex.compile(r"\w{100000}|(?:ab){1,2}"), 1),
-        (regex.compile("|".join(f"{number}a" for number in range(9000))), 1),
-        (regex.compile(r"(a){1000}|(b){1000}"), 2),
-        (regex.compile(r"\L<words>", words=["ab", "Ab"]), 2),
+        regex.compile(r"a(?i)b"),
+        regex.compile(r"a(?-i)b", regex.I),
+        regex.compile(r"a (?x) b"),
+        regex.compile(r"(?fi)ss|\X"),
+        regex.compile(r"(?:ab){e<=1}"),
+        regex.compile(r"(?p)a|ab"),
+        regex.compile(r"(?w)\b"),
+        regex.compile(r"(?a:\w)\w"),
+        regex.compile(r"\((?:[^()]|(?R))*\)"),
+        regex.compile(r"\w{100000}|(?:ab){1,2}"),
+        regex.compile("|".join(f"{number}a" for number in range(9000))),
+        regex.compile(r"(a){1000}|(b){1000}"),
+        regex.compile(r"\L<words>", words=["ab", "Ab"]),
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_any_pattern_of_regex_works_and_is_saved_whole(compiled, version):
+def test_any_pattern_of_regex_works_and_is_saved_whole(compiled):
     pattern = Pattern.of(compiled)
     saved = Pattern.from_json(json.loads(json.dumps(pattern.to_json())))
-    assert pattern.format_version == version
     assert len({pattern, saved, pickle.loads(pickle.dumps(pattern))}) == 1
     assert_like_regex(saved, compiled, ["Ab aB ab a b AB ac", "ß SS éa aé can't 12a", "(a(b))("])
 

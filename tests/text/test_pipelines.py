@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 import workbench as wb
 from workbench.text.corpus import sources
-from workbench.text.pipeline import pre_tokenizers as stages
+from workbench.text.pipeline.pre_tokenizers import Punctuation
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import NAMED
 
@@ -124,7 +124,7 @@ def test_an_accent_finds_its_letter_after_any_run_of_ascii(name):
 
 def test_every_character_is_punctuation_as_in_tokenizers():
     text = "a".join(chr(code) for code in range(0x1F000) if unicodedata.category(chr(code))[0] in "PSM")
-    pieces = stages.Punctuation().apply(Block.of([text.encode()])).segments()
+    pieces = Punctuation().apply(Block.of([text.encode()])).segments()
     assert pieces == [piece.encode() for piece, _ in pre_tokenizers.Punctuation().pre_tokenize_str(text)]
 
 

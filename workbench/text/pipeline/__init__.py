@@ -1,1 +1,4 @@
-"""What happens to a text before and after its pieces are merged."""
+"""What happens to a text before and after its pieces are merged. Start at `pipeline.py`.
+
+The stages are those of `tokenizer.json`: `added_tokens`, `normalizers`, `pre_tokenizers`, `templates` and `decoders`.
+"""

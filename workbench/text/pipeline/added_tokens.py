@@ -1,7 +1,10 @@
-"""Added tokens, special or not, which are found in the text as they stand and never merged."""
+"""Added tokens, special or not, which are found in the text as they stand and never merged.
+
+This file has what one is, how callers ask for special ones, and how they are found.
+"""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,29 +15,37 @@ from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import Array, byte_array, joined
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.unicode import N_CODES, after_spaces, before_spaces, codes_in, decode_before, look_up
+from workbench.text.pipeline.unicode import after_spaces, before_spaces, decode_before, look_up
+from workbench.text.split.charsets import matched_by
 
 ROLES = ("pad", "bos", "eos", "unk", "sep", "cls", "mask")
 TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 """The keys under which transformers lists special tokens that have no role."""
 
-SpecialTokensLike = Iterable[str] | Mapping[str, int] | Mapping[str, str]
-"""As a caller gives them: their texts, a map from text to id, or a map from a role such as "eos_token" to text."""
+# The kernel takes a token's flags as these bits.
+_SPECIAL = 1
+_LSTRIP = 2
+_RSTRIP = 4
+_SINGLE_WORD = 8
+
+_MAX_PREFIXES = 32  # Python's `re` is slower than the kernel at finding more.
+_PREFIX_BYTES = 4
 
 
 class AddedToken(NamedTuple):
-    """How a token is matched in a text. The vocabulary has its id. Only imported ones depart from the defaults."""
+    """A token and how it is matched in text. The vocabulary has its id. Only imported ones depart from the defaults."""
 
     text: str
-    special: bool = True  # if not, it is matched even with `special=False`
-    lstrip: bool = False  # it swallows the white space before it
-    rstrip: bool = False
-    normalized: bool = False  # it is looked for in what the others leave, once that and the token are normalized
-    single_word: bool = False  # it is not matched next to a letter, a digit or an underscore
-    verbatim: bool = False  # though `normalized`, it is looked for as it stands
-    matched: bool = True  # if not, it is never read from text
+    special: bool = True  # A token that is not special is matched even with `special=False`.
+    lstrip: bool = False  # It swallows the white space before it.
+    rstrip: bool = False  # It swallows the white space after it.
+    normalized: bool = False  # It is looked for in what the others leave, once that and the token are normalized.
+    single_word: bool = False  # It is not matched next to a letter, a digit or an underscore.
+    verbatim: bool = False  # Though it is looked for in normalized text, the token itself is not normalized.
+    matched: bool = True  # A token that is not matched is never read from text.
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "AddedToken":
@@ -44,132 +55,131 @@ class AddedToken(NamedTuple):
         return token
 
     def to_json(self) -> dict[str, object]:
-        """The later flags are left out at their defaults, so that format 1 can hold an ordinary token."""
-        defaults = self._field_defaults
-        entries = self._asdict().items()
-        return {key: value for key, value in entries if key in FORMAT_1_FIELDS or value != defaults[key]}
+        """Return the token's fields. The last three, which are rare, are left out at their defaults."""
+        saved = self._asdict()
+        for flag in ("single_word", "verbatim", "matched"):
+            if saved[flag] == self._field_defaults[flag]:
+                del saved[flag]
+        return saved
 
 
-FORMAT_1_FIELDS = AddedToken._fields[:5]
+SpecialTokensLike = Iterable[str] | Mapping[str, int] | Mapping[str, str]
+"""A caller's `special_tokens=`: their texts, a map from text to id, or a map from a role like "eos_token" to text."""
 
 
 class SpecialTokenSpec(NamedTuple):
-    """A caller's special tokens, checked."""
+    """The special tokens that a caller asks for, with the ids and the roles that the caller states."""
 
     texts: list[str]
-    ids: dict[str, int]  # those that were stated
+    ids: dict[str, int]
     roles: dict[str, str]
 
 
 def parse_special_tokens(special_tokens: SpecialTokensLike | None, lowest_id: int = 0) -> SpecialTokenSpec:
+    """Check a caller's `special_tokens=`. A set is sorted, so that the ids do not depend on its order."""
     if isinstance(special_tokens, str):
-        raise ValueError(f"special_tokens must be a list; write [{special_tokens!r}]")
+        raise InputError(Setting("special_tokens"), f" must be a list; write [{special_tokens!r}]")
     if isinstance(special_tokens, Mapping):
-        return _from_mapping(special_tokens, lowest_id)
-    texts = [] if special_tokens is None else [_text(token) for token in special_tokens]
-    is_unordered = isinstance(special_tokens, set | frozenset)
-    return SpecialTokenSpec(_distinct(sorted(texts) if is_unordered else texts), {}, {})
+        spec = _from_mapping(special_tokens, lowest_id)
+    else:
+        texts = [] if special_tokens is None else list(map(_valid_text, special_tokens))
+        spec = SpecialTokenSpec(sorted(texts) if isinstance(special_tokens, set | frozenset) else texts, {}, {})
+    if "" in spec.texts or len(set(spec.texts)) < len(spec.texts):
+        raise ValueError(f"special tokens must be distinct and not empty: {spec.texts!r:.200}")
+    return spec
 
 
 def _from_mapping(given: Mapping[str, object], lowest_id: int) -> SpecialTokenSpec:
-    texts: dict[str, None] = {}  # two roles may name one token
+    texts = []
     ids = {}
     roles = {}
     for key, value in given.items():
         if key in TOKEN_LISTS and isinstance(value, list | tuple | Set):
-            texts |= dict.fromkeys(parse_special_tokens(value).texts)
+            texts += parse_special_tokens(value).texts
         elif isinstance(value, str):
-            roles[_role(key, value)] = _text(value)
-            texts[_text(value)] = None
+            texts.append(_valid_text(value))
+            roles[_role(key, value)] = texts[-1]
         else:
-            texts[_text(key)] = None
+            texts.append(_valid_text(key))
             if value is not None:
-                ids[_text(key)] = whole_number(f"the id of {key!r:.60}", value, lowest_id, MAX_VOCAB_SIZE - 1)
+                ids[texts[-1]] = whole_number(f"the id of {key!r:.60}", value, lowest_id, MAX_VOCAB_SIZE - 1)
     if len(set(ids.values())) < len(ids):
         raise ValueError(f"two special tokens have the same id: {ids!r:.200}")
-    return SpecialTokenSpec(_distinct(list(texts)), ids, roles)
+    return SpecialTokenSpec(list(dict.fromkeys(texts)), ids, roles)  # Two roles may name one token.
 
 
 def _role(key: str, text: str) -> str:
     role = key.removesuffix("_token")
     if role not in ROLES:
-        raise ValueError(
-            f"special_tokens maps {key!r:.60} to {text!r:.60}; map a token to its id, "
-            f"or one of {', '.join(f'{role}_token' for role in ROLES)} to a token"
+        raise InputError(
+            Setting("special_tokens"),
+            f" maps {key!r:.60} to {text!r:.60}; map a token to its id, "
+            f"or one of {', '.join(f'{role}_token' for role in ROLES)} to a token",
         )
     return role
 
 
-def _text(token: str) -> str:
+def _valid_text(token: str) -> str:
+    """Return a token as it is found in text, where a lone surrogate has become U+FFFD."""
     return utf8(token).decode()
 
 
-def _distinct(texts: list[str]) -> list[str]:
-    if "" in texts or len(set(texts)) < len(texts):
-        raise ValueError(f"special tokens must be distinct and not empty: {texts!r:.200}")
-    return texts
+class TokenMatches(NamedTuple):
+    """The added tokens that were found in a text. Each field is int64[matches]."""
 
-
-_SPECIAL = 1
-_LSTRIP = 2
-_RSTRIP = 4
-_SINGLE_WORD = 8
-
-_MAX_PREFIXES = 32  # beyond which Python's `re` is slower than the kernel
-_PREFIX_BYTES = 4
-
-
-class Wanted(NamedTuple):
-    spelling: bytes
-    number: int  # among the pipeline's added tokens
-    token: AddedToken
-
-
-class Found(NamedTuple):
-    """By token that was found."""
-
-    numbers: Array
+    numbers: Array  # the indices among the pipeline's added tokens
     starts: Array
     stops: Array
-    cut_starts: Array  # with the white space that it swallows
+    cut_starts: Array  # the edges that include the white space which a token swallows
     cut_stops: Array
 
 
 class AddedTokenMatcher:
-    def __init__(self, wanted: Iterable[Wanted]) -> None:
-        by_spelling: dict[bytes, Wanted] = {}
-        for each in wanted:
-            by_spelling.setdefault(each.spelling, each)
-        spellings = sorted(by_spelling.keys() - {b""})
-        tokens = [by_spelling[spelling].token for spelling in spellings]
-        self.longest = max(map(len, spellings), default=0)
-        self._numbers = np.array([by_spelling[spelling].number for spelling in spellings], np.int64)
-        self._prefixes = _prefix_pattern(spellings)
-        data, ends = joined(spellings)
-        flags = np.array(list(map(_flags, tokens)), np.uint8)
-        is_word = _word_table() if any(token.single_word for token in tokens) else flags[:0]
-        self._tables = data, np.concatenate([[0], ends]), flags, _openings(spellings), is_word
+    """A finder of added tokens: the leftmost first, and the longest there. Its time hardly grows with their number.
+
+    It looks for `tokens[number]` as `spellings[number]`. Of two that are spelled alike, a special one wins.
+    The kernels take the spellings in sorted order, in these arrays:
+
+    spellings  uint8[bytes]       all spellings, joined
+    edges      int64[tokens + 1]  where each starts
+    flags      uint8[tokens]
+    openings   uint8[256 * 256]   for any two bytes, whether a token starts with both, or is the first alone
+    is_word    uint8[code points] whether each is a word character, or nothing if no token is `single_word`
+    """
+
+    def __init__(self, tokens: Sequence[AddedToken], spellings: Mapping[int, bytes]) -> None:
+        numbers: dict[bytes, int] = {}
+        for number in sorted(spellings, key=lambda number: not tokens[number].special):
+            numbers.setdefault(spellings[number], number)
+        in_order = sorted(numbers.keys() - {b""})
+        self.longest = max(map(len, in_order), default=0)  # the size in bytes of the longest spelling
+        self._numbers = np.array([numbers[spelling] for spelling in in_order], np.int64)
+        self._prefixes = _prefix_pattern(in_order)
+        data, ends = joined(in_order)
+        flags = np.array([_flags(tokens[numbers[spelling]]) for spelling in in_order], np.uint8)
+        is_word = _word_table() if (flags & _SINGLE_WORD).any() else flags[:0]
+        self._tables = data, np.concatenate([[0], ends]), flags, _openings(in_order), is_word
 
     def may_find(self, text: bytes | memoryview) -> bool:
-        """A quick look. If False, the text holds none of the tokens."""
+        """Take a quick look at a text. If this returns False, the text holds none of the tokens."""
         if not self.longest:
             return False
         return self._prefixes is None or self._prefixes.search(text) is not None
 
-    def find(self, data: Array, ends: Array, special: bool) -> Found:
-        """Without `special`, special tokens are passed over."""
-        n_found = len(data) // 16 + 16  # a guess, and then the truth
+    def find(self, data: Array, ends: Array, special: bool) -> TokenMatches:
+        """Find the tokens in each segment. Special ones are passed over unless `special` is set."""
+        n_found = len(data) // 16 + 16  # This is a guess. If it is too low, the first try gives the true number.
         while True:
-            found = np.empty((len(Found._fields), n_found), np.int64)
+            found = np.empty((len(TokenMatches._fields), n_found), np.int64)
             n_found = _find(data, ends, *self._tables, special, found)
             if n_found <= found.shape[1]:
                 break
         tokens, starts, stops, cut_starts, cut_stops = found[:, :n_found]
-        np.minimum(cut_stops[:-1], cut_starts[1:], out=cut_stops[:-1])  # a token may lie in swallowed white space
-        return Found(self._numbers[tokens], starts, stops, cut_starts, cut_stops)
+        np.minimum(cut_stops[:-1], cut_starts[1:], out=cut_stops[:-1])  # A token may lie in swallowed white space.
+        return TokenMatches(self._numbers[tokens], starts, stops, cut_starts, cut_stops)
 
     def cut(self, block: Block, special: bool) -> Block:
-        """With marks in place of the tokens."""
+        """Return the block with marks in place of the tokens."""
         if not self.may_find(block.data.data):
             return block
         found = self.find(block.data, block.ends, special)
@@ -179,7 +189,7 @@ class AddedTokenMatcher:
         return block.without((found.cut_starts, found.cut_stops))
 
     def is_near(self, data: bytes | bytearray, place: int) -> bool:
-        """Whether a token touches or crosses this place, or the byte next to it."""
+        """Tell whether a token touches or crosses this place, or the byte next to it."""
         low = max(place - self.longest - 1, 0)
         window = bytes(data[low : place + self.longest + 1])
         if not self.may_find(window):
@@ -193,7 +203,7 @@ def _flags(token: AddedToken) -> int:
 
 
 def _prefix_pattern(spellings: list[bytes]) -> re.Pattern[bytes] | None:
-    """Finds the tokens' first bytes. `re` does that apply_short if they are few, and best if they all start alike."""
+    """Compile a search for the tokens' first bytes, if they are few. `re` is best at it if they all start alike."""
     prefixes = spellings if len(spellings) <= _MAX_PREFIXES else {spelling[:_PREFIX_BYTES] for spelling in spellings}
     if len(prefixes) > _MAX_PREFIXES:
         return None
@@ -209,14 +219,12 @@ def _openings(spellings: list[bytes]) -> Array:
 
 @cache
 def _word_table() -> Array:
-    table = np.zeros(N_CODES, np.uint8)
-    table[codes_in(r"\w")] = True
-    return table
+    return matched_by(r"\w").mask().view(np.uint8)
 
 
 @helper
 def _first_above(spellings: Array, edges: Array, low: int, high: int, depth: int, byte: int) -> int:
-    """Among tokens that agree before `depth` and are longer, the first whose byte there is above this one."""
+    """Among tokens that agree before `depth` and are longer, find the first whose byte there is above this one."""
     while low < high:
         middle = (low + high) >> 1
         if spellings[edges[middle] + depth] > byte:
@@ -228,7 +236,7 @@ def _first_above(spellings: Array, edges: Array, low: int, high: int, depth: int
 
 @helper
 def _longest_at(data: Array, at: int, stop: int, spellings: Array, edges: Array) -> int:
-    """The longest token that starts at `at`, or -1."""
+    """Return the index of the longest token that starts at `at`, or -1."""
     longest = -1
     low = int64(0)
     high = len(edges) - 1
@@ -246,6 +254,7 @@ def _longest_at(data: Array, at: int, stop: int, spellings: Array, edges: Array)
 
 @helper
 def _is_in_word(data: Array, low: int, start: int, stop: int, high: int, is_word: Array) -> bool:
+    """Tell whether a word character adjoins a span, within the segment from `low` to `high`."""
     if start > low and look_up(is_word, decode_before(data, low, start)[0]):
         return True
     return stop < high and look_up(is_word, decode_at(data, stop, high)[0]) > 0
@@ -263,12 +272,12 @@ def _find(
     special: bool,
     found: Array,
 ) -> int:
-    """Fills in `found`, int64[5, room], as far as there is room. Returns how many tokens there are."""
+    """Fill `found`, int64[5, room], as far as there is room. Return the number of tokens, which may be more."""
     n_found = 0
     at = int64(0)
     for end in ends:
         segment_start = at
-        taken_stop = at  # of the last token, with its white space
+        taken_stop = at  # the end of the last token, with its white space
         while at < end:
             start = at
             at += 1
@@ -288,7 +297,7 @@ def _find(
             cut_stop = at
             if flags[token] & _RSTRIP:
                 cut_stop = taken_stop if at < taken_stop else after_spaces(data, at, end)
-            if cut_start >= cut_stop:  # all of it was swallowed
+            if cut_start >= cut_stop:  # All of it was swallowed.
                 continue
             if n_found < found.shape[1]:
                 found[0, n_found] = token

@@ -1,4 +1,7 @@
-"""Cutting a long document into stream_chunks that give the pieces of the whole, so that it is never held."""
+"""Cutting a long document into chunks that give the pieces of the whole, so that it is never held in memory.
+
+A lone split pattern can prove that a cut is safe. With other stages, a cut is tried out on the text around it.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,19 +14,23 @@ from workbench.support.utf8 import utf8
 from workbench.text.pipeline.pipeline import Pipeline
 
 _LONE_SPACE = re.compile(rb"(?<=\S) (?=\S)")
-_WINDOW_BYTES = 256  # on either side of a cut that is tried out, beyond the longest added token
+_SEARCHED_BYTES = 4096  # how far back a lone space is looked for
+_WINDOW_BYTES = 256  # the text on either side of a cut that is tried out, beyond the longest added token
 _LONGEST_CHAR_BYTES = 4
-_MAX_TRIALS = 8  # for each fragment that is read
+_MAX_TRIALS = 8  # the cuts that are tried out for each fragment that is read
 
 
 class TextChunk(NamedTuple):
+    """A document, or a part of one that can go through the pipeline on its own."""
+
     text: bytes
-    n_bytes: int  # of the document, with a space that was dropped because the pipeline puts it back
+    n_bytes: int  # its size in the document, which counts a space that was dropped because the pipeline puts it back
     group: str
-    is_last: bool  # of its document
+    is_last: bool  # whether it ends its document
 
 
-def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str | bytes, bool]]) -> Iterator[TextChunk]:
+def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]]) -> Iterator[TextChunk]:
+    """Regroup text, as it was read, into chunks. A fragment is a group, some text, and whether that ends a document."""
     held = bytearray()
     n_searched = 0
     margin = _margin(pipeline)
@@ -41,23 +48,24 @@ def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str | bytes
 
 
 def find_safe_cut(pipeline: Pipeline, window: bytes) -> tuple[int, int]:
-    """For some bytes from anywhere in a document: where a portion can end and the rest can start, or zeros."""
+    """Given some bytes from anywhere in a document, return where a chunk can end and the rest can start, or zeros."""
     margin = _margin(pipeline) + _LONGEST_CHAR_BYTES
     return _safe_cut(pipeline, bytearray(window), margin, len(window) - margin)
 
 
 def _is_proven(pipeline: Pipeline) -> bool:
-    """Whether the pattern's own word on a cut is enough."""
+    """Tell whether a cut that the split pattern calls safe needs no trial."""
     return not pipeline.normalizers and pipeline.pre_tokenizer.pattern is not None
 
 
 def _margin(pipeline: Pipeline) -> int:
+    """Return how many bytes must be known after a place to judge a cut there."""
     longest = max(cutter.longest for cutter in pipeline.token_matchers)
     return longest + (1 if _is_proven(pipeline) else _WINDOW_BYTES)
 
 
 def _safe_cut(pipeline: Pipeline, held: bytearray, low: int, high: int) -> tuple[int, int]:
-    """Where a portion can end and the rest can start, or zeros."""
+    """Return a place in (low, high] where a chunk can end, and where the rest then starts; or zeros."""
     places = (place for place in _candidates(pipeline, held, low, high) if _spares_tokens(pipeline, held, place))
     if _is_proven(pipeline):
         place = next(places, 0)
@@ -70,11 +78,12 @@ def _safe_cut(pipeline: Pipeline, held: bytearray, low: int, high: int) -> tuple
 
 
 def _candidates(pipeline: Pipeline, held: bytearray, low: int, high: int) -> Iterator[int]:
-    """Places in (low, high], the last first."""
+    """Yield the places in (low, high] that may be safe, the last first."""
     pattern = pipeline.pre_tokenizer.pattern
     if pattern is None:
         if pipeline.pre_tokenizer.steps and high > low:
-            yield from reversed([space.start() for space in _LONE_SPACE.finditer(held, max(low, high - 4096), high)])
+            spaces = _LONE_SPACE.finditer(held, max(low, high - _SEARCHED_BYTES), high)
+            yield from reversed([space.start() for space in spaces])
         return
     while place := pattern.last_safe_cut(np.frombuffer(memoryview(held).toreadonly(), np.uint8), low, high):
         yield place
@@ -82,6 +91,7 @@ def _candidates(pipeline: Pipeline, held: bytearray, low: int, high: int) -> Ite
 
 
 def _spares_tokens(pipeline: Pipeline, held: bytearray, place: int) -> bool:
+    """Tell whether a cut keeps clear of every added token, and of the white space that one may swallow."""
     if pipeline.strips_spaces:
         last_char = held[max(place - 4, 0) : place].decode(errors="ignore")[-1:]
         if last_char.isspace():
@@ -90,7 +100,7 @@ def _spares_tokens(pipeline: Pipeline, held: bytearray, place: int) -> bool:
 
 
 def _changes_nothing(pipeline: Pipeline, held: bytearray, place: int, rest: int) -> bool:
-    """Tried on two windows, so that a stage that counts characters from the start does not pass by luck."""
+    """Try out a cut on two windows, so that a stage that counts characters from the start does not pass by luck."""
     margin = _margin(pipeline)
     after = bytes(held[place : place + margin])
     for start in (place - margin, place - margin + 1):

@@ -1,16 +1,16 @@
-"""The stages that turn tokens back into text. Each takes and returns a list of texts, which are joined at the end."""
+"""Decoders: the stages that turn tokens back into text. Each maps a list of texts to another, which is joined at last."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from sys import intern
 
 from workbench.support.checks import one_of
-from workbench.text.pipeline import gpt2_alphabet
+from workbench.text.pipeline import gpt2_alphabet, normalizers
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.normalizers import Replace as _Replacing
 from workbench.text.pipeline.pre_tokenizers import SPACE_MARK
 from workbench.text.pipeline.stage import Stage
 from workbench.text.split.pattern import Pattern
@@ -19,7 +19,7 @@ _BYTE_PIECE = re.compile(r"<0x[0-9A-Fa-f]{2}>")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 Errors = str
-"""What becomes of bytes that are no UTF-8: "replace", or "surrogateescape" to keep them."""
+"""The handler for bytes that are not UTF-8: "replace", or "surrogateescape" to keep them."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Decoder(Stage, ABC):
     def apply(self, tokens: list[str], errors: Errors) -> list[str]: ...
 
     def in_foreign_kinds(self) -> tuple["Decoder", ...]:
-        """The same, or the nearest, in decoders that tokenizers has."""
+        """Return the same decoder, or the nearest, made of those that tokenizers has."""
         return (self,)
 
 
 def _each(tokens: list[str], change: Callable[[str], str]) -> list[str]:
-    """Once for each distinct token, so that a long text does not cost a string for every id."""
+    """Change each distinct token once, so that a long text does not cost a string for every id."""
     changed = {token: change(token) for token in set(tokens)}
     return list(map(changed.__getitem__, tokens))
 
@@ -46,7 +46,7 @@ def apply_decoders(decoders: Iterable[Decoder], tokens: list[str], errors: Error
 
 @dataclass(frozen=True)
 class ByteLevel(Decoder):
-    """Reads GPT-2's alphabet. A token with any other character is taken as it stands."""
+    """A decoder of GPT-2's alphabet. A token with any other character is taken as it stands."""
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         return [b"".join(map(_bytes_of, tokens)).decode(errors=errors)]
@@ -69,7 +69,7 @@ def _bytes_of_pieces(tokens: Iterable[str]) -> bytes:
 
 @dataclass(frozen=True)
 class ByteFallback(Decoder):
-    """Reads runs of pieces like `<0x41>`. A run that is no UTF-8 gives one U+FFFD for each of its bytes."""
+    """A decoder of runs of pieces like `<0x41>`. A run that is not UTF-8 gives one U+FFFD for each of its bytes."""
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         texts: list[str] = []
@@ -87,7 +87,7 @@ class ByteFallback(Decoder):
 
 @dataclass(frozen=True)
 class Metaspace(Decoder):
-    """Unless nothing was prepended, the first token loses all its marks."""
+    """A decoder that turns marks back into spaces. The first token loses all its marks, unless none was prepended."""
 
     replacement: str = "▁"
     prepend_scheme: str = "always"
@@ -105,13 +105,14 @@ class Metaspace(Decoder):
 
 @dataclass(frozen=True)
 class Fuse(Decoder):
+    """A decoder that joins all tokens into one."""
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         return ["".join(tokens)]
 
 
 @dataclass(frozen=True)
 class Strip(Decoder):
-    """Takes up to `start` copies of a character from the front of each token, and up to `stop` from its end."""
+    """A decoder that takes up to `start` copies of a character off the front of each token, and `stop` off its end."""
 
     content: str
     start: int = 0
@@ -128,21 +129,24 @@ class Strip(Decoder):
 
 @dataclass(frozen=True)
 class Replace(Decoder):
+    """A decoder that replaces text within each token."""
     pattern: str | Pattern
     content: str
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
-        what = self.pattern
-        if isinstance(what, str) and what:
-            return _each(tokens, lambda token: token.replace(what, self.content))
+        if isinstance(old := self.pattern, str) and old:
+            return _each(tokens, lambda token: token.replace(old, self.content))
         block = Block.of([token.encode(errors="surrogateescape") for token in tokens])
-        block = _Replacing(self.pattern, self.content).apply(block)
-        return [text.decode(errors="surrogateescape") for text in block.texts()]
+        return [text.decode(errors="surrogateescape") for text in self._normalizer.apply(block).texts()]
+
+    @cached_property
+    def _normalizer(self) -> normalizers.Replace:
+        return normalizers.Replace(self.pattern, self.content)
 
 
 @dataclass(frozen=True)
 class BPEDecoder(Decoder):
-    """The suffix that ends a word becomes a space, except in the last token."""
+    """A decoder that turns the suffix which ends a word into a space, except in the last token."""
 
     suffix: str = "</w>"
 
@@ -153,7 +157,7 @@ class BPEDecoder(Decoder):
 
 @dataclass(frozen=True)
 class Spaced(Decoder):
-    """A space between tokens, which is what a `tokenizer.json` without a decoder gives."""
+    """A decoder that puts a space between tokens, as a `tokenizer.json` without a decoder does."""
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         return [" ".join(tokens)]
@@ -161,7 +165,7 @@ class Spaced(Decoder):
 
 @dataclass(frozen=True)
 class Pieces(Decoder):
-    """As SentencePiece decodes. The space before the first word goes if one was prepended, or if spaces were tidied."""
+    """SentencePiece's decoder. It drops the space before the first word if one was prepended, or spaces were tidied."""
 
     unknown: str
     unknown_text: str
@@ -189,5 +193,7 @@ class Pieces(Decoder):
 
 
 FOREIGN_KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder)
+"""The decoders that a `tokenizer.json` may name. `KINDS` adds those that only our own files hold."""
+
 KINDS = (*FOREIGN_KINDS, Spaced, Pieces)
 from workbench.text.pipeline.decoders import apply_decoders as decoded  # MOVED  # noqa  # fmt: skip  # isort: skip

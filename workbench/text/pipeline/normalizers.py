@@ -1,4 +1,8 @@
-"""The stages that rewrite text before it is split."""
+"""Normalizers: the stages that rewrite text before it is split.
+
+Python does the Unicode mappings, but a kernel first picks out the few *clusters* that may change. A cluster is a
+character together with the combining characters that attach to it.
+"""
 
 import base64
 import json
@@ -17,28 +21,29 @@ from workbench.kernels.utf8 import decode_at
 from workbench.support.arrays import Array, byte_array
 from workbench.support.checks import one_of
 from workbench.support.extras import import_extra
+from workbench.support.messages import Setting
 from workbench.text.pipeline import unicode
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.stage import TextStage, find_matches
-from workbench.text.pipeline.unicode import (
-    N_CODES,
-    after_spaces,
-    before_spaces,
-    char_end,
-    codes_in,
-    decode_before,
-    look_up,
-)
-from workbench.text.split.pattern import Pattern
+from workbench.text.pipeline.stage import PatternStage, TextStage
+from workbench.text.pipeline.unicode import after_spaces, before_spaces, decode_before, look_up
+from workbench.text.split.charsets import N_CODES, matched_by
+
+# A table of uint8[N_CODES] gives each code point one of these roles in a mapping. A stray byte is inert.
+_INERT = 0  # It is never part of a cluster.
+_PLAIN = 1  # It stays as it is, unless something attaches to it.
+_CHANGES = 2  # It may change.
+_ATTACHES = 3  # It belongs to the cluster of the character before it.
+
+_HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # the top bit of each of a word's eight bytes
 
 
 @dataclass(frozen=True)
-class _Form(TextStage):
-    """One of Unicode's four normal forms, which the class is named after."""
+class _NormalForm(TextStage):
+    """One of Unicode's four normal forms. Each subclass is named after its form."""
 
     def apply(self, block: Block) -> Block:
         form: Any = self.kind
-        return map_clusters(block, _form_roles(form), lambda text: unicodedata.normalize(form, text))
+        return _map_clusters(block, _roles_in_form(form), lambda text: unicodedata.normalize(form, text))
 
     def apply_short(self, text: bytes) -> bytes | None:
         form: Any = self.kind
@@ -46,62 +51,44 @@ class _Form(TextStage):
         return text if is_normal else None
 
 
-class NFC(_Form): ...
+class NFC(_NormalForm): ...
 
 
-class NFD(_Form): ...
+class NFD(_NormalForm): ...
 
 
-class NFKC(_Form): ...
+class NFKC(_NormalForm): ...
 
 
-class NFKD(_Form): ...
-
-
-@cache
-def _form_roles(form: str) -> Array:
-    roles = np.full(N_CODES, PLAIN, np.uint8)
-    changing = codes_in(rf"\P{{{form}_QC=Yes}}")
-    roles[changing] = CHANGES
-    roles[codes_in(r"[\P{ccc=0}\p{NFC_QC=Maybe}]" if form.endswith("C") else r"\P{ccc=0}")] = ATTACHES
-    decomposed: Any = form[:-1] + "D"
-    firsts = [ord(unicodedata.normalize(decomposed, chr(code))[0]) for code in changing.tolist()]
-    roles[changing[roles[firsts] == ATTACHES]] = ATTACHES
-    roles[codes_in(rf"[\0\ud800-\udfff{unicode.NOT_NORMALIZED}]")] = INERT
-    return roles
-
-
-@cache
-def _changing(members: str) -> Array:
-    roles = np.full(N_CODES, INERT, np.uint8)
-    roles[codes_in(members)] = CHANGES
-    return roles
+class NFKD(_NormalForm): ...
 
 
 @dataclass(frozen=True)
 class Lowercase(TextStage):
-    """Each character on its own, so a sigma never becomes the final one."""
+    """A normalizer that lowers each character on its own, so that a sigma never becomes the final one."""
 
     def apply(self, block: Block) -> Block:
-        return map_clusters(block, _changing(r"\p{Changes_When_Lowercased}"), str.lower)
+        return _map_clusters(block, _roles_changing(r"\p{Changes_When_Lowercased}"), str.lower)
 
 
 @dataclass(frozen=True)
 class StripAccents(TextStage):
-    """Drops combining marks. An accent that is part of its letter stays, unless NFD comes first."""
+    """A normalizer that drops combining marks. An accent that is part of its letter stays, unless NFD comes first."""
 
     def apply(self, block: Block) -> Block:
         marks = rf"(?:(?![{unicode.LATER_MARKS}])[\p{{M}}{unicode.FORMER_MARKS}])"
-        return map_clusters(block, _changing(marks), lambda text: "\0" * text.count("\0"))
+        return _map_clusters(block, _roles_changing(marks), lambda text: "\0" * text.count("\0"))
 
 
 @dataclass(frozen=True)
 class Strip(TextStage):
+    """A normalizer that drops the white space at the ends of each segment."""
+
     strip_left: bool = True
     strip_right: bool = True
 
     def apply(self, block: Block) -> Block:
-        starts = np.column_stack([block.starts, block.ends]).ravel()  # for each segment, a span at either end
+        starts = np.column_stack([block.starts, block.ends]).ravel()  # an empty span at either end of each segment
         stops = starts.copy()
         _widen_over_spaces(block.data, starts, stops, self.strip_left, self.strip_right)
         return block.without((starts, stops))
@@ -109,6 +96,7 @@ class Strip(TextStage):
 
 @kernel
 def _widen_over_spaces(data: Array, starts: Array, stops: Array, strips_left: bool, strips_right: bool) -> None:
+    """Widen the empty spans at the two ends of each segment over its white space."""
     for left in range(0, len(starts), 2):
         right = left + 1
         if strips_left:
@@ -119,74 +107,117 @@ def _widen_over_spaces(data: Array, starts: Array, stops: Array, strips_left: bo
 
 @dataclass(frozen=True)
 class Prepend(TextStage):
+    """A normalizer that puts a text before each segment. That has the offsets of the character after it."""
+
     prepend: str
 
     def apply(self, block: Block) -> Block:
-        return prepended(block, np.arange(len(block.ends)), self.prepend)
+        return self.apply_to(block, np.arange(len(block.ends)))
+
+    def apply_to(self, block: Block, segments: Array) -> Block:
+        """Put the text before these segments only."""
+        starts = block.starts[segments]
+        first_ends = block.ends[segments]
+        _to_first_characters(block.data, starts, first_ends)
+        return block.replacing((starts, starts), segments, self.prepend.encode(), origins=(starts, first_ends))
 
     def apply_short(self, text: bytes) -> bytes | None:
         return self.prepend.encode() + text
 
 
-def prepended(block: Block, segments: Array, text: str) -> Block:
-    """With a text before these segments. It stands for the character that follows it."""
-    starts = block.starts[segments]
-    first_ends = block.ends[segments]
-    _to_first_ends(block.data, starts, first_ends)
-    return block.replacing((starts, starts), segments, text.encode(), origins=(starts, first_ends))
-
-
 @kernel
-def _to_first_ends(data: Array, starts: Array, stops: Array) -> None:
-    """Shortens each span to its first character."""
+def _to_first_characters(data: Array, starts: Array, stops: Array) -> None:
+    """Shorten each span to its first character."""
     for span in range(len(starts)):
-        stops[span] = char_end(data, starts[span], stops[span])
+        stops[span] = decode_at(data, starts[span], stops[span])[1]
 
 
 @dataclass(frozen=True)
-class Replace(TextStage):
-    """The content stands for the last character that it replaces."""
+class Replace(PatternStage):
+    """A normalizer that puts `content` in place of each match. That has the offsets of the match's last character."""
 
-    pattern: str | Pattern
     content: str
 
     def apply(self, block: Block) -> Block:
-        starts, stops, segments = find_matches(self.pattern, block)
+        starts, stops, segments = self.matches(block)
         origin_starts = block.starts[segments]
         origin_stops = np.array(stops)
         _to_last_characters(block.data, origin_starts, origin_stops)
         return block.replacing((starts, stops), segments, self.content.encode(), (origin_starts, origin_stops))
 
     def apply_short(self, text: bytes) -> bytes | None:
-        what = self.pattern
-        return text.replace(what.encode(), self.content.encode()) if isinstance(what, str) and what else None
+        if isinstance(self.pattern, str) and self.pattern:
+            return text.replace(self.pattern.encode(), self.content.encode())
+        return None
 
 
 @kernel
 def _to_last_characters(data: Array, starts: Array, stops: Array) -> None:
-    """Shortens each span to its last character. An empty one gets the character after it."""
+    """Shorten each span to its last character. An empty one gets the character after it."""
     for span in range(len(starts)):
         if starts[span] < stops[span]:
             starts[span] = decode_before(data, starts[span], stops[span])[1]
         else:
-            stops[span] = char_end(data, starts[span], int64(len(data)))
+            stops[span] = decode_at(data, starts[span], int64(len(data)))[1]
 
 
 @dataclass(frozen=True)
 class Precompiled(TextStage):
-    """A SentencePiece model's own rules, in base64, apply_stages by its library. `kept` lists texts to spare, in JSON."""
+    """A SentencePiece model's own normalization rules, which its library applies for us."""
 
-    precompiled_charsmap: str
-    kept: str = "[]"
+    precompiled_charsmap: str  # the rules, in base64
+    kept: str = "[]"  # a JSON list of the texts that the rules must spare
 
     def apply(self, block: Block) -> Block:
-        return apply_charsmap(block, self.precompiled_charsmap, self.kept)
+        normalize = _sentencepiece_normalizer(self.precompiled_charsmap, self.kept).normalize
+        texts = []
+        origins = [np.zeros(0, np.int64)]
+        for start, segment in zip(block.starts.tolist(), block.segments(), strict=True):
+            text = normalize(segment)
+            offsets = range(len(text)) if text == segment else normalize(segment, with_offsets=True)[1][: len(text)]
+            texts.append(text)
+            origins.append(start + np.array(offsets, np.int64))
+        return _with_data(block, byte_array(b"".join(texts)), np.concatenate(origins))
 
     def __str__(self) -> str:
         return self.kind
 
 
+@lru_cache(maxsize=4)
+def _sentencepiece_normalizer(charsmap: str, kept: str) -> Any:
+    """Make a model that has these rules, and leaves white space to the stages that follow."""
+    model = import_extra("sentencepiece.sentencepiece_model_pb2", "sentencepiece").ModelProto()
+    model.trainer_spec.model_type = model.trainer_spec.BPE
+    model.pieces.add(piece="\ufffd<unk>", type="UNKNOWN")
+    for text in json.loads(kept):
+        model.pieces.add(piece=text, type="USER_DEFINED")
+    spec = model.normalizer_spec
+    spec.precompiled_charsmap = base64.b64decode(charsmap)
+    spec.add_dummy_prefix = spec.remove_extra_whitespaces = spec.escape_whitespaces = False
+    return import_extra("sentencepiece", "sentencepiece").SentencePieceProcessor(model_proto=model.SerializeToString())
+
+
+
+def _with_data(block: Block, new: Array, origins: Array) -> Block:
+    """Return the block with `new` as its data. `origins` gives the start of the old text that each new byte replaces.
+
+    Each stretch from one origin to the next is an edit, unless it is as it was.
+    """
+    starts = np.union1d(origins, block.starts)
+    stops = np.append(starts[1:], len(block.data))[: len(starts)]
+    stretches = np.searchsorted(starts, origins)  # the stretch of each new byte
+    sizes = np.bincount(stretches, minlength=len(starts))
+    old_places = origins + np.arange(len(new)) - np.searchsorted(origins, origins)
+    is_changed = sizes != stops - starts
+    is_changed[stretches[new != block.data.take(old_places, mode="clip")]] = True
+    starts = starts[is_changed]
+    contents = byte_array(new[is_changed[stretches]].tobytes())
+    return block.edited((starts, stops[is_changed]), block.segments_at(starts), contents, sizes[is_changed])
+
+
 FOREIGN_KINDS = (NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Strip, Prepend, Replace)
+"""The normalizers that a `tokenizer.json` may name. `KINDS` adds the one that only our own files hold."""
+
 KINDS = (*FOREIGN_KINDS, Precompiled)
 
 NAMED: dict[str, TextStage] = {
@@ -198,14 +229,14 @@ NAMED: dict[str, TextStage] = {
     "strip_accents": StripAccents(),
     "strip": Strip(),
 }
-
+"""The normalizers that a caller can ask for by name."""
 
 NormalizerLike = str | Sequence[str | TextStage] | None
-"""As a caller gives it: a name, several in a list or joined by "+", another tokenizer's `normalizer`, or None."""
+"""A caller's `normalizer=`: a name, several in a list or joined by "+", another tokenizer's `normalizer`, or None."""
 
 
 def parse_normalizer(normalizer: object) -> tuple[TextStage, ...]:
-    """From a caller's `normalizer=`, checked."""
+    """Check a caller's `normalizer=`, and return its stages."""
     if normalizer is None:
         return ()
     names = regex.split(r"\s*[+,]\s*", normalizer.strip()) if isinstance(normalizer, str) else normalizer
@@ -215,28 +246,42 @@ def parse_normalizer(normalizer: object) -> tuple[TextStage, ...]:
 
 
 def _named(name: object) -> TextStage:
-    return NAMED[one_of("normalizer", name.lower() if isinstance(name, str) else name, NAMED)]
+    return NAMED[one_of(Setting("normalizer"), name.lower() if isinstance(name, str) else name, NAMED)]
 
 
 def normalizer_argument(normalizers: tuple[TextStage, ...]) -> str | tuple[TextStage, ...] | None:
-    """The inverse of `parse_normalizer`: names where all have one."""
+    """Return the `normalizer=` that gives these stages: their names, if they all have one."""
     names = {stage: name for name, stage in NAMED.items()}
     if not names.keys() >= set(normalizers):
         return normalizers
     return "+".join(names[stage] for stage in normalizers) or None
 
 
-# A table gives each code point one of these roles. A stray byte is inert.
-INERT = 0  # is never part of a cluster
-PLAIN = 1  # stays as it is, unless something attaches to it
-CHANGES = 2
-ATTACHES = 3  # belongs to the cluster of the character before it
+@cache
+def _roles_in_form(form: str) -> Array:
+    """Return the table of roles for a normal form."""
+    roles = np.full(N_CODES, _PLAIN, np.uint8)
+    changing = np.flatnonzero(matched_by(rf"\P{{{form}_QC=Yes}}").mask())
+    roles[changing] = _CHANGES
+    combining = r"[\P{ccc=0}\p{NFC_QC=Maybe}]" if form.endswith("C") else r"\P{ccc=0}"
+    roles[matched_by(combining).mask()] = _ATTACHES
+    decomposed: Any = form[:-1] + "D"
+    firsts = [ord(unicodedata.normalize(decomposed, chr(code))[0]) for code in changing.tolist()]
+    roles[changing[roles[firsts] == _ATTACHES]] = _ATTACHES  # These decompose to something that attaches.
+    roles[matched_by(rf"[\0\ud800-\udfff{unicode.NOT_NORMALIZED}]").mask()] = _INERT
+    return roles
 
-_HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # of a word's eight bytes
+
+@cache
+def _roles_changing(members: str) -> Array:
+    """Return the table of roles for a mapping that changes each member of a class on its own."""
+    roles = np.full(N_CODES, _INERT, np.uint8)
+    roles[matched_by(members).mask()] = _CHANGES
+    return roles
 
 
-def map_clusters(block: Block, roles: Array, mapping: Callable[[str], str]) -> Block:
-    """`mapping` is given the clusters with a NUL after each, and must keep those."""
+def _map_clusters(block: Block, roles: Array, mapping: Callable[[str], str]) -> Block:
+    """Map the clusters that may change. `mapping` is given them all with a NUL after each, and must keep the NULs."""
     starts = np.empty(len(block.data), np.int64)
     stops = np.empty(len(block.data), np.int64)
     n_clusters = _find_clusters(block.data, block.ends, roles, starts, stops)
@@ -261,22 +306,22 @@ def map_clusters(block: Block, roles: Array, mapping: Callable[[str], str]) -> B
 
 @kernel
 def _find_clusters(data: Array, ends: Array, roles: Array, starts: Array, stops: Array) -> int:
-    """Fills in `starts` and `stops`, and returns how many there are."""
+    """Fill `starts` and `stops` with the clusters that may change, and return their number."""
     ascii_stays = True
     for byte in range(0x80):
-        ascii_stays &= roles[byte] < CHANGES
+        ascii_stays &= roles[byte] < _CHANGES
     n_found = 0
     at = int64(0)
     for stop in ends:
-        base = -1  # where the cluster would start that the next character may attach to
+        base = -1  # the start of the cluster that the next character may attach to
         while at < stop:
             while ascii_stays and at + 8 <= stop and load_word(data, at) & _HIGH_BITS == 0:
-                at += 7  # the eighth may be a cluster's base
+                at += 7  # The eighth may be a cluster's base.
             code, end = decode_at(data, at, stop)
             role = look_up(roles, code)
-            if role != ATTACHES or base < 0:
-                base = -1 if role == INERT else at
-            if role >= CHANGES:
+            if role != _ATTACHES or base < 0:
+                base = -1 if role == _INERT else at
+            if role >= _CHANGES:
                 if n_found == 0 or starts[n_found - 1] != base:
                     starts[n_found] = base
                     n_found += 1
@@ -287,6 +332,7 @@ def _find_clusters(data: Array, ends: Array, roles: Array, starts: Array, stops:
 
 @kernel
 def _list_clusters(data: Array, starts: Array, stops: Array, listed: Array) -> None:
+    """Copy the clusters to `listed`, which is all zeros, leaving a NUL after each."""
     n_written = 0
     for cluster in range(len(starts)):
         for at in range(starts[cluster], stops[cluster]):
@@ -297,55 +343,13 @@ def _list_clusters(data: Array, starts: Array, stops: Array, listed: Array) -> N
 
 @kernel
 def _compare_clusters(data: Array, starts: Array, mapped: Array, sizes: Array, is_changed: Array) -> None:
-    """Sets `is_changed` for the clusters that kept their size, but not their bytes."""
+    """Set `is_changed` for the clusters that kept their size, but not their bytes."""
     mapped_start = 0
     for cluster in range(len(starts)):
         if not is_changed[cluster]:
             for at in range(sizes[cluster]):
                 is_changed[cluster] |= data[starts[cluster] + at] != mapped[mapped_start + at]
         mapped_start += sizes[cluster] + 1
-
-
-def apply_charsmap(block: Block, charsmap: str, kept: str) -> Block:
-    normalizer = _normalizer(charsmap, kept)
-    texts = []
-    origins = [np.zeros(0, np.int64)]  # by new byte, where the old text starts that it replaces
-    for start, segment in zip(block.starts.tolist(), block.segments(), strict=True):
-        text = normalizer.normalize(segment)
-        texts.append(text)
-        own = range(len(text)) if text == segment else normalizer.normalize(segment, with_offsets=True)[1][: len(text)]
-        origins.append(start + np.array(own, np.int64))
-    return _edited(block, byte_array(b"".join(texts)), np.concatenate(origins))
-
-
-def _edited(block: Block, new: Array, origins: Array) -> Block:
-    """Each stretch from one origin to the next is an edit, unless it is as it was."""
-    starts = np.union1d(origins, block.starts)
-    stops = np.append(starts[1:], len(block.data))[: len(starts)]
-    stretches = np.searchsorted(starts, origins)  # by new byte
-    sizes = np.bincount(stretches, minlength=len(starts))
-    old_places = origins + np.arange(len(new)) - np.searchsorted(origins, origins)
-    is_changed = sizes != stops - starts
-    is_changed[stretches[new != block.data.take(old_places, mode="clip")]] = True
-    starts = starts[is_changed]
-    contents = byte_array(new[is_changed[stretches]].tobytes())
-    return block.edited((starts, stops[is_changed]), block.segments_at(starts), contents, sizes[is_changed])
-
-
-@lru_cache(maxsize=4)
-def _normalizer(charsmap: str, kept: str) -> Any:
-    """A model that has these rules, and leaves white space to the stages that follow."""
-    model = import_extra("sentencepiece.sentencepiece_model_pb2", "sentencepiece").ModelProto()
-    model.trainer_spec.model_type = model.trainer_spec.BPE
-    model.pieces.add(piece="\ufffd<unk>", type="UNKNOWN")
-    for text in json.loads(kept):
-        model.pieces.add(piece=text, type="USER_DEFINED")
-    spec = model.normalizer_spec
-    spec.precompiled_charsmap = base64.b64decode(charsmap)
-    spec.add_dummy_prefix = spec.remove_extra_whitespaces = spec.escape_whitespaces = False
-    return import_extra("sentencepiece", "sentencepiece").SentencePieceProcessor(model_proto=model.SerializeToString())
-
-
 from workbench.text.pipeline.normalizers import NormalizerLike as Normalizer  # MOVED  # noqa  # fmt: skip  # isort: skip
 from workbench.text.pipeline.normalizers import normalizer_argument as as_argument  # MOVED  # noqa  # fmt: skip  # isort: skip
 from workbench.text.pipeline.normalizers import parse_normalizer as normalizers_of  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,17 +1,20 @@
-"""What all stages share: they are frozen data, under the names that `tokenizer.json` uses for them."""
+"""What all stages share. A stage is a frozen dataclass, with the name and the fields that `tokenizer.json` gives it.
+
+A field is a `str`, a `bool`, an `int` or a tuple of stages. One that is called `pattern` is exact text or a `Pattern`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
-from functools import lru_cache
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import regex
 
-from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.text.pipeline.block import Block
+from workbench.text.split.automaton import Matches
 from workbench.text.split.pattern import Pattern
 
 Json = dict[str, Any]
@@ -24,27 +27,13 @@ class Sought(str):  # TEMPORARY: a stage's pattern is a plain `str | Pattern`
     what = property(str)
 
 
-@lru_cache(32)
-def regex_pattern(text: str) -> Pattern:
-    return Pattern.of(regex.compile(text))
-
-
-def as_pattern(pattern: str | Pattern) -> Pattern:
-    return regex_pattern(regex.escape(pattern)) if isinstance(pattern, str) else pattern
-
-
-def find_matches(pattern: str | Pattern, block: Block) -> tuple[Array, Array, Array]:
-    if not isinstance(pattern, str) or len(pattern.encode()) != 1:
-        return as_pattern(pattern).matches(block.data, block.ends)
-    starts = np.flatnonzero(block.data == ord(pattern))
-    n_in_segment = np.diff(np.searchsorted(starts, block.ends), prepend=0)
-    return starts, starts + 1, np.repeat(np.arange(len(block.ends)), n_in_segment)
-
-
 @dataclass(frozen=True)
 class Stage:
+    """A normalizer, a pre-tokenizer, a post-processor or a decoder."""
+
     @property
     def kind(self) -> str:
+        """The stage's `type` in JSON, which is the name of its class."""
         return type(self).__name__
 
     def to_json(self, write_pattern: Callable[[Pattern], Any] = Pattern.to_json) -> Json:
@@ -52,9 +41,10 @@ class Stage:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.name == "pattern":
-                saved["pattern"] = {"String": value} if isinstance(value, str) else {"Regex": write_pattern(value)}
-            else:
-                saved[field.name] = _plain(value, write_pattern)
+                value = {"String": value} if isinstance(value, str) else {"Regex": write_pattern(value)}
+            elif isinstance(value, tuple):
+                value = [stage.to_json(write_pattern) for stage in value]
+            saved[field.name] = value
         return saved
 
     def __str__(self) -> str:
@@ -62,41 +52,55 @@ class Stage:
         return f"{self.kind}({', '.join(values)})".removesuffix("()")
 
 
+def _shown(value: object) -> str:
+    if isinstance(value, Pattern):
+        return value.name or f"/{value.text}/"
+    if isinstance(value, tuple):
+        return " ".join(map(str, value))
+    return f"{value!r:.80}"
+
+
 @dataclass(frozen=True)
 class TextStage(Stage, ABC):
-    """A normalizer or a split."""
+    """A stage that works on text before it is merged: a normalizer or a pre-tokenizer."""
 
     @abstractmethod
     def apply(self, block: Block) -> Block: ...
 
     def apply_short(self, text: bytes) -> bytes | None:
-        """What becomes of one short text that is not empty, if that can be told at a glance and it stays whole."""
+        """Rewrite one short text that is not empty, without making a block.
+
+        Return None if that takes more than a glance, or if the text would not stay one segment.
+        """
         return None
 
     def quickly(self, text: bytes) -> bytes | None:  # TEMPORARY
         return self.apply_short(text)
 
 
+@dataclass(frozen=True)
+class PatternStage(TextStage):
+    """A stage that searches for exact text, or for a regular expression."""
+
+    pattern: str | Pattern
+
+    @cached_property
+    def expression(self) -> Pattern:
+        """The pattern as a regular expression, even if it is exact text."""
+        return Pattern.of(regex.compile(regex.escape(self.pattern))) if isinstance(self.pattern, str) else self.pattern
+
+    def matches(self, block: Block) -> Matches:
+        if not isinstance(self.pattern, str) or len(self.pattern.encode()) != 1:
+            return self.expression.matches(block.data, block.ends)
+        starts = np.flatnonzero(block.data == ord(self.pattern))  # NumPy finds a single byte faster.
+        n_in_segment = np.diff(np.searchsorted(starts, block.ends), prepend=0)
+        return starts, starts + 1, np.repeat(np.arange(len(block.ends)), n_in_segment)
+
+
 def apply_stages(stages: Iterable[TextStage], block: Block) -> Block:
     for stage in stages:
         block = stage.apply(block)
     return block
-
-
-def _plain(value: Any, write_pattern: Callable[[Pattern], Any]) -> Any:
-    if isinstance(value, Stage):
-        return value.to_json(write_pattern)
-    if isinstance(value, tuple):
-        return [_plain(each, write_pattern) for each in value]
-    return value
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, Pattern):
-        return value.name or f"/{value.text}/"
-    if isinstance(value, tuple):
-        return " ".join(map(str, value))
-    return f"{value!r:.80}"
 
 
 Kind = TypeVar("Kind", bound=Stage)
@@ -108,7 +112,10 @@ def read_stage(
     noun: str,
     read_pattern: Callable[[Any], Pattern] = Pattern.from_json,
 ) -> Kind:
-    """The inverse of `to_json`, for one of these kinds. Keys that the kind does not have are passed over."""
+    """Make a stage of one of these kinds from its JSON, passing over keys that the kind does not have.
+
+    `noun` is what an error calls a stage of any other kind.
+    """
     by_name = {kind.__name__: kind for kind in kinds}
 
     def read_value(field: Field[Any], name: str, value: Any) -> Any:
@@ -134,6 +141,4 @@ def _of_type(name: str, value: Any, wanted: Any) -> Any:
     if not isinstance(value, wanted):
         raise ValueError(f"{name} must be {'text' if wanted is str else 'true or false'}, not {value!r:.60}")
     return value
-
-
 from workbench.text.pipeline.stage import apply_stages as applied  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,4 +1,7 @@
-"""The tokens that a model expects around a text, or around a pair. They are named by their spelling, never by id."""
+"""Post-processors: the tokens that a model expects around a text, or around a pair of texts.
+
+A pipeline's template is a tuple of these. They name tokens by their text, never by id.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +13,7 @@ from workbench.text.pipeline.stage import Stage
 
 @dataclass(frozen=True)
 class SpecialToken(Stage):
+    """A token in a template."""
     text: str
     type_id: int = 0
 
@@ -19,7 +23,7 @@ class SpecialToken(Stage):
 
 @dataclass(frozen=True)
 class Sequence(Stage):
-    """The place of the first text, "A", or of the second, "B"."""
+    """The place in a template of the first text, "A", or of the second, "B"."""
 
     id: str
     type_id: int = 0
@@ -36,6 +40,7 @@ Part = SpecialToken | Sequence
 
 @dataclass(frozen=True)
 class Processor(Stage):
+    """A post-processor, which by default adds no token."""
     @property
     def wrapping(self) -> tuple[list[str], list[str]]:
         """The tokens before and after a single text."""
@@ -43,17 +48,18 @@ class Processor(Stage):
 
     @property
     def tokens(self) -> list[str]:
-        """All that it uses."""
+        """All the tokens that it adds, to a single text or to a pair."""
         head, tail = self.wrapping
         return head + tail
 
     def swapping(self, new: Mapping[str, str]) -> Self:
-        """With the `new` token in the place of each old one."""
+        """Return the post-processor with other tokens. `new` maps each old token to its replacement."""
         return self
 
 
 @dataclass(frozen=True)
 class TemplateProcessing(Processor):
+    """One template for a single text, and one for a pair."""
     single: tuple[Part, ...]
     pair: tuple[Part, ...]
 
@@ -65,7 +71,7 @@ class TemplateProcessing(Processor):
 
     @classmethod
     def around(cls, head: list[str], tail: list[str]) -> "TemplateProcessing":
-        """As transformers builds it: each text of a pair is wrapped as a single one is."""
+        """Make the template that transformers would: each text of a pair is wrapped as a single one is."""
 
         def wrapped(id: str, type_id: int) -> tuple[Part, ...]:
             before = [SpecialToken(text, type_id) for text in head]
@@ -96,6 +102,7 @@ def _texts(parts: Iterable[Part]) -> list[str]:
 
 @dataclass(frozen=True)
 class BertProcessing(Processor):
+    """A post-processor that puts `cls` before a text, and `sep` after it."""
     sep: str
     cls: str
 
@@ -115,7 +122,7 @@ class RobertaProcessing(BertProcessing):
 
 @dataclass(frozen=True)
 class ByteLevel(Processor):
-    """Adds no token. It tells tokenizers whether to leave spaces out of its offsets."""
+    """A post-processor that adds no token. It tells tokenizers whether to leave spaces out of its offsets."""
 
     add_prefix_space: bool = True
     trim_offsets: bool = True

@@ -1,34 +1,16 @@
-"""What stages ask of characters. `data` is uint8[bytes] or `bytes`, and places are offsets into it."""
+"""What stages need of Unicode: white space for kernels, and where tokenizers keeps to an older version.
 
-from collections.abc import Iterator
-
-import numpy as np
-import regex
+`data` is uint8[bytes] or `bytes`, and places are offsets into it.
+"""
 
 from workbench.kernels.jit import helper, inlined, int64, uint64
 from workbench.kernels.utf8 import INVALID, char_start, decode_at
 from workbench.support.arrays import Array
 
-N_CODES = 0x110000
-
-_ASSIGNED = ((0, 0x40000), (0xE0000, 0xE1000))  # the rest is unassigned or private
-
-
-def codes_in(members: str) -> Array:
-    """The code points that a class of the `regex` package holds, such as `[\\p{L}_]`."""
-    return np.concatenate([np.zeros(0, np.int64), *_runs(members)])
-
-
-def _runs(members: str) -> Iterator[Array]:
-    for first, stop in _ASSIGNED:
-        text = np.arange(first, stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-        for run in regex.finditer(f"{members}+", text):
-            yield np.arange(first + run.start(), first + run.end())
-
 
 @inlined
 def look_up(table: Array, code: int) -> int:
-    """A character's entry in a uint8 table by code point. It is 0 past the table's end, and for a stray byte."""
+    """Return a code point's entry in a uint8 table. It is 0 past the table's end, and for a stray byte."""
     if 0 <= code < len(table):
         return int64(table[uint64(code)])
     return 0
@@ -36,7 +18,7 @@ def look_up(table: Array, code: int) -> int:
 
 @helper
 def decode_before(data: Array, low: int, end: int) -> tuple[int, int]:
-    """The code point that ends at `end`, which is above `low`, and where it starts."""
+    """Return the code point that ends at `end`, which is above `low`, and where it starts."""
     start = max(char_start(data, end), low)
     code, own_end = decode_at(data, start, end)
     if own_end != end:
@@ -46,7 +28,7 @@ def decode_before(data: Array, low: int, end: int) -> tuple[int, int]:
 
 @helper
 def _is_space(code: int) -> bool:
-    """Unicode's White_Space."""
+    """Tell whether a code point has Unicode's property White_Space."""
     if code < 0x1680:
         return 9 <= code <= 13 or code in (0x20, 0x85, 0xA0)
     return 0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
@@ -54,7 +36,7 @@ def _is_space(code: int) -> bool:
 
 @helper
 def after_spaces(data: Array, at: int, stop: int) -> int:
-    """Where the white space ends that starts at `at`."""
+    """Return the end of the white space that starts at `at`."""
     while at < stop:
         code, end = decode_at(data, at, stop)
         if not _is_space(code):
@@ -65,7 +47,7 @@ def after_spaces(data: Array, at: int, stop: int) -> int:
 
 @helper
 def before_spaces(data: Array, low: int, at: int) -> int:
-    """Where the white space starts that ends at `at`."""
+    """Return the start of the white space that ends at `at`."""
     while at > low:
         code, start = decode_before(data, low, at)
         if not _is_space(code):
@@ -74,18 +56,18 @@ def before_spaces(data: Array, low: int, at: int) -> int:
     return at
 
 
-@inlined
-def char_end(data: Array, at: int, stop: int) -> int:
-    return decode_at(data, at, stop)[1]
 
 
 def _members(ranges: str) -> str:
-    """Ranges of hexadecimal code points, as the inside of a pattern's class."""
+    """Write ranges of hexadecimal code points as the inside of a pattern's class."""
     parts = []
     for span in ranges.split():
         parts.append("-".join(chr(int(code, 16)) for code in span.split("-")))
     return "".join(parts)
 
+
+# tokenizers keeps to an old Unicode: version 9 to normalize, and version 8 for punctuation. Models were trained with
+# that, so we follow it. These tables list what has changed since, up to Unicode 18.
 
 NOT_NORMALIZED = _members("""
     558 58B-58C 5C8-5C9 7FD 897-89F 8CA-8D3 9FE C3C D3B-D3C EBA 1715 1ABF-1AF0 1DF6-1DFA 209D-209F 32FF A7F1-A7F4
@@ -97,7 +79,7 @@ NOT_NORMALIZED = _members("""
     1E030-1E06D 1E08F 1E130-1E136 1E2AE 1E2EC-1E2EF 1E4EC-1E4EF 1E5EE-1E5EF 1E6E3 1E6E6 1E6EE-1E6EF 1E6F5 1F16C
     1FBF0-1FBF9
 """)
-"""Later characters that would be decomposed, composed or reordered."""
+"""The later characters that would be decomposed, composed or reordered."""
 
 LATER_MARKS = _members("""
     5C8-5C9 7FD 897-89F 8CA-8D3 9FE AFA-AFF B53-B55 C04 C3C CF3 D00 D3B-D3C D81 EBA ECE 1715 180F 1ABF-1AF0 1CF7
@@ -110,9 +92,10 @@ LATER_MARKS = _members("""
     1CF30-1CF46 1D127-1D128 1D250-1D252 1D25B-1D25C 1D25F 1D280-1D281 1E08F 1E130-1E136 1E2AE 1E2EC-1E2EF
     1E4EC-1E4EF 1E5EE-1E5EF 1E6E3 1E6E6 1E6EE-1E6EF 1E6F5
 """)
-"""Marks that are not stripped as accents."""
+"""The later marks, which are not stripped as accents."""
 
 FORMER_MARKS = _members("1CF2-1CF3")
+"""The characters that are marks no longer, and are stripped all the same."""
 
 LATER_PUNCTUATION = _members("""
     61D 9FD A76 C77 C84 1B4E-1B4F 1B7D-1B7F 2E43-2E4F 2E52-2E5D 2E60-2E63 10D6E 10EAD 10ED0 10F55-10F59 10F86-10F89
@@ -120,6 +103,7 @@ LATER_PUNCTUATION = _members("""
     11A9A-11A9C 11A9E-11AA2 11B00-11B09 11BE1 11C41-11C45 11C70-11C71 11EF7-11EF8 11F43-11F4F 11FFF 12FF1-12FF2
     16D6D-16D6F 16E97-16E9A 16FE2 1E5FF 1E95E-1E95F
 """)
-"""Punctuation that is not split off."""
+"""The later punctuation, which is not split off."""
 
 FORMER_PUNCTUATION = _members("166D 111C9")
+"""The characters that are punctuation no longer, and are split off all the same."""

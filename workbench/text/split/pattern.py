@@ -71,7 +71,6 @@ class Pattern:
     lists: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the named lists of `regex`
 
     what = property(lambda self: self)  # TEMPORARY
-    format_version = 2  # TEMPORARY
 
     @classmethod
     def named(cls, name: str) -> "Pattern":
