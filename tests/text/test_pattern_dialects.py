@@ -12,7 +12,7 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 
 from workbench.text.split.pattern import OTHER_SPELLINGS, PATTERNS, Pattern
 
-pytestmark = pytest.mark.filterwarnings("ignore:the split pattern .* is slow")
+may_be_slow = pytest.mark.filterwarnings("ignore:the split pattern .* is slow")
 
 MARK = "§"
 REPLACE_IN_PEER = """
@@ -78,6 +78,7 @@ def random_foreign(rng, syntax, n_tried):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@may_be_slow
 def test_random_oniguruma_patterns_are_read_exactly_or_refused(seed):
     rng = random.Random(seed)
     patterns = [pattern for pattern in random_foreign(rng, "oniguruma", 250) if is_oniguruma(pattern.text)]
@@ -91,6 +92,7 @@ def test_random_oniguruma_patterns_are_read_exactly_or_refused(seed):
 
 
 @pytest.mark.parametrize("seed", range(1))
+@may_be_slow
 def test_random_fancy_regex_patterns_are_read_exactly_or_refused(seed, in_peer):
     rng = random.Random(seed)
     cases = [(pattern, random_patterns.texts(rng, 20)) for pattern in random_foreign(rng, "fancy_regex", 400)]
@@ -103,6 +105,7 @@ def test_random_fancy_regex_patterns_are_read_exactly_or_refused(seed, in_peer):
 
 @pytest.mark.parametrize("seed", range(1))
 @pytest.mark.parametrize("dialect", ["regex", "fancy_regex"])
+@may_be_slow
 def test_random_patterns_are_written_for_oniguruma_exactly_or_refused(dialect, seed):
     rng = random.Random(seed)
     n_written = 0
@@ -121,6 +124,7 @@ def test_random_patterns_are_written_for_oniguruma_exactly_or_refused(dialect, s
 
 @pytest.mark.parametrize("seed", range(1))
 @pytest.mark.parametrize("syntax", ["oniguruma", "fancy_regex"])
+@may_be_slow
 def test_a_mangled_pattern_is_read_or_gets_a_value_error(syntax, seed):
     rng = random.Random(seed)
     scraps = [*r"()[]{}?*+|\^$-,:<>=!#&~ 012abcuxPp", "\n", "(?", "(?x)", "(?i)", "[:", "(?<n>"]
@@ -170,6 +174,7 @@ def test_real_patterns_compile_and_match_in_every_dialect(samples, in_peer):
         (r"(\w)\1|\G-", "-aa--b-", "§§§§b-", "§§§§b-"),
     ],
 )
+@may_be_slow
 def test_each_dialect_keeps_its_own_meaning(text, sample, in_oniguruma, in_fancy_regex):
     assert replaced(Pattern.from_tokenizers(text), sample) == in_oniguruma
     assert normalizers.Replace(Regex(text), MARK).normalize_str(sample) == in_oniguruma
@@ -201,6 +206,7 @@ def test_what_fancy_regex_rewrites_to_another_effect_is_refused():
 
 
 @pytest.mark.parametrize(("text", "named"), [(r"\X", r"\X"), (r"|a", "empty match"), (r"(?V1i)ss", "ß")])
+@may_be_slow
 def test_what_oniguruma_would_read_differently_is_not_written(text, named):
     with pytest.raises(ValueError, match=regex.escape(named) + ".*reads differently"):
         Pattern.of(regex.compile(text)).for_tokenizers()

@@ -4,6 +4,8 @@ import json
 import pickle
 import random
 import re
+import subprocess
+import sys
 import warnings
 from itertools import pairwise
 
@@ -17,7 +19,8 @@ from workbench.kernels.jit import IS_COMPILED
 from workbench.text.split.backtracking import compile_pattern
 from workbench.text.split.pattern import OTHER_SPELLINGS, PATTERNS, Pattern
 
-pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore:the split pattern .* is slow")]
+pytestmark = pytest.mark.kernels
+may_be_slow = pytest.mark.filterwarnings("ignore:the split pattern .* is slow")
 
 FLAGS = [0, 0, 0, 0, regex.V1, regex.V1, regex.I, regex.I | regex.V1, regex.A, regex.A | regex.I, regex.M, regex.X]
 
@@ -65,6 +68,7 @@ def pieces(pattern, text):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@may_be_slow
 def test_random_patterns_match_as_in_regex(seed):
     rng = random.Random(seed)
     n_compiled = 0
@@ -77,6 +81,7 @@ def test_random_patterns_match_as_in_regex(seed):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@may_be_slow
 def test_patterns_that_read_far_ahead_match_as_in_regex(seed):
     """On two or three letters attempts overlap, fail late and meet one another."""
     rng = random.Random(seed)
@@ -96,6 +101,7 @@ def edges_and_texts(spans, *cuts):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@may_be_slow
 def test_a_safe_cut_changes_no_piece_and_no_match(seed):
     rng = random.Random(seed)
     n_cuts = 0
@@ -114,6 +120,7 @@ def test_a_safe_cut_changes_no_piece_and_no_match(seed):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@may_be_slow
 def test_the_parser_takes_what_regex_takes_and_refuses_the_rest(seed):
     rng = random.Random(seed)
     scraps = [
@@ -147,6 +154,7 @@ def test_the_parser_takes_what_regex_takes_and_refuses_the_rest(seed):
 
 
 @pytest.mark.parametrize("source", [r"\w", r"\p{Cn}", r"\p{Co}", r"\p{NChar}", r"(?a)\W", r"(?i)[^\p{Lu}k]", r"\h"])
+@may_be_slow
 def test_a_class_is_right_on_every_code_point(source):
     text = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
     compiled = regex.compile(source + "+")
@@ -206,6 +214,7 @@ def test_a_pattern_that_makes_regex_backtrack_is_run_in_one_pass(text):
     assert pieces(Pattern.of(regex.compile(text)), "a" * n_letters + "b") == ["a" * n_letters + "b"]
 
 
+@may_be_slow
 def test_backtracking_beyond_the_automaton_is_stopped():
     with pytest.raises(ValueError, match="needs more than 1 s.*possessive"):
         wb.count_pieces(["a" * 60 + "b"], split=regex.compile(r"(a|aa)+(?=\1$)"))
@@ -241,6 +250,7 @@ def test_only_a_pattern_beyond_the_automaton_gets_a_note():
     ],
     ids=lambda value: str(value)[:40],
 )
+@may_be_slow
 def test_any_pattern_of_regex_works_and_is_saved_whole(compiled):
     pattern = Pattern.of(compiled)
     saved = Pattern.from_json(json.loads(json.dumps(pattern.to_json())))
@@ -265,3 +275,10 @@ def test_a_pickle_leaves_out_the_tables():
 def test_a_damaged_saved_pattern_is_refused(saved):
     with pytest.raises(ValueError, match="split|syntax"):
         Pattern.from_json(saved)
+
+
+def test_a_named_split_needs_no_foreign_dialect():
+    code = "import sys, workbench; workbench.count_pieces(['a b'], split='gpt2'); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "workbench.text.split.regex_dialect" in modules
+    assert "workbench.text.split.foreign_dialects" not in modules

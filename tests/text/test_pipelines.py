@@ -11,9 +11,9 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 import workbench as wb
 from workbench.text.corpus import sources
-from workbench.text.pipeline.pre_tokenizers import Punctuation
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import NAMED
+from workbench.text.pipeline.pre_tokenizers import Punctuation
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False}
 

@@ -1,3 +1,5 @@
+"""Named and custom splits against the `regex` package, on whole texts and on streams."""
+
 import re
 from itertools import product
 from unittest import mock
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
+from workbench.support.messages import Setting, settings_in
 from workbench.text.corpus import sources
 from workbench.text.pieces import counting
 from workbench.text.pipeline.pipeline import Pipeline
@@ -85,3 +88,13 @@ def test_a_pattern_from_re_keeps_its_flags():
 def test_an_unknown_split_is_refused(split):
     with pytest.raises(ValueError, match="split"):
         wb.TextTrainer(["ab"], split=split)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("split", "gpt4"), ("normalizer", "nfx"), ("special_tokens", "<e>"), ("special_tokens", {"end": "<e>"})],
+)
+def test_a_refused_argument_is_named_as_a_setting(name, value):
+    with pytest.raises(ValueError) as refusal:
+        wb.count_pieces(["ab"], **{name: value})
+    assert settings_in(refusal.value) == [Setting(name)]

@@ -224,7 +224,7 @@ def _word_table() -> Array:
 
 @helper
 def _first_above(spellings: Array, edges: Array, low: int, high: int, depth: int, byte: int) -> int:
-    """Among tokens that agree before `depth` and are longer, find the first whose byte there is above this one."""
+    """Find the first token whose byte at `depth` is above this one, among some that agree before it and have one."""
     while low < high:
         middle = (low + high) >> 1
         if spellings[edges[middle] + depth] > byte:

@@ -1,4 +1,7 @@
-"""Decoders: the stages that turn tokens back into text. Each maps a list of texts to another, which is joined at last."""
+"""Decoders: the stages that turn tokens back into text.
+
+Each takes a list of texts and returns another. The last list is joined.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -106,6 +109,7 @@ class Metaspace(Decoder):
 @dataclass(frozen=True)
 class Fuse(Decoder):
     """A decoder that joins all tokens into one."""
+
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         return ["".join(tokens)]
 
@@ -130,6 +134,7 @@ class Strip(Decoder):
 @dataclass(frozen=True)
 class Replace(Decoder):
     """A decoder that replaces text within each token."""
+
     pattern: str | Pattern
     content: str
 

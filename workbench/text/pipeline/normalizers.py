@@ -197,7 +197,6 @@ def _sentencepiece_normalizer(charsmap: str, kept: str) -> Any:
     return import_extra("sentencepiece", "sentencepiece").SentencePieceProcessor(model_proto=model.SerializeToString())
 
 
-
 def _with_data(block: Block, new: Array, origins: Array) -> Block:
     """Return the block with `new` as its data. `origins` gives the start of the old text that each new byte replaces.
 
@@ -350,6 +349,8 @@ def _compare_clusters(data: Array, starts: Array, mapped: Array, sizes: Array, i
             for at in range(sizes[cluster]):
                 is_changed[cluster] |= data[starts[cluster] + at] != mapped[mapped_start + at]
         mapped_start += sizes[cluster] + 1
+
+
 from workbench.text.pipeline.normalizers import NormalizerLike as Normalizer  # MOVED  # noqa  # fmt: skip  # isort: skip
 from workbench.text.pipeline.normalizers import normalizer_argument as as_argument  # MOVED  # noqa  # fmt: skip  # isort: skip
 from workbench.text.pipeline.normalizers import parse_normalizer as normalizers_of  # MOVED  # noqa  # fmt: skip  # isort: skip

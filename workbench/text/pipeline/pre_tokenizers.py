@@ -12,11 +12,11 @@ import regex
 
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of
+from workbench.support.messages import InputError, Setting
 from workbench.text.pipeline import gpt2_alphabet, unicode
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import Prepend, Replace
 from workbench.text.pipeline.stage import PatternStage, TextStage, apply_stages, read_stage
-from workbench.support.messages import InputError, Setting
 from workbench.text.split.charsets import N_CODES, matched_by
 from workbench.text.split.pattern import PATTERNS, Pattern
 
@@ -87,6 +87,7 @@ class Shorthand(TextStage):
 @dataclass(frozen=True)
 class Digits(Shorthand):
     """A step that cuts out each number, or each digit."""
+
     individual_digits: bool = False
 
     def as_split(self) -> Split:
@@ -96,6 +97,7 @@ class Digits(Shorthand):
 @dataclass(frozen=True)
 class Punctuation(Shorthand):
     """A step that cuts at each punctuation character, which includes all of ASCII's signs."""
+
     behavior: str = "Isolated"
 
     def __post_init__(self) -> None:
@@ -109,6 +111,7 @@ class Punctuation(Shorthand):
 @dataclass(frozen=True)
 class Whitespace(Shorthand):
     """A step that keeps words and runs of other signs, and drops the white space."""
+
     def as_split(self) -> Split:
         return Split(_pattern(r"\w+|[^\w\s]+"), "Removed", invert=True)
 
@@ -116,6 +119,7 @@ class Whitespace(Shorthand):
 @dataclass(frozen=True)
 class WhitespaceSplit(Shorthand):
     """A step that cuts at white space, and drops it."""
+
     def as_split(self) -> Split:
         return Split(_pattern(r"\s+"), "Removed")
 
@@ -189,9 +193,6 @@ class Spelled(TextStage):
         block = block.cut_at(starts).cut_at(stops)
         is_removed = ~np.isin(block.starts, starts)
         return block.without((block.starts[is_removed], block.ends[is_removed]))
-
-
-
 
 
 # `WordEdges` knows these classes of characters, each by a sign.

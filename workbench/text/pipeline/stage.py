@@ -141,4 +141,6 @@ def _of_type(name: str, value: Any, wanted: Any) -> Any:
     if not isinstance(value, wanted):
         raise ValueError(f"{name} must be {'text' if wanted is str else 'true or false'}, not {value!r:.60}")
     return value
+
+
 from workbench.text.pipeline.stage import apply_stages as applied  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -14,6 +14,7 @@ from workbench.text.pipeline.stage import Stage
 @dataclass(frozen=True)
 class SpecialToken(Stage):
     """A token in a template."""
+
     text: str
     type_id: int = 0
 
@@ -41,6 +42,7 @@ Part = SpecialToken | Sequence
 @dataclass(frozen=True)
 class Processor(Stage):
     """A post-processor, which by default adds no token."""
+
     @property
     def wrapping(self) -> tuple[list[str], list[str]]:
         """The tokens before and after a single text."""
@@ -60,6 +62,7 @@ class Processor(Stage):
 @dataclass(frozen=True)
 class TemplateProcessing(Processor):
     """One template for a single text, and one for a pair."""
+
     single: tuple[Part, ...]
     pair: tuple[Part, ...]
 
@@ -103,6 +106,7 @@ def _texts(parts: Iterable[Part]) -> list[str]:
 @dataclass(frozen=True)
 class BertProcessing(Processor):
     """A post-processor that puts `cls` before a text, and `sep` after it."""
+
     sep: str
     cls: str
 

@@ -56,8 +56,6 @@ def before_spaces(data: Array, low: int, at: int) -> int:
     return at
 
 
-
-
 def _members(ranges: str) -> str:
     """Write ranges of hexadecimal code points as the inside of a pattern's class."""
     parts = []

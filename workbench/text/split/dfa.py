@@ -1,4 +1,4 @@
-"""From a syntax tree to a DFA that matches at one place exactly as a backtracking engine would.
+"""Building a DFA from a syntax tree. It matches at one place, exactly as a backtracking engine would.
 
 There are three steps. Characters are grouped into the classes that the pattern tells apart, each with a *symbol*. The
 tree becomes an NFA over those symbols. The subset construction then makes a DFA, whose state lists the NFA's states in

@@ -332,7 +332,7 @@ def _unicode_property(name: str) -> Chars | None:
 
 
 def _stacks_lazy_repeat(node: Node) -> bool:
-    """Both engines rewrite a repeat of a repeat as one, not always to the same effect if either is lazy."""
+    """Tell whether a repeat holds another, and either is lazy. Both engines join them, not always rightly."""
     match node:
         case Repeat(Repeat() as inner) | Repeat(Capture(Repeat() as inner)):
             return node.is_lazy or inner.is_lazy
@@ -350,7 +350,7 @@ def _is_intricate_lookbehind(node: Node) -> bool:
 
 
 def _has_option_between_equal_repeats(node: Node) -> bool:
-    """fancy-regex takes the last two of these as one optional part, so that `a+b?a+` matches "a"."""
+    """Tell whether a node has parts like `a+b?a+`. fancy-regex takes the last two as optional, and matches "a"."""
     items = node.items if isinstance(node, Sequence) else ()
     for three in zip(items, items[1:], items[2:], strict=False):
         match three:

@@ -193,7 +193,7 @@ class _RegexParser(Parser):
         try:
             return charsets.caseless_in_regex(chars, version + source, flags)
         except regex.error as error:
-            self.fail(error.msg)
+            self.fail(error.msg)  # type: ignore[attr-defined]
 
     def escape(self) -> Node:
         letter = self.take()
@@ -249,7 +249,7 @@ class _RegexParser(Parser):
         try:
             return charsets.matched_by(source, regex.ASCII if self._is_ascii else 0)
         except regex.error as error:
-            self.fail(error.msg)
+            self.fail(error.msg)  # type: ignore[attr-defined]
 
     def _escaped_code(self, letter: str) -> int:
         """Read the rest of an escape that stands for one character, and return its code point."""
