@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from workbench.support.messages import Setting, settings_in
 from workbench.text.corpus import sources
-from workbench.text.pieces import counting
+from workbench.text.counts import counting
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.split.pattern import PATTERNS
 

@@ -317,8 +317,3 @@ def _touches(data: Array, place: int, spellings: Array, edges: Array) -> bool:
         if token >= 0 and start + edges[token + 1] - edges[token] >= place - 1:
             return True
     return False
-
-
-from workbench.text.pipeline.added_tokens import SpecialTokenSpec as Asked  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.pipeline.added_tokens import SpecialTokensLike as SpecialTokens  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.pipeline.added_tokens import parse_special_tokens as asked_for  # MOVED  # noqa  # fmt: skip  # isort: skip

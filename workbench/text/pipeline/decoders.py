@@ -201,4 +201,3 @@ FOREIGN_KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDe
 """The decoders that a `tokenizer.json` may name. `KINDS` adds those that only our own files hold."""
 
 KINDS = (*FOREIGN_KINDS, Spaced, Pieces)
-from workbench.text.pipeline.decoders import apply_decoders as decoded  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -349,8 +349,3 @@ def _compare_clusters(data: Array, starts: Array, mapped: Array, sizes: Array, i
             for at in range(sizes[cluster]):
                 is_changed[cluster] |= data[starts[cluster] + at] != mapped[mapped_start + at]
         mapped_start += sizes[cluster] + 1
-
-
-from workbench.text.pipeline.normalizers import NormalizerLike as Normalizer  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.pipeline.normalizers import normalizer_argument as as_argument  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.pipeline.normalizers import parse_normalizer as normalizers_of  # MOVED  # noqa  # fmt: skip  # isort: skip

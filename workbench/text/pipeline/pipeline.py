@@ -50,7 +50,6 @@ class Pipeline:
     chat_template: ChatTemplate | None = None
     max_length: int | None = None  # the most tokens that the model takes
     foreign: Mapping[str, Any] = field(default_factory=dict)  # each format's settings that we hand back unread
-    wraps_in_roles: bool = False  # TEMPORARY
 
     def __post_init__(self) -> None:
         texts = {token.text for token in self.added}
@@ -58,7 +57,7 @@ class Pipeline:
             raise ConfigError("a special token, or its id, is repeated")
         if not texts.issuperset(self.roles.values()) or not set(ROLES).issuperset(self.roles):
             raise ConfigError(f"the roles {self.roles!r:.200} do not name special tokens")
-        if sum(bool(processor.tokens) for processor in self.template or ()) > 1:
+        if sum(bool(processor.tokens) for processor in self.processors) > 1:
             raise ConfigError("two post-processors that both add tokens are not supported")
         if self.max_length is not None:
             max_length = whole_number(Setting("max_length"), self.max_length, 1, 2**62, ConfigError)
@@ -160,16 +159,14 @@ class Pipeline:
         """The roles that an export states. Names count only where no template is stated, as a model's files do."""
         return self._all_roles if self.template is None else self.roles
 
-    @cached_property
+    @property
     def processors(self) -> tuple[Processor, ...]:
         """The template's post-processors, if any. A role or a token's name adds nothing to them."""
-        if self.wraps_in_roles:  # TEMPORARY
-            return (TemplateProcessing.around(_one_or_none(self.role("bos")), _one_or_none(self.role("eos"))),)
         return self.template or ()
 
     def stated(self) -> "Pipeline":
         """Return the pipeline with its roles and its template written out, so that they no longer follow from names."""
-        return replace(self, roles=self.exported_roles, template=self.processors, wraps_in_roles=False)
+        return replace(self, roles=self.exported_roles, template=self.processors)
 
     @cached_property
     def wrapping(self) -> tuple[list[str], list[str]]:
@@ -184,7 +181,7 @@ class Pipeline:
 
     def wrapping_in(self, *, bos: str | None, eos: str | None) -> "Pipeline":
         """Return the pipeline with a template of a BOS and an EOS, either of which may be absent."""
-        return self.wrapping_with(_one_or_none(bos), _one_or_none(eos))
+        return self.wrapping_with([] if bos is None else [bos], [] if eos is None else [eos])
 
     # These write and read it.
 
@@ -227,25 +224,6 @@ class Pipeline:
             foreign=dict(saved.get("foreign") or {}),
         )
 
-    # TEMPORARY from here to the end of the class.
-
-    @property
-    def has_bos_or_eos(self) -> bool:
-        return self.role("bos") is not None or self.role("eos") is not None
-
-    def later_json(self) -> Json:
-        return {key: part for key, part in self.to_json().items() if key not in ("split", "added", "roles")}
-
-    @property
-    def format_version(self) -> int:
-        is_plain = all(len(token.to_json()) == 5 for token in self.added) and self.roles.keys() <= _USUAL_NAMES.keys()
-        has_old_split = self.pre_tokenizer.to_json() in (None, "gpt2", "gpt2-digits", "cl100k", "o200k", "ascii")
-        return 1 if is_plain and has_old_split and not self.later_json() else 2
-
-
-def _one_or_none(text: str | None) -> list[str]:
-    return [] if text is None else [text]
-
 
 def _stages_to_json(stages: Sequence[Stage] | None) -> list[Json] | None:
     return None if stages is None else [stage.to_json() for stage in stages]
@@ -257,14 +235,3 @@ def _check_chat_template(chat_template: object) -> None:
         raise ConfigError(
             Setting("chat_template"), f" must be text, or a map from names to texts, not {chat_template!r:.60}"
         )
-
-
-def _init(self: Any, *parts: Any, _own: Any = Pipeline.__init__, **named: Any) -> None:  # TEMPORARY
-    if "splitter" in named:
-        named["pre_tokenizer"] = named.pop("splitter")
-    _own(self, *parts, **named)
-
-
-Pipeline.__init__ = _init  # type: ignore  # TEMPORARY
-Pipeline.splitter = property(lambda self: self.pre_tokenizer)  # type: ignore  # TEMPORARY
-Pipeline.cutters = property(lambda self: self.token_matchers)  # type: ignore  # TEMPORARY

@@ -20,13 +20,6 @@ from workbench.text.split.pattern import Pattern
 Json = dict[str, Any]
 
 
-class Sought(str):  # TEMPORARY: a stage's pattern is a plain `str | Pattern`
-    def __new__(cls, what: Any) -> Any:
-        return super().__new__(cls, what) if isinstance(what, str) else what
-
-    what = property(str)
-
-
 @dataclass(frozen=True)
 class Stage:
     """A normalizer, a pre-tokenizer, a post-processor or a decoder."""
@@ -74,9 +67,6 @@ class TextStage(Stage, ABC):
         """
         return None
 
-    def quickly(self, text: bytes) -> bytes | None:  # TEMPORARY
-        return self.apply_short(text)
-
 
 @dataclass(frozen=True)
 class PatternStage(TextStage):
@@ -120,7 +110,7 @@ def read_stage(
 
     def read_value(field: Field[Any], name: str, value: Any) -> Any:
         if field.name == "pattern":
-            return Sought(_of_type(name, value["String"], str) if "String" in value else read_pattern(value["Regex"]))
+            return _of_type(name, value["String"], str) if "String" in value else read_pattern(value["Regex"])
         if field.type is int:
             return whole_number(name, value, 0, 2**31)
         if field.type in (bool, str):
@@ -141,6 +131,3 @@ def _of_type(name: str, value: Any, wanted: Any) -> Any:
     if not isinstance(value, wanted):
         raise ValueError(f"{name} must be {'text' if wanted is str else 'true or false'}, not {value!r:.60}")
     return value
-
-
-from workbench.text.pipeline.stage import apply_stages as applied  # MOVED  # noqa  # fmt: skip  # isort: skip

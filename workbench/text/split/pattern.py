@@ -70,8 +70,6 @@ class Pattern:
     syntax: str = "regex"  # its dialect: "regex", "oniguruma" or "fancy_regex"
     lists: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the named lists of `regex`
 
-    what = property(lambda self: self)  # TEMPORARY
-
     @classmethod
     def named(cls, name: str) -> "Pattern":
         return cls(PATTERNS[one_of("split", name, PATTERNS)], name=name)

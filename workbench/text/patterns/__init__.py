@@ -1,1 +1,0 @@
-"""TEMPORARY: forwarders to `workbench.text.split`."""

@@ -1,1 +1,0 @@
-from workbench.text.split.pattern import Pattern as Pattern  # MOVED  # noqa  # fmt: skip  # isort: skip
