@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         SharedTokenizer,
     )
     from workbench.text.formats.format import Supplied
+    from workbench.text.pipeline.added_tokens import SpecialTokenSpec
     from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 
     Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SharedTokenizer | SetBPESerializer | BPESerializer
@@ -268,12 +269,7 @@ def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Suppli
     """Raise if the tokenizer has another split than the caller gave, or other special tokens, ids or roles."""
     if supplied.pre_tokenizer and not _has_split(tokenizer, format, supplied.pre_tokenizer):
         raise OverruledError(f"{path} states its own split, which differs; leave ", Setting("split", ...), " out")
-    asked = supplied.special_tokens
-    if (
-        asked
-        and asked.texts
-        and not (tokenizer.domain == "text" and tokenizer.encoder.definition.has_special_tokens(asked))
-    ):
+    if supplied.special_tokens and not _has_special_tokens(tokenizer, supplied.special_tokens):
         raise OverruledError(
             f"{path} states its own special tokens, which differ; leave ",
             Setting("special_tokens", ...),
@@ -281,19 +277,21 @@ def _refuse_overruled(tokenizer: Any, format: str, path: Path, supplied: "Suppli
         )
 
 
-def _has_split(tokenizer: Any, format: str, pre_tokenizer: "PreTokenizer") -> bool:
+def _has_split(tokenizer: Any, format: str, asked: "PreTokenizer") -> bool:
     if tokenizer.domain != "text":
-        return not pre_tokenizer.steps
+        return not asked.steps
+    if format == "sentencepiece" and not asked.steps:  # its only split is at word edges, which changes no id
+        return True
     own = tokenizer.encoder.pipeline.pre_tokenizer
-    if own.split == pre_tokenizer.split or (
-        format == "sentencepiece" and not pre_tokenizer.steps
-    ):  # word edges change no id
+    if own.split == asked.split:
         return True
     try:  # a pattern that was exported comes back in another dialect, so the two are compared in that one
-        return bool(
-            own.pattern
-            and pre_tokenizer.pattern
-            and own.pattern.for_tokenizers() == pre_tokenizer.pattern.for_tokenizers()
-        )
+        return bool(own.pattern and asked.pattern and own.pattern.for_tokenizers() == asked.pattern.for_tokenizers())
     except ValueError:
         return False
+
+
+def _has_special_tokens(tokenizer: Any, asked: "SpecialTokenSpec") -> bool:
+    if tokenizer.domain != "text":
+        return not asked.texts
+    return tokenizer.encoder.definition.has_special_tokens(asked)

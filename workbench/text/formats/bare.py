@@ -93,9 +93,8 @@ def draft(
 ) -> Definition:
     """Return an unchecked definition that has what the caller supplies, or else GPT-2's split and no special tokens."""
     asked = supplied.special_tokens or parse_special_tokens(None)
-    pipeline = Pipeline(
-        supplied.pre_tokenizer or PreTokenizer.of("gpt2"), tuple(map(AddedToken, asked.texts)), asked.roles
-    )
+    pre_tokenizer = supplied.pre_tokenizer or PreTokenizer.of("gpt2")
+    pipeline = Pipeline(pre_tokenizer, tuple(map(AddedToken, asked.texts)), asked.roles)
     added = _special_ids(asked, _unmade(tokens, rules), next_id=max(tokens, default=0) + 1)
     return Definition(scheme, TextVocabulary(tokens, rules, added, ignore_merges=ignore_merges), pipeline)
 

@@ -127,9 +127,8 @@ def with_word_edges(pre_tokenizer: PreTokenizer, vocabulary: TextVocabulary) -> 
 def _splits_words(step: TextStage) -> bool:
     if isinstance(step, pre_tokenizers.Metaspace):
         return step.split
-    return not (
-        isinstance(step, pre_tokenizers.Split) and step.pattern == " "
-    )  # such a split has no spaces left to find
+    seeks_spaces = isinstance(step, pre_tokenizers.Split) and step.pattern == " "
+    return not seeks_spaces  # the spaces have all become marks by then
 
 
 def refuse_admitted_characters(definition: Definition) -> None:

@@ -44,9 +44,8 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     ids = {text: id for id, text in enumerate(names)}
     vocabulary = TextVocabulary(tokens, rules, ids, ignore_merges=has_unmade(tokens, rules))
     roles = {role: text for role, text in _ROLES.items() if text in ids}
-    pipeline = Pipeline(
-        _pre_tokenizer(config["pattern"]), tuple(AddedToken(text, matched=False) for text in names), roles
-    )
+    added = tuple(AddedToken(text, matched=False) for text in names)
+    pipeline = Pipeline(_pre_tokenizer(config["pattern"]), added, roles)
     return finish(Definition("byte", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None)))
 
 

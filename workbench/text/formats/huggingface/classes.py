@@ -49,9 +49,8 @@ class Stages(NamedTuple):
     @classmethod
     def of(cls, definition: Definition) -> "Stages":
         pipeline = definition.pipeline
-        return cls(
-            pipeline.pre_tokenizer.steps, pipeline.normalizers, definition.vocabulary.alphabet, pipeline.decoders
-        )
+        alphabet = definition.vocabulary.alphabet
+        return cls(pipeline.pre_tokenizer.steps, pipeline.normalizers, alphabet, pipeline.decoders)
 
     def around(self, definition: Definition) -> Definition:
         """Return the definition with these stages in place of its own."""
