@@ -60,7 +60,7 @@ def _is_proven(pipeline: Pipeline) -> bool:
 
 def _margin(pipeline: Pipeline) -> int:
     """Return how many bytes must be known after a place to judge a cut there."""
-    longest = max(cutter.longest for cutter in pipeline.token_matchers)
+    longest = max(matcher.longest for matcher in pipeline.token_matchers)
     return longest + (1 if _is_proven(pipeline) else _WINDOW_BYTES)
 
 
@@ -93,10 +93,10 @@ def _candidates(pipeline: Pipeline, held: bytearray, low: int, high: int) -> Ite
 def _spares_tokens(pipeline: Pipeline, held: bytearray, place: int) -> bool:
     """Tell whether a cut keeps clear of every added token, and of the white space that one may swallow."""
     if pipeline.strips_spaces:
-        last_char = held[max(place - 4, 0) : place].decode(errors="ignore")[-1:]
+        last_char = held[max(place - _LONGEST_CHAR_BYTES, 0) : place].decode(errors="ignore")[-1:]
         if last_char.isspace():
             return False
-    return not any(cutter.is_near(held, place) for cutter in pipeline.token_matchers)
+    return not any(matcher.is_near(held, place) for matcher in pipeline.token_matchers)
 
 
 def _changes_nothing(pipeline: Pipeline, held: bytearray, place: int, rest: int) -> bool:

@@ -70,6 +70,7 @@ def _matches_and_gaps(block: Block, starts: Array, stops: Array, segments: Array
 
 @cache
 def _pattern(text: str) -> Pattern:
+    """Compile a pattern that one of these steps is built on, once."""
     return Pattern.of(regex.compile(text))
 
 

@@ -17,13 +17,15 @@ from workbench.text.split.dfa import DFA
 from workbench.text.split.tree import Node
 
 STEP = np.dtype([("next", np.uint16), ("popped", np.int8), ("pushed", np.int8)])
-"""A step to STOP ends the text, or leaves it to single attempts from the end on top. It pushes -1 to drop that end."""
+"""An entry of the one-pass table: the next chain, and how many ends to pop off the stack and to push.
 
+A step to STOP ends the text, or leaves it to single attempts from the end on top. It pushes -1 to drop that end.
+"""
 
 _ESCAPED_BYTES = slice(0xDC00, 0xDD00)  # the code points as which "surrogateescape" hands stray bytes to `regex`
 _MAX_CHAINS = 256
 _MAX_STEPS = 12_000
-_MAX_HEIGHT = 6
+_MAX_HEIGHT = 6  # the most ends that a longer match may still overrule
 
 
 def compile_automaton(root: Node, *, retries_empty: bool, reads_surrogates: bool) -> Automaton:
@@ -94,7 +96,7 @@ def _chain_steps(dfa: DFA) -> Array:
 
     def number_of(chain: _Chain) -> int:
         if chain not in numbers:
-            numbers[chain] = 2 + len(chains)
+            numbers[chain] = 2 + len(chains)  # Columns AFTER_MATCH and AFTER_GAP come first.
             chains.append(chain)
         return numbers[chain]
 

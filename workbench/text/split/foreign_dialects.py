@@ -332,7 +332,7 @@ def _unicode_property(name: str) -> Chars | None:
 
 
 def _stacks_lazy_repeat(node: Node) -> bool:
-    """Tell whether a repeat holds another, and either is lazy. Both engines join them, not always rightly."""
+    """Tell whether a repeat holds another, and either is lazy. The engines join the two, and may change the effect."""
     match node:
         case Repeat(Repeat() as inner) | Repeat(Capture(Repeat() as inner)):
             return node.is_lazy or inner.is_lazy

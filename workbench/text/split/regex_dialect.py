@@ -26,7 +26,7 @@ _FLAGS = {
     "x": regex.VERBOSE,
     "1": regex.V1,
 }
-_ODD_FLAGS = {"L", "p", "w"}  # the flags that the tree cannot express
+_OPAQUE_FLAGS = {"L", "p", "w"}  # the flags that the tree cannot express
 _CONTROLS = dict(zip("abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 _OPERATORS: dict[str, Callable[[Chars, Chars], Chars]] = {  # version 1's set operators, the loosest first
     "||": union,
@@ -64,17 +64,17 @@ class _RegexParser(Parser):
         super().__init__(text, flags + "f" if "1" in flags else flags)
         self._is_version_1 = "1" in flags
         self._is_ascii = "a" in flags
-        self._oddity: str | None = None  # what makes the whole pattern opaque
-        self._note_odd_flags(self.flags & _ODD_FLAGS)
+        self._opaque_because: str | None = None  # what the tree cannot express about the pattern as a whole
+        self._note_opaque_flags(self.flags & _OPAQUE_FLAGS)
         self._is_in_brackets = False
 
     def parse(self) -> Node:
         root = super().parse()
-        return Opaque(self._oddity, (root,)) if self._oddity else root
+        return Opaque(self._opaque_because, (root,)) if self._opaque_because else root
 
-    def _note_odd_flags(self, odd_flags: Set[str]) -> None:
-        if odd_flags:
-            self._oddity = f"the flag {min(odd_flags)}"
+    def _note_opaque_flags(self, letters: Set[str]) -> None:
+        if letters:
+            self._opaque_because = f"the flag {min(letters)}"
 
     def unsupported(self, what: str, *parts: Node) -> Node:
         return Opaque(what, parts)
@@ -128,7 +128,7 @@ class _RegexParser(Parser):
             costs = self._read_run("[deis0-9<=+,]")
             are_costs = regex.fullmatch(f"(?:{_FUZZY_COST})(?:,(?:{_FUZZY_COST}))*", costs)
             if are_costs and (self.accept("}") or self.accept(":")):
-                self._oddity = "fuzzy matching"
+                self._opaque_because = "fuzzy matching"
                 return None  # So a count after it is taken to repeat the item before it.
             self.at = start
         if sign == "(" and self.read(r"\*[A-Z]+\)"):
@@ -157,8 +157,9 @@ class _RegexParser(Parser):
         off = {*self._read_run("[afiLmsuwx]")} if self.accept("-") else set()
         if "1" in on and not self._is_version_1:
             raise _Version1
-        self._note_odd_flags(on & _ODD_FLAGS)
-        self._note_odd_flags(on & {"u"} | off & {"a"} if self._is_ascii else on & {"a"})
+        self._note_opaque_flags(on & _OPAQUE_FLAGS)
+        switches_alphabet = on & {"u"} | off & {"a"} if self._is_ascii else on & {"a"}  # ASCII to Unicode, or back
+        self._note_opaque_flags(switches_alphabet)
         flags = (self.flags | on) - off
         if self.accept(":"):
             return self.group_body(flags)
@@ -187,7 +188,7 @@ class _RegexParser(Parser):
     def _caseless(self, chars: Chars, source: str) -> Chars:
         """Return what `source` matches when case is ignored, given that it matches `chars` when case counts."""
         if regex.search(_CLASS_OF_ONE_CASE, source):  # What `regex` then matches depends on the rest of the pattern.
-            self._oddity = "a class of upper or lower case while case is ignored"
+            self._opaque_because = "a class of upper or lower case while case is ignored"
         version = "(?V1)(?-f)" if self._is_version_1 else "(?V0)"
         flags = regex.IGNORECASE | (regex.ASCII if self._is_ascii else 0)
         try:
