@@ -1,4 +1,4 @@
-"""Corpora that need no download."""
+"""The sample corpora, which need no download."""
 
 import sysconfig
 from pathlib import Path
@@ -17,6 +17,7 @@ SAMPLES = {
     "languages": "One model-written story in several scripts",
     "actions": "Simulated pick-and-place (actions)",
 }
+"""The title of each sample, by its name."""
 
 
 @overload

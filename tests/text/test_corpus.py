@@ -159,6 +159,19 @@ def test_a_pickle_names_no_inner_module_and_reads_no_file(corpora, tmp_path):
     assert pickle.loads(pickled)[-1].files == [tmp_path / "a.csv"]
 
 
+def test_a_pickle_from_before_repeats_were_dropped_keeps_its_split_and_its_quotes(tmp_path):
+    (tmp_path / "a.tsv").write_text("text\n" + '"open\nclose"\n' * 9)
+    options = {"layout": "always_quoted", "encoding": "utf-8", "lines": False, "column": None, "group_column": None}
+    data = {
+        "sources": [{"number": 0, "group": "a.tsv", "path": str(tmp_path / "a.tsv"), **options}],
+        "selections": [{"share": 0.3, "seed": "0 0", "cuts": [[0, "a.tsv", 0, 2048, 0]], "held_out": True}],
+        "group": None,
+        "former": [],
+        "skipped": [],
+    }
+    assert list(wb.unpickle("corpus", data)) == ["open\nclose"] * 3
+
+
 @pytest.mark.parametrize(("n", "n_shards"), [(1, 1), (2, 2), (9, 3)])
 def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_shards):
     corpus = wb.TextCorpus({group: [f"{group}{number}" for number in range(50)] for group in "abc"})

@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import zipfile
@@ -22,6 +23,16 @@ def test_counts_are_saved_added_and_trained_from(multilingual, tmp_path):
         total + wb.count_pieces(["a"])
     with pytest.raises(ValueError, match="were made with"):
         wb.TextTrainer(total, split="gpt2")
+
+
+def test_counts_of_the_first_format_are_read_and_saved_in_the_newest(tmp_path):
+    header = {"format_version": 1, "n_bytes": 8, "n_special": 1, "split": "gpt2", "special_tokens": ["<e>"]}
+    arrays = {"data": np.frombuffer(b"ab cd", np.uint8), "ends": np.array([2, 5]), "counts": np.array([1, 1])}
+    np.savez(tmp_path / "old.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    counts = wb.PieceCounts.load(tmp_path / "old.npz") + wb.count_pieces(["ab"], special_tokens=["<e>"])
+    assert dict(counts) == {b"ab": 2, b" cd": 1}
+    with np.load(counts.save(tmp_path / "new.npz")) as saved:
+        assert json.loads(saved["header"].tobytes())["format_version"] == 2
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class NoTextColumn(InputError):
 
 @dataclass(frozen=True)
 class Columns:
-    """Where a source has its text and its groups. Without a `group_column`, all its text belongs to `group`."""
+    """The columns of a source that hold its text and its groups. Without a `group_column`, all text is in `group`."""
 
     group: str
     place: str = ""  # what messages call the source

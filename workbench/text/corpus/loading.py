@@ -29,7 +29,7 @@ _N_RECORDS_TRIED = 32
 _MAX_RECORD_CHARS = 1 << 24
 
 
-class _Unreadable(InputError):
+class UnreadableFile(InputError):
     """A file holds no text of the kind that is asked for. It is passed over, unless the caller named it."""
 
 
@@ -75,8 +75,9 @@ def load_text(
 
     candidates = folders.without_clutter(list(as_found), named)
     working = folders.in_working_folders([path for path in candidates if path not in named])
+    wanted = Columns(group="", column=column, group_column=group_by)  # Groups are named once the files are known.
     files = [
-        File(Columns("", str(path), column, group_by), path, "plain", encoding, lines, quoted)
+        File(replace(wanted, place=str(path)), path, "plain", encoding, lines, quoted)
         for path in candidates
         if path not in working
     ]
@@ -87,8 +88,7 @@ def load_text(
     read = [file.path for file in files]
     skipped = sorted([*hidden, *(as_found[path] for path in as_found.keys() - read)], key=natural_order)
     if not files:
-        wanted = Columns("", column=column, group_column=group_by).names
-        kind = f"tables with {' and '.join(map(repr, wanted))}" if wanted else "text files"
+        kind = f"tables with {' and '.join(map(repr, wanted.names))}" if wanted.names else "text files"
         passed_over = f"; passed over {describe_files(skipped)}" if skipped else ""
         raise ValueError(f"the corpus is empty: found no {kind} in {source!s:.200}{passed_over}")
     folders.warn_of_unread([*hidden, *(set(candidates) - set(read) - papers)], read)
@@ -113,9 +113,9 @@ def _with_layouts(files: Sequence[File], named: Collection[Path]) -> list[File]:
             continue
         try:
             layout, is_raw_json = _layout_of(file, is_named)
-        except _Unreadable as error:
+        except UnreadableFile:
             if is_named:
-                raise InputError(*error.args) from None
+                raise
             continue
         readable.append(replace(file, layout=layout))
         if is_raw_json:
@@ -125,7 +125,7 @@ def _with_layouts(files: Sequence[File], named: Collection[Path]) -> list[File]:
 
 
 def _check_raw_json(raw_json: Sequence[Path], paths: Sequence[Path]) -> None:
-    """Records that are read as plain text are fine among code, but are a mistake if they are most of the corpus."""
+    """Refuse a corpus that is mostly records read as plain text, and warn of many. A few are normal among code."""
     share = share_of_bytes(raw_json, paths)
     if share > 0.5:
         raise InputError(
@@ -157,7 +157,7 @@ def _with_text(files: list[File], named: Collection[Path], source: str) -> list[
         kinds_read = {kind_of(file.path) for file in others if file.layout != "plain"}
         for path, refusal in errors.items():
             if path in named or not are_few or kind_of(path) in kinds_read:
-                raise InputError(*refusal.args)
+                raise refusal
         warn(f"passed over tables with no column 'text' or 'content': {describe_files(list(errors))}")
     if files and not has_text:
         raise ValueError(f"the corpus is empty: {source:.200} holds no text")
@@ -172,18 +172,18 @@ def _layout_of(file: File, is_named: bool) -> tuple[Layout, bool]:
         return format, False
     start = first_bytes(path)
     if kind := binary_kind(path, start):
-        error = ValueError if format else _Unreadable  # A table is meant as a part of the corpus, so is never skipped.
+        error = ValueError if format else UnreadableFile  # A file that is named as a table is never passed over.
         raise error(f"{path} is {kind[0]}, which is not read as text; {kind[1]}")
     if format:
         return _delimited_layout(file) if format == "delimited" else format, False
     if _is_binary(start, file.encoding):
         remedy = ("if it is text, pass its ", Setting("encoding", ...), ", such as 'utf-16-le'")
-        raise _Unreadable(f"{path} is a binary file; ", *remedy)
+        raise UnreadableFile(f"{path} is a binary file; ", *remedy)
     return _layout_by_content(file, start.decode(file.encoding, "ignore"), is_named)
 
 
 def _starts_as_typed_table(path: Path) -> bool:
-    """Tell whether a file is Parquet or Arrow as it stands. A name such as `a.parquet.gzip` may mean its columns."""
+    """Tell whether a file is Parquet or Arrow as it stands. In `a.parquet.gzip`, only the columns may be compressed."""
     with path.open("rb") as file:
         return _TYPED_TABLE_START.match(file.read(64)) is not None
 
@@ -196,7 +196,7 @@ def _is_binary(start: bytes, encoding: str) -> bool:
 
 
 def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, bool]:
-    """Do as `_layout_of` for a file that is not named as a table. If a column is asked for, it must still be one."""
+    """Find the layout of a file whose suffix is no table's. If a column is asked for, plain text is unreadable."""
     wanted = file.columns.names
     suffix = kind_of(file.path)
     n_records = 0
@@ -211,7 +211,7 @@ def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, 
     if (is_named or suffix in _MAY_BE_DELIMITED) and _has_header(file):
         return "delimited", False
     first_line = start.lstrip("\ufeff").partition("\n")[0]
-    raise _Unreadable(
+    raise UnreadableFile(
         f"{file.path} has no columns, or lacks {' or '.join(map(repr, wanted))}: it starts with {first_line!r:.200}. "
         "To read it as plain text, leave out ",
         Setting("column", ...),
@@ -221,7 +221,10 @@ def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, 
 
 
 def _first_records(file: File) -> tuple[int, bool]:
-    """Count the records that a file starts with, and tell whether they have text. One before other text is none."""
+    """Count the records that a file starts with, and tell whether they have text.
+
+    A single record that other text follows, as in source code, does not count.
+    """
     n_records = 0
     has_text = False
     has_nested = False
