@@ -17,7 +17,7 @@ from workbench.support.arrays import Array
 from workbench.support.threads import batched
 from workbench.text.corpus.splits import GOLDEN
 
-_BATCH_CHARS = 1 << 22
+_BATCH_CHARS = 1 << 20
 
 Moves = dict[int, dict[int, bool | None]]
 """The passages that go against the draw, by source and number: True is held out, False training, and None neither."""

@@ -188,8 +188,6 @@ class File(Source):
     quoted: bool | None
     span: Span | None = None  # the rows of a Parquet or Arrow file that are read, or the bytes of any other
     share: float = 1  # how much of the file the span is
-    column = property(lambda self: self.columns.column)  # TEMPORARY
-    group_column = property(lambda self: self.columns.group_column)  # TEMPORARY
 
     @property
     def size(self) -> int:

@@ -62,12 +62,13 @@ def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipel
 
 
 def _count_and_remember(corpus: TextCorpus, pipeline: Pipeline, executor: Executor | None = None) -> PieceCounts:
+    corpus.counted.clear()  # The earlier counts need not be held while these are made.
     if executor is None or corpus.is_read_once:
         counts = _count_here(corpus, pipeline)
     else:
         counts = _count_on(executor, corpus, pipeline)
     counts.held_out_by = corpus.held_out_by
-    corpus.counted = {pipeline.key: counts}
+    corpus.counted[pipeline.key] = counts
     return counts
 
 

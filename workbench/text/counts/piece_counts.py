@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import workbench
-from workbench.core.run import HoldOut, _saved_hold_out  # noqa: PLC2701  # TEMPORARY
+from workbench.core.run import HoldOut
 from workbench.files.definitions import parsing
 from workbench.files.finding import expanded
 from workbench.files.saving import settled, write_files
@@ -120,7 +120,7 @@ class PieceCounts:
             counts = saved["counts"].astype(np.int64, casting="equiv")
             _check_arrays(data, ends, counts, max_bytes)
             loaded = cls(data, ends, counts, pipeline, header["n_bytes"], header["n_special"])
-            loaded.held_out_by = _saved_hold_out(**header["hold_out"])
+            loaded.held_out_by = HoldOut.from_json(header["hold_out"])
             return loaded
 
 
