@@ -15,8 +15,3 @@ class Mix(NamedTuple):
 
 def mix_of(*arguments):
     return Mix(*multipliers_of(*arguments))
-
-
-from workbench.text.counts.weights import checked_by_group as checked_by_group  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.counts.weights import checked_number as checked_number  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.text.counts.weights import groups_meant as groups_meant  # MOVED  # noqa  # fmt: skip  # isort: skip
