@@ -429,8 +429,11 @@ def test_a_run_that_named_its_groups_from_the_shared_folder_resumes():
         write(name, "".join(f"line {at} of {name}\n" for at in range(200)))
     options = {"weights": {"home": 3}, "superwords_from": 262}
     earlier = wb.TextTrainer(wb.load_text(".").hold_out(0.1)[0], **options)
-    saved = earlier.train(260).tokenizer()
-    resumed = wb.resume(saved, wb.load_text(["data/web", "home/me/books"]).hold_out(0.1)[0])
+    earlier.train(260).tokenizer().save_pretrained("run")
+    details = json.loads(Path("run/workbench.json").read_text())
+    del details["run"]["hold_out"]  # Such a run is older than this key.
+    write("run/workbench.json", json.dumps(details))
+    resumed = wb.resume("run", wb.load_text(["data/web", "home/me/books"]).hold_out(0.1)[0])
     assert resumed.train(280).merges == earlier.train(280).merges
 
 
