@@ -255,8 +255,6 @@ def read_delimited(
         quoted: Whether quotes between tabs follow the rules of CSV, or are text. By default the file must show it.
     """
     csv.field_size_limit(2**31 - 1)
-    if getattr(is_known, "__name__", "").endswith("find_header"):  # TEMPORARY
-        return _former_rows(path, encoding, is_known, holds_numbers, quoted)  # type: ignore
     table = _as_log(path, encoding, is_known, header) if holds_numbers else None
     if table is None:
         find_top = top_row_of_numbers if holds_numbers else partial(top_row_by_name, is_known=is_known)
@@ -366,17 +364,3 @@ def _without_empty_rows(table: "pyarrow.Table") -> "pyarrow.Table":
         if pc.all(is_filled).as_py():
             return table
     return table.filter(is_filled)
-
-
-def _former_rows(path, encoding, find_header, holds_numbers, quoted):  # type: ignore  # TEMPORARY
-    table = read_delimited(
-        path,
-        encoding,
-        lambda name: holds_numbers or find_header([[name]]) == 0,
-        holds_numbers=holds_numbers,
-        header=True,
-        quoted=quoted,
-    )
-    if table.header:
-        yield table.header_line, table.header
-    yield from table.rows()

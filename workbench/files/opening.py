@@ -21,8 +21,6 @@ Span = tuple[int, int]
 N_START_BYTES = 4096
 PARQUET_START = rb"PAR1[\x15\x00]"
 ARROW_START = rb"ARROW1\0\0|\xff\xff\xff\xff...\0.\0\0\0"
-PARQUET = "a Parquet file"  # TEMPORARY
-ARROW = "an Arrow file"  # TEMPORARY
 
 _LFS_POINTER_START = b"version https://git-lfs.github.com/spec"
 _COMPRESSION_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error)
@@ -178,6 +176,3 @@ class _Stretch(io.RawIOBase):
         buffer[: len(data)] = data
         self._n_left -= len(data)
         return len(data)
-
-
-from workbench.files.stored_arrays import open_arrays as open_arrays  # MOVED  # noqa  # fmt: skip  # isort: skip

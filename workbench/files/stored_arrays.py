@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.lib.npyio import NpzFile
 
+from workbench.files.opening import refuse_lfs_pointer
 from workbench.support.arrays import Array
 from workbench.support.messages import InputError, Setting
 
@@ -75,8 +76,6 @@ def open_arrays(path: Path) -> Iterator[Any]:
 
     Damage that shows only while the caller reads is reported in the same way.
     """
-    from workbench.files.opening import refuse_lfs_pointer  # TEMPORARY: here until opening.py stops forwarding
-
     refuse_lfs_pointer(path)
     try:
         with path.open("rb") as file:

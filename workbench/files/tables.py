@@ -218,9 +218,3 @@ def _reporting_damage(path: Path, format_name: str) -> Iterator[None]:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
-
-
-@contextmanager
-def open_arrow(path: Path) -> Iterator[tuple[list[str], Iterator["RecordBatch"]]]:  # TEMPORARY
-    with _open_arrow(path) as (schema, batches):
-        yield schema.names, batches

@@ -33,7 +33,7 @@ _ZARR = "zarr replay buffer"
 
 
 @dataclass(frozen=True)
-class Found:
+class Preview:
     """What a path holds, judged by the first file of the kind that most of its bytes are in."""
 
     description: str
@@ -87,16 +87,16 @@ class Found:
         return load_actions(self.first, **options)
 
 
-def look_at(location: str, encoding: str = "utf-8", header: bool | None = None) -> Found:
+def preview(location: str, encoding: str = "utf-8", header: bool | None = None) -> Preview:
     """Describe a file, a folder or a glob. If it cannot be read, the description says why."""
     try:
         paths, are_all = _candidates(location)
         if not paths:
-            return Found("Found nothing to read there." if are_all else "It holds too many files for a quick look.")
+            return Preview("Found nothing to read there." if are_all else "It holds too many files for a quick look.")
         description, first = _main_kind(paths, are_all)
         return _contents(description, first, encoding, header)
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
-        return Found(str(error), error=error)
+        return Preview(str(error), error=error)
 
 
 def _candidates(location: str) -> tuple[list[Path], bool]:
@@ -163,18 +163,18 @@ def _main_kind(paths: list[Path], are_all: bool) -> tuple[str, Path]:
     return f"Found {amount}.", alike[0]
 
 
-def _contents(description: str, path: Path, encoding: str, header: bool | None) -> Found:
+def _contents(description: str, path: Path, encoding: str, header: bool | None) -> Preview:
     if _kind(path) == _LEROBOT:
         meta = read_meta(path)
         features = {name: Column(True, len(names) or None) for name, names in meta.names.items()}
-        return Found(description, ("actions",), path, features, meta.fps)
+        return Preview(description, ("actions",), path, features, meta.fps)
     if _kind(path) == _ZARR or kind_of(path) in _ARRAY_FILES:
         arrays = array_columns(path)
         if kind_of(path) == ".npz" and arrays.keys() >= {"counts", "ends"}:
-            return Found(f"{description} It holds saved counts of pieces.", ("text",), path)
-        return Found(description, ("actions",), path, arrays)
+            return Preview(f"{description} It holds saved counts of pieces.", ("text",), path)
+        return Preview(description, ("actions",), path, arrays)
     found = columns(path, encoding=encoding, header=header)
-    return Found(description, _domains_of_table(path, found), path, found)
+    return Preview(description, _domains_of_table(path, found), path, found)
 
 
 def _domains_of_table(path: Path, found: Mapping[str, Column]) -> tuple[Domain, ...]:
