@@ -317,4 +317,3 @@ def count(corpus: "TextCorpus", values: Values, executor: Executor | None) -> "P
     if any(option.name in values for option in options.OVER_GROUPS):
         return {name: workbench.count_pieces(part, **counting) for name, part in corpus.groups.items()}
     return workbench.count_pieces(corpus, **counting)
-from workbench.options.syntax import separator_id as separator_id  # MOVED  # noqa  # fmt: skip  # isort: skip
