@@ -7,12 +7,12 @@ from itertools import chain, takewhile
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.decoding import Decoder, Ids
+from workbench.actions.cells.decoding import Decoder, Ids
+from workbench.actions.cells.masks import Grammar, Table
+from workbench.actions.cells.vocabulary import CellVocabulary, spell
 from workbench.actions.episodes import Chunk
-from workbench.actions.masks import Grammar, Table
 from workbench.actions.quantizer import BaseQuantizer, Starts, Trip
 from workbench.actions.robot.robot import Robot
-from workbench.actions.vocabulary import CellVocabulary, spell
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.cells import ABSENT
+from workbench.actions.cells.atoms import ABSENT
+from workbench.actions.cells.serializer import MergeList, Serializer, checked_shape, uncounted_rules
+from workbench.actions.cells.vocabulary import CellVocabulary
 from workbench.actions.fleet import Fleet
-from workbench.actions.serializer import MergeList, Serializer, checked_shape, uncounted_rules
 from workbench.actions.trainer import DEFAULT_LOOKAHEAD, CellTask, CellTrainer
-from workbench.actions.vocabulary import CellVocabulary
 from workbench.core.saved_form import checked_merges
 from workbench.core.task import Engine
 from workbench.core.trainer import Trainer

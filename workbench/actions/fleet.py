@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 from workbench.actions.bounded import BoundedQuantizer
+from workbench.actions.cells.serializer import Serializer
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer
-from workbench.actions.serializer import Serializer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import workbench
+from workbench.actions.cells.decoding import Ids
 from workbench.actions.checks import as_array, by_name
-from workbench.actions.decoding import Ids
 from workbench.actions.encoder import describe_held
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.processor_folder import check_needs_no_start, checked_options

@@ -6,9 +6,9 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from workbench.actions.bounded import BoundedQuantizer
+from workbench.actions.cells.serializer import Serializer, describe, with_rules
 from workbench.actions.encoder import ActionEncoder
 from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.serializer import Serializer, describe, with_rules
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm

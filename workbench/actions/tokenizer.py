@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from workbench.actions import processor_folder
 from workbench.actions.actioncodec2 import folder as actioncodec2
+from workbench.actions.cells.decoding import Ids, stacked
+from workbench.actions.cells.masks import ChunkLogitsProcessor
+from workbench.actions.cells.serializer import Serializer, describe
 from workbench.actions.checks import as_array
-from workbench.actions.decoding import Ids, stacked
 from workbench.actions.encoder import ActionEncoder, describe_held
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.levels.quantizer import Quantizer
-from workbench.actions.masks import ChunkLogitsProcessor
 from workbench.actions.quantizer import BaseQuantizer, Starts
-from workbench.actions.serializer import Serializer, describe
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer, Tokens

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.actioncodec2.quantizer import ComponentQuantizer
-from workbench.actions.cells import ABSENT, as_atoms, as_cells
+from workbench.actions.cells.atoms import ABSENT, as_atoms, as_cells
+from workbench.actions.cells.serializer import AnySerializer, Serializer, with_rules
 from workbench.actions.fleet import Fleet
 from workbench.actions.levels.quantizer import Quantizer
 from workbench.actions.processor_folder import OPTIONS_KEY
 from workbench.actions.quantizer import BaseQuantizer, Habits
-from workbench.actions.serializer import AnySerializer, Serializer, with_rules
 from workbench.actions.sharing import SharedTokenizer
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.core.run import Phase, Run, Settings, hold_out_of, single_phase

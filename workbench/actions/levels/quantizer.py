@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.bounded import BoundedQuantizer, Survey
-from workbench.actions.cells import ABSENT
+from workbench.actions.cells.atoms import ABSENT
 from workbench.actions.levels.fitting import LevelFitter, check_one_order
 from workbench.actions.levels.kernels import Ladders, follow, follow_rotation
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds

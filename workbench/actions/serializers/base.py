@@ -1,1 +1,1 @@
-from workbench.actions.serializer import Serializer as Serializer  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.actions.cells.serializer import Serializer as Serializer  # MOVED  # noqa  # fmt: skip  # isort: skip

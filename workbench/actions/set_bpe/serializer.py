@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from workbench.actions.serializer import MergeList, Serializer, checked_shape, uncounted_rules
+from workbench.actions.cells.serializer import MergeList, Serializer, checked_shape, uncounted_rules
 from workbench.actions.set_bpe.vocabulary import SetVocabulary
 from workbench.core.saved_form import checked_merges
 from workbench.support.limits import MAX_SET_DIMENSIONS

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.cells import ABSENT
-from workbench.actions.vocabulary import CellVocabulary
+from workbench.actions.cells.atoms import ABSENT
+from workbench.actions.cells.vocabulary import CellVocabulary
 from workbench.kernels.hashing import empty_slots, find_slot, index_records
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.jit import helper, inlined, int64, kernel

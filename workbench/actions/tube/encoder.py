@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.actions.cells.masks import ESCAPE_RANK, TOKEN, Grammar, Table
+from workbench.actions.cells.vocabulary import CellVocabulary, with_repeats_counted
 from workbench.actions.encoder import ActionEncoder, Encoded
-from workbench.actions.masks import ESCAPE_RANK, TOKEN, Grammar, Table
 from workbench.actions.tube.search import HALF_WIDTH
 from workbench.actions.tube.shapes import Shapes
-from workbench.actions.vocabulary import CellVocabulary, with_repeats_counted
 from workbench.support.arrays import Array
 from workbench.support.messages import ConfigError
 

@@ -13,8 +13,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.cells import Dims, as_atoms, checked_dims, first_atoms, is_stack
-from workbench.actions.masks import TOKEN, Table
+from workbench.actions.cells.atoms import Dims, as_atoms, checked_dims, first_atoms, is_stack
+from workbench.actions.cells.masks import TOKEN, Table
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.kernels.jit import kernel
 from workbench.support.arrays import Array, ends_of, frozen

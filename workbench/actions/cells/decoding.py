@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.cells import ABSENT, Dims, checked_dims
-from workbench.actions.vocabulary import CellVocabulary, Footprints
+from workbench.actions.cells.atoms import ABSENT, Dims, checked_dims
+from workbench.actions.cells.vocabulary import CellVocabulary, Footprints
 from workbench.kernels.jit import inlined, int64, kernel
 from workbench.support.arrays import Array, ends_of
 from workbench.support.threads import batched, map_on_cores
