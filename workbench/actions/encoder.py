@@ -16,6 +16,7 @@ from workbench.actions.robot.robot import Robot
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list
+from workbench.support.messages import InputError, parts_of
 
 _MAX_NAMED_STREAMS = 5
 
@@ -42,14 +43,6 @@ class ActionEncoder(Encoder, Vocabulary):
     def vocabulary(self) -> "ActionEncoder":  # type: ignore[override]
         return self
 
-    @property
-    def grid(self) -> BaseQuantizer:  # TEMPORARY
-        return self.quantizer
-
-    @property
-    def codec(self) -> "ActionEncoder":  # TEMPORARY
-        return self
-
     # Chunks to streams, and back
 
     def encode(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Encoded:
@@ -66,7 +59,7 @@ class ActionEncoder(Encoder, Vocabulary):
             try:
                 chunks.append(self.quantizer.dequantize(cells, start))
             except ValueError as error:
-                raise ValueError(f"stream {number}, {error}") from None
+                raise InputError(f"stream {number}, ", *parts_of(error)) from None
         return chunks
 
     # Streams that a policy wrote
@@ -108,7 +101,8 @@ class ActionEncoder(Encoder, Vocabulary):
                 try:
                     actions = self._hold(self._sound_prefix(ids, n_steps), None if given is None else start, n_steps)
                 except ValueError as error:
-                    raise ValueError(f"stream {number} is not one whole chunk, and cannot be held: {error}") from None
+                    problem = f"stream {number} is not one whole chunk, and cannot be held: "
+                    raise InputError(problem, *parts_of(error)) from None
             chunks[number] = actions
         return chunks, held
 

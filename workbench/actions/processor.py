@@ -22,7 +22,7 @@ from workbench.loading import load_tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import id_list, one_of, whole_number
 from workbench.support.limits import MAX_DIMENSIONS
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, parts_of, warn
 
 _COUNTS = ("encoded", "clipped", "decoded", "held")
 _LARGEST = float(np.finfo(np.float32).max)  # Loaders write this for infinity, and beyond it squares may overflow.
@@ -164,11 +164,10 @@ class ActionProcessor:
                 raise ValueError(f"stream {number} jumps further in one step than the recording ever did. {_REMEDY}")
         try:
             chunks = self._encoder.decode_batch(streams, starts)
+            for number, chunk in enumerate(chunks):
+                self._quantizer.check_length(f"stream {number}", len(chunk), n_steps)
         except ValueError as error:
-            raise ValueError(f"{error}. {_REMEDY}") from None
-        for number, chunk in enumerate(chunks):
-            if len(chunk) != n_steps:
-                raise ValueError(f"stream {number} holds {len(chunk)} steps, not horizon={n_steps}. {_REMEDY}")
+            raise InputError(*parts_of(error), f". {_REMEDY}") from None
         self.counts["decoded"] += len(streams)
         return np.array(chunks)
 

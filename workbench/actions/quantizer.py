@@ -252,6 +252,19 @@ class BaseQuantizer(ABC):
             raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
         return whole_number("horizon", self.horizon if horizon is None else horizon, 1, MAX_HORIZON)
 
+    def check_length(self, stream_name: str, n_steps: int, horizon: int | None) -> None:
+        """Check the steps of a decoded chunk against the `horizon` that was asked for, or else the fitted one."""
+        if horizon not in (None, n_steps):
+            raise ValueError(f"{stream_name} holds {n_steps} steps, not {horizon=}")
+        if horizon is None and self.horizon not in (None, n_steps):
+            problem = (
+                f"{stream_name} holds {n_steps} steps, but the tokenizer was fitted for {self.horizon}; "
+                f"if that is meant, pass horizon={n_steps}"
+            )
+            if not self.rows_are_steps:  # A stream that was cut would put its cells in other dimensions.
+                raise ValueError(problem)
+            warn(problem)
+
     def _checked_action(self, name: str, action: ArrayLike) -> Array:
         values = np.array(as_array(by_name(self.names, action, name)), np.float64)
         if values.shape != (len(self.names),) or not np.isfinite(values).all():
@@ -384,13 +397,6 @@ class BaseQuantizer(ABC):
         start = np.zeros(len(self.names))
         change: Array = self.dequantize(with_token, start) - self.dequantize(at_rest, start)
         return change
-
-    @property
-    def grid(self) -> Self:  # TEMPORARY
-        return self
-
-    def usable_cells(self) -> tuple[Array, Array]:  # TEMPORARY
-        return self.cell_limits
 
 
 def checked_order(order: object) -> int:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
-import numpy as np
-
 from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.serializer import Serializer, describe, with_rules
 from workbench.actions.encoder import ActionEncoder
@@ -13,7 +11,7 @@ from workbench.actions.tokenizer import ActionTokenizer
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.vocabulary import Encoder, Usage
+from workbench.core.vocabulary import Encoder
 from workbench.support.checks import one_of
 from workbench.support.messages import InputError, parts_of
 
@@ -36,20 +34,14 @@ def as_recordings(corpus: object) -> dict[str, Episodes]:
 
 
 class _SharedEncoder(Encoder):
-    """Measures the vocabulary on a mapping of recordings, each by its own robot's encoder."""
+    """Tells what holds for every robot alike. Encoding takes one robot's quantizer, so it is refused."""
 
-    def __init__(self, vocabulary: ActionEncoder, members: Mapping[str, ActionTokenizer]) -> None:
+    def __init__(self, vocabulary: ActionEncoder) -> None:
         self.vocabulary: ActionEncoder = vocabulary
         self.is_nested = vocabulary.is_nested
-        self._members = members
 
-    def usage(self, corpus: object) -> Usage:
-        usages = [
-            self._members[one_of("robot", name, self._members)].encoder.usage(episodes)
-            for name, episodes in as_recordings(corpus).items()
-        ]
-        counts, *totals = zip(*usages, strict=True)
-        return Usage(np.sum(counts, axis=0), *map(sum, totals))
+    def usage(self, corpus: object) -> NoReturn:
+        raise ValueError(_WHOSE_CHUNK)
 
     def sample_ids(self, sample: object) -> NoReturn:
         raise ValueError(_WHOSE_CHUNK)
@@ -84,7 +76,7 @@ class SharedTokenizer(Tokenizer):
         unnamed = ActionTokenizer(widest.replaced(names=None), self._runless)
         self.scheme = unnamed.scheme
         self.vocabulary = unnamed.vocabulary
-        self.encoder = _SharedEncoder(self.vocabulary, self._members)
+        self.encoder = _SharedEncoder(self.vocabulary)
 
     def for_robot(self, robot: str | Episodes, **settings: Any) -> ActionTokenizer:
         """Return an ordinary tokenizer with the shared ids. Its masks allow only what this robot can decode.

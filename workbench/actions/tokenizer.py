@@ -87,7 +87,7 @@ class ActionTokenizer(Tokenizer):
         [[6.0], [7.0], [7.0]]
         """
         actions = self.encoder.decode(ids, self.quantizer.checked_start(start))
-        self._check_length("the stream", len(actions), horizon)
+        self.quantizer.check_length("the stream", len(actions), horizon)
         return actions
 
     def encode_batch(
@@ -129,7 +129,7 @@ class ActionTokenizer(Tokenizer):
         chunks = self.encoder.decode_batch(streams, self.quantizer.checked_starts(start, len(streams)))
         lengths = [len(chunk) for chunk in chunks]
         for length in dict.fromkeys(lengths):
-            self._check_length(f"stream {lengths.index(length)}", length, horizon)
+            self.quantizer.check_length(f"stream {lengths.index(length)}", length, horizon)
         return stacked(chunks)
 
     def is_valid(self, ids: Ids, horizon: int | None = None) -> bool:
@@ -226,18 +226,6 @@ class ActionTokenizer(Tokenizer):
         streams, overflows = self.encoder.encode(chunks, starts)
         self.quantizer.report_misfits(chunks, overflows, on_overflow)
         return streams
-
-    def _check_length(self, place: str, n_steps: int, horizon: int | None) -> None:
-        if horizon not in (None, n_steps):
-            raise ValueError(f"{place} holds {n_steps} steps, not {horizon=}")
-        if horizon is None and self.quantizer.horizon not in (None, n_steps):
-            problem = (
-                f"{place} holds {n_steps} steps, but the tokenizer was fitted for {self.quantizer.horizon}; "
-                f"if that is meant, pass horizon={n_steps}"
-            )
-            if not self.quantizer.rows_are_steps:
-                raise ValueError(problem)
-            warn(problem)
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:
         return type(self)(self.quantizer, self.serializer.truncate(n_merges))  # The serializer holds the run.

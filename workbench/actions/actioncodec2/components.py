@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.support.checks import one_of, true_or_false, whole_number
+from workbench.support.messages import InputError, parts_of
 
 Numbers = tuple[float, ...]
 """A number for each dimension of a component."""
@@ -90,7 +91,7 @@ def read_components(stated: Mapping[str, Any], n_dims: int) -> list[Component]:
         except KeyError as error:
             raise ValueError(f"the component {name!r:.60} lacks {error}") from None
         except ValueError as error:
-            raise ValueError(f"in the component {name!r:.60}, {error}") from None
+            raise InputError(f"in the component {name!r:.60}, ", *parts_of(error)) from None
     if sorted(dim for component in components for dim in component.dims) != list(range(n_dims)):
         raise ValueError(f"the components must cover the dimensions 0–{n_dims - 1}, each once")
     return components

@@ -1,13 +1,20 @@
 """The kernels that choose levels by ActionCodec2's rules. Levels rise and include zero, and paths begin at rest."""
 
-import math
 from typing import NamedTuple
 
-from workbench.actions.levels.kernels import Quaternion, nearest_level, product, shortest_turn
+from workbench.actions.levels.kernels import (
+    Quaternion,
+    Vector,
+    length_of,
+    nearest_level,
+    product,
+    quaternion_at,
+    quaternion_of,
+    shortest_turn,
+)
 from workbench.kernels.jit import helper, inlined, kernel
 from workbench.support.arrays import Array
 
-Vector = tuple[float, float, float]
 Triple = tuple[int, int, int]
 
 _NO_TURN = (0.0, 0.0, 0.0, 1.0)
@@ -63,11 +70,6 @@ def follow_line(line: Line, wanted: Array, cells: Array, choose: bool, positions
 
 
 @inlined
-def _row(path: Array, step: int) -> Quaternion:
-    return path[step, 0], path[step, 1], path[step, 2], path[step, 3]
-
-
-@inlined
 def _then(first: Quaternion, turn: Quaternion, is_left: bool) -> Quaternion:
     return product(turn, first) if is_left else product(first, turn)
 
@@ -78,21 +80,9 @@ def _rest_of(whole: Quaternion, first: Quaternion, is_left: bool) -> Quaternion:
 
 
 @inlined
-def _length(vector: Vector) -> float:
-    return math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
-
-
-@inlined
-def _quaternion(vector: Vector) -> Quaternion:
-    angle = _length(vector)
-    scale = math.sin(angle / 2) / angle if angle else 0.0
-    return vector[0] * scale, vector[1] * scale, vector[2] * scale, math.cos(angle / 2)
-
-
-@inlined
 def _vector(turns: Turns, cells: Triple) -> Vector:
     x, y, z = turns.levels[0][cells[0]], turns.levels[1][cells[1]], turns.levels[2][cells[2]]
-    length = _length((x, y, z))
+    length = length_of((x, y, z))
     scale = turns.longest / length if length > turns.longest else 1.0
     return x * scale, y * scale, z * scale
 
@@ -125,7 +115,7 @@ def _choose_turn(turns: Turns, missing: Quaternion, heading: Vector, previous: T
         for j in _around(ys, y, nearest[1], turns.limit):
             for k in _around(zs, z, nearest[2], turns.limit):
                 vector = _vector(turns, (i, j, k))
-                error = _length(shortest_turn(_quaternion(vector), missing))
+                error = length_of(shortest_turn(quaternion_of(vector), missing))
                 if not error <= turns.limit + _ANGLE_SLACK:
                     continue
                 n_moving = size = 0
@@ -152,12 +142,12 @@ def choose_turns(turns: Turns, path: Array, cells: Array) -> None:
     for step in range(len(path)):
         if turns.order == 1:
             spin = _NO_TURN
-        missing = _rest_of(_rest_of(_row(path, step), reached, turns.is_left), spin, turns.is_left)
+        missing = _rest_of(_rest_of(quaternion_at(path, step), reached, turns.is_left), spin, turns.is_left)
         chosen = _choose_turn(turns, missing, heading, chosen)
         vector = _vector(turns, chosen)
-        if _length(vector):
+        if length_of(vector):
             heading = vector
-        spin = _then(spin, _quaternion(vector), turns.is_left)
+        spin = _then(spin, quaternion_of(vector), turns.is_left)
         reached = _then(reached, spin, turns.is_left)
         for axis in range(3):
             cells[step, axis] = chosen[axis]
@@ -168,6 +158,6 @@ def accumulate(path: Array, is_left: bool) -> None:
     """Replace each quaternion by the product of all up to it."""
     reached = _NO_TURN
     for step in range(len(path)):
-        reached = _then(reached, _row(path, step), is_left)
+        reached = _then(reached, quaternion_at(path, step), is_left)
         for part in range(4):
             path[step, part] = reached[part]

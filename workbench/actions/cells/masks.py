@@ -1,4 +1,4 @@
-"""Which tokens may come next, in any action scheme, with constant work for each token of a stream.
+"""Masks of the tokens that may come next, for any action scheme, with constant work for each token of a stream.
 
 A chunk has *places*, in rows of some width. A *cursor* is all that matters of a stream so far. It is a row of int64:
 the places that are left, the rank that the next token must stay below, and then for the current row and each later

@@ -19,6 +19,7 @@ from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.kernels.jit import kernel
 from workbench.support.arrays import Array, ends_of, frozen
 from workbench.support.checks import check_vocab_atoms, id_list, whole_number
+from workbench.support.limits import MAX_VOCAB_ATOMS
 from workbench.support.messages import ConfigError
 from workbench.support.threads import batched, map_on_cores
 
@@ -204,17 +205,18 @@ class CellVocabulary(Vocabulary, Encoder):
         spans = [1] * self.n_atoms
         total = 0
         for rank, (left, right, offset, _, _) in enumerate(self.rules.tolist()):
-            place = self._name_of_rule(rank)
             length = lengths[left] + lengths[right]
             span = max(spans[left], offset + spans[right])
             total += length
             if span > lookahead:
-                raise ConfigError(f"{place} spans {span} steps, more than {lookahead=}")
+                raise ConfigError(f"{self._name_of_rule(rank)} spans {span} steps, more than {lookahead=}")
             if length > max_length:
                 raise ConfigError(
-                    f"{place} covers {length:,} cells, overlapping or not, but {lookahead=} allows {max_length:,}"
+                    f"{self._name_of_rule(rank)} covers {length:,} cells, overlapping or not, "
+                    f"but {lookahead=} allows {max_length:,}"
                 )
-            check_vocab_atoms(total, place)
+            if total > MAX_VOCAB_ATOMS:  # Naming every rule would take longer than all the rest.
+                check_vocab_atoms(total, self._name_of_rule(rank))
             lengths.append(length)
             spans.append(span)
         return np.array(lengths)

@@ -10,6 +10,7 @@ from workbench.kernels.jit import inlined, kernel
 from workbench.support.arrays import Array, ends_of
 
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
+Vector = tuple[float, float, float]  # a rotation vector
 
 
 class Ladders(NamedTuple):
@@ -74,7 +75,7 @@ def product(first: Quaternion, second: Quaternion) -> Quaternion:
 
 
 @inlined
-def shortest_turn(source: Quaternion, target: Quaternion) -> tuple[float, float, float]:
+def shortest_turn(source: Quaternion, target: Quaternion) -> Vector:
     """Return the rotation vector that leads from one quaternion to another."""
     x, y, z, w = product((-source[0], -source[1], -source[2], source[3]), target)
     sine = math.sqrt(x * x + y * y + z * z)
@@ -83,10 +84,20 @@ def shortest_turn(source: Quaternion, target: Quaternion) -> tuple[float, float,
 
 
 @inlined
-def _turned(source: Quaternion, turn: Array) -> Quaternion:
-    angle = math.sqrt(turn[0] ** 2 + turn[1] ** 2 + turn[2] ** 2)
+def length_of(vector: Vector) -> float:
+    return math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+
+
+@inlined
+def quaternion_of(vector: Vector) -> Quaternion:
+    angle = length_of(vector)
     scale = math.sin(angle / 2) / angle if angle else 0.0
-    return product(source, (turn[0] * scale, turn[1] * scale, turn[2] * scale, math.cos(angle / 2)))
+    return vector[0] * scale, vector[1] * scale, vector[2] * scale, math.cos(angle / 2)
+
+
+@inlined
+def quaternion_at(path: Array, step: int) -> Quaternion:
+    return path[step, 0], path[step, 1], path[step, 2], path[step, 3]
 
 
 @kernel
@@ -103,14 +114,14 @@ def follow_rotation(
     for step in range(len(cells)):
         if order < 2 or step <= n_settling:
             turn[:] = 0
-        wanted = shortest_turn(source, (path[step, 0], path[step, 1], path[step, 2], path[step, 3]))
+        wanted = shortest_turn(source, quaternion_at(path, step))
         for axis in range(3):
             dim = axes[axis]
             own_levels = levels[edges[dim] : edges[dim + 1]]
             if choose:
                 cells[step, dim] = nearest_level(own_levels, wanted[axis] - turn[axis])
             turn[axis] += own_levels[cells[step, dim]]
-        reached = _turned(source, turn)
+        reached = product(source, quaternion_of((turn[0], turn[1], turn[2])))
         for part in range(4):
             path[step, part] = reached[part]
         if order:

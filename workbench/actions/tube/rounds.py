@@ -8,19 +8,29 @@ A *site* is where a token of the parse starts. A candidate *matches* there if it
 """
 
 import heapq
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.actions.tube.search import SECTION, WALK, first_from, lay_tube
-from workbench.actions.tube.shapes import Shapes, in_blocks
+from workbench.actions.tube.shapes import Alphabet, Shapes, in_blocks
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, ends_of
 from workbench.support.threads import map_on_cores
 
 Pair = tuple[int, int]
+Sampler = Callable[[int, int], tuple[list[Array], float]]
+"""A sampler takes a number of places and a seed. It returns some chunks, and how many times larger the corpus is."""
+
+# Saved runs resume to the same merges only while these stay as they are.
+_MERGES_BEFORE_PER_MERGE = 7
+_MERGES_PER_ROUND = (4, 2000)  # the fewest and the most
+_CANDIDATES_PER_MERGE = 20
+_FEWEST_CANDIDATES = 500
+_PLACES_PER_MERGE = 600
+_PLACES_PER_ROUND = (20_000, 1_000_000)
 
 MAX_PLACES = 512  # A token has at most this many places.
 _MATCH = np.dtype([("site", np.int32), ("candidate", np.uint16), ("n_further", np.uint16)])
@@ -34,35 +44,46 @@ _MATCHES_PER_SITE = 16  # a first guess
 class Round:
     """Some candidates with their matches in a sample, and what the pairs taken so far have gained at each site."""
 
-    def __init__(self, shapes: Shapes, samples: Sequence[Array], n_candidates: int, wanted: Pair | None = None) -> None:
-        """Each of `samples` is `[chunks, tracks, steps]`, in levels. `wanted` is a candidate too, if it can be."""
+    def __init__(self, alphabet: Alphabet, merges: Sequence[Pair], sampler: Sampler, wanted: Pair | None) -> None:
+        """Work out the round that starts after these merges. `wanted` is a candidate too, if it can be."""
+        self.start = len(merges)
+        self.wanted = wanted
+        self.n_planned = _within(self.start // _MERGES_BEFORE_PER_MERGE, _MERGES_PER_ROUND)
+        samples, self._scale = sampler(_within(self.start * _PLACES_PER_MERGE, _PLACES_PER_ROUND), self.start)
+        shapes = Shapes(alphabet, merges)
         blocks = [block for sample in samples for block in in_blocks(sample, _PLACES_PER_BLOCK)]
         parsed = list(map_on_cores(lambda block: shapes.fewest_tokens(block, _BEAM), blocks))
+
+        n_candidates = max(self.n_planned * _CANDIDATES_PER_MERGE, _FEWEST_CANDIDATES)
         pairs = [*islice(_new_pairs(shapes, _neighbours(shapes, parsed)), n_candidates)]
         if wanted is not None and wanted not in pairs:
             pairs = [*_new_pairs(shapes, [wanted, *pairs])]
         self._pairs = pairs
         self._numbers = {pair: number for number, pair in enumerate(pairs)}
+        self._match(shapes, blocks, [ids for ids, _ in parsed])
 
-        extended = Shapes(shapes.alphabet, [*shapes.merges, *pairs])
-        jobs = zip(blocks, (ids for ids, _ in parsed), strict=True)
+    def _match(self, shapes: Shapes, blocks: list[Array], parses: list[Array]) -> None:
+        """Find each candidate's matches in the parsed blocks, and queue the candidates by their gains."""
+        extended = Shapes(shapes.alphabet, [*shapes.merges, *self._pairs])
+        jobs = zip(blocks, parses, strict=True)
         found = list(map_on_cores(lambda job: _matches(extended, len(shapes.ranks), *job), jobs))
-        site_edges = ends_of([0, *(len(ids) for ids, _ in parsed)])
+        site_edges = ends_of([0, *map(len, parses)])
         for matches, first_site in zip(found, site_edges, strict=False):
             matches["site"] += first_site
         joined = np.concatenate([matches.view(np.int64) for matches in found])
         order = np.argsort(joined.view(_MATCH)["candidate"], kind="stable")
         matches = joined[order].view(_MATCH)
-        self._edges = ends_of([0, *np.bincount(matches["candidate"], minlength=len(pairs))])
+        self._edges = ends_of([0, *np.bincount(matches["candidate"], minlength=len(self._pairs))])
         self._sites = matches["site"]
         self._gains = _GAINS[matches["n_further"]]
         self._gained = np.zeros(site_edges[-1], np.int16)  # the gain of each site so far
-        totals = np.bincount(matches["candidate"], self._gains, len(pairs)).astype(np.int64)
+        totals = np.bincount(matches["candidate"], self._gains, len(self._pairs)).astype(np.int64)
         self._queue = sorted((-total, number) for number, total in enumerate(totals.tolist()))  # Gains only fall.
 
-    def gain(self, pair: Pair) -> float:
-        """Return what a pair would gain now, which is 0 if it is no candidate."""
-        return self._gain(self._numbers[pair]) / _UNIT if pair in self._numbers else 0
+    def count(self, pair: Pair) -> int:
+        """Estimate what a pair would gain now in the whole corpus. That is 0 only if it gains nothing in the sample."""
+        gain = self._gain(self._numbers[pair]) if pair in self._numbers else 0
+        return max(round(gain / _UNIT * self._scale), 1) if gain else 0
 
     def best(self, n: int, banned: Collection[Pair]) -> list[Pair]:
         """Return up to `n` pairs that gain, the best first. The commoner pair wins a tie."""
@@ -95,6 +116,10 @@ class Round:
     def _matches_of(self, number: int) -> tuple[Array, Array]:
         own = slice(self._edges[number], self._edges[number + 1])
         return self._sites[own], self._gains[own]
+
+
+def _within(value: int, limits: tuple[int, int]) -> int:
+    return min(max(value, limits[0]), limits[1])
 
 
 def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterator[Pair]:
@@ -143,7 +168,7 @@ class _Parse(NamedTuple):
 
 
 @inlined
-def _match(
+def _match_site(
     nodes: Array, first_id: int, tube: Array, walks: Array, used_end: int, site: int, matches: Array, n_matches: int
 ) -> int:
     """Add one site's matches, starting from the first of `walks`. Matches that find no room are only counted."""
@@ -192,7 +217,7 @@ def _find_matches(nodes: Array, first_id: int, parse: _Parse, tube: Array, walks
                 walks[0]["node"] = 0
                 walks[0]["place"] = place
                 walks[0]["level"] = level
-                n_matches = _match(nodes, first_id, tube, walks, used_end, site, matches, n_matches)
+                n_matches = _match_site(nodes, first_id, tube, walks, used_end, site, matches, n_matches)
             while place < used_end:
                 level = 0 if tube[place]["ends_track"] else level + parse.moves[atom]
                 atom += 1

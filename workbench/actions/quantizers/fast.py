@@ -1,1 +1,0 @@
-from workbench.actions.fast import FastQuantizer as FastQuantizer  # MOVED  # noqa  # fmt: skip  # isort: skip

@@ -1,1 +1,0 @@
-from workbench.actions.levels.quantizer import Quantizer as Quantizer  # MOVED  # noqa  # fmt: skip  # isort: skip

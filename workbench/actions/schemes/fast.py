@@ -1,1 +1,0 @@
-from workbench.actions.fast import FastTask as FastCalls  # MOVED  # noqa  # fmt: skip  # isort: skip

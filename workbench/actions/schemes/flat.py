@@ -1,1 +1,0 @@
-from workbench.actions.flat_bpe import FlatTask as FlatBPECalls  # MOVED  # noqa  # fmt: skip  # isort: skip

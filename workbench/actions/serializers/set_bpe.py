@@ -1,1 +1,0 @@
-from workbench.actions.set_bpe.serializer import SetBPESerializer as SetBPESerializer  # MOVED  # noqa  # fmt: skip  # isort: skip
