@@ -203,6 +203,22 @@ def test_it_is_saved_pickled_and_exported_whole(hand, tmp_path):
         assert {name: before[name].tobytes() for name in before} == {name: after[name].tobytes() for name in after}
 
 
+def test_its_quantizer_pickles_and_is_not_made_by_hand(hand, tmp_path):
+    tokenizer, _, _, chunk = hand
+    copy = pickle.loads(pickle.dumps(tokenizer.quantizer))
+    assert isinstance(copy, wb.Quantizer)
+    assert np.array_equal(copy.quantize(chunk, chunk[0]), tokenizer.quantizer.quantize(chunk, chunk[0]))
+    tokenizer.save_pretrained(tmp_path / "saved")
+    with pytest.raises(ValueError, match="load_tokenizer"):
+        wb.Quantizer(**json.loads((tmp_path / "saved" / "workbench.json").read_text())["quantizer"])
+
+
+def test_a_bad_merge_is_blamed_on_its_own_file(tmp_path):
+    folder_of(tmp_path, {"spatial_merges": [[0, 1]], "temporal_merges": []}, arm=additive())
+    with pytest.raises(wb.ConfigError, match=r"bpe.json: spatial_merges\[0\]"):
+        wb.load_tokenizer(tmp_path)
+
+
 def test_it_cannot_be_resumed_and_is_not_taken_for_text(hand):
     tokenizer, _, _, chunk = hand
     with pytest.raises(ValueError, match="no training run; start a new one with make_trainer"):

@@ -18,7 +18,6 @@ import workbench as wb
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ODD = [None, True, -1, 0, 1, 2, 7, 1.0, 1e-320, 1e308, np.nan, 2**31, 2**63, 10**400, "", "1", [], [0], [[]], {}]
 N_TRIALS = 300
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 
 
 def damaged(value, generator):
@@ -98,6 +97,11 @@ def test_damaged_streams_horizons_and_dimensions(scheme):
 
 @pytest.mark.kernels
 @pytest.mark.parametrize("scheme", ["set_bpe", "bpe", "fast", "actioncodec2"])
+@pytest.mark.filterwarnings(  # A damaged horizon, order or scale may still open.
+    "ignore:the stream holds 8 steps",
+    "ignore:ActionCodec2 starts every chunk at zero",
+    "ignore:(overflow|invalid value) encountered:RuntimeWarning",
+)
 def test_damaged_settings(scheme, tmp_path):
     fixture, generator, n_accepted = FIXTURES / scheme.replace("actioncodec2", "set_bpe"), random.Random(0), 0
     expected = json.loads((fixture / "expected.json").read_text())

@@ -34,7 +34,7 @@ def near_pi():
 
 
 def turning(form, flips=True):
-    """Around a half turn, where rotation vectors jump; and quaternions change their sign at random."""
+    """Make episodes around a half turn, where rotation vectors jump. Quaternions change their sign at random."""
     random = np.random.default_rng(0)
     half_turn = Rotation.from_rotvec([0, np.pi, 0])
     episodes = [FORMS[form][0](half_turn * Rotation.from_rotvec(np.array(own))) for own in wandering()]
@@ -109,7 +109,7 @@ def test_a_switch_has_two_values_whatever_lies_between(scheme, needs_start):
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)
-def test_kinds_are_saved_in_format_2_and_resume(scheme, tmp_path):
+def test_kinds_are_saved_and_resume(scheme, tmp_path):
     tokenizer = trained(near_pi(), scheme, 20, horizon=10, angles=[0, 1], needs_start=False)
     tokenizer.truncate(12).save_pretrained(tmp_path)
     assert json.loads((tmp_path / "workbench.json").read_text())["format_version"] == 4

@@ -7,6 +7,7 @@ import pytest
 
 import workbench as wb
 from actions.robots import wandering
+from workbench.support.messages import Setting, settings_in
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -79,8 +80,9 @@ def test_order_2_is_never_a_default(kinds):
     ],
 )
 def test_too_many_atoms_are_blamed_on_their_cause(scheme, settings, cause, too_fine, coarser):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(ValueError) as raised:
         wb.make_trainer(wandering(), scheme, **settings, **{cause: too_fine}).train(256)
+    assert settings_in(raised.value) == [Setting("vocab_size", 256), Setting(cause)]
     assert wb.make_trainer(wandering(), scheme, **settings, **{cause: coarser}).train(256).vocab_size == 256
 
 

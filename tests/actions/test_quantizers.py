@@ -68,7 +68,8 @@ def test_defaults_suit_each_dimension():
 def test_dimensions_that_never_or_seldom_move(order):
     episode, rounding = np.zeros((500, 4)), np.arange(500) % 3 * 2e-16
     episode[:, 1], episode[250:253, 2], episode[:, 3] = -7.5, [0.001, -0.69, 0.44], 1 + rounding
-    quantizer = wb.Quantizer.fit([episode, episode[:1]], order=order)
+    with pytest.warns(UserWarning, match="a lone frame of -0.69"):
+        quantizer = wb.Quantizer.fit([episode, episode[:1]], order=order)
     assert (worst_error(quantizer, episode, episode[0]) <= [0, 0, 0.0057, 1e-6]).all()
     assert (quantizer.quantize(episode, episode[0])[:, 3] == quantizer.quantize(episode[:1], episode[0])[0, 3]).all()
     fast = wb.FastQuantizer.fit([episode], horizon=4)

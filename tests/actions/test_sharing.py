@@ -7,6 +7,7 @@ import pytest
 
 import workbench as wb
 from actions.robots import BOUNDED, gripper, sampled, trained, wandering, windows, with_columns
+from workbench.support.messages import Setting, settings_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ROBOTS = {
@@ -116,6 +117,7 @@ def test_a_newcomer_needs_no_start_even_if_the_first_robot_has_only_deltas(schem
 def test_advice_to_one_robot_is_written_for_it_alone():
     turning = wb.load_actions([np.angle(np.exp(0.1j * np.arange(400)))[:, None]], fps=20)
     robots = {"cart": ROBOTS["cart"], "turret": turning}
-    with pytest.warns(UserWarning, match=r"robot 'turret': .*pass angles=\{'turret': \[0\]\}"):
+    with pytest.warns(UserWarning, match=r"robot 'turret': .*pass angles=\{'turret': \[0\]\}") as caught:
         wb.make_trainer(robots, "tube")
+    assert settings_in(caught[0].message) == [Setting("angles", [0], robot="turret")]
     assert wb.make_trainer(robots, "tube", angles={"turret": [0]}).quantizers["cart"].kinds == ("value", "value")

@@ -48,7 +48,7 @@ def test_without_a_start_the_range_has_its_margin_and_no_value_is_lost_in_silenc
 
 @pytest.mark.parametrize("scheme", BOUNDED)
 def test_doing_without_a_start_costs_about_a_token_a_dimension(recordings, scheme):
-    warnings.filterwarnings("ignore", "stopped at|.*clipped")  # the module's mark would override a mark here
+    warnings.filterwarnings("ignore", "stopped at|.*clipped")  # The module's mark would override a mark here.
     training, held_out = wb.load_actions(recordings / "so101-v3").hold_out(0.3)
     chunks, starts = windows(held_out, 30, 7)
     lengths = []
@@ -83,13 +83,13 @@ def test_another_length_than_the_fitted_one_is_told_unless_it_is_asked_for(schem
 
 
 def copies(tokenizer, folder):
-    """Also as an older release saved it, without its habits."""
+    """Yield the tokenizer, its saved and pickled copies, and where format 1 holds it, that form without habits."""
     tokenizer.save_pretrained(folder)
     yield from (tokenizer, wb.load_tokenizer(folder), pickle.loads(pickle.dumps(tokenizer)))
     details = json.loads((folder / "workbench.json").read_text())
-    if details["format_version"] == 1:
-        details.pop("habits", None)
-        (folder / "workbench.json").write_text(json.dumps(details))
+    if "layout" not in details["quantizer"]:
+        del details["habits"]
+        (folder / "workbench.json").write_text(json.dumps(details | {"format_version": 1}))
         yield wb.load_tokenizer(folder)
 
 

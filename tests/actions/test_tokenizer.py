@@ -187,3 +187,12 @@ def test_opening_a_folder_that_actioncodec2_wrote(tmp_path):
     np.savez(tmp_path / "primitives.npz", dimension_0000=np.array([{}]))
     with pytest.raises(wb.ConfigError, match="primitives.npz holds Python objects"):
         wb.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("scheme", ["set_bpe", "bpe", "fast", "tube"])
+def test_a_run_on_a_training_part_names_the_split_that_it_needs(scheme, episodes, tmp_path):
+    training, _ = episodes.hold_out(0.25, seed=3)
+    train(training, scheme, 2).save_pretrained(tmp_path)
+    assert wb.resume(tmp_path, training).n_merges == 2
+    with pytest.raises(ValueError, match=r"hold_out\(0.25, seed=3\)"):
+        wb.resume(tmp_path, episodes[:2])

@@ -55,7 +55,7 @@ def test_beyond_the_limit_it_refuses_or_clips_aloud(tokenizer, value):
 
 
 def fewest_tokens(tokenizer, chunk, start):
-    """By trying every token from every place and level, knowing only what each token's motion is."""
+    """Find the fewest by trying every token from every place and level, knowing only what each token's motion is."""
     shapes = [wb.analysis.motion(tokenizer, id).to_numpy()[:, 0] for id in range(tokenizer.vocab_size)]
     moves = [np.rint(3 * np.diff(shape, prepend=0)) for shape in shapes if abs(shape[0]) <= 64]
     del moves[tokenizer.quantizer.bins[0] - 1 - 2 * 22]  # the escape; 22 carries of each sign are left out above
@@ -76,8 +76,9 @@ def fewest_tokens(tokenizer, chunk, start):
     return n_tokens
 
 
-def test_a_wide_beam_finds_the_fewest_tokens_and_the_usual_one_comes_close(tokenizer):
-    wide = wb.TubeQuantizer(**tokenizer.quantizer.grid.arguments() | {"beam": 500})
+def test_a_wide_beam_finds_the_fewest_tokens_and_the_usual_one_comes_close(tokenizer, tmp_path):
+    tokenizer.save_pretrained(tmp_path)
+    wide = wb.TubeQuantizer(**json.loads((tmp_path / "workbench.json").read_text())["quantizer"] | {"beam": 500})
     chunks, starts = windows(wandering(seed=2, n_episodes=2), 6, 20)
     fewest = [fewest_tokens(tokenizer, chunk, start) for chunk, start in zip(chunks, starts, strict=True)]
     assert list(map(len, wb.ActionTokenizer(wide, tokenizer.serializer).encode_batch(chunks, starts))) == fewest
