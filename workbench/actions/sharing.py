@@ -13,7 +13,7 @@ from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.vocabulary import Encoder
 from workbench.support.checks import one_of
-from workbench.support.messages import InputError, parts_of
+from workbench.support.messages import InputError, Setting, parts_of
 
 _WHOSE_CHUNK = "a shared vocabulary does not know whose chunk this is; take for_robot(name) first"
 
@@ -97,7 +97,7 @@ class SharedTokenizer(Tokenizer):
             return ActionTokenizer(members[0].fit_newcomer(members, robot, settings), self._runless)
         if settings:
             raise ValueError(f"the settings of {robot!r} were fixed in training; pass its episodes to fit it anew")
-        return self._members[one_of("robot", robot, self.robots)]
+        return self._members[one_of(Setting("robot"), robot, self.robots)]
 
     def token_label(self, id: int) -> str:
         """Spell a token as one robot's tokenizer does, but with the dimensions numbered.
