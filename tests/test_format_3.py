@@ -70,3 +70,13 @@ def test_a_run_that_named_its_groups_from_their_shared_folder_resumes_on_those_f
     copies = [resumed, wb.resume(resumed.tokenizer(), corpus), pickle.loads(pickle.dumps(resumed))]
     expected = next_merges(trainer)
     assert [next_merges(each) for each in copies] == [expected] * 3
+
+
+@pytest.mark.parametrize("parallel", [[], [None], [{"en": {"a": 1}}, None], [1, 2]], ids=str)
+def test_a_damaged_record_of_the_parallel_text_is_refused(parallel, tmp_path):
+    details_path = wb.load_tokenizer(FIXTURES / "parallel").save_pretrained(tmp_path).with_name("workbench.json")
+    details = json.loads(details_path.read_bytes())
+    details["run"]["kept"]["parallel"] = parallel
+    details_path.write_text(json.dumps(details))
+    with pytest.raises(wb.ConfigError, match="run.kept.parallel"):
+        wb.load_tokenizer(tmp_path)

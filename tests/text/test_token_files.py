@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.text import token_files
-from workbench.text.corpus import contents, sources
+from workbench.text.corpus import sources, text_corpus
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_workers_write_the_same_file(tokenizer, multilingual, tmp_path, require_
 
 @pytest.mark.parametrize("name", [None, "mistral-v1"])
 def test_workers_share_one_plain_file(name, tokenizer, model_files, multilingual, tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "_MIN_PART_BYTES", 1)
+    monkeypatch.setattr(text_corpus, "_MIN_PART_BYTES", 1)
     tokenizer = wb.load_tokenizer(model_files(name)) if name else tokenizer
     documents = ["first", "<e>".join(multilingual[-20:]), "last"]
     for number, text in enumerate(documents):

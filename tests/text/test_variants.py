@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import workbench as wb
 from workbench.support import threads
 from workbench.text.bpe import superwords
-from workbench.text.pieces import counting
+from workbench.text.counts import counting
 
 TEXTS = st.lists(st.sampled_from(["a", "b", "ab", " ", " ", " a", "é", "1", ", "]), min_size=1, max_size=14).map(
     "".join

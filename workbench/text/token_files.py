@@ -18,7 +18,6 @@ from workbench.support.checks import whole_number
 from workbench.support.messages import Setting, warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on, map_on_cores
-from workbench.text.corpus.contents import Contents
 from workbench.text.corpus.sources import Stream
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.encoder import TextEncoder
@@ -66,13 +65,12 @@ def write_ids(
     corpus = as_corpus(corpus, is_read_once=True)
     if path.exists() and any(map(path.samefile, corpus.files)):
         raise ValueError(f"{path} is a file of the corpus; write the ids to another, such as train.bin")
-    contents = corpus.contents
-    shards = _shards(tokenizer.encoder.pipeline, contents) if executor else []
+    shards = _shards(tokenizer.encoder.pipeline, corpus) if executor else []
     if shards:
         jobs = [(tokenizer, shard, separator, special) for shard in shards]
         parts = map_on(executor, _encoded_shard, jobs, "Encoding shards")
     else:
-        parts = _encoded(tokenizer, contents, separator, special)
+        parts = _encoded(tokenizer, corpus, separator, special)
     names = [path.name, offsets_path(path).name]
     with (
         writing_files(path.parent, names) as (ids_path, ends_path),
@@ -83,12 +81,12 @@ def write_ids(
     return path
 
 
-def _shards(pipeline: Pipeline, contents: Contents) -> list[Contents]:
+def _shards(pipeline: Pipeline, corpus: TextCorpus) -> list[TextCorpus]:
     """Divide a corpus among workers. Each holds all its ids, so a long corpus that cannot be parted has no shards."""
-    if any(isinstance(source, Stream) for _, source in contents.sources):
+    if any(isinstance(source, Stream) for source in corpus.sources):
         return []
-    shards = contents.shards(max(_MIN_SHARDS, contents.size // _SHARD_BYTES), partial(find_safe_cut, pipeline))
-    if len(shards) == 1 and contents.size > _SHARD_BYTES:
+    shards = corpus.shards(max(_MIN_SHARDS, corpus.size // _SHARD_BYTES), partial(find_safe_cut, pipeline))
+    if len(shards) == 1 and corpus.size > _SHARD_BYTES:
         warn("this corpus can be read only from its start, so it is encoded here; workers can share several files")
         return []
     return shards
@@ -117,10 +115,11 @@ def _id_type(tokenizer: "TextTokenizer") -> str:
     return "<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4"
 
 
-def _portions(pipeline: Pipeline, contents: Contents) -> Iterator[TextChunk]:
-    for fragments, is_cut_short in contents.by_source():
-        for portion in stream_chunks(pipeline, fragments):
-            yield portion._replace(is_last=False) if is_cut_short else portion
+def _chunks(pipeline: Pipeline, corpus: TextCorpus) -> Iterator[TextChunk]:
+    """Cut a corpus into chunks. Where a source is only a part of a file, its document goes on in the next."""
+    for source in corpus.sources:
+        for chunk in stream_chunks(pipeline, corpus.fragments_of(source)):
+            yield chunk._replace(is_last=False) if source.is_cut_short else chunk
 
 
 def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
@@ -133,36 +132,36 @@ def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
 
 
 def _encoded(
-    tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
+    tokenizer: "TextTokenizer", corpus: TextCorpus, separator: int | None, special: bool | None
 ) -> Iterator[Encoded]:
     """Encode a corpus on all cores, and yield its ids a block at a time."""
     encoder = tokenizer.encoder if special is not None else _blind_to(separator, tokenizer.encoder)
-    encode_block = encoder.block_encoder(special is not False, contents.size)
+    encode_block = encoder.block_encoder(special is not False, corpus.size)
 
     def encode(batch: list[TextChunk]) -> tuple[Encoded, int]:
-        rows = encode_block([portion.text for portion in batch])
+        rows = encode_block([chunk.text for chunk in batch])
         ids = np.concatenate(rows).astype(_id_type(tokenizer))
-        ends = ends_of(map(len, rows))[[portion.is_last for portion in batch]]
+        ends = ends_of(map(len, rows))[[chunk.is_last for chunk in batch]]
         if separator is not None:
             ids = np.insert(ids, ends, separator)
             ends += np.arange(1, len(ends) + 1)
-        return (ids, ends), sum(portion.n_bytes for portion in batch)
+        return (ids, ends), sum(chunk.n_bytes for chunk in batch)
 
-    batches = batched(_portions(encoder.pipeline, contents), attrgetter("n_bytes"), BLOCK_BYTES)
-    with progress("Encoding", contents.size, "B") as advance:
+    batches = batched(_chunks(encoder.pipeline, corpus), attrgetter("n_bytes"), BLOCK_BYTES)
+    with progress("Encoding", corpus.size, "B") as advance:
         for encoded, n_bytes in map_on_cores(encode, batches):
             yield encoded
             advance(n_bytes)
 
 
 def _encoded_shard(
-    tokenizer: "TextTokenizer", contents: Contents, separator: int | None, special: bool | None
+    tokenizer: "TextTokenizer", corpus: TextCorpus, separator: int | None, special: bool | None
 ) -> Encoded:
     """Encode a whole shard. This is what a worker runs."""
     all_ids = [np.zeros(0, _id_type(tokenizer))]
     all_ends = [np.zeros(0, np.int64)]
     n_ids = 0
-    for ids, ends in _encoded(tokenizer, contents, separator, special):
+    for ids, ends in _encoded(tokenizer, corpus, separator, special):
         all_ids.append(ids)
         all_ends.append(n_ids + ends)
         n_ids += len(ids)

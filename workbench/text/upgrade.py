@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
-from workbench.files.finding import short_names
 from workbench.support.arrays import joined
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
-from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import wrapping_in_roles
-from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.saved_form import restore_pipeline
 from workbench.text.vocabulary import BYTES
@@ -80,16 +76,4 @@ def _piece_counts(saved: Mapping[str, Any]) -> PieceCounts:
     counts = [whole_number("a parallel piece's count", count, 1, MAX_COUNT) for count in saved.values()]
     data, ends = joined([piece.encode() for piece in saved])
     n_bytes = sum(len(piece.encode()) * count for piece, count in saved.items())
-    return PieceCounts(Counted(data, ends, np.array(counts, np.int64), Pipeline.of(None), 0), n_bytes)
-
-
-def former_group_names(run: Run, corpus: TextCorpus) -> dict[str, str]:
-    """Map the name that an older run may have for each file's group to the name that the corpus gives it.
-
-    Format 2 named a group by its file's whole path below the folder that all the files share. Only the corpus can
-    tell those names, so this part of the upgrade waits until the run resumes.
-    """
-    is_older = run.hold_out is None
-    if not is_older or not corpus.files or corpus.contents.has_group_column:
-        return {}
-    return dict(zip(short_names(corpus.files), corpus.groups, strict=True))
+    return PieceCounts(data, ends, np.array(counts, np.int64), Pipeline.of(None), n_bytes)

@@ -52,8 +52,7 @@ class BPEEncoder(TextEncoder):
         return ids, id_ends, spans
 
     def usage(self, corpus: TextCorpus | PieceCounts | Iterable[str]) -> Usage:
-        pieces = counts_for(corpus, self.pipeline, reuse=True)
-        counted = pieces.counted
+        counted = counts_for(corpus, self.pipeline, reuse=True)
         uses = np.zeros(self.vocabulary.size, np.int64)
         n_done = 0
         for ids, lengths in self.definition.piece_encoder.encode_on_cores(counted.data, counted.ends):
@@ -64,7 +63,7 @@ class BPEEncoder(TextEncoder):
         unknown_id = self.vocabulary.unknown_id
         n_unknown = 0 if unknown_id is None else int(uses[unknown_id])
         uses[self.vocabulary.lengths == 0] = 0
-        return Usage(uses, n_tokens, pieces.n_bytes, n_unknown=n_unknown)
+        return Usage(uses, n_tokens, counted.n_bytes, n_unknown=n_unknown)
 
     @cached_property
     def is_nested(self) -> bool:

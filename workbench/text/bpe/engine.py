@@ -1,10 +1,7 @@
-"""From a corpus to the kernel that merges: count its pieces, and spell them in the tokens that exist so far."""
+"""The way from a corpus to the kernel that merges: count its pieces, and spell them in the tokens so far."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +12,13 @@ from workbench.kernels.pair_sequences import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.support.arrays import Array
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
-from workbench.text.counts.counting import count_groups, count_words, counts_for
-from workbench.text.counts.piece_counts import PieceCounts, fingerprint, total
+from workbench.text.counts.counting import count_words, counts_for
+from workbench.text.counts.piece_counts import PieceCounts, fingerprint_of, total
 from workbench.text.definition import Definition
-from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.gpt2_alphabet import GPT2_ORDER
 from workbench.text.pipeline.pipeline import Pipeline
 
-if TYPE_CHECKING:
-    from workbench.text.pieces.mixing import Mix
-
 Trainable = TextCorpus | PieceCounts | Iterable[str] | Mapping[str, Iterable[str]] | Mapping[str, PieceCounts] | None
-Groups = Mapping[str, PieceCounts]
 
 GPT2_RANKS = np.argsort(GPT2_ORDER)
 """The place of each byte in GPT-2's alphabet, by which tokenizers breaks ties."""
@@ -34,68 +26,51 @@ GPT2_RANKS = np.argsort(GPT2_ORDER)
 _LONGEST_CHAR_BYTES = 4
 
 
-@dataclass(frozen=True)
 class CountedCorpus:
-    """What a run is trained on."""
+    """What a run is trained on, counted as a whole. The subclass in balance.py tells its groups apart."""
 
-    pieces: PieceCounts  # the whole corpus's counts, without weights
-    text: TextCorpus | None = None  # the corpus itself, if it can be read again and no words were added to it
-    groups: Groups = field(default_factory=dict)  # each group's counts, if the settings tell groups apart
-    aliases: Mapping[str, str] = field(default_factory=dict)  # what `text` calls the groups, if it names them otherwise
+    def __init__(self, pieces: PieceCounts, text: TextCorpus | None = None) -> None:
+        self.pieces = pieces
+        self.text = text  # the corpus itself, if it can be read again and no words were added to it
+        self.settings: Settings = {}  # those of the run's settings that are about groups
+        self.extras: Mapping[str, Any] = {}  # what the run stores for them
+        self.balanced_groups: tuple[str, ...] = ()
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint_of_groups(self.groups) if self.groups else _fingerprint(self.pieces)
+        return fingerprint_of(self.pieces)
 
-    def weighted(self, mix: "Mix | None") -> Counted:
-        """Return the counts that training goes by."""
-        return self.pieces.counted if mix is None else mix.applied(self.groups)
+    @property
+    def counts(self) -> object:
+        """The counts in a form that can take the corpus's place."""
+        return self.pieces
 
-    def renamed(self, aliases: Mapping[str, str]) -> "CountedCorpus":
-        """Give the groups the names that a run has for them. `aliases` maps each to the group's name in the text."""
-        names = {in_text: name for name, in_text in aliases.items()}
-        groups = {names.get(name, name): counts for name, counts in self.groups.items()}
-        return CountedCorpus(self.pieces, self.text, groups, aliases)
+    def engine(self, base: Definition, extends: bool, settings: Settings) -> Engine:
+        """Make the engine that goes on from the tokens of `base`."""
+        tokens = InitialTokens(base, extends, settings, characters_from=self.pieces)
+        return tokens.pair_engine([self.pieces], len(self.pieces.data))
 
-    def name_in_text(self, group: str) -> str:
-        return self.aliases.get(group, group)
+    def refuse_empty(self) -> None:
+        if len(self.pieces) == 0:
+            raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
 
 
-def count_corpus(corpus: Trainable, pipeline: Pipeline, settings: Settings) -> CountedCorpus:
-    """Count a corpus as far as the settings need, or check the counts that stand for it."""
-    needs_text = "superwords_from" in settings
-    needs_groups = not settings.keys().isdisjoint({"weights", "temperature", "balance"})
-    if needs_text and (corpus is None or given_counts(corpus)):
-        raise ValueError("superwords are learned from running text, so they need the corpus, not its counts")
-    if corpus is None or isinstance(corpus, PieceCounts):
-        if needs_groups:
-            raise ValueError("counts have no groups; pass the corpus, or a map from each group's name to its counts")
-        return CountedCorpus(count_words([], pipeline) if corpus is None else counts_for(corpus, pipeline, reuse=False))
+def count_corpus(corpus: Trainable, pipeline: Pipeline) -> CountedCorpus:
+    """Count a corpus, or check the counts that stand for it."""
+    if corpus is None:
+        return CountedCorpus(count_words([], pipeline))
+    if isinstance(corpus, PieceCounts):
+        return CountedCorpus(counts_for(corpus, pipeline, reuse=False))
     if isinstance(corpus, Mapping) and given_counts(corpus):
-        groups = {str(name): counts_for(group, pipeline, reuse=False) for name, group in corpus.items()}
-        return CountedCorpus(total(groups.values()), None, groups if needs_groups else {})
-    text = as_corpus(corpus, is_read_once=not needs_text)
-    readable = None if text.contents.is_read_once else text
-    if not needs_groups:
-        return CountedCorpus(counts_for(text, pipeline, reuse=False), readable)
-    groups = count_groups(text.contents, pipeline)
-    return CountedCorpus(total([count_words([], pipeline), *groups.values()]), readable, groups)
+        return CountedCorpus(total(counts_for(group, pipeline, reuse=False) for group in corpus.values()))
+    text = as_corpus(corpus, is_read_once=True)
+    return CountedCorpus(counts_for(text, pipeline, reuse=False), None if text.is_read_once else text)
 
 
 def given_counts(corpus: Trainable) -> list[PieceCounts]:
     """List the counts that a caller gave in place of a corpus, or of its groups."""
     parts = corpus.values() if isinstance(corpus, Mapping) else [corpus]
     return [part for part in parts if isinstance(part, PieceCounts)]
-
-
-def fingerprint_of_groups(groups: Groups) -> str:
-    by_name = {name: _fingerprint(pieces) for name, pieces in groups.items()}
-    return hashlib.sha256(json.dumps(by_name, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _fingerprint(pieces: PieceCounts) -> str:
-    counted = pieces.counted
-    return f"{fingerprint(counted.data, counted.ends, counted.counts) % 2**64:016x}"
 
 
 class InitialTokens:
@@ -105,7 +80,7 @@ class InitialTokens:
     base grew from the 256 bytes, and merging reaches every token of it.
     """
 
-    def __init__(self, base: Definition, extends: bool, settings: Settings, characters_from: Counted) -> None:
+    def __init__(self, base: Definition, extends: bool, settings: Settings, characters_from: PieceCounts) -> None:
         self.settings = settings
         self.alphabet = base.vocabulary.alphabet
         self.has_bytes = self.alphabet.is_byte_level or self.alphabet.byte_fallback
@@ -116,14 +91,17 @@ class InitialTokens:
         if len(self.waiting):
             self._all = Definition(base.scheme, base.vocabulary.grown(self.waiting), base.pipeline)
 
-    def pair_engine(self, parts: Iterable[Counted], room: int, mix: "Mix | None") -> Engine:
-        """Make the engine that merges the most frequent pair. `room` is a guess at the parts' number of tokens."""
+    def pair_engine(self, parts: Iterable[PieceCounts], room: int, unit: int = 1) -> Engine:
+        """Make the engine that merges the most frequent pair.
+
+        `room` is a guess at the parts' number of tokens, and `unit` is the count that stands for one occurrence.
+        """
         sequences = Sequences(room)
         for counted in parts:
             self.add_to(sequences, counted)
-        return self.guarded(PairEngine(sequences, self.symbols(), 1 if mix is None else mix.unit))
+        return self.guarded(PairEngine(sequences, self.symbols(), unit))
 
-    def add_to(self, sequences: Sequences, counted: Counted) -> None:
+    def add_to(self, sequences: Sequences, counted: PieceCounts) -> None:
         """Add counted pieces to an engine's sequences, spelled in these tokens."""
         vocabulary = self._all.vocabulary
         if len(counted.ends) == 0 or (not self._extends and len(vocabulary.rules) == 0):
@@ -166,7 +144,7 @@ class InitialTokens:
 
         return without_duplicates(engine, self._base)
 
-    def character_counts(self, counted: Counted) -> Array:
+    def character_counts(self, counted: PieceCounts) -> Array:
         """Count each character, by its code point. ASCII is left out if bytes can stand for it."""
         codes = np.frombuffer(counted.data.tobytes().decode().encode("utf-32-le"), "<u4")
         counts = np.zeros(int(codes.max(initial=0)) + 1, np.int64)
@@ -179,7 +157,7 @@ class InitialTokens:
         np.add.at(counts, codes, counted.counts[piece_numbers])
         return counts
 
-    def _waiting_characters(self, counted: Counted) -> Array:
+    def _waiting_characters(self, counted: PieceCounts) -> Array:
         """Return the steps that would admit characters: the most frequent first, and among equals the greatest."""
         if self._base.scheme != "char" or self.alphabet.has_affixes:
             return as_rules()

@@ -10,8 +10,8 @@ from workbench.core.task import Engine
 from workbench.support.arrays import Array, joined
 from workbench.support.checks import INHERITED
 from workbench.support.messages import warn
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import Definition
-from workbench.text.pieces.counts import Counted
 from workbench.text.pipeline.added_tokens import SpecialTokensLike, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument, parse_normalizer
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
@@ -36,7 +36,7 @@ def start_from(
     return Definition(base.scheme, base.vocabulary.with_trailing(()), pipeline)
 
 
-def with_needed_bytes(start: Definition, counted: Counted) -> Definition:
+def with_needed_bytes(start: Definition, counted: PieceCounts) -> Definition:
     """If the pieces have a byte that the base lacks, give it all the bytes that it lacks, after its last id."""
     vocabulary = start.vocabulary
     if vocabulary.alphabet.has_affixes:
@@ -53,7 +53,7 @@ def with_needed_bytes(start: Definition, counted: Counted) -> Definition:
     return replace(start, vocabulary=replace(vocabulary, tokens={**vocabulary.tokens, **supplied}))
 
 
-def _warn_of_unknown(start: Definition, counted: Counted) -> None:
+def _warn_of_unknown(start: Definition, counted: PieceCounts) -> None:
     unknown_id = start.vocabulary.unknown_id
     if unknown_id is not None and unknown_id in start.piece_encoder.atoms(counted.data, counted.ends.copy()):
         warn(

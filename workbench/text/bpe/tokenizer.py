@@ -154,7 +154,7 @@ class BPETokenizer(TextTokenizer):
         return BPETokenizer(self._definition.with_pipeline(pipeline), self.run)
 
     def transfer_embeddings(self, matrix: Matrix, old: "BPETokenizer") -> Matrix:
-        """From an array or tensor with a row for each id of `old`, one with a row for each id of this tokenizer.
+        """Turn an array or tensor with a row for each id of `old` into one with a row for each id of this tokenizer.
 
         A token that `old` has keeps its row. Any other gets the mean of the rows that `old` encodes it to, or
         of all rows if there are none.
@@ -253,17 +253,17 @@ def restore_tokenizer(saved: SavedForm) -> BPETokenizer:
 
 
 def _restore_run(saved: Mapping[str, Any] | None, rules: Array) -> Run | None:
-    if saved is None:
-        return None
-    if saved["settings"].get("balance") == "parallel":
-        from workbench.text.bpe.balance import check_saved_parallel
-
-        check_saved_parallel(saved["kept"]["parallel"])
-    if "superwords_from" in saved["settings"]:
+    if saved is not None and "superwords_from" in saved["settings"]:
         from workbench.text.bpe import superwords
 
-        return superwords.restore_run(saved, rules)
-    return Run.from_json(saved, rules)
+        run = superwords.restore_run(saved, rules)
+    else:
+        run = Run.from_json(saved, rules)
+    if run is not None and run.settings.get("balance") == "parallel":
+        from workbench.text.bpe.balance import check_saved_parallel
+
+        check_saved_parallel(run)
+    return run
 
 
 def later_tokens_of(definition: Definition, run: Run | None) -> "LaterTokens | None":

@@ -20,7 +20,7 @@ from workbench.support.checks import INHERITED, one_of, whole_number
 from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS
 from workbench.support.messages import Setting, warn
 from workbench.support.utf8 import utf8
-from workbench.text.bpe.engine import CountedCorpus, InitialTokens, Trainable, count_corpus, given_counts
+from workbench.text.bpe.engine import CountedCorpus, Trainable, count_corpus, given_counts
 from workbench.text.bpe.tokenizer import BPETokenizer, later_tokens_of, restore_tokenizer
 from workbench.text.corpus.text_corpus import Documents, TextCorpus
 from workbench.text.counts.counting import count_words
@@ -35,6 +35,7 @@ from workbench.text.vocabulary import BYTE_TOKENS, TextVocabulary, bytes_only
 if TYPE_CHECKING:
     from workbench.text.bpe.balance import Parallel
     from workbench.text.bpe.special_ids import LaterTokens
+    from workbench.text.bpe.superwords import Superwords
 
 _TIES = ("lowest-ids", "huggingface", "greatest-bytes")
 
@@ -79,30 +80,29 @@ class TextTrainer(Trainer[BPETokenizer]):
         if isinstance(corpus, BPETask):  # A resumed run brings its task.
             super().__init__(corpus)
             return
-        if base is None:
-            start = _start_from_bytes(corpus, unit, split, special_tokens, normalizer)
-        elif isinstance(base, BPETokenizer):
-            from workbench.text.bpe.extending import start_from
+        settings = _checked_settings(ties, min_frequency, max_token_bytes)
+        start = _start(corpus, base, unit, split, special_tokens, normalizer)
+        hold_out = hold_out_of(corpus)
+        superwords = _superwords(start, superwords_from, superwords_sample)
+        if superwords:
+            if isinstance(corpus, TextCorpus):  # Its size is known roughly before it is read.
+                superwords.check_memory(corpus.size)
+            corpus = superwords.running_text(corpus)
 
-            start = start_from(base.encoder.definition, unit, split, special_tokens, normalizer)
+        if weights is None and temperature is None and balance is None:
+            counted = count_corpus(corpus, start.pipeline)
         else:
-            raise TypeError(f"base must be a byte-level or character-level BPE tokenizer, not {base!r:.80}")
-        balance_setting, parallel = None, None
-        if balance is not None:
-            from workbench.text.bpe.balance import parse_balance
+            from workbench.text.bpe.balance import count_by_group
 
-            balance_setting, parallel = parse_balance(balance)
-        settings = _checked_settings(
-            ties,
-            min_frequency,
-            max_token_bytes,
-            weights=weights,
-            temperature=temperature,
-            balance=balance_setting,
-            superwords_from=superwords_from,
-            superwords_sample=superwords_sample,
-        )
-        super().__init__(_new_task(start, base is not None, settings, corpus, parallel))
+            counted = count_by_group(corpus, _pipelines(start, superwords), weights, temperature, balance)
+        if corpus is not None:
+            counted.refuse_empty()
+
+        task = BPETask(start, base is not None, settings, counted, hold_out, superwords)
+        if superwords:
+            superwords.check_memory(counted.pieces.n_bytes)
+            superwords.check_transition(task.initial_vocab_size)
+        super().__init__(task.with_needed_bytes())
 
     def add_words(self, words: Mapping[str, int] | Iterable[tuple[str, int]]) -> None:
         """Add pieces with their counts, before the first step. Each must be one piece under the split.
@@ -120,7 +120,7 @@ class TextTrainer(Trainer[BPETokenizer]):
             if self.n_merges:
                 raise ValueError("words can be added only before the first step; call rewind(0) first")
             task = self._task
-            if task.counted.groups or task.has_superwords:
+            if task.counted.settings or task.superwords:
                 raise ValueError("words have no group and no running text; put them in the corpus instead")
             counted = CountedCorpus(task.counted.pieces + count_words(checked, task.start.pipeline))
             self.run_history.change_task(replace(task, counted=counted).with_needed_bytes())
@@ -144,12 +144,12 @@ class TextTrainer(Trainer[BPETokenizer]):
         """Pickle the run with its counts, those of any parallel text, and the corpus, which the panel shows."""
         with self.run_history.lock:
             task = self._task
-            arguments = ("text_trainer", self.tokenizer(), task.prepared, task.extras.get("parallel"))
+            arguments = ("text_trainer", self.tokenizer(), task.prepared, task.counted.extras.get("parallel"))
             return workbench.unpickle, arguments, {"stop_reason": self.stop_reason, "text": task.counted.text}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.stop_reason = state["stop_reason"]
-        self.run_history.change_task(replace(self._task, counted=replace(self._task.counted, text=state["text"])))
+        self._task.counted.text = state["text"]
 
     @property
     def _task(self) -> "BPETask":
@@ -162,24 +162,19 @@ class BPETask(Task[BPETokenizer]):
 
     start: Definition  # the tokenizer before any step, without the `later` tokens
     extends: bool  # Otherwise it starts from the 256 bytes.
-    settings: Settings
+    merge_settings: Settings  # `ties`, `min_frequency` and `max_token_bytes`
     counted: CountedCorpus
-    extras: Mapping[str, Any]  # what the variants store with the run
     hold_out: HoldOut | None = None
+    superwords: "Superwords | None" = None
     later: "LaterTokens | None" = None  # the special tokens that were added after the run began
 
     def __post_init__(self) -> None:
+        of_superwords = self.superwords.settings if self.superwords else {}
+        self.settings = {**self.merge_settings, **self.counted.settings, **of_superwords}
         self.min_count = self.settings["min_frequency"] or 1
         self.n_base_merges = len(self.start.vocabulary.rules) if self.extends else None
-        self.has_superwords = "superwords_from" in self.settings
-        self.groups = tuple(self.counted.groups) if "balance" in self.settings else ()
-        self.step_type = STEP if self.has_superwords or self.groups else RULE
-        self._mix = None
-        if self.counted.groups:
-            from workbench.text.bpe.balance import fit_to_groups
-
-            self._mix = fit_to_groups(self.settings, self.counted.groups)
-        self._pipelines = _pipelines(self.start, self.settings, self.extras)
+        self.groups = self.counted.balanced_groups
+        self.step_type = STEP if self.superwords or self.groups else RULE
         self._last_built = self.start.vocabulary
         self._lay_out_ids()
 
@@ -193,7 +188,7 @@ class BPETask(Task[BPETokenizer]):
             self._first_id = len(BYTE_TOKENS)
             size = self._first_id + len(vocabulary.added)
             skipped = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
-        self._n_word_steps = max(self.settings.get("superwords_from", 0) - size, 0)  # Later tokens do not move it.
+        self._size_at_start = size
         if self.later:
             size += self.later.n_new_ids(self._first_id)
             skipped += [id for id in self.later.fixed_ids.values() if id >= self._first_id]
@@ -211,57 +206,38 @@ class BPETask(Task[BPETokenizer]):
         later = later_tokens_of(tokenizer.encoder.definition, run)
         start = tokenizer.truncate(run.first_rank).encoder.definition
         start = later.taken_from(start) if later else start
-        settings = _checked_settings(**run.settings)
-        counted = _grouped_as(run, count_corpus(corpus, start.pipeline, settings))
-        extras = run.kept
-        if "balance" in settings and counted.fingerprint == run.fingerprint:  # A wrong corpus is to be mended first.
-            from workbench.text.bpe.balance import with_parallel
+        saved = run.settings
+        settings = _checked_settings(saved.get("ties"), saved.get("min_frequency"), saved.get("max_token_bytes"))
+        sizes = saved.get("superwords_from"), saved.get("superwords_sample")
+        superwords = _superwords(start, *sizes, run.kept.get("digits"))
+        if superwords:
+            corpus = superwords.running_text(corpus)
+        if saved.keys().isdisjoint({"weights", "temperature", "balance"}):
+            counted = count_corpus(corpus, start.pipeline)
+        else:
+            from workbench.text.bpe.balance import count_for_run
 
-            extras = with_parallel(run, unsaved.get("balance"), _pipelines(start, settings, extras), counted.groups)
-        trainer = TextTrainer(cls(start, run.n_base_merges is not None, settings, counted, extras, run.hold_out, later))
+            counted = count_for_run(corpus, _pipelines(start, superwords), run, unsaved.get("balance"))
+        extends = run.n_base_merges is not None
+        trainer = TextTrainer(cls(start, extends, settings, counted, run.hold_out, superwords, later))
         trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
         return trainer
 
     def new_engine(self) -> Engine:
-        _refuse_empty(self.counted)
-        if self.has_superwords:
-            from workbench.text.bpe.superwords import TwoPhases
-
-            engine: Engine = TwoPhases(self._word_engine, self._wide_engine, self._n_word_steps, self.min_count)
+        self.counted.refuse_empty()
+        start = self.start if self.extends else replace(self.start, vocabulary=bytes_only())  # It has no gaps.
+        if self.superwords:
+            engine = self.superwords.engine(self.counted, start, self.extends, self.settings, self._size_at_start)
         else:
-            engine = self._word_engine()
+            engine = self.counted.engine(start, self.extends, self.settings)
         if self._skipped_ids:
             from workbench.text.bpe.special_ids import SkippingIds
 
             return SkippingIds(engine, self._skipped_ids)
         return engine
 
-    def _word_engine(self) -> Engine:
-        """Make the engine of the first phase, which most runs never leave."""
-        weighted = self.counted.weighted(self._mix)
-        tokens = InitialTokens(self._engine_start, self.extends, self.settings, characters_from=weighted)
-        if self.groups:
-            from workbench.text.bpe.balance import parity_engine
-
-            return parity_engine(tokens, self.counted.groups, self._parallel(phase=0))
-        return tokens.pair_engine([weighted], len(weighted.data), self._mix)
-
-    def _wide_engine(self, word_rules: Array) -> Engine:
-        from workbench.text.bpe.superwords import wide_engine
-
-        base = Definition(self.start.scheme, self._engine_start.vocabulary.grown(word_rules), self._pipelines[1])
-        return wide_engine(base, self.extends, self.settings, self.counted, self._mix, self._parallel(phase=1))
-
-    @property
-    def _engine_start(self) -> Definition:
-        """The start as the engine numbers it. Unless it extends a base, each byte is its own id."""
-        return self.start if self.extends else replace(self.start, vocabulary=bytes_only())
-
-    def _parallel(self, phase: int) -> "Parallel":
-        return self.extras["parallel"][phase] if "parallel" in self.extras else None
-
     def build(self, rules: Array, run: Run) -> BPETokenizer:
-        pipeline = self._pipelines[-1] if run.phases[-1].n_merges else self.start.pipeline
+        pipeline = self.superwords.pipeline if self.superwords and run.phases[-1].n_merges else self.start.pipeline
         definition = Definition(self.start.scheme, self._vocabulary_after(rules), pipeline)
         return BPETokenizer(self.later.put_into(definition) if self.later else definition, run)
 
@@ -277,11 +253,7 @@ class BPETask(Task[BPETokenizer]):
         return vocabulary
 
     def phases(self, rules: Array) -> tuple[Phase, ...]:
-        if not self.has_superwords:
-            return super().phases(rules)
-        from workbench.text.bpe.superwords import two_phases
-
-        return two_phases(self.settings, int((rules["phase"] == 0).sum()), len(rules))
+        return self.superwords.phases(self.settings, rules) if self.superwords else super().phases(rules)
 
     def last_id(self, n_merges: int) -> int:
         id = self._first_id + n_merges - 1
@@ -291,8 +263,10 @@ class BPETask(Task[BPETokenizer]):
         return id
 
     @property
-    def kept(self) -> Mapping[str, Any]:  # TEMPORARY, until `Task.kept` is the plain attribute `extras`
-        return self.extras
+    def kept(self) -> Mapping[str, Any]:
+        of_superwords = self.superwords.extras if self.superwords else {}
+        of_later_tokens = {"later_tokens": self.later.kinds} if self.later else {}
+        return {**of_superwords, **self.counted.extras, **of_later_tokens}
 
     @property
     def base_rules(self) -> Array:
@@ -306,14 +280,16 @@ class BPETask(Task[BPETokenizer]):
 
     @property
     def prepared(self) -> object:
-        return self.counted.text if self.has_superwords else self.counted.groups or self.counted.pieces
+        return self.counted.text if self.superwords else self.counted.counts
 
     def _hash_corpus(self) -> str:
         return self.counted.fingerprint
 
     def turning_at(self, vocab_size: int) -> "BPETask":
         """Return the same task with another `superwords_from`."""
-        return replace(self, settings={**self.settings, "superwords_from": vocab_size})
+        assert self.superwords is not None
+        settings = {**self.superwords.settings, "superwords_from": vocab_size}
+        return replace(self, superwords=replace(self.superwords, settings=settings))
 
     def with_needed_bytes(self) -> "BPETask":
         """Return the task with any bytes that its corpus needs and its base lacks."""
@@ -321,15 +297,26 @@ class BPETask(Task[BPETokenizer]):
             return self
         from workbench.text.bpe.extending import with_needed_bytes
 
-        return replace(self, start=with_needed_bytes(self.start, self.counted.pieces.counted))
+        return replace(self, start=with_needed_bytes(self.start, self.counted.pieces))
 
 
-def _start_from_bytes(
-    corpus: Trainable, unit: str, split: SplitLike, special_tokens: SpecialTokensLike, normalizer: NormalizerLike
+def _start(
+    corpus: Trainable,
+    base: object,
+    unit: str,
+    split: SplitLike,
+    special_tokens: SpecialTokensLike,
+    normalizer: NormalizerLike,
 ) -> Definition:
-    """Make the tokenizer that has no merges. What the caller leaves open is taken from any counts."""
+    """Make the tokenizer before any step. What the caller leaves open is taken from the base, or from any counts."""
+    if base is not None:
+        from workbench.text.bpe.extending import start_from
+
+        if not isinstance(base, BPETokenizer):
+            raise TypeError(f"base must be a byte-level or character-level BPE tokenizer, not {base!r:.80}")
+        return start_from(base.encoder.definition, unit, split, special_tokens, normalizer)
     counts = given_counts(corpus)
-    inherited = counts[0].counted.pipeline if counts else Pipeline.of("gpt2")
+    inherited = counts[0].pipeline if counts else Pipeline.of("gpt2")
     if special_tokens is INHERITED:
         special_tokens = [token.text for token in inherited.added]
     asked = parse_special_tokens(special_tokens)
@@ -343,88 +330,28 @@ def _start_from_bytes(
     return Definition(scheme, bytes_only(asked.texts, asked.ids), pipeline)
 
 
-def _new_task(
-    start: Definition, extends: bool, settings: Settings, corpus: Trainable, parallel: TextCorpus | None
-) -> BPETask:
-    """Count the corpus and make the task. Whatever can be refused without the counts is refused before."""
-    extras: dict[str, Any] = {}
-    if "superwords_from" in settings:
-        from workbench.text.bpe import superwords
-
-        extras |= superwords.describe_splits(start)
-        if isinstance(corpus, TextCorpus):
-            superwords.check_memory(corpus.contents.size, settings)
-    pipelines = _pipelines(start, settings, extras)
-    if parallel is not None:
-        from workbench.text.bpe import balance
-
-        balance.check_parallel(parallel)
-
-    counted = count_corpus(corpus, start.pipeline, settings)
-    if corpus is not None:
-        _refuse_empty(counted)
-
-    if parallel is not None:
-        extras["parallel"] = balance.count_parallel(parallel, pipelines, counted.groups)
-    task = BPETask(start, extends, settings, counted, extras, hold_out_of(corpus))
-    if task.has_superwords:
-        superwords.check_memory(counted.pieces.n_bytes, settings)
-        superwords.check_transition(settings, task.initial_vocab_size)
-    return task.with_needed_bytes()
-
-
-def _refuse_empty(counted: CountedCorpus) -> None:
-    if len(counted.pieces) == 0:
-        raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
-
-
-def _checked_settings(
-    ties: str = "lowest-ids",
-    min_frequency: int | None = None,
-    max_token_bytes: int | None = None,
-    *,
-    weights: object = None,
-    temperature: object = None,
-    balance: object = None,
-    superwords_from: object = None,
-    superwords_sample: object = None,
-) -> Settings:
-    """Check the settings of a caller or of a saved run. Those of a variant are left out unless they are given."""
+def _checked_settings(ties: object, min_frequency: object, max_token_bytes: object) -> Settings:
+    """Check the settings that every run has."""
     if max_token_bytes is not None:
         max_token_bytes = whole_number(Setting("max_token_bytes"), max_token_bytes, 1, MAX_VOCAB_ATOMS)
     if min_frequency is not None:
         min_frequency = whole_number(Setting("min_frequency"), min_frequency, 0, MAX_COUNT)
     ties = one_of(Setting("ties"), ties, _TIES)
-    settings: dict[str, Any] = {"ties": ties, "min_frequency": min_frequency, "max_token_bytes": max_token_bytes}
-    if weights is not None or temperature is not None or balance is not None:
-        from workbench.text.bpe.balance import checked_group_settings
-
-        settings |= checked_group_settings(weights, temperature, balance)
-    if superwords_from is not None or superwords_sample is not None:
-        from workbench.text.bpe.superwords import checked_superword_settings
-
-        settings |= checked_superword_settings(superwords_from, superwords_sample)
-    return settings
+    return {"ties": ties, "min_frequency": min_frequency, "max_token_bytes": max_token_bytes}
 
 
-def _pipelines(start: Definition, settings: Settings, extras: Mapping[str, Any]) -> list[Pipeline]:
-    """Return the pipeline of each phase."""
-    if "superwords_from" not in settings:
-        return [start.pipeline]
-    from workbench.text.bpe.superwords import wide_pipeline
+def _superwords(start: Definition, size: object, sample: object, digits: str | None = None) -> "Superwords | None":
+    """Plan a second phase, if the settings ask for one."""
+    if size is None and sample is None:
+        return None
+    from workbench.text.bpe.superwords import Superwords
 
-    return [start.pipeline, wide_pipeline(start, extras["digits"])]
+    return Superwords.of(start, size, sample, digits)
 
 
-def _grouped_as(run: Run, counted: CountedCorpus) -> CountedCorpus:
-    """Give a corpus's groups the names that a run has for them, and its order, which breaks ties."""
-    if counted.text is not None and counted.groups and counted.fingerprint != run.fingerprint:
-        from workbench.text.upgrade import former_group_names
-
-        counted = counted.renamed(former_group_names(run, counted.text))
-    if run.groups and counted.groups.keys() == set(run.groups):
-        return replace(counted, groups={name: counted.groups[name] for name in run.groups})
-    return counted
+def _pipelines(start: Definition, superwords: "Superwords | None") -> list[Pipeline]:
+    """List the pipeline of each phase."""
+    return [start.pipeline, superwords.pipeline] if superwords else [start.pipeline]
 
 
 def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: "list[Parallel] | None") -> TextTrainer:

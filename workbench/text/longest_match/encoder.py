@@ -94,7 +94,7 @@ class LongestMatchEncoder(TextEncoder):
         corpus = as_corpus(corpus)
         uses = np.zeros(self.vocabulary.size, np.int64)
         n_tokens = n_bytes = n_unknown = 0
-        with progress("Encoding", corpus.contents.size, "B") as advance:
+        with progress("Encoding", corpus.size, "B") as advance:
             for ids, size in map_on_cores(encode, batched(utf8_texts(corpus), len, BLOCK_BYTES)):
                 uses += np.bincount(ids[ids > 0], minlength=len(uses))
                 n_tokens += len(ids)

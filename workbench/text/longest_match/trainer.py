@@ -129,7 +129,7 @@ def _count_units(documents: TextCorpus | Iterable[str], word_level: bool) -> Uni
     corpus = as_corpus(documents, is_read_once=True)
     counts = Counter[str]()
     met: dict[str, None] = {}
-    with progress("Counting", corpus.contents.size, "B") as advance:
+    with progress("Counting", corpus.size, "B") as advance:
         for text in _without_cut_words(corpus) if word_level else corpus:
             for part in _ANY_SPECIAL.split(utf8(text).decode()):
                 met |= dict.fromkeys(part)
@@ -140,13 +140,13 @@ def _count_units(documents: TextCorpus | Iterable[str], word_level: bool) -> Uni
     long_enough = {unit: count for unit, count in counts.items() if len(unit) >= _MIN_UNIT_CHARS}
     whole_number("the length of the distinct units", sum(map(len, long_enough)), 0, MAX_TRAINING_ATOMS)
     alphabet = "".join(dict.fromkeys(_FIRST_CHARACTERS) | met)
-    return Units(None if corpus.contents.is_read_once else corpus, alphabet, long_enough)
+    return Units(None if corpus.is_read_once else corpus, alphabet, long_enough)
 
 
 def _without_cut_words(corpus: TextCorpus) -> Iterator[str]:
     """Yield a corpus in stretches that end between words, so that a long document is never held."""
     held: list[str] = []
-    for _, text, is_last in corpus.contents.fragments():
+    for _, text, is_last in corpus.fragments():
         cut = len(text) if is_last else max(text.rfind(" "), text.rfind("\n")) + 1
         if cut or is_last:
             yield "".join([*held, text[:cut]])
