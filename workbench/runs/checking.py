@@ -11,7 +11,7 @@ from workbench.support.messages import collecting_warnings
 from workbench.text.bpe.tokenizer import BPETokenizer
 
 if TYPE_CHECKING:
-    from workbench.actions.serializer import Serializer
+    from workbench.actions.cells.serializer import Serializer
     from workbench.actions.tokenizer import ActionTokenizer
     from workbench.text.tokenizer import TextTokenizer
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
+from workbench.actions.cells.serializer import Serializer
 from workbench.actions.quantizer import BaseQuantizer
-from workbench.actions.serializer import Serializer
 from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
 from workbench.analysis.inputs import has_episodes, is_actions, is_shared
 from workbench.analysis.usage import remembered

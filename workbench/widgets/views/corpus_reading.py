@@ -9,13 +9,13 @@ import ipywidgets as ui
 from workbench import options
 from workbench.actions.episodes import Episodes
 from workbench.parameters import stage_options
-from workbench.runs.looking import Found, look_at
+from workbench.runs.preview import Preview, preview
 from workbench.support.messages import collecting_warnings
 from workbench.widgets.elements import Html, note, row, show_if, ticks_html, warning
 from workbench.widgets.option_fields import OptionFields, join_names
 from workbench.widgets.wording import in_labels
 
-_NOTHING = Found("")
+_NOTHING = Preview("")
 _NOT_HERE = "For a LeRobot dataset on the hub, choose a scheme for actions and press Load."
 
 
@@ -58,7 +58,7 @@ class ReadingForm:
             return False
         before = self.found
         self._looked_at = subject
-        self.found = look_at(*subject) if location else _NOTHING
+        self.found = preview(*subject) if location else _NOTHING
         if self.found.first is not None:
             self._clear_foreign_ticks()
         return self.found != before
@@ -157,7 +157,7 @@ class ReadingForm:
                 self.fields.widgets[name].value = ""
 
 
-def _about(found: Found, domain: str, location: str) -> str:
+def _about(found: Preview, domain: str, location: str) -> str:
     if not found.description:
         return ""
     if not found.domains:
