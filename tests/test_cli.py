@@ -102,7 +102,7 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
     [
         (["train", "missing.txt"], "no file or folder matches 'missing.txt'"),
         (["train", LANGUAGES, "--scheme", "wordpiece"], "'wordpiece' is not one of"),
-        (["train", LANGUAGES, "--lookahead", 4], "the scheme byte has no setting 'lookahead'"),
+        (["train", LANGUAGES, "--lookahead", 4], "the scheme byte has no setting --lookahead"),
         (["train", LANGUAGES, "--format", "actioncodec2"], "choose one of huggingface"),
         (["train", LANGUAGES, "--split", "regex:("], "not a valid regex"),
         (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "--max-error is 'small'"),

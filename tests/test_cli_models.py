@@ -56,6 +56,7 @@ def test_show_opens_every_kind_of_tokenizer(run):
     run("show", "cells", "--text", "a", error="leave out --text")
 
 
+@pytest.mark.filterwarnings("always:.* is no rank file that we know")
 def test_a_bare_file_is_opened_with_its_split_and_special_tokens(run, small):
     with pytest.warns(UserWarning, match="no place for the split"):
         small.export("repository/inner", "tiktoken")
@@ -104,6 +105,7 @@ def test_extending_takes_the_bases_scheme_and_tells_what_it_retokenizes(run, mod
     assert sentencepiece.SentencePieceProcessor("out/tokenizer.model").encode(text) == extended.encode(text)
 
 
+@pytest.mark.filterwarnings("ignore:Too little data", "ignore:The held-out part is only")
 def test_a_report_on_an_extension_tells_it_too(run, model_files):
     base = model_files("mistral-v3")
     old_corpus = LANGUAGES / "hindi.txt"

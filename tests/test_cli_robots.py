@@ -53,6 +53,7 @@ def test_one_robot_is_shown_and_taken_out(robots):
     assert wb.load_tokenizer("one").encode(chunk) == wb.load_tokenizer("shared").for_robot("wrist").encode(chunk)
 
 
+@pytest.mark.filterwarnings("ignore:stopped at")
 def test_one_recording_is_resampled_by_its_kinds(robots):
     flags = ["--scheme", "bpe", "--fps", 20, "--resample", 10, "--deltas", "0", "--vocab-size", 900, "--out", "slow"]
     assert run("train", "wrist.npy", *flags).exit_code == 0
@@ -136,6 +137,7 @@ def test_advice_on_bounds_can_be_pasted(robots):
     assert max(wb.load_tokenizer("out").quantizer.max_error) < 0.02
 
 
+@pytest.mark.filterwarnings("ignore:Nothing was held out")
 def test_a_report_on_overlapping_chunks_measures_nothing_as_held_out(tmp_path):
     log = np.sin(np.arange(200)[:, None] / [7, 11])
     np.save(tmp_path / "chunks.npy", [log[first : first + 10] for first in range(190)])

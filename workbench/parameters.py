@@ -208,6 +208,7 @@ def _sources_by_robot(entries: Iterable[str]) -> dict[str, list[str]]:
 def _own_values(values: Values) -> ByRobot:
     """Return each robot's own values, from entries of `robot_setting` such as `arm.max-error=0.5`."""
     robots = _sources_by_robot(values["corpus"]) if "corpus" in values else ("arm", "gantry")
+    by_word = {option.word: option for option in ROBOT_OPTIONS.values()}
     typed: ByRobot = {robot: {} for robot in robots}
     for entry in values.get("robot_setting", ()):
         key, _, text = entry.partition("=")
@@ -215,7 +216,7 @@ def _own_values(values: Values) -> ByRobot:
         if not robot or not text:
             raise ValueError(f"{entry!r:.60} is no robot's setting; write it like arm.max-error=0.5")
         own = typed[one_of("the robot", robot, typed)]
-        option = ROBOT_OPTIONS[one_of("a robot's setting", name.replace("-", "_"), ROBOT_OPTIONS)]
+        option = by_word[one_of("a robot's setting", name.replace("_", "-"), by_word)]
         if option.syntax.is_list:
             own.setdefault(option.name, []).append(text)
         elif option.name in own:
@@ -242,10 +243,10 @@ def _naming(robot: str) -> Iterator[None]:
 
 def robot_entries(setting: Setting, robot: str) -> list[str]:
     """Write a setting as the entries of `robot_setting` that give it to one robot."""
-    value: Any = "…" if setting.value is ... else setting.value
-    is_list = isinstance(value, list) and ROBOT_OPTIONS[setting.name].syntax.is_list
-    words = map(str, value) if is_list else [as_typed(value)]
-    return [f"{robot}.{setting.name.replace('_', '-')}={word}" for word in words]
+    option = ROBOT_OPTIONS[setting.name]
+    value = "…" if setting.value is ... else setting.value
+    texts = value if isinstance(value, list) and option.syntax.is_list else [as_typed(value)]
+    return [f"{robot}.{option.word}={text}" for text in texts]
 
 
 def settings_by_robot(common: Values, own: ByRobot) -> dict[str, Any]:

@@ -84,7 +84,9 @@ def test_dropout_that_cannot_be_drawn_is_refused_at_once(tmp_path, flags, messag
 def test_a_report_that_counts_on_a_cluster_trains_the_same(tmp_path, settings):
     languages = bundled("data") / "languages"
     flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
-    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         report(tmp_path, languages, "--vocab-size", 300, "--scheduler", cluster.scheduler_address, *flags)
         assert cluster.scheduler.n_tasks
     training, _ = wb.load_text(languages).hold_out(0.1)

@@ -10,7 +10,7 @@ import click
 
 from workbench.files.saving import check_writable
 from workbench.options import GROUP_BY, OLD_CORPUS, READING, RESAMPLE, ROBOT_SETTING, Option, with_stated_ids
-from workbench.options.syntax import COLUMNS, FLAG, TOKEN_IDS, TOKENS
+from workbench.options.syntax import COLUMNS, FLAG
 from workbench.parameters import scheme_options
 from workbench.schemes import SCHEMES, schemes_for
 
@@ -80,9 +80,7 @@ def _as_one_text(context: click.Context, flag: click.Parameter, texts: Sequence[
 
 def _flag(option: Option, audience: str = "") -> click.Option:
     syntax = option.syntax
-    word = option.name.replace("_", "-")
-    if syntax in (TOKENS, TOKEN_IDS):
-        word = word.removesuffix("s")  # each flag gives one token
+    word = option.word
     help = _help(option, audience)
     if syntax is FLAG:
         spelling = f"--{word}/--no-{word}" if option.default else f"--{word}"

@@ -26,6 +26,12 @@ class Option:
     only_suggests: bool = False  # whether a form lets other values than `choices` be typed
     is_common: bool = False  # whether a form shows it before it is unfolded
 
+    @property
+    def word(self) -> str:
+        """The name as the command line spells it. A flag gives one token, so the word for tokens is singular."""
+        word = self.name.replace("_", "-")
+        return word.removesuffix("s") if self.syntax in (syntax.TOKENS, syntax.TOKEN_IDS) else word
+
     def parse(self, typed: object) -> Any:
         """Read a text, or the texts of a list. Any other value, as papermill may give it, is taken as it is."""
         name = Setting(self.name)
@@ -36,20 +42,6 @@ class Option:
         if isinstance(typed, list) and self.syntax.is_list:
             return self.syntax.parse(name, typed)
         return typed
-
-    @property
-    def kind(self) -> str:  # TEMPORARY
-        kinds = {FLAG: "flag", PATH: "tokenizer", TEXT: "text", INTEGER: "integer", syntax.TEMPLATE: "source"}
-        kinds |= {syntax.TOKENS: "tokens", syntax.TOKEN_IDS: "token-ids", syntax.PER_DIMENSION: "per-dimension"}
-        kinds |= {syntax.DIMENSIONS: "dimensions", syntax.ROTATIONS: "rotations", syntax.THRESHOLDS: "thresholds"}
-        return kinds.get(self.syntax, "")
-
-    is_list = property(lambda self: self.syntax.is_list)  # TEMPORARY
-    bare_if_one = property(lambda self: self.syntax is COLUMNS)  # TEMPORARY
-
-    def __post_init__(self) -> None:  # TEMPORARY
-        if isinstance(self.syntax, str):
-            object.__setattr__(self, "syntax", NUMBER)
 
 
 def parse_keywords(options: Iterable[Option], typed: Mapping[str, object]) -> dict[str, Any]:

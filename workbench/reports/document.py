@@ -14,7 +14,7 @@ import pandas as pd
 from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
-from workbench.analysis.inputs import Corpus, has_episodes, held_out_parts, held_out_share
+from workbench.analysis.inputs import has_episodes, held_out_parts, held_out_share
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
@@ -297,7 +297,7 @@ def _described(corpus: object) -> str:
     return repr(corpus)[1:-1].partition(": ")[2]
 
 
-def _described_part(training: Corpus, held_out: Any) -> str:
+def _described_part(training: Any, held_out: Any) -> str:
     """Say how much was really held out, which is seldom exactly the share that was asked for."""
     if has_episodes(held_out):
         return f"{len(held_out):,} of the episodes, held out"

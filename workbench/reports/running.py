@@ -70,9 +70,9 @@ def record_messages(path: str) -> None:
         messages.append(message)
         Path(path).write_bytes(pickle.dumps(messages))
 
-    def on_warning(warning: Any, *place: Any, **more: Any) -> None:
-        if isinstance(warning, UserWarning):
-            record(Notice(*parts_of(warning)))
+    def on_warning(message: Any, *place: Any, **more: Any) -> None:
+        if isinstance(message, UserWarning):
+            record(Notice(*parts_of(message)))
 
     def after_cell(result: Any) -> None:
         if isinstance(result.error_in_exec, Message):
