@@ -1,1 +1,0 @@
-from workbench.actions.cells.serializer import Serializer as Serializer  # MOVED  # noqa  # fmt: skip  # isort: skip
