@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 _HOMES = {
-    "ActionProcessor": "actions.processor",
+    "ActionProcessor": "processor",
     "ActionTokenizer": "actions.tokenizer",
     "ActionTrainer": "actions.trainer",
     "BPESerializer": "actions.flat_bpe",
@@ -42,7 +42,7 @@ _HOMES = {
     "load_text": "text.corpus.loading",
     "load_tokenizer": "loading",
     "make_trainer": "training",
-    "patch_lerobot": "actions.processor",
+    "patch_lerobot": "processor",
     "resume": "training",
 }
 __all__ = sorted([*_HOMES, "analysis", "plots"])
@@ -81,8 +81,6 @@ if TYPE_CHECKING:
     from workbench.actions.flat_bpe import BPESerializer as BPESerializer
     from workbench.actions.flat_bpe import FlatBPETrainer as FlatBPETrainer
     from workbench.actions.levels.quantizer import Quantizer as Quantizer
-    from workbench.actions.processor import ActionProcessor as ActionProcessor
-    from workbench.actions.processor import patch_lerobot as patch_lerobot
     from workbench.actions.recordings.loading import load_actions as load_actions
     from workbench.actions.set_bpe.serializer import SetBPESerializer as SetBPESerializer
     from workbench.actions.set_bpe.trainer import SetBPETrainer as SetBPETrainer
@@ -96,6 +94,8 @@ if TYPE_CHECKING:
     from workbench.core.tokenizer import Tokens as Tokens
     from workbench.core.trainer import Trainer as Trainer
     from workbench.loading import load_tokenizer as load_tokenizer
+    from workbench.processor import ActionProcessor as ActionProcessor
+    from workbench.processor import patch_lerobot as patch_lerobot
     from workbench.reports.document import Report as Report
     from workbench.samples import load_sample as load_sample
     from workbench.support.messages import ConfigError as ConfigError

@@ -60,7 +60,7 @@ def train_large(path, vocab_size, library="workbench", **settings):
 
     with clock():
         trainer = TextTrainer(load_text(path), **settings).train(vocab_size)
-    return f"{len(trainer.run_history.task.material.pieces):,} distinct pieces"
+    return f"{len(trainer.run_history.task.counted.pieces):,} distinct pieces"
 
 
 def superwords_saving(path):
