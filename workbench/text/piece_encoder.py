@@ -3,7 +3,6 @@
 Pieces come as `data`, uint8[bytes], which has them joined, and `ends`, int64[pieces], which has where each ends.
 """
 
-import threading
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, pairwise
@@ -195,8 +194,8 @@ class PieceEncoder:
         return ids[table.number(data, ends, add=False)]
 
 
-class PieceCache(threading.local):
-    """The ids of the pieces that one job has met so far. Each thread gets a table of its own.
+class PieceCache:
+    """The ids of the pieces that one thread has met so far in one job.
 
     A piece's value in the table is its number, by which its ids are found. If it has at most three, as most have, the
     value is those ids themselves: negative, with each id plus one in 21 bits. Then a piece touches memory once.
@@ -206,24 +205,28 @@ class PieceCache(threading.local):
         """Make an empty cache for a job of about `n_bytes`."""
         self._encoder = encoder
         self._n_slots = min(1 << max(n_bytes // _TEXT_BYTES_PER_SLOT, 255).bit_length(), _MAX_FIRST_SLOTS)
-        self._table: PieceTable | None = None  # A thread that only hands out the work needs none.
+        self._forget()
 
     def encode(self, data: Array, ends: Array) -> tuple[Array, Array]:
         """Return the int32 ids of all pieces, and where each piece's ids end."""
-        if self._table is None or self._table.size > _MAX_PIECES or len(self._ids) > _MAX_IDS:
-            self._table = PieceTable(self._n_slots, 8 * self._n_slots)
-            self._ids: Array = np.zeros(2 * self._n_slots, np.int32)
-            self._edges = np.zeros(self._n_slots, np.int64)  # Piece n has ids[edges[n]:edges[n + 1]].
+        if self._table.size > _MAX_PIECES or len(self._ids) > _MAX_IDS:
+            self._forget()
         n_known = self._table.size
         values = self._table.number(data, ends)
-        self._learn(self._table, n_known)
+        self._learn(n_known)
         ids = np.empty(len(data) * self._encoder.ids_per_byte + N_SPARE, np.int32)
         n_ids = gather(values, self._ids, self._edges, ids)
         ids.resize(n_ids, refcheck=False)  # This gives back the unused part.
         return ids, values
 
-    def _learn(self, table: PieceTable, first: int) -> None:
+    def _forget(self) -> None:
+        self._table = PieceTable(self._n_slots, 8 * self._n_slots)
+        self._ids = np.zeros(2 * self._n_slots, np.int32)
+        self._edges = np.zeros(self._n_slots, np.int64)  # Piece n has ids[edges[n]:edges[n + 1]].
+
+    def _learn(self, first: int) -> None:
         """Encode and store the table's pieces from number `first` on."""
+        table = self._table
         data, ends = table.pieces(first)
         ids = self._encoder.encode(data, ends)
         start = self._edges[first]

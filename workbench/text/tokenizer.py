@@ -51,12 +51,12 @@ class TextTokenizer(Tokenizer):
 
     @cached_property
     def vocab(self) -> Mapping[Any, int]:
-        """Token to id, special tokens included. Look a token up as text or as bytes."""
+        """The id of each token, special ones included. Look a token up as text or as bytes."""
         return TokenIds(self.vocabulary, as_text=self._lists_tokens_as_text)
 
     @cached_property
     def special_tokens(self) -> Mapping[str, int]:
-        """Special token to id."""
+        """The id of each special token."""
         texts = [token.text for token in self._definition.pipeline.added if token.special]
         return MappingProxyType({text: self.vocabulary.added[text] for text in texts})
 
@@ -95,7 +95,7 @@ class TextTokenizer(Tokenizer):
         return exporting.fitting(self._definition)
 
     def encode(self, text: str | bytes, *, special: bool = True, add_special_tokens: bool = False) -> list[int]:
-        """The ids of a text. With `special=False`, special tokens in it are read as ordinary text.
+        """Return the ids of a text. With `special=False`, special tokens in it are read as ordinary text.
 
         `add_special_tokens` wraps it as the model's template says.
 
@@ -111,7 +111,7 @@ class TextTokenizer(Tokenizer):
         return self._wrapped(ids) if add_special_tokens else ids
 
     def encode_batch(self, texts: Iterable[str | bytes], *, special: bool = True) -> list[Array]:
-        """One int32 array of ids per text, using all cores.
+        """Return one int32 array of ids per text, using all cores.
 
         >>> [row.tolist() for row in wb.ByteTokenizer().encode_batch(["a", "bc"])]
         [[97], [98, 99]]
@@ -145,7 +145,7 @@ class TextTokenizer(Tokenizer):
         return write_ids(self, corpus, Path(path), separator, special, executor)
 
     def token_bytes(self, id: int) -> bytes:
-        """The exact bytes of one token.
+        """Return the exact bytes of one token.
 
         >>> wb.ByteTokenizer().token_bytes(226)
         b'\\xe2'
@@ -153,7 +153,7 @@ class TextTokenizer(Tokenizer):
         return self.vocabulary.bytes_by_id[self.vocabulary.checked_ids([id])[0]]
 
     def token_label(self, id: int) -> str:
-        """A token as real text, with an escape for part of a character.
+        """Return a token as real text, with an escape for part of a character.
 
         >>> print(wb.ByteTokenizer().token_label(226))
         \\xe2
@@ -161,7 +161,7 @@ class TextTokenizer(Tokenizer):
         return self.vocabulary.labels(self.vocabulary.checked_ids([id]))[0]
 
     def decode_bytes(self, ids: ArrayLike, *, skip_special_tokens: bool = False) -> bytes:
-        """The exact bytes of some ids, even if they end inside a character.
+        """Return the exact bytes of some ids, even if they end inside a character.
 
         >>> wb.ByteTokenizer().decode_bytes([104, 195])
         b'h\\xc3'
@@ -175,7 +175,7 @@ class TextTokenizer(Tokenizer):
     @overload
     def decode(self, ids: ArrayLike, *, skip_special_tokens: bool = False) -> str | list[str]: ...
     def decode(self, ids: Any, *, skip_special_tokens: bool = False) -> str | list[str]:
-        """A list, array or tensor of ids as text, or a batch of them as a list. A cut character is U+FFFD.
+        """Turn a list, array or tensor of ids into text, or a batch of them into a list. A cut character is U+FFFD.
 
         >>> wb.ByteTokenizer().decode([[104, 105], [33, 256]], skip_special_tokens=True)
         ['hi', '!']
@@ -186,7 +186,7 @@ class TextTokenizer(Tokenizer):
         return self._decoder.decode(ids, skip_special_tokens, "replace")
 
     def tokenize(self, text: str | bytes, *, special: bool = True) -> Tokens:
-        """The tokens as text, with their ids and offsets. They show as coloured chips in a notebook.
+        """Return the tokens as text, with their ids and offsets. They show as coloured chips in a notebook.
 
         >>> tokens = wb.TextTrainer(["low lower"]).train(258).tokenizer().tokenize("slow")
         >>> tokens, tokens.offsets
@@ -208,7 +208,7 @@ class TextTokenizer(Tokenizer):
         eos_id: int | None = None,
         special: bool = True,
     ) -> dict[str, Any]:
-        """Int64 `input_ids`, `attention_mask` and `lengths`, padded on the right to the longest row.
+        """Return int64 `input_ids`, `attention_mask` and `lengths`, padded on the right to the longest row.
 
         Each text is wrapped as the model's template says, and cut so that the row fits `max_length`.
         `bos_id` and `eos_id` replace the template's start and end. `return_tensors` is "np" or "pt".
@@ -234,7 +234,7 @@ class TextTokenizer(Tokenizer):
         *,
         keep: Iterable[int | str | bytes] = (),
     ) -> tuple[Self, dict[int, int]]:
-        """Drop the leaf tokens that save least on a corpus. Returns the tokenizer and a map of old ids to new.
+        """Drop the leaf tokens that save least on a corpus. Return the tokenizer and a map of old ids to new.
 
         `keep` lists ids or tokens that must stay. So do their parts, atoms, and special tokens.
 

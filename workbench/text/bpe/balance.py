@@ -77,7 +77,7 @@ class GroupedCorpus(CountedCorpus):
         return _fingerprint(self.groups)
 
     @property
-    def counts(self) -> Groups:
+    def prepared(self) -> Groups:
         return self.groups
 
     def engine(self, base: Definition, extends: bool, settings: Settings) -> Engine:

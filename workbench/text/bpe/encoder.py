@@ -3,8 +3,10 @@
 A short text takes a shortcut round the pipeline's blocks, where its stages allow that. The ids are the same.
 """
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -38,10 +40,11 @@ class BPEEncoder(TextEncoder):
         return self.block_encoder(special, len(text))([text])[0].tolist()
 
     def block_encoder(self, special: bool, n_bytes: int) -> BlockEncoder:
-        cache = PieceCache(self.definition.piece_encoder, n_bytes)
+        caches: dict[int, PieceCache] = defaultdict(partial(PieceCache, self.definition.piece_encoder, n_bytes))
 
         def encode(texts: list[bytes]) -> list[Array]:
             block = self.pipeline.pieces(texts, special=special)
+            cache = caches[threading.get_ident()]
             return self.rows(block, *cache.encode(block.data, block.ends))
 
         return encode

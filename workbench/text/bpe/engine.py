@@ -41,8 +41,8 @@ class CountedCorpus:
         return fingerprint_of(self.pieces)
 
     @property
-    def counts(self) -> object:
-        """The counts in a form that can take the corpus's place."""
+    def prepared(self) -> object:
+        """The counts, in a form from which the run can resume."""
         return self.pieces
 
     def engine(self, base: Definition, extends: bool, settings: Settings) -> Engine:

@@ -53,7 +53,7 @@ class Superwords:
 
     settings: Settings  # `superwords_from` and any `superwords_sample`
     extras: Mapping[str, Any]  # what the run stores about its two splits
-    pipeline: Pipeline  # the wide one
+    pipeline: Pipeline  # the pipeline with the wide split
 
     @classmethod
     def of(cls, start: Definition, size: object, sample: object, digits: str | None = None) -> "Superwords":
@@ -118,7 +118,8 @@ class Superwords:
         n_bytes = corpus.pieces.n_bytes
         budget = self._sample_bytes(n_bytes)
         sample = whole if budget == n_bytes else whole.hold_out(budget / n_bytes, keep_repeats=True)[1]
-        tokens = InitialTokens(base, extends, settings, _characters(corpus, sample if base.scheme == "char" else whole))
+        characters_from = _weighted_counts(corpus, sample) if base.scheme == "char" else corpus.pieces
+        tokens = InitialTokens(base, extends, settings, characters_from)
         if isinstance(corpus, GroupedCorpus) and corpus.balanced_groups:
             parallel = corpus.parallel[1] if corpus.parallel else None
             if corpus.parallel and parallel is None and sample is not whole:  # A sample need not be parallel.
@@ -140,8 +141,8 @@ def _weights(corpus: CountedCorpus) -> tuple[dict[str, int], int]:
     return {corpus.names_in_text[name]: multiplier for name, multiplier in corpus.multipliers.items()}, corpus.unit
 
 
-def _characters(corpus: CountedCorpus, text: TextCorpus) -> PieceCounts:
-    """Return the counts of the corpus's text, or of a sample of it, by which characters compete with its pairs."""
+def _weighted_counts(corpus: CountedCorpus, text: TextCorpus) -> PieceCounts:
+    """Count the corpus's text, or a sample of it, under any weights, so that characters compete fairly with pairs."""
     is_counted = text is corpus.text
     pipeline = corpus.pieces.pipeline
     if not isinstance(corpus, GroupedCorpus) or not corpus.multipliers:

@@ -5,6 +5,7 @@ Dropout, editing and the variants of a run are imported where they are asked for
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -29,11 +30,9 @@ if TYPE_CHECKING:
 
 Matrix = TypeVar("Matrix")
 
-_BYTE_SPECIALS = ("<|PAD|>", "<|BOS|>", "<|EOS|>", "<|MASK|>")
-
 
 class BPETokenizer(TextTokenizer):
-    """Text to ids and back, by BPE. Made by `TextTrainer.tokenizer` and `load_tokenizer`.
+    """A tokenizer that encodes text by BPE. It is made by `TextTrainer.tokenizer` and `load_tokenizer`.
 
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
     >>> tokenizer.encode("low")
@@ -73,7 +72,7 @@ class BPETokenizer(TextTokenizer):
         dropout: float = 0,
         seed: int | None = None,
     ) -> list[int]:
-        """The ids of a text. With `special=False`, special tokens in it are read as ordinary text.
+        """Return the ids of a text. With `special=False`, special tokens in it are read as ordinary text.
 
         `add_special_tokens` wraps it as the model's template says. `dropout` is the chance that a possible merge is
         passed over in each round, and the same `seed` gives the same ids.
@@ -95,7 +94,7 @@ class BPETokenizer(TextTokenizer):
     def encode_batch(
         self, texts: Iterable[str | bytes], *, special: bool = True, dropout: float = 0, seed: int | None = None
     ) -> list[Array]:
-        """One int32 array of ids per text, using all cores. With `dropout`, each text has a draw of its own.
+        """Return one int32 array of ids per text, using all cores. With `dropout`, each text has a draw of its own.
 
         >>> [row.tolist() for row in wb.ByteTokenizer().encode_batch(["a", "bc"])]
         [[97], [98, 99]]
@@ -107,7 +106,7 @@ class BPETokenizer(TextTokenizer):
         return self.encoder.encode_batch(texts, special)
 
     def with_special_tokens(self, special_tokens: SpecialTokensLike) -> "BPETokenizer":
-        """A new tokenizer that has these special tokens too. They follow the last id, unless a map states theirs.
+        """Return a tokenizer that has these special tokens too. They follow the last id, unless a map states theirs.
 
         It keeps the run, which resumes to the same merges.
 
@@ -136,7 +135,7 @@ class BPETokenizer(TextTokenizer):
         chat_template: ChatTemplate | None = INHERITED,
         max_length: int | None = INHERITED,
     ) -> "BPETokenizer":
-        """A new tokenizer with other roles for its special tokens, or another template. What is not given stays.
+        """Return a tokenizer with other roles for its special tokens, or another template. What is not given stays.
 
         `add_bos` and `add_eos` say whether the template puts those tokens around a text; a role alone adds nothing.
         `chat_template` is Jinja source and `max_length` the model's longest input; both are for transformers.
@@ -216,15 +215,14 @@ class BPETokenizer(TextTokenizer):
 
 
 class ByteTokenizer(BPETokenizer):
-    """No merges: the bytes are ids 0–255, then come PAD, BOS, EOS and MASK.
+    """A tokenizer with no merges: the bytes are ids 0–255, then come PAD, BOS, EOS and MASK.
 
     >>> wb.ByteTokenizer(max_seq_len=4).batch(["hello"])["input_ids"].tolist()
     [[257, 104, 101, 258]]
     """
 
     def __init__(self, max_seq_len: int = 512) -> None:
-        pipeline = wrapping_in_roles(Pipeline.of("gpt2", _BYTE_SPECIALS))
-        super().__init__(Definition("byte", bytes_only(_BYTE_SPECIALS), pipeline))
+        super().__init__(_bytes_definition())
         self._max_length = whole_number(Setting("max_seq_len"), max_seq_len, 2, 2**62)
 
     @property
@@ -234,6 +232,13 @@ class ByteTokenizer(BPETokenizer):
 
     def _with_vocabulary(self, vocabulary: TextVocabulary, run: Run | None) -> Any:
         return BPETokenizer(replace(self._definition, vocabulary=vocabulary), run)
+
+
+@cache
+def _bytes_definition() -> Definition:
+    """Make the definition that every `ByteTokenizer` shares."""
+    texts = ("<|PAD|>", "<|BOS|>", "<|EOS|>", "<|MASK|>")
+    return Definition("byte", bytes_only(texts), wrapping_in_roles(Pipeline.of("gpt2", texts)))
 
 
 def restore_tokenizer(saved: SavedForm) -> BPETokenizer:

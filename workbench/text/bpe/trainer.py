@@ -41,7 +41,7 @@ _TIES = ("lowest-ids", "huggingface", "greatest-bytes")
 
 
 class TextTrainer(Trainer[BPETokenizer]):
-    """Trains BPE on a corpus, on `PieceCounts`, or on words given to `add_words`.
+    """A trainer of BPE, on a corpus, on `PieceCounts`, or on words given to `add_words`.
 
     `unit` ("byte" or "char"), `split` ("gpt2"), `normalizer` (None, or such as "nfc") and `special_tokens` default
     to those of the counts or of `base`. Special tokens follow the last token, unless a map states their ids.
@@ -49,7 +49,7 @@ class TextTrainer(Trainer[BPETokenizer]):
     and `rewind` speak of the new steps alone. `ties` is "lowest-ids", "huggingface" or "greatest-bytes".
     Training stops below `min_frequency`, and passes over tokens longer than `max_token_bytes`.
 
-    Over the corpus's groups: `weights` multiplies the counts of those that it names, and under a `temperature` a
+    `weights` multiplies the counts of the corpus's groups that it names, and under a `temperature` a
     group's share is its size to that power. With `balance`, a parallel corpus or a compression ratio for each group,
     every step serves the group that is worst off. From the size `superwords_from` on, tokens may span words;
     `superwords_sample` limits that phase to about so many bytes of the corpus.
@@ -188,7 +188,7 @@ class BPETask(Task[BPETokenizer]):
             self._first_id = len(BYTE_TOKENS)
             size = self._first_id + len(vocabulary.added)
             skipped = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
-        self._size_at_start = size
+        self._size_at_start = size  # Later tokens must not move the transition to superwords.
         if self.later:
             size += self.later.n_new_ids(self._first_id)
             skipped += [id for id in self.later.fixed_ids.values() if id >= self._first_id]
@@ -225,7 +225,8 @@ class BPETask(Task[BPETokenizer]):
 
     def new_engine(self) -> Engine:
         self.counted.refuse_empty()
-        start = self.start if self.extends else replace(self.start, vocabulary=bytes_only())  # It has no gaps.
+        # An engine's ids have no gaps, so in a run from atoms each byte is its own id, whatever the special tokens.
+        start = self.start if self.extends else replace(self.start, vocabulary=bytes_only())
         if self.superwords:
             engine = self.superwords.engine(self.counted, start, self.extends, self.settings, self._size_at_start)
         else:
@@ -280,7 +281,7 @@ class BPETask(Task[BPETokenizer]):
 
     @property
     def prepared(self) -> object:
-        return self.counted.text if self.superwords else self.counted.counts
+        return self.counted.text if self.superwords else self.counted.prepared
 
     def _hash_corpus(self) -> str:
         return self.counted.fingerprint

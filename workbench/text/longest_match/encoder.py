@@ -109,8 +109,8 @@ class LongestMatchEncoder(TextEncoder):
         return {"unknown": usage.n_unknown / usage.n_tokens}
 
     @cached_property
-    def _trie(self) -> tuple[Array, Array]:
-        """The slots and nodes of the trie."""
+    def _trie(self) -> tuple[Array, Array, int]:
+        """The slots and nodes of the trie, and the id of UNK."""
         tokens = self.vocabulary.tokens
         data, ends = joined(list(tokens.values()))
         ids = np.array(list(tokens), np.int64)
@@ -119,14 +119,14 @@ class LongestMatchEncoder(TextEncoder):
             slots = empty_slots(n_nodes - 1, _SPARSENESS)
             nodes = np.zeros(n_nodes, _NODE)
             if _insert(slots, nodes, data, ends, ids):
-                return slots, nodes
+                return slots, nodes, self.vocabulary.added[UNK]
             n_nodes *= 4
 
     def _match(self, text: bytes) -> Array:
         """Encode a text that has no special tokens."""
-        slots, nodes = self._trie
+        slots, nodes, unknown_id = self._trie
         ids = np.empty(len(text), np.int32)
-        n_ids = _match(slots, nodes, byte_array(text), self.vocabulary.added[UNK], ids)
+        n_ids = _match(slots, nodes, byte_array(text), unknown_id, ids)
         return ids[:n_ids]
 
     def _encode(self, text: bytes, special: bool) -> Array:

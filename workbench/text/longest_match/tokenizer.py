@@ -16,7 +16,7 @@ from workbench.text.vocabulary import CHARACTERS, EOS, LONGEST_MATCH_IDS, PAD, S
 
 
 class LongestMatchTokenizer(TextTokenizer):
-    """Text to ids by the longest token that fits. Made by `LongestMatchTrainer.tokenizer` and `load_tokenizer`.
+    """A tokenizer that takes the longest token that fits. `LongestMatchTrainer` and `load_tokenizer` make one.
 
     >>> trainer = wb.LongestMatchTrainer(["low lower lowest"])
     >>> trainer.train(trainer.vocab_size + 2).tokenizer().tokenize("slowé")
@@ -37,7 +37,7 @@ class LongestMatchTokenizer(TextTokenizer):
         add_special_tokens: bool = False,
         pad_to_tokens: int | None = None,
     ) -> list[int]:
-        """The ids of a text. With `pad_to_tokens`: SOS, the ids, EOS, then PAD up to that many.
+        """Return the ids of a text. `pad_to_tokens` wraps them in SOS and EOS, and adds PAD up to that many.
 
         With `special=False`, special tokens in the text are read as ordinary text.
         `add_special_tokens` wraps it in SOS and EOS.
@@ -55,7 +55,7 @@ class LongestMatchTokenizer(TextTokenizer):
         return ids + [self.vocabulary.added[PAD]] * n_pads
 
     def with_non_negative_ids(self) -> Self:
-        """The same tokenizer with SOS, EOS and UNK as its last three ids, so that all can index an embedding.
+        """Return the same tokenizer with SOS, EOS and UNK as its last three ids, so that all can index an embedding.
 
         >>> tokenizer = wb.LongestMatchTrainer(["abc"]).tokenizer().with_non_negative_ids()
         >>> tokenizer.bos_id, tokenizer.vocab_size

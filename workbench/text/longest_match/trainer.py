@@ -33,7 +33,7 @@ _MIN_UNIT_CHARS = 3
 
 
 class LongestMatchTrainer(Trainer[LongestMatchTokenizer]):
-    """Learns tokens that are each an earlier token plus one character, from words or from whole documents.
+    """A trainer whose tokens are each an earlier token plus one character. It learns from words or whole documents.
 
     >>> trainer = wb.LongestMatchTrainer(["low lower lowest"])
     >>> trainer.tokenizer().token_label(trainer.step().left)
