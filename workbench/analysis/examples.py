@@ -116,7 +116,7 @@ def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> p
     """Take the first `n` uses that differ in their context."""
     label = tokenizer.token_label(id)
     passages: dict[tuple[str, str, str, str], str] = {}  # the passage of each row
-    with progress("Looking for examples", corpus.contents.size, "B") as advance:
+    with progress("Looking for examples", corpus.size, "B") as advance:
         for use in _uses(tokenizer, id, corpus, advance):
             before = use.before(_CONTEXT_BYTES).decode(errors="ignore")[-_CONTEXT_CHARS:]
             after = use.after(_CONTEXT_BYTES).decode(errors="ignore")[:_CONTEXT_CHARS]
@@ -135,7 +135,7 @@ def _uses(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, advance: Callab
     is_verbatim = tokenizer.vocabulary.alphabet.is_plain and not tokenizer.encoder.pipeline.normalizers
     wanted = tokenizer.token_bytes(id) if is_verbatim else b""
     missing_bytes = tokenizer.vocabulary.missing_bytes
-    for batch in batched(corpus.contents.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
+    for batch in batched(corpus.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
         texts = [(group, text.encode(errors="replace").translate(None, missing_bytes)) for group, text, _ in batch]
         likely = [(group, text) for group, text in texts if wanted in text]
         encodings = tokenizer.encode_batch([text for _, text in likely])

@@ -43,7 +43,7 @@ def gini(costs: ArrayLike) -> float:
 
 def parallel_groups(corpus: object) -> list[str]:
     """Name the groups that say the same thing. Only a corpus of documents can have any."""
-    return corpus.contents.parallel_groups if has_documents(corpus) else []
+    return corpus.parallel_groups if has_documents(corpus) else []
 
 
 def _groups_of(tokenizer: Tokenizer, corpus: Grouped) -> list[Member]:
@@ -96,17 +96,17 @@ def _totals_by_group(tokenizer: Tokenizer, corpus: Grouped) -> dict[str, Counter
             for name, own, part in groups:
                 totals[name].update(_totals(own, part))
                 if has_documents(part) and len(groups) > _MAX_GROUPS_REMEMBERED:
-                    part.contents.counted.clear()
+                    part.counted.clear()
                 advance(1)
     return totals
 
 
 def _batches(corpus: Grouped) -> Iterator[Grouped]:
     """Yield the corpus whole, or in batches of rows if a column names its groups, so that its files are read once."""
-    if not has_documents(corpus) or not corpus.contents.has_group_column:
+    if not has_documents(corpus) or not corpus.has_group_column:
         yield corpus
         return
-    for batch in batched(corpus.contents.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
+    for batch in batched(corpus.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
         documents = defaultdict(list)
         for name, text, _ in batch:
             documents[name].append(text)
@@ -124,7 +124,7 @@ def _totals(tokenizer: Tokenizer, part: Grouped) -> dict[str, int]:
         "n_tokens": usage.n_tokens,
         "n_atoms": usage.n_atoms,
         "n_steps": usage.n_steps,
-        "n_words": part.contents.n_words if has_documents(part) else 0,
+        "n_words": part.n_words if has_documents(part) else 0,
         **{metric: round(share * usage.n_tokens) for metric, share in shares.items()},
     }
 

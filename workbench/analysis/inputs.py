@@ -64,7 +64,7 @@ def has_episodes(corpus: object) -> TypeGuard[Episodes]:
 
 def is_blank(corpus: object) -> bool:
     """Tell whether a corpus of documents holds no text at all. It may still hold empty documents."""
-    return has_documents(corpus) and not any(text for _, text, _ in corpus.contents.fragments())
+    return has_documents(corpus) and not any(text for _, text, _ in corpus.fragments())
 
 
 class Member(NamedTuple):
@@ -110,7 +110,7 @@ def encodable_batches(
     If any were left out, the `warning` is issued at the end with their number.
     """
     n_left_out = 0
-    with progress(activity, corpus.contents.size, "B") as advance:
+    with progress(activity, corpus.size, "B") as advance:
         for documents in batched(corpus, len, n_chars):
             given = list(utf8_texts(documents))
             texts = [text.translate(None, missing_bytes) for text in given]

@@ -185,8 +185,8 @@ def summary(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None
 
     metrics: dict[str, float] = {"vocab_size": vocab_size, "n_tokens": usage.n_tokens}
     metrics |= rates(usage.n_tokens, usage.n_atoms, usage.n_steps, corpus)
-    if has_documents(corpus) and corpus.contents.n_words:
-        metrics["fertility"] = usage.n_tokens / corpus.contents.n_words
+    if has_documents(corpus) and corpus.n_words:
+        metrics["fertility"] = usage.n_tokens / corpus.n_words
     metrics |= tokenizer.encoder.foreign_shares(usage)
     if is_actions(tokenizer):
         metrics |= _errors_in_units(errors(tokenizer, corpus))
