@@ -56,8 +56,7 @@ def stage_options(stage: Stage) -> dict[str, Option]:
 
 def of_stage(stage: Stage, values: Values) -> dict[str, Any]:
     """Return those of the values that one stage of a run takes."""
-    taken = stage_options(stage)
-    return {name: value for name, value in values.items() if name in taken}
+    return {name: values[name] for name in stage_options(stage) if name in values}
 
 
 def parameter_options() -> dict[str, Option]:

@@ -183,7 +183,7 @@ class Report:
         If nothing was held out, it holds out a part of its own. Overlapping chunks have none, and give None.
 
         >>> wave = wb.load_actions([np.sin(np.arange(64) / 4).reshape(-1, 1)])
-        >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 200)["scheme"]))
+        >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 1000)["scheme"]))
         ['binning', 'bpe', 'fast', 'set_bpe', 'tube']
         """
         unseen = None if measured is training else measured
