@@ -30,3 +30,11 @@ def test_what_cannot_be_split_is_all_trained_on():
         training, held_out = held_out_parts(corpus, 0.5)
         assert training is corpus and held_out is None
     assert split_by(TEXT, HoldOut()) == (TEXT, None)
+
+
+@pytest.mark.parametrize(("share", "by_group"), [(0.5, True), (0.9, False)])
+def test_the_training_part_says_which_split_left_neither_part_empty(share, by_group):
+    corpus = wb.TextCorpus([f"doc {number}" for number in range(4)])
+    parts = held_out_parts(corpus, share)
+    assert parts[0].held_out_by == HoldOut(share, by_group=by_group)
+    assert list(map(list, split_by(corpus, parts[0].held_out_by))) == list(map(list, parts))
