@@ -54,7 +54,7 @@ class _DiskCache:
 
     @cached_property
     def _packer(self) -> Any:
-        """Turns compiled code into data and back. Making it fails if there is no folder to write to."""
+        """Numba's object that turns compiled code into data and back. Making it fails if no folder is writable."""
         from numba.core.caching import CompileResultCacheImpl
 
         return CompileResultCacheImpl(self._function)
@@ -63,7 +63,7 @@ class _DiskCache:
         return sources.stamp(self._function.__code__.co_filename)
 
     def _files(self) -> Any:
-        """An index (.nbi), and a file (.nbc) for each variant of the kernel."""
+        """Open the kernel's cache: an index (.nbi), and a file (.nbc) for each variant."""
         from numba.core.caching import IndexDataCacheFile
 
         name = _CURRENT_PREFIX + self._packer.filename_base
@@ -86,7 +86,7 @@ class _DiskCache:
         if saved_key != key:  # the index is written first, so it can name a file that holds something else
             return None
         if self._needs_runtime:
-            context.refresh()  # imports Numba's whole library, which takes half a second
+            context.refresh()  # This imports Numba's whole library, which takes half a second.
         return self._packer.rebuild(context, code)
 
     def _save(self, signature: Any, compiled: Any) -> None:
@@ -107,7 +107,7 @@ class _DiskCache:
         _remove_stale_files(self._packer.locator.get_cache_path())
 
     def _notice(self) -> str:
-        """Why the first call is slow."""
+        """Say why the first call is slow."""
         with suppress(Exception):
             try:
                 self._files()
@@ -117,7 +117,7 @@ class _DiskCache:
         return _COMPILING
 
     def load_overload(self, *arguments: object, **named: object) -> object:
-        """The compiled variant for a signature, or None to have it compiled."""
+        """Return the compiled variant for a signature, or None to have it compiled."""
         with suppress(Exception):
             compiled = self._load(*arguments, **named)
             if compiled is not None:

@@ -15,7 +15,7 @@ MIX = 0x2545F4914F6CDD1D
 
 
 def empty_slots(n_records: int, sparseness: int = 2) -> Array:
-    """More than `sparseness` slots for each record; it is a power of two. A sparser table misses sooner."""
+    """Make a table with over `sparseness` slots for each record, a power of two. A sparser table misses sooner."""
     return np.zeros(sparseness << n_records.bit_length(), np.int32)
 
 
@@ -28,7 +28,7 @@ def stir(value: int) -> int:
 
 @inlined
 def find_slot(slots: Array, records: Array, left: int, right: int) -> int:
-    """The slot that holds the pair's number, or else the free one where it belongs."""
+    """Return the slot that holds the pair's number, or else the free one where it belongs."""
     mask = uint64(len(slots) - 1)
     key = left * 0x9E3779B1 + right
     slot = uint64(key * MIX >> 32) & mask

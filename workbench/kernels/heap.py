@@ -10,7 +10,7 @@ from workbench.support.arrays import Array
 
 @inlined
 def push(heap: Array, size: int, entry: int) -> int:
-    """Returns the new size."""
+    """Add an entry, and return the new size."""
     at = size
     while at:
         parent = (at - 1) >> 1
@@ -25,7 +25,7 @@ def push(heap: Array, size: int, entry: int) -> int:
 
 @inlined
 def drop_lowest(heap: Array, size: int) -> int:
-    """Remove `heap[0]`. Returns the new size."""
+    """Remove `heap[0]`, and return the new size."""
     last = size - 1
     entry = heap[uint64(last)]
     at = 0

@@ -68,7 +68,7 @@ def _widened(value: object) -> object:
 
 
 def interpreted(function: Callable[..., object]) -> Callable[..., object]:
-    """The function, reading its arrays as compiled code does."""
+    """Wrap a function so that it reads its arrays as compiled code does."""
 
     @wraps(function)
     def run(*arguments: object, **named: object) -> object:

@@ -26,7 +26,7 @@ with suppress(ImportError):
 
 
 def _with_fallback(definition: _Definition, twin: Callable[..., object]) -> _Definition:
-    """The definition, which compiles the twin instead if its instructions cannot be generated."""
+    """Wrap a definition so that it compiles the twin if its own instructions cannot be generated."""
 
     @wraps(definition)
     def define(*kinds: Any) -> tuple[Any, _Generator]:
@@ -52,7 +52,7 @@ def _generated_by(definition: _Definition) -> Callable[[Function], Function]:
 
 
 def _pointer(context: Any, builder: Any, kinds: Any, arguments: Any, n_bits: int) -> Any:
-    """The address of `array[index]`, which are the first two arguments, as that of an integer of `n_bits`."""
+    """Return the address of `array[index]`, the first two arguments, as that of an integer of `n_bits`."""
     array = context.make_array(kinds[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], kinds[1], numba.intp)
     address = builder.gep(array.data, [index])
@@ -65,7 +65,7 @@ def _define_prefetch(_: Any, array: Any, index: Any) -> tuple[Any, _Generator]:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, word(0), word(3), word(1)])  # to read, into every level, as data
+        builder.call(function, [address, word(0), word(3), word(1)])  # It is fetched for reading, into every level, as data.
 
     return numba.void(array, index), generate
 
@@ -85,7 +85,7 @@ def _define_load_word(_: Any, data: Any, at: Any) -> tuple[Any, _Generator]:
 
 @_generated_by(_define_load_word)
 def load_word(data: Array, at: int) -> int:
-    """The eight bytes at `data[at:]`, little-endian. Never bounds-checked."""
+    """Read the eight bytes at `data[at:]`, little-endian. Bounds are never checked."""
     word = 0
     for byte in range(8):
         word |= int64(data[at + byte]) << 8 * byte
@@ -103,7 +103,7 @@ def _define_copy_16_bytes(_: Any, target: Any, at: Any, source: Any, start: Any)
 
 @_generated_by(_define_copy_16_bytes)
 def copy_16_bytes(target: Array, at: int, source: Array, start: int) -> None:
-    """To `target[at:]` from `source[start:]`, which has the same dtype. Never bounds-checked."""
+    """Copy to `target[at:]` from `source[start:]`, which has the same dtype. Bounds are never checked."""
     for index in range(16 // target.itemsize):
         target[at + index] = source[start + index]
 
@@ -125,7 +125,7 @@ def _define_lowest_of_16(_: Any, keys: Any, at: Any) -> tuple[Any, _Generator]:
 
 @_generated_by(_define_lowest_of_16)
 def lowest_of_16(keys: Array, at: int) -> int:
-    """Of the int32 `keys[at : at + 16]`. Never bounds-checked."""
+    """Return the lowest of the int32 `keys[at : at + 16]`. Bounds are never checked."""
     lowest = int64(keys[at])
     for index in range(1, 16):
         lowest = min(lowest, int64(keys[at + index]))
@@ -142,7 +142,7 @@ def _define_trailing_zeros(_: Any, word: Any) -> tuple[Any, _Generator]:
 
 @_generated_by(_define_trailing_zeros)
 def trailing_zeros(word: int) -> int:
-    """The zero bits below a word's lowest one bit; 64 for zero."""
+    """Count the zero bits below a word's lowest one bit. Zero has 64."""
     for bit in range(64):
         if word >> bit & 1:
             return bit

@@ -20,7 +20,7 @@ _PLAIN_OPTIONS: dict[str, bool | str] = {"nogil": True, "error_model": "numpy"}
 
 
 def _if_known(**options: bool) -> dict[str, bool]:
-    """Options that Numba does not document, or none if it does not take them."""
+    """Return these options, which Numba does not document, or none if it does not take them."""
     with suppress(Exception):
         from numba.core.compiler import Flags
         from numba.core.registry import cpu_target
@@ -41,7 +41,7 @@ _INLINED_OPTIONS = _HELPER_OPTIONS | _if_known(forceinline=True)
 _Cast = Callable[[SupportsInt], int]
 
 int64 = cast(_Cast, np.int64 if IS_COMPILED else interpreter.as_int64)
-"""Marks a result that wraps around at 64 bits, or keeps a constant from compiling a helper once more for its value."""
+"""This cast marks a result that wraps at 64 bits, or keeps a constant from compiling a helper once more."""
 
 uint64 = cast(_Cast, np.uint64 if IS_COMPILED else interpreter.as_uint64)
 """An unsigned index needs no test for being negative."""
@@ -62,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 
 def with_fixed_types(compiled: Callable[..., Result], given: Sequence[object], *like: object) -> Callable[..., Result]:
-    """A kernel with its first arguments `given`. The rest must have the very types of `like`, which is not checked.
+    """Bind a kernel's first arguments. The rest must have the very types of `like`, which is not checked.
 
     It saves Numba's look at the type of each argument, which takes longer than a small job does.
     """
@@ -78,5 +78,5 @@ def helper(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper on a hot path."""
+    """Compile a helper on a hot path, which is inlined into its callers."""
     return _compile(function, _INLINED_OPTIONS)

@@ -10,7 +10,7 @@ from workbench.support.arrays import Array
 
 @inlined
 def _compare(symbols: Array, spellings: Array, first: int, second: int) -> int:
-    """Negative if the first symbol wins a tie."""
+    """Return a negative number if the first symbol wins a tie."""
     one = symbols[first]
     other = symbols[second]
     if len(spellings) == 0:
@@ -35,7 +35,7 @@ def _wins_tie(pairs: Array, symbols: Array, spellings: Array, pair: int, other: 
 
 @inlined
 def _beats(state: PairState, count: int, pair: int, at: int) -> bool:
-    """Whether a pair with this count belongs above the heap's entry `at`."""
+    """Tell whether a pair with this count belongs above the heap's entry `at`."""
     entry = state.heap[at]
     if count != entry["count"]:
         return count > entry["count"]
@@ -113,7 +113,7 @@ def take_best(state: PairState, taken: Array) -> int:
                     highest = count
             totals["floor"] = max(highest // 4, 1)
             offer(state, int64(1), totals["n_pairs"])
-            n_taken = 0  # those taken so far are back on the heap
+            n_taken = 0  # The pairs taken so far are back on the heap.
         else:
             break
     return n_taken

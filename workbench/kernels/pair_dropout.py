@@ -54,7 +54,7 @@ def _merge(tokens: Array, table: Array, made: Array, turns: Array, scratch: Arra
 def merge_with_dropout(
     tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array, chance: int, keys: Array
 ) -> int:
-    """As `merge_all`. `keys` is int64[sequences]."""
+    """Merge as `merge_all` does, but pass over merges by chance. `keys` is int64[sequences]."""
     start = 0
     for sequence, stop in enumerate(ends):
         _merge(tokens[start:stop], table, made, turns, scratch, chance, stir(stir(keys[sequence])))

@@ -19,17 +19,17 @@ from workbench.kernels.intrinsics import lowest_of_16, prefetch
 from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
-_BITS = 21  # of an id or a rank
+_BITS = 21  # the width of an id or a rank
 _EMPTY = 2**63 - 1
 _NO_RULE = (1 << _BITS) - 1
 _NO_KEY = _NO_RULE << 8
 _SECOND_MIX = 0x1C69B3F74AC4AE35
-_MAX_MOVES = 500  # of entries that push each other out, before the table counts as too small
-_SHORT = 64  # up to here, scanning for the lowest rank beats a heap
-_WORD = 16  # most pieces are no longer
-_LANES = 64  # short sequences that are merged side by side
+_MAX_MOVES = 500  # After so many entries have pushed each other out, the table counts as too small.
+_SHORT = 64  # Up to this many atoms, scanning for the lowest rank beats a heap.
+_WORD = 16  # Most pieces have no more atoms than this.
+_LANES = 64  # the number of short sequences that are merged side by side
 _FEW_ATOMS = 1024
-_RULES_PER_ATOM = 2  # with more, a queue per rule costs more to clear than it saves
+_RULES_PER_ATOM = 2  # With more rules, a queue for each costs more to clear than it saves.
 POSITION_BITS = 40  # an entry of the heap is a rank above a position
 POSITION_MASK = (1 << POSITION_BITS) - 1
 
@@ -53,7 +53,7 @@ def _rank(table: Array, left: int, right: int) -> int:
 
 @kernel
 def _fill(table: Array, entries: Array) -> bool:
-    """Of two rules for one pair, the first counts. Returns False if the table is too small."""
+    """Enter the rules, or return False if the table is too small. Of two rules for one pair, the first counts."""
     for entry in entries:
         if _rank(table, entry >> 2 * _BITS, entry >> _BITS & _NO_RULE) != _NO_RULE:
             continue
@@ -87,7 +87,7 @@ def join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
 
 @helper
 def close_gaps(tokens: Array, ends: Array) -> int:
-    """Once all sequences are merged where they lie. Updates `ends`, and returns how many tokens are left."""
+    """Move the merged sequences together, update `ends`, and return how many tokens are left."""
     n_kept = 0
     start = 0
     for sequence in range(len(ends)):
@@ -104,13 +104,13 @@ def close_gaps(tokens: Array, ends: Array) -> int:
 def _merge_side_by_side(
     tokens: Array, start: int, ends: Array, table: Array, made: Array, scratch: Array, longer_than: int, width: int
 ) -> None:
-    """Those of a few sequences whose size is in (`longer_than`, `width`], one merge of each in turn.
+    """Merge the sequences whose size is in (`longer_than`, `width`], taking one merge of each in turn.
 
     No branch depends on the tokens, so while one merge waits for memory the processor gets on with the next ones.
     """
     cells = scratch.view(np.int32)
     keys = cells[: _LANES * _SHORT]  # `width` for each lane; a key is a rank above eight bits of position
-    lengths = cells[_LANES * _SHORT : 2 * _LANES * _SHORT]  # likewise
+    lengths = cells[_LANES * _SHORT : 2 * _LANES * _SHORT]  # laid out as `keys` is
     starts = scratch[_LANES * _SHORT :]  # by lane
     sizes = starts[_LANES:]
     working = sizes[_LANES:]  # for each lane that is still at work, its lowest key above eight bits of its number
@@ -157,7 +157,10 @@ def _find_lowest(keys: Array, width: int, working: Array, n_lanes: int) -> int:
 def _merge_at(
     tokens: Array, start: int, size: int, lengths: Array, keys: Array, base: int, table: Array, at: int, token: int
 ) -> None:
-    """`join`, and the new keys, for a lane with tokens from `start` and cells from `base`. Slices would cost more."""
+    """Do as `join` does, and set the new keys, in a lane with tokens from `start` and cells from `base`.
+
+    It takes offsets, since slices would cost more.
+    """
     second = at + lengths[uint64(base + at)]
     after = second + lengths[uint64(base + second)]
     before = max(at - lengths[uint64(base + max(at - 1, 0))], 0)
@@ -167,7 +170,7 @@ def _merge_at(
     lengths[uint64(base + after - 1)] = after - at
     keys[uint64(base + second)] = _NO_KEY
     keys[uint64(base + before)] = _rank(table, tokens[uint64(start + before)], token) << 8 | before
-    following = tokens[uint64(start + min(after, size - 1))]  # even at the end, to save a branch
+    following = tokens[uint64(start + min(after, size - 1))]  # It is read even at the end, to save a branch.
     rank_after = _rank(table, token, following)
     keys[uint64(base + at)] = (rank_after if after < size else _NO_RULE) << 8 | at
 
@@ -186,7 +189,7 @@ def offer(heap: Array, size: int, turns: Array, rank: int, position: int) -> int
 
 @inlined
 def rank_at(tokens: Array, lengths: Array, table: Array, at: int) -> int:
-    """Of the pair that starts here now."""
+    """Return the rank of the pair that now starts at this position."""
     second = at + lengths[at]
     if tokens[at] < 0 or second >= len(tokens):
         return _NO_RULE
@@ -229,7 +232,7 @@ def _enqueue(links: Array, lasts: Array, n_links: int, rank: int, position: int)
 
 @helper
 def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -> None:
-    """Linear, for nested rules: a rule gets all its positions, in order, before its turn comes."""
+    """Merge by nested rules in linear time: a rule gets all its positions, in order, before its turn comes."""
     size = len(tokens)
     n_rules = len(made)
     lengths = scratch[:size]
@@ -277,7 +280,7 @@ def merge_all(tokens: Array, ends: Array, table: Array, made: Array, is_nested: 
 
 @kernel
 def _merge_in_turns(tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array) -> int:
-    """As `merge_all`, for rules that share turns."""
+    """Merge as `merge_all` does, by rules that share turns."""
     start = 0
     for stop in ends:
         _merge_by_heap(tokens[start:stop], table, made, turns, scratch)
@@ -286,7 +289,7 @@ def _merge_in_turns(tokens: Array, ends: Array, table: Array, made: Array, turns
 
 
 def scratch_for(n_atoms: int) -> Array:
-    """Room to merge sequences of up to `n_atoms`."""
+    """Allocate the room to merge sequences of up to `n_atoms`."""
     return np.empty((4 + 2 * _RULES_PER_ATOM) * n_atoms + _LANES * (_SHORT + 3), np.int64)
 
 
@@ -305,7 +308,7 @@ class RankedRules:
     """Rules ready to apply. Threads may share one."""
 
     def __init__(self, rules: Array, turns: Array | None = None) -> None:
-        """`turns` rise with the ranks. Among rules that have the same, the leftmost pair is merged first."""
+        """The `turns` rise with the ranks. Among rules that share one, the leftmost pair is merged first."""
         is_pair = are_pairs(rules)
         self.turns = None if turns is None else turns[is_pair].astype(np.int32)
         self.table = _table_of(rules["left"][is_pair], rules["right"][is_pair])

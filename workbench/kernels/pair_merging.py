@@ -41,7 +41,7 @@ def new_symbol(state: PairState, pair: int) -> int:
 
 @helper
 def has_room(state: PairState, pair: int) -> bool:
-    """Whether the pair's token would keep within the limits on size."""
+    """Tell whether the pair's token would keep within the limits on size."""
     totals = state.totals[0]
     size = state.symbols[state.pairs[pair]["left"]]["size"] + state.symbols[state.pairs[pair]["right"]]["size"]
     return size <= min(totals["max_size"], totals["max_total_size"] - totals["size"])
@@ -121,7 +121,7 @@ def replace_pair(state: PairState, pair: int, made: int) -> int:
         cells[uint64(position)] = new
         births[uint64(n_births)]["pair"] = new
         births[uint64(n_births)]["position"] = position
-        is_listed = old["right"] != end_mark  # added, and not tested, to save a branch
+        is_listed = old["right"] != end_mark  # It is added and not tested, to save a branch.
         slice_ends[uint64(new)] += is_listed
         n_births += is_listed
 
@@ -162,7 +162,7 @@ def take_steps(state: PairState, rules: Array, given: bool, min_count: int, take
         chosen = state.pairs[pair]
         can_merge = chosen["count"] >= min_count and has_room(state, pair)
         if not given and (admit or not can_merge):
-            offer(state, pair, pair + 1)  # back on the heap
+            offer(state, pair, pair + 1)  # The pair goes back on the heap.
 
         if admit:
             first_waiting = totals["end"] - len(waiting)

@@ -8,7 +8,9 @@ from workbench.support.limits import MAX_TRAINING_ATOMS
 
 
 class Sequences:
-    """One engine takes them over. Sequences of a single atom hold no pair, and are only counted.
+    """Weighted sequences, gathered a part at a time in the array that one engine then takes over.
+
+    Sequences of a single atom hold no pair, and are only counted.
 
     cells    int32: a spare cell, then the atoms. The last of each sequence is stored as `~atom`.
     runs     by part, (ends, weights) of the stretches of cells that have one weight

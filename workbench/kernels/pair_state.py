@@ -22,7 +22,7 @@ from workbench.support.arrays import Array
 
 POSITIONS_PER_CALL = 1_000_000
 
-PAIR = np.dtype([("count", np.int64), ("left", np.int32), ("right", np.int32)])  # of two symbols
+PAIR = np.dtype([("count", np.int64), ("left", np.int32), ("right", np.int32)])  # `left` and `right` are symbols.
 ENTRY = np.dtype([("count", np.int64), ("pair", np.int64)])
 BIRTH = np.dtype([("pair", np.int32), ("position", np.int32)])
 SYMBOL = np.dtype(
@@ -31,8 +31,8 @@ SYMBOL = np.dtype(
         ("size", np.int32),  # in bytes for text, and in cells for actions
         ("id", np.int32),
         ("tie_rank", np.int32),
-        ("pair", np.int32),  # that it was made of
-        ("first_pair", np.int32),  # of those that were born with it
+        ("pair", np.int32),  # the pair that it was made of
+        ("first_pair", np.int32),  # the first of the pairs that were born with it
         ("spelling_start", np.int32),
     ]
 )
@@ -41,11 +41,11 @@ TOTALS = np.dtype(
         ("end", np.int64),  # the symbol END
         ("n_symbols", np.int64),
         ("n_pairs", np.int64),
-        ("n_entries", np.int64),  # on the heap
+        ("n_entries", np.int64),  # the size of the heap
         ("floor", np.int64),
         ("next_id", np.int64),
         ("n_admitted", np.int64),
-        ("size", np.int64),  # of all symbols together
+        ("size", np.int64),  # the size of all symbols together
         ("max_size", np.int64),
         ("max_total_size", np.int64),
     ]
@@ -62,7 +62,7 @@ class PairState(NamedTuple):
     positions: Array  # int32[3 * cells], in cells
     births: Array  # BIRTH[cells + 1]: the new pairs of the current merge, before they are sorted into slices
     pair_before: Array  # int32[symbols], by neighbour: its pair with the token just made
-    pair_after: Array  # likewise
+    pair_after: Array  # the same, for a neighbour after that token
     initial_slots: Array  # a hash table of the pairs of initial symbols
     heap: Array  # ENTRY[pairs]
     symbols: Array  # SYMBOL[symbols]
@@ -89,7 +89,7 @@ def token_before(cells: Array, position: int) -> int:
 
 @inlined
 def run_of(run_ends: Array, position: int, low: int) -> int:
-    """The run, from `low` on, that holds a position."""
+    """Find the run, from `low` on, that holds a position."""
     high = len(run_ends) - 1
     while low < high:
         middle = (low + high) >> 1
@@ -114,7 +114,7 @@ def number_pairs(state: PairState, start: int, stop: int, first_pair: int) -> in
     while position < stop and 2 * n_pairs < len(slots):
         run += position >= state.run_ends[uint64(run)]
         left = int64(cells[uint64(position)])
-        following = cells[uint64(position + (left >= 0))]  # read in any case, to save a branch
+        following = cells[uint64(position + (left >= 0))]  # It is read in any case, to save a branch.
         right = end_mark if left < 0 else max(following, ~following)
         left = max(left, ~left)
         slot = find_slot(slots, pairs, left, right)
@@ -148,7 +148,7 @@ def list_positions(state: PairState) -> None:
 
 @kernel
 def find_pair(state: PairState, left_id: int, right_id: int, found: Array) -> int:
-    """Fills in `found` with the pair of two tokens in each part of the corpus that has had it. Returns how many do.
+    """Fill in `found` with the pair of two tokens in each part of the corpus that has had it. Return how many do.
 
     `found` is int64[parts]. Only a parity run has more than one part.
     """

@@ -27,9 +27,9 @@ from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 
 _ABOVE_ANY_COUNT = 2**62
 BANNED = -_ABOVE_ANY_COUNT
-"""Is added to the count of a banned pair."""
+"""This is added to the count of a banned pair."""
 
-_FIRST_SLOTS = 1 << 17  # enough for the pairs of bytes
+_FIRST_SLOTS = 1 << 17  # This is enough for the pairs of bytes.
 
 
 class Symbols(NamedTuple):
@@ -38,12 +38,12 @@ class Symbols(NamedTuple):
     sizes: Array
     max_size: int | None = None
     tie_ranks: Array | None = None  # the lowest wins a tie; by default the ids
-    spellings: Sequence[bytes] = ()  # if there are any, the greatest wins a tie
+    spellings: Sequence[bytes] = ()  # If there are spellings, the greatest wins a tie.
     waiting: Array = as_rules()
 
 
 def empty_state(sequences: Sequences, symbols: Symbols, n_groups: int = 1) -> PairState:
-    """Buffers are sized for the worst case and never grow: a page costs memory only once written."""
+    """Allocate a state. Its buffers are sized for the worst case, since a page costs memory only once written."""
     n_cells = sequences.n_cells
     n_initial = len(symbols.sizes)
     max_symbols = n_initial + 1 + min(n_cells, MAX_VOCAB_SIZE)
@@ -119,7 +119,7 @@ def with_pairs(state: PairState, start: int, stop: int) -> PairState:
 
 
 def best_merges(state: PairState, n: int) -> Array:
-    """At least `n` from the state's heap, if there are so many."""
+    """Return at least the `n` best merges on the state's heap, if there are so many."""
     ids = state.symbols["id"]
     n_asked = n
     while True:
@@ -138,14 +138,14 @@ def best_merges(state: PairState, n: int) -> Array:
 
 
 def best_of(admissions: Array, merges: Array, n: int, next_id: int) -> Array:
-    """Among equal counts, an admission comes first."""
+    """Return the `n` best steps of either kind. Among equal counts, an admission comes first."""
     rules = np.concatenate([admissions[:n], merges])
     rules["id"] = next_id
     return rules[np.argsort(-rules["count"], kind="stable")[:n]]
 
 
 class PairEngine:
-    """Trains on weighted sequences. `aaa` counts `(a, a)` twice and merges once."""
+    """The engine for weighted sequences. `aaa` counts `(a, a)` twice and merges once."""
 
     def __init__(self, sequences: Sequences, symbols: Symbols, unit: int = 1) -> None:
         """`unit` is the weight that counts as one occurrence."""

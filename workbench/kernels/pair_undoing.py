@@ -57,7 +57,7 @@ def _forget(state: PairState, made: int) -> None:
 
 @kernel
 def undo_steps(state: PairState, n_steps: int, waiting_rank: int, last_count: Array) -> int:
-    """Returns how many were undone, and the count of the last in `last_count`, int64[1]. The heap is left stale."""
+    """Undo steps and return how many, with the last one's count in `last_count`, int64[1]. The heap is left stale."""
     totals = state.totals[0]
     n_positions = 0
     for step in range(n_steps):

@@ -31,7 +31,7 @@ class Groups(NamedTuple):
 
 @helper
 def view_of(state: PairState, groups: Groups, group: int) -> PairState:
-    """The state with this group's heap."""
+    """Return the state with this group's heap."""
     return PairState(
         state.cells,
         state.run_ends,
@@ -84,7 +84,7 @@ def _best_pair(state: PairState, groups: Groups, group: int) -> int:
 
 @helper
 def _best_char(state: PairState, groups: Groups, group: int) -> tuple[int, int]:
-    """The most frequent character that still waits, and its count; or a count of 0."""
+    """Return the most frequent character that still waits and its count, which is 0 if none does."""
     first_waiting = state.totals[0]["end"] - len(state.waiting)
     while groups.char_cursors[group] < len(state.waiting):
         char = groups.char_orders[group, groups.char_cursors[group]]
@@ -96,7 +96,7 @@ def _best_char(state: PairState, groups: Groups, group: int) -> tuple[int, int]:
 
 @kernel
 def choose_group(state: PairState, groups: Groups, min_count: int) -> int:
-    """The worst-served of those that have a step to take, the first among equals; or -1."""
+    """Return the worst-served group that has a step to take, or -1. The first wins among equals."""
     n_groups = len(groups.totals)
     is_spent = groups.scratch[1 : 1 + n_groups]
     for group in range(n_groups):
@@ -119,7 +119,7 @@ def _admit(state: PairState, groups: Groups, char: int) -> int:
     symbol = state.totals[0]["end"] - len(state.waiting) + char
     tie_rank = state.symbols[symbol]["tie_rank"]
     id = give_id(state, symbol)
-    state.symbols[symbol]["tie_rank"] = tie_rank  # or the heaps would be out of order
+    state.symbols[symbol]["tie_rank"] = tie_rank  # Another rank would put the heaps out of order.
     for part in range(len(groups.n_tokens)):
         groups.n_tokens[part] -= groups.char_counts[part, char] * groups.char_savings[char]
     return id

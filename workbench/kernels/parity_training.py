@@ -16,7 +16,7 @@ from workbench.support.arrays import Array
 class Part(NamedTuple):
     """One group's training text or parallel text."""
 
-    cell_end: int  # among the sequences
+    cell_end: int  # where it ends among the sequences
     n_tokens: int  # weighted, with a waiting character as one
     n_bytes: int
     char_counts: Array  # by waiting character
@@ -78,12 +78,12 @@ class ParityEngine:
         self._state.pairs["count"][twins[: find_pair(self._state, left, right, twins)]] = BANNED
 
     def best(self, n: int) -> Array:
-        """Those of the group whose turn it is."""
+        """Return the best steps of the group whose turn it is."""
         state = self._state
         groups = self._groups
         group = choose_group(state, groups, self._min_count)
         if group < 0:
-            group = choose_group(state, groups, 1)  # so that the caller can tell why there is no step
+            group = choose_group(state, groups, 1)  # The caller can then tell why there is no step.
         if group < 0:
             return np.zeros(0, STEP)
         heap = state.heap[groups.heap_edges[group] : groups.heap_edges[group + 1]]

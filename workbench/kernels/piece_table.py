@@ -16,8 +16,8 @@ KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "stop")])
 AHEAD = 256  # pieces whose slots are fetched from memory together
 _SIGN_BIT = -(2**63)
 _TAIL_MIX = 0x1C69B3F74AC4AE35
-_MASKS = np.frombuffer(b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8")  # head's and tail's
-_LARGE = 1 << 20  # slots; smaller tables are outgrown at once, so they grow eightfold
+_MASKS = np.frombuffer(b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8")  # by size, for head and tail
+_LARGE = 1 << 20  # Tables of fewer slots are outgrown at once, so they grow eightfold.
 
 
 @helper
@@ -61,7 +61,7 @@ def _first_slot(slots: Array, head: int, tail: int) -> int:
 
 @helper
 def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: int, pool_stop: int) -> bool:
-    """Compares two long pieces whose first eight bytes are equal."""
+    """Compare two long pieces whose first eight bytes are equal."""
     if stop - start != pool_stop - pool_start:
         return False
     for at in range(8, stop - start - 8, 8):
@@ -74,7 +74,7 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 def look_up(
     data: Array, ends: Array, values: Array, table: tuple[Array, ...], start: int, size: int, add: bool
 ) -> tuple[int, int]:
-    """Fills in the values of the pieces from byte `start` on. Returns (pieces done, table size) when it needs room."""
+    """Fill in the values of the pieces from byte `start` on. Return (pieces done, table size), early if it needs room."""
     slots, places, pool, edges, keys = table
     mask = uint64(len(slots) - 1)
     for first in range(0, len(ends), AHEAD):
@@ -129,7 +129,7 @@ def _store(data: Array, start: int, stop: int, pool: Array, edges: Array, number
 
 @kernel
 def _rehash(old: Array, places: Array, slots: Array) -> None:
-    """In the order of their numbers, so that the common pieces, which come early, stay in their first slots."""
+    """Enter the pieces by number, so that the common ones, which come early, stay in their first slots."""
     mask = uint64(len(slots) - 1)
     for number in range(len(places)):
         entry = old[places[number]]
@@ -141,7 +141,7 @@ def _rehash(old: Array, places: Array, slots: Array) -> None:
 
 
 def _empty_slots(n_slots: int) -> Array:
-    """No slot lies across two lines of the processor's cache."""
+    """Allocate slots so that none lies across two lines of the processor's cache."""
     memory = np.zeros((n_slots + 1) * _SLOT.itemsize, np.uint8)
     start = -memory.ctypes.data % _SLOT.itemsize
     return memory[start : start + n_slots * _SLOT.itemsize].view(_SLOT)
@@ -162,11 +162,11 @@ class PieceTable:
         self.size = 0
 
     def arrays(self) -> tuple[Array, ...]:
-        """As `look_up` takes them, with room of their own to work in."""
+        """Return the table as `look_up` takes it, with room of its own to work in."""
         return self.slots, self.places, self.pool, self.edges, np.empty(AHEAD, KEY)
 
     def number(self, data: Array, ends: Array, *, add: bool = True) -> Array:
-        """int64[pieces]: the value of each piece, or -1 for a new one that is not added."""
+        """Return int64[pieces]: the value of each piece, or -1 for a new one that is not added."""
         values = np.empty(len(ends), np.int64)
         n_done = 0
         while True:
@@ -188,7 +188,7 @@ class PieceTable:
         _rehash(old_slots, self.places[: self.size], self.slots)
 
     def pieces(self, first: int = 0) -> tuple[Array, Array]:
-        """The pieces from number `first` on, joined, and their ends."""
+        """Return the pieces from number `first` on, joined, and their ends."""
         edges = self.edges[first : self.size + 1]
         data = frozen(self.pool[edges[0] : edges[-1]])
         return data, edges[1:] - edges[0]

@@ -30,7 +30,7 @@ def _read(path: str) -> bytes | None:
 
 
 def kernel_sources(package: str) -> dict[str, bytes]:
-    """By path, the text of each file that is in `kernels` or imports the decorators."""
+    """Return, by path, the text of each file that is in `kernels` or imports the decorators."""
     shared_folder = os.path.join(package, "kernels")
     found = {}
     for path in _python_files(package):
@@ -41,7 +41,7 @@ def kernel_sources(package: str) -> dict[str, bytes]:
 
 
 def digest_of(texts: dict[str, bytes]) -> str:
-    """Depends neither on the order of the files nor on where the package lies."""
+    """Digest the texts, whatever the order of the files and wherever the package lies."""
     parts = [Path(path).name.encode() + hashlib.sha256(text).digest() for path, text in texts.items()]
     return hashlib.sha256(b"".join(sorted(parts))).hexdigest()[:16]
 
@@ -68,7 +68,7 @@ def _is_in_package(path: str) -> bool:
 
 
 def stamp(kernel_path: str) -> str:
-    """Names all the code that a file's kernels can reach in this process. Ours reach nothing outside the package."""
+    """Name all the code that a file's kernels can reach in this process. Ours reach nothing outside the package."""
     strays = {}
     for path, text in list(_strays.items()):
         if _is_in_package(kernel_path) and not _is_in_package(path):

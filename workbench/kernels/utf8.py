@@ -8,7 +8,7 @@ INVALID = -1
 
 @inlined
 def decode_at(data: Array, at: int, stop: int) -> tuple[int, int]:
-    """The code point at `at`, which is before `stop`, and where it ends.
+    """Return the code point at `at`, which is before `stop`, and where it ends.
 
     A byte that starts no character within `stop` gives INVALID, and ends after itself.
     An encoded surrogate is a character, as with Python's "surrogatepass".
@@ -35,7 +35,7 @@ def decode_at(data: Array, at: int, stop: int) -> tuple[int, int]:
 
 @inlined
 def char_start(data: Array, end: int) -> int:
-    """Where the character starts that ends at `end`, in valid UTF-8."""
+    """Return where the character starts that ends at `end`, in valid UTF-8."""
     start = end - 1
     while start > 0 and data[start] & 0xC0 == 0x80:
         start -= 1
