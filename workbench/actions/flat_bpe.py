@@ -19,7 +19,7 @@ from workbench.core.saved_form import checked_merges
 from workbench.core.task import Engine
 from workbench.core.trainer import Trainer
 from workbench.kernels.pair_encoding import RankedRules
-from workbench.kernels.pair_sequences import Sequences
+from workbench.kernels.pair_state import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_DIMENSIONS

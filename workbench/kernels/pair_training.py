@@ -7,9 +7,6 @@ import numpy as np
 
 from workbench.core.merges import RULE, as_rules
 from workbench.kernels.hashing import empty_slots, index_records
-from workbench.kernels.pair_candidates import put_back, refill, take_best
-from workbench.kernels.pair_merging import take_steps
-from workbench.kernels.pair_sequences import Sequences
 from workbench.kernels.pair_state import (
     BIRTH,
     ENTRY,
@@ -17,11 +14,12 @@ from workbench.kernels.pair_state import (
     SYMBOL,
     TOTALS,
     PairState,
+    Sequences,
     find_pair,
     list_positions,
     number_pairs,
 )
-from workbench.kernels.pair_undoing import undo_steps
+from workbench.kernels.pair_steps import put_back, refill, take_best, take_steps, undo_steps
 from workbench.support.arrays import Array, ends_of
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 

@@ -17,9 +17,9 @@ from workbench.core.run import Run, Settings
 from workbench.core.task import Engine
 from workbench.files.column_names import listed
 from workbench.files.finding import short_names
-from workbench.kernels.pair_sequences import Sequences
+from workbench.kernels.pair_state import Sequences
 from workbench.kernels.pair_training import Symbols
-from workbench.kernels.parity_training import ParityEngine, Part
+from workbench.kernels.parity import ParityEngine, Part
 from workbench.support.arrays import grown
 from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError, InputError, Setting

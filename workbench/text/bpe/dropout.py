@@ -9,8 +9,7 @@ from numbers import Real
 
 import numpy as np
 
-from workbench.kernels.pair_dropout import CHANCE_BITS, merge_with_dropout
-from workbench.kernels.pair_encoding import scratch_for
+from workbench.kernels.pair_encoding import CHANCE_BITS, merge_with_dropout, scratch_for
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import InputError, Setting

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.core.merges import ADMIT, as_rules
 from workbench.core.run import Settings
 from workbench.core.task import Engine
-from workbench.kernels.pair_sequences import Sequences
+from workbench.kernels.pair_state import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.support.arrays import Array
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
