@@ -56,7 +56,7 @@ def test_files_past_a_limit_are_refused_under_a_memory_cap(tmp_path):
 def test_training_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="2,000,000"):
         wb.TextTrainer(["ab"]).train(10**9)
-    monkeypatch.setattr("workbench.kernels.pair_sequences.MAX_TRAINING_ATOMS", 3)
+    monkeypatch.setattr("workbench.kernels.pair_state.MAX_TRAINING_ATOMS", 3)
     with pytest.raises(ValueError, match="4 atoms or more, and the limit is 3"):
         wb.TextTrainer(["abcd"]).step()
 

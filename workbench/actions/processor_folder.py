@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from workbench.actions.quantizer import BaseQuantizer
-from workbench.core.saved_form import SavedForm, artifact_files
+from workbench.core.saved_form import SavedForm, lay_out
 from workbench.core.tokenizer_folder import identity_of, write_tokenizer
 from workbench.files.definitions import json_bytes
 from workbench.support.checks import one_of
@@ -92,5 +92,6 @@ def write(folder: Path, quantizer: BaseQuantizer, saved: SavedForm, options: Map
     check_needs_no_start(quantizer)
     details = {key: value for key, value in saved.details.items() if key != OPTIONS_KEY}
     saved = saved._replace(details=details | ({OPTIONS_KEY: dict(options)} if options else {}))
-    contents = {CONFIG_FILE: json_bytes(_CONFIG), SHIM_FILE: _SHIM, **artifact_files(saved)}
+    our_files, saved = lay_out(saved)
+    contents = {CONFIG_FILE: json_bytes(_CONFIG), SHIM_FILE: _SHIM, **our_files}
     return write_tokenizer(folder, contents, identity_of(saved))

@@ -87,7 +87,7 @@ class History(Generic[Made]):
             n_base_merges=task.n_base_merges,
             groups=task.groups,
             served=tuple(steps["group"].tolist()) if task.groups else (),
-            kept=task.kept,
+            extras=task.extras,
             hold_out=self._hold_out,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -58,8 +58,10 @@ class HoldOut(NamedTuple):
 
 def hold_out_of(corpus: object) -> HoldOut:
     """Return the `held_out_by` of a corpus, or the one that all the split robots of a mapping share."""
-    if not isinstance(corpus, Mapping) or hasattr(type(corpus), "held_out_by"):
-        return corpus.held_out_by if hasattr(type(corpus), "held_out_by") else HoldOut()  # type: ignore[attr-defined]
+    if hasattr(type(corpus), "held_out_by"):  # The class is asked, since a table may have such a column.
+        return cast(Any, corpus).held_out_by
+    if not isinstance(corpus, Mapping):
+        return HoldOut()
     calls = set(map(hold_out_of, corpus.values())) - {HoldOut()}
     return calls.pop() if len(calls) == 1 else HoldOut()
 
@@ -92,7 +94,7 @@ class Run:
     n_base_merges: int | None = None  # the rules of the tokenizer that it extends; None if it began from atoms
     groups: tuple[str, ...] = ()  # the names of a balanced run's groups
     served: tuple[int, ...] = ()  # the group that each step of a balanced run served, or -1 if it was forced
-    kept: Mapping[str, Any] = field(default_factory=dict)  # what its scheme needs beside the corpus
+    extras: Mapping[str, Any] = field(default_factory=dict)  # what else its scheme needs to resume; "kept" in a file
     hold_out: HoldOut | None = None  # how its corpus was split off; None if it began before runs stored that
 
     @property
@@ -155,8 +157,8 @@ class Run:
         }
         if self.groups:
             saved |= {"groups": list(self.groups), "served": list(self.served)}
-        if self.kept:
-            saved["kept"] = dict(self.kept)
+        if self.extras:
+            saved["kept"] = dict(self.extras)
         if self.hold_out is not None:
             saved["hold_out"] = self.hold_out._asdict()
         return saved
@@ -186,14 +188,10 @@ class Run:
             n_base_merges=n_base_merges if extends else None,
             groups=groups,
             served=served,
-            kept=dict(saved.get("kept", {})),
+            extras=dict(saved.get("kept", {})),
             hold_out=HoldOut.from_json(saved["hold_out"]) if "hold_out" in saved else None,
         )
 
 
 def _saved_ban(entries: list[object]) -> Ban:
     return Ban(*(whole_number("a ban's entry", entry, 0, MAX_VOCAB_SIZE) for entry in entries))
-
-
-def _saved_hold_out(**saved: Any) -> HoldOut:  # TEMPORARY
-    return HoldOut.from_json(saved)

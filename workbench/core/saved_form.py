@@ -93,17 +93,16 @@ def merges_checksum(merges: Mapping[str, Any]) -> str:
     return hashlib.sha256(_merges_file(dict(sorted(merges.items())))).hexdigest()
 
 
-def artifact_files(saved: SavedForm) -> dict[str, bytes]:
-    """Lay out the two files, and enter the checksum of the first in the details."""
+def lay_out(saved: SavedForm) -> tuple[dict[str, bytes], SavedForm]:
+    """Return the contents of the two files, and the saved form with the checksum that pairs them."""
     merges_file = _merges_file(dict(sorted(saved.merges.items())))
-    saved.details["bpe_sha256"] = hashlib.sha256(merges_file).hexdigest()
-    details = {"format_version": FORMAT_VERSION, "bpe_sha256": None} | saved.details  # These two come first.
+    details = {"format_version": FORMAT_VERSION, "bpe_sha256": hashlib.sha256(merges_file).hexdigest(), **saved.details}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
     contents = {MERGES_FILE: merges_file, DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
     for name, content in contents.items():
         if len(content) > MAX_FILE_BYTES:
             raise ConfigError(f"{name} would have {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}")
-    return contents
+    return contents, SavedForm(saved.merges, details)
 
 
 def read_details(folder: Path) -> dict[str, Any]:

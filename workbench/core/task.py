@@ -55,19 +55,19 @@ class Task(ABC, Generic[Made]):
     hold_out: HoldOut | None = None  # `hold_out_of` reads it from the caller's corpus.
 
     @classmethod
+    @abstractmethod
     def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> "Trainer[Any]":
         """Make a trainer that has taken no step. The `settings` are among the options of the scheme's row."""
-        raise NotImplementedError
 
     @classmethod
+    @abstractmethod
     def restore(cls, saved: SavedForm) -> Tokenizer:
         """Make the tokenizer that was saved, from the newest format. Nothing in the files is trusted."""
-        raise NotImplementedError
 
     @classmethod
+    @abstractmethod
     def resume(cls, tokenizer: Any, run: Run, corpus: Any, **unsaved: Any) -> "Trainer[Any]":
         """Make a trainer where the tokenizer's run stopped. The `unsaved` settings hold text, so are given again."""
-        raise NotImplementedError
 
     @abstractmethod
     def new_engine(self) -> Engine:
@@ -103,7 +103,7 @@ class Task(ABC, Generic[Made]):
         return self
 
     @property
-    def kept(self) -> Mapping[str, Any]:
+    def extras(self) -> Mapping[str, Any]:
         """What the run must store beside its settings, in order to resume."""
         return {}
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import workbench
 from workbench.core.run import Run
-from workbench.core.saved_form import FORMAT_VERSION, SavedForm, artifact_files
+from workbench.core.saved_form import FORMAT_VERSION, SavedForm, lay_out
 from workbench.core.tokenizer_folder import Saved, identity_of, write_tokenizer
 from workbench.core.vocabulary import Encoder, Vocabulary
 from workbench.support.chips import chips_html
@@ -137,7 +137,7 @@ class Tokenizer(ABC):
         return run.to_json()
 
     def _identity(self, saved: SavedForm) -> str:
-        """What the manifest of a folder knows it by."""
+        """Return what the manifest of a folder knows this tokenizer by."""
         return identity_of(saved)
 
     def _saved_form(self) -> SavedForm:
@@ -153,7 +153,7 @@ class Tokenizer(ABC):
 
 
 def saved_files(tokenizer: Tokenizer) -> Saved:
-    """The contents of its two files, and its identity."""
+    """Return the contents of a tokenizer's two files, and its identity."""
     with collector_paused():
-        saved = tokenizer._saved_form()  # noqa: SLF001
-        return artifact_files(saved), tokenizer._identity(saved)  # noqa: SLF001
+        contents, saved = lay_out(tokenizer._saved_form())  # noqa: SLF001
+        return contents, tokenizer._identity(saved)  # noqa: SLF001

@@ -1,11 +1,11 @@
 """Stepping, rewinding and steering, for every scheme."""
 
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self
 
 import workbench
 from workbench.core.history import History
 from workbench.core.merges import Merge, as_merges
-from workbench.core.run import Ban, Run
+from workbench.core.run import Ban
 from workbench.core.task import Made, Pair, Task
 from workbench.core.vocabulary import step_number
 from workbench.support.arrays import Array
@@ -194,7 +194,11 @@ class Trainer(Generic[Made]):
             return
         n_merges = rank - (self.run_history.task.n_base_merges or 0)
         if n_merges < 0:
-            raise ValueError(f"the pair {pair[:2]} is a merge of base=, whose tokens all stay; prune drops tokens")
+            raise InputError(
+                f"the pair {pair[:2]} is a merge of ",
+                Setting("base", ...),
+                ", whose tokens all stay; prune drops tokens",
+            )
         raise ValueError(f"the pair {pair[:2]} is merged already; call rewind({n_merges}), and ban it there")
 
     def _advance(self, n_steps: int) -> Array:
@@ -210,14 +214,3 @@ class Trainer(Generic[Made]):
         if best["count"][0] < min_count:
             return f"the best pair has a count of {best['count'][0]:,}, below min_frequency={min_count:,}"
         return f"a vocabulary is limited to {MAX_VOCAB_SIZE:,} tokens and {MAX_VOCAB_ATOMS:,} atoms in all"
-
-
-AnyTrainer = TypeVar("AnyTrainer", bound=Trainer[Any])
-
-
-def resumed(kind: type[AnyTrainer], task: Task[Any], rules: Array, run: Run) -> AnyTrainer:
-    """A trainer of this class that has taken a saved run's steps. `rules` are all those of the run's tokenizer."""
-    trainer = kind.__new__(kind)  # its own constructor only prepares a task
-    Trainer.__init__(trainer, task)
-    trainer.run_history.take_over(rules, run)
-    return trainer

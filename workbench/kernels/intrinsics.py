@@ -65,7 +65,9 @@ def _define_prefetch(_: Any, array: Any, index: Any) -> tuple[Any, _Generator]:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, word(0), word(3), word(1)])  # It is fetched for reading, into every level, as data.
+        builder.call(
+            function, [address, word(0), word(3), word(1)]
+        )  # It is fetched for reading, into every level, as data.
 
     return numba.void(array, index), generate
 

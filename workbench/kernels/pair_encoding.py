@@ -30,8 +30,13 @@ _WORD = 16  # Most pieces have no more atoms than this.
 _LANES = 64  # the number of short sequences that are merged side by side
 _FEW_ATOMS = 1024
 _RULES_PER_ATOM = 2  # With more rules, a queue for each costs more to clear than it saves.
-POSITION_BITS = 40  # an entry of the heap is a rank above a position
-POSITION_MASK = (1 << POSITION_BITS) - 1
+_POSITION_BITS = 40  # an entry of the heap is a rank above a position
+_POSITION_MASK = (1 << _POSITION_BITS) - 1
+
+CHANCE_BITS = 32
+"""A chance is a whole number out of two to this power."""
+
+_CHANCE_MASK = (1 << CHANCE_BITS) - 1
 
 
 @inlined
@@ -70,7 +75,7 @@ def _fill(table: Array, entries: Array) -> bool:
 
 
 @inlined
-def join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
+def _join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
     """Merge the token at `at` with the next. Returns where the one before starts (or `at`), and the one after.
 
     A token keeps its length in the first and the last of its cells, and -1 in `tokens` after its first.
@@ -86,7 +91,7 @@ def join(tokens: Array, lengths: Array, at: int, token: int) -> tuple[int, int]:
 
 
 @helper
-def close_gaps(tokens: Array, ends: Array) -> int:
+def _close_gaps(tokens: Array, ends: Array) -> int:
     """Move the merged sequences together, update `ends`, and return how many tokens are left."""
     n_kept = 0
     start = 0
@@ -157,7 +162,7 @@ def _find_lowest(keys: Array, width: int, working: Array, n_lanes: int) -> int:
 def _merge_at(
     tokens: Array, start: int, size: int, lengths: Array, keys: Array, base: int, table: Array, at: int, token: int
 ) -> None:
-    """Do as `join` does, and set the new keys, in a lane with tokens from `start` and cells from `base`.
+    """Do as `_join` does, and set the new keys, in a lane with tokens from `start` and cells from `base`.
 
     It takes offsets, since slices would cost more.
     """
@@ -176,19 +181,19 @@ def _merge_at(
 
 
 @inlined
-def turn_of(turns: Array, rank: int) -> int:
+def _turn_of(turns: Array, rank: int) -> int:
     return int64(turns[rank]) if len(turns) and rank != _NO_RULE else rank
 
 
 @inlined
-def offer(heap: Array, size: int, turns: Array, rank: int, position: int) -> int:
+def _offer(heap: Array, size: int, turns: Array, rank: int, position: int) -> int:
     if rank == _NO_RULE:
         return size
-    return push(heap, size, turn_of(turns, rank) << POSITION_BITS | position)
+    return push(heap, size, _turn_of(turns, rank) << _POSITION_BITS | position)
 
 
 @inlined
-def rank_at(tokens: Array, lengths: Array, table: Array, at: int) -> int:
+def _rank_at(tokens: Array, lengths: Array, table: Array, at: int) -> int:
     """Return the rank of the pair that now starts at this position."""
     second = at + lengths[at]
     if tokens[at] < 0 or second >= len(tokens):
@@ -205,18 +210,18 @@ def _merge_by_heap(tokens: Array, table: Array, made: Array, turns: Array, scrat
     for at in range(size):
         lengths[at] = 1
         if at + 1 < size:
-            n_entries = offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[at + 1]), at)
+            n_entries = _offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[at + 1]), at)
     while n_entries:
-        turn = heap[0] >> POSITION_BITS
-        at = heap[0] & POSITION_MASK
+        turn = heap[0] >> _POSITION_BITS
+        at = heap[0] & _POSITION_MASK
         n_entries = drop_lowest(heap, n_entries)
-        rank = rank_at(tokens, lengths, table, at)
-        if turn_of(turns, rank) == turn:
-            before, after = join(tokens, lengths, at, made[rank])
+        rank = _rank_at(tokens, lengths, table, at)
+        if _turn_of(turns, rank) == turn:
+            before, after = _join(tokens, lengths, at, made[rank])
             if before < at:
-                n_entries = offer(heap, n_entries, turns, _rank(table, tokens[before], tokens[at]), before)
+                n_entries = _offer(heap, n_entries, turns, _rank(table, tokens[before], tokens[at]), before)
             if after < size:
-                n_entries = offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[after]), at)
+                n_entries = _offer(heap, n_entries, turns, _rank(table, tokens[at], tokens[after]), at)
 
 
 @inlined
@@ -252,8 +257,8 @@ def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -
             at = links[link] >> 32
             link = links[link] & 0xFFFFFFFF
             prefetch(links, link)
-            if rank_at(tokens, lengths, table, at) == rank:
-                before, after = join(tokens, lengths, at, made[rank])
+            if _rank_at(tokens, lengths, table, at) == rank:
+                before, after = _join(tokens, lengths, at, made[rank])
                 if before < at:
                     n_links = _enqueue(links, lasts, n_links, _rank(table, tokens[before], tokens[at]), before)
                 if after < size:
@@ -275,7 +280,7 @@ def merge_all(tokens: Array, ends: Array, table: Array, made: Array, is_nested: 
             elif size > _SHORT:
                 _merge_by_heap(tokens[start:stop], table, made, made[:0], scratch)
             start = stop
-    return close_gaps(tokens, ends)
+    return _close_gaps(tokens, ends)
 
 
 @kernel
@@ -285,7 +290,59 @@ def _merge_in_turns(tokens: Array, ends: Array, table: Array, made: Array, turns
     for stop in ends:
         _merge_by_heap(tokens[start:stop], table, made, turns, scratch)
         start = stop
-    return close_gaps(tokens, ends)
+    return _close_gaps(tokens, ends)
+
+
+@helper
+def _merge_by_chance(
+    tokens: Array, table: Array, made: Array, turns: Array, scratch: Array, chance: int, key: int
+) -> None:
+    """Merge with BPE-dropout (Provilkov et al., 2020), as tokenizers does, so that a chance means the same here.
+
+    In each round, each possible merge is passed over by chance. The best offer that is not ends the round, even if it
+    has lapsed, and a round without one ends the work. The draws depend on the `key` alone.
+    """
+    size = len(tokens)
+    lengths = scratch[:size]
+    passed = scratch[size : 4 * size]
+    heap = scratch[4 * size :]
+    for at in range(size):
+        lengths[at] = 1
+    n_entries = int64(0)
+    for at in range(size - 1):
+        n_entries = _offer(heap, n_entries, turns, _rank_at(tokens, lengths, table, at), at)
+    n_passed = 0
+    while n_entries:
+        entry = heap[0]
+        n_entries = drop_lowest(heap, n_entries)
+        key = int64(key + MIX)
+        if stir(stir(key)) >> 8 & _CHANCE_MASK < chance:
+            passed[n_passed] = entry
+            n_passed += 1
+            continue
+        for number in range(n_passed):
+            n_entries = push(heap, n_entries, passed[number])
+        n_passed = 0
+        at = entry & _POSITION_MASK
+        rank = _rank_at(tokens, lengths, table, at)
+        if _turn_of(turns, rank) != entry >> _POSITION_BITS:
+            continue
+        before, _ = _join(tokens, lengths, at, made[rank])
+        if before < at:
+            n_entries = _offer(heap, n_entries, turns, _rank_at(tokens, lengths, table, before), before)
+        n_entries = _offer(heap, n_entries, turns, _rank_at(tokens, lengths, table, at), at)
+
+
+@kernel
+def merge_with_dropout(
+    tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array, chance: int, keys: Array
+) -> int:
+    """Merge as `merge_all` does, but pass over merges by chance. `keys` is int64[sequences]."""
+    start = 0
+    for sequence, stop in enumerate(ends):
+        _merge_by_chance(tokens[start:stop], table, made, turns, scratch, chance, stir(stir(keys[sequence])))
+        start = stop
+    return _close_gaps(tokens, ends)
 
 
 def scratch_for(n_atoms: int) -> Array:
@@ -327,55 +384,3 @@ class RankedRules:
         else:
             n_tokens = _merge_in_turns(tokens, ends, self.table, self.made, self.turns, scratch_for(longest))
         return tokens[:n_tokens]
-
-
-CHANCE_BITS = 32
-"""A chance is a whole number out of two to this power."""
-
-_CHANCE_MASK = (1 << CHANCE_BITS) - 1
-
-
-@helper
-def _merge(tokens: Array, table: Array, made: Array, turns: Array, scratch: Array, chance: int, key: int) -> None:
-    """The best offer that is not passed over ends a round, even if it has lapsed. A round without one ends the work."""
-    size = len(tokens)
-    lengths = scratch[:size]
-    passed = scratch[size : 4 * size]
-    heap = scratch[4 * size :]
-    for at in range(size):
-        lengths[at] = 1
-    n_entries = int64(0)
-    for at in range(size - 1):
-        n_entries = offer(heap, n_entries, turns, rank_at(tokens, lengths, table, at), at)
-    n_passed = 0
-    while n_entries:
-        entry = heap[0]
-        n_entries = drop_lowest(heap, n_entries)
-        key = int64(key + MIX)
-        if stir(stir(key)) >> 8 & _CHANCE_MASK < chance:
-            passed[n_passed] = entry
-            n_passed += 1
-            continue
-        for number in range(n_passed):
-            n_entries = push(heap, n_entries, passed[number])
-        n_passed = 0
-        at = entry & POSITION_MASK
-        rank = rank_at(tokens, lengths, table, at)
-        if turn_of(turns, rank) != entry >> POSITION_BITS:
-            continue
-        before, _ = join(tokens, lengths, at, made[rank])
-        if before < at:
-            n_entries = offer(heap, n_entries, turns, rank_at(tokens, lengths, table, before), before)
-        n_entries = offer(heap, n_entries, turns, rank_at(tokens, lengths, table, at), at)
-
-
-@kernel
-def merge_with_dropout(
-    tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array, chance: int, keys: Array
-) -> int:
-    """Merge as `merge_all` does, but pass over merges by chance. `keys` is int64[sequences]."""
-    start = 0
-    for sequence, stop in enumerate(ends):
-        _merge(tokens[start:stop], table, made, turns, scratch, chance, stir(stir(keys[sequence])))
-        start = stop
-    return close_gaps(tokens, ends)

@@ -1,12 +1,15 @@
-"""Finding the best pairs to merge: the highest count first, then the winner of the tie.
+"""Choosing, taking and undoing training steps on a `PairState`, whose file explains the layout.
 
-This is not the shared heap: a tie may be decided by the tokens' bytes, which no single integer can hold.
+The best pair has the highest count, and then wins the tie. Its heap is not the shared one, since a tie may be decided
+by the tokens' bytes, which no single integer can hold. Undoing mirrors merging, in time that follows the counts.
 """
 
 from workbench.kernels.intrinsics import prefetch
 from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.kernels.pair_state import POSITIONS_PER_CALL, PairState, find_pair, run_of, sizes_to_starts, token_before
 from workbench.support.arrays import Array
+
+# Choosing
 
 
 @inlined
@@ -133,6 +136,9 @@ def refill(state: PairState, floor: int) -> None:
 def put_back(state: PairState, taken: Array) -> None:
     for pair in taken:
         offer(state, pair, pair + 1)
+
+
+# Merging
 
 
 @helper
@@ -311,6 +317,9 @@ def take_steps(state: PairState, rules: Array, given: bool, min_count: int, take
         if n_positions > POSITIONS_PER_CALL:
             return step + 1
     return len(rules)
+
+
+# Undoing
 
 
 @helper

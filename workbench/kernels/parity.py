@@ -1,4 +1,4 @@
-"""Taking parity-aware steps: the worst-served group chooses a pair, which is then merged in every group.
+"""The training engine for parity-aware BPE: the worst-served group chooses a pair, which is then merged in every group.
 
 All text lies in one `PairState`, in *parts*: first the training text of each group, then its parallel text if there
 is any. No two parts share a pair's record, so each has its own counts. An initial pair's `origins` leads to its twin
@@ -188,6 +188,8 @@ class Part(NamedTuple):
 
 
 class ParityEngine:
+    """The engine for groups that take turns."""
+
     def __init__(
         self,
         sequences: Sequences,

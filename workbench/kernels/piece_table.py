@@ -16,7 +16,9 @@ KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "stop")])
 AHEAD = 256  # pieces whose slots are fetched from memory together
 _SIGN_BIT = -(2**63)
 _TAIL_MIX = 0x1C69B3F74AC4AE35
-_MASKS = np.frombuffer(b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8")  # by size, for head and tail
+_MASKS = np.frombuffer(
+    b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8"
+)  # by size, for head and tail
 _LARGE = 1 << 20  # Tables of fewer slots are outgrown at once, so they grow eightfold.
 
 

@@ -263,7 +263,7 @@ def _count_as(training: Groups, corpus: TextCorpus, pipeline: Pipeline) -> Group
 
 def _parallel_of(run: Run, balance: object, pipelines: Sequence[Pipeline], training: Groups) -> list[Parallel]:
     """Return the counted parallel text of a run that resumes. Any `balance` must be what the run had."""
-    known: list[Parallel] = run.kept.get("parallel", [])
+    known: list[Parallel] = run.extras.get("parallel", [])
     setting, corpus = _parse_balance(balance)
     if setting not in (None, run.settings["balance"]):
         raise InputError("this run has ", Setting("balance", run.settings["balance"]), ", and cannot take another")
@@ -285,7 +285,7 @@ def without_text(parallel: Sequence[Parallel]) -> list[str | None]:
 
 def check_saved_parallel(run: Run) -> None:
     """Refuse a saved run unless it has a `Parallel` for each phase."""
-    parallel = run.kept["parallel"]
+    parallel = run.extras["parallel"]
     if len(parallel) != len(run.phases):
         raise ConfigError(f"run.kept.parallel has {len(parallel):,} entries for {len(run.phases)} phases")
     for each in parallel:
@@ -296,4 +296,4 @@ def check_saved_parallel(run: Run) -> None:
 
 def lacks_parallel(run: Run) -> bool:
     """Tell whether the run must be given its parallel text again before it can resume."""
-    return any(isinstance(parallel, str) for parallel in run.kept.get("parallel", ()))
+    return any(isinstance(parallel, str) for parallel in run.extras.get("parallel", ()))

@@ -73,7 +73,7 @@ def _renumbered(rules: Array, translate: Callable[[Array], Array]) -> Array:
 
 def with_later_tokens(run: Run, before: Definition, asked: SpecialTokenSpec) -> Run:
     """Return the run of a tokenizer that is given these special tokens."""
-    kinds = dict(run.kept.get("later_tokens", {}))
+    kinds = dict(run.extras.get("later_tokens", {}))
     known = {token.text: token for token in before.pipeline.added}
     for text in asked.texts:
         if text not in known:
@@ -84,7 +84,7 @@ def with_later_tokens(run: Run, before: Definition, asked: SpecialTokenSpec) -> 
         for text, kind in kinds.items():
             if kind == _FLOATING and text.encode() not in before.vocabulary.ids:
                 kinds[text] = _FIXED
-    return replace(run, kept={**run.kept, "later_tokens": kinds}) if kinds else run
+    return replace(run, extras={**run.extras, "later_tokens": kinds}) if kinds else run
 
 
 @dataclass(frozen=True)

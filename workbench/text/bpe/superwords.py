@@ -300,4 +300,4 @@ def restore_run(saved: Mapping[str, Any], rules: Array) -> Run | None:
 
 def with_first_split(pipeline: Pipeline, run: Run) -> Pipeline:
     """Return the pipeline that a run's tokenizers have until its first superword."""
-    return replace(pipeline, pre_tokenizer=PreTokenizer.from_json(run.kept["first_split"]))
+    return replace(pipeline, pre_tokenizer=PreTokenizer.from_json(run.extras["first_split"]))

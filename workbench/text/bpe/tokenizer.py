@@ -207,10 +207,10 @@ class BPETokenizer(TextTokenizer):
         saved["settings"]["extends"] = run.n_base_merges is not None
         if len(run.phases) > 1:
             saved["n_word_merges"] = run.phases[0].n_merges
-        if "parallel" in run.kept:
+        if "parallel" in run.extras:
             from workbench.text.bpe.balance import without_text
 
-            saved["kept"]["parallel"] = without_text(run.kept["parallel"])
+            saved["kept"]["parallel"] = without_text(run.extras["parallel"])
         return saved
 
 
@@ -273,8 +273,8 @@ def _restore_run(saved: Mapping[str, Any] | None, rules: Array) -> Run | None:
 
 def later_tokens_of(definition: Definition, run: Run | None) -> "LaterTokens | None":
     """Return the special tokens that were added to a tokenizer after its run began, if any were."""
-    if run is None or "later_tokens" not in run.kept:
+    if run is None or "later_tokens" not in run.extras:
         return None
     from workbench.text.bpe.special_ids import LaterTokens
 
-    return LaterTokens.of(definition, run.kept["later_tokens"])
+    return LaterTokens.of(definition, run.extras["later_tokens"])

@@ -209,7 +209,7 @@ class BPETask(Task[BPETokenizer]):
         saved = run.settings
         settings = _checked_settings(saved.get("ties"), saved.get("min_frequency"), saved.get("max_token_bytes"))
         sizes = saved.get("superwords_from"), saved.get("superwords_sample")
-        superwords = _superwords(start, *sizes, run.kept.get("digits"))
+        superwords = _superwords(start, *sizes, run.extras.get("digits"))
         if superwords:
             corpus = superwords.running_text(corpus)
         if saved.keys().isdisjoint({"weights", "temperature", "balance"}):
@@ -264,7 +264,7 @@ class BPETask(Task[BPETokenizer]):
         return id
 
     @property
-    def kept(self) -> Mapping[str, Any]:
+    def extras(self) -> Mapping[str, Any]:
         of_superwords = self.superwords.extras if self.superwords else {}
         of_later_tokens = {"later_tokens": self.later.kinds} if self.later else {}
         return {**of_superwords, **self.counted.extras, **of_later_tokens}
@@ -359,5 +359,5 @@ def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: "list[
     """Resume a pickled trainer. The pickle holds the counts of any parallel text beside the tokenizer."""
     run = cast(Run, tokenizer.run)
     if parallel:
-        run = replace(run, kept={**run.kept, "parallel": parallel})
+        run = replace(run, extras={**run.extras, "parallel": parallel})
     return BPETask.resume(tokenizer, run, corpus)

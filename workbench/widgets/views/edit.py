@@ -11,7 +11,6 @@ from workbench.analysis.encodings import settings_table
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.options.syntax import parse_token
-from workbench.runs.editing import configured
 from workbench.runs.origins import Edited, Extended, Pruned
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.bpe.tokenizer import BPETokenizer
@@ -120,7 +119,7 @@ class EditView(View):
         if not changes:
             raise ValueError("Change a field first: these are the tokenizer's own settings.")
         tokenizer = _editable(self.session.moment())
-        edited = configured(tokenizer, changes, name_of=lambda option: f"“{option.label}”", adding="“Special tokens”")
+        edited = tokenizer.with_config(**changes)
         kept = self._show(edited, Edited(self.session.recipe(), "with_config", changes))
         labels = ", ".join(option.label for option in options.CONFIG if option.name in changes)
         self.context.say(f"Set {labels}.{kept}")

@@ -9,7 +9,7 @@ import ipywidgets as ui
 import pandas as pd
 
 from workbench import analysis
-from workbench.actions.processor_folder import check_needs_no_start as check_for_processor
+from workbench.actions.processor_folder import check_needs_no_start
 from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
@@ -135,7 +135,7 @@ class ExportView(View):
             yield "Open it with AutoProcessor.from_pretrained(folder, trust_remote_code=True)."
         elif is_actions(tokenizer):
             try:
-                check_for_processor(tokenizer.quantizer)
+                check_needs_no_start(tokenizer.quantizer)
             except ValueError as error:
                 yield f"There is no format “processor”, for AutoProcessor: {in_labels(error)}."
 
