@@ -12,19 +12,14 @@ from workbench.cli import main
 PINNED = Path(__file__).with_name("api.txt")
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
 
-# Members through which the library's layers reach inner objects. docs/architecture.md lists them as not public.
-INNER = {
-    "contents",
-    "counted",
-    "domain",
-    "encoder",
-    "grid",
-    "habits",
-    "export_options",
-    "read_former",
-    "run",
-    "run_history",
-    "vocabulary",
+# Members through which the library's layers reach inner objects. They are not public.
+INNER = {"domain", "encoder", "export_options", "held_out_by", "run", "run_history", "vocabulary"}
+INNER_OF = {
+    "PieceCounts": {"counts", "data", "ends", "n_special", "pipeline"},
+    "TextCorpus": {
+        *("counted", "fragments", "fragments_of", "group", "has_group_column", "is_read_once", "n_words"),
+        *("parallel_groups", "shards", "sides", "size", "sources"),
+    },
 }
 # Classes that users get from calls, and never construct.
 OPAQUE = {
@@ -52,8 +47,8 @@ def members(name, value):
     """Of a class or an instance, less what ipywidgets and the standard library give it."""
     kind = value if inspect.isclass(value) else type(value)
     own = {member for base in kind.__mro__ if base.__module__.startswith("workbench") for member in vars(base)}
-    for member in sorted(own | set(getattr(value, "__dict__", ()))):
-        if not member.startswith("_") and member not in INNER:
+    for member in sorted((own | set(getattr(value, "__dict__", ()))) & set(dir(value))):
+        if not member.startswith("_") and member not in INNER | INNER_OF.get(name, set()):
             yield f"{name}.{member}", getattr(value, member)
 
 
@@ -89,7 +84,7 @@ def surface():
     for name, command in main.commands.items():
         lines += [f"bpe-workbench {name} {each.opts[0]}" for each in command.params]
     for path in (Path(__file__).parents[1] / "notebooks" / "reports").glob("*.ipynb"):
-        lines += [f"reports/{path.name} {name}" for name in papermill.inspect_notebook(path) if name != "_declared"]
+        lines += [f"reports/{path.name} {name}" for name in papermill.inspect_notebook(path)]
     return sorted(set(lines))
 
 

@@ -32,6 +32,9 @@ MARGIN = 0.25  # Fitting leaves this share of the range on each side, for unseen
 NORMALISED_REACH = 2  # Quantiles and standard scores go somewhat beyond 1.
 COARSE_ERROR = 0.05  # For normalised actions, this is ten times the default bound.
 _STRETCH = 8  # steps
+_PUBLIC = frozenset(
+    "bins count_overflows dequantize fit fps horizon kinds levels max_error names needs_start order quantize scale".split()
+)
 
 
 class Habits(NamedTuple):
@@ -92,7 +95,7 @@ class Trip(NamedTuple):
 class BaseQuantizer(ABC):
     """The first stage of an `ActionTokenizer`, and the only one that loses anything. It never changes.
 
-    The manual's reference lists what is public. The other members serve the rest of this library.
+    Tab completion and the manual show what is public. The other members serve the rest of this library.
     """
 
     public_name: ClassVar[str]  # the class's name in `workbench`, which pickles hold
@@ -169,6 +172,9 @@ class BaseQuantizer(ABC):
         [[6.0], [6.0], [5.0]]
         """
         return self._to_actions(self._checked_cells(cells), self.checked_start(start))
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name in _PUBLIC or name.startswith("_")]
 
     def __reduce__(self) -> tuple[object, ...]:
         return workbench.unpickle, ("quantizer", self.public_name, self.arguments(), self.habits.to_json())

@@ -76,7 +76,7 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 def look_up(
     data: Array, ends: Array, values: Array, table: tuple[Array, ...], start: int, size: int, add: bool
 ) -> tuple[int, int]:
-    """Fill in the values of the pieces from byte `start` on. Return (pieces done, table size), early if it needs room."""
+    """Fill in the values of the pieces from byte `start` on, while there is room. Return (pieces done, table size)."""
     slots, places, pool, edges, keys = table
     mask = uint64(len(slots) - 1)
     for first in range(0, len(ends), AHEAD):
