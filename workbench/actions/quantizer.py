@@ -32,9 +32,8 @@ MARGIN = 0.25  # Fitting leaves this share of the range on each side, for unseen
 NORMALISED_REACH = 2  # Quantiles and standard scores go somewhat beyond 1.
 COARSE_ERROR = 0.05  # For normalised actions, this is ten times the default bound.
 _STRETCH = 8  # steps
-_PUBLIC = frozenset(
-    "bins count_overflows dequantize fit fps horizon kinds levels max_error names needs_start order quantize scale".split()
-)
+_PUBLIC_CALLS = ("count_overflows", "dequantize", "fit", "quantize")
+_PUBLIC_VALUES = ("bins", "fps", "horizon", "kinds", "levels", "max_error", "names", "needs_start", "order", "scale")
 
 
 class Habits(NamedTuple):
@@ -174,7 +173,7 @@ class BaseQuantizer(ABC):
         return self._to_actions(self._checked_cells(cells), self.checked_start(start))
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name in _PUBLIC or name.startswith("_")]
+        return [name for name in super().__dir__() if name in _PUBLIC_CALLS + _PUBLIC_VALUES or name.startswith("_")]
 
     def __reduce__(self) -> tuple[object, ...]:
         return workbench.unpickle, ("quantizer", self.public_name, self.arguments(), self.habits.to_json())
