@@ -82,6 +82,7 @@ BROKEN = [
     ("a.jsonl", "[" * 100_000, {}, "line 1"),
     ("a.parquet", parquet(a=["x"], b=["y"]), {"column": "c"}, "'a', 'b'"),
     ("a.parquet", parquet(text=["x"])[:-9], {}, "truncated"),
+    ("a.parquet", parquet(text=pa.array([b"\xff"]).view(pa.string())), {}, "damaged"),
     ("a.txt.gz", gzip.compress(b"text" * 99)[:-9], {}, "truncated"),
     ("a.txt", "x", {"column": "text"}, "has no columns"),
     ("a.txt", "", {}, "holds no text"),

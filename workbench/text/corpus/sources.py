@@ -22,6 +22,8 @@ from workbench.files.json_values import json_records, place_of
 from workbench.files.opening import Span, codec_name, open_text
 from workbench.files.spark import partition_value
 from workbench.files.tables import TableFormat, count_rows, read_batches, read_schema
+
+from workbench.files.tables import _reporting_damage as reporting_damage  # TEMPORARY  # noqa  # isort: skip
 from workbench.support.messages import Setting, parts_of
 from workbench.text.corpus.columns import Cell, Columns, NoTextColumn, arrow_cells, record_cells
 
@@ -223,10 +225,12 @@ class File(Source):
             records = json_records(self.path, self.encoding, self.span)
             columns = replace(self.columns, place=place_of(self.path, self.span))
             return record_cells(columns, records, "line", is_spelled=self.span is not None)
-        if self.layout in ("parquet", "arrow"):
-            columns = self._typed_columns()
-            return arrow_cells(columns, read_batches(self.path, columns.names, self.span))
-        return self._delimited_cells()
+        return self._typed_cells() if self.layout in ("parquet", "arrow") else self._delimited_cells()
+
+    def _typed_cells(self) -> Iterator[Cell]:
+        columns = self._typed_columns()
+        with reporting_damage(self.path, self.layout.title()):  # Some damage shows only when a cell is decoded.
+            yield from arrow_cells(columns, read_batches(self.path, columns.names, self.span))
 
     def _typed_columns(self) -> Columns:
         """Find the columns in a Parquet or Arrow file. A folder such as `lang=de` may state a Parquet file's group."""

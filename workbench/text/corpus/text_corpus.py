@@ -274,12 +274,6 @@ class TextCorpus:
         }
         return workbench.unpickle, ("corpus", data), {"held_out_by": self.held_out_by}
 
-    @property
-    def contents(self) -> Any:  # TEMPORARY
-        from workbench.text.corpus.contents import Contents
-
-        return Contents(self)
-
 
 @dataclass(eq=False, repr=False)
 class Split:

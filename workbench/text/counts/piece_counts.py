@@ -46,13 +46,10 @@ class PieceCounts:
 
     domain = "text"
     held_out_by = HoldOut()
-    counted = property(lambda self: self)  # TEMPORARY
 
     def __init__(
-        self, data: Array, ends: Array, counts: Any = None, pipeline: Any = None, n_bytes: int = 0, n_special: int = 0
+        self, data: Array, ends: Array, counts: Array, pipeline: Pipeline, n_bytes: int, n_special: int = 0
     ) -> None:
-        if isinstance(data, tuple):  # TEMPORARY, with the defaults above
-            (data, ends, counts, pipeline, n_special), n_bytes = data, ends
         self.data = byte_array(data.tobytes())  # The arrays are copied, since they may be views of a larger table.
         self.ends = ends.copy()
         self.counts = counts.copy()
@@ -95,8 +92,8 @@ class PieceCounts:
             "hold_out": self.held_out_by._asdict(),
         }
         content = io.BytesIO()
-        arrays = {"data": self.data, "ends": self.ends, "counts": self.counts}
-        np.savez_compressed(content, header=byte_array(json.dumps(header).encode()), **arrays)
+        encoded = byte_array(json.dumps(header).encode())
+        np.savez_compressed(content, header=encoded, data=self.data, ends=self.ends, counts=self.counts)
         return write_files(Path(path).parent, {Path(path).name: content.getvalue()})
 
     @classmethod

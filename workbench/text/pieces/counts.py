@@ -1,2 +1,0 @@
-def Counted(*arguments):  # type: ignore  # TEMPORARY
-    return arguments
