@@ -20,7 +20,7 @@ def test_the_reference_page_is_that_of_the_docstrings():
     assert reference() == REFERENCE.read_text("utf-8"), "run python tests/public.py"
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.filterwarnings("ignore:.*hold still after what decodes")
 def test_every_public_call_has_an_example_that_runs(tmp_path, monkeypatch):
     docstrings = {}
     for name, value in public_objects().items():

@@ -1,12 +1,20 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WARNINGS = {  # those that a page's examples are meant to show
+    "README.md": "this vocabulary lacks 21 bytes",
+    "actioncodec2.md": "ActionCodec2 starts every chunk at zero",
+    "formats.md": "export has no place for",
+    "models.md": "this vocabulary lacks 21 bytes",
+    "policies.md": "hold still after what decodes",
+}
 
 
 def examples(page):
@@ -23,8 +31,9 @@ def test_examples_run(page, tmp_path, monkeypatch, request, require_module):
         request.getfixturevalue("hub_folder")("HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.chdir(tmp_path)
     scope = {}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), scope)
+    with pytest.warns(UserWarning, match=WARNINGS[page.name]) if page.name in WARNINGS else nullcontext():
+        for example in examples(page):
+            exec(compile(example, page.name, "exec"), scope)
     assert "wb" in scope
 
 

@@ -41,6 +41,7 @@ def test_the_episodes_never_change(recordings, recording):
     assert digest.hexdigest()[:16] == DIGESTS[location]
 
 
+@pytest.mark.filterwarnings("ignore:the dimensions .* have the norm 1")
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording[0])
 def test_every_order_keeps_its_bound_and_cells_round_trip(recordings, recording):
     location, column, *facts = recording

@@ -24,7 +24,7 @@ def bonus():
 KERNEL = """
 import numpy as np
 
-from workbench.kernels.intrinsics import copy_16_bytes, load_word, lowest_of_16, prefetch, trailing_zeros
+from workbench.kernels.intrinsics import copy_16_bytes, load_word, lowest_of_16, prefetch
 from workbench.kernels.jit import kernel
 from workbench.tiny_helper import bonus
 
@@ -32,7 +32,7 @@ from workbench.tiny_helper import bonus
 def compute(source, target, keys):
     prefetch(source, 99)
     copy_16_bytes(target, 0, source, 1)
-    return bonus() + trailing_zeros(load_word(target[8:], 0)) + lowest_of_16(keys, 1)
+    return bonus() + ~(load_word(target[8:], 0) >> 57) + lowest_of_16(keys, 1)
 
 def answer():
     source = np.zeros(17, np.uint8)

@@ -109,7 +109,9 @@ def test_schemes_are_compared_on_the_terms_of_the_run(drive):
     driver.toolbar.size.value = 200
     view = driver.view("Compare")
     driver.click("Measure")
-    assert view.rates.value.endswith(table_html(wb.analysis.rate_distortion(episodes, vocab_size=200, **terms)))
+    with pytest.warns(UserWarning, match="left out: FAST"):
+        rates = wb.analysis.rate_distortion(episodes, vocab_size=200, **terms)
+    assert view.rates.value.endswith(table_html(rates))
 
 
 def test_a_shared_token_earns_little_only_if_no_robot_uses_it(drive):

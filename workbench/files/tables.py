@@ -187,7 +187,7 @@ def open_parquet(path: Path) -> Iterator["ParquetFile"]:
     import pyarrow.parquet
 
     refuse_lfs_pointer(path)
-    with path.open("rb") as file, _reporting_damage(path, "Parquet"):
+    with path.open("rb") as file, reporting_damage(path, "Parquet"):
         yield pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
 
 
@@ -196,7 +196,7 @@ def _open_arrow(path: Path) -> Iterator[tuple["Schema", Iterator["RecordBatch"]]
     """Open an Arrow file in the file format, as Feather has it, or in the stream format, as `datasets` has it."""
     import pyarrow
 
-    with path.open("rb") as file, _reporting_damage(path, "Arrow"):
+    with path.open("rb") as file, reporting_damage(path, "Arrow"):
         is_stream = file.read(len(_FEATHER_START)) != _FEATHER_START
         file.seek(0)
         reader = pyarrow.ipc.open_stream(file) if is_stream else pyarrow.ipc.open_file(file)
@@ -211,10 +211,13 @@ def _validated(batch: "RecordBatch") -> "RecordBatch":
 
 
 @contextmanager
-def _reporting_damage(path: Path, format_name: str) -> Iterator[None]:
+def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
     import pyarrow
 
     try:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
+
+
+_reporting_damage = reporting_damage  # TEMPORARY

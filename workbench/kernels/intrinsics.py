@@ -132,20 +132,3 @@ def lowest_of_16(keys: Array, at: int) -> int:
     for index in range(1, 16):
         lowest = min(lowest, int64(keys[at + index]))
     return lowest
-
-
-def _define_trailing_zeros(_: Any, word: Any) -> tuple[Any, _Generator]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        zero_is_undefined = ir.IntType(1)(0)
-        return builder.cttz(arguments[0], zero_is_undefined)
-
-    return numba.int64(numba.int64), generate
-
-
-@_generated_by(_define_trailing_zeros)
-def trailing_zeros(word: int) -> int:
-    """Count the zero bits below a word's lowest one bit. Zero has 64."""
-    for bit in range(64):
-        if word >> bit & 1:
-            return bit
-    return 64
