@@ -218,6 +218,3 @@ def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
         yield
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
-
-
-_reporting_damage = reporting_damage  # TEMPORARY

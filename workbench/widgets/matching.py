@@ -12,7 +12,7 @@ from workbench.core.trainer import Trainer
 from workbench.runs.fitting import check_can_read, warn_of_misses
 from workbench.runs.origins import Kept, Resumed
 from workbench.support.checks import one_of
-from workbench.support.messages import warn
+from workbench.support.messages import parts_of, warn
 from workbench.training import resume
 from workbench.widgets.data import Data, Loaded, each_of, held_out_share, robot_of, training_of
 from workbench.widgets.session import Session, viewable
@@ -93,6 +93,6 @@ def _can_read(tokenizer: Tokenizer, data: Data, what: str) -> bool:
             check_can_read(tokenizer, corpus)
     except ValueError as error:
         if is_text(tokenizer) != has_episodes(data.corpus):
-            warn(f"{what} is put aside. {error}")
+            warn(f"{what} is put aside. ", *parts_of(error))
         return False
     return True

@@ -21,9 +21,7 @@ from workbench.files.finding import compression_of
 from workbench.files.json_values import json_records, place_of
 from workbench.files.opening import Span, codec_name, open_text
 from workbench.files.spark import partition_value
-from workbench.files.tables import TableFormat, count_rows, read_batches, read_schema
-
-from workbench.files.tables import _reporting_damage as reporting_damage  # TEMPORARY  # noqa  # isort: skip
+from workbench.files.tables import TableFormat, count_rows, read_batches, read_schema, reporting_damage
 from workbench.support.messages import Setting, parts_of
 from workbench.text.corpus.columns import Cell, Columns, NoTextColumn, arrow_cells, record_cells
 

@@ -13,7 +13,7 @@ from workbench.runs.kinds import kind_by_dimension
 from workbench.runs.origins import CorpusOrigin, Files, Pasted, Sample
 from workbench.samples import SAMPLES, load_sample
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
-from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, settings_in
+from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting, parts_of, settings_in
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.widgets.data import Corpus, Data, Loaded, episodes_of
 from workbench.widgets.elements import Fold, field, row, show_if, styled, typed_path
@@ -167,7 +167,7 @@ class CorpusForm:
             try:
                 robots[name] = self._split(self._at_rate(data, settings | own[name]))
             except ValueError as error:
-                raise ValueError(f"robot {name!r}: {error}") from None
+                raise InputError(f"robot {name!r}: ", *parts_of(error)) from None
         return robots, settings_by_robot(settings, own)
 
     @property
