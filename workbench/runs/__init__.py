@@ -1,1 +1,1 @@
-"""What the panel, the commands and the reports do to a run, as plain functions."""
+"""What the panel does to a run, as plain functions."""

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import workbench
@@ -126,3 +126,25 @@ def collecting_warnings() -> Iterator[list[Notice]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def naming_robot(robot: str, as_own: Callable[[Setting], Setting] | None = None) -> Iterator[None]:
+    """Make errors and warnings say whose they are. Their advice is for this robot alone, not for all.
+
+    `as_own` replaces each setting, for a caller whose robots get their own values in another way than by a mapping.
+    """
+    for_robot = as_own or (lambda setting: replace(setting, robot=robot))
+
+    def own_parts(message: Exception) -> list[Part]:
+        parts = [for_robot(part) if isinstance(part, Setting) else part for part in parts_of(message)]
+        return [f"robot {robot!r}: ", *parts]
+
+    try:
+        with collecting_warnings() as notices:
+            yield
+    except ValueError as error:
+        raise InputError(*own_parts(error)) from None
+    finally:
+        for notice in notices:
+            warn(*own_parts(notice))
