@@ -1,5 +1,6 @@
 """The Corpus form follows the tables of options and schemes, and Export checks what it wrote."""
 
+import json
 import pickle
 from functools import partial
 from pathlib import Path
@@ -178,13 +179,34 @@ def test_the_columns_of_any_table_are_offered(drive, name):
         ("languages", "byte", {"temperature": 0.3}),
     ],
 )
-def test_a_run_of_any_kind_finds_its_split_again(drive, sample, scheme, settings):
+def test_a_run_of_any_kind_resumes_by_the_split_that_it_stores(drive, sample, scheme, settings):
     corpus = wb.load_sample(sample)
-    trainer = wb.make_trainer(corpus.hold_out(0.33)[0], scheme, **settings)
+    trainer = wb.make_trainer(corpus.hold_out(0.333, seed=5)[0], scheme, **settings)
     trainer.train(trainer.vocab_size + 30)
     driver = drive(corpus, views="corpus")
     trainer.tokenizer().save_pretrained("saved")
     driver.view("Corpus").tokenizer_path.value = "saved"
+    driver.click("Open and train on")
+    assert "Resumed" in driver.message
+    assert driver.panel.trainer.step() == trainer.step()
+    assert "corpus.hold_out(0.333, seed=5)" in driver.context.session.code()
+
+
+@pytest.mark.parametrize("by_group", [True, False])
+def test_a_run_that_stores_no_split_resumes_by_the_share_in_the_form(drive, by_group):
+    corpus = wb.load_sample("languages")
+    trainer = wb.make_trainer(corpus.hold_out(0.25, by_group=by_group)[0], "longest_match").train(1200)
+    driver = drive(corpus, views="corpus")
+    details = trainer.tokenizer().save_pretrained("saved").with_name("workbench.json")
+    saved = json.loads(details.read_bytes())
+    del saved["run"]["hold_out"]
+    details.write_text(json.dumps(saved))
+    view = driver.view("Corpus")
+    view.tokenizer_path.value = "saved"
+    driver.click("Open and train on")
+    assert "“Held out (%)”" in driver.message and "Resumed" not in driver.message
+
+    view.form.share.value = 25
     driver.click("Open and train on")
     assert "Resumed" in driver.message
     assert driver.panel.trainer.step() == trainer.step()
