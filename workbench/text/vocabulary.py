@@ -7,7 +7,7 @@ A vocabulary that we train has one rule for each id, in order. An imported one m
 gaps, lack bytes, and have tokens with no rule or with several.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import count
@@ -64,6 +64,11 @@ class Alphabet:
     @property
     def has_affixes(self) -> bool:
         return bool(self.prefix or self.suffix)
+
+    @property
+    def has_bytes(self) -> bool:
+        """Whether a character that has no token can be spelled in bytes."""
+        return self.is_byte_level or self.byte_fallback
 
     @property
     def is_plain(self) -> bool:
@@ -197,7 +202,7 @@ class TextVocabulary(Vocabulary):
     @cached_property
     def byte_ids(self) -> Array:
         """The lowest id that stands for each byte alone, or -1. Among characters, those ids are the byte pieces."""
-        if not self.alphabet.is_byte_level and not self.alphabet.byte_fallback:
+        if not self.alphabet.has_bytes:
             return np.full(256, -1, np.int32)
         wanted = BYTE_TOKENS if self.alphabet.is_byte_level else BYTE_PIECES
         ids = dict.fromkeys(wanted, -1)
@@ -319,6 +324,16 @@ class TextVocabulary(Vocabulary):
 def _triples(rules: Array) -> Iterable[tuple[int, int, int]]:
     """Iterate over each rule's left, right and id. A list of so many tuples would set off the garbage collector."""
     return zip(rules["left"].tolist(), rules["right"].tolist(), rules["id"].tolist(), strict=True)
+
+
+def renumbered(rules: Array, translate: Callable[[Array], Array]) -> Array:
+    """Copy some rules with their ids translated. The code point of an admitted character stays."""
+    translated = rules.copy()
+    translated["id"] = translate(rules["id"])
+    is_pair = are_pairs(rules)
+    for side in ("left", "right"):
+        translated[side][is_pair] = translate(rules[side][is_pair])
+    return translated
 
 
 def bytes_only(special_texts: Iterable[str] = (), stated_ids: Mapping[str, int] | None = None) -> TextVocabulary:

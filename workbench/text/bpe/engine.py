@@ -1,174 +1,208 @@
-"""The way from a corpus to the kernel that merges: count its pieces, and spell them in the tokens so far."""
+"""The way from counted pieces to the kernel that merges: spell them in the tokens so far, and describe those tokens."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from workbench.core.merges import ADMIT, as_rules
+from workbench.core.merges import ADMIT, are_pairs, as_rules
 from workbench.core.run import Settings
 from workbench.core.task import Engine
 from workbench.kernels.pair_state import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
-from workbench.support.arrays import Array
-from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
-from workbench.text.counts.counting import count_words, counts_for
-from workbench.text.counts.piece_counts import PieceCounts, fingerprint_of, total
+from workbench.support.arrays import Array, grown
+from workbench.text.bpe.counted_corpus import CountedCorpus
+from workbench.text.bpe.extending import without_duplicates
+from workbench.text.bpe.saved_run import Groups, Parallel
+from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import Definition
 from workbench.text.pipeline.gpt2_alphabet import GPT2_ORDER
-from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.vocabulary import BYTE_TOKENS, Alphabet, TextVocabulary, renumbered
 
-Trainable = TextCorpus | PieceCounts | Iterable[str] | Mapping[str, Iterable[str]] | Mapping[str, PieceCounts] | None
-
-GPT2_RANKS = np.argsort(GPT2_ORDER)
+_GPT2_RANKS = np.argsort(GPT2_ORDER)
 """The place of each byte in GPT-2's alphabet, by which tokenizers breaks ties."""
 
+_BYTE_OF_ID = dict(enumerate(BYTE_TOKENS))
 _LONGEST_CHAR_BYTES = 4
 
 
-class CountedCorpus:
-    """What a run is trained on, counted as a whole. The subclass in balance.py tells its groups apart."""
-
-    def __init__(self, pieces: PieceCounts, text: TextCorpus | None = None) -> None:
-        self.pieces = pieces
-        self.text = text  # the corpus itself, if it can be read again and no words were added to it
-        self.settings: Settings = {}  # those of the run's settings that are about groups
-        self.extras: Mapping[str, Any] = {}  # what the run stores for them
-        self.balanced_groups: tuple[str, ...] = ()
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.pieces)
-
-    @property
-    def prepared(self) -> object:
-        """The counts, in a form from which the run can resume."""
-        return self.pieces
-
-    def engine(self, base: Definition, extends: bool, settings: Settings) -> Engine:
-        """Make the engine that goes on from the tokens of `base`."""
-        tokens = InitialTokens(base, extends, settings, characters_from=self.pieces)
-        return tokens.pair_engine([self.pieces], len(self.pieces.data))
-
-    def refuse_empty(self) -> None:
-        if len(self.pieces) == 0:
-            raise ValueError("the corpus is empty: there is no text to train on, apart from any special tokens")
+def word_engine(base: Definition, extends: bool, settings: Settings, counted: CountedCorpus) -> Engine:
+    """Make the engine for a corpus as it was counted."""
+    pieces = counted.weighted_pieces()
+    parts = [pieces]
+    if "balance" in settings:
+        parts = balanced_parts(counted.groups, counted.parallel[0] if counted.parallel else None)
+    return make_engine(base, extends, settings, counted, parts, characters_from=pieces)
 
 
-def count_corpus(corpus: Trainable, pipeline: Pipeline) -> CountedCorpus:
-    """Count a corpus, or check the counts that stand for it."""
-    if corpus is None:
-        return CountedCorpus(count_words([], pipeline))
-    if isinstance(corpus, PieceCounts):
-        return CountedCorpus(counts_for(corpus, pipeline, reuse=False))
-    if isinstance(corpus, Mapping) and given_counts(corpus):
-        return CountedCorpus(total(counts_for(group, pipeline, reuse=False) for group in corpus.values()))
-    text = as_corpus(corpus, is_read_once=True)
-    return CountedCorpus(counts_for(text, pipeline, reuse=False), None if text.is_read_once else text)
+def balanced_parts(training: Groups, parallel: Parallel) -> list[PieceCounts]:
+    """List the texts of a balanced run as its kernel takes them: each group's own, and then any parallel ones."""
+    if isinstance(parallel, Mapping):
+        return [*training.values(), *(parallel[name] for name in training)]
+    return list(training.values())
 
 
-def given_counts(corpus: Trainable) -> list[PieceCounts]:
-    """List the counts that a caller gave in place of a corpus, or of its groups."""
-    parts = corpus.values() if isinstance(corpus, Mapping) else [corpus]
-    return [part for part in parts if isinstance(part, PieceCounts)]
-
-
-class InitialTokens:
-    """The tokens that an engine starts from: those of a `base`, and then any characters that wait to be admitted.
+def make_engine(
+    base: Definition,
+    extends: bool,
+    settings: Settings,
+    counted: CountedCorpus,
+    parts: Iterable[PieceCounts],
+    *,
+    characters_from: PieceCounts,
+    room: int | None = None,
+) -> Engine:
+    """Make the engine that goes on from the tokens of `base`, on these `parts` of a corpus.
 
     The base is numbered as the engine numbers, so new ids follow its size. Unless the run `extends` a tokenizer, the
-    base grew from the 256 bytes, and merging reaches every token of it.
+    base grew from the 256 bytes, and merging reaches every token of it. Parts that can be read only once come with
+    `room`, a guess at their number of tokens.
+    """
+    waiting = _waiting_characters(base, characters_from, settings["max_token_bytes"])
+    tokens = replace(base, vocabulary=base.vocabulary.grown(waiting)) if len(waiting) else base
+    symbols = _symbols(tokens.vocabulary, waiting, extends, settings)
+    sequences = Sequences(sum(len(part.data) for part in parts) if room is None else room)
+    if "balance" in settings:
+        engine = _parity_engine(sequences, tokens, symbols, parts, counted, settings["min_frequency"] or 1)
+    else:
+        for part in parts:
+            _add(sequences, tokens, part)
+        engine = PairEngine(sequences, symbols, counted.unit)
+    return without_duplicates(engine, base) if extends else engine
+
+
+def _parity_engine(
+    sequences: Sequences,
+    tokens: Definition,
+    symbols: Symbols,
+    parts: Iterable[PieceCounts],
+    counted: CountedCorpus,
+    min_count: int,
+) -> Engine:
+    """Make the engine of a balanced run, which must know where each part ends, and what it holds."""
+    from workbench.kernels.parity import ParityEngine, Part
+
+    alphabet = tokens.vocabulary.alphabet
+    codes = symbols.waiting["right"]
+    described = []
+    for part in parts:
+        n_before = sequences.n_weighted_atoms
+        _add(sequences, tokens, part)
+        n_bytes = int(np.dot(np.diff(part.ends, prepend=0), part.counts))
+        char_counts = grown(_character_counts(part, alphabet), codes.max() + 1)[codes] if len(codes) else codes
+        described.append(Part(sequences.n_cells, max(sequences.n_weighted_atoms - n_before, 1), n_bytes, char_counts))
+    return ParityEngine(
+        sequences,
+        symbols,
+        described,
+        n_groups=len(counted.groups),
+        ratios=counted.ratios,
+        char_savings=(symbols.sizes[symbols.waiting["id"]] - 1) * alphabet.has_bytes,
+        min_count=min_count,
+    )
+
+
+def _add(sequences: Sequences, tokens: Definition, counted: PieceCounts) -> None:
+    """Add counted pieces to an engine's sequences, spelled in these tokens."""
+    vocabulary = tokens.vocabulary
+    is_bytes = vocabulary.alphabet.is_plain and vocabulary.tokens == _BYTE_OF_ID  # Each byte is its own id.
+    if len(counted) == 0 or is_bytes:
+        sequences.add(counted.data, counted.ends, counted.counts)
+        return
+    blocks = list(tokens.piece_encoder.encode_on_cores(counted.data, counted.ends))
+    ids = np.concatenate([ids for ids, _ in blocks])
+    ends = np.cumsum(np.concatenate([lengths for _, lengths in blocks]))
+    del blocks
+    if vocabulary.alphabet.is_plain:
+        sequences.add(ids, ends, counted.counts)
+        return
+    # Byte pieces and the unknown token never merge, so each becomes a sequence of its own.
+    loners = [] if vocabulary.alphabet.is_byte_level else vocabulary.byte_ids.tolist()
+    places = np.flatnonzero(np.isin(ids, [*loners, -1 if vocabulary.unknown_id is None else vocabulary.unknown_id]))
+    finer_ends = np.setdiff1d(np.concatenate([ends, places, places + 1]), [0])
+    sequences.add(ids, finer_ends, counted.counts[np.searchsorted(ends, finer_ends)])
+
+
+def _symbols(vocabulary: TextVocabulary, waiting: Array, extends: bool, settings: Settings) -> Symbols:
+    """Describe the tokens to the kernel, with the rule by which it breaks ties."""
+    symbols = Symbols(vocabulary.lengths.copy(), settings["max_token_bytes"], waiting=waiting)
+    ties = settings["ties"]
+    if ties == "lowest-ids":
+        return symbols
+    if ties == "huggingface" and "balance" not in settings:
+        return symbols if extends else symbols._replace(tie_ranks=_GPT2_RANKS)
+    alphabet = vocabulary.alphabet
+    spellings = [alphabet.text(alphabet.bare(vocabulary.tokens.get(id, b""))) for id in range(vocabulary.size)]
+    if ties == "huggingface" and alphabet.is_byte_level:  # Its parity trainer takes the greatest in GPT-2's alphabet.
+        ranks = bytes(_GPT2_RANKS.tolist())
+        spellings = [spelling.translate(ranks) for spelling in spellings]
+    return symbols._replace(spellings=spellings)
+
+
+def _waiting_characters(base: Definition, counted: PieceCounts, max_token_bytes: int | None) -> Array:
+    """Return the steps that would admit characters: the most frequent first, and among equals the greatest."""
+    vocabulary = base.vocabulary
+    if base.scheme != "char" or vocabulary.alphabet.has_affixes:
+        return as_rules()
+    counts = _character_counts(counted, vocabulary.alphabet)
+    waiting = []
+    for code in np.flatnonzero(counts).tolist():
+        token = chr(code).encode()
+        if token not in vocabulary.ids and chr(code) not in vocabulary.added:
+            fits = len(token) <= (max_token_bytes or _LONGEST_CHAR_BYTES)
+            waiting.append((counts[code] if fits else 0, code))  # With no count it waits for ever.
+    waiting.sort(reverse=True)
+    return as_rules((ADMIT, code, 0, count, id) for id, (count, code) in enumerate(waiting, vocabulary.size))
+
+
+def _character_counts(counted: PieceCounts, alphabet: Alphabet) -> Array:
+    """Count each character, by its code point. ASCII is left out if bytes can stand for it."""
+    codes = np.frombuffer(counted.data.tobytes().decode().encode("utf-32-le"), "<u4")
+    counts = np.zeros(int(codes.max(initial=0)) + 1, np.int64)
+    is_lead = counted.data >= 0xC2
+    if alphabet.has_bytes:
+        codes = codes[codes >= 0x80]
+    else:
+        is_lead |= counted.data < 0x80
+    piece_numbers = np.searchsorted(counted.ends, np.flatnonzero(is_lead), "right")
+    np.add.at(counts, codes, counted.counts[piece_numbers])
+    return counts
+
+
+class SkippingIds:
+    """An engine whose ids pass over the `skipped` ones, in rising order, which were stated for special tokens.
+
+    A kernel numbers its tokens without gaps, so its inner ids are translated.
     """
 
-    def __init__(self, base: Definition, extends: bool, settings: Settings, characters_from: PieceCounts) -> None:
-        self.settings = settings
-        self.alphabet = base.vocabulary.alphabet
-        self.has_bytes = self.alphabet.is_byte_level or self.alphabet.byte_fallback
-        self._base = base
-        self._extends = extends
-        self.waiting = self._waiting_characters(characters_from)
-        self._all = base
-        if len(self.waiting):
-            self._all = Definition(base.scheme, base.vocabulary.grown(self.waiting), base.pipeline)
+    def __init__(self, engine: Engine, skipped: Sequence[int]) -> None:
+        self._engine = engine
+        self._skipped = skipped
+        self._n_below = np.array(skipped) - np.arange(len(skipped))  # the number of inner ids below each skipped one
 
-    def pair_engine(self, parts: Iterable[PieceCounts], room: int, unit: int = 1) -> Engine:
-        """Make the engine that merges the most frequent pair.
+    def advance(self, n_steps: int, min_count: int) -> Array:
+        return renumbered(self._engine.advance(n_steps, min_count), self._outer)
 
-        `room` is a guess at the parts' number of tokens, and `unit` is the count that stands for one occurrence.
-        """
-        sequences = Sequences(room)
-        for counted in parts:
-            self.add_to(sequences, counted)
-        return self.guarded(PairEngine(sequences, self.symbols(), unit))
+    def best(self, n: int) -> Array:
+        return renumbered(self._engine.best(n), self._outer)
 
-    def add_to(self, sequences: Sequences, counted: PieceCounts) -> None:
-        """Add counted pieces to an engine's sequences, spelled in these tokens."""
-        vocabulary = self._all.vocabulary
-        if len(counted.ends) == 0 or (not self._extends and len(vocabulary.rules) == 0):
-            sequences.add(counted.data, counted.ends, counted.counts)  # Each byte is its own id.
-            return
-        blocks = list(self._all.piece_encoder.encode_on_cores(counted.data, counted.ends))
-        ids = np.concatenate([ids for ids, _ in blocks])
-        ends = np.cumsum(np.concatenate([lengths for _, lengths in blocks]))
-        del blocks
-        if vocabulary.alphabet.is_plain:
-            sequences.add(ids, ends, counted.counts)
-            return
-        # Byte pieces and the unknown token never merge, so each becomes a sequence of its own.
-        loners = [] if vocabulary.alphabet.is_byte_level else vocabulary.byte_ids.tolist()
-        places = np.flatnonzero(np.isin(ids, [*loners, -1 if vocabulary.unknown_id is None else vocabulary.unknown_id]))
-        finer_ends = np.setdiff1d(np.concatenate([ends, places, places + 1]), [0])
-        sequences.add(ids, finer_ends, counted.counts[np.searchsorted(ends, finer_ends)])
+    def apply(self, rules: Array) -> Array:
+        pairs = rules[are_pairs(rules)]
+        if np.isin([pairs["left"], pairs["right"]], self._skipped).any():  # A special token occurs in no piece.
+            return rules[:0]
+        return renumbered(self._engine.apply(renumbered(rules, self._inner)), self._outer)
 
-    def symbols(self) -> Symbols:
-        """Describe the tokens to the kernel, with the rule by which it breaks ties."""
-        sizes = self._all.vocabulary.lengths.copy()
-        symbols = Symbols(sizes, self.settings["max_token_bytes"], waiting=self.waiting)
-        if self.settings["ties"] == "greatest-bytes":
-            return symbols._replace(spellings=self.spellings())
-        if self.settings["ties"] == "huggingface" and not self._extends:
-            return symbols._replace(tie_ranks=GPT2_RANKS)
-        return symbols
+    def ban(self, left: int, right: int, offset: int) -> None:
+        if left not in self._skipped and right not in self._skipped:
+            inner_left, inner_right = self._inner([left, right]).tolist()
+            self._engine.ban(inner_left, inner_right, offset)
 
-    def spellings(self) -> list[bytes]:
-        """List the text of each id, without its affixes."""
-        vocabulary = self._all.vocabulary
-        tokens = (vocabulary.tokens.get(id, b"") for id in range(vocabulary.size))
-        return [self.alphabet.text(self.alphabet.bare(token)) for token in tokens]
+    def retreat(self, n_steps: int) -> bool:
+        return self._engine.retreat(n_steps)
 
-    def guarded(self, engine: Engine) -> Engine:
-        """Keep the engine of an extension from making a token that its base has."""
-        if not self._extends:
-            return engine
-        from workbench.text.bpe.extending import without_duplicates
+    def _outer(self, ids: ArrayLike) -> Array:
+        return np.add(ids, np.searchsorted(self._n_below, ids, "right"))
 
-        return without_duplicates(engine, self._base)
-
-    def character_counts(self, counted: PieceCounts) -> Array:
-        """Count each character, by its code point. ASCII is left out if bytes can stand for it."""
-        codes = np.frombuffer(counted.data.tobytes().decode().encode("utf-32-le"), "<u4")
-        counts = np.zeros(int(codes.max(initial=0)) + 1, np.int64)
-        is_lead = counted.data >= 0xC2
-        if self.has_bytes:
-            codes = codes[codes >= 0x80]
-        else:
-            is_lead |= counted.data < 0x80
-        piece_numbers = np.searchsorted(counted.ends, np.flatnonzero(is_lead), "right")
-        np.add.at(counts, codes, counted.counts[piece_numbers])
-        return counts
-
-    def _waiting_characters(self, counted: PieceCounts) -> Array:
-        """Return the steps that would admit characters: the most frequent first, and among equals the greatest."""
-        if self._base.scheme != "char" or self.alphabet.has_affixes:
-            return as_rules()
-        vocabulary = self._base.vocabulary
-        counts = self.character_counts(counted)
-        max_size = self.settings["max_token_bytes"] or _LONGEST_CHAR_BYTES
-        waiting = []
-        for code in np.flatnonzero(counts).tolist():
-            token = chr(code).encode()
-            if token not in vocabulary.ids and chr(code) not in vocabulary.added:
-                count = counts[code] if len(token) <= max_size else 0  # With no count it waits for ever.
-                waiting.append((count, code))
-        waiting.sort(reverse=True)
-        return as_rules((ADMIT, code, 0, count, id) for id, (count, code) in enumerate(waiting, vocabulary.size))
+    def _inner(self, ids: ArrayLike) -> Array:
+        return np.subtract(ids, np.searchsorted(self._skipped, ids))

@@ -1,13 +1,10 @@
-"""Byte-level and character-level BPE tokenizers, and what they save.
-
-Dropout, editing and the variants of a run are imported where they are asked for, since most tokenizers need none.
-"""
+"""Byte-level and character-level BPE tokenizers, and what they save."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
@@ -16,17 +13,16 @@ from workbench.support.checks import INHERITED, whole_number
 from workbench.support.messages import Setting
 from workbench.support.utf8 import utf8
 from workbench.text.bpe.encoder import BPEEncoder
+from workbench.text.bpe.saved_run import describe_run, restore_run
+from workbench.text.bpe.special_tokens import LaterTokens, with_config, with_later_tokens, with_special_tokens
 from workbench.text.definition import Definition, wrapping_in_roles
-from workbench.text.pipeline.added_tokens import SpecialTokensLike, parse_special_tokens
+from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
-from workbench.text.pipeline.pre_tokenizers import SplitLike
+from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 from workbench.text.saved_form import describe, restore_pipeline, restore_vocabulary
 from workbench.text.tokenizer import TextTokenizer
 from workbench.text.vocabulary import BYTE_TOKENS, BYTES, Alphabet, TextVocabulary, bytes_only
-
-if TYPE_CHECKING:
-    from workbench.text.bpe.special_ids import LaterTokens
 
 Matrix = TypeVar("Matrix")
 
@@ -59,9 +55,13 @@ class BPETokenizer(TextTokenizer):
     @property
     def config(self) -> Mapping[str, Any]:
         """The roles, the template's ends, the chat template and the length, by the names that `with_config` takes."""
-        from workbench.text.bpe import editing
-
-        return MappingProxyType(editing.config_of(self._definition.pipeline))
+        pipeline = self._definition.pipeline
+        head, tail = pipeline.wrapping
+        roles = {role: pipeline.exported_roles.get(role) for role in ROLES}
+        ends = {"add_bos": bool(head), "add_eos": bool(tail)}
+        return MappingProxyType(
+            {**roles, **ends, "chat_template": pipeline.chat_template, "max_length": pipeline.max_length}
+        )
 
     def encode(
         self,
@@ -113,11 +113,8 @@ class BPETokenizer(TextTokenizer):
         >>> wb.ByteTokenizer().with_special_tokens(["<|tool|>"]).encode("a<|tool|>")
         [97, 260]
         """
-        from workbench.text.bpe import editing
-        from workbench.text.bpe.special_ids import with_later_tokens
-
         asked = parse_special_tokens(special_tokens)
-        definition = editing.with_special_tokens(self._definition, asked)
+        definition = with_special_tokens(self._definition, asked)
         return BPETokenizer(definition, self.run and with_later_tokens(self.run, self._definition, asked))
 
     def with_config(
@@ -144,12 +141,10 @@ class BPETokenizer(TextTokenizer):
         >>> tokenizer.encode("a", add_special_tokens=True)
         [259, 97]
         """
-        from workbench.text.bpe import editing
-
         roles = {"bos": bos, "eos": eos, "pad": pad, "unk": unk, "sep": sep, "cls": cls, "mask": mask}
         others = {"add_bos": add_bos, "add_eos": add_eos, "chat_template": chat_template, "max_length": max_length}
         changes = {name: value for name, value in (roles | others).items() if value is not INHERITED}
-        pipeline = editing.with_config(self._definition.pipeline, changes)
+        pipeline = with_config(self._definition.pipeline, changes)
         return BPETokenizer(self._definition.with_pipeline(pipeline), self.run)
 
     def transfer_embeddings(self, matrix: Matrix, old: "BPETokenizer") -> Matrix:
@@ -163,7 +158,7 @@ class BPETokenizer(TextTokenizer):
         >>> new.transfer_embeddings(np.arange(256.0), old)[-2:].tolist()
         [255.0, 97.5]
         """
-        from workbench.text.bpe.extending import transfer_embeddings
+        from workbench.text.bpe.embeddings import transfer_embeddings
 
         if not isinstance(old, BPETokenizer):
             raise TypeError(f"old must be the BPE tokenizer that the matrix belongs to, not {old!r:.80}")
@@ -179,15 +174,13 @@ class BPETokenizer(TextTokenizer):
 
     def _truncated(self, n_merges: int, run: Run | None) -> Any:
         """Cut it short. Before the first superword, it has the split of the first phase again."""
-        later = later_tokens_of(self._definition, run)
-        definition = later.taken_from(self._definition) if later else self._definition
+        later = LaterTokens(self._definition, run)
+        definition = later.taken_from(self._definition)
         pipeline = definition.pipeline
         if self.run and len(self.run.phases) > 1 and not (run and run.phases[-1].n_merges):
-            from workbench.text.bpe.superwords import with_first_split
-
-            pipeline = with_first_split(pipeline, self.run)
+            pipeline = replace(pipeline, pre_tokenizer=PreTokenizer.from_json(self.run.extras["first_split"]))
         definition = Definition(self.scheme, definition.vocabulary.truncated(n_merges), pipeline)
-        return BPETokenizer(later.put_into(definition) if later else definition, run)
+        return BPETokenizer(later.put_into(definition), run)
 
     def _describe(self) -> SavedForm:
         merges, details = describe(self._definition)
@@ -202,16 +195,7 @@ class BPETokenizer(TextTokenizer):
         }
         return SavedForm(merges, details)
 
-    def _describe_run(self, run: Run) -> dict[str, Any]:
-        saved = run.to_json()
-        saved["settings"]["extends"] = run.n_base_merges is not None
-        if len(run.phases) > 1:
-            saved["n_word_merges"] = run.phases[0].n_merges
-        if "parallel" in run.extras:
-            from workbench.text.bpe.balance import without_text
-
-            saved["kept"]["parallel"] = without_text(run.extras["parallel"])
-        return saved
+    _describe_run = staticmethod(describe_run)
 
 
 class ByteTokenizer(BPETokenizer):
@@ -251,30 +235,7 @@ def restore_tokenizer(saved: SavedForm) -> BPETokenizer:
     vocabulary = replace(vocabulary, ignore_merges=bool(details["ignore_merges"]), scores=scores).checked()
     if details["max_seq_len"] is not None:
         return ByteTokenizer(details["max_seq_len"])
-    run = _restore_run(details["run"], vocabulary.rules)
+    run = restore_run(details["run"], vocabulary.rules)
     definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
-    later_tokens_of(definition, run)  # A damaged record of them is refused now, and not when the run resumes.
+    LaterTokens(definition, run)  # A damaged record of them is refused now, and not when the run resumes.
     return BPETokenizer(definition.checked(), run)
-
-
-def _restore_run(saved: Mapping[str, Any] | None, rules: Array) -> Run | None:
-    if saved is not None and "superwords_from" in saved["settings"]:
-        from workbench.text.bpe import superwords
-
-        run = superwords.restore_run(saved, rules)
-    else:
-        run = Run.from_json(saved, rules)
-    if run is not None and run.settings.get("balance") == "parallel":
-        from workbench.text.bpe.balance import check_saved_parallel
-
-        check_saved_parallel(run)
-    return run
-
-
-def later_tokens_of(definition: Definition, run: Run | None) -> "LaterTokens | None":
-    """Return the special tokens that were added to a tokenizer after its run began, if any were."""
-    if run is None or "later_tokens" not in run.extras:
-        return None
-    from workbench.text.bpe.special_ids import LaterTokens
-
-    return LaterTokens.of(definition, run.extras["later_tokens"])

@@ -2,13 +2,12 @@
 
 `TextTrainer` checks its arguments and makes a `BPETask`: the tokenizer before any step, the settings, and the counted
 corpus. The task makes the engine that takes the steps (engine.py), and the tokenizer that they lead to.
-
-Each variant has a module of its own, which is imported only for a run that asks for it.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, cast
+from numbers import Real
+from typing import Any, Self, cast
 
 import workbench
 from workbench.core.merges import RULE, STEP, are_same
@@ -17,14 +16,27 @@ from workbench.core.task import Engine, Task
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
 from workbench.support.checks import INHERITED, one_of, whole_number
-from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS
-from workbench.support.messages import Setting, warn
+from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
+from workbench.support.messages import InputError, Setting, warn
 from workbench.support.utf8 import utf8
-from workbench.text.bpe.engine import CountedCorpus, Trainable, count_corpus, given_counts
-from workbench.text.bpe.tokenizer import BPETokenizer, later_tokens_of, restore_tokenizer
-from workbench.text.corpus.text_corpus import Documents, TextCorpus
+from workbench.text.bpe.counted_corpus import (
+    CountedCorpus,
+    Trainable,
+    count_by_group,
+    count_corpus,
+    given_counts,
+    refuse_empty,
+)
+from workbench.text.bpe.engine import SkippingIds, word_engine
+from workbench.text.bpe.extending import start_from, with_needed_bytes
+from workbench.text.bpe.saved_run import PARALLEL, Parallel, two_phases
+from workbench.text.bpe.special_tokens import LaterTokens
+from workbench.text.bpe.superwords import TwoPhases, check_memory, digit_rule, wide_pipeline
+from workbench.text.bpe.tokenizer import BPETokenizer, restore_tokenizer
+from workbench.text.corpus.text_corpus import Documents, TextCorpus, as_corpus
 from workbench.text.counts.counting import count_words
 from workbench.text.counts.piece_counts import PieceCounts
+from workbench.text.counts.weights import checked_by_group, checked_number
 from workbench.text.definition import Definition
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokensLike, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, parse_normalizer
@@ -32,12 +44,14 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 from workbench.text.vocabulary import BYTE_TOKENS, TextVocabulary, bytes_only
 
-if TYPE_CHECKING:
-    from workbench.text.bpe.balance import Parallel
-    from workbench.text.bpe.special_ids import LaterTokens
-    from workbench.text.bpe.superwords import Superwords
-
 _TIES = ("lowest-ids", "huggingface", "greatest-bytes")
+_MAX_TEMPERATURE = 10
+_RANGES = {
+    "min_frequency": (0, MAX_COUNT),
+    "max_token_bytes": (1, MAX_VOCAB_ATOMS),
+    "superwords_from": (0, MAX_VOCAB_SIZE),
+    "superwords_sample": (1, MAX_COUNT),
+}
 
 
 class TextTrainer(Trainer[BPETokenizer]):
@@ -80,29 +94,36 @@ class TextTrainer(Trainer[BPETokenizer]):
         if isinstance(corpus, BPETask):  # A resumed run brings its task.
             super().__init__(corpus)
             return
-        settings = _checked_settings(ties, min_frequency, max_token_bytes)
+        balance_setting, parallel = _parse_balance(balance)
+        settings = _checked_settings(
+            {
+                "ties": ties,
+                "min_frequency": min_frequency,
+                "max_token_bytes": max_token_bytes,
+                "weights": weights,
+                "temperature": temperature,
+                "balance": balance_setting,
+                "superwords_from": superwords_from,
+                "superwords_sample": superwords_sample,
+            }
+        )
         start = _start(corpus, base, unit, split, special_tokens, normalizer)
-        hold_out = hold_out_of(corpus)
-        superwords = _superwords(start, superwords_from, superwords_sample)
-        if superwords:
-            if isinstance(corpus, TextCorpus):  # Its size is known roughly before it is read.
-                superwords.check_memory(corpus.size)
-            corpus = superwords.running_text(corpus)
-
-        if weights is None and temperature is None and balance is None:
-            counted = count_corpus(corpus, start.pipeline)
-        else:
-            from workbench.text.bpe.balance import count_by_group
-
-            counted = count_by_group(corpus, _pipelines(start, superwords), weights, temperature, balance)
+        if superwords_from is not None and isinstance(
+            corpus, TextCorpus
+        ):  # Its size is known roughly before it is read.
+            check_memory(corpus.size, settings)
+        task = _make_task(corpus, parallel, start, base is not None, settings, LaterTokens(start, None))
         if corpus is not None:
-            counted.refuse_empty()
-
-        task = BPETask(start, base is not None, settings, counted, hold_out, superwords)
-        if superwords:
-            superwords.check_memory(counted.pieces.n_bytes)
-            superwords.check_transition(task.initial_vocab_size)
-        super().__init__(task.with_needed_bytes())
+            refuse_empty(task.counted.pieces)
+        if superwords_from is not None:
+            check_memory(task.counted.pieces.n_bytes, settings)
+            if superwords_from < task.initial_vocab_size:
+                raise InputError(
+                    Setting("superwords_from"),
+                    f" is a vocabulary size, and {superwords_from:,} is below the size at the start; "
+                    f"ask for at least {task.initial_vocab_size:,}",
+                )
+        super().__init__(replace(task, start=with_needed_bytes(start, task.counted.pieces)))
 
     def add_words(self, words: Mapping[str, int] | Iterable[tuple[str, int]]) -> None:
         """Add pieces with their counts, before the first step. Each must be one piece under the split.
@@ -120,10 +141,11 @@ class TextTrainer(Trainer[BPETokenizer]):
             if self.n_merges:
                 raise ValueError("words can be added only before the first step; call rewind(0) first")
             task = self._task
-            if task.counted.settings or task.superwords:
+            if task.counted.groups or task.wide:
                 raise ValueError("words have no group and no running text; put them in the corpus instead")
             counted = CountedCorpus(task.counted.pieces + count_words(checked, task.start.pipeline))
-            self.run_history.change_task(replace(task, counted=counted).with_needed_bytes())
+            start = with_needed_bytes(task.start, counted.pieces)
+            self.run_history.change_task(replace(task, start=start, counted=counted))
 
     def train(self, vocab_size: int) -> Self:
         """Step until there are this many tokens, special ones included. Warns if it has to stop short.
@@ -144,7 +166,7 @@ class TextTrainer(Trainer[BPETokenizer]):
         """Pickle the run with its counts, those of any parallel text, and the corpus, which the panel shows."""
         with self.run_history.lock:
             task = self._task
-            arguments = ("text_trainer", self.tokenizer(), task.prepared, task.counted.extras.get("parallel"))
+            arguments = ("text_trainer", self.tokenizer(), task.prepared, task.extras.get("parallel"))
             return workbench.unpickle, arguments, {"stop_reason": self.stop_reason, "text": task.counted.text}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -162,38 +184,31 @@ class BPETask(Task[BPETokenizer]):
 
     start: Definition  # the tokenizer before any step, without the `later` tokens
     extends: bool  # Otherwise it starts from the 256 bytes.
-    merge_settings: Settings  # `ties`, `min_frequency` and `max_token_bytes`
+    settings: Settings
     counted: CountedCorpus
+    later: LaterTokens
+    wide: Pipeline | None  # the pipeline of the second phase, if the run has superwords
+    digits: str | None  # that pipeline's rule for digits
     hold_out: HoldOut | None = None
-    superwords: "Superwords | None" = None
-    later: "LaterTokens | None" = None  # the special tokens that were added after the run began
 
     def __post_init__(self) -> None:
-        of_superwords = self.superwords.settings if self.superwords else {}
-        self.settings = {**self.merge_settings, **self.counted.settings, **of_superwords}
-        self.min_count = self.settings["min_frequency"] or 1
-        self.n_base_merges = len(self.start.vocabulary.rules) if self.extends else None
-        self.groups = self.counted.balanced_groups
-        self.step_type = STEP if self.superwords or self.groups else RULE
-        self._last_built = self.start.vocabulary
-        self._lay_out_ids()
-
-    def _lay_out_ids(self) -> None:
-        """Work out the engine's first new id, the ids that it must pass over, and the size before any step."""
         vocabulary = self.start.vocabulary
+        self.min_count = self.settings["min_frequency"] or 1
+        self.groups = tuple(self.counted.groups) if "balance" in self.settings else ()
+        self.step_type = STEP if self.wide or self.groups else RULE
+        self._last_built = vocabulary
         if self.extends:
+            self.n_base_merges = len(vocabulary.rules)
             self._first_id = size = vocabulary.size
-            skipped = []
+            stated_ids = []
         else:
             self._first_id = len(BYTE_TOKENS)
             size = self._first_id + len(vocabulary.added)
-            skipped = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
+            stated_ids = [id for text, id in vocabulary.added.items() if text not in vocabulary.trailing]
+        later_ids = [id for id in self.later.fixed_ids.values() if id >= self._first_id]
+        self._skipped_ids = sorted(stated_ids + later_ids)  # The engine must pass over these.
         self._size_at_start = size  # Later tokens must not move the transition to superwords.
-        if self.later:
-            size += self.later.n_new_ids(self._first_id)
-            skipped += [id for id in self.later.fixed_ids.values() if id >= self._first_id]
-        self.initial_vocab_size = size
-        self._skipped_ids = sorted(skipped)
+        self.initial_vocab_size = size + len(later_ids) + self.later.n_floating_ids
 
     @classmethod
     def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> TextTrainer:
@@ -203,44 +218,31 @@ class BPETask(Task[BPETokenizer]):
 
     @classmethod
     def resume(cls, tokenizer: BPETokenizer, run: Run, corpus: Trainable, **unsaved: Any) -> TextTrainer:
-        later = later_tokens_of(tokenizer.encoder.definition, run)
-        start = tokenizer.truncate(run.first_rank).encoder.definition
-        start = later.taken_from(start) if later else start
-        saved = run.settings
-        settings = _checked_settings(saved.get("ties"), saved.get("min_frequency"), saved.get("max_token_bytes"))
-        sizes = saved.get("superwords_from"), saved.get("superwords_sample")
-        superwords = _superwords(start, *sizes, run.extras.get("digits"))
-        if superwords:
-            corpus = superwords.running_text(corpus)
-        if saved.keys().isdisjoint({"weights", "temperature", "balance"}):
-            counted = count_corpus(corpus, start.pipeline)
-        else:
-            from workbench.text.bpe.balance import count_for_run
-
-            counted = count_for_run(corpus, _pipelines(start, superwords), run, unsaved.get("balance"))
-        extends = run.n_base_merges is not None
-        trainer = TextTrainer(cls(start, extends, settings, counted, run.hold_out, superwords, later))
+        balance, parallel = _parse_balance(unsaved.get("balance"))
+        if balance not in (None, run.settings.get("balance")):
+            raise InputError("this run has ", Setting("balance", run.settings["balance"]), ", and cannot take another")
+        later = LaterTokens(tokenizer.encoder.definition, run)
+        start = later.taken_from(tokenizer.truncate(run.first_rank).encoder.definition)
+        settings = _checked_settings(run.settings)
+        trainer = TextTrainer(_make_task(corpus, parallel, start, run.n_base_merges is not None, settings, later, run))
         trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
         return trainer
 
     def new_engine(self) -> Engine:
-        self.counted.refuse_empty()
+        refuse_empty(self.counted.pieces)
         # An engine's ids have no gaps, so in a run from atoms each byte is its own id, whatever the special tokens.
         start = self.start if self.extends else replace(self.start, vocabulary=bytes_only())
-        if self.superwords:
-            engine = self.superwords.engine(self.counted, start, self.extends, self.settings, self._size_at_start)
+        if self.wide is None:
+            engine = word_engine(start, self.extends, self.settings, self.counted)
         else:
-            engine = self.counted.engine(start, self.extends, self.settings)
-        if self._skipped_ids:
-            from workbench.text.bpe.special_ids import SkippingIds
-
-            return SkippingIds(engine, self._skipped_ids)
-        return engine
+            n_planned = max(self.settings["superwords_from"] - self._size_at_start, 0)
+            engine = TwoPhases(start, self.extends, self.settings, self.counted, self.wide, n_planned)
+        return SkippingIds(engine, self._skipped_ids) if self._skipped_ids else engine
 
     def build(self, rules: Array, run: Run) -> BPETokenizer:
-        pipeline = self.superwords.pipeline if self.superwords and run.phases[-1].n_merges else self.start.pipeline
+        pipeline = self.wide if self.wide and run.phases[-1].n_merges else self.start.pipeline
         definition = Definition(self.start.scheme, self._vocabulary_after(rules), pipeline)
-        return BPETokenizer(self.later.put_into(definition) if self.later else definition, run)
+        return BPETokenizer(self.later.put_into(definition), run)
 
     def _vocabulary_after(self, rules: Array) -> TextVocabulary:
         """Grow the vocabulary from the last one if these steps go on from that, as they do while a run is watched."""
@@ -254,7 +256,9 @@ class BPETask(Task[BPETokenizer]):
         return vocabulary
 
     def phases(self, rules: Array) -> tuple[Phase, ...]:
-        return self.superwords.phases(self.settings, rules) if self.superwords else super().phases(rules)
+        if self.wide is None:
+            return super().phases(rules)
+        return two_phases(self.settings, int((rules["phase"] == 0).sum()), len(rules))
 
     def last_id(self, n_merges: int) -> int:
         id = self._first_id + n_merges - 1
@@ -265,9 +269,14 @@ class BPETask(Task[BPETokenizer]):
 
     @property
     def extras(self) -> Mapping[str, Any]:
-        of_superwords = self.superwords.extras if self.superwords else {}
-        of_later_tokens = {"later_tokens": self.later.kinds} if self.later else {}
-        return {**of_superwords, **self.counted.extras, **of_later_tokens}
+        extras: dict[str, Any] = {}
+        if self.wide:
+            extras |= {"first_split": self.start.pipeline.pre_tokenizer.to_json(), "digits": self.digits}
+        if self.counted.parallel:
+            extras["parallel"] = self.counted.parallel
+        if self.later.kinds:
+            extras["later_tokens"] = self.later.kinds
+        return extras
 
     @property
     def base_rules(self) -> Array:
@@ -281,24 +290,39 @@ class BPETask(Task[BPETokenizer]):
 
     @property
     def prepared(self) -> object:
-        return self.counted.text if self.superwords else self.counted.prepared
+        return self.counted.text if self.wide else self.counted.groups or self.counted.pieces
 
     def _hash_corpus(self) -> str:
         return self.counted.fingerprint
 
     def turning_at(self, vocab_size: int) -> "BPETask":
         """Return the same task with another `superwords_from`."""
-        assert self.superwords is not None
-        settings = {**self.superwords.settings, "superwords_from": vocab_size}
-        return replace(self, superwords=replace(self.superwords, settings=settings))
+        return replace(self, settings={**self.settings, "superwords_from": vocab_size})
 
-    def with_needed_bytes(self) -> "BPETask":
-        """Return the task with any bytes that its corpus needs and its base lacks."""
-        if not self.extends:
-            return self
-        from workbench.text.bpe.extending import with_needed_bytes
 
-        return replace(self, start=with_needed_bytes(self.start, self.counted.pieces))
+def _make_task(
+    corpus: Trainable,
+    parallel: TextCorpus | None,
+    start: Definition,
+    extends: bool,
+    settings: Settings,
+    later: LaterTokens,
+    run: Run | None = None,
+) -> BPETask:
+    """Count the corpus and any parallel one, for a new run or for a `run` that resumes."""
+    hold_out = run.hold_out if run else hold_out_of(corpus)
+    wide = digits = None
+    if "superwords_from" in settings:
+        digits = run.extras["digits"] if run else digit_rule(start.pipeline)
+        wide = wide_pipeline(start, digits)
+        if corpus is None or given_counts(corpus):
+            raise ValueError("superwords are learned from running text, so they need the corpus, not its counts")
+        corpus = as_corpus(corpus)  # The second phase reads it again.
+    if settings.keys().isdisjoint({"weights", "temperature", "balance"}):
+        counted = count_corpus(corpus, start.pipeline)
+    else:
+        counted = count_by_group(corpus, [start.pipeline, wide] if wide else [start.pipeline], settings, parallel, run)
+    return BPETask(start, extends, settings, counted, later, wide, digits, hold_out)
 
 
 def _start(
@@ -311,8 +335,6 @@ def _start(
 ) -> Definition:
     """Make the tokenizer before any step. What the caller leaves open is taken from the base, or from any counts."""
     if base is not None:
-        from workbench.text.bpe.extending import start_from
-
         if not isinstance(base, BPETokenizer):
             raise TypeError(f"base must be a byte-level or character-level BPE tokenizer, not {base!r:.80}")
         return start_from(base.encoder.definition, unit, split, special_tokens, normalizer)
@@ -331,31 +353,41 @@ def _start(
     return Definition(scheme, bytes_only(asked.texts, asked.ids), pipeline)
 
 
-def _checked_settings(ties: object, min_frequency: object, max_token_bytes: object) -> Settings:
-    """Check the settings that every run has."""
-    if max_token_bytes is not None:
-        max_token_bytes = whole_number(Setting("max_token_bytes"), max_token_bytes, 1, MAX_VOCAB_ATOMS)
-    if min_frequency is not None:
-        min_frequency = whole_number(Setting("min_frequency"), min_frequency, 0, MAX_COUNT)
-    ties = one_of(Setting("ties"), ties, _TIES)
-    return {"ties": ties, "min_frequency": min_frequency, "max_token_bytes": max_token_bytes}
+def _parse_balance(balance: object) -> tuple[object, TextCorpus | None]:
+    """Divide a caller's `balance` into the run's setting and its parallel corpus, if it is one."""
+    is_ratios = isinstance(balance, Mapping) and all(isinstance(value, Real) for value in balance.values())
+    return (balance, None) if balance is None or is_ratios else (PARALLEL, as_corpus(balance))
 
 
-def _superwords(start: Definition, size: object, sample: object, digits: str | None = None) -> "Superwords | None":
-    """Plan a second phase, if the settings ask for one."""
-    if size is None and sample is None:
-        return None
-    from workbench.text.bpe.superwords import Superwords
+def _checked_settings(given: Settings) -> Settings:
+    """Check a caller's settings, or a saved run's. Those that only some runs have are left out where they are None."""
+    ties = one_of(Setting("ties"), given.get("ties"), _TIES)
+    settings: dict[str, Any] = {"ties": ties, "min_frequency": None, "max_token_bytes": None}
+    for name, value in given.items():
+        if value is not None:
+            settings[name] = _checked_setting(name, value)
+    if "balance" in settings and settings.keys() & {"weights", "temperature"}:
+        reason = " lets each group choose by its own counts, so it takes no "
+        raise InputError(Setting("balance"), reason, Setting("weights"), " or ", Setting("temperature"))
+    if "superwords_sample" in settings and "superwords_from" not in settings:
+        reason = " is for the second phase, so it needs "
+        raise InputError(Setting("superwords_sample"), reason, Setting("superwords_from"))
+    return settings
 
-    return Superwords.of(start, size, sample, digits)
+
+def _checked_setting(name: str, value: object) -> Any:
+    if name in _RANGES:
+        return whole_number(Setting(name), value, *_RANGES[name])
+    if name == "temperature":
+        temperature = checked_number(Setting(name), value, allows_zero=True)
+        whole_number(Setting(name), int(temperature), 0, _MAX_TEMPERATURE)
+        return temperature
+    if name == "weights" or (name == "balance" and value != PARALLEL):
+        return checked_by_group(Setting(name), value, allows_zero=name == "weights")
+    return value
 
 
-def _pipelines(start: Definition, superwords: "Superwords | None") -> list[Pipeline]:
-    """List the pipeline of each phase."""
-    return [start.pipeline, superwords.pipeline] if superwords else [start.pipeline]
-
-
-def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: "list[Parallel] | None") -> TextTrainer:
+def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: list[Parallel] | None) -> TextTrainer:
     """Resume a pickled trainer. The pickle holds the counts of any parallel text beside the tokenizer."""
     run = cast(Run, tokenizer.run)
     if parallel:
