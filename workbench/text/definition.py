@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Definition:
 
     def checked(self) -> "Definition":
         """Check that the vocabulary and the pipeline of a file fit each other, and return the definition."""
-        self.ids_named(self._template_names)
+        self.template_ids()  # This raises for a token that the vocabulary lacks.
         "".join(self.vocabulary.added).encode()  # This raises for a lone surrogate.
         if any(token.matched and not token.text for token in self.pipeline.added):
             raise ConfigError("a special token is empty")
@@ -59,22 +60,24 @@ class Definition:
         if not by_text:
             return self
         ids = dict(self.vocabulary.added)
-        next_id = max([self.vocabulary.size - 1, *stated_ids.values()]) + 1
+        free_ids = count(max([self.vocabulary.size - 1, *stated_ids.values()]) + 1)
         for text in by_text:
             id = stated_ids.get(text, self.vocabulary.id_named(text))
-            if id is None:
-                id = next_id
-                next_id += 1
-            ids[text] = id
+            ids[text] = next(free_ids) if id is None else id
         added = {token.text: token for token in self.pipeline.added} | by_text
-        vocabulary = self.vocabulary
-        if ids != vocabulary.added:
-            vocabulary = replace(vocabulary, added=ids, trailing=())
+        vocabulary = (
+            self.vocabulary if ids == self.vocabulary.added else replace(self.vocabulary, added=ids, trailing=())
+        )
         return Definition(self.scheme, vocabulary, replace(self.pipeline, added=tuple(added.values())))
+
+    @property
+    def special_ids(self) -> dict[str, int]:
+        """The id of each added token that is special."""
+        return {token.text: self.vocabulary.added[token.text] for token in self.pipeline.added if token.special}
 
     def has_special_tokens(self, asked: SpecialTokenSpec) -> bool:
         """Tell whether it has all these special tokens, with any ids and roles that are stated for them."""
-        ids = {token.text: self.vocabulary.added[token.text] for token in self.pipeline.added if token.special}
+        ids = self.special_ids
         has_roles = all(self.pipeline.role(role) == text for role, text in asked.roles.items())
         return ids.keys() >= set(asked.texts) and ids.items() >= asked.ids.items() and has_roles
 
@@ -93,14 +96,9 @@ class Definition:
         head, tail = self.pipeline.wrapping
         return self.ids_named(head), self.ids_named(tail)
 
-    @property
     def template_ids(self) -> list[int]:
-        """All the ids that the template uses, for pairs too."""
-        return self.ids_named(self._template_names)
-
-    @property
-    def _template_names(self) -> list[str]:
-        return [name for processor in self.pipeline.processors for name in processor.tokens]
+        """Look up all the tokens that the template uses, for pairs too."""
+        return self.ids_named(name for processor in self.pipeline.processors for name in processor.tokens)
 
     def ids_named(self, names: Iterable[str]) -> list[int]:
         """Look up the tokens that a template names."""

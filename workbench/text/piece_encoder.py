@@ -50,12 +50,8 @@ class PieceEncoder:
         self._tables = None if vocabulary.alphabet.is_plain else AtomTables.of(vocabulary)
         self.ids_per_byte = 1 if self._tables is None else self._tables.atoms_per_byte  # an upper bound
         self._shortcuts = self._find_shortcuts() if vocabulary.ignore_merges else None
-        self.only_merges = self._tables is None and self._shortcuts is None  # It has plain atoms and no shortcuts.
-
-    @property
-    def has_shortcuts(self) -> bool:
-        """Whether `ignore_merges` changes any encoding."""
-        return self._shortcuts is not None
+        self.has_shortcuts = self._shortcuts is not None  # `ignore_merges` changes some encoding.
+        self.only_merges = self._tables is None and not self.has_shortcuts
 
     def encode(self, data: Array, ends: Array, *, skips_missing: bool = False) -> Array:
         """Return the ids of all pieces, and update `ends` from bytes to ids.

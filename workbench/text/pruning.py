@@ -10,7 +10,7 @@ from workbench.core.merges import are_pairs
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import Setting
-from workbench.text.vocabulary import TextVocabulary
+from workbench.text.vocabulary import TextVocabulary, renumbered
 
 
 def prune(
@@ -19,9 +19,13 @@ def prune(
     """Return the smaller vocabulary, numbered without gaps, and the new id of each old one that stays."""
     staying = _choose(vocabulary, counts, vocab_size, needed)
     new_ids = {id: id for id in staying if id < 0}
-    for new_id, id in enumerate(sorted(staying - new_ids.keys())):
-        new_ids[id] = new_id
-    return _renumbered(vocabulary, new_ids), new_ids
+    new_ids |= {id: new_id for new_id, id in enumerate(sorted(staying - new_ids.keys()))}
+    tokens = {new_ids[id]: token for id, token in vocabulary.tokens.items() if id in staying}
+    added = {text: new_ids[id] for text, id in vocabulary.added.items()}
+    scores = {new_ids[id]: score for id, score in vocabulary.scores.items() if id in staying}
+    lookup = np.array([new_ids.get(id, -1) for id in range(vocabulary.size)])
+    rules = renumbered(vocabulary.rules[lookup[vocabulary.rules["id"]] >= 0], lookup.take)
+    return replace(vocabulary, tokens=tokens, rules=rules, added=added, trailing=(), scores=scores), new_ids
 
 
 def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: set[int]) -> set[int]:
@@ -57,18 +61,3 @@ def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: 
             if not n_users[part] and part in droppable:
                 heapq.heappush(leaves, entry(part))
     return staying
-
-
-def _renumbered(vocabulary: TextVocabulary, new_ids: dict[int, int]) -> TextVocabulary:
-    lookup = np.full(vocabulary.size, -1)
-    for id in vocabulary.tokens.keys() & new_ids.keys():
-        lookup[id] = new_ids[id]
-    rules = vocabulary.rules[lookup[vocabulary.rules["id"]] >= 0]
-    is_pair = are_pairs(rules)
-    rules["id"] = lookup[rules["id"]]
-    for side in ("left", "right"):
-        rules[side][is_pair] = lookup[rules[side][is_pair]]
-    tokens = {new_ids[id]: token for id, token in vocabulary.tokens.items() if id in new_ids}
-    added = {text: new_ids[id] for text, id in vocabulary.added.items()}
-    scores = {new_ids[id]: score for id, score in vocabulary.scores.items() if id in new_ids}
-    return replace(vocabulary, tokens=tokens, rules=rules, added=added, trailing=(), scores=scores)

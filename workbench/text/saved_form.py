@@ -24,27 +24,18 @@ _NULL_IF_UNSET = ("normalizers", "template", "decoders", "chat_template", "max_l
 
 def describe(definition: Definition) -> SavedForm:
     """Return what all text schemes save. Each scheme adds its alphabet."""
-    merges, details = _describe_vocabulary(definition.vocabulary)
-    return SavedForm(merges, _describe_pipeline(definition) | details)
-
-
-def _describe_pipeline(definition: Definition) -> dict[str, Any]:
-    """Describe the pipeline, with the ids of its added tokens."""
     ids = definition.vocabulary.added
-    details: dict[str, Any] = dict.fromkeys(_NULL_IF_UNSET) | definition.pipeline.to_json()
-    entries = [{"text": entry["text"], "id": ids[entry["text"]], **entry} for entry in details.pop("added")]
-    return details | {"special_tokens": entries}
+    pipeline: dict[str, Any] = dict.fromkeys(_NULL_IF_UNSET) | definition.pipeline.to_json()
+    added = [{"text": entry["text"], "id": ids[entry["text"]], **entry} for entry in pipeline.pop("added")]
+    merges, details = _describe_vocabulary(definition.vocabulary)
+    return SavedForm(merges, {**pipeline, "special_tokens": added, **details})
 
 
 def _describe_vocabulary(vocabulary: TextVocabulary) -> SavedForm:
     """Describe the tokens and rules. A rule that uses a token before it is made has no canonical form."""
     rules = vocabulary.rules[["left", "right", "id"]].tolist()
-    ids = [vocabulary.ids.get(atom) for atom in vocabulary.atoms]
-    characters = []
-    for rank, (left, right, id) in enumerate(rules):
-        if left == ADMIT:
-            characters.append([rank, chr(right)])
-            ids.append(id)
+    characters = [[rank, chr(right)] for rank, (left, right, _) in enumerate(rules) if left == ADMIT]
+    ids = [*map(vocabulary.ids.get, vocabulary.atoms), *(id for left, _, id in rules if left == ADMIT)]
     n_atoms = len(ids)
     canonical = {id: number for number, id in enumerate(ids)}
     merges = []
@@ -91,11 +82,8 @@ def restore_vocabulary(saved: SavedForm, atoms: Sequence[bytes], alphabet: Alpha
 
 def _restore_rules(details: Mapping[str, Any], merges: Merges, ids: Sequence[int], first_char: int) -> Array:
     """Rank all rules. Characters and extra rules state their ranks, and the merges of `bpe.json` fill the rest."""
-    placed = {}
-    for number, (rank, char) in enumerate(details["characters"], first_char):
-        placed[rank] = ADMIT, ord(char), ids[number]
-    for rank, left, right, id in details["extra_rules"]:
-        placed[rank] = left, right, id
+    placed = {rank: (ADMIT, ord(char), ids[at]) for at, (rank, char) in enumerate(details["characters"], first_char)}
+    placed |= {rank: (left, right, id) for rank, left, right, id in details["extra_rules"]}
     first_merge = first_char + len(details["characters"])
     waiting = [(ids[left], ids[right], ids[number]) for number, (left, right) in enumerate(merges, first_merge)]
     waiting.reverse()

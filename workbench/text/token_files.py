@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -66,9 +67,10 @@ def write_ids(
     if path.exists() and any(map(path.samefile, corpus.files)):
         raise ValueError(f"{path} is a file of the corpus; write the ids to another, such as train.bin")
     shards = _shards(tokenizer.encoder.pipeline, corpus) if executor else []
+    parts: Iterable[Encoded]
     if shards:
         jobs = [(tokenizer, shard, separator, special) for shard in shards]
-        parts = map_on(executor, _encoded_shard, jobs, "Encoding shards")
+        parts = chain.from_iterable(map_on(executor, _encoded_shard, jobs, "Encoding shards"))
     else:
         parts = _encoded(tokenizer, corpus, separator, special)
     names = [path.name, offsets_path(path).name]
@@ -111,10 +113,6 @@ def _write_parts(parts: Iterable[Encoded], ids_file: IO[bytes], offsets_file: IO
     write_header(n_offsets)
 
 
-def _id_type(tokenizer: "TextTokenizer") -> str:
-    return "<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4"
-
-
 def _chunks(pipeline: Pipeline, corpus: TextCorpus) -> Iterator[TextChunk]:
     """Cut a corpus into chunks. Where a source is only a part of a file, its document goes on in the next."""
     for source in corpus.sources:
@@ -140,7 +138,7 @@ def _encoded(
 
     def encode(batch: list[TextChunk]) -> tuple[Encoded, int]:
         rows = encode_block([chunk.text for chunk in batch])
-        ids = np.concatenate(rows).astype(_id_type(tokenizer))
+        ids = np.concatenate(rows).astype("<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4")
         ends = ends_of(map(len, rows))[[chunk.is_last for chunk in batch]]
         if separator is not None:
             ids = np.insert(ids, ends, separator)
@@ -156,13 +154,6 @@ def _encoded(
 
 def _encoded_shard(
     tokenizer: "TextTokenizer", corpus: TextCorpus, separator: int | None, special: bool | None
-) -> Encoded:
+) -> list[Encoded]:
     """Encode a whole shard. This is what a worker runs."""
-    all_ids = [np.zeros(0, _id_type(tokenizer))]
-    all_ends = [np.zeros(0, np.int64)]
-    n_ids = 0
-    for ids, ends in _encoded(tokenizer, corpus, separator, special):
-        all_ids.append(ids)
-        all_ends.append(n_ids + ends)
-        n_ids += len(ids)
-    return np.concatenate(all_ids), np.concatenate(all_ends)
+    return list(_encoded(tokenizer, corpus, separator, special))

@@ -25,7 +25,6 @@ from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.piece_counts import PieceCounts
-from workbench.text.decoding import TextDecoder, is_batch
 from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.vocabulary import TextVocabulary, TokenIds
@@ -46,7 +45,6 @@ class TextTokenizer(Tokenizer):
         self.scheme = definition.scheme
         self.vocabulary = definition.vocabulary
         self.encoder = self._encoder_class(definition)
-        self._decoder = TextDecoder(definition)
         self.run = run
 
     @cached_property
@@ -57,8 +55,7 @@ class TextTokenizer(Tokenizer):
     @cached_property
     def special_tokens(self) -> Mapping[str, int]:
         """The id of each special token."""
-        texts = [token.text for token in self._definition.pipeline.added if token.special]
-        return MappingProxyType({text: self.vocabulary.added[text] for text in texts})
+        return MappingProxyType(self._definition.special_ids)
 
     @property
     def merges(self) -> list[Merge]:
@@ -73,9 +70,7 @@ class TextTokenizer(Tokenizer):
     def pad_id(self) -> int:
         """The pad token, or else the first special token, or else 0."""
         pad_id = self._definition.role_id("pad")
-        if pad_id is not None:
-            return pad_id
-        return next(iter(self.special_tokens.values()), 0)
+        return next(iter(self.special_tokens.values()), 0) if pad_id is None else pad_id
 
     @property
     def bos_id(self) -> int | None:
@@ -166,7 +161,7 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode_bytes([104, 195])
         b'h\\xc3'
         """
-        return self._decoder.decode(ids, skip_special_tokens, "surrogateescape").encode(errors="surrogateescape")
+        return self.encoder.decode(ids, skip_special_tokens, "surrogateescape").encode(errors="surrogateescape")
 
     @overload
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool = False) -> str: ...
@@ -180,10 +175,10 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode([[104, 105], [33, 256]], skip_special_tokens=True)
         ['hi', '!']
         """
-        if is_batch(ids):
+        if _is_batch(ids):
             rows: Any = ids if isinstance(ids, np.ndarray) else as_plain(ids)
             return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
-        return self._decoder.decode(ids, skip_special_tokens, "replace")
+        return self.encoder.decode(ids, skip_special_tokens, "replace")
 
     def tokenize(self, text: str | bytes, *, special: bool = True) -> Tokens:
         """Return the tokens as text, with their ids and offsets. They show as coloured chips in a notebook.
@@ -248,7 +243,7 @@ class TextTokenizer(Tokenizer):
         if isinstance(keep, str | bytes):
             raise InputError(Setting("keep"), f" must be a list; write [{keep!r}]")
         ids = [self._id_of(token) if isinstance(token, str | bytes) else token for token in keep]
-        needed = {*self.vocabulary.checked_ids(ids), *self._definition.template_ids}
+        needed = {*self.vocabulary.checked_ids(ids), *self._definition.template_ids()}
         vocabulary, new_ids = prune(self.vocabulary, self.encoder.usage(corpus).counts, vocab_size, needed)
         return self._with_vocabulary(vocabulary, run=None), new_ids
 
@@ -295,6 +290,16 @@ class TextTokenizer(Tokenizer):
 
     def _with_vocabulary(self, vocabulary: TextVocabulary, run: Run | None) -> Self:
         return type(self)(replace(self._definition, vocabulary=vocabulary), run)
+
+
+def _is_batch(ids: object) -> bool:
+    """Tell whether these are the ids of several texts."""
+    if hasattr(ids, "ndim") and getattr(ids, "dtype", None) != np.dtype(object):
+        return bool(ids.ndim > 1)
+    ids = as_plain(ids)
+    if not isinstance(ids, list | tuple) or not ids:
+        return False
+    return isinstance(ids[0], list | tuple) or np.ndim(ids[0]) > 0
 
 
 def _in_characters(data: bytes, spans: list[Span]) -> list[Span]:

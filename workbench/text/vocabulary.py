@@ -85,9 +85,11 @@ class Alphabet:
 
     def joined(self, left: bytes, right: bytes) -> bytes:
         """Return the token that merging these two makes."""
-        if self.prefix:
-            return left + right[len(self.token(self.prefix)) :]
-        return left + right
+        return left + (right[len(self.token(self.prefix)) :] if self.prefix else right)
+
+    def made(self, tokens: Mapping[int, bytes], left: int, right: int) -> bytes:
+        """Return the token that a rule makes. Raise KeyError if a part is not among the `tokens`."""
+        return chr(right).encode() if left == ADMIT else self.joined(tokens[left], tokens[right])
 
     def bare(self, token: bytes) -> bytes:
         """Strip a token of its affixes, unless it is nothing else."""
@@ -133,12 +135,10 @@ class TextVocabulary(Vocabulary):
     ignore_merges: bool = False  # A piece that is a token is read as that token.
     scores: Mapping[int, float] = field(default_factory=dict)  # SentencePiece's scores, which ranked the rules
 
+    atom_name = "byte"
+
     def __post_init__(self) -> None:
         frozen(self.rules)
-
-    @property
-    def atom_name(self) -> str:
-        return "byte"
 
     @cached_property
     def size(self) -> int:
@@ -246,7 +246,7 @@ class TextVocabulary(Vocabulary):
         """Return the vocabulary with further rules, each of which makes a new id."""
         tokens = dict(self.tokens)
         for left, right, id in _triples(rules):
-            tokens[id] = self._made(tokens, left, right)
+            tokens[id] = self.alphabet.made(tokens, left, right)
         return self._with_tokens(tokens, np.concatenate([self.rules, rules]))
 
     def truncated(self, n_rules: int) -> "TextVocabulary":
@@ -285,12 +285,6 @@ class TextVocabulary(Vocabulary):
         vocabulary = replace(self, tokens=tokens, rules=rules, scores=scores)
         return vocabulary.with_trailing(self.trailing) if self.trailing else vocabulary
 
-    def _made(self, tokens: Mapping[int, bytes], left: int, right: int) -> bytes:
-        """Return the token that a rule makes."""
-        if left == ADMIT:
-            return chr(right).encode()
-        return self.alphabet.joined(tokens[left], tokens[right])
-
     def _parts_of_char(self, char: str) -> tuple[int, ...]:
         ids = self.byte_ids[list(char.encode())].tolist()
         return tuple(id for id in ids if id >= 0)
@@ -308,7 +302,7 @@ class TextVocabulary(Vocabulary):
 
     def _check_rules(self) -> None:
         for rank, (left, right, id) in enumerate(_triples(self.rules)):
-            if self.tokens[id] != self._made(self.tokens, left, right):
+            if self.tokens[id] != self.alphabet.made(self.tokens, left, right):
                 raise ConfigError(f"merge {rank} does not make token {id}")
 
     def _check_added(self, lowest_id: int) -> None:

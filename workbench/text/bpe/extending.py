@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.core.merges import ADMIT
 from workbench.core.task import Engine
 from workbench.support.arrays import Array
 from workbench.support.checks import INHERITED
@@ -112,8 +111,7 @@ class _WithoutDuplicates:
 
     def _spelling(self, left: int, right: int) -> bytes | None:
         """Return the token that a step would make, or None if a part is no ordinary token."""
-        if left == ADMIT:
-            return chr(right).encode()
-        if left in self._tokens and right in self._tokens:
-            return self._alphabet.joined(self._tokens[left], self._tokens[right])
-        return None
+        try:
+            return self._alphabet.made(self._tokens, left, right)
+        except KeyError:
+            return None

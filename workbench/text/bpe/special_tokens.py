@@ -6,6 +6,7 @@ it is put back into each of the run's tokenizers. The run stores the kind of eac
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from workbench.core.run import Run
@@ -33,7 +34,7 @@ def with_special_tokens(definition: Definition, asked: SpecialTokenSpec) -> Defi
 
 def _special_ids(vocabulary: TextVocabulary, asked: SpecialTokenSpec) -> dict[str, int]:
     """Number special tokens. One keeps the id that it has, and a new one gets its stated id or the next free one."""
-    next_id = max([vocabulary.size - 1, *asked.ids.values()]) + 1
+    free_ids = count(max([vocabulary.size - 1, *asked.ids.values()]) + 1)
     ids = {}
     for text in asked.texts:
         id = vocabulary.id_named(text)
@@ -47,10 +48,8 @@ def _special_ids(vocabulary: TextVocabulary, asked: SpecialTokenSpec) -> dict[st
                 f"the id {stated:,} belongs to {vocabulary.names[stated]!r:.60}; "
                 f"give {text!r:.60} a free one, such as {vocabulary.size:,}"
             )
-        if stated is None:
-            stated = next_id
-            next_id += 1
-        ids[text] = whole_number(f"the id of {text!r:.60}", stated, 0, MAX_VOCAB_SIZE - 1)
+        id = next(free_ids) if stated is None else stated
+        ids[text] = whole_number(f"the id of {text!r:.60}", id, 0, MAX_VOCAB_SIZE - 1)
     return ids
 
 
