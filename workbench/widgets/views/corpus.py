@@ -19,7 +19,7 @@ from workbench.runs.origins import Extended, Files, Resumed, Saved, Started, as_
 from workbench.runs.planning import PLANNED_SIZE
 from workbench.schemes import scheme_named
 from workbench.support.messages import collecting_warnings, warn
-from workbench.text.bpe.balance import lacks_parallel
+from workbench.text.bpe.saved_run import lacks_parallel
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer
 from workbench.widgets.data import Data, Loaded, each_of, episodes_of, has_samples, held_out_share, training_of
