@@ -11,6 +11,7 @@ from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
+from workbench.support.messages import InputError, Setting
 
 if TYPE_CHECKING:
     from workbench.core.trainer import Trainer
@@ -78,9 +79,9 @@ class Task(ABC, Generic[Made]):
         """Return the tokenizer that these steps make."""
 
     @property
-    @abstractmethod
     def corpus(self) -> object:
         """What is trained on, in a form that the tokenizer can be measured on, or None if there is none."""
+        return self.prepared
 
     @property
     @abstractmethod
@@ -96,7 +97,18 @@ class Task(ABC, Generic[Made]):
         return self._hash_corpus()
 
     def phases(self, rules: Array) -> tuple[Phase, ...]:
-        return single_phase(self.settings, rules)
+        return self.phases_of(self.settings, rules)
+
+    @staticmethod
+    def phases_of(settings: Settings, rules: Array) -> tuple[Phase, ...]:
+        """Divide the rules of a run that has these settings, which may come from a file."""
+        return single_phase(settings, rules)
+
+    def check_room(self, name: str, size: int) -> None:
+        """Raise if `size`, the value of the setting `name`, leaves no room for the tokens that a run starts with."""
+        if size < self.initial_vocab_size:
+            problem = f" {size:,} is smaller than the alphabet and special tokens"
+            raise InputError(Setting(name), f"{problem}; ask for at least {self.initial_vocab_size:,}")
 
     def planned_for(self, vocab_size: int, rules: Array) -> "Task[Made]":
         """Return the task of a run that has taken these steps and aims at that size. A task with a plan keeps it."""

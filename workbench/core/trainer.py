@@ -167,17 +167,13 @@ class Trainer(Generic[Made]):
 
     def _checked_size(self, vocab_size: int) -> int:
         vocab_size = whole_number(Setting("vocab_size"), vocab_size, 0, MAX_VOCAB_SIZE)
-        initial_size = self.run_history.task.initial_vocab_size
-        if vocab_size < initial_size:
-            raise InputError(
-                Setting("vocab_size"),
-                f" {vocab_size:,} is smaller than the alphabet and special tokens; ask for at least {initial_size:,}",
-            )
+        task = self.run_history.task
+        task.check_room("vocab_size", vocab_size)
         if vocab_size < self.vocab_size:
             raise InputError(
                 Setting("vocab_size"),
                 f" {vocab_size:,} is below the current {self.vocab_size:,}; "
-                f"use rewind({vocab_size - initial_size}) to go back",
+                f"use rewind({vocab_size - task.initial_vocab_size}) to go back",
             )
         return vocab_size
 

@@ -2,10 +2,12 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
+
+Item = TypeVar("Item")
 
 
 class Update(NamedTuple):
@@ -82,3 +84,11 @@ def progress(
     finally:
         if bar is not None:
             bar.close()
+
+
+def tracked(items: Collection[Item], activity: str, unit: str) -> Iterator[Item]:
+    """Yield the items, and count each as progress once the caller is done with it."""
+    with progress(activity, len(items), unit) as advance:
+        for item in items:
+            yield item
+            advance(1)
