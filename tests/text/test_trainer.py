@@ -1,4 +1,6 @@
+import copy
 import warnings
+from dataclasses import replace
 
 import naive
 import pytest
@@ -6,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
+from workbench.schemes import SCHEMES
+from workbench.text.bpe.trainer import BPETask
 
 TIES = ["lowest-ids", "huggingface", "greatest-bytes"]
 alphabets = st.sampled_from(["ab", "ab ", "a\n!", "aé中", "éè ", "a😀ü~"])
@@ -213,3 +217,24 @@ def test_a_word_that_the_split_cuts_is_refused_and_any_other_is_reached(name, mo
     while trainer.step():
         pass
     assert len(trainer.tokenizer().encode("zqxjv")) == 1
+
+
+class OncePerPiece(BPETask):
+    unit = "byte"
+
+    def new_engine(self):
+        pieces = copy.copy(self.counted.pieces)
+        pieces.counts = pieces.counts.clip(max=1)
+        return BPETask.new_engine(replace(self, counted=replace(self.counted, pieces=pieces)))
+
+
+def test_a_subclass_of_the_task_is_a_scheme(monkeypatch, tmp_path):
+    monkeypatch.setitem(SCHEMES, "once", replace(SCHEMES["byte"], name="once", import_task=lambda: OncePerPiece))
+    corpus = ["éé"] * 9 + ["low", "lower", "lowest"]
+    trainer = wb.make_trainer(corpus, "once").train(257)
+    assert trainer.merges[0].count == 3
+    trainer.tokenizer().with_special_tokens(["<e>"]).save_pretrained(tmp_path)
+    resumed = wb.resume(tmp_path, corpus).train(261)
+    assert (resumed.tokenizer().scheme, resumed.merges) == ("once", trainer.train(260).merges)
+    extended = wb.TextTrainer(corpus, base=wb.load_tokenizer(tmp_path)).train(259).tokenizer()
+    assert (extended.scheme, wb.resume(extended, corpus).n_merges) == ("byte", 1)

@@ -22,6 +22,12 @@ class Definition:
     scheme: str
     vocabulary: TextVocabulary
     pipeline: Pipeline
+    stated_unit: str | None = None  # Only a scheme of BPE that is not named after its unit states one.
+
+    @property
+    def unit(self) -> str:
+        """What BPE starts from: "byte" or "char"."""
+        return self.stated_unit or self.scheme
 
     @cached_property
     def piece_encoder(self) -> PieceEncoder:
@@ -68,7 +74,7 @@ class Definition:
         vocabulary = (
             self.vocabulary if ids == self.vocabulary.added else replace(self.vocabulary, added=ids, trailing=())
         )
-        return Definition(self.scheme, vocabulary, replace(self.pipeline, added=tuple(added.values())))
+        return replace(self, vocabulary=vocabulary, pipeline=replace(self.pipeline, added=tuple(added.values())))
 
     @property
     def special_ids(self) -> dict[str, int]:

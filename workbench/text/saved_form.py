@@ -34,8 +34,12 @@ def describe(definition: Definition) -> SavedForm:
 def _describe_vocabulary(vocabulary: TextVocabulary) -> SavedForm:
     """Describe the tokens and rules. A rule that uses a token before it is made has no canonical form."""
     rules = vocabulary.rules[["left", "right", "id"]].tolist()
-    characters = [[rank, chr(right)] for rank, (left, right, _) in enumerate(rules) if left == ADMIT]
-    ids = [*map(vocabulary.ids.get, vocabulary.atoms), *(id for left, _, id in rules if left == ADMIT)]
+    ids = [vocabulary.ids.get(atom) for atom in vocabulary.atoms]
+    characters = []
+    for rank, (left, right, id) in enumerate(rules):
+        if left == ADMIT:
+            characters.append([rank, chr(right)])
+            ids.append(id)
     n_atoms = len(ids)
     canonical = {id: number for number, id in enumerate(ids)}
     merges = []

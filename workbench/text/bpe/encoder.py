@@ -1,6 +1,7 @@
 """Encoding texts by BPE: the pipeline makes pieces, and each distinct piece is merged once.
 
-A short text takes a shortcut round the pipeline's blocks, where its stages allow that. The ids are the same.
+The way to the kernel is `Pipeline.pieces`, then a `PieceCache`, and for a piece that is new to it the vocabulary's
+`PieceEncoder`. A short text takes a shortcut round all three, where its stages allow that. The ids are the same.
 """
 
 import threading

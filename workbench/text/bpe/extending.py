@@ -20,8 +20,8 @@ def start_from(
     base: Definition, unit: str, split: SplitLike, special_tokens: SpecialTokensLike, normalizer: NormalizerLike
 ) -> Definition:
     """Return the tokenizer that an extension starts from. Only its split may differ from the base's."""
-    if unit not in (INHERITED, base.scheme):
-        raise ValueError(f"an extension keeps the unit of its base: {base.scheme!r}")
+    if unit not in (INHERITED, base.unit):
+        raise ValueError(f"an extension keeps the unit of its base: {base.unit!r}")
     pipeline = base.pipeline
     if split is not INHERITED and PreTokenizer.of(split).split != pipeline.split:
         pipeline = pipeline.split_by(PreTokenizer.of(split))
@@ -31,7 +31,7 @@ def start_from(
         )
     if special_tokens is not INHERITED and not base.has_special_tokens(parse_special_tokens(special_tokens)):
         raise ValueError("an extension keeps the special tokens of its base; add others with with_special_tokens")
-    return Definition(base.scheme, base.vocabulary.with_trailing(()), pipeline)
+    return Definition(base.unit, base.vocabulary.with_trailing(()), pipeline)
 
 
 def with_needed_bytes(start: Definition, counted: PieceCounts) -> Definition:

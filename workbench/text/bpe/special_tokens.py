@@ -1,22 +1,26 @@
-"""Editing a tokenizer's special tokens, roles and template. No edit changes the id of another token.
+"""Adding special tokens to a tokenizer, and training around their ids. Neither changes the id of another token.
 
 A token that is added after a run began was not cut out when the corpus was counted. So the run goes on without it, and
 it is put back into each of the run's tokenizers. The run stores the kind of each such token, as its "later_tokens".
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.core.merges import are_pairs
 from workbench.core.run import Run
+from workbench.core.task import Engine
+from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import InputError, Setting
+from workbench.text.bpe.config import with_config
 from workbench.text.definition import Definition
-from workbench.text.pipeline.added_tokens import ROLES, AddedToken, SpecialTokenSpec
-from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.vocabulary import TextVocabulary
+from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec
+from workbench.text.vocabulary import TextVocabulary, renumbered
 
 _FLOATING = "floating"  # It follows the last id, or has that of the token that is spelled like it.
 _FIXED = "fixed"  # It keeps its id, and training goes around that.
@@ -93,7 +97,7 @@ class LaterTokens:
         ids = {text: id for text, id in definition.vocabulary.added.items() if text not in new}
         vocabulary = replace(definition.vocabulary, added=ids).with_trailing(definition.vocabulary.trailing)
         pipeline = replace(definition.pipeline.cutting_only(), added=tuple(tokens))
-        return Definition(definition.scheme, vocabulary, pipeline)
+        return replace(definition, vocabulary=vocabulary, pipeline=pipeline)
 
     def put_into(self, definition: Definition) -> Definition:
         """Undo `taken_from`, for the tokenizer of any step of the run."""
@@ -103,55 +107,42 @@ class LaterTokens:
         vocabulary = vocabulary.with_trailing(vocabulary.trailing)
         vocabulary = replace(vocabulary, added={**vocabulary.added, **_special_ids(vocabulary, self._floating)})
         pipeline = replace(self._pipeline, pre_tokenizer=definition.pipeline.pre_tokenizer)
-        return Definition(definition.scheme, vocabulary, pipeline)
+        return replace(definition, vocabulary=vocabulary, pipeline=pipeline)
 
 
-def with_config(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
-    """Apply the keywords of `BPETokenizer.with_config` to a pipeline."""
-    new_roles = {role: changes[role] for role in ROLES if role in changes}
-    if None in new_roles.values():  # A token's name would otherwise bring its role back.
-        pipeline = pipeline.stated()
-    roles = {**pipeline.exported_roles, **new_roles}
-    roles = {role: _checked_role(pipeline, role, text) for role, text in roles.items() if text is not None}
-    others = {key: changes[key] for key in ("chat_template", "max_length") if key in changes}
-    changed = replace(pipeline, roles=roles, **others)
-    head = _template_end(pipeline, changes, "bos", pipeline.wrapping[0])
-    tail = _template_end(pipeline, changes, "eos", pipeline.wrapping[1])
-    return changed if changed.wrapping == (head, tail) else _rewrapped(changed, head, tail)
+class SkippingIds:
+    """An engine whose ids pass over the `skipped` ones, in rising order, which were stated for special tokens.
 
+    A kernel numbers its tokens without gaps, so its inner ids are translated.
+    """
 
-def _rewrapped(pipeline: Pipeline, head: list[str], tail: list[str]) -> Pipeline:
-    """Put these tokens around each text. If they only replace others, the template for pairs keeps its shape."""
-    old_head, old_tail = pipeline.wrapping
-    new = dict(zip(old_head + old_tail, head + tail, strict=False))
-    swapped = replace(pipeline, template=tuple(processor.swapping(new) for processor in pipeline.processors))
-    return swapped if swapped.wrapping == (head, tail) else pipeline.wrapping_with(head, tail)
+    def __init__(self, engine: Engine, skipped: Sequence[int]) -> None:
+        self._engine = engine
+        self._skipped = skipped
+        self._n_below = np.array(skipped) - np.arange(len(skipped))  # the number of inner ids below each skipped one
 
+    def advance(self, n_steps: int, min_count: int) -> Array:
+        return renumbered(self._engine.advance(n_steps, min_count), self._outer)
 
-def _checked_role(pipeline: Pipeline, role: str, text: object) -> str:
-    if not isinstance(text, str):
-        raise InputError(Setting(role), f" must be a special token's text, or None, not {text!r:.60}")
-    if all(token.text != text for token in pipeline.added):
-        adding = Setting("add_special_token", in_python="with_special_tokens")
-        raise InputError(Setting(role), f" is {text!r:.60}, which is no special token; add it with ", adding)
-    return text
+    def best(self, n: int) -> Array:
+        return renumbered(self._engine.best(n), self._outer)
 
+    def apply(self, rules: Array) -> Array:
+        pairs = rules[are_pairs(rules)]
+        if np.isin([pairs["left"], pairs["right"]], self._skipped).any():  # A special token occurs in no piece.
+            return rules[:0]
+        return renumbered(self._engine.apply(renumbered(rules, self._inner)), self._outer)
 
-def _template_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tokens: list[str]) -> list[str]:
-    """Return what the template will have at one end of a text, given the `tokens` that it has there now."""
-    old = pipeline.role(role)
-    new = changes.get(role, old)
-    is_added = changes.get(f"add_{role}")
-    if is_added not in (None, True, False):
-        raise InputError(Setting(f"add_{role}"), f" must be True or False, not {is_added!r:.60}")
-    if is_added is None:
-        if tokens != [old]:
-            return tokens
-        return [] if new is None else [new]
-    if not is_added:
-        return []
-    if tokens and role not in changes:
-        return tokens
-    if new is None:
-        raise InputError(Setting(f"add_{role}", True), " needs a token to add; name one with ", Setting(role, ...))
-    return [new]
+    def ban(self, left: int, right: int, offset: int) -> None:
+        if left not in self._skipped and right not in self._skipped:
+            inner_left, inner_right = self._inner([left, right]).tolist()
+            self._engine.ban(inner_left, inner_right, offset)
+
+    def retreat(self, n_steps: int) -> bool:
+        return self._engine.retreat(n_steps)
+
+    def _outer(self, ids: ArrayLike) -> Array:
+        return np.add(ids, np.searchsorted(self._n_below, ids, "right"))
+
+    def _inner(self, ids: ArrayLike) -> Array:
+        return np.subtract(ids, np.searchsorted(self._skipped, ids))

@@ -6,7 +6,6 @@ The second phase is an extension of the first, on the corpus as the wide split c
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from workbench.support.limits import MAX_TRAINING_ATOMS
 from workbench.support.memory import available_bytes
 from workbench.support.messages import InputError, Setting
 from workbench.text.bpe.counted_corpus import CountedCorpus
-from workbench.text.bpe.engine import balanced_parts, make_engine, word_engine
+from workbench.text.bpe.engine_setup import balanced_parts, make_engine, word_engine
 from workbench.text.bpe.saved_run import DIGIT_RULES, Groups
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.counting import count_groups, count_in_parts, counts_for
@@ -51,7 +50,7 @@ def check_memory(n_bytes: int, settings: Settings) -> None:
         )
 
 
-def _wide_engine(base: Definition, extends: bool, settings: Settings, counted: CountedCorpus) -> Engine:
+def _wide_engine(base: Definition, settings: Settings, counted: CountedCorpus) -> Engine:
     """Make the engine of the second phase, which reads the text or a sample of it again, and holds only its tokens."""
     whole = counted.text
     assert whole is not None  # A run with superwords takes no counts.
@@ -61,7 +60,7 @@ def _wide_engine(base: Definition, extends: bool, settings: Settings, counted: C
     multipliers = {counted.names_in_text[name]: multiplier for name, multiplier in counted.multipliers.items()}
 
     # Characters are counted in the same text and under the same weights as pairs, so that they compete fairly.
-    if base.scheme != "char":
+    if base.unit != "char":
         characters = counted.pieces
     elif sample is whole:
         characters = counted.weighted_pieces()
@@ -72,12 +71,12 @@ def _wide_engine(base: Definition, extends: bool, settings: Settings, counted: C
 
     if "balance" not in settings:
         stream = count_in_parts(sample, base.pipeline, multipliers, n_bytes if sample is whole else None)
-        return make_engine(base, extends, settings, counted, stream, characters_from=characters, room=budget)
+        return make_engine(base, settings, counted, stream, characters_from=characters, room=budget)
     parallel = counted.parallel[1] if counted.parallel else None
     if counted.parallel and parallel is None and sample is not whole:  # A sample need not be parallel.
         parallel = _count_groups(counted, whole, base.pipeline)
     parts = balanced_parts(_count_groups(counted, sample, base.pipeline), parallel)
-    return make_engine(base, extends, settings, counted, parts, characters_from=characters)
+    return make_engine(base, settings, counted, parts, characters_from=characters)
 
 
 def _count_groups(counted: CountedCorpus, text: TextCorpus, wide: Pipeline) -> Groups:
@@ -94,17 +93,16 @@ class TwoPhases:
     def __init__(
         self,
         start: Definition,
-        extends: bool,
         settings: Settings,
         counted: CountedCorpus,
         wide: Pipeline,
         n_planned: int,
     ) -> None:
         self._start = replace(start, pipeline=wide)
-        self._wide_engine = partial(_wide_engine, extends=extends, settings=settings, counted=counted)
-        self._engine = word_engine(start, extends, settings, counted) if n_planned else None
+        self._settings = settings
+        self._counted = counted
+        self._engine = word_engine(start, settings, counted) if n_planned else None
         self._n_planned = n_planned
-        self._min_count = settings["min_frequency"] or 1
         self._word_rules = as_rules()
         self._phase = 0
         self._n_wide_steps = 0
@@ -150,15 +148,14 @@ class TwoPhases:
             return self._widen()
         if self._phase == 1:
             return self._engine
-        if len(self._word_rules) < self._n_planned and (self._engine.best(1)["count"] >= self._min_count).any():
-            return self._engine
-        return self._widen()
+        min_count = self._settings["min_frequency"] or 1
+        goes_on = len(self._word_rules) < self._n_planned and (self._engine.best(1)["count"] >= min_count).any()
+        return self._engine if goes_on else self._widen()
 
     def _widen(self) -> Engine:
         self._engine = None  # Free its memory first.
-        self._engine = self._wide_engine(
-            replace(self._start, vocabulary=self._start.vocabulary.grown(self._word_rules))
-        )
+        base = replace(self._start, vocabulary=self._start.vocabulary.grown(self._word_rules))
+        self._engine = _wide_engine(base, self._settings, self._counted)
         self._phase = 1
         for ban in self._bans:
             self._engine.ban(*ban)

@@ -9,12 +9,13 @@ from typing import Any, TypeVar, cast
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.support.arrays import Array
-from workbench.support.checks import INHERITED, whole_number
+from workbench.support.checks import INHERITED, one_of, whole_number
 from workbench.support.messages import Setting
 from workbench.support.utf8 import utf8
+from workbench.text.bpe.config import with_config
 from workbench.text.bpe.encoder import BPEEncoder
 from workbench.text.bpe.saved_run import describe_run, restore_run
-from workbench.text.bpe.special_tokens import LaterTokens, with_config, with_later_tokens, with_special_tokens
+from workbench.text.bpe.special_tokens import LaterTokens, with_later_tokens, with_special_tokens
 from workbench.text.definition import Definition, wrapping_in_roles
 from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument
@@ -25,6 +26,8 @@ from workbench.text.tokenizer import TextTokenizer
 from workbench.text.vocabulary import BYTE_TOKENS, BYTES, Alphabet, TextVocabulary, bytes_only
 
 Matrix = TypeVar("Matrix")
+
+UNITS = ("byte", "char")
 
 
 class BPETokenizer(TextTokenizer):
@@ -179,7 +182,7 @@ class BPETokenizer(TextTokenizer):
         pipeline = definition.pipeline
         if self.run and len(self.run.phases) > 1 and not (run and run.phases[-1].n_merges):
             pipeline = replace(pipeline, pre_tokenizer=PreTokenizer.from_json(self.run.extras["first_split"]))
-        definition = Definition(self.scheme, definition.vocabulary.truncated(n_merges), pipeline)
+        definition = replace(definition, vocabulary=definition.vocabulary.truncated(n_merges), pipeline=pipeline)
         return BPETokenizer(later.put_into(definition), run)
 
     def _describe(self) -> SavedForm:
@@ -193,6 +196,8 @@ class BPETokenizer(TextTokenizer):
             "ignore_merges": vocabulary.ignore_merges,
             "max_seq_len": self._max_length,
         }
+        if self._definition.stated_unit:
+            details["unit"] = self._definition.stated_unit
         return SavedForm(merges, details)
 
     _describe_run = staticmethod(describe_run)
@@ -236,6 +241,7 @@ def restore_tokenizer(saved: SavedForm) -> BPETokenizer:
     if details["max_seq_len"] is not None:
         return ByteTokenizer(details["max_seq_len"])
     run = restore_run(details["run"], vocabulary.rules)
-    definition = Definition(details["scheme"], vocabulary, restore_pipeline(details))
+    definition = Definition(details["scheme"], vocabulary, restore_pipeline(details), details.get("unit"))
+    one_of("the unit", definition.unit, UNITS)
     LaterTokens(definition, run)  # A damaged record of them is refused now, and not when the run resumes.
     return BPETokenizer(definition.checked(), run)

@@ -1,13 +1,14 @@
 """Training byte-level and character-level BPE.
 
-`TextTrainer` checks its arguments and makes a `BPETask`: the tokenizer before any step, the settings, and the counted
-corpus. The task makes the engine that takes the steps (engine.py), and the tokenizer that they lead to.
+`TextTrainer` makes a `BPETask`: the tokenizer before any step, the checked settings, and the counted corpus. The task
+sets up the engine that takes the steps, and builds the tokenizer that they lead to.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import workbench
 from workbench.core.merges import RULE, STEP, are_same
@@ -27,12 +28,13 @@ from workbench.text.bpe.counted_corpus import (
     given_counts,
     refuse_empty,
 )
-from workbench.text.bpe.engine import SkippingIds, word_engine
+from workbench.text.bpe.engine_setup import word_engine
 from workbench.text.bpe.extending import start_from, with_needed_bytes
 from workbench.text.bpe.saved_run import PARALLEL, Parallel, two_phases
-from workbench.text.bpe.special_tokens import LaterTokens
+from workbench.text.bpe.special_tokens import LaterTokens, SkippingIds
 from workbench.text.bpe.superwords import TwoPhases, check_memory, digit_rule, wide_pipeline
-from workbench.text.bpe.tokenizer import BPETokenizer, restore_tokenizer
+from workbench.text.bpe.ties import TIES
+from workbench.text.bpe.tokenizer import UNITS, BPETokenizer, restore_tokenizer
 from workbench.text.corpus.text_corpus import Documents, TextCorpus, as_corpus
 from workbench.text.counts.counting import count_words
 from workbench.text.counts.piece_counts import PieceCounts
@@ -44,14 +46,7 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 from workbench.text.vocabulary import BYTE_TOKENS, TextVocabulary, bytes_only
 
-_TIES = ("lowest-ids", "huggingface", "greatest-bytes")
 _MAX_TEMPERATURE = 10
-_RANGES = {
-    "min_frequency": (0, MAX_COUNT),
-    "max_token_bytes": (1, MAX_VOCAB_ATOMS),
-    "superwords_from": (0, MAX_VOCAB_SIZE),
-    "superwords_sample": (1, MAX_COUNT),
-}
 
 
 class TextTrainer(Trainer[BPETokenizer]):
@@ -94,36 +89,23 @@ class TextTrainer(Trainer[BPETokenizer]):
         if isinstance(corpus, BPETask):  # A resumed run brings its task.
             super().__init__(corpus)
             return
-        balance_setting, parallel = _parse_balance(balance)
-        settings = _checked_settings(
-            {
-                "ties": ties,
-                "min_frequency": min_frequency,
-                "max_token_bytes": max_token_bytes,
-                "weights": weights,
-                "temperature": temperature,
-                "balance": balance_setting,
-                "superwords_from": superwords_from,
-                "superwords_sample": superwords_sample,
-            }
+        task = BPETask.of(
+            corpus,
+            unit=unit,
+            split=split,
+            special_tokens=special_tokens,
+            normalizer=normalizer,
+            base=base,
+            ties=ties,
+            min_frequency=min_frequency,
+            max_token_bytes=max_token_bytes,
+            weights=weights,
+            temperature=temperature,
+            balance=balance,
+            superwords_from=superwords_from,
+            superwords_sample=superwords_sample,
         )
-        start = _start(corpus, base, unit, split, special_tokens, normalizer)
-        if superwords_from is not None and isinstance(
-            corpus, TextCorpus
-        ):  # Its size is known roughly before it is read.
-            check_memory(corpus.size, settings)
-        task = _make_task(corpus, parallel, start, base is not None, settings, LaterTokens(start, None))
-        if corpus is not None:
-            refuse_empty(task.counted.pieces)
-        if superwords_from is not None:
-            check_memory(task.counted.pieces.n_bytes, settings)
-            if superwords_from < task.initial_vocab_size:
-                raise InputError(
-                    Setting("superwords_from"),
-                    f" is a vocabulary size, and {superwords_from:,} is below the size at the start; "
-                    f"ask for at least {task.initial_vocab_size:,}",
-                )
-        super().__init__(replace(task, start=with_needed_bytes(start, task.counted.pieces)))
+        super().__init__(task)
 
     def add_words(self, words: Mapping[str, int] | Iterable[tuple[str, int]]) -> None:
         """Add pieces with their counts, before the first step. Each must be one piece under the split.
@@ -180,7 +162,12 @@ class TextTrainer(Trainer[BPETokenizer]):
 
 @dataclass(eq=False, repr=False)
 class BPETask(Task[BPETokenizer]):
-    """A BPE run's start, settings and counts, from which its engines and tokenizers are made."""
+    """A BPE run's start, settings and counts, from which its engines and tokenizers are made.
+
+    A subclass that states its `unit` and has a row in the table of schemes is a new scheme. It overrides `new_engine`.
+    """
+
+    unit: ClassVar[str | None] = None  # None stands for the name of the scheme.
 
     start: Definition  # the tokenizer before any step, without the `later` tokens
     extends: bool  # Otherwise it starts from the 256 bytes.
@@ -211,8 +198,42 @@ class BPETask(Task[BPETokenizer]):
         self.initial_vocab_size = size + len(later_ids) + self.later.n_floating_ids
 
     @classmethod
+    def of(
+        cls,
+        corpus: Trainable,
+        *,
+        unit: str = INHERITED,
+        split: SplitLike = INHERITED,
+        special_tokens: SpecialTokensLike = INHERITED,
+        normalizer: NormalizerLike = INHERITED,
+        base: object = None,
+        balance: object = None,
+        **given: Any,
+    ) -> Self:
+        """Make the task of a new run from the arguments of `TextTrainer`."""
+        balance, parallel = _parse_balance(balance)
+        settings = _checked_settings({"ties": TIES[0], "balance": balance, **given})
+        start = _start(corpus, base, unit, split, special_tokens, normalizer)
+        transition = settings.get("superwords_from")
+        if transition is not None and isinstance(corpus, TextCorpus):
+            check_memory(corpus.size, settings)  # Its size is known roughly before it is read.
+        task = cls._from_corpus(corpus, parallel, start, base is not None, settings, LaterTokens(start, None))
+        if corpus is not None:
+            refuse_empty(task.counted.pieces)
+        if transition is not None:
+            check_memory(task.counted.pieces.n_bytes, settings)
+            if transition < task.initial_vocab_size:
+                raise InputError(
+                    Setting("superwords_from"),
+                    f" is a vocabulary size, and {transition:,} is below the size at the start; "
+                    f"ask for at least {task.initial_vocab_size:,}",
+                )
+        return replace(task, start=with_needed_bytes(start, task.counted.pieces))
+
+    @classmethod
     def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> TextTrainer:
-        return TextTrainer(corpus, unit=scheme, **settings)
+        task = cls.of(corpus, unit=cls.unit or scheme, **settings)
+        return TextTrainer(replace(task, start=replace(task.start, scheme=scheme, stated_unit=cls.unit)))
 
     restore = staticmethod(restore_tokenizer)
 
@@ -224,24 +245,53 @@ class BPETask(Task[BPETokenizer]):
         later = LaterTokens(tokenizer.encoder.definition, run)
         start = later.taken_from(tokenizer.truncate(run.first_rank).encoder.definition)
         settings = _checked_settings(run.settings)
-        trainer = TextTrainer(_make_task(corpus, parallel, start, run.n_base_merges is not None, settings, later, run))
+        extends = run.n_base_merges is not None
+        trainer = TextTrainer(cls._from_corpus(corpus, parallel, start, extends, settings, later, run))
         trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
         return trainer
+
+    @classmethod
+    def _from_corpus(
+        cls,
+        corpus: Trainable,
+        parallel: TextCorpus | None,
+        start: Definition,
+        extends: bool,
+        settings: Settings,
+        later: LaterTokens,
+        run: Run | None = None,
+    ) -> Self:
+        """Make the task of a new run, or of a `run` that resumes, by counting the corpus and any parallel one."""
+        hold_out = run.hold_out if run else hold_out_of(corpus)
+        wide = digits = None
+        if "superwords_from" in settings:
+            digits = run.extras["digits"] if run else digit_rule(start.pipeline)
+            wide = wide_pipeline(start, digits)
+            if corpus is None or given_counts(corpus):
+                raise ValueError("superwords are learned from running text, so they need the corpus, not its counts")
+            corpus = as_corpus(corpus)  # The second phase reads it again.
+        if settings.keys().isdisjoint({"weights", "temperature", "balance"}):
+            counted = count_corpus(corpus, start.pipeline)
+        else:
+            pipelines = [start.pipeline, wide] if wide else [start.pipeline]
+            counted = count_by_group(corpus, pipelines, settings, parallel, run)
+        return cls(start, extends, settings, counted, later, wide, digits, hold_out)
 
     def new_engine(self) -> Engine:
         refuse_empty(self.counted.pieces)
         # An engine's ids have no gaps, so in a run from atoms each byte is its own id, whatever the special tokens.
         start = self.start if self.extends else replace(self.start, vocabulary=bytes_only())
+        settings = {**self.settings, "extends": self.extends}
         if self.wide is None:
-            engine = word_engine(start, self.extends, self.settings, self.counted)
+            engine = word_engine(start, settings, self.counted)
         else:
             n_planned = max(self.settings["superwords_from"] - self._size_at_start, 0)
-            engine = TwoPhases(start, self.extends, self.settings, self.counted, self.wide, n_planned)
+            engine = TwoPhases(start, settings, self.counted, self.wide, n_planned)
         return SkippingIds(engine, self._skipped_ids) if self._skipped_ids else engine
 
     def build(self, rules: Array, run: Run) -> BPETokenizer:
         pipeline = self.wide if self.wide and run.phases[-1].n_merges else self.start.pipeline
-        definition = Definition(self.start.scheme, self._vocabulary_after(rules), pipeline)
+        definition = replace(self.start, vocabulary=self._vocabulary_after(rules), pipeline=pipeline)
         return BPETokenizer(self.later.put_into(definition), run)
 
     def _vocabulary_after(self, rules: Array) -> TextVocabulary:
@@ -300,31 +350,6 @@ class BPETask(Task[BPETokenizer]):
         return replace(self, settings={**self.settings, "superwords_from": vocab_size})
 
 
-def _make_task(
-    corpus: Trainable,
-    parallel: TextCorpus | None,
-    start: Definition,
-    extends: bool,
-    settings: Settings,
-    later: LaterTokens,
-    run: Run | None = None,
-) -> BPETask:
-    """Count the corpus and any parallel one, for a new run or for a `run` that resumes."""
-    hold_out = run.hold_out if run else hold_out_of(corpus)
-    wide = digits = None
-    if "superwords_from" in settings:
-        digits = run.extras["digits"] if run else digit_rule(start.pipeline)
-        wide = wide_pipeline(start, digits)
-        if corpus is None or given_counts(corpus):
-            raise ValueError("superwords are learned from running text, so they need the corpus, not its counts")
-        corpus = as_corpus(corpus)  # The second phase reads it again.
-    if settings.keys().isdisjoint({"weights", "temperature", "balance"}):
-        counted = count_corpus(corpus, start.pipeline)
-    else:
-        counted = count_by_group(corpus, [start.pipeline, wide] if wide else [start.pipeline], settings, parallel, run)
-    return BPETask(start, extends, settings, counted, later, wide, digits, hold_out)
-
-
 def _start(
     corpus: Trainable,
     base: object,
@@ -349,7 +374,7 @@ def _start(
         roles=asked.roles,
         normalizers=inherited.normalizers if normalizer is INHERITED else parse_normalizer(normalizer),
     )
-    scheme = "byte" if unit is INHERITED else one_of(Setting("unit"), unit, ("byte", "char"))
+    scheme = "byte" if unit is INHERITED else one_of(Setting("unit"), unit, UNITS)
     return Definition(scheme, bytes_only(asked.texts, asked.ids), pipeline)
 
 
@@ -361,11 +386,12 @@ def _parse_balance(balance: object) -> tuple[object, TextCorpus | None]:
 
 def _checked_settings(given: Settings) -> Settings:
     """Check a caller's settings, or a saved run's. Those that only some runs have are left out where they are None."""
-    ties = one_of(Setting("ties"), given.get("ties"), _TIES)
+    ties = one_of(Setting("ties"), given.get("ties"), TIES)
     settings: dict[str, Any] = {"ties": ties, "min_frequency": None, "max_token_bytes": None}
-    for name, value in given.items():
-        if value is not None:
-            settings[name] = _checked_setting(name, value)
+    for name, check in _CHECKS.items():
+        if given.get(name) is not None:
+            settings[name] = check(Setting(name), given[name])
+    settings |= {name: value for name, value in given.items() if name not in _CHECKS}  # A subclass checks its own.
     if "balance" in settings and settings.keys() & {"weights", "temperature"}:
         reason = " lets each group choose by its own counts, so it takes no "
         raise InputError(Setting("balance"), reason, Setting("weights"), " or ", Setting("temperature"))
@@ -375,16 +401,25 @@ def _checked_settings(given: Settings) -> Settings:
     return settings
 
 
-def _checked_setting(name: str, value: object) -> Any:
-    if name in _RANGES:
-        return whole_number(Setting(name), value, *_RANGES[name])
-    if name == "temperature":
-        temperature = checked_number(Setting(name), value, allows_zero=True)
-        whole_number(Setting(name), int(temperature), 0, _MAX_TEMPERATURE)
-        return temperature
-    if name == "weights" or (name == "balance" and value != PARALLEL):
-        return checked_by_group(Setting(name), value, allows_zero=name == "weights")
-    return value
+def _checked_temperature(name: Setting, value: object) -> float:
+    temperature = checked_number(name, value, allows_zero=True)
+    whole_number(name, int(temperature), 0, _MAX_TEMPERATURE)
+    return temperature
+
+
+def _checked_balance(name: Setting, value: object) -> object:
+    return value if value == PARALLEL else checked_by_group(name, value, allows_zero=False)
+
+
+_CHECKS: dict[str, Callable[[Setting, object], object]] = {
+    "min_frequency": partial(whole_number, low=0, high=MAX_COUNT),
+    "max_token_bytes": partial(whole_number, low=1, high=MAX_VOCAB_ATOMS),
+    "weights": partial(checked_by_group, allows_zero=True),
+    "temperature": _checked_temperature,
+    "balance": _checked_balance,
+    "superwords_from": partial(whole_number, low=0, high=MAX_VOCAB_SIZE),
+    "superwords_sample": partial(whole_number, low=1, high=MAX_COUNT),
+}
 
 
 def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: list[Parallel] | None) -> TextTrainer:

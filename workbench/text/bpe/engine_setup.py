@@ -1,12 +1,14 @@
-"""The way from counted pieces to the kernel that merges: spell them in the tokens so far, and describe those tokens."""
+"""Setting up an engine of `kernels/`: spell the counted pieces in the tokens so far, and describe those tokens.
 
-from collections.abc import Iterable, Mapping, Sequence
+The `settings` here are the run's, with "extends" among them, as in a saved run.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from workbench.core.merges import ADMIT, are_pairs, as_rules
+from workbench.core.merges import ADMIT, as_rules
 from workbench.core.run import Settings
 from workbench.core.task import Engine
 from workbench.kernels.pair_state import Sequences
@@ -15,25 +17,22 @@ from workbench.support.arrays import Array, grown
 from workbench.text.bpe.counted_corpus import CountedCorpus
 from workbench.text.bpe.extending import without_duplicates
 from workbench.text.bpe.saved_run import Groups, Parallel
+from workbench.text.bpe.ties import with_tie_rule
 from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.definition import Definition
-from workbench.text.pipeline.gpt2_alphabet import GPT2_ORDER
-from workbench.text.vocabulary import BYTE_TOKENS, Alphabet, TextVocabulary, renumbered
-
-_GPT2_RANKS = np.argsort(GPT2_ORDER)
-"""The place of each byte in GPT-2's alphabet, by which tokenizers breaks ties."""
+from workbench.text.vocabulary import BYTE_TOKENS, Alphabet
 
 _BYTE_OF_ID = dict(enumerate(BYTE_TOKENS))
 _LONGEST_CHAR_BYTES = 4
 
 
-def word_engine(base: Definition, extends: bool, settings: Settings, counted: CountedCorpus) -> Engine:
+def word_engine(base: Definition, settings: Settings, counted: CountedCorpus) -> Engine:
     """Make the engine for a corpus as it was counted."""
     pieces = counted.weighted_pieces()
     parts = [pieces]
     if "balance" in settings:
         parts = balanced_parts(counted.groups, counted.parallel[0] if counted.parallel else None)
-    return make_engine(base, extends, settings, counted, parts, characters_from=pieces)
+    return make_engine(base, settings, counted, parts, characters_from=pieces)
 
 
 def balanced_parts(training: Groups, parallel: Parallel) -> list[PieceCounts]:
@@ -45,7 +44,6 @@ def balanced_parts(training: Groups, parallel: Parallel) -> list[PieceCounts]:
 
 def make_engine(
     base: Definition,
-    extends: bool,
     settings: Settings,
     counted: CountedCorpus,
     parts: Iterable[PieceCounts],
@@ -55,13 +53,14 @@ def make_engine(
 ) -> Engine:
     """Make the engine that goes on from the tokens of `base`, on these `parts` of a corpus.
 
-    The base is numbered as the engine numbers, so new ids follow its size. Unless the run `extends` a tokenizer, the
+    The base is numbered as the engine numbers, so new ids follow its size. Unless the run extends a tokenizer, the
     base grew from the 256 bytes, and merging reaches every token of it. Parts that can be read only once come with
     `room`, a guess at their number of tokens.
     """
     waiting = _waiting_characters(base, characters_from, settings["max_token_bytes"])
     tokens = replace(base, vocabulary=base.vocabulary.grown(waiting)) if len(waiting) else base
-    symbols = _symbols(tokens.vocabulary, waiting, extends, settings)
+    symbols = Symbols(tokens.vocabulary.lengths.copy(), settings["max_token_bytes"], waiting=waiting)
+    symbols = with_tie_rule(symbols, tokens.vocabulary, settings)
     sequences = Sequences(sum(len(part.data) for part in parts) if room is None else room)
     if "balance" in settings:
         engine = _parity_engine(sequences, tokens, symbols, parts, counted, settings["min_frequency"] or 1)
@@ -69,7 +68,7 @@ def make_engine(
         for part in parts:
             _add(sequences, tokens, part)
         engine = PairEngine(sequences, symbols, counted.unit)
-    return without_duplicates(engine, base) if extends else engine
+    return without_duplicates(engine, base) if settings["extends"] else engine
 
 
 def _parity_engine(
@@ -124,26 +123,10 @@ def _add(sequences: Sequences, tokens: Definition, counted: PieceCounts) -> None
     sequences.add(ids, finer_ends, counted.counts[np.searchsorted(ends, finer_ends)])
 
 
-def _symbols(vocabulary: TextVocabulary, waiting: Array, extends: bool, settings: Settings) -> Symbols:
-    """Describe the tokens to the kernel, with the rule by which it breaks ties."""
-    symbols = Symbols(vocabulary.lengths.copy(), settings["max_token_bytes"], waiting=waiting)
-    ties = settings["ties"]
-    if ties == "lowest-ids":
-        return symbols
-    if ties == "huggingface" and "balance" not in settings:
-        return symbols if extends else symbols._replace(tie_ranks=_GPT2_RANKS)
-    alphabet = vocabulary.alphabet
-    spellings = [alphabet.text(alphabet.bare(vocabulary.tokens.get(id, b""))) for id in range(vocabulary.size)]
-    if ties == "huggingface" and alphabet.is_byte_level:  # Its parity trainer takes the greatest in GPT-2's alphabet.
-        ranks = bytes(_GPT2_RANKS.tolist())
-        spellings = [spelling.translate(ranks) for spelling in spellings]
-    return symbols._replace(spellings=spellings)
-
-
 def _waiting_characters(base: Definition, counted: PieceCounts, max_token_bytes: int | None) -> Array:
     """Return the steps that would admit characters: the most frequent first, and among equals the greatest."""
     vocabulary = base.vocabulary
-    if base.scheme != "char" or vocabulary.alphabet.has_affixes:
+    if base.unit != "char" or vocabulary.alphabet.has_affixes:
         return as_rules()
     counts = _character_counts(counted, vocabulary.alphabet)
     waiting = []
@@ -168,41 +151,3 @@ def _character_counts(counted: PieceCounts, alphabet: Alphabet) -> Array:
     piece_numbers = np.searchsorted(counted.ends, np.flatnonzero(is_lead), "right")
     np.add.at(counts, codes, counted.counts[piece_numbers])
     return counts
-
-
-class SkippingIds:
-    """An engine whose ids pass over the `skipped` ones, in rising order, which were stated for special tokens.
-
-    A kernel numbers its tokens without gaps, so its inner ids are translated.
-    """
-
-    def __init__(self, engine: Engine, skipped: Sequence[int]) -> None:
-        self._engine = engine
-        self._skipped = skipped
-        self._n_below = np.array(skipped) - np.arange(len(skipped))  # the number of inner ids below each skipped one
-
-    def advance(self, n_steps: int, min_count: int) -> Array:
-        return renumbered(self._engine.advance(n_steps, min_count), self._outer)
-
-    def best(self, n: int) -> Array:
-        return renumbered(self._engine.best(n), self._outer)
-
-    def apply(self, rules: Array) -> Array:
-        pairs = rules[are_pairs(rules)]
-        if np.isin([pairs["left"], pairs["right"]], self._skipped).any():  # A special token occurs in no piece.
-            return rules[:0]
-        return renumbered(self._engine.apply(renumbered(rules, self._inner)), self._outer)
-
-    def ban(self, left: int, right: int, offset: int) -> None:
-        if left not in self._skipped and right not in self._skipped:
-            inner_left, inner_right = self._inner([left, right]).tolist()
-            self._engine.ban(inner_left, inner_right, offset)
-
-    def retreat(self, n_steps: int) -> bool:
-        return self._engine.retreat(n_steps)
-
-    def _outer(self, ids: ArrayLike) -> Array:
-        return np.add(ids, np.searchsorted(self._n_below, ids, "right"))
-
-    def _inner(self, ids: ArrayLike) -> Array:
-        return np.subtract(ids, np.searchsorted(self._skipped, ids))
