@@ -54,7 +54,7 @@ _RESTORERS = {
     "counts": ("text.counts.piece_counts", "restore_counts"),
     "hold_out": ("core.run", "HoldOut"),
     "quantizer": ("actions.pickles", "restore_quantizer"),
-    "text_trainer": ("text.bpe.trainer", "restore_trainer"),
+    "text_trainer": ("training", "restore_text_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),
     "units": ("text.longest_match.trainer", "Units"),
 }

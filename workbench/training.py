@@ -1,8 +1,10 @@
 """Starting a run of any scheme by its name, and going on from a saved one."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, overload
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
+from workbench.core.run import Run
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
@@ -119,3 +121,11 @@ def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = Non
         raise InputError("this run is not balanced; leave out ", Setting("balance", ...))
     given = {} if balance is None else {"balance": balance}
     return scheme.task.resume(tokenizer, tokenizer.run, corpus, **given)
+
+
+def restore_text_trainer(tokenizer: Tokenizer, corpus: object, parallel: list[object] | None) -> Trainer[Any]:
+    """Resume a pickled trainer of text BPE. The pickle holds the counts of any parallel text beside the tokenizer."""
+    run = cast(Run, tokenizer.run)
+    if parallel:
+        run = replace(run, extras={**run.extras, "parallel": parallel})
+    return scheme_named(tokenizer.scheme).task.resume(tokenizer, run, corpus)
