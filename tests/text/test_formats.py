@@ -183,7 +183,7 @@ def test_a_broken_tokenizer_json_is_refused_by_name(parts, message, tmp_path):
         ({"vocab.json": '{"a": 0, "a": 1}', "merges.txt": ""}, "vocab.json.*repeated"),
         ({"vocab.json": '{"Ġ": 0, "Ā": 1}'}, "merges.txt is missing"),
         ({"vocab.a[u8].json": '{"a": 0}', "merges.a[u8].txt": "a a => x"}, "line 1"),
-        ({"gpt2-bpe-merges.tsv": "", "gpt2-bpe-bytechars.tsv": "97 a"}, "bytechars, line 1"),
+        ({f"gpt2-bpe-{kind}.tsv": "97 a" for kind in ("merges", "bytechars", "vocab")}, "bytechars.tsv: line 1"),
         ({"tokenizer.json": "version https://git-lfs.github.com/spec/v1\n"}, "Git LFS"),
         ({"config.json": '{"model_type": "x"}'}, "no tokenizer that we know"),
         ({"notes.txt": ""}, "not a tokenizer in any format"),

@@ -3,23 +3,24 @@
 The formats gpt2, tiktoken, uni and tsv hold no more than that, and neither does a `bpe.json` on its own.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import regex
 
 from workbench.core.merges import Row, are_pairs, as_rules
-from workbench.files.definitions import read_text
+from workbench.files.definitions import parsing, read_text
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
-from workbench.support.limits import MAX_COUNT, MAX_VOCAB_SIZE
+from workbench.support.limits import MAX_COUNT
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Caveat, Supplied, finish, refuse_admitted_characters
+from workbench.text.formats.format import Caveat, Name, Supplied, finish, in_order_of_id, numbered
 from workbench.text.formats.huggingface.config import lost_settings
 from workbench.text.pipeline import pre_tokenizers
-from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec, parse_special_tokens
+from workbench.text.pipeline.added_tokens import AddedToken, parse_special_tokens
 from workbench.text.pipeline.normalizers import normalizer_argument
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer
@@ -27,56 +28,64 @@ from workbench.text.vocabulary import TextVocabulary
 
 Spell = Callable[[bytes], str]
 """How a format writes a token as text."""
-Unspell = Callable[[str], bytes]
+
+Line = tuple[int, Sequence[str]]
+"""The number of a line, and its cells."""
 
 _MAX_SPECIAL_TOKENS_SHOWN = 20
 _PART_OF_GPT2_PIECE = regex.compile(r" ?(?:\p{L}*|\p{N}*|[^\s\p{L}\p{N}]*)|\s+|'(?i:[stmd]|re?|ve?|ll?)")
 """What GPT-2's split can give. It admits contractions in upper case, which Whisper has although it splits so."""
 
 
-class SpelledMerge(NamedTuple):
-    """A merge as a file states it."""
-
-    place: str  # its place in the file, as in "line 7"
-    left: str
-    right: str
-    n_seen: int = 0
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield the number and the text of each line that is not empty."""
+    return ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t"))
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Yield the place and the text of each line that is not empty."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip(" \t"):
-            yield f"line {number}", line
+def read_lines(path: Path, shape: str, expected: str, headers: tuple[str, ...] = ()) -> Iterator[Line]:
+    """Read a file whose lines match the regex `shape`, with a group for each cell. `expected` says that in words.
+
+    The first line is passed over if it starts with one of `headers`.
+    """
+    pattern = re.compile(shape)
+    with parsing(path):
+        for index, (number, line) in enumerate(numbered_lines(path)):
+            if index == 0 and line.startswith(headers):
+                continue
+            cells = pattern.fullmatch(line.strip(" \t"))
+            if not cells:
+                raise ValueError(f"line {number}: expected {expected}, not {line!r:.80}")
+            yield number, cells.groups()
 
 
-def read_tokens(entries: Iterable[tuple[str, object]], unspell: Unspell) -> dict[int, bytes]:
-    """Turn pairs of a spelling and an id into a table of tokens, in order of id."""
-    tokens: dict[int, bytes] = {}
-    for text, stated_id in entries:
-        id = whole_number(f"the id of {text!r:.60}", stated_id, 0, MAX_VOCAB_SIZE - 1)
-        if id in tokens:
-            raise ValueError(f"the id {id} is repeated, at {text!r:.60}")
-        tokens[id] = unspell(text)
-    if len(set(tokens.values())) < len(tokens):
-        raise ValueError("a token is repeated under two ids")
-    return dict(sorted(tokens.items()))
+def read_tokens(
+    path: Path, entries: Collection[tuple[Name, Any]], unspell: Callable[[Name], bytes]
+) -> dict[int, bytes]:
+    """Turn a file's pairs of a spelling and an id into a table of tokens, in order of id."""
+    with parsing(path):
+        tokens = {id: unspell(text) for text, id in in_order_of_id(entries)}
+        if len(set(tokens.values())) < len(tokens):
+            raise ValueError("a token is repeated under two ids")
+    return tokens
 
 
-def read_rules(tokens: Mapping[int, bytes], merges: Iterable[SpelledMerge], unspell: Unspell) -> Array:
-    """Turn spelled merges into rules over the ids of these tokens."""
+def read_rules(
+    path: Path, lines: Iterable[Line], tokens: Mapping[int, bytes], unspell: Callable[[str], bytes]
+) -> Array:
+    """Turn a file's merges into rules over these tokens. The cells of each are two spellings, and perhaps a count."""
     ids = {token: id for id, token in tokens.items()}
     rules: dict[tuple[bytes, bytes], Row] = {}
-    for place, left_text, right_text, count in merges:
-        left = unspell(left_text)
-        right = unspell(right_text)
-        for text, token in ((left_text, left), (right_text, right), (left_text + right_text, left + right)):
-            if token not in ids:
-                raise ValueError(f"{place}: the token {text!r:.60} is not in the vocabulary")
-        if (left, right) in rules:
-            raise ValueError(f"{place}: the merge of {left_text!r:.60} and {right_text!r:.60} is repeated")
-        count = whole_number(f"{place}: the count", count, 0, MAX_COUNT)
-        rules[left, right] = ids[left], ids[right], 0, count, ids[left + right]
+    with parsing(path):
+        for number, (left_text, right_text, *digits) in lines:
+            left = unspell(left_text)
+            right = unspell(right_text)
+            for text, token in ((left_text, left), (right_text, right), (left_text + right_text, left + right)):
+                if token not in ids:
+                    raise ValueError(f"line {number}: the token {text!r:.60} is not in the vocabulary")
+            if (left, right) in rules:
+                raise ValueError(f"line {number}: the merge of {left_text!r:.60} and {right_text!r:.60} is repeated")
+            count = whole_number(f"line {number}: the count", int(digits[0]), 0, MAX_COUNT) if any(digits) else 0
+            rules[left, right] = ids[left], ids[right], 0, count, ids[left + right]
     return as_rules(list(rules.values()))
 
 
@@ -95,7 +104,9 @@ def draft(
     asked = supplied.special_tokens or parse_special_tokens(None)
     pre_tokenizer = supplied.pre_tokenizer or PreTokenizer.of("gpt2")
     pipeline = Pipeline(pre_tokenizer, tuple(map(AddedToken, asked.texts)), asked.roles)
-    added = _special_ids(asked, _unmade(tokens, rules), next_id=max(tokens, default=0) + 1)
+    unmade = _unmade(tokens, rules)
+    in_table = {text: unmade[text.encode()] for text in asked.texts if text.encode() in unmade}
+    added = numbered(asked.texts, in_table | asked.ids, next_id=max(tokens, default=0) + 1)
     return Definition(scheme, TextVocabulary(tokens, rules, added, ignore_merges=ignore_merges), pipeline)
 
 
@@ -135,15 +146,6 @@ def _unmade(tokens: Mapping[int, bytes], rules: Array) -> dict[bytes, int]:
     return {token: id for id, token in tokens.items() if id not in made and len(token) > 1}
 
 
-def _special_ids(asked: SpecialTokenSpec, unmade: Mapping[bytes, int], next_id: int) -> dict[str, int]:
-    """Number the special tokens. Each keeps the id that the caller or the table gives it, or else follows the last."""
-    ids = {}
-    for text in asked.texts:
-        ids[text] = asked.ids.get(text, unmade.get(text.encode(), next_id))
-        next_id = max(next_id, ids[text] + 1)
-    return ids
-
-
 def check(definition: Definition) -> None:
     """Refuse what a bare vocabulary cannot hold, and no argument of its reader could supply."""
     if not definition.vocabulary.alphabet.is_plain or definition.pipeline.decoders is not None:
@@ -167,12 +169,6 @@ def check_merges(definition: Definition) -> None:
     check(definition)
 
 
-def check_byte_merges(definition: Definition) -> None:
-    """Refuse what a format that lists merges of bytes cannot hold."""
-    refuse_admitted_characters(definition)
-    check_merges(definition)
-
-
 def spelled_tokens(vocabulary: TextVocabulary, spell: Spell) -> dict[str, int]:
     """Map every token's spelling to its id, special tokens included."""
     return {spell(token): id for id, token in sorted(vocabulary.bytes_by_id.items())}
@@ -185,16 +181,15 @@ def spelled_merges(vocabulary: TextVocabulary, spell: Spell) -> list[tuple[str, 
     return [(spell(tokens[left]), spell(tokens[right]), count) for left, right, count in pairs.tolist()]
 
 
-def caveats(definition: Definition) -> list[Caveat]:
+def caveats(definition: Definition) -> Iterator[Caveat]:
     """Say what a bare vocabulary leaves out, beginning with the split, and how to give that back to its reader."""
     pipeline = definition.pipeline
-    notes: list[Caveat] = [("has no place for the split, so give the reader ", Setting("split", pipeline.split))]
-    if pipeline.normalizers:
-        normalizer = normalizer_argument(pipeline.normalizers)
-        notes.append((f"has no place for the normalizer, so apply {normalizer!r} to text first",))
+    yield ["has no place for the split, so give the reader ", Setting("split", pipeline.split)]
+    if normalizer := normalizer_argument(pipeline.normalizers):
+        yield [f"has no place for the normalizer, so apply {normalizer!r} to text first"]
     if added := dict(definition.vocabulary.added):
         setting = Setting("special_tokens", added)
         if len(added) > _MAX_SPECIAL_TOKENS_SHOWN:
             setting = Setting("special_tokens", ..., in_python="special_tokens=dict(tokenizer.special_tokens)")
-        notes.append(("cannot mark special tokens, so give the reader ", setting))
-    return notes + lost_settings(pipeline)
+        yield ["cannot mark special tokens, so give the reader ", setting]
+    yield from lost_settings(pipeline)

@@ -1,10 +1,8 @@
 """Exporting a text tokenizer: checking the format, writing its files, and minding other tokenizers in the folder."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from itertools import product, takewhile
 from pathlib import Path
 
 from workbench.core.saved_form import SavedForm
@@ -15,25 +13,35 @@ from workbench.files.saving import file_names, settled, write_files
 from workbench.support.memory import collector_paused
 from workbench.support.messages import InputError, Part, Setting, collecting_warnings, parts_of, warn
 from workbench.text.definition import Definition
-from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
+from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS, huggingface
 from workbench.text.formats.folders import head_of
-from workbench.text.formats.format import Caveat, Format, Supplied, WritableFormat
-from workbench.text.formats.recognising import FORMATS
+from workbench.text.formats.format import Caveat, Format, Supplied
+from workbench.text.formats.recognising import FORMATS, saying_more
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 from workbench.text.saved_form import describe
 
 _USUAL_NAME = "tokenizer"
-_WRITABLE = {name: format for name, format in FORMATS.items() if isinstance(format, WritableFormat)}
 
 
 def fitting(definition: Definition) -> tuple[str, ...]:
     """Return the names of the formats that can hold the tokenizer."""
     names = []
-    for name in _formats_of_scheme(definition):
+    for name in (*BPE_EXPORTS, *LONGEST_MATCH_EXPORTS):
         with suppress(ValueError):
-            _WRITABLE[name].check(definition)
+            _check(definition, name)
             names.append(name)
     return tuple(names)
+
+
+def _check(definition: Definition, format_name: str) -> None:
+    """Raise ValueError, with the reason, if the format cannot hold the tokenizer."""
+    if format_name not in (LONGEST_MATCH_EXPORTS if definition.scheme == "longest_match" else BPE_EXPORTS):
+        raise ValueError(f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer")
+    if format_name != "uni" and definition.vocabulary.alphabet.is_byte_level and definition.vocabulary.n_admitted:
+        raise InputError(
+            "admitted characters among bytes would change their ids, except with ", Setting("format", "uni")
+        )
+    FORMATS[format_name].check(definition)
 
 
 def export(definition: Definition, folder: Path, format_name: str, name: str, saved: Callable[[], Saved]) -> Path:
@@ -41,10 +49,20 @@ def export(definition: Definition, folder: Path, format_name: str, name: str, sa
 
     `saved` gives the tokenizer's own two files, which take the place of another tokenizer's in the folder.
     """
-    format = _checked_format(definition, format_name, name)
+    try:
+        _check(definition, format_name)
+    except ValueError as error:
+        fits = ", ".join(fitting(definition))
+        advice = f"; use save_pretrained, or one of {fits}" if fits else "; only save_pretrained can hold it"
+        raise InputError(*parts_of(error), advice) from None
+    if not re.fullmatch(r"[^/\\\0]+", name):
+        raise InputError(Setting("name", name), " must be part of a file's name, not a path")
+    format = FORMATS[format_name]
     folder = expanded(folder)
     contents = format.write(definition, name)
-    caveats = format.caveats(definition) + (format.check_folder(definition, folder) if folder.is_dir() else [])
+    caveats = list(format.caveats(definition))
+    if format is huggingface.FORMAT and folder.is_dir():
+        caveats += huggingface.config.check_folder(definition, folder)
     if format.takes_name and name != _USUAL_NAME:  # names let several tokenizers share a folder
         _warn_of_caveats(format, caveats)
         return write_files(folder, contents)
@@ -77,30 +95,6 @@ def warn_of_other_tokenizers(definition: Definition, folder: Path) -> None:
     _warn_of_remaining(folder, _other_tokenizers(definition, folder))
 
 
-def _formats_of_scheme(definition: Definition) -> tuple[str, ...]:
-    return LONGEST_MATCH_EXPORTS if definition.scheme == "longest_match" else BPE_EXPORTS
-
-
-def _checked_format(definition: Definition, format_name: str, name: str) -> WritableFormat:
-    if format_name not in _formats_of_scheme(definition):
-        raise ValueError(
-            f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer; {_advice(definition)}"
-        )
-    if not re.fullmatch(r"[^/\\\0]+", name):
-        raise InputError(Setting("name", name), " must be part of a file's name, not a path")
-    format = _WRITABLE[format_name]
-    try:
-        format.check(definition)
-    except ValueError as error:
-        raise InputError(*parts_of(error), f"; {_advice(definition)}") from None
-    return format
-
-
-def _advice(definition: Definition) -> str:
-    others = fitting(definition)
-    return f"use save_pretrained, or one of {', '.join(others)}" if others else "only save_pretrained can hold it"
-
-
 def _warn_of_caveats(format: Format, caveats: list[Caveat]) -> None:
     parts: list[Part] = []
     for caveat in caveats:
@@ -111,16 +105,14 @@ def _warn_of_caveats(format: Format, caveats: list[Caveat]) -> None:
 
 def _other_tokenizers(definition: Definition, folder: Path, replaced: Collection[str] = ()) -> dict[str, Format]:
     """Find the user's files that have a usual name and hold other merges, apart from those about to be `replaced`."""
-    names = [name for name in _users_files(folder) if name not in replaced]
-    readers = defaultdict[str, list[Format]](list)
-    for format, name in product([FORMATS[each] for each in BPE_EXPORTS], names):
-        if format.is_main_name(name) and format.looks_like(head_of(folder / name)):
-            readers[name].append(format)
-    return {
-        name: formats[0]
-        for name, formats in readers.items()
-        if not any(_has_merges_of(definition, format, folder / name) for format in formats)
-    }
+    others = {}
+    for name in _users_files(folder):
+        path = folder / name
+        named = [FORMATS[each] for each in BPE_EXPORTS if FORMATS[each].is_main_name(name) and name not in replaced]
+        formats = [format for format in named if format.looks_like(head_of(path))]
+        if formats and not _has_merges_of(definition, formats[0], path):
+            others[name] = formats[0]
+    return others
 
 
 def _users_files(folder: Path) -> list[str]:
@@ -141,8 +133,7 @@ def _has_merges_of(definition: Definition, format: Format, path: Path) -> bool:
 
 def _refuse_being_hidden(format: Format, folder: Path, others: dict[str, Format]) -> None:
     """Raise if the folder would open as one of the other tokenizers, because that one's format says more."""
-    better = list(takewhile(lambda each: each.usual_names != format.usual_names, FORMATS.values()))
-    if hiding := [name for name, other in others.items() if other in better]:
+    if hiding := [name for better in saying_more(format) for name in others if others[name] is better]:
         raise ValueError(
             f"{folder} would still open as its {hiding[0]}, which holds another tokenizer; export into another folder"
         )

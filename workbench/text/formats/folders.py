@@ -4,6 +4,7 @@ import codecs
 import filecmp
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,14 +35,10 @@ def head_of(path: Path) -> bytes:
 def heads_in(folder: Path, ending: str = "") -> Iterator[tuple[Path, bytes]]:
     """Yield each file that may be a tokenizer's own, with its head. Kept files count only if `ending` is theirs."""
     for name in file_names(folder):
-        if kept_ending(name) != ending:
-            continue
-        if name.lower() == "added_tokens.json":  # it is a table of tokens, but never the vocabulary
-            continue
-        try:
-            yield folder / name, head_of(folder / name)
-        except PermissionError:
-            continue
+        is_added_tokens = name.lower() == "added_tokens.json"  # it is a table of tokens, but never the vocabulary
+        if kept_ending(name) == ending and not is_added_tokens:
+            with suppress(PermissionError):
+                yield folder / name, head_of(folder / name)
 
 
 def first_lines(head: bytes) -> list[str]:
@@ -61,14 +58,9 @@ def is_token_table(head: bytes) -> bool:
     return bool(_TOKEN_TABLE.match(head))
 
 
-def without_copies(paths: Iterable[Path]) -> list[Path]:
-    """Return the first of each group of files with the same bytes. Empty files tell nothing, so they all stay."""
-    distinct: list[Path] = []
-    for path in paths:
-        is_copy = any(filecmp.cmp(settled(path), settled(other), shallow=False) for other in distinct)
-        if not is_copy or not head_of(path):
-            distinct.append(path)
-    return distinct
+def are_copies(paths: Sequence[Path]) -> bool:
+    """Tell whether the files, if there are several, have the same bytes. Empty files tell nothing, so they differ."""
+    return all(head_of(path) and filecmp.cmp(settled(path), settled(paths[0]), shallow=False) for path in paths[1:])
 
 
 class FileKind(NamedTuple):
@@ -84,18 +76,16 @@ class FileKind(NamedTuple):
         return bool(_named_like(path, others) if needs_like_name else others)
 
 
-def find_file(path: Path, wanted: FileKind, kinds: Sequence[FileKind]) -> Path:
-    """Return a tokenizer's file of the wanted kind, given its file of any of the format's kinds.
+def find_files(path: Path, kinds: Sequence[FileKind]) -> list[Path]:
+    """Return a tokenizer's file of each of its format's kinds, given any one of them.
 
     Usual names go together. So do names that differ only in a word such as "vocab" or "merges".
     Other files do only where the folder has one of each kind.
     """
     named = next((kind for kind in kinds if kind.usual_name.lower() == path.name.lower()), None)
     own = named or next(kind for kind in kinds if kind.looks_like(head_of(path)))
-    if own is wanted:
-        return path
-    usual = file_named(path.parent, wanted.usual_name) if named else None
-    return usual or _companion(path, own, wanted)
+    usual = {kind: file_named(path.parent, kind.usual_name) for kind in kinds} if named else {}
+    return [path if kind is own else usual.get(kind) or _companion(path, own, kind) for kind in kinds]
 
 
 def _companion(path: Path, own: FileKind, wanted: FileKind) -> Path:
@@ -105,10 +95,10 @@ def _companion(path: Path, own: FileKind, wanted: FileKind) -> Path:
             f"{path} holds only {own.content}; put the file of {wanted.content}, "
             f"usually {wanted.usual_name}, in the same folder"
         )
-    alike = without_copies(_named_like(path, others))
-    if len(alike) == 1:
+    alike = _named_like(path, others)
+    if alike and are_copies(alike):
         return alike[0]
-    if len(without_copies(others)) == 1 and len(without_copies(_files_of(own, path))) <= 1:
+    if are_copies(others) and are_copies(_files_of(own, path)):
         return others[0]
     names = ", ".join(other.name for other in (alike or others)[:20])
     raise ValueError(

@@ -1,15 +1,19 @@
 """What a format provides, what its reader is given, and the steps that formats of every kind share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from workbench.core.merges import are_pairs
-from workbench.support.messages import InputError, Part, Setting, warn
+from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.messages import Part, warn
 from workbench.text.definition import Definition
 from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec
@@ -18,8 +22,10 @@ from workbench.text.pipeline.stage import TextStage
 from workbench.text.scores import pieces_with_missing_characters
 from workbench.text.vocabulary import TextVocabulary
 
-Caveat = tuple[Part, ...]
+Caveat = list[Part]
 """Something that an export leaves out, as the parts of a clause that continues "the export ..."."""
+
+Name = TypeVar("Name", str, bytes)
 
 _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 
@@ -37,13 +43,18 @@ class Supplied(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    """A format that we recognise and read.
+    """A format that we recognise and read. The fields from `check` on are for those that we also export.
 
     Args:
         usual_names: Regexes for the usual names of its files, with the main file's first.
         looks_like: Tells whether the head of a file, as `head_of` gives it, is that of its main file.
         is_companion: Tells whether a file is one of its other files, given what lies in the same folder.
         read: Reads the tokenizer, given any one of its files under any name.
+        check: Raises ValueError, with the reason, if the format would change an id of the definition.
+        write: Returns the files by name, with the main one first, given a checked definition and the caller's `name`.
+        caveats: Says what the files leave out.
+        takes_name: Whether the caller's `name` goes into the files' names.
+        holds_settings: Whether the files hold special tokens and stages, and not only tokens and merges.
     """
 
     name: str
@@ -51,6 +62,11 @@ class Format:
     looks_like: Callable[[bytes], bool]
     is_companion: Callable[[Path], bool] = lambda path: False
     read: Callable[[Path, Supplied], Definition]
+    check: Callable[[Definition], None] = lambda definition: None
+    write: Callable[[Definition, str], dict[str, bytes]] = lambda definition, name: {}
+    caveats: Callable[[Definition], Iterable[Caveat]] = lambda definition: ()
+    takes_name: bool = False
+    holds_settings: bool = False
 
     def is_usual_name(self, name: str) -> bool:
         return any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in self.usual_names)
@@ -59,35 +75,40 @@ class Format:
         return any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in self.usual_names[:1])
 
 
-@dataclass(frozen=True, kw_only=True)
-class WritableFormat(Format):
-    """A format that we also export.
+def in_order_of_id(entries: Collection[tuple[Name, Any]]) -> list[tuple[Name, int]]:
+    """Sort a file's pairs of a token and an id, once the ids are known to be distinct and within the limit."""
+    ids = list(map(itemgetter(1), entries))
+    if set(map(type, ids)) != {int} or len(set(ids)) < len(ids) or min(ids) < 0 or max(ids) >= MAX_VOCAB_SIZE:
+        seen = set()  # only now is each looked at, for the sake of the message
+        for name, id in entries:
+            if whole_number(f"the id of {name!r:.60}", id, 0, MAX_VOCAB_SIZE - 1) in seen:
+                raise ValueError(f"the id {id} is repeated, at {name!r:.60}")
+            seen.add(id)
+    return sorted(entries, key=itemgetter(1))
 
-    Args:
-        check: Raises ValueError, with the reason, if the format would change an id of the definition.
-        write: Returns the files by name, with the main one first, given a checked definition and the caller's `name`.
-        caveats: Says what the files leave out.
-        check_folder: Raises ValueError if files in the folder would change what the new ones mean, and returns any
-            further caveats.
-        takes_name: Whether the caller's `name` goes into the files' names.
-        holds_settings: Whether the files hold special tokens and stages, and not only tokens and merges.
-    """
 
-    check: Callable[[Definition], None]
-    write: Callable[[Definition, str], dict[str, bytes]]
-    caveats: Callable[[Definition], list[Caveat]] = lambda definition: []
-    check_folder: Callable[[Definition, Path], list[Caveat]] = lambda definition, folder: []
-    takes_name: bool = False
-    holds_settings: bool = False
+def numbered(texts: Iterable[str], stated_ids: Mapping[str, int], next_id: int) -> dict[str, int]:
+    """Number added tokens in order. Each has its stated id, or else the one after all before it, from `next_id` on."""
+    ids = {}
+    for text in texts:
+        ids[text] = stated_ids.get(text, next_id)
+        next_id = max(next_id, ids[text] + 1)
+    return ids
+
+
+def are_in_rules(rules: Array, n_ids: int) -> Array:
+    """Tell for each id whether a rule makes or uses it, as bool[n_ids]."""
+    is_in_rule = np.zeros(n_ids, bool)
+    is_in_rule[rules["id"]] = True
+    for side in ("left", "right"):
+        is_in_rule[rules[side][are_pairs(rules)]] = True
+    return is_in_rule
 
 
 def finish(definition: Definition) -> Definition:
     """Check a definition that was read, and take out of its table the added tokens that no merge makes or uses."""
     vocabulary = definition.vocabulary.checked(trusts_rules=True)
-    pairs = vocabulary.rules[are_pairs(vocabulary.rules)]
-    is_involved = np.zeros(vocabulary.size, bool)
-    for ids in (vocabulary.rules["id"], pairs["left"], pairs["right"]):
-        is_involved[ids] = True
+    is_involved = are_in_rules(vocabulary.rules, vocabulary.size)
     tokens = dict(vocabulary.tokens)
     for token in definition.pipeline.added:
         id = vocabulary.added[token.text]
@@ -129,11 +150,3 @@ def _splits_words(step: TextStage) -> bool:
         return step.split
     seeks_spaces = isinstance(step, pre_tokenizers.Split) and step.pattern == " "
     return not seeks_spaces  # the spaces have all become marks by then
-
-
-def refuse_admitted_characters(definition: Definition) -> None:
-    """Raise if the vocabulary has characters among its bytes, which a byte-level format cannot hold."""
-    if definition.vocabulary.alphabet.is_byte_level and definition.vocabulary.n_admitted:
-        raise InputError(
-            "this format is byte-level, so admitted characters would change their ids; use ", Setting("format", "uni")
-        )

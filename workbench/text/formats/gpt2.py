@@ -1,22 +1,21 @@
 """GPT-2's pair of files: `vocab.json` maps tokens to ids, and `merges.txt` has a merge on each line."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.files.definitions import json_bytes, parsing, read_json
+from workbench.files.definitions import json_bytes, read_json
 from workbench.text.definition import Definition
 from workbench.text.formats import bare, model_folder
 from workbench.text.formats.folders import (
     FileKind,
     file_named,
-    find_file,
+    find_files,
     first_lines,
     head_of,
     is_token_table,
     lines_match,
 )
-from workbench.text.formats.format import Supplied, WritableFormat
+from workbench.text.formats.format import Format, Supplied
 from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 
 
@@ -30,7 +29,6 @@ def _looks_like_merges(head: bytes) -> bool:
 
 _MERGES = FileKind("merges.txt", "the merges", _looks_like_merges)
 _TABLE = FileKind("vocab.json", "the tokens' ids", is_token_table)
-_KINDS = (_MERGES, _TABLE)
 
 
 def _is_table_of_merges(path: Path) -> bool:
@@ -52,23 +50,11 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     def unspell_any(text: str) -> bytes:  # some writers leave special tokens as they are
         return text.encode() if text in special_texts else unspell(text)
 
-    merges_path, table_path = (find_file(path, kind, _KINDS) for kind in _KINDS)
-    with parsing(table_path):
-        tokens = bare.read_tokens(read_json(table_path).items(), unspell_any)
-    with parsing(merges_path):
-        rules = bare.read_rules(tokens, _merges(merges_path), unspell)
-    draft = bare.draft(tokens, rules, supplied)
+    merges_path, table_path = find_files(path, [_MERGES, _TABLE])
+    tokens = bare.read_tokens(table_path, read_json(table_path).items(), unspell_any)
+    lines = bare.read_lines(merges_path, r"\s*(\S+)\s+(\S+)\s*", "two tokens with a space between them", ("#version",))
+    draft = bare.draft(tokens, bare.read_rules(merges_path, lines, tokens, unspell), supplied)
     return bare.finish_draft(model_folder.completed(draft, path, supplied))
-
-
-def _merges(path: Path) -> Iterator[bare.SpelledMerge]:
-    for number, (place, line) in enumerate(bare.numbered_lines(path)):
-        if number == 0 and line.startswith("#version"):  # real merges start with "#" too
-            continue
-        parts = line.split()
-        if len(parts) != 2:
-            raise ValueError(f"{place}: expected two tokens with a space between them, not {line!r:.80}")
-        yield bare.SpelledMerge(place, parts[0], parts[1])
 
 
 def _write(definition: Definition, name: str) -> dict[str, bytes]:
@@ -79,13 +65,13 @@ def _write(definition: Definition, name: str) -> dict[str, bytes]:
     }
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="gpt2",
     usual_names=(r"merges\.txt",),  # a vocab.json on its own is for longest match
     looks_like=_looks_like_merges,
     is_companion=_is_table_of_merges,
     read=_read,
-    check=bare.check_byte_merges,
+    check=bare.check_merges,
     write=_write,
     caveats=bare.caveats,
 )

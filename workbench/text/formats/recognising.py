@@ -1,6 +1,7 @@
 """The table of formats for text, and telling which of them a file or a folder is in."""
 
 import codecs
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
@@ -8,7 +9,7 @@ from workbench.files.opening import refuse_lfs_pointer
 from workbench.files.saving import file_names, settled
 from workbench.support.messages import ConfigError, parts_of
 from workbench.text.formats import bpe_json, gpt2, huggingface, sentencepiece, tekken, tiktoken, tsv, uni, vocab_json
-from workbench.text.formats.folders import head_of, heads_in, without_copies
+from workbench.text.formats.folders import are_copies, head_of, heads_in
 from workbench.text.formats.format import Format
 from workbench.text.formats.huggingface.config import CONFIG_FILE, MODEL_CONFIG_FILE
 
@@ -28,7 +29,6 @@ _COUNTS = vocab_json.FORMAT  # any table of numbers passes for it, so it is the 
 FORMATS = {format.name: format for format in (*_TOLD_BY_CONTENT, _COUNTS)}
 """The formats by name. Those that say most come first, and win in a folder that holds several."""
 
-_SHARED_SUFFIX = ".model"  # SentencePiece models and rank files both have it, so it tells no format
 _WRAPPINGS = {
     (b"\x1f\x8b", b"PK\x03\x04"): "is compressed or an archive; unpack it",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is UTF-16 text; save it as UTF-8",
@@ -47,9 +47,12 @@ def recognise_text(path: Path) -> tuple[Format, Path]:
 
 def formats_fitting(head: bytes) -> list[Format]:
     """List the formats whose main file may start so. A table of tokens fits none, whatever keys its tokens spell."""
-    if _COUNTS.looks_like(head):
-        return []
-    return [format for format in _TOLD_BY_CONTENT if format.looks_like(head)]
+    return [] if _COUNTS.looks_like(head) else [format for format in _TOLD_BY_CONTENT if format.looks_like(head)]
+
+
+def saying_more(format: Format) -> list[Format]:
+    """List the formats that win over this one in a folder. One that has the same reader does not."""
+    return list(takewhile(lambda each: each.read is not format.read, FORMATS.values()))
 
 
 def _format_of(path: Path) -> Format | None:
@@ -65,38 +68,29 @@ def _format_of(path: Path) -> Format | None:
 def _main_file(folder: Path) -> Path:
     """Choose a file under its format's usual name, or else the one whose format says most."""
     names = file_names(folder)
-    if usual := _under_usual_name(folder, names):
-        _refuse_beside_better(usual)
-        return usual
+    named = {format: [folder / name for name in names if format.is_main_name(name)] for format in FORMATS.values()}
+    models = named.pop(sentencepiece.FORMAT)  # rank files have these names too, so they tell no format
+    json_files = named.pop(_COUNTS)
+    only_json = json_files[0] if len(json_files) == 1 else None
+    if usual := next(filter(None, named.values()), None):
+        sound = [path for path in usual if formats_fitting(head_of(path))]
+        return _unless_beside_better(_only_one(sound or usual))
+    if only_json and _holds_counts(only_json):  # to be the only JSON file is the usual name of a table of counts
+        return _unless_beside_better(only_json)
     if found := _files_by_format(folder):
         format, paths = next(iter(found.items()))
         if format is _COUNTS and (CONFIG_FILE in names or MODEL_CONFIG_FILE in names):
             raise ConfigError(f"{folder} has a model's vocabulary, {paths[0].name}, but no merges, so it is not BPE")
-        named = [path for path in paths if format is not _COUNTS and format.is_main_name(path.name)]
-        return _only_one(folder, named or paths)
-    return _broken_file(folder, names) or _refuse(folder, [path for path, _ in heads_in(folder)])
+        return _only_one([path for path in paths if path in models and format is sentencepiece.FORMAT] or paths)
+    if models:  # no content fits, but a name may pick a reader that can say what is wrong
+        return models[0]
+    if only_json and only_json.name != CONFIG_FILE:
+        return only_json
+    _refuse(folder, [path for path, _ in heads_in(folder)])
 
 
-def _under_usual_name(folder: Path, names: list[str]) -> Path | None:
-    """Return the file that has the best usual name. For a table of counts, that is being the only JSON file."""
-    for format in _TOLD_BY_CONTENT:
-        paths = [folder / name for name in names if format.is_main_name(name)]
-        if paths and paths[0].suffix.lower() != _SHARED_SUFFIX:
-            sound = [path for path in paths if formats_fitting(head_of(path))]
-            return _only_one(folder, sound or paths)
-    path = _only_json(folder, names, unless="added_tokens.json")
-    return path if path and _COUNTS.looks_like(head_of(path)) and _format_of(path) is _COUNTS else None
-
-
-def _broken_file(folder: Path, names: list[str]) -> Path | None:
-    """In a folder where no content fits, return a file whose name picks a reader that can say what is wrong."""
-    named = (folder / name for format in _TOLD_BY_CONTENT for name in names if format.is_main_name(name))
-    return next(named, None) or _only_json(folder, names, unless=CONFIG_FILE)
-
-
-def _only_json(folder: Path, names: list[str], unless: str) -> Path | None:
-    json_files = list(filter(_COUNTS.is_usual_name, names))
-    return folder / json_files[0] if len(json_files) == 1 and json_files != [unless] else None
+def _holds_counts(path: Path) -> bool:
+    return path.name != "added_tokens.json" and _COUNTS.looks_like(head_of(path)) and _format_of(path) is _COUNTS
 
 
 def _files_by_format(folder: Path) -> dict[Format, list[Path]]:
@@ -108,19 +102,19 @@ def _files_by_format(folder: Path) -> dict[Format, list[Path]]:
     return {format: paths for format, paths in files.items() if paths}
 
 
-def _refuse_beside_better(path: Path) -> None:
-    """Raise if a file that says more lies beside this one under an unusual name, since either may be meant."""
-    formats = list(FORMATS.values())
-    better_formats = formats[: formats.index(_format_of(path) or formats[0])]
+def _unless_beside_better(path: Path) -> Path:
+    """Return the path, unless a file that says more lies beside it under an unusual name, since either may be meant."""
+    better_formats = saying_more(_format_of(path) or huggingface.FORMAT)
     files = _files_by_format(path.parent) if better_formats else {}
     if better := [other.name for format in better_formats for other in files.get(format, ()) if other != path]:
         raise ConfigError(f"{path.parent} holds several tokenizers; name {better[0]}, which says more, or {path.name}")
+    return path
 
 
-def _only_one(folder: Path, paths: list[Path]) -> Path:
-    if len(without_copies(paths)) > 1:
+def _only_one(paths: list[Path]) -> Path:
+    if not are_copies(paths):
         names = ", ".join(path.name for path in paths[:20])
-        raise ConfigError(f"{folder} holds several tokenizers; name one of {names}")
+        raise ConfigError(f"{paths[0].parent} holds several tokenizers; name one of {names}")
     return paths[0]
 
 

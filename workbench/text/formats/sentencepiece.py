@@ -3,6 +3,8 @@
 import base64
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from workbench.support.extras import import_extra
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import InputError, Setting
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Caveat, Supplied, WritableFormat, with_word_edges
+from workbench.text.formats.format import Caveat, Format, Supplied, with_word_edges
 from workbench.text.formats.huggingface import classes
 from workbench.text.formats.huggingface.config import Settings, lost_settings, with_settings
 from workbench.text.pipeline.added_tokens import AddedToken
@@ -44,11 +46,11 @@ def _looks_like(head: bytes) -> bool:
 
 def _parsed(data: bytes) -> Any:
     model = import_extra("sentencepiece.sentencepiece_model_pb2", "sentencepiece").ModelProto()
-    try:
+    with suppress(import_extra("google.protobuf.message", "sentencepiece").DecodeError):
         model.ParseFromString(data)
-    except import_extra("google.protobuf.message", "sentencepiece").DecodeError:
-        raise ValueError("this is not a whole SentencePiece model") from None
-    return model
+        if model.HasField("trainer_spec") and model.HasField("normalizer_spec"):
+            return model
+    raise ValueError("this is not a whole SentencePiece model")
 
 
 def _read(path: Path, supplied: Supplied) -> Definition:
@@ -72,16 +74,13 @@ def _definition_of(model: Any) -> Definition:
     roles = {role: text for role, text in texts.items() if text in vocabulary.added}
     roles["unk"] = vocabulary.alphabet.unknown
     spec = model.normalizer_spec
-    pipeline = Pipeline(
-        pre_tokenizer=with_word_edges(PreTokenizer(), vocabulary),
-        added=added,
-        roles=roles,
-        normalizers=_normalizers(model, added),
-        decoders=(Pieces(roles["unk"], model.trainer_spec.unk_surface, spec.add_dummy_prefix, _tidies(model)),),
-    )
+    normalizers = _normalizers(spec, added)
+    decoder = Pieces(roles["unk"], model.trainer_spec.unk_surface, spec.add_dummy_prefix, spec.remove_extra_whitespaces)
     spec.precompiled_charsmap = b""  # the normalizer has it
     specs = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=spec)
-    pipeline = replace(pipeline, foreign={_FOREIGN_KEY: base64.b64encode(specs.SerializeToString()).decode()})
+    foreign = {_FOREIGN_KEY: base64.b64encode(specs.SerializeToString()).decode()}
+    pre_tokenizer = with_word_edges(PreTokenizer(), vocabulary)
+    pipeline = Pipeline(pre_tokenizer, added, roles, normalizers, decoders=(decoder,), foreign=foreign)
     return Definition("char", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None))
 
 
@@ -90,7 +89,7 @@ def _follow_class(model: Any, settings: Settings) -> None:
     if settings.family:
         is_known = not settings.family.stages(settings.config).alphabet.is_byte_level
     elif settings.tokenizer_class:
-        is_known = classes.is_generic(settings.tokenizer_class)
+        is_known = settings.tokenizer_class in classes.GENERIC_CLASSES
     else:
         is_known = settings.model_type in (None, "llama", *classes.GENERIC_MODEL_TYPES)
     if not is_known:
@@ -122,8 +121,6 @@ def _around_new_tokens(definition: Definition, settings: Settings) -> Definition
 
 def _refuse_unsupported(model: Any) -> None:
     trainer = model.trainer_spec
-    if not model.HasField("trainer_spec") or not model.HasField("normalizer_spec"):
-        raise ValueError("this is not a whole SentencePiece model")
     if trainer.model_type != _BPE:
         kind = trainer.ModelType.Name(trainer.model_type).capitalize()
         raise ValueError(f"the SentencePiece model type {kind} is not supported; we read BPE")
@@ -180,23 +177,18 @@ def _added(text: str, kind: int) -> AddedToken:
     return AddedToken(text, special=kind != _UNUSED, matched=False)
 
 
-def _tidies(model: Any) -> bool:
-    return bool(model.normalizer_spec.remove_extra_whitespaces)
-
-
-def _normalizers(model: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, ...]:
-    spec = model.normalizer_spec
+def _normalizers(spec: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, ...]:
     stages: list[TextStage] = []
     if spec.precompiled_charsmap:
         spared = json.dumps([token.text for token in added if token.verbatim])
         stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), spared))
-    if _tidies(model):
+    if spec.remove_extra_whitespaces:
         stages.append(Replace(Pattern.from_tokenizers(r"\A +"), ""))
         stages.append(Replace(Pattern.from_tokenizers(" {2,}"), " "))
     if spec.add_dummy_prefix:
         stages.append(Prepend(SPACE_MARK))
     stages.append(_MARKING_SPACES)
-    if _tidies(model):
+    if spec.remove_extra_whitespaces:
         stages.append(Replace(Pattern.from_tokenizers(rf"{SPACE_MARK}+\z"), ""))
     return tuple(stages)
 
@@ -280,7 +272,7 @@ def _kind_of_added(definition: Definition, token: AddedToken) -> int:
     )
 
 
-def _caveats(definition: Definition) -> list[Caveat]:
+def _caveats(definition: Definition) -> Iterator[Caveat]:
     pipeline = definition.pipeline
     has_usual_template = pipeline.template == pipeline.wrapping_in(bos=pipeline.roles.get("bos"), eos=None).template
     user_defined = {token.text for token in pipeline.added if _kind_of_added(definition, token) == _USER_DEFINED}
@@ -288,7 +280,7 @@ def _caveats(definition: Definition) -> list[Caveat]:
     return lost_settings(pipeline, keeps_template=has_usual_template, kept_roles=kept_roles)
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="sentencepiece",
     usual_names=(r"(tokenizer|spiece|sentencepiece\.bpe)\.model",),
     looks_like=_looks_like,

@@ -16,7 +16,7 @@ from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
 from workbench.text.formats import bare, model_folder
 from workbench.text.formats.folders import first_lines, lines_match
-from workbench.text.formats.format import Caveat, Supplied, WritableFormat, refuse_admitted_characters
+from workbench.text.formats.format import Caveat, Format, Supplied
 from workbench.text.formats.known_ranks import KNOWN_RANKS, KnownRanks
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec, parse_special_tokens
 from workbench.text.pipeline.normalizers import parse_normalizer
@@ -30,7 +30,7 @@ def _looks_like(head: bytes) -> bool:
 
 def _read(path: Path, supplied: Supplied) -> Definition:
     """What the caller supplies wins over the settings beside the file, and they win over what is known of the file."""
-    tokens = bare.read_tokens(_entries(path), lambda text: text.encode("latin-1"))
+    tokens = bare.read_tokens(path, list(_entries(path)), bytes)
     rules = recover_rules(tokens)
     known = _known_ranks(tokens)
     pre_tokenizer = supplied.pre_tokenizer or (PreTokenizer.of(known.split) if known else None)
@@ -51,19 +51,21 @@ def _read(path: Path, supplied: Supplied) -> Definition:
     return definition
 
 
-def _entries(path: Path) -> Iterator[tuple[str, int]]:
-    """Yield each token, with a character for each byte, and its rank."""
-    for place, line in bare.numbered_lines(path):
+def _entries(path: Path) -> Iterator[tuple[bytes, int]]:
+    """Yield each token and its rank."""
+    for number, line in bare.numbered_lines(path):
         if line.startswith("= "):
             raise ValueError(
-                f"{place} is an empty token, as in Whisper's multilingual file, which does not tell one model's "
+                f"line {number} is an empty token, as in Whisper's multilingual file, which does not tell one model's "
                 "special tokens from another's; open the model itself, such as openai/whisper-tiny"
             )
         try:
             text, rank = line.split()
-            yield binascii.a2b_base64(text, strict_mode=True).decode("latin-1"), int(rank)
+            yield binascii.a2b_base64(text, strict_mode=True), int(rank)
         except ValueError:
-            raise ValueError(f"{place}: expected a token in base64, a space and a rank, not {line!r:.80}") from None
+            raise ValueError(
+                f"line {number}: expected a token in base64, a space and a rank, not {line!r:.80}"
+            ) from None
 
 
 def _known_ranks(tokens: Mapping[int, bytes]) -> KnownRanks | None:
@@ -118,7 +120,6 @@ def _check_listed_ids(added: Mapping[str, int], known: KnownRanks, asked: Specia
 
 
 def _check(definition: Definition) -> None:
-    refuse_admitted_characters(definition)
     bare.check(definition)
     pre_tokenizer = definition.pipeline.pre_tokenizer
     if pre_tokenizer.steps and pre_tokenizer.pattern is None:
@@ -152,9 +153,9 @@ def _caveats(definition: Definition) -> list[Caveat]:
     of_split, *others = bare.caveats(definition)
     pattern = definition.pipeline.pre_tokenizer.pattern
     if pattern and not pattern.name:
-        return [of_split, *others, ("is read by a library that drops any text that your pattern misses",)]
+        return [of_split, *others, ["is read by a library that drops any text that your pattern misses"]]
     text = pattern.text if pattern else "(?s).+"
-    return [(*of_split, f" (for tiktoken, pat_str={text!r})"), *others]
+    return [[*of_split, f" (for tiktoken, pat_str={text!r})"], *others]
 
 
 def has_unmade(tokens: Mapping[int, bytes], rules: Array) -> bool:
@@ -181,11 +182,13 @@ def recover_rules(tokens: Mapping[int, bytes]) -> Array:
     rules = np.zeros(len(ids), as_rules().dtype)
     rules["id"] = ids
     has_rule = np.zeros(len(ids), bool)
-    substrings = _SubstringFilter(data, starts, sizes)
+    outer_starts = np.array([starts, np.maximum(starts + sizes - 3, 0)])
+    firsts, lasts = _trigrams(np.concatenate([data, np.zeros(3, np.uint8)]))[outer_starts]
     for size in np.unique(sizes[sizes > 1]).tolist():
         group = np.flatnonzero(sizes == size)
         group_data = np.lib.stride_tricks.sliding_window_view(data, size)[starts[group]].ravel()
-        usable = np.flatnonzero(has_rule & substrings.may_occur_in(group_data))
+        may_occur = (sizes < 3) | _may_occur(group_data, firsts, lasts)  # so that few rules need be compiled
+        usable = np.flatnonzero(has_rule & may_occur)
         ends = np.arange(1, len(group) + 1) * size
         parts = RankedRules(rules.take(usable)).merge(byte_ids[group_data], ends)
         has_two_parts = np.diff(ends, prepend=0) == 2
@@ -198,19 +201,11 @@ def recover_rules(tokens: Mapping[int, bytes]) -> Array:
     return rules[has_rule]
 
 
-class _SubstringFilter:
-    """A filter that rules out most tokens by their first and last three bytes, so that few rules need be compiled."""
-
-    def __init__(self, data: Array, starts: Array, sizes: Array) -> None:
-        self._is_short = sizes < 3
-        trigrams = _trigrams(np.concatenate([data, np.zeros(3, np.uint8)]))
-        self._firsts = trigrams[starts]
-        self._lasts = trigrams[np.maximum(starts + sizes - 3, 0)]
-
-    def may_occur_in(self, data: Array) -> Array:
-        occurs = np.zeros(1 << 24, bool)
-        occurs[_trigrams(data)] = True
-        return self._is_short | (occurs[self._firsts] & occurs[self._lasts])
+def _may_occur(data: Array, firsts: Array, lasts: Array) -> Array:
+    """Tell for each token whether the data has both its first and its last three bytes, given as trigrams."""
+    occurs = np.zeros(1 << 24, bool)
+    occurs[_trigrams(data)] = True
+    return occurs[firsts] & occurs[lasts]
 
 
 def _trigrams(data: Array) -> Array:
@@ -218,7 +213,7 @@ def _trigrams(data: Array) -> Array:
     return wide[:-2] << 16 | wide[1:-1] << 8 | wide[2:]
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="tiktoken",
     usual_names=(r".*\.tiktoken",),
     looks_like=_looks_like,

@@ -1,20 +1,13 @@
 """Three tab-separated files with no header and no quoting: the merges, the bytes' characters, and the tokens."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from workbench.text.definition import Definition
 from workbench.text.formats import bare
-from workbench.text.formats.folders import FileKind, find_file, first_lines, head_of, lines_match
-from workbench.text.formats.format import Supplied, WritableFormat
+from workbench.text.formats.folders import FileKind, find_files, first_lines, head_of, lines_match
+from workbench.text.formats.format import Format, Supplied
 from workbench.text.pipeline.gpt2_alphabet import CHAR_OF_BYTE, spell
-
-
-class _Row(NamedTuple):
-    place: str
-    number: int  # the first cell: a rank, a byte or an id
-    cells: list[str]
 
 
 def _looks_like_merges(head: bytes) -> bool:
@@ -37,7 +30,6 @@ def _looks_like_vocab(head: bytes) -> bool:
 _MERGES = FileKind("gpt2-bpe-merges.tsv", "the merges", _looks_like_merges)
 _BYTECHARS = FileKind("gpt2-bpe-bytechars.tsv", "the bytes' characters", _looks_like_bytechars)
 _VOCAB = FileKind("gpt2-bpe-vocab.tsv", "the tokens' ids", _looks_like_vocab)
-_KINDS = (_MERGES, _BYTECHARS, _VOCAB)
 
 
 def _is_list_beside_merges(path: Path) -> bool:
@@ -45,30 +37,27 @@ def _is_list_beside_merges(path: Path) -> bool:
 
 
 def _read(path: Path, supplied: Supplied) -> Definition:
-    bytechars_path = find_file(path, _BYTECHARS, _KINDS)
-    byte_of_char = {row.cells[0]: row.number for row in _rows(bytechars_path, "bytechars", 1)}
+    merges_path, bytechars_path, vocab_path = find_files(path, [_MERGES, _BYTECHARS, _VOCAB])
+    byte_of_char = dict(_read_list(bytechars_path))
 
     def unspell(text: str) -> bytes:
         if not byte_of_char.keys() >= set(text):
             raise ValueError(f"the token {text!r:.60} has a character that {bytechars_path.name} does not list")
         return bytes(byte_of_char[char] for char in text)
 
-    entries = _rows(find_file(path, _VOCAB, _KINDS), "vocab", 1)
-    tokens = bare.read_tokens(((row.cells[0], row.number) for row in entries), unspell)
-    rows = sorted(_rows(find_file(path, _MERGES, _KINDS), "merges", 2), key=lambda row: row.number)
-    if len({row.number for row in rows}) < len(rows):
+    tokens = bare.read_tokens(vocab_path, _read_list(vocab_path), unspell)
+    lines = list(bare.read_lines(merges_path, r"(\d+)\t([^\t]+)\t([^\t]+)", "a rank and two tokens between tabs"))
+    by_rank = {int(cells[0]): (number, cells[1:]) for number, cells in lines}
+    if len(by_rank) < len(lines):
         raise ValueError("a merge's rank is repeated")
-    merges = (bare.SpelledMerge(row.place, row.cells[0], row.cells[1]) for row in rows)
-    return bare.definition_of(tokens, bare.read_rules(tokens, merges, unspell), supplied)
+    rules = bare.read_rules(merges_path, (by_rank[rank] for rank in sorted(by_rank)), tokens, unspell)
+    return bare.definition_of(tokens, rules, supplied)
 
 
-def _rows(path: Path, label: str, width: int) -> Iterator[_Row]:
-    for line_place, line in bare.numbered_lines(path):
-        place = f"{label}, {line_place}"
-        number, *cells = line.strip(" \t").split("\t")
-        if len(cells) != width or not number.isdecimal():
-            raise ValueError(f"{place}: expected a number and {width} more cells between tabs, not {line!r:.80}")
-        yield _Row(place, int(number), cells)
+def _read_list(path: Path) -> list[tuple[str, int]]:
+    """Return each text of a numbered list, with its number: a byte or an id."""
+    lines = bare.read_lines(path, r"(\d+)\t([^\t]+)", "a number, a tab and a text")
+    return [(text, int(digits)) for _, (digits, text) in lines]
 
 
 def _write(definition: Definition, name: str) -> dict[str, bytes]:
@@ -85,13 +74,13 @@ def _lines(rows: Iterable[tuple[object, ...]]) -> bytes:
     return "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="tsv",
     usual_names=(r"gpt2-bpe-merges\.tsv", r"gpt2-bpe-(vocab|bytechars)\.tsv"),
     looks_like=_looks_like_merges,
     is_companion=_is_list_beside_merges,
     read=_read,
-    check=bare.check_byte_merges,
+    check=bare.check_merges,
     write=_write,
     caveats=bare.caveats,
 )

@@ -2,17 +2,18 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from workbench.core.merges import ADMIT, Row, as_rules
-from workbench.files.definitions import json_bytes, parsing, read_json
+from workbench.files.definitions import json_bytes, read_json
 from workbench.support.arrays import Array
 from workbench.text.definition import Definition
 from workbench.text.formats import bare, gpt2
-from workbench.text.formats.folders import FileKind, find_file, first_lines, head_of, is_token_table, lines_match
-from workbench.text.formats.format import Supplied, WritableFormat
+from workbench.text.formats.folders import FileKind, find_files, first_lines, head_of, is_token_table, lines_match
+from workbench.text.formats.format import Format, Supplied
 from workbench.text.pipeline import gpt2_alphabet
 
 # unitoken writes white space beyond ASCII as it is, but its reader then splits the line there.
@@ -49,27 +50,17 @@ def _file_kinds(stem: str) -> tuple[FileKind, FileKind]:
 
 def _read(path: Path, supplied: Supplied) -> Definition:
     stem = _stem(path)
-    kinds = _file_kinds(stem or _UNKNOWN_STEM)
-    merges_path, table_path = (find_file(path, kind, kinds) for kind in kinds)
+    merges_path, table_path = find_files(path, _file_kinds(stem or _UNKNOWN_STEM))
     table = read_json(table_path)
     unspell = _unspell if "␣" in table or "{u0000}" in table else gpt2_alphabet.unspell
-    with parsing(table_path):
-        tokens = bare.read_tokens(table.items(), unspell)
-    with parsing(merges_path):
-        rules = bare.read_rules(tokens, _merges(merges_path), unspell)
+    tokens = bare.read_tokens(table_path, table.items(), unspell)
+    lines = bare.read_lines(merges_path, r"([^ ]+) ([^ ]+)(?: => ([0-9]+))?", "`left right => count`")
+    rules = bare.read_rules(merges_path, lines, tokens, unspell)
     steps = _with_admissions(tokens, rules, supplied.special_texts)
     admits_characters = stem.lower().endswith("[char]") if stem else len(steps) > len(rules)
     if admits_characters:
         return bare.definition_of(tokens, steps, supplied, "char")
     return bare.definition_of(tokens, rules, supplied)
-
-
-def _merges(path: Path) -> Iterator[bare.SpelledMerge]:
-    for place, line in bare.numbered_lines(path):
-        parts = re.fullmatch(r"([^ ]+) ([^ ]+)(?: => ([0-9]+))?", line.strip(" \t"))
-        if not parts:
-            raise ValueError(f"{place}: expected `left right => count`, not {line!r:.80}")
-        yield bare.SpelledMerge(place, parts[1], parts[2], int(parts[3] or 0))
 
 
 def _with_admissions(tokens: Mapping[int, bytes], rules: Array, special_texts: set[str]) -> Array:
@@ -91,17 +82,9 @@ def _with_admissions(tokens: Mapping[int, bytes], rules: Array, special_texts: s
     return as_rules([*steps, *waiting])
 
 
-def _write(definition: Definition, name: str) -> dict[str, bytes]:
-    unit = "char" if definition.scheme == "char" else "u8"
-    return _files(definition, f"{name}[{unit}]", _spell)
-
-
-def _write_in_gpt2_spelling(definition: Definition, name: str) -> dict[str, bytes]:
-    return _files(definition, f"{name}[u8]", gpt2_alphabet.spell)
-
-
-def _files(definition: Definition, stem: str, spell: bare.Spell) -> dict[str, bytes]:
-    merges, table = _file_kinds(stem)
+def _write(spell: bare.Spell, definition: Definition, name: str) -> dict[str, bytes]:
+    unit = "char" if definition.scheme == "char" and spell is _spell else "u8"  # GPT-2's spelling is only for bytes
+    merges, table = _file_kinds(f"{name}[{unit}]")
     lines = (f"{left} {right} => {count}\n" for left, right, count in bare.spelled_merges(definition.vocabulary, spell))
     return {
         merges.usual_name: "".join(lines).encode(),
@@ -132,15 +115,15 @@ def _unspell(text: str) -> bytes:
     return _ESCAPE.sub(unescape, text).encode(errors="surrogateescape")
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="uni",
     usual_names=(r"merges\..*\[(u8|char)\]\.txt", r"vocab\..*\[(u8|char)\]\.json"),
     looks_like=_looks_like_merges,
     is_companion=_is_companion,
     read=_read,
     check=bare.check_merges,
-    write=_write,
+    write=partial(_write, _spell),
     caveats=bare.caveats,
     takes_name=True,
 )
-GPT2_FORMAT = replace(FORMAT, name="uni-gpt2", check=bare.check_byte_merges, write=_write_in_gpt2_spelling)
+GPT2_FORMAT = replace(FORMAT, name="uni-gpt2", write=partial(_write, gpt2_alphabet.spell))

@@ -8,7 +8,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
 from workbench.text.definition import Definition
 from workbench.text.formats.folders import is_token_table
-from workbench.text.formats.format import Supplied, WritableFormat
+from workbench.text.formats.format import Format, Supplied
 from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.vocabulary import CHARACTERS, LONGEST_MATCH_IDS, UNK, TextVocabulary
 
@@ -48,7 +48,7 @@ def _write(definition: Definition, name: str) -> dict[str, bytes]:
     return {"vocab.json": json_bytes(table)}
 
 
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="vocab-json",
     usual_names=(r".*\.json",),
     looks_like=is_token_table,

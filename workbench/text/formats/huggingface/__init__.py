@@ -4,20 +4,12 @@ The file has a `model` with `stages` around it. Beside it transformers keeps a `
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from workbench.files.definitions import json_bytes, read_json
 from workbench.text.definition import Definition
 from workbench.text.formats.folders import file_named
-from workbench.text.formats.format import (
-    Caveat,
-    Supplied,
-    WritableFormat,
-    finish,
-    refuse_admitted_characters,
-    with_word_edges,
-)
+from workbench.text.formats.format import Format, Supplied, finish, with_word_edges
 from workbench.text.formats.huggingface import config, model, stages
 from workbench.text.pipeline.added_tokens import ROLES
 from workbench.text.pipeline.pipeline import Pipeline
@@ -68,19 +60,13 @@ def _from_payload(payload: Json) -> Definition:
         padding=payload.get("padding"),
         n_outside=sum(text not in payload["model"]["vocab"] for text in vocabulary.added),
     )
-    definition = Definition("byte" if is_byte_level else "char", vocabulary, pipeline)
-    return _with_roles(definition, payload.get("role_to_token") or {})
-
-
-def _with_roles(definition: Definition, stated: Json) -> Definition:
-    """Give the definition the roles that version 2.0 states in the file itself."""
+    stated = payload.get("role_to_token") or {}  # version 2.0 states the roles in the file itself
     roles = {role: stated[f"{role}_token"] for role in ROLES if stated.get(f"{role}_token")}
-    definition = definition.with_added(config.tokens_to_add(definition, roles.values()))
-    return replace(definition, pipeline=replace(definition.pipeline, roles=roles))
+    definition = Definition("byte" if is_byte_level else "char", vocabulary, pipeline)
+    return config.with_roles(definition, roles, roles.values())
 
 
 def _check(definition: Definition) -> None:
-    refuse_admitted_characters(definition)
     model.check(definition)
     stages.written(definition)
 
@@ -107,18 +93,13 @@ def _padding(definition: Definition, padding: Json | None) -> Json | None:
     return padding if id is None else padding | {"pad_token": name, "pad_id": id}
 
 
-def _caveats(definition: Definition) -> list[Caveat]:
-    return model.caveats(definition) + config.caveats(definition)
-
-
-FORMAT = WritableFormat(
+FORMAT = Format(
     name="huggingface",
     usual_names=(r"tokenizer\.json", r"tokenizer_config\.json"),
     looks_like=_looks_like,
     read=_read,
     check=_check,
     write=_write,
-    caveats=_caveats,
-    check_folder=config.check_folder,
+    caveats=config.caveats,
     holds_settings=True,
 )

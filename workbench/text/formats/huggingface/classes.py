@@ -26,6 +26,7 @@ from workbench.text.vocabulary import BYTES, Alphabet
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """The class that takes `tokenizer.json` as it stands, in transformers 4 and 5."""
+GENERIC_CLASSES = (GENERIC_CLASS, "TokenizersBackend")
 
 WORD_END = "</w>"
 
@@ -226,10 +227,6 @@ GENERIC_MODEL_TYPES = frozenset(
     voxtral_realtime xlm-roberta-xl""".split()
 )
 """The types for which transformers uses the generic class, since the one that is named would cut text wrongly."""
-
-
-def is_generic(tokenizer_class: str) -> bool:
-    return tokenizer_class in (GENERIC_CLASS, "TokenizersBackend")
 
 
 def family_of(tokenizer_class: str | None, model_type: str | None = None) -> Family | None:

@@ -11,7 +11,7 @@ Settings that we have no use for are *carried* in the pipeline, unread, and an e
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,7 +119,7 @@ def with_settings(definition: Definition, settings: Settings, *, has_stages: boo
         pipeline = replace(pipeline, chat_template=chat_template, max_length=_max_length(config))
         rest = {key: _as_texts(value) for key, value in config.items() if key not in _READ_KEYS | _PLACE_KEYS}
         if family:
-            pipeline = _as_its_class_has_it(pipeline, definition.vocabulary.alphabet, family, config)
+            pipeline = _as_its_class_has_it(pipeline, definition.vocabulary.alphabet, family.stages(config))
             rest["tokenizer_class"] = settings.tokenizer_class or family.default_class
         pipeline = carrying(pipeline, config=rest, opened_as=family and _stages_digest(pipeline))
         return replace(definition, pipeline=pipeline)
@@ -142,14 +142,15 @@ def _as_texts(value: Any) -> Any:
     return value["content"] if isinstance(value, Mapping) and "content" in value else value
 
 
-def tokens_to_add(definition: Definition, entries: Iterable[Any]) -> list[AddedToken]:
-    """Return a special token for each entry, a text or an object with flags, that is no added token yet."""
+def with_roles(definition: Definition, roles: Mapping[str, str], entries: Iterable[Any]) -> Definition:
+    """Give a definition roles, and a special token for each entry, a text or an object with flags, that it lacks."""
     tokens: dict[str, AddedToken] = {}
     for entry in entries:
         token = AddedToken(entry) if isinstance(entry, str) else model.added_token(entry)._replace(special=True)
         if token.text and token.text not in definition.vocabulary.added:
             tokens.setdefault(token.text, token)
-    return list(tokens.values())
+    definition = definition.with_added(tokens.values())
+    return replace(definition, pipeline=replace(definition.pipeline, roles={**definition.pipeline.roles, **roles}))
 
 
 def _with_tokens(
@@ -163,19 +164,17 @@ def _with_tokens(
         is_default_there = default is not None and definition.vocabulary.id_named(default) is not None
         if entry := config.get(f"{role}_token", default if is_default_there else None):
             roles[role] = entry
-    others = [entry for key, entry in config.items() if key.endswith("_token") and isinstance(entry, str | Mapping)]
+    named = [entry for key, entry in config.items() if key.endswith("_token") and isinstance(entry, str | Mapping)]
+    entries = [*roles.values(), *named]
     for key in TOKEN_LISTS:
-        entries = config.get(key) or []
-        others += entries.values() if isinstance(entries, Mapping) else entries
-    special_texts = set(_as_texts([*roles.values(), *others]))
-    numbered = _numbered_tokens(definition, config, listed, special_texts)
+        others = config.get(key) or []
+        entries += others.values() if isinstance(others, Mapping) else others
+    numbered = _numbered_tokens(definition, config, listed, special_texts=set(_as_texts(entries)))
     stated_ids = {} if has_stages else _free_ids(definition, numbered)  # tokenizers numbers them itself
-    definition = definition.with_added(numbered, stated_ids)
-    definition = definition.with_added(tokens_to_add(definition, [*roles.values(), *others]))
+    texts = {role: text for role, entry in roles.items() if (text := _as_texts(entry))}
+    definition = with_roles(definition.with_added(numbered, stated_ids), texts, entries)
     n_outside = carried(definition.pipeline).get("n_outside", 0) + definition.vocabulary.size - size
-    stated = {role: text for role, entry in roles.items() if (text := _as_texts(entry))}
-    pipeline = replace(definition.pipeline, roles={**definition.pipeline.roles, **stated})
-    return replace(definition, pipeline=carrying(pipeline, n_outside=n_outside))
+    return replace(definition, pipeline=carrying(definition.pipeline, n_outside=n_outside))
 
 
 def _numbered_tokens(
@@ -239,19 +238,13 @@ def _states_only_roles(config: Json) -> bool:
     return bool(roles) and rest == {"tokenizer_class": classes.GENERIC_CLASS, "clean_up_tokenization_spaces": False}
 
 
-def _as_its_class_has_it(pipeline: Pipeline, alphabet: Alphabet, family: classes.Family, config: Json) -> Pipeline:
-    """Apply what a class changes even in a `tokenizer.json`: the space before a text, and CLIP's reading of words."""
-    if alphabet.is_byte_level:
-        pipeline = _with_prefix_space(pipeline, family.stages(config))
-    if family is classes.CLIP and alphabet.suffix and pipeline.decoders is None:
-        pipeline = replace(pipeline, decoders=family.stages(config).decoders)
-    return pipeline
-
-
-def _with_prefix_space(pipeline: Pipeline, stages: classes.Stages) -> Pipeline:
-    """Put a space before each text or piece, if and where the class does."""
+def _as_its_class_has_it(pipeline: Pipeline, alphabet: Alphabet, stages: classes.Stages) -> Pipeline:
+    """Apply what a class changes even in a `tokenizer.json`: CLIP's reading of words, and the space before a text."""
+    if stages.alphabet.suffix and alphabet.suffix and pipeline.decoders is None:
+        return replace(pipeline, decoders=stages.decoders)
     steps = pipeline.pre_tokenizer.steps
-    if not stages.alphabet.is_plain or (PREFIX_SPACE in steps) == (PREFIX_SPACE in stages.splits):
+    has_same_space = (PREFIX_SPACE in steps) == (PREFIX_SPACE in stages.splits)
+    if has_same_space or not alphabet.is_byte_level or not stages.alphabet.is_plain:
         return pipeline
     if PREFIX_SPACE in steps:
         steps = tuple(step for step in steps if step != PREFIX_SPACE)
@@ -331,21 +324,22 @@ def _wrapping_flags(pipeline: Pipeline) -> Json:
     return {"add_bos_token": bool(head), "add_eos_token": bool(tail)}
 
 
-def caveats(definition: Definition) -> list[Caveat]:
-    """Say where the export falls short of the class that the tokenizer was opened with."""
+def caveats(definition: Definition) -> Iterator[Caveat]:
+    """Say where transformers will read the export otherwise, or fall short of the class that it was opened with."""
+    if controls := [token.text for token in model.listed_tokens(definition) if not token.matched]:
+        yield [
+            f"cannot say that control tokens such as {controls[0]!r:.60} are never read from text; "
+            "for text that may spell one, give transformers split_special_tokens=True"
+        ]
     tokenizer_class = carried(definition.pipeline).get("config", {}).get("tokenizer_class", "")
     last_name = definition.vocabulary.names[definition.vocabulary.size - 1]
-    notes = []
     if tokenizer_class.startswith("Whisper") and not re.fullmatch(r"<\|[0-9.]+\|>", last_name):
-        notes.append(
-            "has tokens after Whisper's timestamps, which its code reads as timestamps when those are asked for"
-        )
-    if tokenizer_class and not classes.is_generic(tokenizer_class) and not classes.family_of(tokenizer_class):
-        notes.append(
+        yield ["has tokens after Whisper's timestamps, which its code reads as timestamps when those are asked for"]
+    if tokenizer_class and tokenizer_class not in classes.GENERIC_CLASSES and not classes.family_of(tokenizer_class):
+        yield [
             f"names {classes.GENERIC_CLASS}, which gives this tokenizer's ids but lacks any methods of "
             f"the original's {tokenizer_class:.60}"
-        )
-    return [(note,) for note in notes]
+        ]
 
 
 def check_folder(definition: Definition, folder: Path) -> list[Caveat]:
@@ -353,15 +347,15 @@ def check_folder(definition: Definition, folder: Path) -> list[Caveat]:
     model_config = _optional_json(folder, MODEL_CONFIG_FILE)
     _refuse_forced_class(definition, folder, model_config.get("model_type"))
     _refuse_other_templates(definition.pipeline, folder)
-    notes = []
+    notes: list[Caveat] = []
     for role in ("bos", "eos", "pad"):
         stated = model_config.get(f"{role}_token_id")
         own = definition.role_id(role)
         ids = stated if isinstance(stated, list) else [stated]
         if stated is not None and own is not None and own not in ids:
             shown = ", ".join(f"{id:,}" if isinstance(id, int) else repr(id) for id in ids)
-            notes.append(f"has {role}_id {own:,}, but config.json beside it has {shown:.200}")
-    return [(note,) for note in notes]
+            notes.append([f"has {role}_id {own:,}, but config.json beside it has {shown:.200}"])
+    return notes
 
 
 def _refuse_forced_class(definition: Definition, folder: Path, model_type: str | None) -> None:
@@ -387,9 +381,9 @@ def _refuse_other_templates(pipeline: Pipeline, folder: Path) -> None:
 
 def lost_settings(
     pipeline: Pipeline, *, keeps_template: bool = False, kept_roles: Collection[str] = ()
-) -> list[Caveat]:
-    """Return the caveat, if any is due, of an export that has no `tokenizer_config.json` to hold the settings."""
-    has_template = any(processor.tokens for processor in pipeline.template or ())
+) -> Iterator[Caveat]:
+    """Yield the caveat, if any is due, of an export that has no `tokenizer_config.json` to hold the settings."""
+    has_template = any(processor.tokens for processor in pipeline.processors)
     roles = [role for role in pipeline.roles if role not in kept_roles]
     settings = {
         "the template": has_template and not keeps_template,
@@ -398,5 +392,5 @@ def lost_settings(
         "the maximum length": pipeline.max_length,
         "the other settings of transformers": carried(pipeline).keys() - {"n_outside"},
     }
-    lost = [name for name, is_stated in settings.items() if is_stated]
-    return [(f"has no place for {', '.join(lost)}",)] if lost else []
+    if lost := [name for name, is_stated in settings.items() if is_stated]:
+        yield [f"has no place for {', '.join(lost)}"]

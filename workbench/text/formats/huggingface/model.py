@@ -10,10 +10,8 @@ import numpy as np
 
 from workbench.core.merges import RULE, are_pairs
 from workbench.support.arrays import Array
-from workbench.support.checks import whole_number
-from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Caveat
+from workbench.text.formats.format import are_in_rules, in_order_of_id, numbered
 from workbench.text.formats.huggingface.stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
@@ -43,16 +41,14 @@ def read(
     """Return the vocabulary and the added tokens of a whole `tokenizer.json`."""
     model = payload["model"]
     table = model["vocab"]
-    _check_ids(table)
+    entries = in_order_of_id(table.items())
     alphabet = _alphabet(model, is_byte_level, space_mark)
     added = {token.text: token for token in map(added_token, payload.get("added_tokens") or ()) if token.text}
-    added_ids = _numbered(list(added), table)
+    added_ids = numbered(added, table, next_id=len(table))  # tokenizers ignores the ids that the file gives them
     rules = _rules(model["merges"], table, alphabet)
-    is_merged = np.zeros(max(table.values(), default=0) + 1, bool)
-    for column in ("left", "right", "id"):
-        is_merged[rules[column]] = True
+    is_merged = are_in_rules(rules, max(table.values(), default=0) + 1)
     tokens = {}
-    for name, id in sorted(table.items(), key=itemgetter(1)):
+    for name, id in entries:
         token = _token(name, alphabet)
         if token and (name not in added or is_merged[id] or alphabet.is_atom(token) or name.isascii()):
             tokens[id] = token
@@ -64,44 +60,27 @@ def read(
     vocabulary = TextVocabulary(
         tokens, rules, added_ids, alphabet=alphabet, ignore_merges=bool(model.get("ignore_merges"))
     )
-    if is_byte_level and vocabulary.missing_bytes and model.get("byte_fallback") and _has_byte_pieces(table):
+    falls_back = model.get("byte_fallback") and any(piece.decode() in table for piece in BYTE_PIECES)
+    if is_byte_level and vocabulary.missing_bytes and falls_back:
         raise ValueError("byte_fallback is not supported in a byte-level model that lacks bytes")
     if is_byte_level and not vocabulary.missing_bytes and not alphabet.has_affixes:  # nothing is ever unknown
         vocabulary = replace(vocabulary, alphabet=Alphabet())
     return vocabulary, tuple(added.values())
 
 
-def _check_ids(table: Mapping[str, Any]) -> None:
-    """Check all ids at once. Only if that fails is each looked at, for the sake of the message."""
-    ids = table.values()
-    are_distinct = set(map(type, ids)) == {int} and len(set(ids)) == len(table)
-    if are_distinct and min(ids) >= 0 and max(ids) < MAX_VOCAB_SIZE:
-        return
-    seen = set()
-    for name, id in table.items():
-        if whole_number(f"the id of {name!r:.60}", id, 0, MAX_VOCAB_SIZE - 1) in seen:
-            raise ValueError(f"the id {id} is repeated, at {name!r:.60}")
-        seen.add(id)
-
-
 def _alphabet(model: Mapping[str, Any], is_byte_level: bool, space_mark: str) -> Alphabet:
     for key in ("unk_token", "continuing_subword_prefix", "end_of_word_suffix"):
         if not isinstance(model.get(key), str | None):
             raise ValueError(f"the model's {key} must be text or null, not {model[key]!r:.60}")
-    settings = {
-        "is_byte_level": is_byte_level,
-        "byte_fallback": bool(model.get("byte_fallback")) and not is_byte_level,
-        "unknown": model.get("unk_token") if model.get("unk_token") in model["vocab"] else None,
-        "fuses_unknown": bool(model.get("fuse_unk")),
-        "prefix": model.get("continuing_subword_prefix") or "",
-        "suffix": model.get("end_of_word_suffix") or "",
-        "space_mark": space_mark,
-    }
-    return Alphabet.from_json(settings)
-
-
-def _has_byte_pieces(table: Mapping[str, int]) -> bool:
-    return any(piece.decode() in table for piece in BYTE_PIECES)
+    return Alphabet(
+        is_byte_level=is_byte_level,
+        byte_fallback=bool(model.get("byte_fallback")) and not is_byte_level,
+        unknown=model.get("unk_token") if model.get("unk_token") in model["vocab"] else None,
+        fuses_unknown=bool(model.get("fuse_unk")),
+        prefix=model.get("continuing_subword_prefix") or "",
+        suffix=model.get("end_of_word_suffix") or "",
+        space_mark=space_mark,
+    )
 
 
 def _token(name: str, alphabet: Alphabet) -> bytes | None:
@@ -109,16 +88,6 @@ def _token(name: str, alphabet: Alphabet) -> bytes | None:
         return alphabet.token(name)
     except ValueError:
         return None
-
-
-def _numbered(texts: list[str], table: Mapping[str, int]) -> dict[str, int]:
-    """Number the added tokens as tokenizers does, which ignores the ids that the file gives them."""
-    ids = {}
-    next_id = len(table)
-    for text in texts:
-        ids[text] = table.get(text, next_id)
-        next_id = max(next_id, ids[text] + 1)
-    return ids
 
 
 def _rules(merges: list[Any], table: Mapping[str, int], alphabet: Alphabet) -> Array:
@@ -188,7 +157,7 @@ def written(definition: Definition, n_outside: int) -> Json:
 def _outside(definition: Definition, n_outside: int) -> list[str]:
     """List the added tokens that came from outside the table, if tokenizers would still give them their ids there."""
     vocabulary = definition.vocabulary
-    last = _listed(definition)[-n_outside:] if n_outside else []
+    last = listed_tokens(definition)[-n_outside:] if n_outside else []
     ids = [vocabulary.added[token.text] for token in last]
     has_gaps = len(vocabulary.bytes_by_id) < vocabulary.size
     if has_gaps or ids != list(range(vocabulary.size - len(ids), vocabulary.size)) or vocabulary.tokens.keys() & ids:
@@ -196,7 +165,7 @@ def _outside(definition: Definition, n_outside: int) -> list[str]:
     return [token.text for token in last]
 
 
-def _listed(definition: Definition) -> list[AddedToken]:
+def listed_tokens(definition: Definition) -> list[AddedToken]:
     """List the added tokens that tokenizers should look for, in order of id."""
     split_off = set(split_off_tokens(definition.pipeline))
     listed = [token for token in definition.pipeline.added if token.matched or token.special]
@@ -206,18 +175,7 @@ def _listed(definition: Definition) -> list[AddedToken]:
 
 def added_entries(definition: Definition) -> list[Json]:
     entries = []
-    for token in _listed(definition):
+    for token in listed_tokens(definition):
         flags = {flag: getattr(token, flag) for flag in _FLAGS}
         entries.append({"id": definition.vocabulary.added[token.text], "content": token.text, **flags})
     return entries
-
-
-def caveats(definition: Definition) -> list[Caveat]:
-    controls = [token.text for token in _listed(definition) if not token.matched]
-    if not controls:
-        return []
-    caveat = (
-        f"cannot say that control tokens such as {controls[0]!r:.60} are never read from text; "
-        "for text that may spell one, give transformers split_special_tokens=True"
-    )
-    return [(caveat,)]

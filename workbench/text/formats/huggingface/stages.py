@@ -4,8 +4,7 @@ Most have the same name and fields on both sides. The exception is `ByteLevel`, 
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from workbench.support.checks import one_of
@@ -23,14 +22,7 @@ from workbench.text.vocabulary import TextVocabulary
 
 _GPT2_SPLIT = pre_tokenizers.Split(Pattern.named("gpt2"))
 _GPT2_DIGITS = pre_tokenizers.Split(Pattern.named("gpt2-digits"))
-
-
-@dataclass(frozen=True)
-class ByteLevel(Stage):
-    """The pre-tokenizer whose parts we have apart: the space before a text, GPT-2's split, and the alphabet."""
-
-    add_prefix_space: bool
-    use_regex: bool = True
+_DIGITS_THEN_GPT2 = [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]  # the same, as the file states it
 
 
 def _steps(component: Any, key: str) -> Iterator[Json]:
@@ -74,15 +66,15 @@ def read_pre_tokenizer(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
         if has_byte_level or payload["model"].get("byte_level"):
             raise ValueError("a second ByteLevel pre-tokenizer is not supported")
         has_byte_level = True
-        settings = read_stage(step, [ByteLevel], "pre-tokenizer")
-        if settings.add_prefix_space:
+        settings = read_stage(step, [templates.ByteLevel], "pre-tokenizer")  # it has the post-processor's fields
+        if step["add_prefix_space"]:  # a pre-tokenizer must state it
             steps.append(pre_tokenizers.PREFIX_SPACE)
         if settings.use_regex:
             steps.append(_GPT2_SPLIT)
     if spelled_steps:
         steps.append(pre_tokenizers.Spelled(tuple(spelled_steps)))
     is_byte_level = has_byte_level or bool(payload["model"].get("byte_level"))
-    if steps == [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]:
+    if steps == _DIGITS_THEN_GPT2:
         steps = [_GPT2_DIGITS]
     return PreTokenizer(tuple(steps)), is_byte_level
 
@@ -161,44 +153,42 @@ def written(definition: Definition) -> Json:
         raise ValueError(
             "tokenizers applies this model's normalization rules otherwise, as to combining marks, so ids would change"
         )
+    processors = [_processor(processor, definition) for processor in pipeline.processors]
     return {
-        "normalizer": _sequence(list(map(_step, pipeline.normalizers)), "normalizers"),
-        "pre_tokenizer": _sequence(_pre_tokenizers(definition), "pretokenizers"),
-        "post_processor": _sequence([_processor(each, definition) for each in pipeline.processors], "processors"),
-        "decoder": _decoder(definition),
+        "normalizer": _sequence(map(_step, pipeline.normalizers), "normalizers"),
+        "pre_tokenizer": _sequence(map(_step, _pre_tokenizers(definition)), "pretokenizers"),
+        "post_processor": _sequence(processors, "processors"),
+        "decoder": _sequence(map(_step, _decoders(definition)), "decoders"),
     }
 
 
 def _step(stage: Stage) -> Json:
+    if stage == decoders.ByteLevel():  # tokenizers wants the fields here too
+        stage = templates.ByteLevel(add_prefix_space=False, trim_offsets=False)
     return stage.to_json(Pattern.for_tokenizers)
 
 
-def _sequence(steps: list[Json], key: str) -> Json | None:
-    if len(steps) > 1:
-        return {"type": "Sequence", key: steps}
-    return steps[0] if steps else None
+def _sequence(steps: Iterable[Json], key: str) -> Json | None:
+    listed = list(steps)
+    return {"type": "Sequence", key: listed} if len(listed) > 1 else next(iter(listed), None)
 
 
-def _byte_level(*, add_prefix_space: bool = False, use_regex: bool = True) -> Json:
-    return {"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": False, "use_regex": use_regex}
-
-
-def _pre_tokenizers(definition: Definition) -> list[Json]:
+def _pre_tokenizers(definition: Definition) -> Sequence[Stage]:
     steps = [step for step in definition.pipeline.pre_tokenizer.steps if not isinstance(step, WordEdges)]
     if whole := split_off_tokens(definition.pipeline):
         longest_first = sorted((token.text for token in whole), key=len, reverse=True)
         steps.insert(0, pre_tokenizers.Split(_any_of(longest_first, "{}")))
     if not definition.vocabulary.alphabet.is_byte_level:
-        return list(map(_step, steps))
+        return steps
     later: Sequence[TextStage] = ()
     if steps and isinstance(last := steps[-1], pre_tokenizers.Spelled):
         later = last.steps
         steps.pop()
     if steps[-1:] == [_GPT2_DIGITS]:
-        steps[-1:] = [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]
+        steps[-1:] = _DIGITS_THEN_GPT2
     use_regex = _pop_if_last(steps, _GPT2_SPLIT)
     add_prefix_space = _pop_if_last(steps, pre_tokenizers.PREFIX_SPACE)
-    return [*map(_step, steps), _byte_level(add_prefix_space=add_prefix_space, use_regex=use_regex), *map(_step, later)]
+    return [*steps, templates.ByteLevel(add_prefix_space, trim_offsets=False, use_regex=use_regex), *later]
 
 
 def _pop_if_last(steps: list[TextStage], wanted: TextStage) -> bool:
@@ -222,17 +212,13 @@ def _any_of(texts: Sequence[str], form: str) -> Pattern:
     return Pattern.from_tokenizers(form.format("|".join(escaped)))
 
 
-def _decoder(definition: Definition) -> Json | None:
+def _decoders(definition: Definition) -> Sequence[Decoder]:
     stages = definition.pipeline.decoders
     if stages is None:
-        stages = (*_decoder_repairs(definition.vocabulary), decoders.ByteLevel())
+        return *_decoder_repairs(definition.vocabulary), decoders.ByteLevel()
     if stages == (decoders.Spaced(),):
-        return None
-    steps = []
-    for stage in stages:
-        for own in stage.in_foreign_kinds():
-            steps.append(_byte_level() if own == decoders.ByteLevel() else _step(own))
-    return _sequence(steps or [_step(decoders.Fuse())], "decoders")
+        return ()
+    return [own for stage in stages for own in stage.in_foreign_kinds()] or [decoders.Fuse()]
 
 
 def _decoder_repairs(vocabulary: TextVocabulary) -> Iterator[Decoder]:
