@@ -6,7 +6,7 @@ order of preference, and where a match drops the less preferred ones. A move rea
 match ends just *before* it, which gives one character of lookahead.
 """
 
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,9 @@ class Uncompilable(Exception):
     """The pattern has something that no automaton of ours can run. The message names it."""
 
 
-def _too_many(limit: int, what: str) -> NoReturn:
-    raise Uncompilable(f"more than {limit:,} {what}")
+def _check_limit(number: int, limit: int, what: str) -> None:
+    if number > limit:
+        raise Uncompilable(f"more than {limit:,} {what}")
 
 
 class SymbolTable:
@@ -40,17 +41,14 @@ class SymbolTable:
 
     def __init__(self, root: Node) -> None:
         sets = [*dict.fromkeys([NEWLINE, *(node for node in tree.walk(root) if isinstance(node, Chars))])]
-        if len(sets) > _MAX_SETS:
-            _too_many(_MAX_SETS, "different characters and classes")
+        _check_limit(len(sets), _MAX_SETS, "different characters and classes")
         range_starts = np.array(sorted({0}.union(*(chars.edges for chars in sets)) - {N_CODES}))
-        if len(range_starts) * len(sets) > _MAX_CELLS:
-            _too_many(_MAX_CELLS // len(sets), "ranges of characters")
+        _check_limit(len(range_starts), _MAX_CELLS // len(sets), "ranges of characters")
         memberships = np.packbits([chars.holds(range_starts) for chars in sets], axis=0).T
         symbols: dict[bytes, int] = {}
         by_range = [symbols.setdefault(row.tobytes(), _FIRST_CLASS + len(symbols)) for row in memberships]
         self.count = _FIRST_CLASS + len(symbols)
-        if self.count > _MAX_SYMBOLS:
-            _too_many(_MAX_SYMBOLS - _FIRST_CLASS, "kinds of character")
+        _check_limit(len(symbols), _MAX_SYMBOLS - _FIRST_CLASS, "kinds of character")
         self.by_code = np.repeat(np.array(by_range, np.uint8), np.diff(range_starts, append=N_CODES))
         self._examples = np.full(self.count, -1)  # a code point of each symbol
         self._examples[by_range] = range_starts
@@ -113,8 +111,7 @@ class _NFA:
     def _build(self, node: Node, then: int) -> int:
         """Return the state from which `node` is matched, and after it whatever starts at the state `then`."""
         self._n_nodes += 1
-        if self._n_nodes > _MAX_NFA_NODES:
-            _too_many(_MAX_NFA_NODES, "parts, with its counts written out")
+        _check_limit(self._n_nodes, _MAX_NFA_NODES, "parts, with its counts written out")
         match node:
             case Chars():
                 if node not in self._reads:
@@ -197,8 +194,7 @@ class DFA:
             return DEAD
         state = _DFAState(nfa_states, self._first_alike[before], retries_empty)
         if state not in self._numbers:
-            if len(self._states) == _MAX_DFA_STATES:
-                _too_many(_MAX_DFA_STATES, "states as an automaton")
+            _check_limit(len(self._states) + 1, _MAX_DFA_STATES, "states as an automaton")
             self._numbers[state] = len(self._states)
             self._states.append(state)
         return self._numbers[state]
@@ -206,8 +202,7 @@ class DFA:
     def _moves_from(self, state: _DFAState) -> list[tuple[int, bool]]:
         readers, matched = self._closure(state)
         self._work += (len(readers) + 8) * self.symbols.count // 8
-        if self._work > _MAX_WORK:
-            _too_many(_MAX_WORK, "steps to its automaton")
+        _check_limit(self._work, _MAX_WORK, "steps to its automaton")
         row = []
         for symbol in range(self.symbols.count):
             targets = dict.fromkeys(target for target, reads in readers if reads >> symbol & 1)

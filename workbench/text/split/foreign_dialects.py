@@ -22,7 +22,7 @@ from workbench.text.split.charsets import (
     properties,
     union,
 )
-from workbench.text.split.parser import Parser
+from workbench.text.split.parser import USUAL_SIGNS, Parser, Signs
 from workbench.text.split.tree import Atomic, Capture, Choice, Counts, Look, Node, Opaque, Repeat, Sequence
 
 _CONTROLS = dict(zip("abefnrtv", b"\a\b\x1b\f\n\r\t\v", strict=True))
@@ -61,9 +61,7 @@ class _Dialect(NamedTuple):
 
     engine: str
     flag_letters: str
-    dot_flag: str  # the flag that lets `.` match a line end
-    anchors: Mapping[str, Node]  # the meanings of `^` and `$`
-    multiline_anchors: Mapping[str, Node]  # their meanings under the flag m
+    signs: Signs
     escapes: Mapping[str, Node]  # the escapes that have a fixed meaning outside brackets
     word_chars: Callable[[], Chars]  # the meaning of `\w` outside brackets
     hex_shapes: Mapping[str, str]  # the digits that may follow `\x`, `\u` and `\U`
@@ -71,13 +69,11 @@ class _Dialect(NamedTuple):
 
 
 _AFTER_LINE_END = Sequence((Look(NEWLINE, is_behind=True), Look(ANY)))  # No line starts at the very end.
-_ONIGURUMA_ANCHORS = {"^": tree.choice([tree.TEXT_START, _AFTER_LINE_END]), "$": tree.LINE_END}
+_LINE_START = tree.choice([tree.TEXT_START, _AFTER_LINE_END])
 _ONIGURUMA = _Dialect(
     engine="Oniguruma",
     flag_letters="imx",
-    dot_flag="m",
-    anchors=_ONIGURUMA_ANCHORS,
-    multiline_anchors=_ONIGURUMA_ANCHORS,
+    signs={".": ("m", NOT_NEWLINE, ANY), "^": ("", _LINE_START, _LINE_START), "$": ("", tree.LINE_END, tree.LINE_END)},
     escapes={**tree.ESCAPED_ANCHORS, "Z": tree.LAST_LINE_END, "N": NOT_NEWLINE, "O": ANY},
     word_chars=cache(lambda: union(_POSIX["word"](), any_of("²³¹¼½¾"))),  # It consults a table of Latin-1.
     hex_shapes={"x": f"{_BRACED_HEX}|[0-7]{_HEX}", "u": f"{_HEX}{{4}}"},  # It reads \x80 and above as bytes of UTF-8.
@@ -86,9 +82,7 @@ _ONIGURUMA = _Dialect(
 _FANCY_REGEX = _Dialect(
     engine="fancy-regex",
     flag_letters="imsx",
-    dot_flag="s",
-    anchors={"^": tree.TEXT_START, "$": tree.TEXT_END},
-    multiline_anchors={"^": tree.LINE_START, "$": tree.LINE_END},
+    signs={**USUAL_SIGNS, "$": ("m", tree.TEXT_END, tree.LINE_END)},
     escapes={**tree.ESCAPED_ANCHORS, "Z": Look(Sequence((Repeat(NEWLINE, 0, None), tree.TEXT_END)))},
     word_chars=charsets.word_chars,
     hex_shapes={letter: f"{_BRACED_HEX}|{_HEX}{{{n_digits}}}" for letter, n_digits in charsets.HEX_DIGITS.items()},
@@ -103,7 +97,7 @@ def parse_foreign(text: str, syntax: str) -> Node:
 
 class _ForeignParser(Parser):
     def __init__(self, text: str, dialect: _Dialect) -> None:
-        super().__init__(text)
+        super().__init__(text, dialect.signs)
         self._dialect = dialect
         self._is_oniguruma = dialect is _ONIGURUMA
 
@@ -188,11 +182,6 @@ class _ForeignParser(Parser):
             self.fail("nothing to repeat")
         return None
 
-    def dot_or_anchor(self, sign: str) -> Node:
-        if sign == ".":
-            return ANY if self._dialect.dot_flag in self.flags else NOT_NEWLINE
-        return (self._dialect.multiline_anchors if "m" in self.flags else self._dialect.anchors)[sign]
-
     def char(self, code: int) -> Node:
         if not self._is_oniguruma and chr(code) == "{" and not self.text.endswith(r"\{", 0, self.at):
             self.unsupported("a brace that starts no count")
@@ -263,42 +252,29 @@ class _ForeignParser(Parser):
         return complement(chars) if is_negated else chars
 
     def _class(self) -> tuple[Chars, bool]:
-        """Read what follows a `[`. Return the class before any negation, and whether it is negated."""
         start = self.at
-        with self.nested(2):
-            is_negated = self.accept("^")
-            chars = self._members(is_first=True)
-            while self.accept("&&"):
-                chars = charsets.intersection(chars, self._members(is_first=False))
-            self.take()
+        chars, is_negated = self.char_class({"&&": charsets.intersection}, n_levels=2)
         source = self.text[start : self.at]
         if self._is_oniguruma and is_negated and chars.is_ascii and "[^" in source:  # It gets these wrong.
             self.unsupported(f"the double negation [{source:.40}")
         return chars, is_negated
 
-    def _members(self, is_first: bool) -> Chars:
-        """Read the members of a class, or of one side of an intersection."""
-        members = []
-        if is_first and self.read(r"\](?!-)"):
-            members.append(literal(ord("]")))
-        while not self.is_at(("]", "&&")):
-            members.append(self.counted(self._member(is_first and not members)))
-        if not members:
-            self.unsupported("a class with an empty side")
-        return self._operand(union(*members))
+    def members(self, endings: tuple[str, ...]) -> Chars:
+        return self._operand(super().members(endings))
 
-    def _member(self, is_first: bool) -> Chars:
-        if self.read(r"-(?=\])") or (is_first and self.read("-(?!-)")):
-            return literal(ord("-"))
+    def member(self) -> Chars:
+        is_first = self.at == self.class_start
+        if sign := self.read(r"\](?!-)|-(?!-)" if is_first else r"-(?=\])"):
+            return literal(ord(sign[0]))
+        if self.is_at(("]", "&&")):
+            self.unsupported("a class with an empty side")
         first = self._code_or_class()
         if not self.read(r"-(?!\])"):
             return first if isinstance(first, Chars) else literal(first)
         last = self._code_or_class()
         if isinstance(first, Chars) or isinstance(last, Chars):
             self.unsupported("a hyphen beside a class")
-        if first > last:
-            self.fail("bad character range")
-        return charsets.from_runs([(first, last + 1)])
+        return self.char_range(first, last)
 
     def _code_or_class(self) -> int | Chars:
         if posix := self.read(r"\[:(\^?)([a-z]+):\]"):

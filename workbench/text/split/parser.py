@@ -1,31 +1,46 @@
-"""The grammar that all dialects share: alternatives, sequences, repeats, groups and lookarounds.
+"""The grammar that all dialects share: alternatives, sequences, repeats, groups, lookarounds and classes.
 
-Escapes, brackets and flags differ, so `regex_dialect.py` and `foreign_dialects.py` supply those.
+Escapes, flags and the members of classes differ, so `regex_dialect.py` and `foreign_dialects.py` supply those.
 """
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from typing import NoReturn
 
 from workbench.support.limits import MAX_PATTERN_CHARS, MAX_PATTERN_DEPTH, MAX_PATTERN_RANGES
 from workbench.text.split import tree
-from workbench.text.split.charsets import Chars, long_folds
+from workbench.text.split.charsets import ANY, NOT_NEWLINE, Chars, from_runs, long_folds, union
 from workbench.text.split.tree import Atomic, Capture, Counts, Look, Node, Repeat, Sequence
 
 _LOOKAROUNDS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
+
+Operators = Mapping[str, Callable[[Chars, Chars], Chars]]
+"""The operators between the members of a class, the loosest first."""
+
+Signs = Mapping[str, tuple[str, Node, Node]]
+"""For each of `.`, `^` and `$`: the flag that changes its meaning, its usual meaning, and that under the flag."""
+
+USUAL_SIGNS: Signs = {
+    ".": ("s", NOT_NEWLINE, ANY),
+    "^": ("m", tree.TEXT_START, tree.LINE_START),
+    "$": ("m", tree.LAST_LINE_END, tree.LINE_END),
+}
 
 
 class Parser(ABC):
     """A recursive-descent parser for one pattern. Each method reads on from `at`, and leaves it after what it read."""
 
-    def __init__(self, text: str, flags: str = "") -> None:
+    def __init__(self, text: str, signs: Signs, flags: str = "") -> None:
         self.text = text
+        self._signs = signs
         self.at = 0
         self.flags = frozenset(flags)  # the letters of the flags that are on, in the dialect's own sense
         self.n_groups = 0
         self.is_in_group = False
+        self.class_start = 0  # the place of the first member of the class that was last opened
         self._keeps_groups = bool(re.search(r"\\[1-9]", text))
         self._depth = 0
         self._n_ranges = 0
@@ -57,16 +72,16 @@ class Parser(ABC):
         """Return the node for a character that stands for itself."""
 
     @abstractmethod
-    def dot_or_anchor(self, sign: str) -> Node:
-        """Return the node for `.`, `^` or `$`."""
-
-    @abstractmethod
     def escape(self) -> Node:
         """Read what follows a backslash outside brackets."""
 
     @abstractmethod
     def brackets(self) -> Node:
         """Read what follows the `[` of a class."""
+
+    @abstractmethod
+    def member(self) -> Chars:
+        """Read one member of a class: a character, a range or a class."""
 
     @abstractmethod
     def extension(self) -> Node | None:
@@ -131,13 +146,6 @@ class Parser(ABC):
         if self._depth > MAX_PATTERN_DEPTH:
             self.refuse(f"nests more than {MAX_PATTERN_DEPTH} deep")
 
-    def counted(self, member: Chars) -> Chars:
-        """Count a member of a class against the limit on ranges, and return it."""
-        self._n_ranges += len(member.edges) // 2
-        if self._n_ranges > MAX_PATTERN_RANGES:
-            self.refuse(f"has more than {MAX_PATTERN_RANGES:,} ranges of characters in its classes")
-        return member
-
     # These are the shared grammar.
 
     def alternatives(self) -> Node:
@@ -181,7 +189,10 @@ class Parser(ABC):
             return self.brackets()
         if sign == "\\":
             return self.escape()
-        return self.dot_or_anchor(sign) if sign in ".^$" else self.char(ord(sign))
+        if sign not in self._signs:
+            return self.char(ord(sign))
+        flag, usual, flagged = self._signs[sign]
+        return flagged if flag in self.flags else usual
 
     def _group(self) -> Node | None:
         if not self.read(r"\?"):
@@ -212,6 +223,39 @@ class Parser(ABC):
             self.fail("missing )")
         self.flags, self.is_in_group = outer
         return body
+
+    def char_class(self, operators: Operators, n_levels: int) -> tuple[Chars, bool]:
+        """Read what follows a `[`. Return the class before any negation, and whether it is negated."""
+
+        def operation(signs: list[str]) -> Chars:
+            if not signs:
+                return self.members(endings=("]", *operators))
+            operands = [operation(signs[1:])]
+            while self.accept(signs[0]):
+                operands.append(operation(signs[1:]))
+            return reduce(operators[signs[0]], operands)
+
+        with self.nested(n_levels):
+            is_negated = self.accept("^")
+            self.class_start = self.at
+            chars = operation([*operators])
+            self.take()
+        return chars, is_negated
+
+    def members(self, endings: tuple[str, ...]) -> Chars:
+        """Read one member of a class, and any more up to one of these endings."""
+        members: list[Chars] = []
+        while not members or not self.is_at(endings):
+            members.append(self.member())
+            self._n_ranges += len(members[-1].edges) // 2
+            if self._n_ranges > MAX_PATTERN_RANGES:
+                self.refuse(f"has more than {MAX_PATTERN_RANGES:,} ranges of characters in its classes")
+        return union(*members)
+
+    def char_range(self, first: int, last: int) -> Chars:
+        if first > last:
+            self.fail("bad character range")
+        return from_runs([(first, last + 1)])
 
     # Under full case folding one character can match several, which the tree cannot express. These notice it.
 

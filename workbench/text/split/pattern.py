@@ -90,8 +90,7 @@ class Pattern:
         """Check a pattern from a `tokenizer.json`. One that is a named split becomes that split."""
         if not isinstance(text, str):
             raise ValueError(f"a pattern must be text, not {text!r:.60}")
-        if syntax not in ("oniguruma", "fancy_regex"):
-            raise ValueError(f"a pattern's syntax is {syntax!r:.60}; we read oniguruma and fancy_regex")
+        one_of("a pattern's syntax", syntax, ("oniguruma", "fancy_regex"))
         names = {known: name for name, known in PATTERNS.items()} | OTHER_SPELLINGS
         return cls.named(names[text]) if text in names else _checked(cls(text, syntax=syntax))
 

@@ -4,14 +4,14 @@ All that the package accepts is parsed, if only into `Opaque` nodes.
 """
 
 import unicodedata
-from collections.abc import Callable, Set
-from functools import cache, reduce
+from collections.abc import Set
+from functools import cache
 
 import regex
 
 from workbench.text.split import charsets, tree
 from workbench.text.split.charsets import HEX_DIGITS, Chars, complement, literal, union
-from workbench.text.split.parser import Parser
+from workbench.text.split.parser import USUAL_SIGNS, Operators, Parser
 from workbench.text.split.tree import Atomic, Counts, Node, Opaque, Repeat
 
 _FLAGS = {
@@ -27,8 +27,9 @@ _FLAGS = {
     "1": regex.V1,
 }
 _OPAQUE_FLAGS = {"L", "p", "w"}  # the flags that the tree cannot express
+_ESCAPED_ANCHORS = {**tree.ESCAPED_ANCHORS, "Z": tree.TEXT_END}
 _CONTROLS = dict(zip("abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
-_OPERATORS: dict[str, Callable[[Chars, Chars], Chars]] = {  # version 1's set operators, the loosest first
+_OPERATORS: Operators = {  # Only version 1 has these.
     "||": union,
     "~~": charsets.symmetric_difference,
     "&&": charsets.intersection,
@@ -61,7 +62,7 @@ class _Version1(Exception):
 
 class _RegexParser(Parser):
     def __init__(self, text: str, flags: str) -> None:
-        super().__init__(text, flags + "f" if "1" in flags else flags)
+        super().__init__(text, USUAL_SIGNS, flags + "f" if "1" in flags else flags)
         self._is_version_1 = "1" in flags
         self._is_ascii = "a" in flags
         self._opaque_because: str | None = None  # what the tree cannot express about the pattern as a whole
@@ -168,13 +169,6 @@ class _RegexParser(Parser):
         self.flags = flags
         return None
 
-    def dot_or_anchor(self, sign: str) -> Node:
-        if sign == ".":
-            return charsets.ANY if "s" in self.flags else charsets.NOT_NEWLINE
-        if "m" in self.flags:
-            return tree.LINE_START if sign == "^" else tree.LINE_END
-        return tree.TEXT_START if sign == "^" else tree.LAST_LINE_END
-
     def char(self, code: int) -> Node:
         if "i" not in self.flags:
             return literal(code)
@@ -198,10 +192,8 @@ class _RegexParser(Parser):
 
     def escape(self) -> Node:
         letter = self.take()
-        if letter in tree.ESCAPED_ANCHORS:
-            return tree.ESCAPED_ANCHORS[letter]
-        if letter == "Z":
-            return tree.TEXT_END
+        if letter in _ESCAPED_ANCHORS:
+            return _ESCAPED_ANCHORS[letter]
         if letter in "bB":
             return tree.boundary(self._named_class(r"\w"), letter == "B")
         if letter in "mM":
@@ -212,12 +204,10 @@ class _RegexParser(Parser):
             return Opaque("\\" + letter)
         if letter in "123456789":
             return self._octal_or_reference(letter)
-        if letter == "g":
-            return self.char(ord(letter))
         if source := self._class_escape(letter):
             chars = self._named_class(source)
             return self._caseless(chars, source) if "i" in self.flags and letter in "pP" else chars
-        return self.char(self._escaped_code(letter))
+        return self.char(ord(letter) if letter == "g" else self._escaped_code(letter))
 
     def _octal_or_reference(self, first: str) -> Node:
         digits = first + self._read_run("[0-9]", 1)
@@ -291,29 +281,11 @@ class _RegexParser(Parser):
         return caseless
 
     def _class(self) -> Chars:
-        with self.nested(5):  # Each set operator is one more level of recursion.
-            is_negated = self.accept("^")
-            chars = self._operation([*_OPERATORS] if self._is_version_1 else [])
-            self.take()
+        operators = _OPERATORS if self._is_version_1 else {}
+        chars, is_negated = self.char_class(operators, n_levels=5)  # Each set operator is one more level of recursion.
         return complement(chars) if is_negated else chars
 
-    def _operation(self, signs: list[str]) -> Chars:
-        """Read an expression of these set operators, of which the first binds most loosely."""
-        if not signs:
-            return self._members()
-        operands = [self._operation(signs[1:])]
-        while self.accept(signs[0]):
-            operands.append(self._operation(signs[1:]))
-        return reduce(_OPERATORS[signs[0]], operands)
-
-    def _members(self) -> Chars:
-        endings = ("]", *_OPERATORS) if self._is_version_1 else ("]",)
-        members = [self.counted(self._member())]
-        while not self.is_at(endings):
-            members.append(self.counted(self._member()))
-        return union(*members)
-
-    def _member(self) -> Chars:
+    def member(self) -> Chars:
         first = self._code_or_class()
         if isinstance(first, Chars):
             return first
@@ -323,9 +295,7 @@ class _RegexParser(Parser):
         last = self._code_or_class()
         if isinstance(last, Chars):
             return union(literal(first), literal(ord("-")), last)
-        if first > last:
-            self.fail("bad character range")
-        return charsets.from_runs([(first, last + 1)])
+        return self.char_range(first, last)
 
     def _code_or_class(self) -> int | Chars:
         if self.accept("\\"):
