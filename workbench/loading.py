@@ -41,7 +41,6 @@ _BARE_MERGES = "bare"
 _CODEC_CONFIG = "config.yaml"
 _CODEC_LEVELS = "primitives.npz"
 _ROUTER_CONFIG = "router_config.yaml"
-_FORMAT_OF_DESCRIPTION = {DETAILS_FILE: OURS, _CODEC_CONFIG: _ACTIONCODEC2}  # the files that describe a `bpe.json`
 _AROUND_MERGES = {MERGES_FILE, DETAILS_FILE, _CODEC_CONFIG, _CODEC_LEVELS, "processor_config.json"}
 
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".tsv", ".bpe", ".model", ".tiktoken")
@@ -114,17 +113,12 @@ def restore_tokenizer(merges: dict[str, Any], details: dict[str, Any]) -> Tokeni
     scheme = scheme_named(details["scheme"])
     saved = SavedForm(merges, details)
     if details.get("format_version", 1) < FORMAT_VERSION:  # the earliest pickles state none
-        saved = _upgraded(saved, scheme.domain)
+        if scheme.domain == "text":
+            from workbench.text.upgrade import upgrade
+        else:
+            from workbench.actions.upgrade import upgrade
+        saved = upgrade(saved)
     return scheme.task.restore(saved)
-
-
-def _upgraded(saved: SavedForm, domain: str) -> SavedForm:
-    """Fill in what an older format left out, so that no other code need know that there was one."""
-    if domain == "text":
-        from workbench.text.upgrade import upgrade
-    else:
-        from workbench.actions.upgrade import upgrade
-    return upgrade(saved)
 
 
 def _locate(source: Location, revision: str | None, subfolder: Location | None) -> Path:
@@ -158,8 +152,14 @@ def recognise(path: Path) -> tuple[str, Path]:
     folder = path if path.is_dir() else path.parent
     present = set(file_names(folder))
     meant = present if path.is_dir() else {path.name}
-    if found := _recognise_around_merges(folder, meant, present):
-        return found
+    if meant & _AROUND_MERGES and not _has_foreign_merges(folder, present):
+        descriptions = meant & {DETAILS_FILE, _CODEC_CONFIG} or present  # the one that is named wins
+        if DETAILS_FILE in descriptions:
+            return OURS, folder / DETAILS_FILE
+        if _CODEC_CONFIG in descriptions and MERGES_FILE in present:
+            return _ACTIONCODEC2, folder / _CODEC_CONFIG
+        if MERGES_FILE in meant:
+            return _BARE_MERGES, folder / MERGES_FILE
     if _ROUTER_CONFIG in meant:
         _refuse_router(folder)
 
@@ -169,26 +169,15 @@ def recognise(path: Path) -> tuple[str, Path]:
     return format.name, path
 
 
-def _recognise_around_merges(folder: Path, meant: set[str], present: set[str]) -> tuple[str, Path] | None:
-    """Tell apart the formats that have a `bpe.json`, given the files that may be meant and all that are there."""
-    if _AROUND_MERGES.isdisjoint(meant):
-        return None
-    has_merges = MERGES_FILE in present
-    if has_merges and present.isdisjoint([DETAILS_FILE, _CODEC_LEVELS]) and _is_foreign(folder / MERGES_FILE):
-        return None
-    descriptions = (name for names in (meant, present) for name in _FORMAT_OF_DESCRIPTION if name in names)
-    description = next(descriptions, None)
-    if description and (has_merges or description == DETAILS_FILE):
-        return _FORMAT_OF_DESCRIPTION[description], folder / description
-    return (_BARE_MERGES, folder / MERGES_FILE) if MERGES_FILE in meant else None
+def _has_foreign_merges(folder: Path, present: set[str]) -> bool:
+    """Tell whether the folder's `bpe.json` is another library's file that only has our name."""
+    if MERGES_FILE not in present or present & {DETAILS_FILE, _CODEC_LEVELS}:
+        return False
 
-
-def _is_foreign(merges_file: Path) -> bool:
-    """Tell whether a `bpe.json` is another library's file that only has our name."""
     from workbench.text.formats.folders import head_of
     from workbench.text.formats.recognising import formats_fitting
 
-    return any(format.name != _BARE_MERGES for format in formats_fitting(head_of(merges_file)))
+    return any(format.name != _BARE_MERGES for format in formats_fitting(head_of(folder / MERGES_FILE)))
 
 
 def _refuse_router(folder: Path) -> None:

@@ -60,10 +60,13 @@ def write_tokenizer(
     identities = dict.fromkeys(contents, identity)
     with saving_into(folder, list(files)) as save:
         folder = save.folder
-        ours = _our_files(folder)
+        ours = read_manifest(folder / MANIFEST)
+        if DETAILS_FILE not in ours:
+            ours = _unlisted_tokenizer(folder) | ours
         outdated = [name for name, entry in ours.items() if name not in contents and _differs(entry, identity)]
-        is_saved_over = DETAILS_FILE in contents
-        deleted = _exports_among(outdated, folder, ours) if is_saved_over else []
+        saved_over = ours[DETAILS_FILE].tokenizer if DETAILS_FILE in contents and DETAILS_FILE in ours else None
+        its_files = [name for name in outdated if saved_over and not _differs(ours[name], saved_over)]
+        deleted = [name for name in its_files if is_unchanged(folder / name, ours)]
         save.write(files)
         if saved and DETAILS_FILE in outdated and (folder / DETAILS_FILE).is_file():
             pair, whole_identity = saved()
@@ -79,19 +82,6 @@ def _differs(entry: Entry, identity: str) -> bool:
     """Tell whether the file belongs to a tokenizer, and to another one than this."""
     owner = entry.tokenizer or ""
     return not (owner.startswith(identity) or identity.startswith(owner))
-
-
-def _exports_among(names: list[str], folder: Path, ours: Mapping[str, Entry]) -> list[str]:
-    """Return those of the files that are unedited exports of the tokenizer that is saved in the folder."""
-    identity = ours[DETAILS_FILE].tokenizer if DETAILS_FILE in ours else None
-    if not identity:
-        return []
-    return [name for name in names if not _differs(ours[name], identity) and is_unchanged(folder / name, ours)]
-
-
-def _our_files(folder: Path) -> dict[str, Entry]:
-    listed = read_manifest(folder / MANIFEST)
-    return listed if DETAILS_FILE in listed else _unlisted_tokenizer(folder) | listed
 
 
 def _unlisted_tokenizer(folder: Path) -> dict[str, Entry]:

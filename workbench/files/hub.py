@@ -29,6 +29,7 @@ from workbench.support.progress import progress
 Result = TypeVar("Result")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_ABSENT = ".no_exist"  # the folder in which the client marks the files that a commit lacks
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 _TOO_MANY_REQUESTS = 429
 _RATE_LIMIT_SECONDS = 320  # the hub counts requests in windows of five minutes
@@ -81,21 +82,13 @@ def download(
     repository = _Repository(name, repo_type, revision or "main", subfolder)
     try:
         return repository.fetch(wanted, usual)
-    except _UnreachableError as failure:
+    except ConnectionError as failure:
         return repository.last_fetched(wanted, usual, stand_ins, failure)
 
 
 def tags(name: str, repo_type: str) -> list[str]:
     """List a repository's tags and branches. If the hub is out of reach, list those that are cached."""
-    repository = _Repository(name, repo_type)
-    try:
-        return repository.fetch_tags()
-    except _UnreachableError as failure:
-        return repository.cached_tags(failure)
-
-
-class _UnreachableError(Exception):
-    """The hub did not give what was asked for, but the cache may have it."""
+    return _Repository(name, repo_type).tags()
 
 
 class _NotFoundError(Message, FileNotFoundError):
@@ -133,12 +126,15 @@ class _Repository:
         snapshot = self._cache / "snapshots" / commit
         if not all((snapshot / file).is_file() for file in chosen):
             self._patiently(lambda: self._transfer(commit, chosen, files))
-        with suppress(OSError):  # the cache may be read-only
-            self._record(commit, absent={self._prefix + file for file in usual}.difference(files))
+        for file in usual:
+            if self._prefix + file not in files:
+                _record(self._cache / _ABSENT / commit / self._subfolder / file, "")
+        if self._revision != commit:
+            _record(self._ref, commit)
         return snapshot / self._subfolder
 
     def last_fetched(
-        self, wanted: str, usual: Collection[str], stand_ins: Mapping[str, str], failure: _UnreachableError
+        self, wanted: str, usual: Collection[str], stand_ins: Mapping[str, str], failure: ConnectionError
     ) -> Path:
         """Return the folder as it was last fetched. If it is not whole, raise the failure along with what it lacks."""
         commit = self._ref.read_text("ascii").strip() if self._ref.is_file() else self._revision
@@ -149,7 +145,7 @@ class _Repository:
         if listing := self._cached_listing(commit):
             needed = [file.removeprefix(self._prefix) for file in self._choose(listing, wanted)]
         else:
-            needed = [file for file in usual if not self._absence_mark(commit, self._prefix + file).exists()]
+            needed = [file for file in usual if not (self._cache / _ABSENT / commit / self._subfolder / file).exists()]
         for stand_in, others in stand_ins.items():
             if (folder / stand_in).is_file():
                 needed = [file for file in needed if not re.fullmatch(others, file, re.IGNORECASE)]
@@ -162,16 +158,16 @@ class _Repository:
             warn(f"using the files of {self._name!r} as they were last fetched. {failure}")
         return folder
 
-    def fetch_tags(self) -> list[str]:
-        self._fetch_commit()  # the request for the names has no timeout, and this one has
-        refs = self._ask(lambda: self._api.list_repo_refs(**self._address))
+    def tags(self) -> list[str]:
+        try:
+            self._fetch_commit()  # the request for the names has no timeout, and this one has
+            refs = self._ask(lambda: self._api.list_repo_refs(**self._address))
+        except ConnectionError as failure:
+            folder = self._cache / "refs"
+            if names := sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()):
+                return names
+            raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
         return sorted(ref.name for ref in (*refs.tags, *refs.branches))
-
-    def cached_tags(self, failure: _UnreachableError) -> list[str]:
-        folder = self._cache / "refs"
-        if names := sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()):
-            return names
-        raise FileNotFoundError(f"{failure}. It is not in the cache") from failure.__cause__
 
     def _fetch_commit(self) -> str:
         timeout = self._settings.HF_HUB_DOWNLOAD_TIMEOUT
@@ -205,25 +201,12 @@ class _Repository:
                 revision=commit, allow_patterns=_globs(chosen, files), tqdm_class=_bar_calling(advance), **self._address
             )
 
-    def _record(self, commit: str, absent: Iterable[str]) -> None:
-        """Record, in the layout of the client's cache, which files the commit lacks and that the revision is at it."""
-        for file in absent:
-            mark = self._absence_mark(commit, file)
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
-        if self._revision != commit and not (self._ref.is_file() and self._ref.read_text("ascii") == commit):
-            self._ref.parent.mkdir(parents=True, exist_ok=True)
-            self._ref.write_text(commit, "ascii")
-
-    def _absence_mark(self, commit: str, file: str) -> Path:
-        return self._cache / ".no_exist" / commit / file
-
     def _ask(self, request: Callable[[], Result]) -> Result:
         """Make a short request. It runs in a thread, so that Pause can give up a hub that never answers."""
         return self._patiently(lambda: _in_background(request, f"Waiting for {self._name}"))
 
     def _patiently(self, request: Callable[[], Result]) -> Result:
-        """Make a request, waiting out a rate limit. Any other failure is raised with its cause and its remedy."""
+        """Make a request, waiting out a rate limit. Where the cache may serve instead, raise `ConnectionError`."""
         waited_seconds = 0
         while True:
             try:
@@ -233,7 +216,7 @@ class _Repository:
                 raise FileNotFoundError(f"{self._preamble}: {problem}") from error
             except Exception as error:  # the client raises its HTTP library's errors too
                 if _status(error) != _TOO_MANY_REQUESTS or waited_seconds >= _RATE_LIMIT_SECONDS:
-                    raise _UnreachableError(f"{self._preamble}: {self._explain(error)}") from error
+                    raise ConnectionError(f"{self._preamble}: {self._explain(error)}") from error
             _in_background(lambda: time.sleep(_RETRY_SECONDS), f"Waiting out the hub's rate limit for {self._name}")
             waited_seconds += _RETRY_SECONDS
 
@@ -256,6 +239,14 @@ class _Repository:
             return "timed out; try again, or set HF_HUB_DOWNLOAD_TIMEOUT to more seconds before Python starts"
         first_line = str(error).strip().partition("\n")[0]
         return f"{type(error).__name__}: {first_line}"
+
+
+def _record(path: Path, text: str) -> None:
+    """Write a small file into the client's cache, unless it is there already or the cache is read-only."""
+    with suppress(OSError):
+        if not path.is_file() or path.read_text("ascii") != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "ascii")
 
 
 def _in_background(call: Callable[[], Result], activity: str) -> Result:

@@ -129,9 +129,7 @@ class Save:
         elif arriving:
             self._swap(arriving, [], kept)
         if are_ours:
-            with suppress(
-                OSError
-            ):  # the files are saved, and the worst that can follow is that a later save keeps them
+            with suppress(OSError):  # the files are saved, and at worst a later save keeps them
                 self._write_manifest(read_manifest(self.folder / MANIFEST) | listed)
                 os.replace(self.aside / MANIFEST, self.folder / MANIFEST)
         _warn_of_kept(self.folder, kept)
