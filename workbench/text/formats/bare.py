@@ -5,8 +5,9 @@ The formats gpt2, tiktoken, uni and tsv hold no more than that, and neither does
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import regex
 
@@ -17,7 +18,7 @@ from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_COUNT
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.definition import Definition
-from workbench.text.formats.format import Caveat, Name, Supplied, finish, in_order_of_id, numbered
+from workbench.text.formats.format import Caveat, Supplied, check_ids, finish, numbered
 from workbench.text.formats.huggingface.config import lost_settings
 from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import AddedToken, parse_special_tokens
@@ -31,6 +32,8 @@ Spell = Callable[[bytes], str]
 
 Line = tuple[int, Sequence[str]]
 """The number of a line, and its cells."""
+
+Name = TypeVar("Name", str, bytes)
 
 _MAX_SPECIAL_TOKENS_SHOWN = 20
 _PART_OF_GPT2_PIECE = regex.compile(r" ?(?:\p{L}*|\p{N}*|[^\s\p{L}\p{N}]*)|\s+|'(?i:[stmd]|re?|ve?|ll?)")
@@ -63,7 +66,8 @@ def read_tokens(
 ) -> dict[int, bytes]:
     """Turn a file's pairs of a spelling and an id into a table of tokens, in order of id."""
     with parsing(path):
-        tokens = {id: unspell(text) for text, id in in_order_of_id(entries)}
+        check_ids(entries)
+        tokens = {id: unspell(text) for text, id in sorted(entries, key=itemgetter(1))}
         if len(set(tokens.values())) < len(tokens):
             raise ValueError("a token is repeated under two ids")
     return tokens
@@ -159,7 +163,7 @@ def check(definition: Definition) -> None:
             raise ValueError(f"this format cannot say that {token.text!r} swallows white space, so ids would change")
     tokens = definition.vocabulary.bytes_by_id
     if len(set(tokens.values())) < len(tokens):
-        raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
+        raise ValueError("two ids stand for the same bytes, which this format cannot hold")
 
 
 def check_merges(definition: Definition) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from workbench.text.vocabulary import TextVocabulary
 
 Caveat = list[Part]
 """Something that an export leaves out, as the parts of a clause that continues "the export ..."."""
-
-Name = TypeVar("Name", str, bytes)
 
 _NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 
@@ -75,16 +73,16 @@ class Format:
         return any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in self.usual_names[:1])
 
 
-def in_order_of_id(entries: Collection[tuple[Name, Any]]) -> list[tuple[Name, int]]:
-    """Sort a file's pairs of a token and an id, once the ids are known to be distinct and within the limit."""
+def check_ids(entries: Collection[tuple[str | bytes, Any]]) -> None:
+    """Check a file's pairs of a token and an id, all at once. Only if that fails is each looked at, for the message."""
     ids = list(map(itemgetter(1), entries))
-    if set(map(type, ids)) != {int} or len(set(ids)) < len(ids) or min(ids) < 0 or max(ids) >= MAX_VOCAB_SIZE:
-        seen = set()  # only now is each looked at, for the sake of the message
-        for name, id in entries:
-            if whole_number(f"the id of {name!r:.60}", id, 0, MAX_VOCAB_SIZE - 1) in seen:
-                raise ValueError(f"the id {id} is repeated, at {name!r:.60}")
-            seen.add(id)
-    return sorted(entries, key=itemgetter(1))
+    if set(map(type, ids)) == {int} and len(set(ids)) == len(ids) and min(ids) >= 0 and max(ids) < MAX_VOCAB_SIZE:
+        return
+    seen = set()
+    for name, id in entries:
+        if whole_number(f"the id of {name!r:.60}", id, 0, MAX_VOCAB_SIZE - 1) in seen:
+            raise ValueError(f"the id {id} is repeated, at {name!r:.60}")
+        seen.add(id)
 
 
 def numbered(texts: Iterable[str], stated_ids: Mapping[str, int], next_id: int) -> dict[str, int]:

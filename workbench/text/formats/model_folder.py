@@ -80,11 +80,7 @@ def _stages_of(settings: Settings) -> classes.Stages:
     if settings.model_type in classes.GENERIC_MODEL_TYPES:
         family = None
     if family is None or not family.stages(settings.config).alphabet.is_byte_level:
-        raise InputError(
-            f"it holds no split, and we do not know that of {settings.class_in_words}, which the settings beside it "
-            "name; open the model's tokenizer.json, which transformers' save_pretrained writes, or state ",
-            Setting("split", ...),
-        )
+        settings.refuse_class(Setting("split", ...))
     return family.stages(settings.config)
 
 

@@ -16,7 +16,7 @@ from workbench.files.definitions import read_bytes
 from workbench.support.checks import check_vocab_atoms, whole_number
 from workbench.support.extras import import_extra
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import InputError, Setting
+from workbench.support.messages import Setting
 from workbench.text.definition import Definition
 from workbench.text.formats.format import Caveat, Format, Supplied, with_word_edges
 from workbench.text.formats.huggingface import classes
@@ -93,12 +93,7 @@ def _follow_class(model: Any, settings: Settings) -> None:
     else:
         is_known = settings.model_type in (None, "llama", *classes.GENERIC_MODEL_TYPES)
     if not is_known:
-        raise InputError(
-            f"the settings beside it name {settings.class_in_words}, which we do not know, and which may change its "
-            "ids; open the model's tokenizer.json, which transformers' save_pretrained writes, or state ",
-            Setting("split", None),
-            " for SentencePiece's own ids",
-        )
+        settings.refuse_class(Setting("split", None), " for SentencePiece's own ids")
     is_wanted = settings.config.get("add_prefix_space")
     if is_wanted is False or (is_wanted and settings.family is not classes.GEMMA):
         model.normalizer_spec.add_dummy_prefix = bool(is_wanted)

@@ -11,10 +11,9 @@ from functools import cached_property
 from itertools import groupby
 from sys import intern
 
-from workbench.support.checks import one_of
 from workbench.text.pipeline import gpt2_alphabet, normalizers
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.pre_tokenizers import SPACE_MARK
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PrependScheme
 from workbench.text.pipeline.stage import Stage
 from workbench.text.split.pattern import Pattern
 
@@ -29,10 +28,6 @@ Errors = str
 class Decoder(Stage, ABC):
     @abstractmethod
     def apply(self, tokens: list[str], errors: Errors) -> list[str]: ...
-
-    def in_foreign_kinds(self) -> tuple["Decoder", ...]:
-        """Return the same decoder, or the nearest, made of those that tokenizers has."""
-        return (self,)
 
 
 def _each(tokens: list[str], change: Callable[[str], str]) -> list[str]:
@@ -92,12 +87,9 @@ class ByteFallback(Decoder):
 class Metaspace(Decoder):
     """A decoder that turns marks back into spaces. The first token loses all its marks, unless none was prepended."""
 
-    replacement: str = "▁"
-    prepend_scheme: str = "always"
+    replacement: str = SPACE_MARK
+    prepend_scheme: PrependScheme = "always"
     split: bool = True
-
-    def __post_init__(self) -> None:
-        one_of("Metaspace's prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         texts = _each(tokens, lambda token: token.replace(self.replacement, " "))
@@ -192,12 +184,5 @@ class Pieces(Decoder):
                 strips = strips and self.was_tidied and not texts[-1]
         return texts
 
-    def in_foreign_kinds(self) -> tuple[Decoder, ...]:
-        stripping = (Strip(" ", start=1),) if self.was_prepended else ()
-        return Replace(SPACE_MARK, " "), ByteFallback(), Fuse(), *stripping
 
-
-FOREIGN_KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder)
-"""The decoders that a `tokenizer.json` may name. `KINDS` adds those that only our own files hold."""
-
-KINDS = (*FOREIGN_KINDS, Spaced, Pieces)
+KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder, Spaced, Pieces)

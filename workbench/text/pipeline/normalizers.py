@@ -214,10 +214,7 @@ def _with_data(block: Block, new: Array, origins: Array) -> Block:
     return block.edited((starts, stops[is_changed]), block.segments_at(starts), contents, sizes[is_changed])
 
 
-FOREIGN_KINDS = (NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Strip, Prepend, Replace)
-"""The normalizers that a `tokenizer.json` may name. `KINDS` adds the one that only our own files hold."""
-
-KINDS = (*FOREIGN_KINDS, Precompiled)
+KINDS = (NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Strip, Prepend, Replace, Precompiled)
 
 NAMED: dict[str, TextStage] = {
     "nfc": NFC(),

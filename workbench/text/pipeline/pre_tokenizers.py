@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import regex
@@ -23,18 +23,16 @@ from workbench.text.split.pattern import PATTERNS, Pattern
 SPACE_MARK = "▁"
 """The character that SentencePiece writes for a space."""
 
-_BEHAVIORS = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous")
+Behavior = Literal["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+PrependScheme = Literal["always", "first", "never"]
 
 
 @dataclass(frozen=True)
 class Split(PatternStage):
     """A step that cuts at a pattern. `behavior` says what becomes of the matches or, with `invert`, of the gaps."""
 
-    behavior: str = "Isolated"
+    behavior: Behavior = "Isolated"
     invert: bool = False
-
-    def __post_init__(self) -> None:
-        one_of("a split's behavior", self.behavior, _BEHAVIORS)
 
     def apply(self, block: Block) -> Block:
         if self.behavior == "Isolated":
@@ -99,10 +97,7 @@ class Digits(Shorthand):
 class Punctuation(Shorthand):
     """A step that cuts at each punctuation character, which includes all of ASCII's signs."""
 
-    behavior: str = "Isolated"
-
-    def __post_init__(self) -> None:
-        one_of("Punctuation's behavior", self.behavior, _BEHAVIORS)
+    behavior: Behavior = "Isolated"
 
     def as_split(self) -> Split:
         members = rf"\p{{P}}!-/:-@\[-`{{-~{unicode.FORMER_PUNCTUATION}"
@@ -130,11 +125,10 @@ class Metaspace(TextStage):
     """A step that writes spaces as a mark, puts one before a segment that lacks it, and starts a piece at each."""
 
     replacement: str = SPACE_MARK
-    prepend_scheme: str = "always"
+    prepend_scheme: PrependScheme = "always"
     split: bool = True
 
     def __post_init__(self) -> None:
-        one_of("Metaspace's prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
         if len(self.replacement) != 1:
             raise ValueError(f"Metaspace's replacement must be one character, not {self.replacement!r:.60}")
 
@@ -252,10 +246,7 @@ def _class_numbers() -> Array:
     return classes
 
 
-FOREIGN_KINDS = (Split, Digits, Punctuation, Whitespace, WhitespaceSplit, Metaspace)
-"""The steps that a `tokenizer.json` may name. `KINDS` adds those that only our own files hold."""
-
-KINDS = (*FOREIGN_KINDS, Spelled, WordEdges)
+KINDS = (Split, Digits, Punctuation, Whitespace, WhitespaceSplit, Metaspace, Spelled, WordEdges)
 
 
 @dataclass(frozen=True, repr=False)

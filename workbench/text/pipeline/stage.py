@@ -1,18 +1,19 @@
 """What all stages share. A stage is a frozen dataclass, with the name and the fields that `tokenizer.json` gives it.
 
-A field is a `str`, a `bool`, an `int` or a tuple of stages. One that is called `pattern` is exact text or a `Pattern`.
+A field is a `str`, a `bool`, an `int`, a `Literal` or a tuple of stages, and `read_stage` checks it by that type. One
+that is called `pattern` is exact text or a `Pattern`.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 import regex
 
-from workbench.support.checks import whole_number
+from workbench.support.checks import one_of, whole_number
 from workbench.text.pipeline.block import Block
 from workbench.text.split.automaton import Matches
 from workbench.text.split.pattern import Pattern
@@ -113,6 +114,8 @@ def read_stage(
             return _of_type(name, value["String"], str) if "String" in value else read_pattern(value["Regex"])
         if field.type is int:
             return whole_number(name, value, 0, 2**31)
+        if get_origin(field.type) is Literal:
+            return one_of(name, value, get_args(field.type))
         if field.type in (bool, str):
             return _of_type(name, value, field.type)
         return tuple(read_stage(each, by_name.values(), noun, read_pattern) for each in value)

@@ -5,9 +5,8 @@ A pipeline's template is a tuple of these. They name tokens by their text, never
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
-from workbench.support.checks import one_of
 from workbench.text.pipeline.stage import Stage
 
 
@@ -26,11 +25,8 @@ class SpecialToken(Stage):
 class Sequence(Stage):
     """The place in a template of the first text, "A", or of the second, "B"."""
 
-    id: str
+    id: Literal["A", "B"]
     type_id: int = 0
-
-    def __post_init__(self) -> None:
-        one_of("a template's sequence", self.id, ("A", "B"))
 
     def __str__(self) -> str:
         return f"${self.id}"
@@ -76,7 +72,7 @@ class TemplateProcessing(Processor):
     def around(cls, head: list[str], tail: list[str]) -> "TemplateProcessing":
         """Make the template that transformers would: each text of a pair is wrapped as a single one is."""
 
-        def wrapped(id: str, type_id: int) -> tuple[Part, ...]:
+        def wrapped(id: Literal["A", "B"], type_id: int) -> tuple[Part, ...]:
             before = [SpecialToken(text, type_id) for text in head]
             after = [SpecialToken(text, type_id) for text in tail]
             return *before, Sequence(id, type_id), *after

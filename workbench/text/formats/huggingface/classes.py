@@ -11,7 +11,7 @@ from workbench.text.definition import Definition
 from workbench.text.pipeline import decoders, pre_tokenizers
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.normalizers import NFC, Lowercase, Replace
-from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PrependScheme, PreTokenizer, WordEdges
 from workbench.text.pipeline.stage import Json, TextStage
 from workbench.text.pipeline.templates import (
     Part,
@@ -95,7 +95,7 @@ def _clip_stages(config: Json) -> Stages:
 
 
 def _llama_stages(config: Json) -> Stages:
-    scheme = "always" if config.get("legacy") else "first"
+    scheme: PrependScheme = "always" if config.get("legacy") else "first"
     if config.get("add_prefix_space") is False:
         scheme = "never"
     return Stages((pre_tokenizers.Metaspace(SPACE_MARK, scheme, split=False),), alphabet=_PIECES)

@@ -14,13 +14,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from workbench.files.definitions import parsing, read_json, read_text
 from workbench.files.saving import file_names
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import warn
+from workbench.support.messages import InputError, Part, warn
 from workbench.text.definition import Definition
 from workbench.text.formats.folders import file_named
 from workbench.text.formats.format import Caveat
@@ -86,10 +86,15 @@ class Settings(NamedTuple):
     def family(self) -> classes.Family | None:
         return classes.family_of(self.tokenizer_class, self.model_type)
 
-    @property
-    def class_in_words(self) -> str:
+    def refuse_class(self, *remedy: Part) -> NoReturn:
+        """Raise that we cannot follow the class. `remedy` is what the caller can state to do without it."""
         names = {"the class": self.tokenizer_class, "the model_type": self.model_type}
-        return " and ".join(f"{what} {name!r:.60}" for what, name in names.items() if name)
+        named = " and ".join(f"{what} {name!r:.60}" for what, name in names.items() if name)
+        raise InputError(
+            f"the settings beside it name {named}, and we do not know how that splits text or numbers tokens; "
+            "open the model's tokenizer.json, which transformers' save_pretrained writes, or state ",
+            *remedy,
+        )
 
 
 def _optional_json(folder: Path, name: str) -> Json:

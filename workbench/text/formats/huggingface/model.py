@@ -11,7 +11,7 @@ import numpy as np
 from workbench.core.merges import RULE, are_pairs
 from workbench.support.arrays import Array
 from workbench.text.definition import Definition
-from workbench.text.formats.format import are_in_rules, in_order_of_id, numbered
+from workbench.text.formats.format import are_in_rules, check_ids, numbered
 from workbench.text.formats.huggingface.stages import split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
@@ -41,14 +41,14 @@ def read(
     """Return the vocabulary and the added tokens of a whole `tokenizer.json`."""
     model = payload["model"]
     table = model["vocab"]
-    entries = in_order_of_id(table.items())
+    check_ids(table.items())
     alphabet = _alphabet(model, is_byte_level, space_mark)
     added = {token.text: token for token in map(added_token, payload.get("added_tokens") or ()) if token.text}
     added_ids = numbered(added, table, next_id=len(table))  # tokenizers ignores the ids that the file gives them
     rules = _rules(model["merges"], table, alphabet)
     is_merged = are_in_rules(rules, max(table.values(), default=0) + 1)
     tokens = {}
-    for name, id in entries:
+    for name, id in sorted(table.items(), key=itemgetter(1)):
         token = _token(name, alphabet)
         if token and (name not in added or is_merged[id] or alphabet.is_atom(token) or name.isascii()):
             tokens[id] = token
@@ -119,7 +119,7 @@ def check(definition: Definition) -> None:
         if other_id != id:
             raise ValueError(f"tokenizers would confuse the special token {text!r} with token {other_id}")
     if len(vocabulary.ids) < len(vocabulary.tokens):
-        raise ValueError("two ids stand for the same bytes, which this format cannot hold; use save_pretrained")
+        raise ValueError("two ids stand for the same bytes, which this format cannot hold")
     if shared_turns(vocabulary) is not None:
         raise ValueError("tokenizers cannot merge pieces of equal score from the left")
     if odd_ids := pieces_with_missing_characters(vocabulary):

@@ -1,6 +1,8 @@
 """The stages of a `tokenizer.json`, read as ours and written from ours.
 
-Most have the same name and fields on both sides. The exception is `ByteLevel`, which is three things at once.
+Most have the same name and fields on both sides. The exception is `ByteLevel`, which there is a pre-tokenizer, a
+post-processor and a decoder, all with the same fields. As a pre-tokenizer it is three things that we have apart: the
+space before a text, GPT-2's split, and the alphabet.
 """
 
 import re
@@ -15,14 +17,15 @@ from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.decoders import Decoder
 from workbench.text.pipeline.gpt2_alphabet import spell, unspell
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.pre_tokenizers import PreTokenizer, WordEdges
-from workbench.text.pipeline.stage import Json, Stage, TextStage, apply_stages, read_stage
+from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PreTokenizer, WordEdges
+from workbench.text.pipeline.stage import Json, Kind, Stage, TextStage, apply_stages, read_stage
 from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
 _GPT2_SPLIT = pre_tokenizers.Split(Pattern.named("gpt2"))
 _GPT2_DIGITS = pre_tokenizers.Split(Pattern.named("gpt2-digits"))
 _DIGITS_THEN_GPT2 = [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]  # the same, as the file states it
+_ONLY_OURS = (normalizers.Precompiled, pre_tokenizers.Spelled, WordEdges, decoders.Spaced, decoders.Pieces)
 
 
 def _steps(component: Any, key: str) -> Iterator[Json]:
@@ -42,6 +45,10 @@ def _modern(step: Json) -> Json:
     return step
 
 
+def _read(step: Json, kinds: Iterable[type[Kind]], noun: str) -> Kind:
+    return read_stage(step, [kind for kind in kinds if kind not in _ONLY_OURS], noun, _pattern)
+
+
 def _pattern(saved: Any) -> Pattern:
     if isinstance(saved, Mapping):
         return Pattern.from_tokenizers(saved["pattern"], saved.get("syntax", "oniguruma"))
@@ -49,8 +56,7 @@ def _pattern(saved: Any) -> Pattern:
 
 
 def read_normalizers(component: Any) -> tuple[TextStage, ...]:
-    steps = _steps(component, "normalizers")
-    return tuple(read_stage(step, normalizers.FOREIGN_KINDS, "normalizer", _pattern) for step in steps)
+    return tuple(_read(step, normalizers.KINDS, "normalizer") for step in _steps(component, "normalizers"))
 
 
 def read_pre_tokenizer(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
@@ -61,12 +67,12 @@ def read_pre_tokenizer(payload: Mapping[str, Any]) -> tuple[PreTokenizer, bool]:
     for step in _steps(payload.get("pre_tokenizer"), "pretokenizers"):
         if step["type"] != "ByteLevel":
             own = spelled_steps if has_byte_level else steps
-            own.append(read_stage(step, pre_tokenizers.FOREIGN_KINDS, "pre-tokenizer", _pattern))
+            own.append(_read(step, pre_tokenizers.KINDS, "pre-tokenizer"))
             continue
         if has_byte_level or payload["model"].get("byte_level"):
             raise ValueError("a second ByteLevel pre-tokenizer is not supported")
         has_byte_level = True
-        settings = read_stage(step, [templates.ByteLevel], "pre-tokenizer")  # it has the post-processor's fields
+        settings = _read(step, [templates.ByteLevel], "pre-tokenizer")
         if step["add_prefix_space"]:  # a pre-tokenizer must state it
             steps.append(pre_tokenizers.PREFIX_SPACE)
         if settings.use_regex:
@@ -87,7 +93,13 @@ def _piece_normalizers(step: Json | None) -> list[TextStage]:
         return [pre_tokenizers.PREFIX_SPACE]
     if step["type"] != "Metaspace":
         raise ValueError(f"the piece normalizer {step['type']!s:.60} is not supported")
-    metaspace = pre_tokenizers.Metaspace(step["replacement"], step["prepend"], split=False)
+    fields = {
+        "type": "Metaspace",
+        "replacement": step["replacement"],
+        "prepend_scheme": step["prepend"],
+        "split": False,
+    }
+    metaspace = _read(fields, [pre_tokenizers.Metaspace], "piece normalizer")
     spaces = one_of("whitespace_match", step.get("whitespace_match", "only_space"), ("only_space", "any_unicode"))
     return [metaspace] if spaces == "only_space" else [pre_tokenizers.WhitespaceSplit(), metaspace]
 
@@ -105,8 +117,7 @@ def space_mark(stages: Sequence[TextStage]) -> str:
 
 def read_decoders(component: Any, vocabulary: TextVocabulary) -> tuple[Decoder, ...] | None:
     """Return the decoders, or None where the tokens' own bytes are the text."""
-    steps = _steps(component, "decoders")
-    stages = tuple(read_stage(step, decoders.FOREIGN_KINDS, "decoder", _pattern) for step in steps)
+    stages = tuple(_read(step, decoders.KINDS, "decoder") for step in _steps(component, "decoders"))
     if not vocabulary.alphabet.is_byte_level:
         return stages if component else (decoders.Spaced(),)
     plain = decoders.ByteLevel()
@@ -129,7 +140,8 @@ def read_template(component: Any, vocabulary: TextVocabulary) -> tuple[templates
             inner = piece.get("Sequence") or piece.get("SpecialToken") or piece
             type_id = inner.get("type_id", 0)
             if "Sequence" in piece or "seq" in piece:
-                yield templates.Sequence(inner.get("seq") or inner["id"], type_id)
+                name: Any = one_of("a template's sequence", inner.get("seq") or inner["id"], ("A", "B"))
+                yield templates.Sequence(name, type_id)
                 continue
             ids = piece["ids"] if "ids" in piece else special_tokens[inner["id"]]["ids"]
             yield from (templates.SpecialToken(name_of(id), type_id) for id in ids)
@@ -142,7 +154,7 @@ def read_template(component: Any, vocabulary: TextVocabulary) -> tuple[templates
             continue
         names = {key: name_of(step[key][1]) for key in ("sep", "cls") if key in step}
         kinds = templates.BertProcessing, templates.RobertaProcessing, templates.ByteLevel
-        processors.append(read_stage(step | names, kinds, "post-processor"))
+        processors.append(_read(step | names, kinds, "post-processor"))
     return tuple(processors)
 
 
@@ -163,7 +175,7 @@ def written(definition: Definition) -> Json:
 
 
 def _step(stage: Stage) -> Json:
-    if stage == decoders.ByteLevel():  # tokenizers wants the fields here too
+    if stage == decoders.ByteLevel():
         stage = templates.ByteLevel(add_prefix_space=False, trim_offsets=False)
     return stage.to_json(Pattern.for_tokenizers)
 
@@ -218,7 +230,15 @@ def _decoders(definition: Definition) -> Sequence[Decoder]:
         return *_decoder_repairs(definition.vocabulary), decoders.ByteLevel()
     if stages == (decoders.Spaced(),):
         return ()
-    return [own for stage in stages for own in stage.in_foreign_kinds()] or [decoders.Fuse()]
+    return [own for stage in stages for own in _nearest_decoders(stage)] or [decoders.Fuse()]
+
+
+def _nearest_decoders(stage: Decoder) -> list[Decoder]:
+    """Return the same decoder, or the nearest to SentencePiece's, made of those that tokenizers has."""
+    if not isinstance(stage, decoders.Pieces):
+        return [stage]
+    stripping = [decoders.Strip(" ", start=1)] if stage.was_prepended else []
+    return [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse(), *stripping]
 
 
 def _decoder_repairs(vocabulary: TextVocabulary) -> Iterator[Decoder]:
