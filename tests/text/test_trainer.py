@@ -1,4 +1,5 @@
 import copy
+import pickle
 import warnings
 from dataclasses import replace
 
@@ -236,5 +237,6 @@ def test_a_subclass_of_the_task_is_a_scheme(monkeypatch, tmp_path):
     trainer.tokenizer().with_special_tokens(["<e>"]).save_pretrained(tmp_path)
     resumed = wb.resume(tmp_path, corpus).train(261)
     assert (resumed.tokenizer().scheme, resumed.merges) == ("once", trainer.train(260).merges)
+    assert pickle.loads(pickle.dumps(resumed)).rewind(0).step().count == 3
     extended = wb.TextTrainer(corpus, base=wb.load_tokenizer(tmp_path)).train(259).tokenizer()
     assert (extended.scheme, wb.resume(extended, corpus).n_merges) == ("byte", 1)

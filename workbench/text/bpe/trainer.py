@@ -30,7 +30,7 @@ from workbench.text.bpe.counted_corpus import (
 )
 from workbench.text.bpe.engine_setup import word_engine
 from workbench.text.bpe.extending import start_from, with_needed_bytes
-from workbench.text.bpe.saved_run import PARALLEL, Parallel, two_phases
+from workbench.text.bpe.saved_run import PARALLEL, two_phases
 from workbench.text.bpe.special_tokens import LaterTokens, SkippingIds
 from workbench.text.bpe.superwords import TwoPhases, check_memory, digit_rule, wide_pipeline
 from workbench.text.bpe.ties import TIES
@@ -420,11 +420,3 @@ _CHECKS: dict[str, Callable[[Setting, object], object]] = {
     "superwords_from": partial(whole_number, low=0, high=MAX_VOCAB_SIZE),
     "superwords_sample": partial(whole_number, low=1, high=MAX_COUNT),
 }
-
-
-def restore_trainer(tokenizer: BPETokenizer, corpus: Trainable, parallel: list[Parallel] | None) -> TextTrainer:
-    """Resume a pickled trainer. The pickle holds the counts of any parallel text beside the tokenizer."""
-    run = cast(Run, tokenizer.run)
-    if parallel:
-        run = replace(run, extras={**run.extras, "parallel": parallel})
-    return BPETask.resume(tokenizer, run, corpus)
