@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from workbench.files.opening import WrongEncoding
-from workbench.files.tables import Column, columns, count_rows, read_batches
+from workbench.files.tables import Column, columns, open_typed
 
 FRAME = pd.DataFrame({"text": ["one, two", "NA", "three"], "episode": [0, 0, 1], "x": [0.5, 1.0, -2.25]})
 COLUMNS = {"text": Column(False), "episode": Column(True), "x": Column(True, is_discrete=False)}
@@ -62,6 +62,8 @@ def test_parquet_and_arrow_give_the_same_span_of_rows(rows, tmp_path):
     frame.to_parquet(tmp_path / "a.parquet", row_group_size=100)
     frame.to_feather(tmp_path / "a.arrow", chunksize=100)
     for path in tmp_path.iterdir():
-        assert count_rows(path) == 300
-        read = [n for batch in read_batches(path, ["n"], rows) for n in batch["n"].to_pylist()]
+        with open_typed(path, path.suffix[1:]) as table:
+            assert table.count_rows() == 300
+        with open_typed(path, path.suffix[1:]) as table:
+            read = [n for batch in table.batches(["n"], rows) for n in batch["n"].to_pylist()]
         assert read == list(range(*rows or (0, 300)))

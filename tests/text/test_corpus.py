@@ -144,7 +144,7 @@ def corpora(tmp_path):
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda corpus: pickle.loads(pickle.dumps(corpus))])
 def test_a_copy_or_pickle_is_the_same_corpus_without_its_counts(duplicate, corpora):
     for corpus in corpora:
-        wb.count_pieces(corpus)
+        wb.TextTrainer(corpus)
         twin = duplicate(corpus)
         assert list(twin) == list(corpus) != []
         assert list(twin.groups) == list(corpus.groups)
@@ -176,10 +176,10 @@ def test_a_pickle_from_before_repeats_were_dropped_keeps_its_split_and_its_quote
 @pytest.mark.parametrize(("n", "n_shards"), [(1, 1), (2, 2), (9, 3)])
 def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_shards):
     corpus = wb.TextCorpus({group: [f"{group}{number}" for number in range(50)] for group in "abc"})
-    wb.count_pieces(corpus)
+    wb.TextTrainer(corpus)
     held_out = corpus.hold_out(0.3)[1]
     assert corpus.counted and not held_out.counted
-    wb.count_pieces(held_out)
+    wb.TextTrainer(held_out)
     shards = pickle.loads(pickle.dumps(held_out.shards(n)))
     assert len(shards) == n_shards and not any(shard.counted for shard in shards)
     assert sorted(fragment for shard in shards for fragment in shard.fragments()) == sorted(held_out.fragments())

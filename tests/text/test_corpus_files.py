@@ -97,7 +97,8 @@ def test_json_does_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
     atoms = [12345.678e-9, -1234567, True, None, "é😀\\" * 9, {"a": [1, {"b": "]"}]}, [], float("-inf")]
     values = [0, *rng.choices(atoms, k=200)]
     for text in (json.dumps(values), json.dumps(values, indent=1), "\n".join(map(json.dumps, values))):
-        assert [value for _, value in json_values.json_values(io.StringIO(text))] == values
+        Path("a.json").write_text(text)
+        assert [value for _, value in json_values.json_records(Path("a.json"), "utf-8")] == values
 
 
 @pytest.mark.parametrize(

@@ -47,19 +47,15 @@ def looks_like_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[object]) -> str:
     """Quote names for a message, and cut them short if they are long or many."""
-    quoted = [f"{name!r:.50}" for name in names[:_MAX_LISTED]]
-    if len(names) > _MAX_LISTED:
-        quoted.append("…")
-    return ", ".join(quoted)
+    quoted = ", ".join(f"{name!r:.50}" for name in names[:_MAX_LISTED])
+    return quoted if len(names) <= _MAX_LISTED else f"{quoted}, …"
 
 
-def find_column(place: Path | str, wanted: str, names: Sequence[str], keyword: str = "column") -> int:
-    """Return the position of the column that `keyword` asks for. An exact match wins over one in another case."""
-    found = [at for at, name in enumerate(names) if name == wanted]
-    if not found:
-        found = [at for at, name in enumerate(names) if plain(name) == plain(wanted)]
+def find_column(place: Path | str, wanted: str, names: Sequence[str], keyword: str = "column") -> str:
+    """Return the name of the one column that `keyword` asks for. An exact match wins over one in another case."""
+    found = [name for name in names if name == wanted] or [name for name in names if plain(name) == plain(wanted)]
     if len(found) != 1:
         problem = "several columns named" if found else "no column"
         raise InputError(

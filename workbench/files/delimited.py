@@ -50,10 +50,6 @@ _THREAD_BYTES = 1 << 19
 _BATCH_CELLS = 1 << 16
 
 
-class _BadQuotes(ValueError):
-    """A file breaks the rules of CSV."""
-
-
 @dataclass
 class DelimitedTable:
     """A delimited file whose layout is known.
@@ -113,7 +109,7 @@ class DelimitedTable:
                 if _is_filled(row):
                     yield n_read, row
         except csv.Error as error:
-            raise _BadQuotes(
+            raise ValueError(
                 f"{self.path}, line {n_above + reader.line_num}: {error}, in the row from line {n_read + 1} on; "
                 'a cell that starts with a quote must end with one, and have "" for each quote inside it'
             ) from None
@@ -158,7 +154,7 @@ class DelimitedTable:
         with open_text(self.path, self.encoding) as file:
             try:
                 joined = [line for line, row in self._quoted_rows(file, 0) if "\n" in "".join(row)]
-            except _BadQuotes:
+            except ValueError:
                 return True
         if joined and not self.holds_numbers:
             raise InputError(
@@ -255,10 +251,10 @@ def read_delimited(
         quoted: Whether quotes between tabs follow the rules of CSV, or are text. By default the file must show it.
     """
     csv.field_size_limit(2**31 - 1)
-    table = _as_log(path, encoding, is_known, header) if holds_numbers else None
-    if table is None:
-        find_top = top_row_of_numbers if holds_numbers else partial(top_row_by_name, is_known=is_known)
-        table = _sniffed(path, encoding, find_top)
+    if holds_numbers:
+        table = _as_log(path, encoding, is_known, header) or _sniffed(path, encoding, top_row_of_numbers)
+    else:
+        table = _sniffed(path, encoding, partial(top_row_by_name, is_known=is_known))
     table.holds_numbers, table.quoted = holds_numbers, quoted
     table.read_top(has_header=False if table.header else header)
     return table
@@ -291,7 +287,8 @@ def _sniffed(path: Path, encoding: str, find_top: Callable[[list[Row]], int | No
         found = find_top(rows[n_stated:])
         top_at = n_stated + (found or 0)
         top = rows[top_at] if top_at < len(rows) else []
-        n_regular = _count_regular(rows[top_at:])
+        n_rows_by_width = Counter(len(row) for row in rows[top_at:] if len(row) > 1)
+        n_regular = max(n_rows_by_width.values(), default=0)
         is_one_column = 2 * n_regular <= len(rows) if found is None else len(top) <= 1
         fit = (found is not None, 0 if is_one_column else n_regular, is_one_column and separator == usual)
         titles = [separator.join(row).strip(' \t",;') for row in rows[:top_at]]
@@ -307,15 +304,8 @@ def _first_rows(start: str, separator: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(csv.Error):
         reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator)
-        for row in islice(filter(_is_filled, reader), _N_SNIFFED_ROWS):
-            rows.append(row)
+        rows.extend(islice(filter(_is_filled, reader), _N_SNIFFED_ROWS))  # The rows before an error stay.
     return rows
-
-
-def _count_regular(rows: list[Row]) -> int:
-    """Count the rows that have the commonest width above one."""
-    n_rows_by_width = Counter(len(row) for row in rows if len(row) > 1)
-    return max(n_rows_by_width.values(), default=0)
 
 
 def _as_log(path: Path, encoding: str, is_known: NameTest, has_header: bool | None) -> DelimitedTable | None:

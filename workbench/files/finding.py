@@ -1,9 +1,9 @@
-"""Finding the files that a user means by paths, folders and globs."""
+"""Finding the files that a user means by paths, folders and globs, and naming them."""
 
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +12,7 @@ PathTest = Callable[[Path], bool]
 
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 _HIDDEN_PREFIXES = (".", "__pycache__", "__MACOSX")
+_MAX_FILES_NAMED = 5
 
 
 def expanded(location: Location) -> Path:
@@ -42,70 +43,64 @@ def natural_order(name: object) -> list[str | int]:
 
 
 def find_files(
-    locations: Location | Iterable[Location], wanted: PathTest, is_unit: PathTest = lambda folder: False
+    locations: Iterable[Location], wanted: PathTest, is_unit: PathTest = lambda folder: False
 ) -> tuple[list[Path], list[Path]]:
     """Return what to read and what was passed over among some files, folders and globs.
 
     A file that is named is always read. One that is found is read if it is `wanted` and not hidden.
-    A folder that `is_unit` is returned whole.
+    A folder that `is_unit` is returned whole. Each file is taken once, however many names or links lead to it.
     """
-    if isinstance(locations, str | os.PathLike):
-        locations = [locations]
-    search = _Search(wanted, is_unit)
+    found = []
+    skipped = []
+    taken = set()
+
+    def visit(path: Path, *, is_named: bool = False) -> None:
+        real_path = os.path.realpath(path)  # Unlike `resolve`, this bears a link to itself.
+        if real_path in taken:
+            return
+        is_folder = path.is_dir()
+        is_of_interest = not is_hidden(path) and (is_folder or (path.is_file() and wanted(path)))
+        if not is_named and not is_of_interest:
+            skipped.append(path)
+            return
+        taken.add(real_path)
+        if is_folder and not is_unit(path):
+            for child in sorted(path.iterdir(), key=natural_order):
+                visit(child)
+        else:
+            found.append(path)
+
     for location in locations:
-        if not os.fspath(location):
-            raise ValueError("the path is empty; give a file, a folder or a glob")
         name = os.path.expanduser(location)
+        if not name:
+            raise ValueError("the path is empty; give a file, a folder or a glob")
         if os.path.exists(name):
-            search.visit(Path(name), is_named=True)
+            visit(Path(name), is_named=True)
         elif os.path.islink(name):
             raise FileNotFoundError(f"{name} is a link to {os.readlink(name)}, which leads to no file or folder")
         else:
             for match in _matches(name):
-                search.visit(match)
-    return search.found, search.skipped
-
-
-class _Search:
-    """A walk through folders that takes each file once, however many names or links lead to it."""
-
-    def __init__(self, wanted: PathTest, is_unit: PathTest) -> None:
-        self.found: list[Path] = []
-        self.skipped: list[Path] = []
-        self._wanted = wanted
-        self._is_unit = is_unit
-        self._taken: set[Path] = set()
-
-    def visit(self, path: Path, *, is_named: bool = False) -> None:
-        real_path = Path(os.path.realpath(path))  # Unlike `resolve`, this bears a link to itself.
-        if real_path in self._taken:
-            return
-        if not is_named and not self._is_of_interest(path):
-            self.skipped.append(path)
-            return
-        self._taken.add(real_path)
-        if path.is_dir() and not self._is_unit(path):
-            for child in sorted(path.iterdir(), key=natural_order):
-                self.visit(child)
-        else:
-            self.found.append(path)
-
-    def _is_of_interest(self, path: Path) -> bool:
-        if is_hidden(path):
-            return False
-        if path.is_dir():
-            return True
-        return path.is_file() and self._wanted(path)
+                visit(match)
+    return found, skipped
 
 
 def _matches(pattern: str) -> list[Path]:
     """Expand a glob. A folder may really be called `runs[2]`, so brackets are literal unless that finds nothing."""
-    matches = glob.glob(pattern.replace("[", "[[]"), recursive=True)
-    if not matches:
-        matches = glob.glob(pattern, recursive=True)
+    matches = glob.glob(pattern.replace("[", "[[]"), recursive=True) or glob.glob(pattern, recursive=True)
     if not matches:
         raise FileNotFoundError(f"no file or folder matches {pattern!r:.200} (looked from {Path.cwd()})")
     return [Path(match) for match in sorted(matches, key=natural_order)]
+
+
+def n_bytes(paths: Iterable[Path]) -> int:
+    """Add up the sizes of the files among some paths."""
+    return sum(path.stat().st_size for path in paths if path.is_file())
+
+
+def describe_files(paths: Sequence[Path]) -> str:
+    """Count some files for a message, and name the first few."""
+    names = ", ".join(path.name for path in paths[:_MAX_FILES_NAMED]) + (", …" if paths[_MAX_FILES_NAMED:] else "")
+    return f"{len(paths):,} {'file' if len(paths) == 1 else 'files'} ({names})"
 
 
 def short_names(paths: list[Path]) -> list[str]:
@@ -146,6 +141,4 @@ def whole_path(path: Path) -> Path:
 def bundled(name: str) -> Path:
     """Find the folder `notebooks` or `data`. It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
-    if (package / name).is_dir():
-        return package / name
-    return package.parent / name
+    return package / name if (package / name).is_dir() else package.parent / name

@@ -1,14 +1,18 @@
 """Reading JSON a value at a time: JSON Lines, values that span lines, or the items of one array."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from workbench.files.opening import Span, open_text
 
 _READ_CHARS = 1 << 16
+_N_FIRST_RECORDS = 32
+_MAX_FIRST_RECORD_CHARS = 1 << 24
 _LONGEST_TOKEN = 16  # An error nearer than this to the end of what was read may only mean that more must be read.
 _SPACE = re.compile(r"[\s\ufeff]*")  # Files that were joined keep their byte order marks.
 _DECODER = json.JSONDecoder()
@@ -19,14 +23,33 @@ class BrokenJSON(ValueError):
 
 
 def json_records(
-    path: Path, encoding: str, span: Span | None = None, max_chars: int | None = None
+    path: Path, encoding: str, span: Span | None = None, max_chars: float = math.inf
 ) -> Iterator[tuple[int, object]]:
-    """Stream the values of a file, or of a span of its bytes, each after the number of its line."""
+    """Stream the values of a file, or of a span of its bytes, each after the number of its line.
+
+    No value is read further than about `max_chars`.
+    """
     with open_text(path, encoding, span) as file:
-        try:
-            yield from json_values(file, max_chars)
-        except BrokenJSON as error:
-            raise BrokenJSON(f"{place_of(path, span)}, {error}") from None
+        reader = _Reader(file, place_of(path, span), max_chars)
+        if not reader.takes("["):
+            while reader.peek():
+                yield reader.line, reader.value()
+            return
+        is_closed = reader.takes("]")
+        while not is_closed:
+            reader.peek()
+            yield reader.line, reader.value()
+            is_closed = reader.takes("]")
+            if not is_closed and not reader.takes(","):
+                raise reader.broken("expecting ',' or ']'")
+        if reader.peek():
+            raise reader.broken("more follows an array; each line must be a record or a text")
+
+
+def first_records(path: Path, encoding: str) -> Iterator[object]:
+    """Stream a few values from the start of a file that may be no JSON at all, and so read little of it."""
+    records = json_records(path, encoding, max_chars=_MAX_FIRST_RECORD_CHARS)
+    return (record for _, record in islice(records, _N_FIRST_RECORDS))
 
 
 def place_of(path: Path, span: Span | None) -> str:
@@ -34,30 +57,13 @@ def place_of(path: Path, span: Span | None) -> str:
     return f"{path} from byte {span[0]:,} on" if span and span[0] else str(path)
 
 
-def json_values(file: IO[str], max_chars: int | None = None) -> Iterator[tuple[int, object]]:
-    """Stream values, each after the number of its line. No value is read further than about `max_chars`."""
-    reader = _Reader(file, max_chars)
-    if not reader.takes("["):
-        while reader.peek():
-            yield reader.line, reader.value()
-        return
-    is_closed = reader.takes("]")
-    while not is_closed:
-        reader.peek()
-        yield reader.line, reader.value()
-        is_closed = reader.takes("]")
-        if not is_closed and not reader.takes(","):
-            raise reader.broken("expecting ',' or ']'")
-    if reader.peek():
-        raise BrokenJSON(f"line {reader.line}: more follows an array; each line must be a record or a text")
-
-
 class _Reader:
-    """A place in a file of JSON, with as much of the text after it as the next value needs."""
+    """A position in a file of JSON, with as much of the text after it as the next value needs."""
 
-    def __init__(self, file: IO[str], max_chars: int | None) -> None:
+    def __init__(self, file: IO[str], place: str, max_chars: float) -> None:
         self.line = 1
         self._file = file
+        self._place = place
         self._max_chars = max_chars
         self._text = ""
         self._at = 0
@@ -97,21 +103,19 @@ class _Reader:
                     return value
 
     def broken(self, reason: object) -> BrokenJSON:
-        return BrokenJSON(f"line {self.line}: broken JSON ({reason})")
+        return BrokenJSON(f"{self._place}, line {self.line}: broken JSON ({reason})")
 
-    def _is_near_end(self, place: int) -> bool:
-        return len(self._text) - place < _LONGEST_TOKEN
+    def _is_near_end(self, at: int) -> bool:
+        return len(self._text) - at < _LONGEST_TOKEN
 
-    def _move_to(self, place: int) -> None:
-        self.line += self._text.count("\n", self._at, place)
-        self._at = place
+    def _move_to(self, at: int) -> None:
+        self.line += self._text.count("\n", self._at, at)
+        self._at = at
 
     def _read_more(self) -> bool:
         """Read as much again as is held, so that a long value is parsed only a few times."""
         n_held = len(self._text) - self._at
-        if self._max_chars is not None and n_held > self._max_chars:
-            return False
-        more = self._file.read(max(n_held, _READ_CHARS))
+        more = self._file.read(max(n_held, _READ_CHARS)) if n_held <= self._max_chars else ""
         if more:
             self._text = self._text[self._at :] + more
             self._at = 0

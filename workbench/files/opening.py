@@ -18,18 +18,28 @@ from workbench.support.messages import InputError, Setting
 Span = tuple[int, int]
 """The bytes or rows at which a part of a file starts and stops."""
 
-N_START_BYTES = 4096
+_N_START_BYTES = 4096
 PARQUET_START = rb"PAR1[\x15\x00]"
 ARROW_START = rb"ARROW1\0\0|\xff\xff\xff\xff...\0.\0\0\0"
 
 _LFS_POINTER_START = b"version https://git-lfs.github.com/spec"
 _COMPRESSION_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error)
 
+_ZIP = rb"PK\x03\x04"
+_ZIPPED_ARRAYS = _ZIP + rb".{26}[\w .-]+\.npy"  # The first member's name shows it.
 _UNPACK = "unpack it, and give the folder"
 _CONVERT = "save its text as plain text or CSV"
 _AS_ACTIONS = "if it is a robot recording, use load_actions or a scheme for actions"
 
-_SIGNATURES = [
+_SIGNATURES: list[tuple[bytes, str, str, *tuple[str, ...]]] = [
+    (_ZIP, "a Word document", _CONVERT, ".docx", ".docm"),
+    (_ZIP, "an Excel workbook", _CONVERT, ".xlsx", ".xlsm", ".xlsb"),
+    (_ZIP, "a PowerPoint presentation", _CONVERT, ".pptx"),
+    (_ZIP, "an OpenDocument file", _CONVERT, ".odt", ".ods", ".odp"),
+    (_ZIP, "an EPUB book", _CONVERT, ".epub"),
+    (_ZIPPED_ARRAYS, "a NumPy file", f"{_AS_ACTIONS}; saved counts cannot be mixed with text", ".npz"),
+    (_ZIPPED_ARRAYS, "a NumPy file", "if it holds saved counts or a robot recording, end its name with .npz"),
+    (rb"\x1f\x8b", "a tar archive", _UNPACK, ".tgz"),
     (PARQUET_START, "a Parquet file", "decompress it, since Parquet has its own compression"),
     (ARROW_START, "an Arrow file", "decompress it, since Arrow has its own compression"),
     (rb"PK(\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
@@ -49,35 +59,49 @@ _SIGNATURES = [
     (rb"\x80[\x04\x05]\x95", "a pickle", _CONVERT),
     (rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a", "an image", _CONVERT),
 ]
-_ZIPPED_ARRAYS = re.compile(rb"PK\x03\x04.{26}[\w .-]+\.npy", re.DOTALL)  # The first member's name shows it.
-_ZIPPED_DOCUMENTS = {
-    "a Word document": (".docx", ".docm"),
-    "an Excel workbook": (".xlsx", ".xlsm", ".xlsb"),
-    "a PowerPoint presentation": (".pptx",),
-    "an OpenDocument file": (".odt", ".ods", ".odp"),
-    "an EPUB book": (".epub",),
-}
+"""How a binary format starts, what it is, how to get text from it, and any suffixes of which it must have one."""
 
 
 class WrongEncoding(InputError):
     """A file is not text in the encoding that was asked for."""
 
 
-def refuse_lfs_pointer(path: Path) -> None:
-    """Refuse the few lines of text that a clone made without Git LFS has in place of each large file."""
-    with path.open("rb") as file:
-        start = file.read(len(_LFS_POINTER_START))
-    if start == _LFS_POINTER_START:
+class UnreadableFile(InputError):
+    """A file holds no text of the kind that is asked for. In a folder, it is passed over."""
+
+
+def open_stored(path: Path) -> io.BufferedReader:
+    """Open a file's own bytes. Refuse the text that a clone made without Git LFS has in place of each large file."""
+    file = path.open("rb")
+    if file.peek().startswith(_LFS_POINTER_START):
+        file.close()
         raise InputError(path, " is a Git LFS pointer, not the data; run `git lfs pull`")
+    return file
 
 
-def _open_zstd(path: Path) -> Any:
+def refuse_lfs_pointer(path: Path) -> None:
+    """Refuse a Git LFS pointer before another library opens it."""
+    open_stored(path).close()
+
+
+@contextmanager
+def reporting_damage(path: Path, format_name: str, *signs: type[Exception]) -> Iterator[None]:
+    """Turn the errors that are `signs` of damage into one that names the file."""
+    try:
+        yield
+    except signs as error:
+        if format_name == "zstd" and "too much memory" in str(error):  # pyarrow's bare OSError has no other signal.
+            raise InputError(path, " has a zstd window over 128 MB; unpack it with `zstd -d --long=31`") from None
+        raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
+
+
+def _open_zstd(file: IO[bytes]) -> Any:
     import pyarrow
 
-    return pyarrow.input_stream(path.open("rb"), compression="zstd")
+    return pyarrow.input_stream(file, compression="zstd")
 
 
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "zstd": _open_zstd,
     "bz2": bz2.open,
@@ -86,27 +110,20 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """Open a file, decompressed as its suffix says."""
-    refuse_lfs_pointer(path)
-    compression = compression_of(path)
-    if compression is None:
-        with path.open("rb") as file:
-            yield file
-        return
-    try:
-        with _DECOMPRESSORS[compression](path) as file:
-            yield file
-    except _COMPRESSION_DAMAGE as error:
-        if "too much memory" in str(error):  # pyarrow raises a bare OSError, so its text is the only signal.
-            raise ValueError(f"{path} has a zstd window over 128 MB; unpack it with `zstd -d --long=31`") from None
-        raise ValueError(f"{path} is a truncated or damaged {compression} file ({error})") from None
+    with open_stored(path) as stored:
+        if compression := compression_of(path):
+            with reporting_damage(path, compression, *_COMPRESSION_DAMAGE), _DECOMPRESSORS[compression](stored) as file:
+                yield file
+        else:
+            yield stored
 
 
 def first_bytes(path: Path) -> bytes:
     """Return enough of a file's start, decompressed, to tell what it holds."""
-    with open_bytes(path) as file:
-        return file.read(N_START_BYTES)
+    with _open_bytes(path) as file:
+        return file.read(_N_START_BYTES)
 
 
 @contextmanager
@@ -117,7 +134,7 @@ def open_text(path: Path, encoding: str, span: Span | None = None) -> Iterator[I
     if codec == "utf-8" and is_at_start:
         codec = "utf-8-sig"  # This codec drops a byte order mark.
     try:
-        with open_bytes(path) as file:
+        with _open_bytes(path) as file:
             wanted = file if span is None else io.BufferedReader(_Stretch(file, span))
             yield io.TextIOWrapper(wanted, codec, newline="")
     except UnicodeError as error:
@@ -145,17 +162,8 @@ def codec_name(encoding: str) -> str:
 
 def binary_kind(path: Path, start: bytes) -> tuple[str, str] | None:
     """Return what a file is and how to get text from it, if its first bytes are those of a known binary format."""
-    for name, suffixes in _ZIPPED_DOCUMENTS.items():
-        if start.startswith(b"PK\x03\x04") and path.suffix.lower() in suffixes:
-            return f"{name} ({path.suffix})", _CONVERT
-    if _ZIPPED_ARRAYS.match(start):
-        if path.suffix.lower() != ".npz":
-            return "a NumPy file", "if it holds saved counts or a robot recording, end its name with .npz"
-        return "a NumPy file", f"{_AS_ACTIONS}; saved counts cannot be mixed with text"
-    if start.startswith(b"\x1f\x8b") and path.suffix.lower() == ".tgz":
-        return "a tar archive", _UNPACK
-    for signature, name, remedy in _SIGNATURES:
-        if re.match(signature, start, re.DOTALL):
+    for signature, name, remedy, *suffixes in _SIGNATURES:
+        if re.match(signature, start, re.DOTALL) and (not suffixes or path.suffix.lower() in suffixes):
             return name, remedy
     return None
 

@@ -4,7 +4,8 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -34,16 +35,16 @@ def partition_value(path: Path, column: str) -> str | None:
 
 def stale_delta_files(paths: Iterable[Path]) -> set[Path]:
     """Return the Parquet files among these that lie in a Delta table and are not in its present version."""
-    by_folder = defaultdict(list)
-    for path in paths:
-        if path.suffix == ".parquet":
-            by_folder[path.parent].append(path)
-    by_table: dict[Path, list[Path]] = defaultdict(list)
-    for folder, files in by_folder.items():
+
+    @cache
+    def table_above(folder: Path) -> Path | None:
         whole = whole_path(folder)
-        table = next((each for each in (whole, *whole.parents) if os.path.isdir(each / _LOG_FOLDER)), None)
-        if table is not None:
-            by_table[table] += files
+        return next((each for each in (whole, *whole.parents) if os.path.isdir(each / _LOG_FOLDER)), None)
+
+    by_table = defaultdict(list)
+    for path in paths:
+        if path.suffix == ".parquet" and (table := table_above(path.parent)):
+            by_table[table].append(path)
     return {path for table, files in by_table.items() for path in _stale_in(table, files)}
 
 
@@ -68,7 +69,7 @@ def _replay(table: Path) -> tuple[dict[str, _Action], set[str]]:
     present: dict[str, _Action] = {}
     removed = set()
     for file in _log_files(table):
-        actions = list(_actions(file))
+        actions = _actions(file)
         # A file that gets a deletion vector is removed and added at once, in any order.
         for name in (unquote(action["remove"]["path"]) for action in actions if action.get("remove")):
             present.pop(name, None)
@@ -95,12 +96,11 @@ def _log_files(table: Path) -> list[Path]:
     return [*whole.get(start, []), *(commits[version] for version in versions)]
 
 
-def _actions(file: Path) -> Iterator[_Action]:
+def _actions(file: Path) -> list[_Action]:
     if file.suffix == ".json":
-        yield from (json.loads(line) for line in file.read_bytes().splitlines() if line.strip())
-        return
+        return [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
     with open_parquet(file) as checkpoint:
         rows = checkpoint.read(columns=["add.path", "add.deletionVector", "remove.path", "sidecar.path"]).to_pylist()
     if any(row.get("sidecar") for row in rows):
         raise ValueError(f"{file.parents[1]} is a Delta table whose checkpoint has sidecar files; {_REMEDY}")
-    yield from rows
+    return rows

@@ -6,18 +6,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.lib.npyio import NpzFile
 
-from workbench.files.opening import refuse_lfs_pointer
+from workbench.files.opening import open_stored, reporting_damage
 from workbench.support.arrays import Array
 from workbench.support.messages import InputError, Setting
 
+UNNAMED = "the array"
+"""What messages call an array that has no name of its own."""
+
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_DAMAGE = (EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, BadZipFile)
+_PICKLED = " holds Python objects, or is no NumPy file; nothing is ever unpickled"
 _MAX_HEADER_BYTES = 1 << 14  # This is above NumPy's own limit, which it checks only after reading.
 _MAX_USUAL_DIMENSIONS = 64  # A humanoid with both hands has fewer.
 
@@ -30,39 +34,12 @@ class StoredArray(NamedTuple):
     read: Callable[[], Array]
 
 
-class _Pickled(ValueError):
-    """An array holds Python objects, or a file is no NumPy file, which NumPy would take for a pickle."""
+Arrays = Mapping[str, StoredArray]
+"""The arrays of a file by their paths, such as `traj_0/actions`."""
 
 
-class _Malformed(ValueError):
-    """NumPy cannot make sense of an array's header or bytes."""
-
-
-_DAMAGE = (_Malformed, EOFError, MemoryError, OSError, RuntimeError, TokenError, zlib.error, BadZipFile)
-
-
-class StoredNpz(Mapping[str, StoredArray]):
-    """The arrays of an open `.npz` file. Only the headers of those that are looked up are read."""
-
-    def __init__(self, archive: NpzFile) -> None:
-        self._archive = archive
-        self._zip = cast(ZipFile, archive.zip)
-        self._members = {member.removesuffix(".npy"): member for member in self._zip.namelist()}
-
-    def __getitem__(self, name: str) -> StoredArray:
-        with self._zip.open(self._members[name]) as file:
-            shape, dtype = _read_header(file)
-        return StoredArray(shape, dtype, lambda: self._read(name))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
-
-    def __len__(self) -> int:
-        return len(self._members)
-
-    def _read(self, name: str) -> Array:
-        with _parsing():
-            return self._archive[name]
+def StoredNpz(arrays: Arrays) -> Arrays:  # noqa: N802  # TEMPORARY
+    return arrays
 
 
 def in_memory(values: Array) -> StoredArray:
@@ -70,55 +47,60 @@ def in_memory(values: Array) -> StoredArray:
     return StoredArray(values.shape, values.dtype, lambda: values)
 
 
+class _Archive(Arrays):
+    """The arrays of an open `.npz` file. Only the headers of those that are looked up are read."""
+
+    def __init__(self, path: Path, archive: ZipFile) -> None:
+        self._path = path
+        self._archive = archive
+        self._members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+
+    def __getitem__(self, name: str) -> StoredArray:
+        member = self._members[name]
+        return _stored(self._path, lambda: self._archive.open(member))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
 @contextmanager
-def open_arrays(path: Path) -> Iterator[Any]:
-    """Open an `.npz` file as its archive, or an `.npy` file as its array. Objects are refused, never unpickled.
+def open_arrays(path: Path) -> Iterator[Arrays]:
+    """Open the arrays of an `.npz` file, or the `UNNAMED` one of an `.npy` file. Nothing is ever unpickled.
 
-    Damage that shows only while the caller reads is reported in the same way.
+    Damage that shows only while the caller reads is reported with the file's name too.
     """
-    refuse_lfs_pointer(path)
-    try:
-        with path.open("rb") as file:
-            yield _load(file)
-    except _Pickled:
-        raise InputError(path, " holds Python objects, or is no NumPy file; nothing is ever unpickled") from None
-    except _DAMAGE as error:
-        raise InputError(path, f" is a truncated or damaged NumPy file ({error})") from None
+    with open_stored(path) as file, reporting_damage(path, "NumPy", *_DAMAGE):
+        start = file.peek()
+        if start.startswith(_ZIP_STARTS):
+            with reporting_damage(path, "NumPy", ValueError):
+                archive = ZipFile(file)
+            yield _Archive(path, archive)
+        elif start.startswith(npy.MAGIC_PREFIX) or not start:
+            yield {UNNAMED: _stored(path, lambda: path.open("rb"))}
+        else:
+            raise InputError(path, _PICKLED)  # NumPy would take it for a pickle.
 
 
-def _load(file: IO[bytes]) -> Any:
-    start = file.read(len(npy.MAGIC_PREFIX))
-    file.seek(0)
-    if start == npy.MAGIC_PREFIX:
-        _read_header(file)
-        file.seek(0)
-    elif start and not start.startswith(_ZIP_STARTS):
-        raise _Pickled
-    with _parsing():
-        return np.load(file, allow_pickle=False)
+def _stored(path: Path, open_array: Callable[[], IO[bytes]]) -> StoredArray:
+    """Read the header of an array. Only here is a `ValueError` a sign of damage, and no refusal of the caller's."""
 
+    def read() -> Array:
+        with reporting_damage(path, "NumPy", ValueError), open_array() as file:
+            return npy.read_array(file, allow_pickle=False)
 
-def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    """Return the shape and the type of the array that a file starts with."""
-    head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
-    with _parsing():
+    with reporting_damage(path, "NumPy", ValueError), open_array() as file:
+        head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
         major_version, _ = npy.read_magic(head)
         read_header = npy.read_array_header_1_0 if major_version == 1 else npy.read_array_header_2_0
         shape, _, dtype = read_header(head)
+        if min(shape, default=0) < 0:
+            raise ValueError(f"an array has the shape {shape}")
     if dtype.hasobject:
-        raise _Pickled
-    if min(shape, default=0) < 0:
-        raise _Malformed(f"an array has the shape {shape}")
-    return shape, dtype
-
-
-@contextmanager
-def _parsing() -> Iterator[None]:
-    """Set NumPy's errors apart from those of the caller, which are `ValueError`s too."""
-    try:
-        yield
-    except ValueError as error:
-        raise _Malformed(error) from None
+        raise InputError(path, _PICKLED)
+    return StoredArray(shape, dtype, read)
 
 
 def refuse_steps_as_columns(place: str, shapes: Sequence[tuple[int, ...]], names: Sequence[str] | None = None) -> None:

@@ -4,24 +4,34 @@
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from workbench.files.column_names import NUMBER, TEXT_NAMES, looks_like_name, names_in_header, plain
 from workbench.files.delimited import read_delimited
 from workbench.files.finding import kind_of
-from workbench.files.json_values import BrokenJSON, json_records
-from workbench.files.opening import ARROW_START, PARQUET_START, Span, binary_kind, first_bytes, refuse_lfs_pointer
-from workbench.support.messages import InputError
+from workbench.files.json_values import BrokenJSON, first_records
+from workbench.files.opening import (
+    ARROW_START,
+    PARQUET_START,
+    Span,
+    UnreadableFile,
+    binary_kind,
+    first_bytes,
+    open_stored,
+    reporting_damage,
+)
 
 if TYPE_CHECKING:
     from pyarrow import DataType, RecordBatch, Schema
     from pyarrow.parquet import ParquetFile
 
 TableFormat = Literal["delimited", "json", "parquet", "arrow"]
+
+TYPED_FORMATS = ("parquet", "arrow")
 
 _BY_SUFFIX: dict[str, TableFormat] = {
     ".csv": "delimited",
@@ -34,13 +44,11 @@ _BY_SUFFIX: dict[str, TableFormat] = {
     ".arrow": "arrow",
     ".feather": "arrow",
 }
-_N_SIGNATURE_BYTES = 16
 _FEATHER_START = b"ARROW1"
+_DAMAGE = (OSError, UnicodeError)  # Arrow raises these besides its own errors.
 _BUFFER_BYTES = 1 << 16  # Without a buffer, a row group's whole column is read at once.
 _BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 64  # Rows may be far larger than their mean, or than a dictionary makes them look.
-_N_RECORDS_SEEN = 32
-_MAX_RECORD_CHARS = 1 << 24
 _FRACTION = re.compile(r"(?i)[.,]0*[1-9](?![0-9]*e\+)")
 
 
@@ -52,26 +60,28 @@ class Column(NamedTuple):
     is_discrete: bool = True  # whether it seems to have no fractions
 
 
-def table_format(path: Path) -> TableFormat | None:
-    """Return the format of a table, or None if neither its first bytes nor its suffix says that a file is one."""
-    refuse_lfs_pointer(path)
-    with path.open("rb") as file:
-        start = file.read(_N_SIGNATURE_BYTES)
+def identify(path: Path) -> tuple[TableFormat | None, bytes]:
+    """Return a file's format, if it is a table, and its first bytes. Refuse any other binary format that we know."""
+    with open_stored(path) as file:
+        start = file.peek()  # It is not decompressed, since in `a.parquet.gzip` only the columns may be compressed.
     if re.match(PARQUET_START, start):
-        return "parquet"
+        return "parquet", start
     if re.match(ARROW_START, start, re.DOTALL):
-        return "arrow"
-    return _BY_SUFFIX.get(kind_of(path))
+        return "arrow", start
+    format = _BY_SUFFIX.get(kind_of(path))
+    start = first_bytes(path)
+    if kind := binary_kind(path, start):
+        error = ValueError if format else UnreadableFile  # A file that is named as a table is never passed over.
+        raise error(f"{path} is {kind[0]}, which is not read as text; {kind[1]}")
+    return format, start
 
 
 def columns(path: Path, *, encoding: str = "utf-8", header: bool | None = None) -> dict[str, Column]:
     """List the columns of text and of numbers in a table, from its start alone. Plain text has none."""
-    format = table_format(path)
-    if format in ("parquet", "arrow"):
-        described = {field.name: _typed_column(field.type) for field in read_schema(path)}
-        return {name: column for name, column in described.items() if column}
-    if kind := binary_kind(path, first_bytes(path)):
-        raise ValueError(f"{path} is {kind[0]}, which is not read as text; {kind[1]}")
+    format, _ = identify(path)
+    if format in TYPED_FORMATS:
+        with open_typed(path, format) as table:
+            return {field.name: column for field in table.schema if (column := _typed_column(field.type))}
     if format == "json":
         return _record_columns(path, encoding)
     if format == "delimited":
@@ -106,8 +116,7 @@ def _typed_column(kind: "DataType") -> Column | None:
 
 
 def _record_columns(path: Path, encoding: str) -> dict[str, Column]:
-    values = islice(json_records(path, encoding, max_chars=_MAX_RECORD_CHARS), _N_RECORDS_SEEN)
-    records = [record for _, record in values if isinstance(record, Mapping)]
+    records = [record for record in first_records(path, encoding) if isinstance(record, Mapping)]
     return {str(key): Column(not isinstance(value, str)) for record in records for key, value in record.items()}
 
 
@@ -132,39 +141,49 @@ def _text_columns(path: Path, encoding: str) -> dict[str, Column]:
     return {name: Column(False) for name in names if len(names) > 1 or looks_like_name(name)}
 
 
-def read_schema(path: Path) -> "Schema":
-    """Return the names and types of the columns of a Parquet or Arrow file."""
-    if table_format(path) == "parquet":
+class TypedTable(NamedTuple):
+    """An open Parquet or Arrow file. Its rows can be counted or streamed, once."""
+
+    schema: "Schema"
+    count_rows: Callable[[], int]
+    batches: Callable[[Sequence[str], Span | None], Iterator["RecordBatch"]]
+    """Stream a span of the rows, or all, in batches that have at least the named columns."""
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator["ParquetFile"]:
+    """Open a Parquet file. Damage that shows only while the caller reads is reported with its name too."""
+    import pyarrow.parquet
+
+    with open_stored(path) as file, reporting_damage(path, "Parquet", pyarrow.ArrowException, *_DAMAGE):
+        yield pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+
+
+@contextmanager
+def open_typed(path: Path, format: str) -> Iterator[TypedTable]:
+    """Open Parquet, or Arrow in its file format, as Feather has it, or its stream format, as `datasets` has it."""
+    import pyarrow
+
+    if format == "parquet":
         with open_parquet(path) as table:
-            return table.schema_arrow
-    with _open_arrow(path) as (schema, _):
-        return schema
-
-
-def count_rows(path: Path) -> int:
-    """Count the rows of a Parquet or Arrow file."""
-    if table_format(path) == "parquet":
-        with open_parquet(path) as table:
-            return table.metadata.num_rows
-    with _open_arrow(path) as (_, batches):
-        return sum(map(len, batches))
-
-
-def read_batches(path: Path, names: Sequence[str], rows: Span | None = None) -> Iterator["RecordBatch"]:
-    """Stream a Parquet or Arrow file, or a span of its rows, in batches that have at least the named columns."""
-    if table_format(path) != "parquet":
-        with _open_arrow(path) as (_, batches):
-            yield from _within(rows, batches, 0)
+            yield TypedTable(table.schema_arrow, lambda: table.metadata.num_rows, partial(_parquet_batches, table))
         return
-    with open_parquet(path) as table:
-        first_row = 0
-        for at in range(table.num_row_groups):
-            group = table.metadata.row_group(at)
-            if rows is None or (rows[0] < first_row + group.num_rows and first_row < rows[1]):
-                n_rows = min(group.num_rows * _BATCH_BYTES // (group.total_byte_size + 1) + 1, _MAX_BATCH_ROWS)
-                batches = table.iter_batches(n_rows, row_groups=[at], columns=names, use_threads=False)
-                yield from _within(rows, batches, first_row)
-            first_row += group.num_rows
+    with open_stored(path) as file, reporting_damage(path, "Arrow", pyarrow.ArrowException, *_DAMAGE):
+        is_stream = not file.peek().startswith(_FEATHER_START)
+        reader = pyarrow.ipc.open_stream(file) if is_stream else pyarrow.ipc.open_file(file)
+        batches = map(_validated, reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)))
+        yield TypedTable(reader.schema, lambda: sum(map(len, batches)), lambda _, rows: _within(rows, batches, 0))
+
+
+def _parquet_batches(table: "ParquetFile", names: Sequence[str], rows: Span | None) -> Iterator["RecordBatch"]:
+    first_row = 0
+    for at in range(table.num_row_groups):
+        group = table.metadata.row_group(at)
+        if rows is None or (rows[0] < first_row + group.num_rows and first_row < rows[1]):
+            n_rows = min(group.num_rows * _BATCH_BYTES // (group.total_byte_size + 1) + 1, _MAX_BATCH_ROWS)
+            batches = table.iter_batches(n_rows, row_groups=[at], columns=names, use_threads=False)
+            yield from _within(rows, batches, first_row)
+        first_row += group.num_rows
 
 
 def _within(rows: Span | None, batches: Iterable["RecordBatch"], first_row: int) -> Iterator["RecordBatch"]:
@@ -181,40 +200,7 @@ def _within(rows: Span | None, batches: Iterable["RecordBatch"], first_row: int)
             return
 
 
-@contextmanager
-def open_parquet(path: Path) -> Iterator["ParquetFile"]:
-    """Open a Parquet file. Damage that shows only while the caller reads is reported with its name too."""
-    import pyarrow.parquet
-
-    refuse_lfs_pointer(path)
-    with path.open("rb") as file, reporting_damage(path, "Parquet"):
-        yield pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-
-
-@contextmanager
-def _open_arrow(path: Path) -> Iterator[tuple["Schema", Iterator["RecordBatch"]]]:
-    """Open an Arrow file in the file format, as Feather has it, or in the stream format, as `datasets` has it."""
-    import pyarrow
-
-    with path.open("rb") as file, reporting_damage(path, "Arrow"):
-        is_stream = file.read(len(_FEATHER_START)) != _FEATHER_START
-        file.seek(0)
-        reader = pyarrow.ipc.open_stream(file) if is_stream else pyarrow.ipc.open_file(file)
-        batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
-        yield reader.schema, map(_validated, batches)
-
-
 def _validated(batch: "RecordBatch") -> "RecordBatch":
     """Check a batch's offsets, since Arrow trusts them and would read outside its buffers."""
     batch.validate(full=True)
     return batch
-
-
-@contextmanager
-def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
-    import pyarrow
-
-    try:
-        yield
-    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None

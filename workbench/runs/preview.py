@@ -17,8 +17,9 @@ from workbench.actions.recordings.lerobot import is_lerobot, read_meta
 from workbench.actions.recordings.loading import load_actions
 from workbench.actions.recordings.recording import Request
 from workbench.files.column_names import TEXT_NAMES, plain
-from workbench.files.finding import expanded, is_hidden, kind_of, natural_order
+from workbench.files.finding import expanded, is_hidden, kind_of, n_bytes, natural_order
 from workbench.files.tables import Column, columns
+from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.folders import is_clutter, may_be_text
 
 Domain = Literal["text", "actions"]
@@ -60,13 +61,11 @@ class Preview:
     def chosen(self, domain: str, column: str | list[str] | None, episode_columns: Sequence[str] = ()) -> list[str]:
         """List the columns that the reader would take for this `column=`. There are none if it would refuse."""
         names = list(self.columns)
-        if domain == "text":
-            wanted = TEXT_NAMES if column is None else [plain(str(column))]
-            matching = [name for name in names if plain(name) in wanted]
-            return names if column is None and len(names) == 1 else matching[:1]
-        is_table = self.first is not None and kind_of(self.first) in _ACTION_TABLES
-        scalars = {name for name in self.action_columns() if is_table and self.columns[name].width == 1}
         with suppress(ValueError):
+            if domain == "text":
+                return Columns("", column=None if column is None else str(column)).among(names).names
+            is_table = self.first is not None and kind_of(self.first) in _ACTION_TABLES
+            scalars = {name for name in self.action_columns() if is_table and self.columns[name].width == 1}
             return action_columns("", column, names, scalars - set(episode_columns))
         return []
 
@@ -81,7 +80,7 @@ class Preview:
         if self.first is None:
             return None
         files, _ = _first_entries([self.first if self.first.is_file() else self.first / "data"], enters_datasets=True)
-        if len(files) > _MAX_TRIED_FILES or _n_bytes(files) > _MAX_TRIED_BYTES:
+        if len(files) > _MAX_TRIED_FILES or n_bytes(files) > _MAX_TRIED_BYTES:
             return None
         options.pop("subfolder", None)  # The first recording already lies within it.
         return load_actions(self.first, **options)
@@ -144,20 +143,16 @@ def _may_be_data(path: Path) -> bool:
     return is_recording or (may_be_text(path) and not is_clutter(path))
 
 
-def _n_bytes(paths: list[Path]) -> int:
-    return sum(path.stat().st_size for path in paths if path.is_file())
-
-
 def _main_kind(paths: list[Path], are_all: bool) -> tuple[str, Path]:
     """Say how much there is of the kind that has most datasets, or else most bytes, and return the first of it."""
     by_kind = defaultdict(list)
     for path in paths:
         by_kind[_kind(path)].append(path)
-    kind = max(by_kind, key=lambda kind: (sum(map(Path.is_dir, by_kind[kind])), _n_bytes(by_kind[kind])))
+    kind = max(by_kind, key=lambda kind: (sum(map(Path.is_dir, by_kind[kind])), n_bytes(by_kind[kind])))
     alike = sorted(by_kind[kind], key=natural_order)
     amount = f"{'' if are_all else 'at least '}{len(alike):,} {kind}{'s' if len(alike) > 1 else ''}"
     if alike[0].is_file():
-        amount += f" of {_n_bytes(alike):,} bytes"
+        amount += f" of {n_bytes(alike):,} bytes"
     if len(alike) < len(paths):
         amount += f", and {len(paths) - len(alike):,} more of other kinds"
     return f"Found {amount}.", alike[0]

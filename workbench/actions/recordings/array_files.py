@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.actions.recordings.columns import action_columns
-from workbench.actions.recordings.named_arrays import ENDS_PATH, NAME_LISTS, UNNAMED, find_groups, from_named_arrays
+from workbench.actions.recordings.named_arrays import ENDS_PATH, NAME_LISTS, find_groups, from_named_arrays
 from workbench.actions.recordings.recording import COLUMN, Recording, Request
 from workbench.files.column_names import plain
 from workbench.files.finding import kind_of
-from workbench.files.opening import first_bytes, refuse_lfs_pointer
-from workbench.files.stored_arrays import StoredArray, StoredNpz, in_memory, open_arrays
+from workbench.files.opening import first_bytes, refuse_lfs_pointer, reporting_damage
+from workbench.files.stored_arrays import UNNAMED, StoredArray, open_arrays
 from workbench.files.tables import Column
 from workbench.support.arrays import Array
 from workbench.support.extras import import_extra
@@ -41,14 +41,12 @@ _MAX_ARRAYS_LISTED = 500
 
 def read_numpy(path: Path, request: Request) -> Recording:
     """Read a single array, an array for each episode, or an array for each column."""
-    with open_arrays(path) as loaded:
-        if not isinstance(loaded, np.ndarray):
-            return from_named_arrays(path, StoredNpz(loaded), request)
-        if request.column is not None:
+    with open_arrays(path) as arrays:
+        if list(arrays) == [UNNAMED] and request.column is not None:
             raise InputError(
                 f"{path} is a single array, so it has no column {request.column!r}; leave ", COLUMN, " out"
             )
-        return from_named_arrays(path, {UNNAMED: in_memory(loaded)}, request)
+        return from_named_arrays(path, arrays, request)
 
 
 def read_hdf5(path: Path, request: Request) -> Recording:
@@ -171,10 +169,8 @@ def _zarr_root(path: Path) -> Iterator[_Folder]:
         yield path
         return
     refuse_lfs_pointer(path)
-    try:
+    with reporting_damage(path, "zip", zipfile.BadZipFile):
         archive = zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
-        raise ValueError(f"{path} is a truncated or damaged zip file ({error})") from None
     with archive:
         top = zipfile.Path(archive)
         roots = [top] if is_zarr(top) else [each for each in top.iterdir() if each.is_dir() and is_zarr(each)]
@@ -250,7 +246,7 @@ def array_columns(path: Path) -> dict[str, Column]:
 
 
 def _first_arrays(path: Path) -> dict[str, StoredArray]:
-    """Describe the first named arrays of a NumPy or HDF5 file. The file is closed again, so they cannot be read."""
+    """Describe the first arrays of a NumPy or HDF5 file. The file is closed again, so they cannot be read."""
     if kind_of(path) in HDF5_SUFFIXES:
         import h5py
 
@@ -258,10 +254,8 @@ def _first_arrays(path: Path) -> dict[str, StoredArray]:
             datasets = _datasets(file, _MAX_ARRAYS_LISTED)
             return {name: _stored_dataset(own) for name, own in datasets.items() if 1 <= own.ndim <= 3}
     described = {}
-    if kind_of(path) == ".npz":
-        with open_arrays(path) as loaded:
-            arrays = {} if isinstance(loaded, np.ndarray) else StoredNpz(loaded)
-            for name in islice(arrays, _MAX_ARRAYS_LISTED):
-                with suppress(ValueError):  # It is pickled.
-                    described[name] = arrays[name]
+    with open_arrays(path) as arrays:
+        for name in islice(arrays, _MAX_ARRAYS_LISTED):
+            with suppress(ValueError):  # It is pickled.
+                described[name] = arrays[name]
     return described

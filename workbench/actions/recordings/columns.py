@@ -95,7 +95,7 @@ def is_step_counter(name: str) -> bool:
 
 def find_markers(place: Place, request: Request, names: Sequence[str]) -> Markers:
     """Find the markers among a table's columns. The first episode column gives the numbers, and others are sessions."""
-    stated = [names[find_column(place, name, names, "episode_column")] for name in request.episode_columns]
+    stated = [find_column(place, name, names, "episode_column") for name in request.episode_columns]
     episode = stated[0] if stated else _usual_episode_column(place, request, names)
     others = [name for name, n_uses in Counter(names).items() if name not in (episode, *stated) and n_uses == 1]
 
@@ -165,12 +165,9 @@ def action_columns(
 
 def _matching(place: Place, pattern: str, names: Sequence[str]) -> list[str]:
     """Return the column of this very name, or else those that fit it as a pattern, less bookkeeping."""
-    is_a_name = any(plain(name) == plain(pattern) for name in names)
-    if not is_a_name:
-        usable = [name for name in names if fits(name, pattern) and not is_bookkeeping(name)]
-        if usable:
-            return usable
-    return [names[find_column(place, pattern, names)]]
+    is_a_name = plain(pattern) in map(plain, names)
+    usable = [] if is_a_name else [name for name in names if fits(name, pattern) and not is_bookkeeping(name)]
+    return usable or [find_column(place, pattern, names)]
 
 
 def _obvious_actions(names: Sequence[str], scalars: Set[str]) -> list[str]:
@@ -178,13 +175,10 @@ def _obvious_actions(names: Sequence[str], scalars: Set[str]) -> list[str]:
     usable = [name for name in names if not is_bookkeeping(name)]
     if len(usable) == 1:
         return usable
-    chosen = [name for name in usable if plain(name) in ACTION_NAMES]
-    if not chosen:
-        chosen = [name for name in usable if says_action(name)]
-    if not chosen:
-        chosen = [name for name in usable if name not in scalars and plain(name).rpartition("/")[2] in ACTION_NAMES]
-    if not chosen:
-        chosen = [name for name in usable if name in scalars]
-    if len(chosen) == 1 or all(name in scalars for name in chosen):
-        return chosen
-    return []
+    chosen = (
+        [name for name in usable if plain(name) in ACTION_NAMES]
+        or [name for name in usable if says_action(name)]
+        or [name for name in usable if name not in scalars and plain(name).rpartition("/")[2] in ACTION_NAMES]
+        or [name for name in usable if name in scalars]
+    )
+    return chosen if len(chosen) == 1 or all(name in scalars for name in chosen) else []

@@ -123,7 +123,7 @@ def _read_listed(folder: Path, meta: Meta, chosen: list[str], request: Request) 
 
     LeRobot reads every data file and never asks which one the meta names, so a dataset may name the wrong one.
     """
-    paths, _ = find_files(folder / "data", lambda path: kind_of(path) == ".parquet")
+    paths, _ = find_files([folder / "data"], lambda path: kind_of(path) == ".parquet")
     present = [path.relative_to(folder).as_posix() for path in paths]
     usual = [file for file in present if meta.file_pattern and meta.file_pattern.fullmatch(file)] or present
     stated = {episode.file for episode in meta.episodes.values()}

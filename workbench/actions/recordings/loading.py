@@ -24,7 +24,7 @@ from workbench.actions.recordings.lerobot import fetch_lerobot, is_lerobot, read
 from workbench.actions.recordings.parquet_files import read_parquet
 from workbench.actions.recordings.recording import AXES, COLUMN, CUTS, EPISODE_COLUMN, STEPS_LAST, Recording, Request
 from workbench.files.column_names import listed
-from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, short_names
+from workbench.files.finding import Location, expanded, find_files, kind_of, n_bytes, names_within, short_names
 from workbench.files.hub import inner_path, is_hub_name, refuse_revision
 from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
 from workbench.files.stored_arrays import refuse_steps_as_columns
@@ -185,8 +185,8 @@ def _refuse_unread(paths: list[Path], skipped: list[Path]) -> None:
         return
     read_stems = {_stem(each) for path in paths for each in (path, *path.parents)}
     unread = [path for path in unread if _stem(path) not in read_stems]
-    files = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
-    if sum(path.stat().st_size for path in unread) > sum(path.stat().st_size for path in files):
+    read = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
+    if n_bytes(unread) > n_bytes(read):
         raise ValueError(
             f"{listed(short_names(unread))} cannot be read, and may be most of the recordings; {_WHAT_WE_READ}. "
             f"To read the rest, give a glob as the source, such as {str(paths[0].parent / f'*{paths[0].suffix}')!r}"

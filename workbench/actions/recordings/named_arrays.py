@@ -37,7 +37,7 @@ from workbench.actions.recordings.recording import (
 )
 from workbench.files.column_names import plain
 from workbench.files.finding import natural_order
-from workbench.files.stored_arrays import StoredArray
+from workbench.files.stored_arrays import UNNAMED, Arrays, StoredArray
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_TRAINING_ATOMS
 from workbench.support.messages import InputError, Part, Setting
@@ -47,12 +47,6 @@ ENDS_PATH = "meta/episode_ends"
 
 NAME_LISTS = ("action_names", "joint_names", "names")
 """The names of an array or an attribute that names the dimensions."""
-
-UNNAMED = "the array"
-"""What messages call an array that has no name of its own as a column."""
-
-Arrays = Mapping[str, StoredArray]
-"""The arrays of a file by their paths, such as `traj_0/actions`."""
 
 _ENDS_NAMES = (ENDS_PATH, "episode_ends")
 _NUMBERED = re.compile(rf"(arr|{EPISODE_WORDS})[ _-]?\d+")

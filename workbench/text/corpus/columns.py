@@ -1,5 +1,6 @@
-"""Choosing the columns of a table that hold its text and its groups, and taking their cells."""
+"""Choosing the columns of a table that hold its text and its groups, and streaming the text in them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, tee
@@ -13,8 +14,8 @@ _N_RECORDS_OF_ONE_KEY = 32  # So many records with a single key show that there 
 _SLICE_BYTES = 1 << 20
 _MAX_SLICE_ROWS = 1024
 
-Cell = tuple[str, str | None]
-"""The group of a row, and its text if it has any."""
+Fragment = tuple[str, str, bool]
+"""The name of a group, some text of one of its documents, and whether the document ends there."""
 
 Records = Iterable[tuple[int, object]]
 """The records of a table, each after the number by which a message calls it."""
@@ -44,18 +45,11 @@ class Columns:
         wanted = (plain(self.column),) if self.column else TEXT_NAMES
         return plain(str(name)) in wanted
 
-    def positions(self, names: Sequence[str]) -> tuple[int, int | None]:
-        """Return where the text column and the group column stand among a table's names."""
-        text_at = find_column(self.place, self.column or self._obvious_column(names), names)
-        group_at = find_column(self.place, self.group_column, names, "group_by") if self.group_column else None
-        return text_at, group_at
-
     def among(self, names: Sequence[str]) -> "Columns":
         """Return the columns spelled exactly as a table with these names spells them."""
-        text_at, group_at = self.positions(names)
-        group_column = None if group_at is None else names[group_at]
-        is_assumed = self.is_assumed or not self.column
-        return replace(self, column=names[text_at], group_column=group_column, is_assumed=is_assumed)
+        column = find_column(self.place, self.column or self._obvious_column(names), names)
+        group_column = find_column(self.place, self.group_column, names, "group_by") if self.group_column else None
+        return replace(self, column=column, group_column=group_column, is_assumed=self.is_assumed or not self.column)
 
     def among_keys(self, records: Records) -> "Columns":
         """Return the columns spelled as the first records spell them. A record need not have every key."""
@@ -73,18 +67,17 @@ class Columns:
 
     def _obvious_column(self, names: Sequence[str]) -> str:
         usual = [name for name in names if plain(name) in TEXT_NAMES]
-        if len(usual) == 1:
-            return usual[0]
         others = [name for name in names if not name.startswith("__index_level_")]  # pandas saves its index so.
-        if len(others) == 1:
-            return others[0]
+        for candidates in (usual, others):
+            if len(candidates) == 1:
+                return candidates[0]
         raise NoTextColumn(
             f"{self.place}: which column holds the text? Pass ", Setting("column", ...), f" with one of {listed(names)}"
         )
 
 
-def arrow_cells(columns: Columns, batches: Iterable[Any]) -> Iterator[Cell]:
-    """Stream the cells of Arrow batches or tables, about a megabyte at a time. The columns are spelled exactly."""
+def arrow_texts(columns: Columns, batches: Iterable[Any]) -> Iterator[Fragment]:
+    """Stream the texts of Arrow batches or tables, about a megabyte at a time. The columns are spelled exactly."""
     for batch in batches:
         texts = batch[columns.column]
         n_rows = min(len(texts) * _SLICE_BYTES // (texts.nbytes + 1) + 1, _MAX_SLICE_ROWS)
@@ -97,11 +90,12 @@ def arrow_cells(columns: Columns, batches: Iterable[Any]) -> Iterator[Cell]:
             for group, text in zip(groups, values, strict=True):
                 if text is not None and not isinstance(text, str):
                     raise _not_text(f"{columns.place}, column {columns.column!r}", text)
-                yield str(group), text
+                if text:
+                    yield str(group), text, True
 
 
-def record_cells(columns: Columns, records: Records, unit: str, *, is_spelled: bool = False) -> Iterator[Cell]:
-    """Stream the cells of records, which may also be bare texts or null. A message calls each record a `unit`.
+def record_texts(columns: Columns, records: Records, unit: str, *, is_spelled: bool = False) -> Iterator[Fragment]:
+    """Stream the texts of records, which may also be bare texts or null. A message calls each record a `unit`.
 
     Unless each column `is_spelled` exactly, the first records settle that. A record that lacks the text's key is
     passed over if the caller named that key, and is refused otherwise.
@@ -132,8 +126,9 @@ def record_cells(columns: Columns, records: Records, unit: str, *, is_spelled: b
                 first_lacking = first_lacking or f"{unit} {number}, which has {listed(list(record)) or 'no keys'}"
                 continue
         if isinstance(text, str):
-            yield str(group), text
-        elif not _is_null(text):
+            if text:
+                yield str(group), text, True
+        elif text is not None and not (isinstance(text, float) and math.isnan(text)):  # pandas leaves NaN for null.
             raise _not_text(f"{columns.place}, {unit} {number}", text)
     if n_lacking:
         warn(f"{columns.place}: passed over {n_lacking:,} without {columns.column!r}, first {first_lacking}")
@@ -144,11 +139,6 @@ def _value(record: Mapping[Any, Any], name: str, default: object) -> Any:
     if name in record:
         return record[name]
     return next((value for key, value in record.items() if plain(str(key)) == plain(name)), default)
-
-
-def _is_null(value: object) -> bool:
-    """Tell whether a value stands for a missing text. pandas leaves NaN for one."""
-    return value is None or (isinstance(value, float) and value != value)
 
 
 def _not_text(place: str, value: object) -> InputError:

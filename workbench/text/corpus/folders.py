@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from workbench.core.saved_form import DETAILS_FILE
 from workbench.files.definitions import parsing
-from workbench.files.finding import compression_of, is_hidden, kind_of, short_names
+from workbench.files.finding import compression_of, describe_files, is_hidden, kind_of, n_bytes, short_names
 from workbench.files.manifest import MANIFEST, Entry, is_unchanged, kept_ending, read_manifest
 from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
 from workbench.support.messages import warn
@@ -43,7 +43,6 @@ _SHARD_OF_SPLIT = re.compile(r"(?!data-)(\w+)-[0-9]{5}-of-[0-9]{5}")
 _DATASET_DICT = "dataset_dict.json"
 _DATASET_INFO = "dataset_info.json"
 _DATASET_STATE = "state.json"
-_MAX_FILES_NAMED = 5
 
 
 def may_be_text(path: Path) -> bool:
@@ -133,15 +132,11 @@ def in_working_folders(paths: list[Path]) -> set[Path]:
 
 
 def paperwork(files: Sequence[File]) -> set[Path]:
-    """Return a README, a licence and their like, if most of the rest is shards. Among plain files they are text."""
+    """Return a README, a licence, a loading script and their like, if most of the rest is shards and not plain."""
     shards = {file.path for file in files if file.layout != "plain" or compression_of(file.path)}
-    papers = {file.path for file in files if file.path not in shards and _is_paper(file.path)}
-    return papers if papers and share_of_bytes(shards, {file.path for file in files} - papers) > 0.5 else set()
-
-
-def _is_paper(path: Path) -> bool:
-    is_loading_script = path.name == f"{path.parent.name}.py"
-    return is_loading_script or bool(_PAPERWORK.fullmatch(path.name))
+    others = {file.path for file in files} - shards
+    papers = {path for path in others if _PAPERWORK.fullmatch(path.name) or path.name == f"{path.parent.name}.py"}
+    return papers if papers and n_bytes(shards) > n_bytes(others - papers) else set()
 
 
 def refuse_broken_links(paths: Sequence[Path]) -> None:
@@ -157,27 +152,9 @@ def refuse_broken_links(paths: Sequence[Path]) -> None:
 def warn_of_unread(unread: Sequence[Path], read: Sequence[Path]) -> None:
     """Warn if most of the bytes are in files that hold no text that we can read."""
     unread = [path for path in unread if not is_hidden(path) and path.is_file()]
-    if share_of_bytes(unread, [*unread, *read]) > 0.5:
+    if unread and n_bytes(unread) > n_bytes(read):
         unread.sort(key=lambda path: path.stat().st_size, reverse=True)
         warn(
-            f"most of the bytes that were found are passed over: {_n_bytes(unread):,} in {describe_files(unread)}, "
-            f"against {_n_bytes(read):,} read from {describe_files(read)}. Give a file by its name to learn why"
+            f"most of the bytes that were found are passed over: {n_bytes(unread):,} in {describe_files(unread)}, "
+            f"against {n_bytes(read):,} read from {describe_files(read)}. Give a file by its name to learn why"
         )
-
-
-def share_of_bytes(part: Collection[Path], whole: Iterable[Path]) -> float:
-    """Return the share that some files have of the bytes of all."""
-    return _n_bytes(part) / max(_n_bytes(whole), 1) if part else 0
-
-
-def _n_bytes(paths: Iterable[Path]) -> int:
-    return sum(path.stat().st_size for path in paths)
-
-
-def describe_files(paths: Sequence[Path]) -> str:
-    """Count some files for a message, and name the first few."""
-    names = [path.name for path in paths[:_MAX_FILES_NAMED]]
-    if len(paths) > _MAX_FILES_NAMED:
-        names.append("…")
-    noun = "file" if len(paths) == 1 else "files"
-    return f"{len(paths):,} {noun} ({', '.join(names)})"

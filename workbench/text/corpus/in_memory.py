@@ -1,7 +1,7 @@
 """Making sources of what users hold in Python: texts, records, tables, datasets and iterators."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from workbench.files.column_names import listed
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import has_columns
-from workbench.text.corpus.columns import Cell, Columns, record_cells
+from workbench.text.corpus.columns import Columns, Fragment, record_texts
 from workbench.text.corpus.folders import is_evaluation_split, is_training_split
 from workbench.text.corpus.sources import Rows, Source, Stream, Strings, checked_texts, spent_iterator
 
@@ -34,12 +34,13 @@ def sources_of(given: Any, column: str | None, group_by: str | None, *, is_read_
 
 def _keys_are_columns(given: Mapping[Any, Any], columns: Columns) -> bool:
     """Tell a table from a mapping of groups, and refuse a mapping that may be either or should be neither."""
-    if any(columns.is_text_name(name) and _is_keyed_by_row(values) for name, values in given.items()):
+    texts = [values for name, values in given.items() if columns.is_text_name(name)]
+    if any(isinstance(values, Mapping) and isinstance(next(iter(values.values()), None), str) for values in texts):
         raise TypeError("this dict has a dict for each column, as DataFrame.to_dict gives; pass the DataFrame itself")
     is_like_table = _is_like_table(given)
     if is_like_table and columns.names:
         return True
-    if is_like_table and len(given) > 1 and any(map(columns.is_text_name, given)):
+    if is_like_table and len(given) > 1 and texts:
         raise ValueError(
             "the keys of this dict may be columns or groups. For columns, use TextCorpus(..., column=); "
             "for groups, wrap each value in TextCorpus"
@@ -51,10 +52,6 @@ def _keys_are_columns(given: Mapping[Any, Any], columns: Columns) -> bool:
             "Pass one, such as dataset['train'], or dict(dataset) to take each as a group"
         )
     return False
-
-
-def _is_keyed_by_row(values: object) -> bool:
-    return isinstance(values, Mapping) and isinstance(next(iter(values.values()), None), str)
 
 
 def _is_like_table(given: Mapping[Any, Any]) -> bool:
@@ -99,7 +96,7 @@ def _from_items(given: Iterable[Any], columns: Columns) -> Strings:
     if not first and isinstance(given, Iterator):
         raise spent_iterator(columns.place)
     if first and isinstance(first[0], Mapping):
-        return _from_cells(record_cells(columns, enumerate(chain(first, items)), "record"), columns)
+        return _from_cells(record_texts(columns, enumerate(chain(first, items)), "record"), columns)
     if first and columns.names:
         raise InputError(
             f"{columns.place} has no columns; leave out ", Setting("column", ...), " and ", Setting("group_by", ...)
@@ -107,13 +104,12 @@ def _from_items(given: Iterable[Any], columns: Columns) -> Strings:
     return Strings(Columns(columns.group), list(checked_texts(chain(first, items))))
 
 
-def _from_cells(cells: Iterable[Cell], columns: Columns) -> Strings:
+def _from_cells(cells: Iterable[Fragment], columns: Columns) -> Strings:
     groups = []
     texts = []
-    for group, text in cells:
-        if text:
-            groups.append(group)
-            texts.append(text)
+    for group, text, _ in cells:
+        groups.append(group)
+        texts.append(text)
     return Strings(Columns(columns.group), texts, groups if columns.group_column else None)
 
 
@@ -126,16 +122,16 @@ def _from_dict(given: Mapping[Any, Any], columns: Columns) -> Strings:
     if not all(isinstance(values, Iterable) and not isinstance(values, str | Mapping) for values in cells):
         raise TypeError(f"{columns.place} must hold a list for each column")
     records = (dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True))
-    return _from_cells(record_cells(columns, enumerate(records), "row", is_spelled=True), columns)
+    return _from_cells(record_texts(columns, enumerate(records), "row", is_spelled=True), columns)
 
 
 def _from_pandas(given: Any, columns: Columns) -> Strings:
     if not has_columns(given):
         return _from_items(given.dropna().tolist(), columns)
     names = [str(name) for name in given.columns]
-    wanted = [given.iloc[:, at] for at in columns.positions(names) if at is not None]
-    cells = {str(values.name): values.astype(object).where(values.notna(), None) for values in wanted}
-    return _from_dict(cells, columns.among(names))
+    columns = columns.among(names)
+    wanted = {name: given.iloc[:, names.index(name)] for name in columns.names}
+    return _from_dict({name: own.astype(object).where(own.notna(), None) for name, own in wanted.items()}, columns)
 
 
 def _from_arrow(given: Any, columns: Columns) -> Rows:
@@ -146,22 +142,22 @@ def _from_arrow(given: Any, columns: Columns) -> Rows:
         table = pyarrow.table(given)
     else:
         table = pyarrow.table({"text": given if isinstance(given, pyarrow.Array) else pyarrow.chunked_array(given)})
-    columns = columns.among(table.column_names)
-    return _checked(Rows(columns, table.select(columns.names)))
+    return _from_table(table, table.select, columns)
 
 
 def _from_datasets(given: Any, columns: Columns, is_read_once: bool) -> Source:
     """Take a stored dataset as Arrow. Any other object of `datasets` is read as it yields its rows."""
     is_stored = hasattr(given, "cache_files")
     if is_stored and given.format["type"] != "custom":
-        columns = columns.among(given.column_names)
-        return _checked(Rows(columns, given.select_columns(columns.names)))
+        return _from_table(given, given.select_columns, columns)
     if not is_stored and hasattr(given, "with_format"):
         given = given.with_format(None)
     return Stream(columns, given, is_read_once and not isinstance(given, Sized))
 
 
-def _checked(rows: Rows) -> Rows:
-    """Read the first cell, so that a column that is not text is refused at once."""
+def _from_table(table: Any, select: Callable[[list[str]], Any], columns: Columns) -> Rows:
+    """Keep the wanted columns of a table. Its first text is read, so that a column of no text is refused at once."""
+    columns = columns.among(table.column_names)
+    rows = Rows(columns, select(columns.names))
     next(rows.fragments(), None)
     return rows

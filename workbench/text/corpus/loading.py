@@ -4,33 +4,37 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from workbench.files.column_names import looks_like_name
-from workbench.files.finding import Location, expanded, find_files, kind_of, names_within, natural_order
-from workbench.files.json_values import BrokenJSON, json_records
-from workbench.files.opening import ARROW_START, PARQUET_START, WrongEncoding, binary_kind, codec_name, first_bytes
-from workbench.files.tables import table_format
+from workbench.files.finding import (
+    Location,
+    describe_files,
+    expanded,
+    find_files,
+    kind_of,
+    n_bytes,
+    names_within,
+    natural_order,
+)
+from workbench.files.json_values import BrokenJSON, first_records
+from workbench.files.opening import UnreadableFile, WrongEncoding, codec_name
+from workbench.files.tables import identify
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.corpus import folders
 from workbench.text.corpus.columns import Columns, NoTextColumn
-from workbench.text.corpus.folders import describe_files, share_of_bytes
 from workbench.text.corpus.sources import File, Layout
 from workbench.text.corpus.text_corpus import TextCorpus, from_sources
 
 _NOTABLE_SHARE = 0.1
 _MAY_BE_DELIMITED = (".txt", ".tab", ".psv", ".dat", "")
 _BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
-_TYPED_TABLE_START = re.compile(PARQUET_START + b"|" + ARROW_START, re.DOTALL)
 _JSON_START = re.compile(r"[\s\ufeff]*(\[\s*)?\{")
 _TEXT_KEY = re.compile(r'"(text|content)"\s*:\s*[\[{"]|"columns"\s*:\s*\[[^\]]*"(text|content)"')
-_N_RECORDS_TRIED = 32
-_MAX_RECORD_CHARS = 1 << 24
 
-
-class UnreadableFile(InputError):
-    """A file holds no text of the kind that is asked for. It is passed over, unless the caller named it."""
+_Content = Layout | Literal["raw json"]
+"""A layout, or else records in JSON that have no text, and so are read as a plain file."""
 
 
 def load_text(
@@ -92,11 +96,9 @@ def load_text(
         passed_over = f"; passed over {describe_files(skipped)}" if skipped else ""
         raise ValueError(f"the corpus is empty: found no {kind} in {source!s:.200}{passed_over}")
     folders.warn_of_unread([*hidden, *(set(candidates) - set(read) - papers)], read)
-    sources = [
-        replace(file, number=number, columns=replace(file.columns, group=name))
-        for number, (file, name) in enumerate(zip(files, names_within(read, locations), strict=True))
-    ]
-    return from_sources(sources, skipped)
+    for number, (file, name) in enumerate(zip(files, names_within(read, locations), strict=True)):
+        file.number, file.columns = number, replace(file.columns, group=name)
+    return from_sources(files, skipped)
 
 
 def _with_layouts(files: Sequence[File], named: Collection[Path]) -> list[File]:
@@ -112,21 +114,28 @@ def _with_layouts(files: Sequence[File], named: Collection[Path]) -> list[File]:
         if not is_named and not folders.may_be_text(file.path):
             continue
         try:
-            layout, is_raw_json = _layout_of(file, is_named)
+            content = _content_of(file, is_named)
         except UnreadableFile:
             if is_named:
                 raise
             continue
-        readable.append(replace(file, layout=layout))
-        if is_raw_json:
+        if content == "raw json":
             raw_json.append(file.path)
-    _check_raw_json(raw_json, [file.path for file in readable])
+        else:
+            file.layout = content
+        readable.append(file)
+    _check_raw_json(raw_json, readable)
     return readable
 
 
-def _check_raw_json(raw_json: Sequence[Path], paths: Sequence[Path]) -> None:
+def _share(part: Collection[Path], files: Sequence[File]) -> float:
+    """Return the share that some files have of the bytes of all."""
+    return n_bytes(part) / max(sum(file.size for file in files), 1) if part else 0
+
+
+def _check_raw_json(raw_json: Sequence[Path], files: Sequence[File]) -> None:
     """Refuse a corpus that is mostly records read as plain text, and warn of many. A few are normal among code."""
-    share = share_of_bytes(raw_json, paths)
+    share = _share(raw_json, files)
     if share > 0.5:
         raise InputError(
             f"most of the corpus is JSON without a text under 'text' or 'content': {describe_files(raw_json)}. "
@@ -153,7 +162,7 @@ def _with_text(files: list[File], named: Collection[Path], source: str) -> list[
             errors[file.path] = error
     others = [file for file in files if file.path not in errors]
     if errors:
-        are_few = share_of_bytes(errors, [file.path for file in files]) <= _NOTABLE_SHARE
+        are_few = _share(errors, files) <= _NOTABLE_SHARE
         kinds_read = {kind_of(file.path) for file in others if file.layout != "plain"}
         for path, refusal in errors.items():
             if path in named or not are_few or kind_of(path) in kinds_read:
@@ -164,28 +173,14 @@ def _with_text(files: list[File], named: Collection[Path], source: str) -> list[
     return others
 
 
-def _layout_of(file: File, is_named: bool) -> tuple[Layout, bool]:
-    """Return a file's layout, and whether it is read as plain text though it looks like records in JSON."""
-    path = file.path
-    format = table_format(path)
-    if format in ("parquet", "arrow") and _starts_as_typed_table(path):
-        return format, False
-    start = first_bytes(path)
-    if kind := binary_kind(path, start):
-        error = ValueError if format else UnreadableFile  # A file that is named as a table is never passed over.
-        raise error(f"{path} is {kind[0]}, which is not read as text; {kind[1]}")
+def _content_of(file: File, is_named: bool) -> _Content:
+    format, start = identify(file.path)
     if format:
-        return _delimited_layout(file) if format == "delimited" else format, False
+        return _delimited_layout(file) if format == "delimited" else format
     if _is_binary(start, file.encoding):
         remedy = ("if it is text, pass its ", Setting("encoding", ...), ", such as 'utf-16-le'")
-        raise UnreadableFile(f"{path} is a binary file; ", *remedy)
-    return _layout_by_content(file, start.decode(file.encoding, "ignore"), is_named)
-
-
-def _starts_as_typed_table(path: Path) -> bool:
-    """Tell whether a file is Parquet or Arrow as it stands. In `a.parquet.gzip`, only the columns may be compressed."""
-    with path.open("rb") as file:
-        return _TYPED_TABLE_START.match(file.read(64)) is not None
+        raise UnreadableFile(f"{file.path} is a binary file; ", *remedy)
+    return _content_by_start(file, start.decode(file.encoding, "ignore"), is_named)
 
 
 def _is_binary(start: bytes, encoding: str) -> bool:
@@ -195,21 +190,21 @@ def _is_binary(start: bytes, encoding: str) -> bool:
     return "\ufffd" in start.decode(errors="replace").rstrip("\ufffd")
 
 
-def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, bool]:
-    """Find the layout of a file whose suffix is no table's. If a column is asked for, plain text is unreadable."""
+def _content_by_start(file: File, start: str, is_named: bool) -> _Content:
+    """Look into a file whose suffix is no table's. If a column is asked for, plain text is unreadable."""
     wanted = file.columns.names
     suffix = kind_of(file.path)
     n_records = 0
     if _JSON_START.match(start):
-        n_records, has_text = _first_records(file)
+        n_records, has_text = _count_records(file)
         if has_text or (is_named and wanted and (n_records or suffix == ".json")):
-            return "json", False
+            return "json"
     if not wanted:
-        return "plain", n_records > 1 or bool(suffix == ".json" and _TEXT_KEY.search(start))
+        return "raw json" if n_records > 1 or (suffix == ".json" and _TEXT_KEY.search(start)) else "plain"
     if suffix == ".json" and not start.strip():  # It is an empty shard.
-        return "json", False
+        return "json"
     if (is_named or suffix in _MAY_BE_DELIMITED) and _has_header(file):
-        return "delimited", False
+        return "delimited"
     first_line = start.lstrip("\ufeff").partition("\n")[0]
     raise UnreadableFile(
         f"{file.path} has no columns, or lacks {' or '.join(map(repr, wanted))}: it starts with {first_line!r:.200}. "
@@ -220,7 +215,7 @@ def _layout_by_content(file: File, start: str, is_named: bool) -> tuple[Layout, 
     )
 
 
-def _first_records(file: File) -> tuple[int, bool]:
+def _count_records(file: File) -> tuple[int, bool]:
     """Count the records that a file starts with, and tell whether they have text.
 
     A single record that other text follows, as in source code, does not count.
@@ -228,9 +223,8 @@ def _first_records(file: File) -> tuple[int, bool]:
     n_records = 0
     has_text = False
     has_nested = False
-    values = json_records(file.path, file.encoding, max_chars=_MAX_RECORD_CHARS)
     try:
-        for _, record in islice(values, _N_RECORDS_TRIED):
+        for record in first_records(file.path, file.encoding):
             if record is None:
                 continue
             if not isinstance(record, Mapping):

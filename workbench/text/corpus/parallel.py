@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench.text.corpus.sources import Fragment
+from workbench.text.corpus.columns import Fragment
 
 _MIN_UNITS = 10
 _N_UNITS_COMPARED = 1000

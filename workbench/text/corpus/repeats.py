@@ -9,7 +9,6 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,15 +22,8 @@ Moves = dict[int, dict[int, bool | None]]
 """The passages that go against the draw, by source and number: True is held out, False training, and None neither."""
 
 
-class Passage(NamedTuple):
-    """A passage of a corpus, and the side that the draw gives it."""
-
-    source: int
-    number: int  # its position within the source
-    group: str
-    text: str
-    is_held_out: bool
-
+Passage = tuple[int, int, str, str, bool]
+"""The number of a source, a passage's number within it, its group, its text, and whether it is held out."""
 
 Reader = Callable[[], Iterator[Passage]]
 """A function that streams all the passages of a corpus, from its start."""
@@ -72,7 +64,7 @@ def _without_repeats(read: Reader, parallel_groups: Callable[[], Collection[str]
     if not held:
         return {}, False
     sources, numbers, group_numbers, turns, first_lines = np.array(held).reshape(-1, 5).T
-    is_seen = _are_in(np.array(hashes), (passage.text for passage in read() if not passage.is_held_out))
+    is_seen = _are_in(np.array(hashes), (text for _, _, _, text, is_held_out in read() if not is_held_out))
     is_repeat = 2 * np.add.reduceat(is_seen * lengths, first_lines) > np.add.reduceat(lengths, first_lines)
     if is_repeat.all():
         is_repeat = np.logical_and.reduceat(is_seen, first_lines)
@@ -117,6 +109,5 @@ def _drawn_by_text(read: Reader, share: float, seed: int) -> Moves:
 
 
 def _moved(read: Reader, moves: Moves) -> Iterator[Passage]:
-    for passage in read():
-        side = moves.get(passage.source, {}).get(passage.number, passage.is_held_out)
-        yield passage._replace(is_held_out=bool(side))
+    for source, number, group, text, is_held_out in read():
+        yield source, number, group, text, bool(moves.get(source, {}).get(number, is_held_out))

@@ -9,7 +9,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, islice, pairwise
+from functools import partial
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,12 +22,9 @@ from workbench.files.finding import compression_of
 from workbench.files.json_values import json_records, place_of
 from workbench.files.opening import Span, codec_name, open_text
 from workbench.files.spark import partition_value
-from workbench.files.tables import TableFormat, count_rows, read_batches, read_schema, reporting_damage
+from workbench.files.tables import TYPED_FORMATS, TableFormat, open_typed
 from workbench.support.messages import Setting, parts_of
-from workbench.text.corpus.columns import Cell, Columns, NoTextColumn, arrow_cells, record_cells
-
-Fragment = tuple[str, str, bool]
-"""The name of a group, some text of one of its documents, and whether the document ends there."""
+from workbench.text.corpus.columns import Columns, Fragment, NoTextColumn, arrow_texts, record_texts
 
 Layout = TableFormat | Literal["plain", "headless"]
 """How a file holds its text. A "headless" file is a delimited one with a single column that has no name."""
@@ -37,6 +35,7 @@ CutFinder = Callable[[bytes], tuple[int, int]]
 READ_CHARS = 1 << 18
 _DATASET_BATCH_ROWS = 64
 _WINDOW_BYTES = (1 << 14, 1 << 22)  # A cut is looked for in the small window first.
+_LINE_END = re.compile(rb"\n")
 _RECORD_END = re.compile(rb"\}[ \r]*\n(?=\{)")  # No JSON value has this inside it.
 _ONE_BYTE_CODECS = ("ascii", "iso8859-", "cp125", "koi8-", "mac-")
 _REMEDIES: dict[Any, str] = {
@@ -108,7 +107,7 @@ class Strings(Source):
     def fragments(self) -> Iterator[Fragment]:
         if self.row_groups is None:
             return _in_fragments(self.group, self.documents)
-        return _whole_cells(zip(self.row_groups, self.documents, strict=True))
+        return zip(self.row_groups, self.documents, repeat(True))
 
     def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
         slices = [slice(*span) for span in _even_spans(len(self.documents), n)]
@@ -136,7 +135,7 @@ class Rows(Source):
 
     def fragments(self) -> Iterator[Fragment]:
         batches = self.table.with_format("arrow").iter(_DATASET_BATCH_ROWS) if self._is_dataset else [self.table]
-        return _whole_cells(arrow_cells(self.columns, batches))
+        return arrow_texts(self.columns, batches)
 
     def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
         return [replace(self, table=self._rows(*span)) for span in _even_spans(len(self.table), n)]
@@ -169,7 +168,7 @@ class Stream(Source):
             raise spent_iterator(self.columns.place)
         self._was_read = True
         if isinstance(first[0], Mapping) or self.columns.names:
-            yield from _whole_cells(record_cells(self.columns, enumerate(chain(first, items)), "record"))
+            yield from record_texts(self.columns, enumerate(chain(first, items)), "record")
         else:
             yield from _in_fragments(self.group, checked_texts(chain(first, items)))
 
@@ -201,7 +200,7 @@ class File(Source):
     def fragments(self) -> Iterator[Fragment]:
         if self.layout == "plain":
             return self._lines() if self.lines else self._one_document()
-        return _lines_of_cells(self._cells()) if self.lines else _whole_cells(self._cells())
+        return _in_lines(self._cells()) if self.lines else self._cells()
 
     def _lines(self) -> Iterator[Fragment]:
         group = self.group
@@ -218,27 +217,24 @@ class File(Source):
                 yield self.group, text, not following
                 text = following
 
-    def _cells(self) -> Iterator[Cell]:
+    def _cells(self) -> Iterator[Fragment]:
         if self.layout == "json":
             records = json_records(self.path, self.encoding, self.span)
             columns = replace(self.columns, place=place_of(self.path, self.span))
-            return record_cells(columns, records, "line", is_spelled=self.span is not None)
-        return self._typed_cells() if self.layout in ("parquet", "arrow") else self._delimited_cells()
+            return record_texts(columns, records, "line", is_spelled=self.span is not None)
+        return self._typed_cells() if self.layout in TYPED_FORMATS else self._delimited_cells()
 
-    def _typed_cells(self) -> Iterator[Cell]:
-        columns = self._typed_columns()
-        with reporting_damage(self.path, self.layout.title()):  # Some damage shows only when a cell is decoded.
-            yield from arrow_cells(columns, read_batches(self.path, columns.names, self.span))
-
-    def _typed_columns(self) -> Columns:
-        """Find the columns in a Parquet or Arrow file. A folder such as `lang=de` may state a Parquet file's group."""
+    def _typed_cells(self) -> Iterator[Fragment]:
+        """Read a Parquet or Arrow file. A folder such as `lang=de` may state a Parquet file's group."""
         columns = self.columns
-        names = read_schema(self.path).names
-        if self.layout == "parquet" and columns.group_column and plain(columns.group_column) not in map(plain, names):
-            group = partition_value(self.path, columns.group_column)
-            if group is not None:
-                columns = replace(columns, group=group, group_column=None)
-        return columns.among(names)
+        with open_typed(self.path, self.layout) as table:
+            names = table.schema.names
+            group_by = columns.group_column
+            if self.layout == "parquet" and group_by and plain(group_by) not in map(plain, names):
+                group = partition_value(self.path, group_by)
+                columns = columns if group is None else replace(columns, group=group, group_column=None)
+            columns = columns.among(names)
+            yield from arrow_texts(columns, table.batches(columns.names, self.span))
 
     def as_delimited(self) -> DelimitedTable:
         """Open the file as CSV or TSV, whose header is the row that names the text's column."""
@@ -247,22 +243,26 @@ class File(Source):
             self.path, self.encoding, self.columns.is_text_name, header=has_header, quoted=self.quoted
         )
 
-    def _delimited_cells(self) -> Iterator[Cell]:
+    def _delimited_cells(self) -> Iterator[Fragment]:
         table = self.as_delimited()
+        header = table.header or []
         try:
-            text_at, group_at = self.columns.positions(table.header) if table.header else (0, None)
+            columns = self.columns.among(header) if header else Columns(self.group)
         except NoTextColumn as error:
             remedy = ". If each line is a text, name the file .txt and pass "
             raise NoTextColumn(*parts_of(error), remedy, Setting("lines", True)) from None
-        group = self.group
+        text_at = 0 if columns.column is None else header.index(columns.column)
+        group_at = None if columns.group_column is None else header.index(columns.group_column)
         for _, row in table.rows():
-            yield group if group_at is None else row[group_at].strip(), row[text_at]
+            if text := row[text_at]:
+                yield columns.group if group_at is None else row[group_at].strip(), text, True
 
     def parts(self, n: int, cut_document: CutFinder | None) -> Sequence[Source]:
         """Cut the file into spans. A compressed or delimited file, or a JSON array, is read only from its start."""
         columns = self.columns
-        if self.layout in ("parquet", "arrow"):
-            spans = _even_spans(count_rows(self.path), n)
+        if self.layout in TYPED_FORMATS:
+            with open_typed(self.path, self.layout) as table:
+                spans = _even_spans(table.count_rows(), n)
         elif find_cut := self._cut_finder(cut_document):
             if self.layout == "json":  # Only the start of the file settles its columns.
                 columns = columns.among_keys(json_records(self.path, self.encoding))
@@ -277,11 +277,11 @@ class File(Source):
         if compression_of(self.path) or not (codec == "utf-8" or codec.startswith(_ONE_BYTE_CODECS)):
             return None
         if self.layout == "json":
-            return _after_record
+            return partial(_after, _RECORD_END)
         if self.layout != "plain":
             return None
         if self.lines:
-            return _after_line
+            return partial(_after, _LINE_END)
         return cut_document if codec in ("utf-8", "ascii") else None
 
     def _byte_spans(self, n: int, find_cut: CutFinder) -> list[Span]:
@@ -346,15 +346,10 @@ def _in_fragments(group: str, documents: Iterable[str]) -> Iterator[Fragment]:
         yield group, document[start:], True
 
 
-def _whole_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
-    return ((group, text, True) for group, text in cells if text)
-
-
-def _lines_of_cells(cells: Iterable[Cell]) -> Iterator[Fragment]:
-    for group, text in cells:
-        for line in (text or "").replace("\r\n", "\n").split("\n"):
-            if line:
-                yield group, line, True
+def _in_lines(cells: Iterable[Fragment]) -> Iterator[Fragment]:
+    for group, text, _ in cells:
+        for line in filter(None, text.replace("\r\n", "\n").split("\n")):
+            yield group, line, True
 
 
 def _even_spans(length: int, n: int) -> list[Span]:
@@ -362,11 +357,6 @@ def _even_spans(length: int, n: int) -> list[Span]:
     return list(pairwise(length * at // n for at in range(n + 1)))
 
 
-def _after_line(window: bytes) -> tuple[int, int]:
-    place = window.find(b"\n") + 1
-    return place, place
-
-
-def _after_record(window: bytes) -> tuple[int, int]:
-    found = _RECORD_END.search(window)
+def _after(ending: re.Pattern[bytes], window: bytes) -> tuple[int, int]:
+    found = ending.search(window)
     return (found.end(), found.end()) if found else (0, 0)

@@ -9,14 +9,16 @@ import math
 import random
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
+from itertools import count, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from workbench.support.progress import progress
-from workbench.text.corpus.sources import READ_CHARS, Fragment
+from workbench.text.corpus.columns import Fragment
+from workbench.text.corpus.sources import READ_CHARS
 
 GOLDEN = 0.6180339887498949  # Its multiples spread evenly, so even a short corpus gives its share.
 
@@ -149,32 +151,17 @@ class GroupDraw(NamedTuple):
         return cls(share, seed, cuts)
 
     def passages(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Drawn]:
-        cuts = self.cuts.get(source_number, {})
-        draw = self._drawing(cuts)
-        parts: list[str] = []
-        owner = ""
-        for group, text, is_first, _ in _stretches(fragments, cuts):
-            if is_first and parts:
-                yield owner, "".join(parts), draw(owner)
-                parts = []
-            owner = group
-            parts.append(text)
-        if parts:
-            yield owner, "".join(parts), draw(owner)
+        for (_, group, is_held_out), stretches in groupby(self._stretches(fragments, source_number), itemgetter(0)):
+            yield group, "".join([text for _, text, _ in stretches]), is_held_out
 
     def select(
         self, fragments: Iterator[Fragment], source_number: int, held_out: bool, moves: SourceMoves
     ) -> Iterator[Fragment]:
         """Stream the text of one side. Passages that follow each other in a document stay one document."""
-        cuts = self.cuts.get(source_number, {})
-        draw = self._drawing(cuts)
-        numbers = count()
         pending: list[str] = []
         n_pending = 0
-        is_ours = False
-        for group, text, is_first, is_last in _stretches(fragments, cuts):
-            if is_first:
-                is_ours = moves.get(next(numbers), draw(group)) == held_out
+        for (number, group, is_held_out), text, is_last in self._stretches(fragments, source_number):
+            is_ours = moves.get(number, is_held_out) == held_out
             if pending and (not is_ours or n_pending > READ_CHARS):
                 yield group, "".join(pending), not is_ours
                 pending, n_pending = [], 0
@@ -185,16 +172,42 @@ class GroupDraw(NamedTuple):
                     yield group, "".join(pending), True
                     pending, n_pending = [], 0
 
-    def _drawing(self, cuts: Mapping[str, Cut]) -> Callable[[str], bool]:
-        """Return a function that says whether the next passage of a group is held out."""
+    def _stretches(
+        self, fragments: Iterator[Fragment], source_number: int
+    ) -> Iterator[tuple[tuple[int, str, bool], str, bool]]:
+        """Cut fragments where passages end, and say of each stretch whether its document ends there.
+
+        Each comes after its passage: the number in the source, the group, and whether the draw holds it out.
+        """
+        cuts = self.cuts.get(source_number, {})
         sides: dict[str, Iterator[bool]] = {}
-
-        def draw(group: str) -> bool:
+        numbers = count()
+        passage = None
+        n_taken = 0  # the lines or characters that the passage has from earlier fragments
+        for group, text, is_last in fragments:
+            cut = cuts.get(group, _BY_DOCUMENT)
             if group not in sides:
-                sides[group] = self._sides(cuts.get(group, _BY_DOCUMENT).first)
-            return next(sides[group])
-
-        return draw
+                sides[group] = self._sides(cut.first)
+            start = 0
+            n_ends_left = text.count("\n")
+            while True:
+                passage = passage or (next(numbers), group, next(sides[group]))
+                if cut.n_chars:
+                    end = _end_by_chars(text, start - n_taken, cut.n_chars, is_last)
+                    n_taken += len(text) - start
+                else:
+                    n_wanted = cut.n_lines - n_taken
+                    lines = _pattern_of_lines(n_wanted).match(text, start) if n_ends_left >= n_wanted else None
+                    end = lines.end() if lines else None
+                    n_taken += n_ends_left
+                    n_ends_left -= n_wanted
+                is_rest = end is None or end == len(text)
+                yield passage, text[start:end], is_rest and is_last
+                if end is not None or is_last:
+                    passage, n_taken = None, 0
+                if end is None or is_rest:
+                    break
+                start = end
 
     def _sides(self, first: int) -> Iterator[bool]:
         """Say of each passage from `first` on whether it is held out. The smaller side gets one of every so many."""
@@ -224,35 +237,6 @@ def draw_from_data(data: Mapping[str, Any]) -> Draw:
     for number, group, *cut in data["cuts"]:
         cuts.setdefault(number, {})[group] = Cut(*cut)
     return GroupDraw(data["share"], data["seed"], cuts)
-
-
-def _stretches(fragments: Iterator[Fragment], cuts: Mapping[str, Cut]) -> Iterator[tuple[str, str, bool, bool]]:
-    """Cut fragments where passages end, into (group, text, whether it starts a passage, whether a document ends)."""
-    is_first = True
-    n_taken = 0  # the lines or characters that the passage has from earlier fragments
-    for group, text, is_last in fragments:
-        cut = cuts.get(group, _BY_DOCUMENT)
-        start = 0
-        n_ends_left = text.count("\n")
-        while True:
-            if cut.n_chars:
-                end = _end_by_chars(text, start - n_taken, cut.n_chars, is_last)
-                n_taken = n_taken + len(text) - start if end is None else 0
-            else:
-                n_wanted = cut.n_lines - n_taken
-                lines = _pattern_of_lines(n_wanted).match(text, start) if n_ends_left >= n_wanted else None
-                end = lines.end() if lines else None
-                n_taken = n_taken + n_ends_left if end is None else 0
-                n_ends_left -= n_wanted
-            is_rest = end is None or end == len(text)
-            yield group, text[start:end], is_first, is_rest and is_last
-            is_first = end is not None
-            if end is None or is_rest:
-                break
-            start = end
-        if is_last:
-            is_first = True
-            n_taken = 0
 
 
 @lru_cache(_MAX_PASSAGE_LINES)

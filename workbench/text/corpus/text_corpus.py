@@ -1,28 +1,30 @@
 """`TextCorpus`: some sources, narrowed to one side of each held-out split and perhaps to one group."""
 
 import html
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 import workbench
 from workbench.core.run import HoldOut
+from workbench.files.finding import describe_files
 from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
-from workbench.text.corpus.columns import NoTextColumn
-from workbench.text.corpus.folders import describe_files
+from workbench.text.corpus.columns import Fragment, NoTextColumn
 from workbench.text.corpus.in_memory import sources_of
 from workbench.text.corpus.parallel import are_aligned, find_translations
 from workbench.text.corpus.repeats import Moves, Passage, find_moves
-from workbench.text.corpus.sources import CutFinder, File, Fragment, Source, Stream, Strings, source_from_data
+from workbench.text.corpus.sources import CutFinder, File, Source, Stream, Strings, source_from_data
 from workbench.text.corpus.splits import Draw, GroupDraw, WholeDraw, draw_from_data
 
+_Found = TypeVar("_Found")
 _Table = Any  # a table of pandas, Arrow or datasets, none of which is imported
 _Items = Iterable[str] | Iterable[Mapping[str, Any]]
 Documents = _Items | Mapping[str, _Items]
@@ -64,7 +66,8 @@ class TextCorpus:
         self.skipped: Sequence[Path] = ()
         self.sides: tuple[Side, ...] = ()  # Each of these narrows the text of the sources in turn.
         self.group: str | None = None  # the one group of a column that is read, after the sides have been taken
-        self.counted: dict[str, Any] = {}  # the latest piece counts by their pipeline's key, for measuring to reuse
+        self._found: dict[str, Any] = {}  # what reading has found out
+        self._versions: set[tuple[Path, int, int, int]] = set()  # the sizes and times of the files at that time
 
     def __iter__(self) -> Iterator[str]:
         parts: list[str] = []
@@ -88,6 +91,25 @@ class TextCorpus:
     def files(self) -> list[Path]:
         """The files that are read. `skipped` lists those that were found and passed over."""
         return [source.path for source in self.sources if isinstance(source, File)]
+
+    def _remembered(self, name: str, find: Callable[[], _Found]) -> _Found:
+        """Return what reading has found out, and read only if that is new or a file has been written since."""
+        versions = set()
+        for path in self.files:
+            with suppress(OSError):  # A file that is gone has no newer text.
+                status = path.stat()
+                versions.add((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if not versions <= self._versions:
+            self._found, self._versions = {}, versions
+        found = self._found
+        if name not in found:
+            found[name] = find()
+        return found[name]
+
+    @property
+    def counted(self) -> dict[str, Any]:
+        """The latest piece counts by their pipeline's key, for measuring to reuse. Users never get hold of them."""
+        return self._remembered("counts", dict)
 
     @cached_property
     def size(self) -> int:
@@ -146,20 +168,20 @@ class TextCorpus:
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         seed = int(seed) if isinstance(seed, np.integer) else seed
-        split = Split(self, self._draw(share, seed, by_group), seed, moves={} if keep_repeats else None)
+        own_seed = f"{seed} {len(self.sides)}"  # A second split must not repeat the first one's draw.
+        draw: Draw
+        if by_group:
+            sources = ((source.number, self.fragments_of(source)) for source in self.sources)
+            draw = GroupDraw.of(sources, share, own_seed, self.has_group_column)
+        else:
+            draw = WholeDraw.of(self.size, share, own_seed)
+        split = Split(self, draw, seed, moves={} if keep_repeats else None)
         training = from_sources(self.sources, self.skipped, [*self.sides, (split, False)], self.group)
         held_out = from_sources(self.sources, self.skipped, [*self.sides, (split, True)], self.group)
         can_be_stored = type(seed) is int and abs(seed) <= 2**64  # Any other seed splits too, but no run can hold it.
         if can_be_stored and not self.sides:
             training.held_out_by = HoldOut(float(share), seed, bool(by_group), bool(keep_repeats))
         return training, held_out
-
-    def _draw(self, share: float, seed: int, by_group: bool) -> Draw:
-        own_seed = f"{seed} {len(self.sides)}"  # A second split must not repeat the first one's draw.
-        if not by_group:
-            return WholeDraw.of(self.size, share, own_seed)
-        sources = ((source.number, self.fragments_of(source)) for source in self.sources)
-        return GroupDraw.of(sources, share, own_seed, self.has_group_column)
 
     def shards(self, n: int, cut_document: CutFinder | None = None) -> list["TextCorpus"]:
         """Cut the corpus into at least one and at most `n` consecutive parts of about one size, for workers.
@@ -208,9 +230,8 @@ class TextCorpus:
         >>> wb.TextCorpus(["tea", "café"]).summary()
         {'files': 0, 'skipped': 0, 'documents': 2, 'groups': 1, 'characters': 7, 'bytes': 8}
         """
-        return dict(self._summary)
+        return dict(self._remembered("summary", self._summary))
 
-    @cached_property
     def _summary(self) -> dict[str, int]:
         n_documents = n_chars = n_bytes = 0
         groups = set()
@@ -231,9 +252,12 @@ class TextCorpus:
             "bytes": n_bytes,
         }
 
-    @cached_property
+    @property
     def n_words(self) -> int:
         """The number of words, which white space parts from each other."""
+        return self._remembered("words", self._count_words)
+
+    def _count_words(self) -> int:
         n_words = 0
         is_in_word = False
         for _, text, is_last in self.fragments():
@@ -298,7 +322,7 @@ class Split:
                 passages = self.draw.passages(_on_sides(source, whole.sides), source.number)
                 for number, (group, text, is_held_out) in enumerate(passages):
                     if whole.group is None or group == whole.group:
-                        yield Passage(source.number, number, group, text, is_held_out)
+                        yield source.number, number, group, text, is_held_out
                 advance(source.size)
 
     def to_data(self) -> dict[str, Any]:

@@ -48,7 +48,10 @@ def count_pieces(
     {b'to': 1, b' be': 2, b',': 1, b' to': 1}
     """
     pipeline = Pipeline.of(split, special_tokens, normalizer)
-    return _count_and_remember(as_corpus(corpus, is_read_once=True), pipeline, executor)
+    text = as_corpus(corpus, is_read_once=True)
+    counts = _count_on(executor, text, pipeline) if executor and not text.is_read_once else _count_here(text, pipeline)
+    counts.held_out_by = text.held_out_by
+    return counts
 
 
 def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipeline, *, reuse: bool) -> PieceCounts:
@@ -57,18 +60,12 @@ def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipel
         check_made_by(corpus, pipeline)
         return corpus
     corpus = as_corpus(corpus, is_read_once=True)
-    latest = corpus.counted.get(pipeline.key) if reuse else None
-    return _count_and_remember(corpus, pipeline) if latest is None else latest
-
-
-def _count_and_remember(corpus: TextCorpus, pipeline: Pipeline, executor: Executor | None = None) -> PieceCounts:
-    corpus.counted.clear()  # The earlier counts need not be held while these are made.
-    if executor is None or corpus.is_read_once:
-        counts = _count_here(corpus, pipeline)
-    else:
-        counts = _count_on(executor, corpus, pipeline)
-    counts.held_out_by = corpus.held_out_by
-    corpus.counted[pipeline.key] = counts
+    latest = corpus.counted
+    counts = latest.get(pipeline.key) if reuse else None
+    if counts is None:
+        latest.clear()  # The earlier counts need not be held while these are made.
+        counts = latest[pipeline.key] = _count_here(corpus, pipeline)
+        counts.held_out_by = corpus.held_out_by
     return counts
 
 

@@ -19,7 +19,7 @@ from workbench.core.run import HoldOut
 from workbench.files.definitions import parsing
 from workbench.files.finding import expanded
 from workbench.files.saving import settled, write_files
-from workbench.files.stored_arrays import StoredArray, StoredNpz, open_arrays
+from workbench.files.stored_arrays import UNNAMED, StoredArray, open_arrays
 from workbench.kernels.hashing import stir
 from workbench.kernels.jit import int64, kernel, uint64
 from workbench.kernels.piece_table import PieceTable
@@ -32,6 +32,8 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer
 
 _FORMAT_VERSION = 2
+_MISFIT = "its pieces and counts do not fit together"
+_TOO_MANY = "its counts exceed its size"
 
 
 class PieceCounts:
@@ -104,19 +106,14 @@ class PieceCounts:
         5
         """
         path = expanded(path)
-        with parsing(path), open_arrays(settled(path)) as saved:
-            if isinstance(saved, np.ndarray):
+        with parsing(path), open_arrays(settled(path)) as stored:
+            if UNNAMED in stored:
                 raise ValueError("it is one array, not saved counts")
-            stored = StoredNpz(saved)
             header = _read_header(stored["header"])
             pipeline = Pipeline.from_json(header["pipeline"])
             max_bytes = header["n_bytes"] if pipeline.only_splits else MAX_COUNT  # Other stages may lengthen the text.
-            _check_shapes(stored["data"], stored["ends"], stored["counts"], max_bytes)
-            data = saved["data"].astype(np.uint8, casting="no")
-            ends = saved["ends"].astype(np.int64, casting="equiv")
-            counts = saved["counts"].astype(np.int64, casting="equiv")
-            _check_arrays(data, ends, counts, max_bytes)
-            loaded = cls(data, ends, counts, pipeline, header["n_bytes"], header["n_special"])
+            arrays = _read_arrays(stored["data"], stored["ends"], stored["counts"], max_bytes)
+            loaded = cls(*arrays, pipeline, header["n_bytes"], header["n_special"])
             loaded.held_out_by = HoldOut.from_json(header["hold_out"])
             return loaded
 
@@ -139,29 +136,33 @@ def _read_header(stored: StoredArray) -> dict[str, Any]:
     return {"hold_out": HoldOut()._asdict(), **header}
 
 
-def _check_shapes(data: StoredArray, ends: StoredArray, counts: StoredArray, max_bytes: int) -> None:
-    """Check the arrays before any is read, since a small file may unpack to gigabytes."""
-    size = math.prod(data.shape)
+def _read_arrays(
+    stored_data: StoredArray, stored_ends: StoredArray, stored_counts: StoredArray, max_bytes: int
+) -> tuple[Array, Array, Array]:
+    """Read saved pieces. Their headers are checked first, since a small file may unpack to gigabytes."""
+    size = math.prod(stored_data.shape)
     if size > MAX_TRAINING_ATOMS:
         raise ValueError(
             f"its distinct pieces have {size:,} bytes, and the limit is {MAX_TRAINING_ATOMS:,}; "
             "count a part of the corpus"
         )
-    is_typed = data.dtype == np.uint8 and ends.dtype.itemsize == counts.dtype.itemsize == 8
-    is_shaped = len(data.shape) == len(ends.shape) == 1 and ends.shape == counts.shape and ends.shape[0] <= size
+    shape = stored_ends.shape
+    is_typed = stored_data.dtype == np.uint8 and stored_ends.dtype.itemsize == stored_counts.dtype.itemsize == 8
+    is_shaped = len(stored_data.shape) == len(shape) == 1 and shape == stored_counts.shape and shape[0] <= size
     if not is_typed or not is_shaped:
-        raise ValueError("its pieces and counts do not fit together")
+        raise ValueError(_MISFIT)
     if size > max_bytes:
-        raise ValueError("its counts exceed its size")
+        raise ValueError(_TOO_MANY)
 
-
-def _check_arrays(data: Array, ends: Array, counts: Array, max_bytes: int) -> None:
+    data = stored_data.read()
+    ends, counts = (own.read().astype(np.int64, casting="equiv") for own in (stored_ends, stored_counts))
     sizes = np.diff(ends, prepend=0)
-    if (sizes < 1).any() or ends.max(initial=0) != len(data) or (counts < 1).any():
-        raise ValueError("its pieces and counts do not fit together")
+    if (sizes < 1).any() or ends.max(initial=0) != size or (counts < 1).any():
+        raise ValueError(_MISFIT)
     if np.dot(sizes.astype(float), counts) > max_bytes * (1 + 1e-9):
-        raise ValueError("its counts exceed its size")
+        raise ValueError(_TOO_MANY)
     data.tobytes().decode()  # This raises unless the pieces are UTF-8.
+    return data, ends, counts
 
 
 def check_made_by(counts: PieceCounts, pipeline: Pipeline) -> None:
