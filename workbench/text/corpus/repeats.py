@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.support.arrays import Array
 from workbench.support.threads import batched
-from workbench.text.corpus.splits import GOLDEN
+from workbench.text.corpus.holding_out import GOLDEN
 
 _BATCH_CHARS = 1 << 20
 

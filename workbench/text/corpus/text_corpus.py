@@ -18,11 +18,11 @@ from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.columns import Fragment, NoTextColumn
+from workbench.text.corpus.holding_out import Draw, GroupDraw, WholeDraw, draw_from_data
 from workbench.text.corpus.in_memory import sources_of
 from workbench.text.corpus.parallel import are_aligned, find_translations
 from workbench.text.corpus.repeats import Moves, Passage, find_moves
 from workbench.text.corpus.sources import CutFinder, File, Source, Stream, Strings, source_from_data
-from workbench.text.corpus.splits import Draw, GroupDraw, WholeDraw, draw_from_data
 
 _Found = TypeVar("_Found")
 _Table = Any  # a table of pandas, Arrow or datasets, none of which is imported
@@ -138,12 +138,12 @@ class TextCorpus:
     def parallel_groups(self) -> list[str]:
         """The groups that say the same thing. A split part may be too short to tell, so its whole corpus decides."""
         has_groups = self.group is None and (len(self.sources) > 1 or self.has_group_column)
-        if not has_groups or not all(isinstance(split.draw, GroupDraw) for split, _ in self.sides):
+        if not has_groups or not all(isinstance(division.draw, GroupDraw) for division, _ in self.sides):
             return []
         if not self.sides:
             return find_translations(self.fragments())
-        first_split, _ = self.sides[0]
-        groups = first_split.whole.parallel_groups
+        first, _ = self.sides[0]
+        groups = first.whole.parallel_groups
         return groups if groups and are_aligned(groups, self.fragments()) else []
 
     def hold_out(
@@ -175,9 +175,9 @@ class TextCorpus:
             draw = GroupDraw.of(sources, share, own_seed, self.has_group_column)
         else:
             draw = WholeDraw.of(self.size, share, own_seed)
-        split = Split(self, draw, seed, moves={} if keep_repeats else None)
-        training = from_sources(self.sources, self.skipped, [*self.sides, (split, False)], self.group)
-        held_out = from_sources(self.sources, self.skipped, [*self.sides, (split, True)], self.group)
+        division = Division(self, draw, seed, moves={} if keep_repeats else None)
+        training = from_sources(self.sources, self.skipped, [*self.sides, (division, False)], self.group)
+        held_out = from_sources(self.sources, self.skipped, [*self.sides, (division, True)], self.group)
         can_be_stored = type(seed) is int and abs(seed) <= 2**64  # Any other seed splits too, but no run can hold it.
         if can_be_stored and not self.sides:
             training.held_out_by = HoldOut(float(share), seed, bool(by_group), bool(keep_repeats))
@@ -204,9 +204,9 @@ class TextCorpus:
     def _shard(self, sources: Sequence[Source]) -> "TextCorpus":
         """Return a corpus of some sources whose repeats are already found, so that a worker reads no others."""
         sides = []
-        for split, held_out in self.sides:
-            moves = {source.number: split.moves_in(source) for source in sources}
-            sides.append((replace(split, moves=moves), held_out))
+        for division, held_out in self.sides:
+            moves = {source.number: division.moves_in(source) for source in sources}
+            sides.append((replace(division, moves=moves), held_out))
         return from_sources(sources, (), sides, self.group)
 
     def preview(self, n_chars: int = 500) -> str:
@@ -276,8 +276,8 @@ class TextCorpus:
             description = f"{self.size:,} characters"
         else:
             description = f"read from a table, {self.size:,} bytes"
-        for split, held_out in self.sides:
-            part = f"held-out {split.draw.share:.0%}" if held_out else f"training {1 - split.draw.share:.0%}"
+        for division, held_out in self.sides:
+            part = f"held-out {division.draw.share:.0%}" if held_out else f"training {1 - division.draw.share:.0%}"
             description = f"the {part} of {description}"
         if self.skipped:
             description += f"; passed over {describe_files(self.skipped)}"
@@ -292,7 +292,7 @@ class TextCorpus:
         """Pickle the corpus without its counts. Files are named and not read, and tables pickle themselves."""
         data = {
             "sources": [source.to_data() for source in self.sources],
-            "selections": [split.to_data() | {"held_out": held_out} for split, held_out in self.sides],
+            "selections": [division.to_data() | {"held_out": held_out} for division, held_out in self.sides],
             "group": self.group,
             "skipped": [str(path) for path in self.skipped],
         }
@@ -300,7 +300,7 @@ class TextCorpus:
 
 
 @dataclass(eq=False, repr=False)
-class Split:
+class Division:
     """One call of `hold_out`. Its two sides share it, so the first that is read finds the repeats for both."""
 
     whole: TextCorpus
@@ -331,14 +331,14 @@ class Split:
         return self.draw.to_data() | repeats | {"moves_seed": self.seed}
 
 
-Side = tuple[Split, bool]
+Side = tuple[Division, bool]
 """A split, and whether its held-out side is meant."""
 
 
 def _on_sides(source: Source, sides: Sequence[Side]) -> Iterator[Fragment]:
     fragments = source.fragments()
-    for split, held_out in sides:
-        fragments = split.draw.select(fragments, source.number, held_out, split.moves_in(source))
+    for division, held_out in sides:
+        fragments = division.draw.select(fragments, source.number, held_out, division.moves_in(source))
     return fragments
 
 
@@ -360,8 +360,8 @@ def restore_corpus(data: dict[str, Any]) -> TextCorpus:
     sides: list[Side] = []
     for saved in data["selections"]:
         whole = saved.get("whole", from_sources(sources, sides=sides))
-        split = Split(whole, draw_from_data(saved), saved.get("moves_seed", 0), saved.get("moves", {}))
-        sides.append((split, saved["held_out"]))
+        division = Division(whole, draw_from_data(saved), saved.get("moves_seed", 0), saved.get("moves", {}))
+        sides.append((division, saved["held_out"]))
     skipped = [Path(name) for name in data["skipped"]]
     has_files = any(isinstance(source, File) for source in sources)
     return from_sources(sources, skipped if has_files else (), sides, data["group"])
