@@ -172,3 +172,10 @@ def test_every_run_of_a_sweep_gets_all_of_an_iterator():
     for_all = wb.analysis.sweep(["low lower"], splits, vocab_size=258, special_tokens=iter(["<s>"]))
     in_grid = wb.analysis.sweep(["low lower"], splits | {"special_tokens": [iter(["<s>"])]}, vocab_size=258)
     assert [list(each.special_tokens) for each in [*for_all.values(), *in_grid.values()]] == [["<s>"]] * 4
+
+
+@pytest.mark.parametrize("analyse", [wb.analysis.by_group, wb.analysis.compression_by_group, wb.plots.by_group])
+@pytest.mark.parametrize("corpus", [["low"], {"en": ["low"]}, wb.count_pieces(["low"])])
+def test_data_without_groups_is_told_what_has_them(analyse, corpus):
+    with pytest.raises(TypeError, match="has no groups; pass a TextCorpus"):
+        analyse(wb.ByteTokenizer(), corpus)

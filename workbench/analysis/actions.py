@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from workbench.analysis.inputs import (
     Actions,
     Corpus,
     is_shared,
-    refuse_shared,
     stands_for_actions,
     table_by_robot,
 )
@@ -37,15 +36,15 @@ _MAX_SPELLED_COLUMNS = 8  # With more columns than this, a token's own label is 
 
 
 def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
-    refuse_shared(subject)
+    if is_shared(subject):
+        raise ValueError(f"an episode is one robot's, so pass for_robot(name), with one of {subject.robots}")
     return subject if isinstance(subject, BaseQuantizer) else subject.quantizer
 
 
 def trip_through(subject: Reconstructor, episodes: Actions) -> Trip:
     """Encode and decode the episodes, and measure how far off they come back."""
-    if isinstance(subject, BaseQuantizer):
-        return subject.round_trip(episodes)
-    return subject.encoder.round_trip(episodes)
+    coder = subject if isinstance(subject, BaseQuantizer) else subject.encoder
+    return coder.round_trip(episodes)
 
 
 def fit_settings(quantizer: BaseQuantizer) -> dict[str, Any]:
@@ -122,13 +121,11 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
 def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
     cells = np.concatenate([cells for _, cells, _ in quantizer.quantize_episodes(episodes)])
     tables = []
-    for column, n_bins in enumerate(quantizer.bins):
-        columns = {
-            "dimension": quantizer.column_names[column],
-            "bin": np.arange(n_bins) - quantizer.zeros[column],
-            "uses": np.bincount(cells[:, column] + 1, minlength=n_bins + 1)[1:],  # An absent cell is -1.
-        }
-        tables.append(pd.DataFrame(columns))
+    for name, column, n_bins, zero in zip(
+        quantizer.column_names, cells.T, quantizer.bins, quantizer.zeros, strict=True
+    ):
+        uses = np.bincount(column + 1, minlength=n_bins + 1)[1:]  # An absent cell is -1.
+        tables.append(pd.DataFrame({"dimension": name, "bin": np.arange(n_bins) - zero, "uses": uses}))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -197,7 +194,7 @@ def _streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) ->
     return first, streams[n_before:]
 
 
-def has_frequencies(tokenizer: ActionOrShared) -> bool:
+def has_frequencies(tokenizer: ActionOrShared) -> "TypeGuard[ActionTokenizer]":
     """Tell whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
     return tokenizer.scheme == "fast"
 
@@ -250,24 +247,18 @@ def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) 
     quantizer = tokenizer.vocabulary.quantizer
     if is_shared(tokenizer) and quantizer.rows_are_steps:
         return _motion_by_robot(tokenizer, id)
-    cells = tokenizer.serializer.token_cells(id)
-    first_row = 0
-    attrs = {}
-    if has_frequencies(tokenizer):
-        first_row, attrs["place"] = _usual_place(cast("ActionTokenizer", tokenizer), id, episodes)
-    table = pd.DataFrame(quantizer.motion(cells, first_row), columns=quantizer.motion_names).rename_axis("step")
-    table.attrs = attrs
+    first_row, place = _usual_place(tokenizer, id, episodes) if has_frequencies(tokenizer) else (0, "")
+    changes = quantizer.motion(tokenizer.serializer.token_cells(id), first_row)
+    table = pd.DataFrame(changes, columns=quantizer.motion_names).rename_axis("step")
+    table.attrs = {"place": place} if place else {}
     return table
 
 
 def _motion_by_robot(shared: "SharedTokenizer", id: int) -> pd.DataFrame:
     n_steps = shared.serializer.token_cells(id)[:, 0].max() + 1
-    tables = [pd.DataFrame(index=pd.RangeIndex(n_steps, name="step"))]
-    for name in shared.robots:
-        own = shared.for_robot(name)
-        if can_decode(own, id):
-            tables.append(motion(own, id).add_prefix(f"{name}: "))
-    return pd.concat(tables, axis=1)
+    robots = {name: shared.for_robot(name) for name in shared.robots}
+    tables = [motion(own, id).add_prefix(f"{name}: ") for name, own in robots.items() if can_decode(own, id)]
+    return pd.concat([pd.DataFrame(index=pd.RangeIndex(n_steps, name="step")), *tables], axis=1)
 
 
 def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: Actions | None) -> tuple[int, str]:
@@ -281,9 +272,8 @@ def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: Actions | None
     where = f"From frequency {frequency} of {tokenizer.quantizer.names[dim]}"
     if not places:
         return first, f"{where}, for want of a known use"
-    if n_there == places.total():
-        return first, f"{where}, as in every use"
-    return first, f"{where}, as in {n_there:,} of its {places.total():,} uses"
+    uses = "every use" if n_there == places.total() else f"{n_there:,} of its {places.total():,} uses"
+    return first, f"{where}, as in {uses}"
 
 
 def _places(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[Array, Array]:

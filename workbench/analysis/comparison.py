@@ -1,6 +1,6 @@
 """Several tokenizers on equal terms: sweeps of settings, their metrics and overlap, superwords, and sharing."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import product
 from numbers import Number
@@ -10,15 +10,14 @@ import pandas as pd
 
 from workbench.actions.episodes import Episodes
 from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
-from workbench.analysis.groups import by_group, gini, parallel_groups
-from workbench.analysis.inputs import Actions, Corpus, Member, by_robot, has_documents, is_blank, is_shared
+from workbench.analysis.groups import by_group, gini
+from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared, tracked
 from workbench.analysis.metrics import summary
 from workbench.analysis.usage import before_superwords, measure, rates
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import scheme_named
 from workbench.support.checks import reusable, whole_number
 from workbench.support.messages import Setting, collecting_warnings
-from workbench.support.progress import progress
 from workbench.support.threads import map_on
 from workbench.text.bpe.trainer import BPETask
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
@@ -26,6 +25,7 @@ from workbench.training import make_trainer
 
 if TYPE_CHECKING:
     from workbench.actions.sharing import SharedTokenizer
+    from workbench.actions.tokenizer import ActionTokenizer
 
 _USUAL_TRANSITIONS = (0.2, 0.4, 0.6, 0.8, 0.9)  # shares of the merges
 
@@ -103,17 +103,13 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     """
     rows = []
     for name, tokenizer in tokenizers.items():
-        metrics = summary(tokenizer, corpus)
-        rows.append({"name": name, "scheme": tokenizer.scheme, **metrics, **_fairness(tokenizer, corpus)})
+        row = {"name": name, "scheme": tokenizer.scheme, **summary(tokenizer, corpus)}
+        if has_documents(corpus) and corpus.parallel_groups:
+            groups = by_group(tokenizer, corpus)
+            worst, parity = groups.iloc[0][["group", "parity"]]
+            row |= {"worst_served": worst, "dearest_over_cheapest": parity, "gini": gini(groups["parity"])}
+        rows.append(row)
     return pd.DataFrame(rows)
-
-
-def _fairness(tokenizer: Tokenizer, corpus: Corpus) -> dict[str, object]:
-    if not has_documents(corpus) or not parallel_groups(corpus):
-        return {}
-    groups = by_group(tokenizer, corpus)
-    worst = groups.iloc[0]
-    return {"worst_served": worst["group"], "dearest_over_cheapest": worst["parity"], "gini": gini(groups["parity"])}
 
 
 def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
@@ -125,14 +121,10 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
     bytes      1.0      1.0
     trained    0.5      1.0
     """
-    token_sets = [_token_set(tokenizer) for tokenizer in tokenizers.values()]
+    vocabularies = [tokenizer.vocabulary for tokenizer in tokenizers.values()]
+    token_sets = [set(map(each.identity, each.ordinary_ids.tolist())) for each in vocabularies]
     shares = [[len(own & other) / len(own) for other in token_sets] for own in token_sets]
     return pd.DataFrame(shares, index=list(tokenizers), columns=list(tokenizers))
-
-
-def _token_set(tokenizer: Tokenizer) -> set[Hashable]:
-    vocabulary = tokenizer.vocabulary
-    return {vocabulary.identity(id) for id in vocabulary.ordinary_ids.tolist()}
 
 
 def transitions(
@@ -163,18 +155,15 @@ def transitions(
     if superwords_from is None:
         superwords_from = [least + round(share * (vocab_size - least)) for share in _USUAL_TRANSITIONS]
     sizes = {whole_number(Setting("superwords_from"), size, least, vocab_size) for size in superwords_from}
-    sizes.discard(vocab_size)
 
     trained = trainer.train(vocab_size).tokenizer()
     plain = before_superwords(trained) or trained  # A run that has no pair left turns early.
     n_word_merges = plain.n_merges - (task.n_base_merges or 0)
     rows = [_transition_row(vocab_size, plain, held_out)]
-    with progress("Training each transition", len(sizes), " runs") as advance:
-        for size in sorted(sizes, reverse=True):  # Each run then keeps a part of the first phase of the one before.
-            trainer.rewind(min(size - least, n_word_merges))
-            trainer.run_history.change_task(task.turning_at(size))
-            rows.insert(0, _transition_row(size, trainer.train(vocab_size).tokenizer(), held_out))
-            advance(1)
+    for size in tracked(sorted(sizes - {vocab_size}, reverse=True), "Training each transition", " runs"):
+        trainer.rewind(min(size - least, n_word_merges))  # Each run keeps a part of the first phase of the one before.
+        trainer.run_history.change_task(task.turning_at(size))
+        rows.insert(0, _transition_row(size, trainer.train(vocab_size).tokenizer(), held_out))
     table = pd.DataFrame(rows, columns=["superwords_from", "vocab_size", "n_tokens", "bytes_per_token"])
     return table.assign(saving=1 - table["n_tokens"] / table["n_tokens"].iloc[-1])
 
@@ -215,7 +204,7 @@ def sharing_costs(
             settings["lookahead"] = shared.serializer.lookahead
         jobs.append((recordings[name], episodes, shared.scheme, shared.vocab_size, settings))
     outcomes = map_on(executor, _train_alone, jobs, "Training each robot alone")
-    return pd.DataFrame([_sharing_row(robot, *alone) for robot, alone in zip(robots, outcomes, strict=True)])
+    return pd.DataFrame([_sharing_row(*robot, *alone) for robot, alone in zip(robots, outcomes, strict=True)])
 
 
 def _train_alone(
@@ -228,8 +217,9 @@ def _train_alone(
     return tokenizer.vocab_size, tokenizer.encoder.usage(measured).n_tokens
 
 
-def _sharing_row(robot: Member, own_vocab_size: int, n_own_tokens: int) -> dict[str, object]:
-    name, tokenizer, episodes = robot
+def _sharing_row(
+    name: str, tokenizer: "ActionTokenizer", episodes: Episodes, own_vocab_size: int, n_own_tokens: int
+) -> dict[str, object]:
     usage = measure(tokenizer, episodes).usage
     by_dimension = errors(tokenizer, episodes)
     return {

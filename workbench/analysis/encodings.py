@@ -47,13 +47,14 @@ def stages(tokenizer: Tokenizer, text: str | bytes = "") -> pd.DataFrame:
     head, tail = tokenizer.encoder.definition.wrapping_ids
     cut = pipeline.token_matchers[0].cut(Block.of([data]), True)
     decoded = tokenizer.decode(ids)
+    decoder_rule = "joins the bytes" if pipeline.decoders is None else _in_turn(each.kind for each in pipeline.decoders)
     rows = [
         ("added tokens", _added_rule(pipeline), _parts(pipeline, cut)),
         ("normalizer", _in_turn(pipeline.normalizers), _parts(pipeline, pipeline.normalized([data]))),
         ("split", _split_rule(pipeline), _parts(pipeline, pipeline.pieces([data]))),
         ("merges", _merges_rule(tokenizer), tokenizer.vocabulary.labels(ids)),
         ("template", _template_rule(pipeline), tokenizer.vocabulary.labels(head + ids + tail)),
-        ("decoder", _decoder_rule(pipeline), [decoded] if decoded else []),
+        ("decoder", decoder_rule, [decoded] if decoded else []),
     ]
     return TokenTable([(stage, rule or "none", out) for stage, rule, out in rows], columns=["stage", "rule", "output"])
 
@@ -117,12 +118,6 @@ def _template_rule(pipeline: Pipeline) -> str:
     return " ".join([*head, "…", *tail]) if head or tail else ""
 
 
-def _decoder_rule(pipeline: Pipeline) -> str:
-    if pipeline.decoders is None:
-        return "joins the bytes"
-    return _in_turn(decoder.kind for decoder in pipeline.decoders)
-
-
 def side_by_side(tokenizers: Mapping[str, Tokenizer], text: str | bytes) -> pd.DataFrame:
     """Return a row for each token of each named tokenizer, with the bytes of the text from `start` to `stop`.
 
@@ -177,9 +172,9 @@ def _count(count: int | None) -> str:
 
 
 def _chat_template(source: str | Mapping[str, str] | None) -> str:
-    if source is None:
-        return _NOT_SET
-    return f"{len(source):,} characters" if isinstance(source, str) else ", ".join(source)
+    if isinstance(source, str):
+        return f"{len(source):,} characters"
+    return _NOT_SET if source is None else ", ".join(source)
 
 
 def dropout_costs(
@@ -202,13 +197,7 @@ def dropout_costs(
     for chance in given:
         bpe.encode("", dropout=chance, seed=seed)  # This checks both settings before the corpus is read.
     chances = sorted({0.0, *map(float, given)})
-    batches = encodable_batches(
-        as_corpus(corpus),
-        bpe.vocabulary.missing_bytes,
-        n_chars=_BATCH_CHARS,
-        activity="Drawing under dropout",
-        warning="bytes that the tokenizer lacks were left out",
-    )
+    batches = encodable_batches(as_corpus(corpus), bpe.vocabulary.missing_bytes, _BATCH_CHARS, "Drawing under dropout")
     totals = np.zeros(len(chances), np.int64)
     n_bytes = 0
     for number, texts in enumerate(batches):

@@ -9,7 +9,7 @@ import pandas as pd
 from workbench.actions.episodes import Episodes, as_episodes, group_names
 from workbench.analysis.actions import has_frequencies, short_label
 from workbench.analysis.display import TokenTable
-from workbench.analysis.inputs import Corpus, is_text, stands_for_actions, table_by_robot
+from workbench.analysis.inputs import Corpus, is_text, stands_for_actions, table_by_robot, tracked
 from workbench.analysis.usage import remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
@@ -30,7 +30,6 @@ _CONTEXT_BYTES = 4 * _CONTEXT_CHARS
 _REACHES = (60, 500, 8000)  # the bytes on either side of a token that a passage may take
 _BATCH_CHARS = 1 << 18
 _MAX_ID_DIGITS = 17  # A typed id is cut to this, so that it fits in 64 bits.
-_EXACT, _OTHER_SPACING, _OTHER_CASE, _PART = range(4)
 
 
 class Example(NamedTuple):
@@ -66,14 +65,12 @@ def _in_episodes(tokenizer: "ActionTokenizer", id: int, episodes: Episodes, n: i
     """Take the first use in each episode, and later ones only if too few episodes have any."""
     found: list[tuple[int, int, int]] = []  # the use's number in its episode, the episode, the step
     n_episodes = 0
-    with progress("Looking for examples", len(episodes), " episodes") as advance:
-        for number, episode in enumerate(episodes):
-            steps = _steps_of_use(tokenizer, id, episode)[:n]
-            found += [(nth, number, step) for nth, step in enumerate(steps)]
-            n_episodes += bool(steps)
-            if n_episodes == n:
-                break
-            advance(1)
+    for number, episode in enumerate(tracked(episodes, "Looking for examples", " episodes")):
+        steps = _steps_of_use(tokenizer, id, episode)[:n]
+        found += [(nth, number, step) for nth, step in enumerate(steps)]
+        n_episodes += bool(steps)
+        if n_episodes == n:
+            break
     chosen = sorted((number, step) for _, number, step in sorted(found)[:n])
     groups = group_names(episodes)
     rows = [(groups[number], number, step) for number, step in chosen]
@@ -97,32 +94,17 @@ def _steps_of_use(tokenizer: "ActionTokenizer", id: int, episode: Array) -> list
     return np.unique(np.minimum(steps, len(episode) - 1)).tolist()
 
 
-class _Use(NamedTuple):
-    """A use of a token, at the bytes from `start` to `stop` of a text of some group."""
-
-    group: str
-    text: bytes
-    start: int
-    stop: int
-
-    def before(self, n_bytes: int) -> bytes:
-        return self.text[max(self.start - n_bytes, 0) : self.start]
-
-    def after(self, n_bytes: int) -> bytes:
-        return self.text[self.stop : self.stop + n_bytes]
-
-
 def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> pd.DataFrame:
     """Take the first `n` uses that differ in their context."""
     label = tokenizer.token_label(id)
     passages: dict[tuple[str, str, str, str], str] = {}  # the passage of each row
     with progress("Looking for examples", corpus.size, "B") as advance:
-        for use in _uses(tokenizer, id, corpus, advance):
-            before = use.before(_CONTEXT_BYTES).decode(errors="ignore")[-_CONTEXT_CHARS:]
-            after = use.after(_CONTEXT_BYTES).decode(errors="ignore")[:_CONTEXT_CHARS]
-            row = use.group, before, label, after
+        for group, before, own, after in _uses(tokenizer, id, corpus, advance):
+            shown_before = before[-_CONTEXT_BYTES:].decode(errors="ignore")[-_CONTEXT_CHARS:]
+            shown_after = after[:_CONTEXT_BYTES].decode(errors="ignore")[:_CONTEXT_CHARS]
+            row = group, shown_before, label, shown_after
             if row not in passages:
-                passages[row] = _passage(tokenizer, id, use)
+                passages[row] = _passage(tokenizer, id, before, own, after)
             if len(passages) == n:
                 break
     table = TokenTable(list(passages), columns=["group", "before", "token", "after"])
@@ -130,11 +112,17 @@ def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> p
     return table
 
 
-def _uses(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, advance: Callable[[int], None]) -> Iterator[_Use]:
-    """Yield a token's uses in order. Where tokens are the text's own bytes, only texts that hold those are encoded."""
+def _uses(
+    tokenizer: TextTokenizer, id: int, corpus: TextCorpus, advance: Callable[[int], None]
+) -> Iterator[tuple[str, bytes, bytes, bytes]]:
+    """Yield a token's uses in order: the group, the bytes before it, its own, and those after it.
+
+    Where tokens are the text's own bytes, only the texts that hold those are encoded.
+    """
     is_verbatim = tokenizer.vocabulary.alphabet.is_plain and not tokenizer.encoder.pipeline.normalizers
     wanted = tokenizer.token_bytes(id) if is_verbatim else b""
     missing_bytes = tokenizer.vocabulary.missing_bytes
+    reach = max(_REACHES)
     for batch in batched(corpus.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
         texts = [(group, text.encode(errors="replace").translate(None, missing_bytes)) for group, text, _ in batch]
         likely = [(group, text) for group, text in texts if wanted in text]
@@ -142,14 +130,15 @@ def _uses(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, advance: Callab
         for (group, text), ids in zip(likely, encodings, strict=True):
             if places := np.flatnonzero(ids == id).tolist():
                 _, spans = tokenizer.encoder.encode_with_spans(text, True)
-                yield from (_Use(group, text, *spans[place]) for place in places)
+                for start, stop in (spans[place] for place in places):
+                    yield group, text[max(start - reach, 0) : start], text[start:stop], text[stop : stop + reach]
         advance(sum(len(text) for _, text in texts))
 
 
-def _passage(tokenizer: TextTokenizer, id: int, use: _Use) -> str:
+def _passage(tokenizer: TextTokenizer, id: int, before: bytes, own: bytes, after: bytes) -> str:
     """Cut out the surroundings of a use, and widen them until their own encoding still has the token."""
     for reach in _REACHES:
-        passage = (use.before(reach) + use.text[use.start : use.stop] + use.after(reach)).decode(errors="ignore")
+        passage = (before[-reach:] + own + after[:reach]).decode(errors="ignore")
         if id in tokenizer.tokenize(passage).ids:
             break
     return passage
@@ -170,14 +159,10 @@ def search_tokens(tokenizer: Tokenizer, ids: Array, query: str) -> Array:
     folded_words = {each.casefold() for each in words}
     found = []
     for place, id in enumerate(ids.tolist()):
-        if not any(each in folded[id] for each in folded_spellings):
-            continue
-        if labels[id] in spellings:
-            found.append((_EXACT, place))
-        elif labels[id].strip() in words:
-            found.append((_OTHER_SPACING, place))
-        else:
-            found.append((_OTHER_CASE if folded[id].strip() in folded_words else _PART, place))
+        if any(each in folded[id] for each in folded_spellings):
+            label = labels[id]
+            differences = label not in spellings, label.strip() not in words, folded[id].strip() not in folded_words
+            found.append((differences, place))
     return np.array([place for _, place in sorted(found)], int)
 
 

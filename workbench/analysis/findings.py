@@ -10,7 +10,7 @@ import pandas as pd
 from workbench.analysis.actions import errors, errors_in_bounds
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import gini
-from workbench.analysis.inputs import Corpus, Member, by_robot, has_episodes, is_actions, is_shared
+from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import FEW_USES, Waste, compression, small_data_notice, summary, waste
 from workbench.analysis.rate_distortion import CONTENDERS
 from workbench.analysis.usage import before_superwords, headline_rate, measure
@@ -61,7 +61,7 @@ def findings(
     if is_actions(tokenizer):
         sentences.append(_on_errors(metrics, errors(tokenizer, corpus)))
     if is_shared(tokenizer):
-        sentences += map(_on_robot, by_robot(tokenizer, corpus))
+        sentences += [_on_robot(*robot) for robot in by_robot(tokenizer, corpus)]
     if sharing is not None:
         sentences.append(_on_sharing(sharing))
     if metrics.get("unknown"):
@@ -110,8 +110,7 @@ def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
     )
 
 
-def _on_robot(robot: Member) -> str:
-    name, tokenizer, episodes = robot
+def _on_robot(name: str, tokenizer: Any, episodes: Corpus) -> str:
     by_dimension = errors(tokenizer, episodes)
     cost = f"{_rate_in_words(summary(tokenizer, episodes))} for its {len(by_dimension)} dimensions"
     return f"“{name}” takes {cost}; {_on_clipping(by_dimension)}."
@@ -212,8 +211,7 @@ def _on_variants(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:
             f"since make up {counts[is_later].sum() / counts.sum():.1%} of the encoding."
         )
     run = tokenizer.run
-    served = Counter(run.groups[number] for number in run.served if number >= 0) if run else Counter[str]()
-    if served:
+    if run and (served := Counter(run.groups[number] for number in run.served if number >= 0)):
         group, n_steps = served.most_common(1)[0]
         yield (
             f"Each step served the group that was worst off. “{group}” had the most: {n_steps:,} of {served.total():,}."

@@ -8,13 +8,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes
-from workbench.analysis.inputs import EMPTY_CORPUS, Member, by_robot, has_documents, is_blank, is_shared
-from workbench.analysis.metrics import compression
+from workbench.analysis.inputs import (
+    EMPTY_CORPUS,
+    Member,
+    by_robot,
+    has_documents,
+    is_blank,
+    is_shared,
+    stacked,
+    tracked,
+)
+from workbench.analysis.metrics import compression, spread_steps
 from workbench.analysis.usage import before_superwords, rates, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.checks import one_of
 from workbench.support.messages import Setting
-from workbench.support.progress import progress
 from workbench.support.threads import batched
 from workbench.text.corpus.text_corpus import TextCorpus
 
@@ -41,7 +49,7 @@ def gini(costs: ArrayLike) -> float:
     return float(weights @ ranked / (n * ranked.sum()))
 
 
-def parallel_groups(corpus: object) -> list[str]:
+def _parallel_groups(corpus: object) -> list[str]:
     """Name the groups that say the same thing. Only a corpus of documents can have any."""
     return corpus.parallel_groups if has_documents(corpus) else []
 
@@ -49,9 +57,12 @@ def parallel_groups(corpus: object) -> list[str]:
 def _groups_of(tokenizer: Tokenizer, corpus: Grouped) -> list[Member]:
     if is_shared(tokenizer):
         return by_robot(tokenizer, corpus)
-    if isinstance(corpus, Mapping):
-        raise TypeError("a mapping of recordings takes a SharedTokenizer; give this one a corpus, which has groups")
-    return [Member(name, tokenizer, part) for name, part in corpus.groups.items()]
+    if not isinstance(corpus, TextCorpus | Episodes):
+        raise TypeError(
+            f"a {type(corpus).__name__} has no groups; pass a TextCorpus, as in TextCorpus({{'en': texts}}), or the "
+            "Episodes of load_actions. A mapping of recordings takes a SharedTokenizer"
+        )
+    return [(name, tokenizer, part) for name, part in corpus.groups.items()]
 
 
 def by_group(
@@ -74,14 +85,13 @@ def by_group(
     """
     tokenizer = tokenizer.truncate(tokenizer.vocabulary.step_number(n_merges))
     totals = _totals_by_group(tokenizer, corpus)
-    rows = [_row(name, own, corpus) for name, own in totals.items() if own["n_tokens"]]
-    if not rows:
+    table = pd.DataFrame([_row(name, corpus, **own) for name, own in totals.items() if own["n_tokens"]])
+    if table.empty:
         raise ValueError(EMPTY_CORPUS)
-    table = pd.DataFrame(rows)
     n_tokens = table["n_tokens"]
     if reference is not None:
         table["parity"] = n_tokens / totals[one_of(Setting("reference"), reference, list(table["group"]))]["n_tokens"]
-    elif parallel := parallel_groups(corpus):
+    elif parallel := _parallel_groups(corpus):
         comparable = n_tokens[table["group"].isin(parallel)]
         table["parity"] = comparable / comparable.min()
     rank_by = [name for name in ("parity", "tokens_per_step") if name in table][:1]
@@ -89,16 +99,31 @@ def by_group(
 
 
 def _totals_by_group(tokenizer: Tokenizer, corpus: Grouped) -> dict[str, Counter[str]]:
+    """Count each group's tokens, atoms, steps and words, and its tokens under each metric of `foreign_shares`.
+
+    The counts by id are dropped, since they would take a vocabulary's worth of memory for each group.
+    """
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for batch in _batches(corpus):
         groups = _groups_of(tokenizer, batch)
-        with progress("Measuring groups", len(groups), " groups") as advance:
-            for name, own, part in groups:
-                totals[name].update(_totals(own, part))
-                if has_documents(part) and len(groups) > _MAX_GROUPS_REMEMBERED:
-                    part.counted.clear()
-                advance(1)
+        for name, own, part in tracked(groups, "Measuring groups", " groups"):
+            usage = own.encoder.usage(part)
+            n_words = part.n_words if has_documents(part) else 0
+            totals[name].update(n_tokens=usage.n_tokens, n_atoms=usage.n_atoms, n_steps=usage.n_steps, n_words=n_words)
+            shares = own.encoder.foreign_shares(usage) if usage.n_tokens else {}
+            totals[name].update({metric: round(share * usage.n_tokens) for metric, share in shares.items()})
+            if has_documents(part) and len(groups) > _MAX_GROUPS_REMEMBERED:
+                part.counted.clear()
     return totals
+
+
+def _row(
+    name: str, corpus: Grouped, *, n_tokens: int, n_atoms: int, n_steps: int, n_words: int, **n_foreign: int
+) -> dict[str, object]:
+    row = {"group": name, "n_tokens": n_tokens, **rates(n_tokens, n_atoms, n_steps, corpus)}
+    if not n_steps:
+        row["fertility"] = n_tokens / n_words if n_words else np.nan
+    return row | {metric: count / n_tokens for metric, count in n_foreign.items()}
 
 
 def _batches(corpus: Grouped) -> Iterator[Grouped]:
@@ -111,31 +136,6 @@ def _batches(corpus: Grouped) -> Iterator[Grouped]:
         for name, text, _ in batch:
             documents[name].append(text)
         yield TextCorpus(documents)
-
-
-def _totals(tokenizer: Tokenizer, part: Grouped) -> dict[str, int]:
-    """Count a group's tokens, atoms, steps and words, and its tokens under each metric of `foreign_shares`.
-
-    The counts by id are dropped, since they would take a vocabulary's worth of memory for each group.
-    """
-    usage = tokenizer.encoder.usage(part)
-    shares = tokenizer.encoder.foreign_shares(usage) if usage.n_tokens else {}
-    return {
-        "n_tokens": usage.n_tokens,
-        "n_atoms": usage.n_atoms,
-        "n_steps": usage.n_steps,
-        "n_words": part.n_words if has_documents(part) else 0,
-        **{metric: round(share * usage.n_tokens) for metric, share in shares.items()},
-    }
-
-
-def _row(name: str, totals: Mapping[str, int], corpus: Grouped) -> dict[str, object]:
-    n_foreign = dict(totals)
-    n_tokens, n_atoms, n_steps, n_words = map(n_foreign.pop, ("n_tokens", "n_atoms", "n_steps", "n_words"))
-    row = {"group": name, "n_tokens": n_tokens, **rates(n_tokens, n_atoms, n_steps, corpus)}
-    if not n_steps:
-        row["fertility"] = n_tokens / n_words if n_words else np.nan
-    return row | {metric: count / n_tokens for metric, count in n_foreign.items()}
 
 
 def compression_by_group(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
@@ -158,28 +158,18 @@ def _curves(tokenizer: Tokenizer, corpus: Grouped) -> pd.DataFrame:
             f"the corpus has {len(groups):,} groups, and curves are limited to {MAX_GROUPS}; "
             "load fewer, or use by_group for one size"
         )
-    groups = [group for group in groups if not is_blank(group.corpus)]
+    groups = [(name, own, part) for name, own, part in groups if not is_blank(part)]
     if not groups:
         raise ValueError(EMPTY_CORPUS)
-    curves = []
-    with progress("Measuring groups", len(groups), " groups") as advance:
-        for name, own, part in groups:
-            curve = _thinned(compression(own, part), tokenizer)
-            curve.insert(0, "group", name)
-            curves.append(curve)
-            advance(1)
-    table = pd.concat(curves, ignore_index=True)
-    if parallel := parallel_groups(corpus):
+    steps = spread_steps(tokenizer, _N_SIZES - 2)
+    if narrow := before_superwords(tokenizer):  # A thinned curve keeps both sides of its transition.
+        steps = np.append(steps, [narrow.n_merges, narrow.n_merges + 1])
+    curves = {}
+    for name, own, part in tracked(groups, "Measuring groups", " groups"):
+        curve = compression(own, part)
+        curves[name] = curve if len(curve) <= _N_SIZES else curve[curve["n_merges"].isin(steps)]
+    table = stacked(curves, "group")
+    if parallel := _parallel_groups(corpus):
         comparable = table[table["group"].isin(parallel)]
         table["parity"] = comparable["n_tokens"] / comparable.groupby("n_merges")["n_tokens"].transform("min")
     return table
-
-
-def _thinned(curve: pd.DataFrame, tokenizer: Tokenizer) -> pd.DataFrame:
-    """Keep some rows of a curve: more of them where it is steep, and those on both sides of a transition."""
-    if len(curve) <= _N_SIZES:
-        return curve
-    steps = np.rint(np.linspace(0, 1, _N_SIZES - 2) ** 2 * tokenizer.n_merges)
-    if narrow := before_superwords(tokenizer):
-        steps = np.append(steps, [narrow.n_merges, narrow.n_merges + 1])
-    return curve[curve["n_merges"].isin(steps)]

@@ -1,7 +1,7 @@
 """What the analyses take: the kinds of tokenizer and corpus, several robots one at a time, and held-out parts."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar, cast
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -25,7 +25,10 @@ Actions: TypeAlias = Episodes | Iterable[ArrayLike]
 Corpus: TypeAlias = "TextCorpus | PieceCounts | Iterable[str] | Actions | Mapping[str, Actions]"
 Sample: TypeAlias = str | bytes | ArrayLike
 ActionOrShared: TypeAlias = "ActionTokenizer | SharedTokenizer"
+Member: TypeAlias = tuple[str, Any, Any]
+"""The name of a robot or of a corpus's group, the ordinary tokenizer that encodes it, and its data."""
 Whole = TypeVar("Whole")
+Item = TypeVar("Item")
 
 EMPTY_CORPUS = "the corpus is empty: there is nothing to measure"
 
@@ -67,24 +70,16 @@ def is_blank(corpus: object) -> bool:
     return has_documents(corpus) and not any(text for _, text, _ in corpus.fragments())
 
 
-class Member(NamedTuple):
-    """A robot's recording or a group of a corpus, with the ordinary tokenizer that encodes it."""
-
-    name: str
-    tokenizer: Any
-    corpus: Any
-
-
 def by_robot(tokenizer: object, corpus: object) -> list[Member]:
     """Pair each robot's recording with the robot's own tokenizer, so that the analyses see one robot at a time.
 
     A tokenizer that is not shared is paired with its whole corpus, under an empty name.
     """
     if not is_shared(tokenizer):
-        return [Member("", tokenizer, corpus)]
+        return [("", tokenizer, corpus)]
     from workbench.actions.sharing import as_recordings  # This loads kernels that text has no use for.
 
-    return [Member(name, tokenizer.for_robot(name), episodes) for name, episodes in as_recordings(corpus).items()]
+    return [(name, tokenizer.for_robot(name), episodes) for name, episodes in as_recordings(corpus).items()]
 
 
 def table_by_robot(table_of: Callable[[Any, Any], pd.DataFrame], tokenizer: object, corpus: object) -> pd.DataFrame:
@@ -93,22 +88,24 @@ def table_by_robot(table_of: Callable[[Any, Any], pd.DataFrame], tokenizer: obje
         return table_of(tokenizer, corpus)
     tables = {name: table_of(own, episodes) for name, own, episodes in by_robot(tokenizer, corpus)}
     filled = {name: table for name, table in tables.items() if len(table)}  # An empty table would spoil the dtypes.
-    return pd.concat(filled or tables, names=["robot"]).reset_index("robot").reset_index(drop=True)
+    return stacked(filled or tables, "robot")
 
 
-def refuse_shared(tokenizer: object) -> None:
-    """Raise if a shared vocabulary is given where the tokenizer of one episode's robot is needed."""
-    if is_shared(tokenizer):
-        raise ValueError(f"an episode is one robot's, so pass for_robot(name), with one of {tokenizer.robots}")
+def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """Put tables one under another, with their names in a new first column."""
+    return pd.concat(tables, names=[column]).reset_index(column).reset_index(drop=True)
 
 
-def encodable_batches(
-    corpus: TextCorpus, missing_bytes: bytes, *, n_chars: int, activity: str, warning: str
-) -> Iterator[list[bytes]]:
-    """Yield the documents as UTF-8, about `n_chars` characters at a time, without the bytes that a tokenizer lacks.
+def tracked(items: Collection[Item], activity: str, unit: str) -> Iterator[Item]:
+    """Yield the items, and count each as progress once the caller is done with it."""
+    with progress(activity, len(items), unit) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
-    If any were left out, the `warning` is issued at the end with their number.
-    """
+
+def encodable_batches(corpus: TextCorpus, missing_bytes: bytes, n_chars: int, activity: str) -> Iterator[list[bytes]]:
+    """Yield the documents as UTF-8, about `n_chars` characters at a time, without the bytes that a tokenizer lacks."""
     n_left_out = 0
     with progress(activity, corpus.size, "B") as advance:
         for documents in batched(corpus, len, n_chars):
@@ -119,31 +116,24 @@ def encodable_batches(
             n_left_out += n_given - sum(map(len, texts))
             advance(n_given)
     if n_left_out:
-        warn(f"{warning}: {n_left_out:,}")
+        warn(f"bytes that a tokenizer lacks were left out: {n_left_out:,}")
 
 
-def split_by(corpus: Whole, hold_out: HoldOut) -> tuple[Whole, Whole | None]:
+def split_by(corpus: Any, hold_out: HoldOut) -> tuple[Any, Any]:
     """Split any corpus into (training, held-out) exactly as a run's stored `HoldOut` says.
 
     The held-out part is None if nothing is held out, as of piece counts or of a single episode. Several robots are
     split one by one, and a robot that has a single episode is in both parts.
     """
     share, seed, by_group, keep_repeats = hold_out
-    parts: tuple[object, object] = corpus, None
     if share and has_documents(corpus):
         training, held_out = corpus.hold_out(share, seed=seed, by_group=by_group, keep_repeats=keep_repeats)
-        parts = training, (held_out if held_out.preview(1) else None)
-    elif share and has_episodes(corpus) and len(corpus) > 1:
-        parts = corpus.hold_out(share, seed=seed, keep_repeats=keep_repeats)
-    elif isinstance(corpus, Mapping):
-        parts = _split_robots(corpus, hold_out)
-    return cast(tuple[Whole, Whole | None], parts)
-
-
-def _split_robots(recordings: Mapping[str, object], hold_out: HoldOut) -> tuple[object, object]:
-    splits = {name: split_by(episodes, hold_out) for name, episodes in recordings.items()}
+        return training, (held_out if held_out.preview(1) else None)
+    if share and has_episodes(corpus) and len(corpus) > 1:
+        return corpus.hold_out(share, seed=seed, keep_repeats=keep_repeats)
+    splits = {name: split_by(each, hold_out) for name, each in corpus.items()} if isinstance(corpus, Mapping) else {}
     if all(held_out is None for _, held_out in splits.values()):
-        return recordings, None
+        return corpus, None
     return (
         {name: training for name, (training, _) in splits.items()},
         {name: training if held_out is None else held_out for name, (training, held_out) in splits.items()},
@@ -161,9 +151,3 @@ def held_out_parts(corpus: Whole, share: float) -> tuple[Whole, Whole | None]:
         if held_out is not None and (not has_documents(training) or training.preview(1)):
             return training, held_out
     return corpus, None
-
-
-def held_out_share(training: TextCorpus, held_out: TextCorpus) -> float:
-    """Return the share of the bytes that a split of text turned out to hold out."""
-    n_held_out = held_out.summary()["bytes"]
-    return n_held_out / (training.summary()["bytes"] + n_held_out)

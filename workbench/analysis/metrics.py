@@ -7,11 +7,19 @@ import pandas as pd
 
 from workbench.analysis.actions import errors, errors_in_bounds
 from workbench.analysis.display import TokenTable
-from workbench.analysis.inputs import Corpus, by_robot, domain_of, has_documents, is_actions, is_shared, is_text
+from workbench.analysis.inputs import (
+    Corpus,
+    by_robot,
+    domain_of,
+    has_documents,
+    is_actions,
+    is_shared,
+    is_text,
+    tracked,
+)
 from workbench.analysis.usage import before_superwords, measurable, measure, rates, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
-from workbench.support.progress import progress
 from workbench.text.corpus.text_corpus import as_corpus
 
 STATUSES = ("used", "intermediate", "unused", "unreachable")
@@ -66,10 +74,8 @@ def token_columns(tokenizer: Tokenizer, corpus: "Corpus | None", n_merges: int |
     columns = {"id": ids, "length": tokens.lengths[ids], "rank": ranks + 1, "count": counts}
     if corpus is None:
         return columns
-    return columns | _use_columns(measurable(tokenizer, n_merges), corpus, n_merges, ids)
 
-
-def _use_columns(tokenizer: Tokenizer, corpus: Corpus, n_merges: int, ids: Array) -> dict[str, Array]:
+    tokenizer = measurable(tokenizer, n_merges)
     measured = measure(tokenizer, corpus, n_merges)
     uses = measured.usage.counts[ids]
     formed = measured.formed[ids]
@@ -77,7 +83,7 @@ def _use_columns(tokenizer: Tokenizer, corpus: Corpus, n_merges: int, ids: Array
     is_unreachable = is_unused & np.isin(ids, tokenizer.encoder.unreachable)
     is_intermediate = uses <= _INTERMEDIATE_SHARE * formed
     status = np.select([is_unreachable, is_unused, is_intermediate], [_UNREACHABLE, _UNUSED, _INTERMEDIATE], _USED)
-    return {"uses": uses, "formed": formed, "status": status}
+    return columns | {"uses": uses, "formed": formed, "status": status}
 
 
 def _label_column(tokenizer: Tokenizer, ids: Array) -> pd.Series:
@@ -123,7 +129,8 @@ def compression(tokenizer: Tokenizer, corpus: Corpus) -> pd.DataFrame:
     2         2         258         1              3.0
     """
     usage = measure(tokenizer, corpus).usage
-    steps = _measured_steps(tokenizer)
+    is_nested = tokenizer.encoder.is_nested
+    steps = np.arange(tokenizer.n_merges + 1) if is_nested else spread_steps(tokenizer, _N_SAMPLED_SIZES)
     n_tokens = sum(_n_tokens_at(steps, own, part) for _, own, part in by_robot(tokenizer, corpus))
     columns = {"n_merges": steps, "vocab_size": tokenizer.vocabulary.sizes_by_step[steps], "n_tokens": n_tokens}
     table = pd.DataFrame(columns | rates(n_tokens, usage.n_atoms, usage.n_steps, corpus))
@@ -133,12 +140,9 @@ def compression(tokenizer: Tokenizer, corpus: Corpus) -> pd.DataFrame:
     return pd.concat([compression(narrow, corpus), table[table["n_merges"] > narrow.n_merges]], ignore_index=True)
 
 
-def _measured_steps(tokenizer: Tokenizer) -> Array:
-    """Return every step if the merges nest, or else a dozen that lie closer together where the curve is steep."""
-    if tokenizer.encoder.is_nested:
-        return np.arange(tokenizer.n_merges + 1)
-    shares = np.linspace(0, 1, _N_SAMPLED_SIZES) ** 2
-    return np.unique(np.rint(shares * tokenizer.n_merges).astype(int))
+def spread_steps(tokenizer: Tokenizer, n: int) -> Array:
+    """Choose up to `n` steps from the first to the last, closer together at the start, where curves are steep."""
+    return np.unique(np.rint(np.linspace(0, 1, n) ** 2 * tokenizer.n_merges).astype(int))
 
 
 def _n_tokens_at(steps: Array, tokenizer: Tokenizer, corpus: Corpus) -> Array:
@@ -154,10 +158,8 @@ def _n_tokens_at(steps: Array, tokenizer: Tokenizer, corpus: Corpus) -> Array:
 
 def _encode_at_each(steps: Array, tokenizer: Tokenizer, corpus: Corpus) -> Array:
     totals = []
-    with progress("Encoding at each size", len(steps), " sizes") as advance:
-        for step in steps.tolist():
-            totals.append(measure(tokenizer, corpus, step).usage.n_tokens)
-            advance(1)
+    for step in tracked(steps.tolist(), "Encoding at each size", " sizes"):
+        totals.append(measure(tokenizer, corpus, step).usage.n_tokens)
     return np.array(totals)
 
 
@@ -193,8 +195,9 @@ def summary(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None
     elif is_shared(tokenizer):
         metrics |= errors_in_bounds(errors(tokenizer, corpus))
     metrics |= _evenness(usage.counts, vocab_size)
-    metrics |= {f"n_{STATUSES[status]}": int(n_by_status[status]) for status in (_INTERMEDIATE, _UNUSED, _UNREACHABLE)}
-    return metrics
+    return metrics | {
+        f"n_{STATUSES[status]}": int(n_by_status[status]) for status in (_INTERMEDIATE, _UNUSED, _UNREACHABLE)
+    }
 
 
 def _errors_in_units(by_dimension: pd.DataFrame) -> dict[str, float]:
@@ -235,11 +238,10 @@ def waste(tokenizer: Tokenizer, measured: Corpus, whole: "Corpus | None" = None,
     kinds = np.array(STATUSES, object)[columns["status"]]
     kinds[kinds == "used"] = "rare"
     kinds[(columns["rank"] == 0) & (columns["length"] == 1)] = "atoms"
-    has_few = columns["uses"] < FEW_USES
-    ids = {kind: columns["id"][has_few & (kinds == kind)] for kind in WASTE_KINDS}
-    ranks = tokenizer.vocabulary.ranks
-    newest_first = {kind: each[np.argsort(-ranks[each], kind="stable")] for kind, each in ids.items()}
-    return Waste(newest_first, measure(tokenizer, corpus, n_merges).usage.n_tokens, corpus is not measured)
+    newest_first = np.argsort(-tokenizer.vocabulary.ranks[columns["id"]], kind="stable")
+    rows = newest_first[columns["uses"][newest_first] < FEW_USES]
+    ids = {kind: columns["id"][rows[kinds[rows] == kind]] for kind in WASTE_KINDS}
+    return Waste(ids, measure(tokenizer, corpus, n_merges).usage.n_tokens, corpus is not measured)
 
 
 def too_short(n_tokens: float, vocab_size: float) -> bool:

@@ -41,7 +41,6 @@ _Row = dict[str, Any]
 class Contender(NamedTuple):
     """A way of tokenizing, which is one curve of the chart."""
 
-    name: str  # its value in the table's column `scheme`
     title: str
     scheme: str
     is_bounded: bool = True  # whether its setting is a factor on the error bound, or else a scale
@@ -56,15 +55,13 @@ class Contender(NamedTuple):
 
 
 CONTENDERS = {
-    contender.name: contender
-    for contender in (
-        Contender("set_bpe", SCHEMES["set_bpe"].title, "set_bpe", max_dimensions=MAX_SET_DIMENSIONS),
-        Contender("bpe", SCHEMES["bpe"].title, "bpe"),
-        Contender("fast", SCHEMES["fast"].title, "fast", is_bounded=False),
-        Contender("tube", SCHEMES["tube"].title, "tube"),
-        Contender("binning", "plain binning", "bpe", merges=False),
-    )
+    "set_bpe": Contender(SCHEMES["set_bpe"].title, "set_bpe", max_dimensions=MAX_SET_DIMENSIONS),
+    "bpe": Contender(SCHEMES["bpe"].title, "bpe"),
+    "fast": Contender(SCHEMES["fast"].title, "fast", is_bounded=False),
+    "tube": Contender(SCHEMES["tube"].title, "tube"),
+    "binning": Contender("plain binning", "bpe", merges=False),
 }
+"""The contenders, by their value in the table's column `scheme`."""
 
 
 def rate_distortion(
@@ -116,8 +113,7 @@ def rate_distortion(
         training, max_error=max_error, order=order, horizon=horizon, needs_start=needs_start, **kinds
     )
 
-    settings = {each: error_factors for each in CONTENDERS.values() if each.is_bounded}
-    settings[CONTENDERS["fast"]] = fast_scales
+    settings = {name: error_factors for name, each in CONTENDERS.items() if each.is_bounded} | {"fast": fast_scales}
     rows, left_out = _run(_Contest(training, measured, vocab_size, fitted), settings, executor)
     reasons = [(f"{title} (", *parts_of(error), ")") for title, error in left_out.items()]
     if reasons:
@@ -167,29 +163,27 @@ class _Contest:
         extents = ranges_of(fitted.robot, np.concatenate(training)).extents
         self.ranges = np.where(extents == 0, 1, extents)
 
-    def point(self, contender: Contender, setting: float, is_further: bool) -> _Row | ValueError:
+    def point(self, name: str, setting: float, is_further: bool) -> _Row | ValueError:
         """Train and measure one point. Return its row, or the error for which it is left out.
 
         A point that `is_further` is of our own choosing. So it must not cost the whole table if it cannot be trained,
         and it gets the budget on top of its atoms if those alone exceed it.
         """
+        contender = CONTENDERS[name]
         options = self._options(contender, setting)
-        try:
-            with collecting_warnings():  # The first fit has given these warnings.
+        with collecting_warnings():  # The first fit has given these warnings, and the table shows a size that is short.
+            try:
                 trainer = make_trainer(self.training, contender.scheme, planned_vocab_size=self.budget, **options)
-        except ValueError as error:
-            if not is_further:
-                raise
-            return error
-        vocab_size = self.budget
-        if trainer.vocab_size > self.budget:
-            if not is_further:
+            except ValueError as error:
+                if not is_further:
+                    raise
+                return error
+            is_over = trainer.vocab_size > self.budget
+            if is_over and not is_further:
                 return ValueError("more atoms than the budget")
-            vocab_size += trainer.vocab_size
-        while contender.merges and trainer.vocab_size < vocab_size:
-            if trainer.step() is None:  # Unlike `train`, this gives no warning when the pairs run out.
-                break
-        return {"scheme": contender.name, "setting": setting, **self._measure(trainer.tokenizer())}
+            if contender.merges:
+                trainer.train(self.budget + trainer.vocab_size if is_over else self.budget)
+        return {"scheme": name, "setting": setting, **self._measure(trainer.tokenizer())}
 
     def _options(self, contender: Contender, setting: float) -> dict[str, Any]:
         fitted = self.fitted
@@ -218,36 +212,33 @@ class _Contest:
 
 
 def _run(
-    contest: _Contest, settings: Mapping[Contender, Sequence[float]], executor: Executor | None
+    contest: _Contest, settings: Mapping[str, Sequence[float]], executor: Executor | None
 ) -> tuple[list[_Row], dict[str, ValueError]]:
     """Return the rows, curve by curve and by rising setting, and by title the error of each point that is left out."""
-    curves: dict[Contender, list[_Row]] = {}
-    left_out = {}
-    for contender in settings:
-        if len(contest.fitted.names) > contender.max_dimensions:
-            left_out[contender.title] = ValueError("too many dimensions")
-        else:
-            curves[contender] = []
+    n_dims = len(contest.fitted.names)
+    curves: dict[str, list[_Row]] = {name: [] for name in settings if n_dims <= CONTENDERS[name].max_dimensions}
+    left_out = {CONTENDERS[name].title: ValueError("too many dimensions") for name in settings if name not in curves}
 
-    def add(points: Sequence[tuple[Contender, float]], *, is_further: bool) -> list[Contender]:
-        """Add the points to their curves, and return the contenders of those that could be trained."""
+    def add(points: Sequence[tuple[str, float]], *, is_further: bool) -> list[str]:
+        """Add the points to their curves, and name the curves of those that could be trained."""
         outcomes = map_on(executor, contest.point, [(*point, is_further) for point in points], "Training each scheme")
         trained = []
-        for (contender, setting), outcome in zip(points, outcomes, strict=True):
+        for (name, setting), outcome in zip(points, outcomes, strict=True):
+            title = CONTENDERS[name].title_at(setting)
             if isinstance(outcome, ValueError):
-                left_out[contender.title_at(setting)] = outcome
+                left_out[title] = outcome
             else:
-                left_out.pop(contender.title_at(setting), None)
-                insort(curves[contender], outcome, key=itemgetter("setting"))
-                trained.append(contender)
+                left_out.pop(title, None)
+                insort(curves[name], outcome, key=itemgetter("setting"))
+                trained.append(name)
         return trained
 
-    if not add([(contender, setting) for contender in curves for setting in settings[contender]], is_further=False):
+    if not add([(name, setting) for name in curves for setting in settings[name]], is_further=False):
         budget = Setting("vocab_size", contest.budget)
         raise InputError("every setting has more atoms than ", budget, "; allow more tokens or more error")
-    extended = [each for each in curves if settings[each] is _ERROR_FACTORS or settings[each] is _FAST_SCALES]
+    extended = [name for name in curves if settings[name] is _ERROR_FACTORS or settings[name] is _FAST_SCALES]
     for _ in range(_MAX_FURTHER_SETTINGS):
-        further = [(each, setting) for each in extended if (setting := _towards_bound(each, curves[each]))]
+        further = [(name, setting) for name in extended if (setting := _towards_bound(CONTENDERS[name], curves[name]))]
         extended = add(further, is_further=True)
     return list(chain.from_iterable(curves.values())), left_out
 

@@ -80,13 +80,8 @@ def retokenization(
     if domain_of(corpus) is not None and not has_documents(corpus):
         raise ValueError(f"re-tokenization is measured on documents of text, not on {corpus!r:.100}")
     n_examples = whole_number(Setting("n_examples"), n_examples, 0, _N_CANDIDATES)
-    batches = encodable_batches(
-        as_corpus(corpus),
-        old.vocabulary.missing_bytes + new.vocabulary.missing_bytes,
-        n_chars=_BATCH_CHARS,
-        activity="Comparing encodings",
-        warning="bytes that one of the tokenizers lacks were left out of the comparison",
-    )
+    missing_bytes = old.vocabulary.missing_bytes + new.vocabulary.missing_bytes
+    batches = encodable_batches(as_corpus(corpus), missing_bytes, _BATCH_CHARS, "Comparing encodings")
     totals, changes = _compare(old, new, batches)
     if not totals["n_tokens_before"]:
         raise ValueError(EMPTY_CORPUS)
@@ -115,10 +110,12 @@ def _compare(
             for text, before, after in zip(texts, befores, afters, strict=True)
             if len(before) != len(after) or (before != in_old[after]).any()
         ]
-        totals["n_documents"] += len(texts)
-        totals["n_changed_documents"] += len(changed)
-        totals["n_tokens_before"] += sum(map(len, befores))
-        totals["n_tokens_after"] += sum(map(len, afters))
+        totals.update(
+            n_documents=len(texts),
+            n_changed_documents=len(changed),
+            n_tokens_before=sum(map(len, befores)),
+            n_tokens_after=sum(map(len, afters)),
+        )
         for before, after in _lined_up(old, new, changed):
             totals["n_changed_tokens"] += _n_changed(before, after, in_old)
             changes += islice(_changes(before, after, in_old), _N_CANDIDATES - len(changes))

@@ -103,21 +103,18 @@ def _taken_apart(tokenizer: Tokenizer, final: Measurement, n_merges: int) -> Mea
 
 
 def rates(n_tokens: int | Array, n_bytes: int, n_steps: int, corpus: Corpus) -> dict[str, Any]:
-    """Return bytes per token for text, or tokens per step and second for actions, each shaped as `n_tokens`."""
+    """Return bytes per token for text, or tokens per step and second for actions, each shaped as `n_tokens`.
+
+    Several robots have a rate per second only if they all have one frame rate.
+    """
     if not n_steps:
         return {"bytes_per_token": n_bytes / n_tokens}
     per_step = n_tokens / n_steps
-    fps = _fps_of(corpus)
-    if not fps:
+    recordings = corpus.values() if isinstance(corpus, Mapping) else [corpus]
+    fps, *others = {getattr(episodes, "fps", None) for episodes in recordings}
+    if others or not fps:
         return {"tokens_per_step": per_step}
     return {"tokens_per_step": per_step, "tokens_per_second": per_step * fps}
-
-
-def _fps_of(corpus: object) -> float | None:
-    """Return the rate of a recording, or the rate that several robots all have."""
-    recordings = corpus.values() if isinstance(corpus, Mapping) else [corpus]
-    found = {getattr(episodes, "fps", None) for episodes in recordings}
-    return found.pop() if len(found) == 1 else None
 
 
 def headline_rate(*tables: Container[str]) -> str:

@@ -244,11 +244,11 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
     """
     rate = headline_rate(table)
     traces = []
-    for number, contender in enumerate(CONTENDERS.values()):
-        rows = table[table["scheme"] == contender.name]
+    for number, (name, contender) in enumerate(CONTENDERS.items()):
+        rows = table[table["scheme"] == name]
         if rows.empty:
             continue
-        curve = _contender_curve(contender, number, rows, rate)
+        curve = _contender_curve(contender, number, rows, rate) | {"legendgroup": name}
         traces.append(curve | {"x": rows["worst_error_bounds"].tolist(), "xaxis": "x1", "showlegend": True})
         traces.append(curve | {"x": rows["rms_error_share"].tolist(), "xaxis": "x2", "showlegend": False})
     return figure(
@@ -274,5 +274,4 @@ def _contender_curve(contender: Contender, number: int, rows: pd.DataFrame, rate
         marker={"size": 8, "color": shade, "symbol": symbols},
         line={"color": shade, "width": 1.6},
         text=notes,
-        legendgroup=contender.name,
     )

@@ -14,7 +14,7 @@ import pandas as pd
 from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
-from workbench.analysis.inputs import has_episodes, held_out_parts, held_out_share
+from workbench.analysis.inputs import has_episodes, held_out_parts
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
@@ -167,15 +167,10 @@ class Report:
         >>> len(training), len(measured)
         (8, 2)
         """
-        training, measured = held_out_parts(corpus, share)
+        training, held_out = held_out_parts(corpus, share)
         self._training = training
-        if measured is None:
-            measured = training
-            part = "all of it, which was also trained on"
-        else:
-            part = _described_part(training, measured)
-        self._about = f"Corpus: {_described(corpus)}. Measured on {part}."
-        return training, measured
+        self._about = f"Corpus: {_described(corpus)}. Measured on {_described_part(training, held_out)}."
+        return training, (training if held_out is None else held_out)
 
     def rank_schemes(self, training: "Episodes", measured: "Episodes", vocab_size: int) -> pd.DataFrame | None:
         """Return `analysis.rate_distortion` on the two parts that `hold_out` gave, with the report's settings.
@@ -211,8 +206,13 @@ class Report:
         ['h', 'i']
         """
         if isinstance(content, pd.DataFrame):
-            return self._add_table(title, content, caption, key)
-        if hasattr(content, "to_plotly_json"):
+            from IPython.display import HTML
+
+            if key:
+                self._tables[key] = json.loads(with_index(content).to_json(orient="records"))
+            body = table_html(content)
+            content = HTML(f"<style>{CSS}</style>{body}")  # pandas would let MathJax typeset users' text.
+        elif hasattr(content, "to_plotly_json"):
             body = figure_html(content, len(self._sections))
         else:
             body = content._repr_html_()
@@ -262,16 +262,6 @@ class Report:
         saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
         return saved.with_name("report.html")
 
-    def _add_table(self, title: str, table: pd.DataFrame, caption: str, key: str | None) -> "HTML":
-        from IPython.display import HTML
-
-        body = table_html(table)
-        if key:
-            records = with_index(table).to_json(orient="records")
-            self._tables[key] = json.loads(records)
-        self._sections.append(section_html(title, caption, body))
-        return HTML(f"<style>{CSS}</style>{body}")  # pandas would let MathJax typeset users' text
-
 
 def _is_parameter(name: str, value: object) -> bool:
     """Tell whether a notebook's global is plain data of the user's, and not IPython's or papermill's own."""
@@ -299,8 +289,11 @@ def _described(corpus: object) -> str:
 
 def _described_part(training: Any, held_out: Any) -> str:
     """Say how much was really held out, which is seldom exactly the share that was asked for."""
+    if held_out is None:
+        return "all of it, which was also trained on"
     if has_episodes(held_out):
         return f"{len(held_out):,} of the episodes, held out"
     if isinstance(held_out, Mapping):
         return "these episodes: " + ", ".join(f"{len(each):,} of {name}" for name, each in held_out.items())
-    return f"a held-out {held_out_share(training, held_out):.1%} of it"
+    n_trained, n_held_out = (part.summary()["bytes"] for part in (training, held_out))
+    return f"a held-out {n_held_out / (n_trained + n_held_out):.1%} of it"

@@ -26,10 +26,8 @@ _GLOB = re.compile(r"[*?]")
 
 
 def versions() -> dict[str, str]:
-    found = {"workbench": workbench.__version__, "python": platform.python_version()}
-    for name in _LIBRARIES:
-        found[name] = version(name)
-    return found
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"workbench": workbench.__version__, "python": platform.python_version(), **libraries}
 
 
 def fingerprint(tokenizer: "Tokenizer") -> str | None:
@@ -38,10 +36,7 @@ def fingerprint(tokenizer: "Tokenizer") -> str | None:
 
 def facts(tokenizer: "Tokenizer", parameters: Mapping[str, object]) -> dict[str, str]:
     """Return in words the run's settings, the report's parameters, the fingerprint and the versions."""
-    settings: dict[str, object] = {"scheme": tokenizer.scheme}
-    if tokenizer.run:
-        settings |= tokenizer.run.settings
-    settings |= parameters
+    settings = {"scheme": tokenizer.scheme, **(tokenizer.run.settings if tokenizer.run else {}), **parameters}
     spelled = {name: _spelled(value) for name, value in settings.items() if value is not None}
     for option in (SPLIT, NORMALIZER):  # they may be defaults, or come from a base
         if option in scheme_named(tokenizer.scheme).options:

@@ -87,7 +87,7 @@ def _notebook_path(kind: str) -> str:
 
 
 def _execute(notebook: Notebook) -> Notebook:
-    """Execute a notebook. Raise its error, or else repeat each of its warnings once."""
+    """Execute a notebook. Raise its error, or else repeat its warnings."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "messages.pickle")
         log.write_bytes(pickle.dumps([]))
@@ -105,9 +105,8 @@ def _execute(notebook: Notebook) -> Notebook:
             raise next(errors, ValueError(failure.evalue or failure.ename)) from None
         except RuntimeError as error:
             raise ValueError(f"the report's kernel failed, perhaps for lack of memory: {error}") from None
-        notices = pickle.loads(log.read_bytes())
-    for notice in {str(notice): notice for notice in notices}.values():
-        warn(*parts_of(notice))
+        for notice in pickle.loads(log.read_bytes()):
+            warn(*parts_of(notice))
     return executed
 
 
