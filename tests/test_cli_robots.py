@@ -107,6 +107,20 @@ def test_advice_on_kinds_can_be_pasted_and_is_for_its_robot_alone(robots, corpus
     assert set(trained.quantizer.kinds) == {kind}
 
 
+@pytest.mark.filterwarnings("always")
+def test_advice_from_resampling_is_for_its_robot_alone(robots):
+    np.save("hand.npy", np.angle(np.exp(1j * np.arange(400)[:, None] * [0.1, -0.07])))
+    corpus = ["--robots", "arm=arm.npy", "hand=hand.npy", "--fps", 20, "--resample", 10]
+    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    (warning,) = re.findall("Warning: .*", run(*command).output)
+    assert warning.startswith("Warning: robot 'hand': ") and warning.endswith("--robot-setting hand.angles=0,1")
+    assert "Warning" not in run(*command, "--robot-setting", "hand.angles=0,1").output
+
+    report = wb.Report("Title", {"scheme": "tube", "corpus": ["hand=hand.npy"], "fps": 20, "resample": 10})
+    with pytest.warns(UserWarning, match=re.escape("robot_setting=['hand.angles=0,1']")):
+        report.load(robots=True)
+
+
 def test_errors_about_several_robots_advise_the_commands_own_flags(robots):
     settings = ["--scheme", "tube", "--vocab-size", 140, "--out", "out"]
     without_rate = run("train", "--robots", "arm=arm.npy", "--resample", 5, *settings)

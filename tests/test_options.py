@@ -130,7 +130,7 @@ def special_tokens(tokens, ids):
 def test_special_tokens_are_literal_and_their_ids_are_stated_apart():
     assert special_tokens(["<s>", "a=1", "="], None) == ["<s>", "a=1", "="]
     assert special_tokens(["<s>", "b=2"], ["<pad>=0", "a=1=7"]) == {"<pad>": 0, "a=1": 7, "<s>": None, "b=2": None}
-    with pytest.raises(ValueError, match="'<s>' is given twice"):
+    with pytest.raises(ValueError, match="names the token '<s>' twice"):
         special_tokens(None, ["<s>=0", "<s>=1"])
     with pytest.raises(ValueError, match="'<s>' states no id"):
         special_tokens(None, ["<s>"])

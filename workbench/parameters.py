@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,16 +21,16 @@ from workbench.options.syntax import ITSELF, NONE, as_typed, parse_word
 from workbench.schemes import SCHEMES, Scheme, schemes_for
 from workbench.support.checks import one_of
 from workbench.support.extras import import_extra
-from workbench.support.messages import NO_VALUE, InputError, Part, Setting, parts_of
+from workbench.support.messages import NO_VALUE, InputError, Part, Setting, collecting_warnings, parts_of, warn
 
 if TYPE_CHECKING:
-    from workbench import Episodes, PieceCounts, TextCorpus
+    from workbench import PieceCounts, TextCorpus
 
 Stage = Literal["reading", "counting", "quantizing", "training"]
 Values = Mapping[str, Any]
 ByRobot = dict[str, dict[str, Any]]
 
-ROBOT_OPTIONS = {option.name: option for option in (*READING["actions"], *QUANTIZING)}
+_ROBOT_OPTIONS = {option.name: option for option in (*READING["actions"], *QUANTIZING)}
 """The options that one of several robots may have a value of its own for."""
 
 
@@ -135,8 +137,11 @@ def load_data(scheme: Scheme, values: Values) -> Any:
         return _at_rate(_read(scheme.domain, values), values)
     recordings = {}
     for robot, own in _own_values(values).items():
-        with _naming(robot):
-            recordings[robot] = _load_robot(robot, {**values, **own})
+        with naming_robot(robot, partial(_as_robot_setting, robot)):
+            episodes = _read("actions", {**values, **own})
+            if robot == "gantry" and "corpus" not in values:  # The sample's gantry is its arm's x, y and z.
+                episodes = workbench.Episodes([each[:, :3] for each in episodes], episodes.fps, episodes.names[:3])
+            recordings[robot] = _at_rate(episodes, {**values, **own})
     return recordings
 
 
@@ -144,8 +149,7 @@ def load_counts(sources: Sequence[str]) -> "PieceCounts | None":
     """Return the sum of the saved piece counts that the sources are, or None if any of them is something else."""
     if not all(kind_of(Path(source)) == ".npz" for source in sources):
         return None
-    first, *others = map(workbench.PieceCounts.load, sources)
-    return sum(others, first)
+    return reduce(add, map(workbench.PieceCounts.load, sources))
 
 
 def _read(domain: str, values: Values) -> Any:
@@ -183,32 +187,18 @@ def kinds_among(settings: Values) -> dict[str, Any]:
 # Several robots
 
 
-def _load_robot(robot: str, values: Values) -> "Episodes":
-    """Load one of several robots. The sample has an arm, and a gantry that is the arm's x, y and z."""
-    if "corpus" in values:
-        return _at_rate(_read("actions", {**values, "corpus": _sources_by_robot(values["corpus"])[robot]}), values)
-    episodes = _read("actions", values)
-    if robot == "gantry":
-        episodes = workbench.Episodes([episode[:, :3] for episode in episodes], episodes.fps, episodes.names[:3])
-    return _at_rate(episodes, values)
+def _own_values(values: Values) -> ByRobot:
+    """Return each robot's own values, from entries of `corpus` and of `robot_setting`.
 
-
-def _sources_by_robot(entries: Iterable[str]) -> dict[str, list[str]]:
-    """Read entries such as `arm=so101/`. A name that comes again adds files."""
-    sources: dict[str, list[str]] = {}
-    for entry in entries:
+    Those read `arm=so101/` and `arm.max-error=0.5`. The sample has an arm and a gantry.
+    """
+    typed: ByRobot = {} if "corpus" in values else {"arm": {}, "gantry": {}}
+    for entry in values.get("corpus", ()):
         robot, _, path = entry.partition("=")
         if not robot or not path:
             raise ValueError(f"{entry!r:.60} names no robot; write each like arm=so101/")
-        sources.setdefault(robot, []).append(path)
-    return sources
-
-
-def _own_values(values: Values) -> ByRobot:
-    """Return each robot's own values, from entries of `robot_setting` such as `arm.max-error=0.5`."""
-    robots = _sources_by_robot(values["corpus"]) if "corpus" in values else ("arm", "gantry")
-    by_word = {option.word: option for option in ROBOT_OPTIONS.values()}
-    typed: ByRobot = {robot: {} for robot in robots}
+        typed.setdefault(robot, {"corpus": []})["corpus"].append(path)
+    by_word = {option.word: option for option in _ROBOT_OPTIONS.values()}
     for entry in values.get("robot_setting", ()):
         key, _, text = entry.partition("=")
         robot, _, name = key.rpartition(".")
@@ -222,30 +212,39 @@ def _own_values(values: Values) -> ByRobot:
             raise InputError(Setting(option.name), " is given twice for one robot")
         else:
             own[option.name] = text
-    return {robot: parse_keywords(ROBOT_OPTIONS.values(), own) for robot, own in typed.items()}
+    return {robot: parse_parameters(own) for robot, own in typed.items()}
+
+
+def _as_robot_setting(robot: str, setting: Setting) -> Setting:
+    """Rewrite a message's advice for one robot alone, which a report's parameters give in `robot_setting`."""
+    entries = robot_entries(replace(setting, robot=robot))
+    return replace(setting, robot=robot, in_python=f"robot_setting={entries!r}") if entries else setting
 
 
 @contextmanager
-def _naming(robot: str) -> Iterator[None]:
-    """Make an error say whose it is, and advise its settings for that robot alone."""
-
-    def for_robot(part: Part) -> Part:
-        if not isinstance(part, Setting) or part.value is NO_VALUE or part.name not in ROBOT_OPTIONS:
-            return part
-        return replace(part, robot=robot, in_python=f"robot_setting={robot_entries(part, robot)!r}")
+def naming_robot(robot: str, as_own: Any) -> Iterator[None]:  # TEMPORARY: it moves to support/messages.py
+    def own_parts(message: Exception) -> list[Part]:
+        parts = [as_own(part) if isinstance(part, Setting) else part for part in parts_of(message)]
+        return [f"robot {robot!r}: ", *parts]
 
     try:
-        yield
+        with collecting_warnings() as notices:
+            yield
     except ValueError as error:
-        raise InputError(f"robot {robot!r}: ", *map(for_robot, parts_of(error))) from None
+        raise InputError(*own_parts(error)) from None
+    finally:
+        for notice in notices:
+            warn(*own_parts(notice))
 
 
-def robot_entries(setting: Setting, robot: str) -> list[str]:
-    """Write a setting as the entries of `robot_setting` that give it to one robot."""
-    option = ROBOT_OPTIONS[setting.name]
+def robot_entries(setting: Setting) -> list[str]:
+    """Write a value for one robot as entries of `robot_setting`. Any other setting has none."""
+    option = _ROBOT_OPTIONS.get(setting.name)
+    if option is None or setting.robot is None or setting.value is NO_VALUE:
+        return []
     value = "…" if setting.value is ... else setting.value
     texts = value if isinstance(value, list) and option.syntax.is_list else [as_typed(value)]
-    return [f"{robot}.{option.word}={text}" for text in texts]
+    return [f"{setting.robot}.{option.word}={text}" for text in texts]
 
 
 def settings_by_robot(common: Values, own: ByRobot) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import workbench
-from workbench.cli.flags import UNGROUPED_READING, check_out, either, format_flag, option_flags, out_flag
+from workbench.cli.flags import FORMAT_FLAG, OUT_FLAG, UNGROUPED_READING, check_format, either, option_flags
 from workbench.cli.printing import print_changes, print_table, save
 from workbench.files.finding import expanded
 from workbench.options import CONFIG, OPENING, Option, join_special_tokens, parse_keywords
@@ -24,7 +24,7 @@ _ADDING = (
 _NEW_IDS_FILE = "new_ids.json"
 
 
-@click.command(params=[out_flag(), format_flag(), *option_flags([*OPENING, *_ADDING, *CONFIG, *UNGROUPED_READING])])
+@click.command(params=[OUT_FLAG, FORMAT_FLAG, *option_flags([*OPENING, *_ADDING, *CONFIG, *UNGROUPED_READING])])
 @click.argument("source", metavar="TOKENIZER")
 @click.argument("corpus", nargs=-1)
 @click.option(
@@ -57,7 +57,6 @@ def edit(
     """
     from workbench.analysis.encodings import settings_table
 
-    check_out(out)
     reading = parse_keywords(UNGROUPED_READING, flags)
     _check_pruning(vocab_size, corpus, keep, reading)
     config = _config(flags)
@@ -127,10 +126,8 @@ def _check_format(tokenizer: "Tokenizer", format: str | None) -> None:
         from workbench.actions.processor_folder import check_needs_no_start
 
         check_needs_no_start(tokenizer.quantizer)
-    if format is not None and format not in tokenizer.export_formats:
-        names = tokenizer.export_formats
-        remedy = f"choose {either(names)}" if names else "leave out --format"
-        raise ValueError(f"the format {format!r} cannot hold this tokenizer; {remedy}")
+    if format is not None:
+        check_format(format, tokenizer.export_formats, "this tokenizer")
 
 
 def _write_new_ids(new_ids: Mapping[int, int], tokenizer: "Tokenizer", out: str) -> None:

@@ -3,14 +3,14 @@
 import shlex
 import sys
 import warnings
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import click
 
 from workbench.options import SPECIAL_TOKEN_IDS, SPECIAL_TOKENS
 from workbench.options.syntax import NONE, as_typed
-from workbench.parameters import ROBOT_OPTIONS, robot_entries
+from workbench.parameters import robot_entries
 from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Message, Setting, spelled
 
 _INTERRUPTED = 130
@@ -24,8 +24,9 @@ class OneLineErrors(click.Group):
             command = self.commands.get(context.invoked_subcommand or "", self)
             return spelled(message, partial(_as_flag, command))
 
+        print_once = cache(partial(click.echo, err=True))  # Two stages of a run may see the same sign in its data.
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *place, **more: click.echo(f"Warning: {in_flags(message)}", err=True)
+            warnings.showwarning = lambda message, *place, **more: print_once(f"Warning: {in_flags(message)}")
             try:
                 return super().invoke(context)
             except Message as error:
@@ -63,8 +64,8 @@ def _as_flag(command: click.Command, setting: Setting) -> str:
         return str(setting)
     if setting == SEVERAL_ROBOTS:
         return "--robots NAME=PATH NAME=PATH"
-    if setting.robot is not None and setting.name in ROBOT_OPTIONS and setting.value is not NO_VALUE:
-        return " ".join(f"--robot-setting {shlex.quote(entry)}" for entry in robot_entries(setting, setting.robot))
+    if entries := robot_entries(setting):
+        return " ".join(f"--robot-setting {shlex.quote(entry)}" for entry in entries)
     if setting.name == SPECIAL_TOKENS.name and isinstance(setting.value, dict):
         return _with_value(flags[SPECIAL_TOKEN_IDS.name], [f"{token}={id}" for token, id in setting.value.items()])
     return _with_value(flags[setting.name], setting.value)

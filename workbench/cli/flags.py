@@ -9,13 +9,43 @@ from pathlib import Path
 import click
 
 from workbench.files.saving import check_writable
-from workbench.options import GROUP_BY, OLD_CORPUS, READING, RESAMPLE, ROBOT_SETTING, Option, with_stated_ids
+from workbench.options import GROUP_BY, OLD_CORPUS, OUT, READING, RESAMPLE, ROBOT_SETTING, Option, with_stated_ids
 from workbench.options.syntax import COLUMNS, FLAG
 from workbench.parameters import scheme_options
 from workbench.schemes import SCHEMES, schemes_for
+from workbench.text.formats import BPE_EXPORTS
 
 UNGROUPED_READING = [option for option in READING["text"] if option != GROUP_BY]
 """The options for reading text in a command to which groups mean nothing."""
+
+
+def either(words: Sequence[str]) -> str:
+    """Join words as in "a, b or c"."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} or {words[-1]}"
+
+
+def _checked_out(context: click.Context, flag: click.Parameter, folder: str) -> str:
+    """Refuse an `--out` that a tokenizer cannot be saved to, before the work is done. Click calls this."""
+    if not folder:
+        raise ValueError("--out is empty; give a folder, or . for this one")
+    check_writable(Path(folder), ["bpe.json", "workbench.json"])
+    return folder
+
+
+OUT_FLAG = click.Option(
+    ["--out"], required=True, type=click.Path(file_okay=False), callback=_checked_out, metavar="DIR", help=OUT.help
+)
+_FORMATS = sorted(set(BPE_EXPORTS).union(*(scheme.formats for scheme in SCHEMES.values())))
+FORMAT_FLAG = click.Option(["--format"], metavar="NAME", help=f"Export too: {either(_FORMATS)}.")
+
+
+def check_format(format: str, formats: Sequence[str], subject: str) -> None:
+    """Refuse a `--format` that is none of those that the subject has."""
+    if format not in formats:
+        remedy = f"choose {either(formats)}" if formats else "leave out --format"
+        raise ValueError(f"{subject} has no format {format!r}; {remedy}")
 
 
 def option_flags(options: Iterable[Option]) -> list[click.Parameter]:
@@ -32,9 +62,9 @@ def training_flags(*, needs_corpus: bool = True) -> list[click.Parameter]:
     return [
         click.Argument(["corpus"], nargs=-1, required=needs_corpus, callback=as_list),
         click.Option(["--vocab-size"], type=int, required=True, help=size_help),
-        out_flag(),
+        OUT_FLAG,
         click.Option(["--scheme"], type=click.Choice(list(SCHEMES)), metavar="NAME", help=scheme_help),
-        format_flag(),
+        FORMAT_FLAG,
         *(_flag(option, _audience(option)) for option in scheme_options().values()),
         _flag(OLD_CORPUS, "With --base:"),
         click.Option(["--scheduler"], metavar="ADDRESS", help="Count shards, or train a sweep, on this Dask cluster."),
@@ -42,31 +72,6 @@ def training_flags(*, needs_corpus: bool = True) -> list[click.Parameter]:
         click.Option(["--robots"], is_flag=True, default=None, help=robots_help),
         _flag(ROBOT_SETTING, "With --robots:"),
     ]
-
-
-def format_flag() -> click.Option:
-    """Make `--format`. No scheme's row has SentencePiece, which holds only what was opened from it."""
-    formats = {"sentencepiece"}.union(*(scheme.formats for scheme in SCHEMES.values()))
-    return click.Option(["--format"], metavar="NAME", help=f"Export too: {either(sorted(formats))}.")
-
-
-def out_flag() -> click.Option:
-    folder = click.Path(file_okay=False)
-    return click.Option(["--out"], required=True, type=folder, metavar="DIR", help="The folder to write to.")
-
-
-def check_out(folder: str) -> None:
-    """Refuse an `--out` that a tokenizer cannot be saved to, before the work is done."""
-    if not folder:
-        raise ValueError("--out is empty; give a folder, or . for this one")
-    check_writable(Path(folder), ["bpe.json", "workbench.json"])
-
-
-def either(words: Sequence[str]) -> str:
-    """Join words as in "a, b or c"."""
-    if len(words) < 2:
-        return "".join(words)
-    return f"{', '.join(words[:-1])} or {words[-1]}"
 
 
 def as_list(context: click.Context, flag: click.Parameter, texts: Sequence[str]) -> list[str] | None:

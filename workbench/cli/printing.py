@@ -28,6 +28,15 @@ def save(tokenizer: "Tokenizer", out: str, format: str | None) -> None:
         click.echo(f"Exported {tokenizer.export(out, format, **stored_choices)}")
 
 
+def print_quantizers(tokenizer: "Tokenizer", *, err: bool = False) -> None:
+    """Print the quantizer of one robot's tokenizer, or each robot's under its name. Text has none."""
+    if isinstance(tokenizer, workbench.ActionTokenizer):
+        click.echo(tokenizer.quantizer, err=err)
+    if isinstance(tokenizer, workbench.SharedTokenizer):
+        for robot in tokenizer.robots:
+            click.echo(f"{spaced([robot])}: {tokenizer.for_robot(robot).quantizer}", err=err)
+
+
 def print_changes(heading: str, old: "BPETokenizer", new: "BPETokenizer", corpus: "TextCorpus") -> None:
     """Print how much of a corpus the new tokenizer encodes otherwise than the old one, with examples."""
     changes = workbench.analysis.retokenization(old, new, corpus)
@@ -44,7 +53,7 @@ def print_table(table: "pd.DataFrame") -> None:
 
 def print_rows(rows: Iterable[Sequence[str]]) -> None:
     """Print rows in columns. The last is not padded, so it may be of any length."""
-    cells = [[_on_one_line(cell) for cell in row] for row in rows]
+    cells = [[spaced(cell.split(" ")) for cell in row] for row in rows]  # Only their spaces stay as they are.
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
@@ -54,7 +63,3 @@ def print_rows(rows: Iterable[Sequence[str]]) -> None:
 def spaced(tokens: Iterable[str]) -> str:
     """Join tokens with spaces. A space within a token shows as ␣."""
     return " ".join(visible(token, len(token)) for token in tokens)
-
-
-def _on_one_line(text: str) -> str:
-    return spaced(text.split(" "))

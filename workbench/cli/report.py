@@ -1,6 +1,5 @@
 """`bpe-workbench report`, which chooses a notebook and runs it with the flags as its parameters."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +56,10 @@ def report(**flags: Any) -> None:
         kind = "compare"
     else:
         kind = "robots" if parameters.pop("robots", False) else scheme.domain
-    _check_applicable(parameters, {*declared_parameters(kind), *scheme_options(*schemes_for(scheme.domain))}, kind)
+    applicable = {*declared_parameters(kind), *scheme_options(*schemes_for(scheme.domain))}
+    for name in parameters:
+        if name not in applicable:
+            raise InputError(Setting(name), f" does not apply to this kind of report ({kind})")
 
     click.echo(f"Running the {kind} report", err=True)
     click.echo(f"Wrote {run_report(kind, parameters)}")
@@ -81,9 +83,3 @@ def _check_dropout(scheme: Scheme, values: Values) -> None:
             raise ValueError(f"--dropout skips the merges of a BPE of text, so it does not apply to {scheme.name}")
     elif "seed" in values:
         raise ValueError("--seed fixes the draw of --dropout, so it needs that")
-
-
-def _check_applicable(names: Iterable[str], applicable: set[str], kind: str) -> None:
-    for name in names:
-        if name not in applicable:
-            raise InputError(Setting(name), f" does not apply to this kind of report ({kind})")

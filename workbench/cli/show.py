@@ -8,7 +8,7 @@ import click
 
 import workbench
 from workbench.cli.flags import option_flags
-from workbench.cli.printing import print_rows, print_table, spaced
+from workbench.cli.printing import print_quantizers, print_rows, print_table, spaced
 from workbench.options import OPENING, SAMPLING, parse_keywords
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def show(sources: tuple[str, ...], text: str | None, **flags: object) -> None:
         click.echo(f"{source}: {repr(tokenizer)[1:-1].partition(': ')[2]}")
         stages = _stage_rows(tokenizer, text) if tokenizer.domain == "text" else []
         print_rows([*stages, *draws[source], ("exports as", ", ".join(tokenizer.export_formats) or "none")])
-        _print_quantizers(tokenizer)
+        print_quantizers(tokenizer)
     with_settings = {name: each for name, each in tokenizers.items() if isinstance(each, workbench.BPETokenizer)}
     if with_settings:
         click.echo("Settings:")
@@ -73,14 +73,6 @@ def _opened(sources: tuple[str, ...], options: Mapping[str, Any]) -> dict[str, A
     if len(refusals) == len(sources):
         raise refusals[0]
     return tokenizers
-
-
-def _print_quantizers(tokenizer: "Tokenizer") -> None:
-    if isinstance(tokenizer, workbench.ActionTokenizer):
-        click.echo(tokenizer.quantizer)
-    if isinstance(tokenizer, workbench.SharedTokenizer):
-        for robot in tokenizer.robots:
-            click.echo(f"{spaced([robot])}: {tokenizer.for_robot(robot).quantizer}")
 
 
 def _stage_rows(tokenizer: "Tokenizer", text: str | None) -> list[tuple[str, str]]:

@@ -1,6 +1,8 @@
 """`bpe-workbench train`, and the checks by which it and `report` refuse a mistake before a long run starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +10,8 @@ import click
 
 import workbench
 from workbench import parameters
-from workbench.cli.flags import check_out, either, training_flags
-from workbench.cli.printing import print_changes, save
+from workbench.cli.flags import check_format, either, training_flags
+from workbench.cli.printing import print_changes, print_quantizers, save
 from workbench.files.saving import check_writable
 from workbench.options import BASE, NEEDS_START
 from workbench.parameters import Values
@@ -42,37 +44,27 @@ def train(**flags: Any) -> None:
         _check_counting(scheme, values)
 
     saved_counts = parameters.load_counts(values["corpus"]) if scheme.domain == "text" else None
-    data = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
-    old_corpus = _load_old_corpus(values)
-    for label, part in _labelled(data, ", "):
+    data: Any = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
+    if "old_corpus" in values:  # It is opened now, so that a mistake in it costs no run.
+        old_corpus = workbench.load_text(values["old_corpus"], **parameters.of_stage("reading", values))
+    parts = {f"{robot}, ": episodes for robot, episodes in data.items()} if "robots" in values else {"": data}
+    for label, part in parts.items():
         click.echo(f"Training on {label}{repr(part)[1:-1]}", err=True)
     settings = parameters.training_settings(values, data)
     if counts_first:
         data = _counted(data, values)
 
-    trainer: Any = workbench.make_trainer(data, scheme.name, planned_vocab_size=values["vocab_size"], **settings)
+    trainer = workbench.make_trainer(data, scheme.name, planned_vocab_size=values["vocab_size"], **settings)
     if scheme.domain == "actions":
-        for label, quantizer in _labelled(trainer.quantizers if "robots" in values else trainer.quantizer, ": "):
-            click.echo(f"{label}{quantizer}", err=True)
-    tokenizer = trainer.train(values["vocab_size"]).tokenizer()
+        print_quantizers(trainer.tokenizer(), err=True)
+    tokenizer: Any = trainer.train(values["vocab_size"]).tokenizer()
 
     save(tokenizer, values["out"], values.get("format"))
-    if old_corpus is not None:
+    if "old_corpus" in values:
         print_changes("On the old corpus:", values["base"], tokenizer, old_corpus)
     elif "base" in values:
         heading = "On a sample of English prose (--old-corpus names other text):"
         print_changes(heading, values["base"], tokenizer, workbench.load_sample())
-
-
-def _labelled(found: object, joint: str) -> list[tuple[str, object]]:
-    """Pair what each of several robots has with a label that names the robot. Anything else gets no label."""
-    return [(robot + joint, each) for robot, each in found.items()] if isinstance(found, Mapping) else [("", found)]
-
-
-def _load_old_corpus(values: Values) -> "TextCorpus | None":
-    if "old_corpus" not in values:
-        return None
-    return workbench.load_text(values["old_corpus"], **parameters.of_stage("reading", values))
 
 
 def _counted(data: "TextCorpus | PieceCounts", values: Values) -> "PieceCounts | dict[str, PieceCounts]":
@@ -80,8 +72,8 @@ def _counted(data: "TextCorpus | PieceCounts", values: Values) -> "PieceCounts |
     with parameters.cluster(values.get("scheduler")) as executor:
         counts = data if isinstance(data, workbench.PieceCounts) else parameters.count(data, values, executor)
     if "save_counts" in values:
-        first, *others = counts.values() if isinstance(counts, dict) else [counts]
-        sum(others, first).save(values["save_counts"])
+        total = reduce(add, counts.values()) if isinstance(counts, dict) else counts
+        total.save(values["save_counts"])
     return counts
 
 
@@ -104,7 +96,6 @@ def checked_run(flags: Mapping[str, object]) -> tuple[Scheme, dict[str, Any]]:
     The scheme is the one that is named, or else that of the base, or else the default for the data. The base is opened.
     """
     values = parameters.parse_parameters(flags)
-    check_out(values["out"])
     default = schemes_for("actions" if values.get("sample") == "actions" else "text")[0].name
     if "base" in values:
         base = values["base"] = workbench.load_tokenizer(values["base"])
@@ -133,22 +124,21 @@ def _check_base(base: Any, values: Values) -> None:
 def _check_format(format: str, scheme: Scheme, values: Values) -> None:
     if "robots" in values:
         raise ValueError("an export holds one robot; train first, then use `bpe-workbench edit --robot NAME --format`")
-    names = _formats_of_extension(values["base"]) if "base" in values else scheme.formats
-    if format not in names:
-        subject = "an extension of this tokenizer" if "base" in values else f"the scheme {scheme.name}"
-        remedy = f"choose one of {', '.join(names)}" if names else "it has none"
-        raise ValueError(f"{subject} has no format {format!r}; {remedy}")
+    if "base" in values:
+        check_format(format, _formats_of_extension(values["base"]), "an extension of this tokenizer")
+    else:
+        check_format(format, scheme.formats, f"the scheme {scheme.name}")
     needs_start = NEEDS_START in scheme.options and values.get("needs_start", True)
     is_certain = "order" not in values and "deltas" not in values  # with those, only the fitted quantizer can tell
     if format == "processor" and needs_start and is_certain:
         raise ValueError("--format processor is for chunks that stand alone; add --no-needs-start")
 
 
-def _formats_of_extension(base: "BPETokenizer") -> list[str]:
+def _formats_of_extension(base: "BPETokenizer") -> Sequence[str]:
     """Return the formats that hold a base's extension whatever the corpus.
 
     A byte-level format holds a base of characters only for as long as it has met nothing but ASCII.
     """
     if not base.vocabulary.alphabet.is_byte_level:
-        return list(base.export_formats)
+        return base.export_formats
     return [name for name in base.export_formats if name in scheme_named(base.scheme).formats]

@@ -5,8 +5,7 @@ A parser only reads. Ranges and choices are left to the call that takes the valu
 
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -32,27 +31,31 @@ def _unchanged(name: Setting, typed: object) -> object:
     return typed
 
 
-def _integer(name: Setting, text: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise InputError(name, f" is {text!r:.60}, but must be a whole number") from None
+def _word_parser(expected: str, *types: type) -> Callable[[Setting, str], Any]:
+    """Make a parser of one word, which must read as one of some types."""
+
+    def parse(name: Setting, text: str) -> object:
+        value = parse_word(text)
+        if type(value) not in types:
+            raise InputError(name, f" is {text!r:.60}, but must be {expected}")
+        return value
+
+    return parse
 
 
-def _number(name: Setting, text: str) -> float:
-    """Read a number. A whole number stays one, so that it is shown as it was typed."""
-    with suppress(ValueError):
-        return int(text)
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(name, f" is {text!r:.60}, but must be a number") from None
+_integer = _word_parser("a whole number", int)
+_number = _word_parser("a number", int, float)  # A whole number stays one, so that it is shown as it was typed.
+_truth = _word_parser("true or false", bool)
 
 
-def _truth(name: Setting, text: str) -> bool:
-    if text.lower() not in _TRUTHS:
-        raise InputError(name, f" is {text!r:.60}, but must be true or false")
-    return _TRUTHS[text.lower()]
+def _as_mapping(name: Setting, what: str, entries: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Return the entries as a mapping, or raise if they name one `what` twice."""
+    mapping = {}
+    for key, value in entries:
+        if key in mapping:
+            raise InputError(name, f" names the {what} {key!r:.60} twice")
+        mapping[key] = value
+    return mapping
 
 
 def _columns(name: Setting, words: list[str]) -> str | list[str]:
@@ -60,18 +63,16 @@ def _columns(name: Setting, words: list[str]) -> str | list[str]:
 
 
 def _token_ids(name: Setting, words: Sequence[str]) -> dict[str, int]:
-    ids: dict[str, int] = {}
+    entries = []
     for word in words:
         found = _TOKEN_AT_ID.fullmatch(word)
         if not found:
             raise InputError(f"{word!r:.60} states no id; write the token and its id like '<pad>=0'")
-        if found[1] in ids:
-            raise InputError(f"the special token {found[1]!r:.60} is given twice")
-        ids[found[1]] = int(found[2])
-    return ids
+        entries.append((found[1], int(found[2])))
+    return _as_mapping(name, "token", entries)
 
 
-def _normalizer(name: Setting, text: str) -> str | None:
+def _name_or_none(name: Setting, text: str) -> str | None:
     return None if text.lower() == NONE else text
 
 
@@ -80,21 +81,19 @@ def _split(name: Setting, text: str) -> object:
 
     if text.startswith(REGEX_PREFIX):
         return compile_pattern(text.removeprefix(REGEX_PREFIX))
-    return None if text.lower() == NONE else text
+    return _name_or_none(name, text)
 
 
 def _by_group(name: Setting, text: str) -> dict[str, float]:
     """Read entries such as `hi=5, en=0.5`. In a sweep, where commas part the values, `;` stands for them."""
-    numbers = {}
+    entries = []
     for entry in re.split("[,;]", text):
         group, _, word = (part.strip() for part in entry.rpartition("="))
         number = parse_word(word)
         if not group or isinstance(number, str | bool):
             raise InputError(name, f" is {text!r:.60}, but must be written like 'hi=5, en=0.5'")
-        if group in numbers:
-            raise InputError(name, f" names the group {group!r:.60} twice")
-        numbers[group] = number
-    return numbers
+        entries.append((group, number))
+    return _as_mapping(name, "group", entries)
 
 
 def _ratios_or_path(name: Setting, text: str) -> dict[str, float] | str:
@@ -127,9 +126,7 @@ def _entries(name: Setting, text: str, example: str) -> list[tuple[list[int | st
     if "".join(entry[0] for entry in entries).strip() != text.strip():
         raise InputError(name, f" is {text!r:.60}, but must be written like '{example}'")
     parsed = [(_dimensions(name, entry[1]), entry[2].strip()) for entry in entries]
-    n_uses = Counter(dim for dims, _ in parsed for dim in dims)
-    if repeated := [dim for dim, n in n_uses.items() if n > 1]:
-        raise InputError(name, f" names the dimension {repeated[0]!r:.60} twice")
+    _as_mapping(name, "dimension", ((dim, value) for dims, value in parsed for dim in dims))  # This refuses a repeat.
     return parsed
 
 
@@ -166,7 +163,7 @@ PATHS = Syntax("PATH", is_list=True, is_verbatim=True, is_path=True)
 COLUMNS = Syntax("NAME", _columns, is_list=True, is_verbatim=True)
 TOKENS = Syntax("TEXT", example="<s> </s> …", is_list=True, is_verbatim=True)
 TOKEN_IDS = Syntax("TEXT=ID", _token_ids, "<pad>=0 <s>=1 …", is_list=True, is_verbatim=True)
-NORMALIZER = Syntax("NAME[+NAME...]", _normalizer)
+NORMALIZER = Syntax("NAME[+NAME...]", _name_or_none)
 SPLIT = Syntax(f"NAME|{REGEX_PREFIX}PATTERN", _split)
 BY_GROUP = Syntax("GROUP=N[,...]", _by_group)
 RATIOS_OR_PATH = Syntax(f"PATH|{ITSELF}|GROUP=N,...", _ratios_or_path, is_path=True)
