@@ -21,7 +21,12 @@ from workbench.options.syntax import ITSELF, NONE, as_typed, parse_word
 from workbench.schemes import SCHEMES, Scheme, schemes_for
 from workbench.support.checks import one_of
 from workbench.support.extras import import_extra
-from workbench.support.messages import NO_VALUE, InputError, Part, Setting, collecting_warnings, parts_of, warn
+from workbench.support.messages import (
+    NO_VALUE,
+    InputError,
+    Setting,
+    naming_robot,
+)
 
 if TYPE_CHECKING:
     from workbench import PieceCounts, TextCorpus
@@ -219,22 +224,6 @@ def _as_robot_setting(robot: str, setting: Setting) -> Setting:
     """Rewrite a message's advice for one robot alone, which a report's parameters give in `robot_setting`."""
     entries = robot_entries(replace(setting, robot=robot))
     return replace(setting, robot=robot, in_python=f"robot_setting={entries!r}") if entries else setting
-
-
-@contextmanager
-def naming_robot(robot: str, as_own: Any) -> Iterator[None]:  # TEMPORARY: it moves to support/messages.py
-    def own_parts(message: Exception) -> list[Part]:
-        parts = [as_own(part) if isinstance(part, Setting) else part for part in parts_of(message)]
-        return [f"robot {robot!r}: ", *parts]
-
-    try:
-        with collecting_warnings() as notices:
-            yield
-    except ValueError as error:
-        raise InputError(*own_parts(error)) from None
-    finally:
-        for notice in notices:
-            warn(*own_parts(notice))
 
 
 def robot_entries(setting: Setting) -> list[str]:

@@ -18,8 +18,9 @@ from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.inputs import Actions
 from workbench.analysis.usage import rates
-from workbench.schemes import SCHEMES
-from workbench.support.limits import MAX_DIMENSIONS, MAX_SET_DIMENSIONS
+from workbench.options import MAX_ERROR, SCALE
+from workbench.schemes import SCHEMES, schemes_for
+from workbench.support.limits import MAX_SET_DIMENSIONS
 from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
 from workbench.support.threads import map_on
 from workbench.training import make_trainer
@@ -33,6 +34,7 @@ _FAST_SCALES = (2.5, 5, 10, 20, 40)
 _MAX_FURTHER_SETTINGS = 3
 _OVERSHOOT = 1.15  # A further scale aims this far past the bound.
 _HELD_OUT = 0.2
+_MAX_DIMENSIONS = {"set_bpe": MAX_SET_DIMENSIONS}  # the schemes that take fewer than a quantizer does
 _MIN_LOG_CHUNKS = 4  # A single episode with fewer chunks than this is not split.
 
 _Row = dict[str, Any]
@@ -43,9 +45,8 @@ class Contender(NamedTuple):
 
     title: str
     scheme: str
-    is_bounded: bool = True  # whether its setting is a factor on the error bound, or else a scale
+    is_bounded: bool  # whether its setting is a factor on the error bound, or else a scale
     merges: bool = True
-    max_dimensions: int = MAX_DIMENSIONS
 
     def spelled(self, setting: float) -> str:
         return f"{setting:g} × the bound" if self.is_bounded else f"scale {setting:g}"
@@ -55,13 +56,11 @@ class Contender(NamedTuple):
 
 
 CONTENDERS = {
-    "set_bpe": Contender(SCHEMES["set_bpe"].title, "set_bpe", max_dimensions=MAX_SET_DIMENSIONS),
-    "bpe": Contender(SCHEMES["bpe"].title, "bpe"),
-    "fast": Contender(SCHEMES["fast"].title, "fast", is_bounded=False),
-    "tube": Contender(SCHEMES["tube"].title, "tube"),
-    "binning": Contender("plain binning", "bpe", merges=False),
-}
-"""The contenders, by their value in the table's column `scheme`."""
+    scheme.name: Contender(scheme.title, scheme.name, is_bounded=MAX_ERROR in scheme.options)
+    for scheme in schemes_for("actions")
+    if MAX_ERROR in scheme.options or SCALE in scheme.options
+} | {"binning": Contender("plain binning", "bpe", is_bounded=True, merges=False)}
+"""Each scheme whose error can be set, and binning with no merges, by their value in the table's column `scheme`."""
 
 
 def rate_distortion(
@@ -113,7 +112,8 @@ def rate_distortion(
         training, max_error=max_error, order=order, horizon=horizon, needs_start=needs_start, **kinds
     )
 
-    settings = {name: error_factors for name, each in CONTENDERS.items() if each.is_bounded} | {"fast": fast_scales}
+    settings = {name: error_factors for name, each in CONTENDERS.items() if each.is_bounded}
+    settings |= {name: fast_scales for name, each in CONTENDERS.items() if not each.is_bounded}
     rows, left_out = _run(_Contest(training, measured, vocab_size, fitted), settings, executor)
     reasons = [(f"{title} (", *parts_of(error), ")") for title, error in left_out.items()]
     if reasons:
@@ -186,13 +186,13 @@ class _Contest:
         return {"scheme": name, "setting": setting, **self._measure(trainer.tokenizer())}
 
     def _options(self, contender: Contender, setting: float) -> dict[str, Any]:
-        fitted = self.fitted
-        kinds = np.array(fitted.kinds)
-        if not contender.is_bounded:
-            is_relative = (np.array(fitted.order) > 0) & (kinds != "delta") & fitted.needs_start
-            return {"horizon": fitted.horizon, "scale": setting, "order": is_relative.astype(int).tolist()}
-        factors = np.where(kinds == "binary", 1, setting)  # A binary bound costs no token: it only allows for noise.
-        options = fit_settings(fitted) | {"max_error": factors * fitted.max_error}
+        kinds = np.array(self.fitted.kinds)
+        options = fit_settings(self.fitted)
+        if contender.is_bounded:  # A binary bound costs no token, and only allows for noise, so it takes no factor.
+            options["max_error"] = np.where(kinds == "binary", 1, setting) * self.fitted.max_error
+        else:
+            is_relative = (np.array(self.fitted.order) > 0) & (kinds != "delta") & self.fitted.needs_start
+            options |= {"scale": setting, "order": is_relative.astype(int).tolist()}
         return {name: value for name, value in options.items() if name in SCHEMES[contender.scheme].option_names}
 
     def _measure(self, tokenizer: "ActionTokenizer") -> _Row:
@@ -216,7 +216,7 @@ def _run(
 ) -> tuple[list[_Row], dict[str, ValueError]]:
     """Return the rows, curve by curve and by rising setting, and by title the error of each point that is left out."""
     n_dims = len(contest.fitted.names)
-    curves: dict[str, list[_Row]] = {name: [] for name in settings if n_dims <= CONTENDERS[name].max_dimensions}
+    curves: dict[str, list[_Row]] = {name: [] for name in settings if n_dims <= _MAX_DIMENSIONS.get(name, n_dims)}
     left_out = {CONTENDERS[name].title: ValueError("too many dimensions") for name in settings if name not in curves}
 
     def add(points: Sequence[tuple[str, float]], *, is_further: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """Tokens as people can tell them apart, in HTML: text as chips, and actions as small pictures."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -63,11 +63,7 @@ def tokens(tokenizer: Tokenizer, ids: Iterable[int]) -> "HTML":
 
 def key_to_pictures(tokenizer: Tokenizer) -> str:
     """Say how to read this tokenizer's pictures. Text has no pictures, so its key is empty."""
-    if not stands_for_actions(tokenizer):
-        return ""
-    if has_frequencies(tokenizer):
-        return _COEFFICIENTS_KEY
-    return _CELLS_KEY if tokenizer.vocabulary.quantizer.rows_are_steps else _SHAPE_KEY
+    return _style_of(tokenizer)[1] if stands_for_actions(tokenizer) else ""
 
 
 def sequence_html(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
@@ -93,12 +89,8 @@ def token_html(tokenizer: Tokenizer, id: int, *, is_marked: bool = False) -> str
     """Write one token for a table or a sentence."""
     if not stands_for_actions(tokenizer):
         return shown("token", tokenizer.token_label(id))
-    if has_frequencies(tokenizer):
-        picture = _coefficients_picture(tokenizer, id)
-    elif tokenizer.vocabulary.quantizer.rows_are_steps:
-        picture = _cells_picture(tokenizer, id)
-    else:
-        picture = _shape_picture(tokenizer, id)
+    draw, _ = _style_of(tokenizer)
+    picture = draw(tokenizer, id)
     title = html.escape(f"id {id}: {picture.tooltip}")
     if is_actions(tokenizer) and not can_decode(tokenizer, id):
         title += f"\n{NOT_DECODABLE}"
@@ -112,6 +104,15 @@ class _Picture(NamedTuple):
     width: float  # pixels
     tooltip: str
     caption: str = ""  # the HTML between the picture and the id
+
+
+def _style_of(tokenizer: ActionOrShared) -> tuple[Callable[[ActionOrShared, int], _Picture], str]:
+    """Return the function that draws this tokenizer's tokens, and the key to its pictures."""
+    if has_frequencies(tokenizer):
+        return _coefficients_picture, _COEFFICIENTS_KEY
+    if tokenizer.vocabulary.quantizer.rows_are_steps:
+        return _cells_picture, _CELLS_KEY
+    return _shape_picture, _SHAPE_KEY
 
 
 def _coefficients_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
