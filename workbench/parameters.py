@@ -21,12 +21,7 @@ from workbench.options.syntax import ITSELF, NONE, as_typed, parse_word
 from workbench.schemes import SCHEMES, Scheme, schemes_for
 from workbench.support.checks import one_of
 from workbench.support.extras import import_extra
-from workbench.support.messages import (
-    NO_VALUE,
-    InputError,
-    Setting,
-    naming_robot,
-)
+from workbench.support.messages import NO_VALUE, InputError, Setting, naming_robot
 
 if TYPE_CHECKING:
     from workbench import PieceCounts, TextCorpus

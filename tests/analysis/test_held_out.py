@@ -3,7 +3,7 @@
 import pytest
 
 import workbench as wb
-from workbench.analysis.inputs import held_out_parts, split_by
+from workbench.analysis.held_out import held_out_parts, split_by
 from workbench.core.run import HoldOut
 
 TEXT = wb.load_sample("languages")

@@ -11,9 +11,9 @@ import pytest
 import workbench as wb
 from workbench import analysis
 from workbench.analysis.actions import short_label
+from workbench.analysis.coverage import waste
 from workbench.analysis.examples import search_tokens
 from workbench.analysis.findings import Caution
-from workbench.analysis.metrics import waste
 from workbench.analysis.trees import descendant_ids
 from workbench.plots.tokens import token_html
 

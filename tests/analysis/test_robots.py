@@ -9,7 +9,7 @@ import workbench as wb
 from workbench import analysis, plots
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.findings import Caution
-from workbench.analysis.inputs import held_out_parts
+from workbench.analysis.held_out import held_out_parts
 from workbench.plots.tokens import NOT_DECODABLE, token_html
 
 ARM = wb.load_sample("actions")[:8]

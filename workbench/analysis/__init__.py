@@ -6,12 +6,13 @@ The corpus of a `SharedTokenizer` is a mapping from its robots to their episodes
 
 from workbench.analysis.actions import bin_use, errors, motion, tiling
 from workbench.analysis.comparison import compare, overlap, sharing_costs, sweep, transitions
+from workbench.analysis.coverage import coverage, vocabulary
 from workbench.analysis.display import to_csv
 from workbench.analysis.encodings import dropout_costs, side_by_side, stages
 from workbench.analysis.examples import examples
 from workbench.analysis.findings import findings
 from workbench.analysis.groups import by_group, compression_by_group, gini
-from workbench.analysis.metrics import compression, coverage, summary, vocabulary
+from workbench.analysis.metrics import compression, summary
 from workbench.analysis.rate_distortion import rate_distortion
 from workbench.analysis.retokenization import retokenization
 from workbench.analysis.trees import candidates, descendants, merge_tree, replay

@@ -11,14 +11,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer, Trip
-from workbench.analysis.inputs import (
-    ActionOrShared,
-    Actions,
-    Corpus,
-    is_shared,
-    stands_for_actions,
-    table_by_robot,
-)
+from workbench.analysis.inputs import ActionOrShared, Actions, Corpus, is_shared, stands_for_actions, table_by_robot
 from workbench.analysis.usage import remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array

@@ -11,13 +11,14 @@ import pandas as pd
 from workbench.actions.episodes import Episodes
 from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
 from workbench.analysis.groups import by_group, gini
-from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared, tracked
+from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared
 from workbench.analysis.metrics import summary
 from workbench.analysis.usage import before_superwords, measure, rates
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import scheme_named
 from workbench.support.checks import reusable, whole_number
 from workbench.support.messages import Setting, collecting_warnings
+from workbench.support.progress import tracked
 from workbench.support.threads import map_on
 from workbench.text.bpe.trainer import BPETask
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus

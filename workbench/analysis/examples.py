@@ -9,13 +9,13 @@ import pandas as pd
 from workbench.actions.episodes import Episodes, as_episodes, group_names
 from workbench.analysis.actions import has_frequencies, short_label
 from workbench.analysis.display import TokenTable
-from workbench.analysis.inputs import Corpus, is_text, stands_for_actions, table_by_robot, tracked
+from workbench.analysis.inputs import Corpus, is_text, stands_for_actions, table_by_robot
 from workbench.analysis.usage import remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import Setting
-from workbench.support.progress import progress
+from workbench.support.progress import progress, tracked
 from workbench.support.threads import batched
 from workbench.support.visible import from_signs
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus

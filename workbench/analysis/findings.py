@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from workbench.analysis.actions import errors, errors_in_bounds
+from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import gini
 from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
-from workbench.analysis.metrics import FEW_USES, Waste, compression, small_data_notice, summary, waste
+from workbench.analysis.metrics import compression, summary
 from workbench.analysis.rate_distortion import CONTENDERS
 from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer

@@ -8,21 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes
-from workbench.analysis.inputs import (
-    EMPTY_CORPUS,
-    Member,
-    by_robot,
-    has_documents,
-    is_blank,
-    is_shared,
-    stacked,
-    tracked,
-)
+from workbench.analysis.inputs import EMPTY_CORPUS, Member, by_robot, has_documents, is_blank, is_shared, stacked
 from workbench.analysis.metrics import compression, spread_steps
 from workbench.analysis.usage import before_superwords, rates, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.checks import one_of
 from workbench.support.messages import Setting
+from workbench.support.progress import tracked
 from workbench.support.threads import batched
 from workbench.text.corpus.text_corpus import TextCorpus
 

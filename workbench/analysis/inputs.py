@@ -1,13 +1,12 @@
-"""What the analyses take: the kinds of tokenizer and corpus, several robots one at a time, and held-out parts."""
+"""What the analyses take: the kinds of tokenizer and corpus, several robots one at a time, and text in batches."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes
-from workbench.core.run import HoldOut
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.messages import warn
 from workbench.support.progress import progress
@@ -27,8 +26,6 @@ Sample: TypeAlias = str | bytes | ArrayLike
 ActionOrShared: TypeAlias = "ActionTokenizer | SharedTokenizer"
 Member: TypeAlias = tuple[str, Any, Any]
 """The name of a robot or of a corpus's group, the ordinary tokenizer that encodes it, and its data."""
-Whole = TypeVar("Whole")
-Item = TypeVar("Item")
 
 EMPTY_CORPUS = "the corpus is empty: there is nothing to measure"
 
@@ -96,14 +93,6 @@ def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
     return pd.concat(tables, names=[column]).reset_index(column).reset_index(drop=True)
 
 
-def tracked(items: Collection[Item], activity: str, unit: str) -> Iterator[Item]:
-    """Yield the items, and count each as progress once the caller is done with it."""
-    with progress(activity, len(items), unit) as advance:
-        for item in items:
-            yield item
-            advance(1)
-
-
 def encodable_batches(corpus: TextCorpus, missing_bytes: bytes, n_chars: int, activity: str) -> Iterator[list[bytes]]:
     """Yield the documents as UTF-8, about `n_chars` characters at a time, without the bytes that a tokenizer lacks."""
     n_left_out = 0
@@ -119,35 +108,5 @@ def encodable_batches(corpus: TextCorpus, missing_bytes: bytes, n_chars: int, ac
         warn(f"bytes that a tokenizer lacks were left out: {n_left_out:,}")
 
 
-def split_by(corpus: Any, hold_out: HoldOut) -> tuple[Any, Any]:
-    """Split any corpus into (training, held-out) exactly as a run's stored `HoldOut` says.
-
-    The held-out part is None if nothing is held out, as of piece counts or of a single episode. Several robots are
-    split one by one, and a robot that has a single episode is in both parts.
-    """
-    share, seed, by_group, keep_repeats = hold_out
-    if share and has_documents(corpus):
-        training, held_out = corpus.hold_out(share, seed=seed, by_group=by_group, keep_repeats=keep_repeats)
-        return training, (held_out if held_out.preview(1) else None)
-    if share and has_episodes(corpus) and len(corpus) > 1:
-        return corpus.hold_out(share, seed=seed, keep_repeats=keep_repeats)
-    splits = {name: split_by(each, hold_out) for name, each in corpus.items()} if isinstance(corpus, Mapping) else {}
-    if all(held_out is None for _, held_out in splits.values()):
-        return corpus, None
-    return (
-        {name: training for name, (training, _) in splits.items()},
-        {name: training if held_out is None else held_out for name, (training, held_out) in splits.items()},
-    )
-
-
-def held_out_parts(corpus: Whole, share: float) -> tuple[Whole, Whole | None]:
-    """Split a corpus for a new run into (training, held-out), or return (corpus, None) if a part would be empty.
-
-    Of a few documents, the split by group may happen to leave one side empty. The corpus is then split as a whole.
-    The training part's `held_out_by` says which split was made.
-    """
-    for by_group in (True, False):
-        training, held_out = split_by(corpus, HoldOut(share, by_group=by_group))
-        if held_out is not None and (not has_documents(training) or training.preview(1)):
-            return training, held_out
-    return corpus, None
+from workbench.analysis.held_out import held_out_parts as held_out_parts  # MOVED  # noqa  # fmt: skip  # isort: skip
+from workbench.analysis.held_out import split_by as split_by  # MOVED  # noqa  # fmt: skip  # isort: skip

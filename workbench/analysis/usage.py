@@ -1,4 +1,7 @@
-"""One encoding pass over a corpus, and what follows from it for every earlier step."""
+"""One encoding pass over a corpus, and what follows from it for every earlier step.
+
+`coverage.py` and `metrics.py` make their tables from these counts.
+"""
 
 from collections.abc import Callable, Container, Mapping
 from functools import reduce

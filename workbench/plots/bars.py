@@ -8,10 +8,10 @@ import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.actions import short_label
+from workbench.analysis.coverage import token_columns
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
 from workbench.analysis.inputs import Corpus
-from workbench.analysis.metrics import token_columns
 from workbench.analysis.usage import headline_rate
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer

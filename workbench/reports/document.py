@@ -14,7 +14,8 @@ import pandas as pd
 from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
-from workbench.analysis.inputs import has_episodes, held_out_parts
+from workbench.analysis.held_out import held_out_parts
+from workbench.analysis.inputs import has_episodes
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
