@@ -54,7 +54,7 @@ def test_other_ids_alone_are_no_change():
 def test_bytes_that_the_base_lacks_are_left_out_with_a_warning(model_files):
     old = wb.load_tokenizer(model_files("SmolLM2-135M-Instruct"))
     new = wb.TextTrainer(["a\x04"], base=old).tokenizer()
-    with pytest.warns(UserWarning, match="left out of the comparison: 2"):
+    with pytest.warns(UserWarning, match="lacks were left out: 2"):
         assert wb.analysis.retokenization(old, new, ["a\x04\x04"]).n_tokens_before == 1
 
 

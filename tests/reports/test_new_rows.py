@@ -73,3 +73,14 @@ def test_they_reach_plain_papermill(with_toy, tmp_path):
     subprocess.run([sys.executable, "-m", "papermill", notebook, "done.ipynb", *parameters], check=True, **with_toy)
     assert widest_token(tmp_path / "report") == 2
     assert metrics(tmp_path / "report")["settings"]["widest_token"] == 2
+
+
+def test_a_scheme_for_actions_reaches_the_chart_of_rate_against_distortion():
+    code = """
+import dataclasses, workbench as wb
+from workbench.schemes import SCHEMES
+SCHEMES["toy"] = dataclasses.replace(SCHEMES["bpe"], name="toy", title="a toy")
+table = wb.analysis.rate_distortion(wb.load_sample("actions")[:3], error_factors=[4], fast_scales=[1], vocab_size=900)
+print([trace.name for trace in wb.plots.rate_distortion(table).data])
+"""
+    assert "a toy" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
