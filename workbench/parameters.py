@@ -89,7 +89,7 @@ def _parse_sweep(sweep: Any, known: Mapping[str, Option]) -> dict[str, list[obje
             name = spelling.replace("-", "_")
             grid.setdefault(name, []).extend(_parse_swept(word, known.get(name)) for word in words.split(","))
     if "dropout" in grid:
-        grid["dropout"] = [chance or 0 for chance in grid["dropout"]]  # no dropout is a chance of 0
+        grid["dropout"] = [chance or 0 for chance in grid["dropout"]]  # No dropout is a chance of 0.
     return grid
 
 
@@ -124,7 +124,7 @@ def check_data(scheme: Scheme, values: Values) -> None:
     if values.get("robots") or "resample" in values:
         raise InputError(Setting("robots"), " and ", Setting("resample"), f" are for recordings; {remedy}")
     for source in values.get("corpus", ()):
-        if Path(source, INFO_FILE).is_file():  # a text scheme would only complain of its columns
+        if Path(source, INFO_FILE).is_file():  # A text scheme would only complain of its columns.
             raise ValueError(f"{source} is a robot recording; {remedy}")
 
 
@@ -187,17 +187,20 @@ def kinds_among(settings: Values) -> dict[str, Any]:
 # Several robots
 
 
-def _own_values(values: Values) -> ByRobot:
-    """Return each robot's own values, from entries of `corpus` and of `robot_setting`.
-
-    Those read `arm=so101/` and `arm.max-error=0.5`. The sample has an arm and a gantry.
-    """
-    typed: ByRobot = {} if "corpus" in values else {"arm": {}, "gantry": {}}
-    for entry in values.get("corpus", ()):
+def _corpus_by_robot(entries: Iterable[str]) -> ByRobot:
+    """Read entries such as `arm=so101/` as each robot's own `corpus`. A name that comes again adds files."""
+    own: ByRobot = {}
+    for entry in entries:
         robot, _, path = entry.partition("=")
         if not robot or not path:
             raise ValueError(f"{entry!r:.60} names no robot; write each like arm=so101/")
-        typed.setdefault(robot, {"corpus": []})["corpus"].append(path)
+        own.setdefault(robot, {"corpus": []})["corpus"].append(path)
+    return own
+
+
+def _own_values(values: Values) -> ByRobot:
+    """Return each robot's own values: its corpus, and entries of `robot_setting` such as `arm.max-error=0.5`."""
+    typed = _corpus_by_robot(values["corpus"]) if "corpus" in values else {"arm": {}, "gantry": {}}
     by_word = {option.word: option for option in _ROBOT_OPTIONS.values()}
     for entry in values.get("robot_setting", ()):
         key, _, text = entry.partition("=")

@@ -101,7 +101,7 @@ def _merges_rule(tokenizer: TextTokenizer) -> str:
         return "the longest token that matches"
     vocabulary = tokenizer.vocabulary
     alphabet = vocabulary.alphabet
-    atoms = "characters" if tokenizer.scheme == "char" or not alphabet.is_byte_level else "bytes"
+    atoms = "bytes" if tokenizer.encoder.definition.unit == "byte" else "characters"
     clauses = {
         f"{tokenizer.n_merges:,}, from {atoms}": True,
         "ranked by score": vocabulary.scores,

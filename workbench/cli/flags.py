@@ -100,7 +100,7 @@ def _help(option: Option, audience: str) -> str:
     text = f"{audience} {option.help}".lstrip()
     if option.choices:
         text += f" One of {either(option.choices)}."
-    if option.syntax.is_list and option.syntax is not COLUMNS:  # whose help says when to repeat it
+    if option.syntax.is_list and option.syntax is not COLUMNS:  # The help of a column says when to repeat it.
         text += " Repeat it for each."
     if option.default:
         text += f"  [default: {option.default}]"

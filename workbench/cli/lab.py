@@ -75,7 +75,7 @@ def _our_options(folder: Path, users_options: list[str]) -> list[str]:
         "ServerApp.root_dir": folder,
         "LabApp.default_url": "/lab/tree/workbench.ipynb",
     }
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers, where Jupyter would exit
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Most containers run as root, and Jupyter would exit.
         ours["ServerApp.allow_root"] = True
     typed = " ".join(users_options).replace("--allow-root", "--ServerApp.allow_root")
     return [f"--{key}={value}" for key, value in ours.items() if key not in typed]

@@ -45,8 +45,8 @@ def train(**flags: Any) -> None:
 
     saved_counts = parameters.load_counts(values["corpus"]) if scheme.domain == "text" else None
     data: Any = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
-    if "old_corpus" in values:  # It is opened now, so that a mistake in it costs no run.
-        old_corpus = workbench.load_text(values["old_corpus"], **parameters.of_stage("reading", values))
+    reading = parameters.of_stage("reading", values)
+    old_corpus = workbench.load_text(values["old_corpus"], **reading) if "old_corpus" in values else None
     parts = {f"{robot}, ": episodes for robot, episodes in data.items()} if "robots" in values else {"": data}
     for label, part in parts.items():
         click.echo(f"Training on {label}{repr(part)[1:-1]}", err=True)
@@ -60,7 +60,7 @@ def train(**flags: Any) -> None:
     tokenizer: Any = trainer.train(values["vocab_size"]).tokenizer()
 
     save(tokenizer, values["out"], values.get("format"))
-    if "old_corpus" in values:
+    if old_corpus is not None:
         print_changes("On the old corpus:", values["base"], tokenizer, old_corpus)
     elif "base" in values:
         heading = "On a sample of English prose (--old-corpus names other text):"
@@ -129,7 +129,7 @@ def _check_format(format: str, scheme: Scheme, values: Values) -> None:
     else:
         check_format(format, scheme.formats, f"the scheme {scheme.name}")
     needs_start = NEEDS_START in scheme.options and values.get("needs_start", True)
-    is_certain = "order" not in values and "deltas" not in values  # with those, only the fitted quantizer can tell
+    is_certain = "order" not in values and "deltas" not in values  # With those, only the fitted quantizer can tell.
     if format == "processor" and needs_start and is_certain:
         raise ValueError("--format processor is for chunks that stand alone; add --no-needs-start")
 

@@ -20,7 +20,7 @@ NONE = "none"
 ITSELF = "self"  # the `balance` of a corpus that is its own parallel text
 REGEX_PREFIX = "regex:"
 _TRUTHS = {"true": True, "false": False}
-_RATIOS = re.compile(r".+=[^/\\*]*", re.DOTALL)  # a partition's folder has a = too
+_RATIOS = re.compile(r".+=[^/\\*]*", re.DOTALL)  # The folder of a partition has a = too.
 _TOKEN_AT_ID = re.compile(r"(.+)=([0-9]{1,18})", re.DOTALL)
 _ID = re.compile(r"id:\s*([0-9]{1,18})\s*")
 _RANGE = re.compile(r"([0-9]{1,4})(?:\s*-\s*([0-9]{1,4}))?")
@@ -157,7 +157,7 @@ FLAG = Syntax("", _truth)
 CHOICE = Syntax("NAME")
 TEXT = Syntax("TEXT", is_verbatim=True)
 TEXTS = Syntax("TEXT", is_list=True, is_verbatim=True)
-TEMPLATE = Syntax("FILE", is_verbatim=True)  # a form takes the template's source, and a flag the file that holds it
+TEMPLATE = Syntax("FILE", is_verbatim=True)  # A form takes the template's source, and a flag the file that holds it.
 PATH = Syntax("PATH", is_verbatim=True, is_path=True)
 PATHS = Syntax("PATH", is_list=True, is_verbatim=True, is_path=True)
 COLUMNS = Syntax("NAME", _columns, is_list=True, is_verbatim=True)

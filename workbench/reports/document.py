@@ -82,7 +82,7 @@ class Report:
         known = listed | _options_for(found.get("scheme"))
         unknown = found.keys() - known
         is_run_again = any(isinstance(value, Report) for value in namespace.values())
-        if unknown and not is_run_again:  # on a second run, the later cells' variables are there too
+        if unknown and not is_run_again:  # On a second run, the later cells' variables are there too.
             raise ValueError(f"unknown parameter {_listing(unknown)}; this report takes {_listing(known)}")
         self._names = known
         self._typed = {name: value for name, value in found.items() if name in known and value is not None}
@@ -236,7 +236,7 @@ class Report:
         >>> sorted(path.name for path in page.parent.glob("[!.]*"))
         ['bpe.json', 'metrics.json', 'report.html', 'workbench.json']
         """
-        if self._unused:  # or else the settings would show an option that had no effect
+        if self._unused:  # The settings would show an option that had no effect.
             raise ValueError(f"unknown parameter {_listing(self._unused)}; this report neither declares nor uses it")
         findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
         metrics = dict(metrics or {})

@@ -38,7 +38,7 @@ def facts(tokenizer: "Tokenizer", parameters: Mapping[str, object]) -> dict[str,
     """Return in words the run's settings, the report's parameters, the fingerprint and the versions."""
     settings = {"scheme": tokenizer.scheme, **(tokenizer.run.settings if tokenizer.run else {}), **parameters}
     spelled = {name: _spelled(value) for name, value in settings.items() if value is not None}
-    for option in (SPLIT, NORMALIZER):  # they may be defaults, or come from a base
+    for option in (SPLIT, NORMALIZER):  # They may be defaults, or come from a base.
         if option in scheme_named(tokenizer.scheme).options:
             spelled[option.name] = _spelled(getattr(tokenizer, option.name))
     spelled["corpus fingerprint"] = fingerprint(tokenizer) or "none"
