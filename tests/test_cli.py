@@ -103,11 +103,11 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", "missing.txt"], "no file or folder matches 'missing.txt'"),
         (["train", LANGUAGES, "--scheme", "wordpiece"], "'wordpiece' is not one of"),
         (["train", LANGUAGES, "--lookahead", 4], "the scheme byte has no setting --lookahead"),
-        (["train", LANGUAGES, "--format", "actioncodec2"], "choose one of huggingface"),
+        (["train", LANGUAGES, "--format", "actioncodec2"], "choose huggingface"),
         (["train", LANGUAGES, "--split", "regex:("], "not a valid regex"),
         (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "--max-error is 'small'"),
-        (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose one of uni"),
-        (["train", ACTIONS, "--scheme", "fast", "--format", "actioncodec2"], "choose one of processor"),
+        (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose uni"),
+        (["train", ACTIONS, "--scheme", "fast", "--format", "actioncodec2"], "choose processor"),
         (["train", ACTIONS, "--scheme", "tube", "--format", "processor"], "add --no-needs-start"),
         (["train", LANGUAGES, "--format", "sentencepiece"], "the scheme byte has no format 'sentencepiece'"),
         (["train", LANGUAGES, "--min-frequency", "few"], "--min-frequency is 'few', but must be a whole number"),
@@ -118,7 +118,7 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", LANGUAGES, "--scheme", "longest_match", "--save-counts", "c.npz"], "only a new byte or char"),
         (["report", LANGUAGES, "--horizon", 4], "--horizon does not apply"),
         (["report", ACTIONS, "--scheme", "bpe", "--special-token", "<s>"], "--special-token does not apply"),
-        (["report", LANGUAGES, "--scheme", "char", "--format", "tiktoken"], "choose one of uni"),
+        (["report", LANGUAGES, "--scheme", "char", "--format", "tiktoken"], "choose uni"),
         (["report", LANGUAGES, "--format", "onnx"], "onnx"),
     ],
 )
@@ -135,7 +135,7 @@ def test_an_extension_of_characters_is_refused_a_format_that_holds_only_its_asci
     assert "huggingface" in base.export_formats
     base.save_pretrained("base")
     result = run("train", LANGUAGES, "--base", "base", "--format", "huggingface", "--vocab-size", 300, "--out", "out")
-    assert "choose one of uni" in result.stderr and "Training" not in result.stderr
+    assert "choose uni" in result.stderr and "Training" not in result.stderr
 
 
 def test_an_out_folder_that_cannot_be_made_is_refused_before_training(run):
