@@ -25,32 +25,20 @@ def test_counts_are_saved_added_and_trained_from(multilingual, tmp_path):
         wb.TextTrainer(total, split="gpt2")
 
 
-def test_changing_counts_does_not_change_what_is_measured_on_their_corpus():
-    corpus = wb.TextCorpus(["one two", "two three"])
-    tokenizer = wb.TextTrainer(corpus).train(260).tokenizer()
-    expected = wb.analysis.summary(tokenizer, corpus)
-    counts = wb.count_pieces(corpus)
-    counts.n_bytes = 1
-    counts.counts[:] = 1000
-    assert wb.analysis.summary(tokenizer, corpus) == expected
-
-
-def test_a_corpus_is_measured_afresh_once_its_file_is_written_but_not_once_it_is_gone(tmp_path):
+def test_counts_are_always_fresh_and_the_callers_own(tmp_path):
+    tokenizer = wb.TextTrainer(["one two two three"]).train(260).tokenizer()
     path = tmp_path / "a.txt"
-    path.write_text("one two two three")
+    path.write_text("one two")
     corpus = wb.load_text(path)
-    tokenizer = wb.TextTrainer(corpus).train(260).tokenizer()
+    wb.count_pieces(corpus)
+    path.write_text("two three")
+    assert wb.analysis.summary(tokenizer, corpus) == wb.analysis.summary(tokenizer, wb.load_text(path))
 
-    def measured(text):
-        return wb.analysis.summary(tokenizer, text), text.summary()
-
-    earlier = measured(corpus)
-    path.write_text("x y z x y z x y z")  # It keeps its size.
-    os.utime(path, (1, 1))
-    later = measured(corpus)
-    assert earlier != later == measured(wb.load_text(path))
-    path.unlink()
-    assert measured(corpus) == later
+    path.write_text("three")
+    assert dict(wb.count_pieces(corpus)) == {b"three": 1}
+    corpus = wb.load_text(path)
+    wb.count_pieces(corpus).counts[:] = 1000
+    assert wb.analysis.summary(tokenizer, corpus)["n_tokens"] == len(tokenizer.encode("three"))
 
 
 def test_counts_of_the_first_format_are_read_and_saved_in_the_newest(tmp_path):

@@ -1,13 +1,12 @@
 """`TextCorpus`: some sources, narrowed to one side of each held-out split and perhaps to one group."""
 
 import html
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,7 +23,6 @@ from workbench.text.corpus.parallel import are_aligned, find_translations
 from workbench.text.corpus.repeats import Moves, Passage, find_moves
 from workbench.text.corpus.sources import CutFinder, File, Source, Stream, Strings, source_from_data
 
-_Found = TypeVar("_Found")
 _Table = Any  # a table of pandas, Arrow or datasets, none of which is imported
 _Items = Iterable[str] | Iterable[Mapping[str, Any]]
 Documents = _Items | Mapping[str, _Items]
@@ -66,8 +64,7 @@ class TextCorpus:
         self.skipped: Sequence[Path] = ()
         self.sides: tuple[Side, ...] = ()  # Each of these narrows the text of the sources in turn.
         self.group: str | None = None  # the one group of a column that is read, after the sides have been taken
-        self._found: dict[str, Any] = {}  # what reading has found out
-        self._versions: set[tuple[Path, int, int, int]] = set()  # the sizes and times of the files at that time
+        self.counted: dict[str, Any] = {}  # the latest counts of training or measuring, by their pipeline's key
 
     def __iter__(self) -> Iterator[str]:
         parts: list[str] = []
@@ -91,25 +88,6 @@ class TextCorpus:
     def files(self) -> list[Path]:
         """The files that are read. `skipped` lists those that were found and passed over."""
         return [source.path for source in self.sources if isinstance(source, File)]
-
-    def _remembered(self, name: str, find: Callable[[], _Found]) -> _Found:
-        """Return what reading has found out, and read only if that is new or a file has been written since."""
-        versions = set()
-        for path in self.files:
-            with suppress(OSError):  # A file that is gone has no newer text.
-                status = path.stat()
-                versions.add((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        if not versions <= self._versions:
-            self._found, self._versions = {}, versions
-        found = self._found
-        if name not in found:
-            found[name] = find()
-        return found[name]
-
-    @property
-    def counted(self) -> dict[str, Any]:
-        """The latest piece counts by their pipeline's key, for measuring to reuse. Users never get hold of them."""
-        return self._remembered("counts", dict)
 
     @cached_property
     def size(self) -> int:
@@ -187,7 +165,7 @@ class TextCorpus:
         """Cut the corpus into at least one and at most `n` consecutive parts of about one size, for workers.
 
         Their fragments, joined in order, are those of the corpus, except that a plain file ends early wherever
-        `cut_document` allows a cut. A split numbers its passages from a source's start, so its sources stay whole.
+        `cut_document` allows a cut. A draw numbers its passages from a source's start, so it keeps sources whole.
         """
         part_size = max(self.size // n, _MIN_PART_BYTES)
         parts: list[Source] = []
@@ -230,8 +208,9 @@ class TextCorpus:
         >>> wb.TextCorpus(["tea", "café"]).summary()
         {'files': 0, 'skipped': 0, 'documents': 2, 'groups': 1, 'characters': 7, 'bytes': 8}
         """
-        return dict(self._remembered("summary", self._summary))
+        return dict(self._summary)
 
+    @cached_property
     def _summary(self) -> dict[str, int]:
         n_documents = n_chars = n_bytes = 0
         groups = set()
@@ -252,12 +231,9 @@ class TextCorpus:
             "bytes": n_bytes,
         }
 
-    @property
+    @cached_property
     def n_words(self) -> int:
         """The number of words, which white space parts from each other."""
-        return self._remembered("words", self._count_words)
-
-    def _count_words(self) -> int:
         n_words = 0
         is_in_word = False
         for _, text, is_last in self.fragments():
@@ -332,7 +308,7 @@ class Division:
 
 
 Side = tuple[Division, bool]
-"""A split, and whether its held-out side is meant."""
+"""A division, and whether its held-out side is meant."""
 
 
 def _on_sides(source: Source, sides: Sequence[Side]) -> Iterator[Fragment]:

@@ -48,24 +48,32 @@ def count_pieces(
     {b'to': 1, b' be': 2, b',': 1, b' to': 1}
     """
     pipeline = Pipeline.of(split, special_tokens, normalizer)
-    text = as_corpus(corpus, is_read_once=True)
-    counts = _count_on(executor, text, pipeline) if executor and not text.is_read_once else _count_here(text, pipeline)
-    counts.held_out_by = text.held_out_by
-    return counts
+    return _count(as_corpus(corpus, is_read_once=True), pipeline, executor)
 
 
 def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipeline, *, reuse: bool) -> PieceCounts:
-    """Count a corpus, or check counts that are given. Training reads afresh, and measuring may `reuse` the latest."""
+    """Count a corpus, or check counts that are given. Training reads afresh, and measuring may `reuse` the latest.
+
+    The corpus remembers these counts, so they must not reach a user, who could change them.
+    """
     if isinstance(corpus, PieceCounts):
         check_made_by(corpus, pipeline)
         return corpus
     corpus = as_corpus(corpus, is_read_once=True)
-    latest = corpus.counted
-    counts = latest.get(pipeline.key) if reuse else None
+    counts = corpus.counted.get(pipeline.key) if reuse else None
     if counts is None:
-        latest.clear()  # The earlier counts need not be held while these are made.
-        counts = latest[pipeline.key] = _count_here(corpus, pipeline)
-        counts.held_out_by = corpus.held_out_by
+        corpus.counted.clear()  # The earlier counts need not be held while these are made.
+        counts = corpus.counted[pipeline.key] = _count(corpus, pipeline)
+    return counts
+
+
+def _count(corpus: TextCorpus, pipeline: Pipeline, executor: Executor | None = None) -> PieceCounts:
+    if executor is not None and not corpus.is_read_once:
+        counts = _count_on(executor, corpus, pipeline)
+    else:
+        groups = _count_on_cores(corpus, pipeline, by_group=False)
+        counts = groups[_ALL] if groups else count_words([], pipeline)
+    counts.held_out_by = corpus.held_out_by
     return counts
 
 
@@ -79,14 +87,9 @@ def _count_on(executor: Executor, corpus: TextCorpus, pipeline: Pipeline) -> Pie
         return end, rest
 
     jobs = [(shard, pipeline) for shard in corpus.shards(_MAX_SHARDS, cut_document)]
-    counts = total(map_on(executor, _count_here, jobs, "Counting shards"))
+    counts = total(map_on(executor, _count, jobs, "Counting shards"))
     counts.n_bytes += n_dropped
     return counts
-
-
-def _count_here(corpus: TextCorpus, pipeline: Pipeline) -> PieceCounts:
-    counts = _count_on_cores(corpus, pipeline, by_group=False)
-    return counts[_ALL] if counts else count_words([], pipeline)
 
 
 def count_groups(corpus: TextCorpus, pipeline: Pipeline) -> dict[str, PieceCounts]:
