@@ -161,6 +161,9 @@ def split_by(pattern, behavior="Isolated"):
     ("parts", "message"),
     [
         (split_by("("), "not a valid regex"),
+        (split_by("a", behavior="Kept"), "behavior is 'Kept'"),
+        ({"decoder": {"type": "Metaspace", "prepend_scheme": "last"}}, "prepend_scheme is 'last'"),
+        ({"decoder": {"type": "Spaced"}}, "decoder Spaced is not supported"),
         ({"model": {"type": "Unigram"}}, "Unigram"),
         *(({"model": {option: 1}}, option) for option in ("dropout", "unk_token", "end_of_word_suffix")),
         ({"merges": ["a c"]}, r"merges\[0\]: the token 'c'"),

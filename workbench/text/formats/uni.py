@@ -83,7 +83,7 @@ def _with_admissions(tokens: Mapping[int, bytes], rules: Array, special_texts: s
 
 
 def _write(spell: bare.Spell, definition: Definition, name: str) -> dict[str, bytes]:
-    unit = "char" if definition.scheme == "char" and spell is _spell else "u8"  # GPT-2's spelling is only for bytes
+    unit = "char" if definition.unit == "char" and spell is _spell else "u8"  # GPT-2's spelling is only for bytes
     merges, table = _file_kinds(f"{name}[{unit}]")
     lines = (f"{left} {right} => {count}\n" for left, right, count in bare.spelled_merges(definition.vocabulary, spell))
     return {
