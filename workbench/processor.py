@@ -90,7 +90,7 @@ class ActionProcessor:
         batch = np.array(given, np.float64, order="C", ndmin=3)
         _check_finite(batch)
         chunks = list(self._in_fitted_width(batch))
-        self._quantizer.warn_of_units(chunks)
+        self._quantizer.habits.warn_of_units(chunks)
         streams, overflows = self._encoder.encode(chunks, [self._quantizer.middle] * len(chunks))
         clipped = [own for own in overflows if own.any()]
         if clipped and "on_overflow" not in self._options:
@@ -134,7 +134,7 @@ class ActionProcessor:
         if start is not None:
             start = self._in_fitted_width(np.atleast_2d(as_array(by_name(self._quantizer.names, start, "start"))))
         decode = self._decode_holding if "on_invalid" in options else self._decode_whole
-        return _with_width(decode(streams, start, self._quantizer.checked_horizon(n_steps)), width)
+        return _with_width(decode(streams, start, self._encoder.checked_horizon(n_steps)), width)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
@@ -164,8 +164,7 @@ class ActionProcessor:
                 raise ValueError(f"stream {number} jumps further in one step than the recording ever did. {_REMEDY}")
         try:
             chunks = self._encoder.decode_batch(streams, starts)
-            for number, chunk in enumerate(chunks):
-                self._quantizer.check_length(f"stream {number}", len(chunk), n_steps)
+            self._encoder.check_lengths(chunks, n_steps)
         except ValueError as error:
             raise InputError(*parts_of(error), f". {_REMEDY}") from None
         self.counts["decoded"] += len(streams)

@@ -97,10 +97,9 @@ def test_damaged_streams_horizons_and_dimensions(scheme):
 
 @pytest.mark.kernels
 @pytest.mark.parametrize("scheme", ["set_bpe", "bpe", "fast", "actioncodec2"])
-@pytest.mark.filterwarnings(  # A damaged horizon, order or scale may still open.
+@pytest.mark.filterwarnings(  # A damaged horizon or order may still open.
     "ignore:the stream holds 8 steps",
     "ignore:ActionCodec2 starts every chunk at zero",
-    "ignore:(overflow|invalid value) encountered:RuntimeWarning",
 )
 def test_damaged_settings(scheme, tmp_path):
     fixture, generator, n_accepted = FIXTURES / scheme.replace("actioncodec2", "set_bpe"), random.Random(0), 0
@@ -131,6 +130,15 @@ def test_damaged_settings(scheme, tmp_path):
                 errors = np.abs(tokenizer.decode(ids, expected["start"]) - expected["chunk"])
                 assert (errors <= getattr(tokenizer.quantizer, "max_error", np.inf)).all()
     assert 5 < n_accepted < n_trials - 10
+
+
+@pytest.mark.parametrize("entry", [{"scale": 1e308}, {"scale": 1e-320}, {"high": [1e308] * 3}])
+def test_a_fast_file_whose_transform_would_overflow_is_refused(entry, tmp_path):
+    path = shutil.copytree(FIXTURES / "fast", tmp_path / "fast") / "workbench.json"
+    details = json.loads(path.read_text())
+    path.write_text(json.dumps(details | {"quantizer": details["quantizer"] | entry}))
+    with pytest.raises(wb.ConfigError, match="would overflow"):
+        wb.load_tokenizer(path.parent)
 
 
 PAST_THE_LIMITS = """
@@ -174,7 +182,8 @@ LIMITS = {
     "wb.Quantizer.fit(walk, max_error=1e-12)": "more than 65,536 levels",
     "wb.Quantizer.fit(walk, horizon=10**9)": "outside 1–1,000,000",
     "wb.FastQuantizer.fit(walk, horizon=10**9)": "outside 1–65,536",
-    "wb.FastQuantizer.fit(walk, scale=1e300)": "more than 65,536 levels",
+    "wb.FastQuantizer.fit(walk, scale=1e200)": "more than 65,536 levels",
+    "wb.FastQuantizer.fit(walk, scale=1e300)": "would overflow",
 }
 
 

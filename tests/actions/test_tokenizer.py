@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import naive
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 import workbench as wb
+from workbench.schemes import SCHEMES as TABLE_OF_SCHEMES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 schemes = pytest.mark.parametrize("scheme", ["set_bpe", "bpe", "fast"])
@@ -196,3 +198,20 @@ def test_a_run_on_a_training_part_names_the_split_that_it_needs(scheme, episodes
     assert wb.resume(tmp_path, training).n_merges == 2
     with pytest.raises(ValueError, match=r"hold_out\(0.25, seed=3\)"):
         wb.resume(tmp_path, episodes[:2])
+
+
+@pytest.mark.parametrize("parent", ["set_bpe", "bpe", "fast"])
+def test_a_new_scheme_keeps_its_name_and_its_task(parent, episodes, monkeypatch, tmp_path):
+    class NewTask(TABLE_OF_SCHEMES[parent].task):
+        pass
+
+    row = replace(TABLE_OF_SCHEMES[parent], name="new", import_task=lambda: NewTask)
+    monkeypatch.setitem(TABLE_OF_SCHEMES, "new", row)
+    trainer = wb.make_trainer(episodes, "new", horizon=10)
+    tokenizer = trainer.train(trainer.vocab_size + 5).tokenizer().truncate(3)
+    assert "actioncodec2" not in tokenizer.export_formats
+    cells = [tokenizer.quantizer.quantize(actions, start) for actions, start, _ in episodes.chunks(10)]
+    for made, corpus in ((tokenizer, episodes), (tokenizer.serializer, cells)):
+        made.save_pretrained(tmp_path / made.domain)
+        resumed = wb.resume(tmp_path / made.domain, corpus)
+        assert resumed.tokenizer().scheme == "new" and type(resumed.run_history.task) is NewTask

@@ -5,13 +5,14 @@ Both are fitted from a survey of the recording, know the kinds of its dimensions
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.checks import asked_bounds, per_dimension, positive
 from workbench.actions.episodes import as_episodes
+from workbench.actions.habits import Habits, is_in_raw_units
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.robot.bounds import check_rotation_bounds, ranges_of, usual_bound, warn_of_glitches
 from workbench.actions.robot.declaring import Kinds, declare, restore_robot
@@ -27,25 +28,26 @@ class Survey:
     Making one warns of kinds that look undeclared, and of glitches that would set a default bound.
     """
 
-    def __init__(self, episodes: object, max_error: object, kinds: Kinds) -> None:
+    def __init__(self, episodes: object, max_error: object = None, **kinds: Unpack[Kinds]) -> None:
         self.episodes = as_episodes(episodes)
         self.frames = np.concatenate(self.episodes)
         asked = asked_bounds(max_error, self.episodes.names)
         self.robot = declare(self.frames, self.episodes.names, kinds, asked)
-        self.ranges = ranges_of(self.robot, self.frames)
+        self.middle, self.extents, sizes = ranges_of(self.robot, self.frames)
         self.bounds = tuple(
             usual_bound(extent, size) if bound is None else bound
-            for bound, extent, size in zip(asked, self.ranges.extents, self.ranges.sizes, strict=True)
+            for bound, extent, size in zip(asked, self.extents, sizes, strict=True)
         )
         check_rotation_bounds(self.robot, self.bounds)
         warn_of_undeclared(self.robot, self.episodes, self.frames)
         with_default_bound = [dim for dim, bound in enumerate(asked) if bound is None]
-        warn_of_glitches(self.robot, self.episodes, self.ranges.middle, self.bounds, with_default_bound)
+        warn_of_glitches(self.robot, self.episodes, self.middle, self.bounds, with_default_bound)
+        self.habits = Habits(in_raw_units=is_in_raw_units(self.frames, self.bounds))
 
     @property
     def constant_dims(self) -> list[int]:
         """The plain dimensions that never change. If all are so, the first is left out, since a chunk needs one."""
-        is_constant = (np.array(self.robot.kinds) == "value") & (self.ranges.extents == 0)
+        is_constant = (np.array(self.robot.kinds) == "value") & (self.extents == 0)
         dims: list[int] = np.flatnonzero(is_constant).tolist()
         return dims[1:] if is_constant.all() else dims
 
@@ -63,7 +65,7 @@ class Survey:
 
     def layout(self) -> dict[str, Any]:
         """Return the entries that every layout begins with."""
-        return {"kinds": self.robot.to_json(), "middle": self.ranges.middle.tolist()}
+        return {"kinds": self.robot.to_json(), "middle": self.middle.tolist()}
 
 
 class BoundedQuantizer(BaseQuantizer):
@@ -105,15 +107,14 @@ class BoundedQuantizer(BaseQuantizer):
 
     @classmethod
     def fit_to_share(cls, episodes: Any, **settings: Any) -> Self:
-        """Fit one of several robots, so that `share` can take it."""
+        """Fit one of several robots, so that `with_atoms_of` can take it."""
         return cls.fit(episodes, **settings)
 
-    @classmethod
     @abstractmethod
-    def share(cls, quantizers: Sequence[Self]) -> list[Self]:
-        """Return the quantizers of several robots, brought to the same atoms."""
+    def with_atoms_of(self, others: Sequence[Self]) -> Self:
+        """Return a copy that has the fewest atoms which cover those of all the others."""
 
     @classmethod
-    @abstractmethod
-    def fit_newcomer(cls, members: Sequence[Self], episodes: Any, settings: Mapping[str, Any]) -> Self:
-        """Fit one more robot to the atoms that the members share. By default its chunks are like theirs."""
+    def newcomer_needs_start(cls, members: Sequence[Self]) -> bool:
+        """Tell whether one more robot, which joins these, is by default fitted with a start."""
+        return any(member.needs_start for member in members)

@@ -56,6 +56,12 @@ def per_dimension(name: Part, value: Any, n_dims: int) -> list[Any]:
     return values
 
 
+def finite(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be a finite number, not {value!r:.60}")
+    return float(value)
+
+
 def positive(name: Part, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise InputError(name, f" is {value!r:.60}; it must be a number above 0")

@@ -15,9 +15,11 @@ from workbench.actions.quantizer import BaseQuantizer, Starts, Trip
 from workbench.actions.robot.robot import Robot
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.support.arrays import Array
-from workbench.support.checks import id_list
-from workbench.support.messages import InputError, parts_of
+from workbench.support.checks import id_list, whole_number
+from workbench.support.limits import MAX_HORIZON
+from workbench.support.messages import InputError, parts_of, warn
 
+WHOSE_CHUNK = "a shared vocabulary does not know whose chunk this is; take for_robot(name) first"
 _MAX_NAMED_STREAMS = 5
 
 Encoded = tuple[list[list[int]], list[Array]]
@@ -31,7 +33,9 @@ class ActionEncoder(Encoder, Vocabulary):
     Chunks and starts have passed the quantizer's checks, unless a method says otherwise. Streams are checked here.
     """
 
+    atom_name = "cell"
     has_fixed_cells = True  # whether a chunk's cells, and so its error, are the same under any merges
+    is_shared = False  # whether it stands for several robots, and so only says what tokens mean
 
     def __init__(self, quantizer: BaseQuantizer, cells: CellVocabulary) -> None:
         self.quantizer = quantizer
@@ -50,7 +54,8 @@ class ActionEncoder(Encoder, Vocabulary):
         streams = self._cells.encode_batch([cells for cells, _ in quantized])
         return streams, [overflows for _, overflows in quantized]
 
-    def decode(self, stream: Ids, start: Array) -> Array:
+    def decode(self, stream: Ids, start: ArrayLike | None) -> Array:
+        """Decode one stream from a caller's start."""
         return self.quantizer.dequantize(self._decoder.decode(stream), start)
 
     def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array]) -> list[Array]:
@@ -61,6 +66,31 @@ class ActionEncoder(Encoder, Vocabulary):
             except ValueError as error:
                 raise InputError(f"stream {number}, ", *parts_of(error)) from None
         return chunks
+
+    def checked_horizon(self, horizon: int | None) -> int:
+        """Return the steps of a chunk, which by default are the fitted ones."""
+        n_steps = self.quantizer.horizon if horizon is None else horizon
+        if n_steps is None:
+            raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
+        return whole_number("horizon", n_steps, 1, MAX_HORIZON)
+
+    def check_lengths(self, chunks: Sequence[Array], horizon: int | None, name: str = "stream {}") -> None:
+        """Check the steps of decoded chunks against the `horizon` that was asked for, or else the fitted one."""
+        expected = self.quantizer.horizon if horizon is None else horizon
+        lengths = list(map(len, chunks))
+        for n_steps in dict.fromkeys(lengths):
+            if expected in (None, n_steps):
+                continue
+            stream = name.format(lengths.index(n_steps))
+            if horizon is not None:
+                raise ValueError(f"{stream} holds {n_steps} steps, not {horizon=}")
+            problem = (
+                f"{stream} holds {n_steps} steps, but the tokenizer was fitted for {expected}; "
+                f"if that is meant, pass horizon={n_steps}"
+            )
+            if not self.quantizer.rows_are_steps:  # A stream that was cut would put its cells in other dimensions.
+                raise ValueError(problem)
+            warn(problem)
 
     # Streams that a policy wrote
 
@@ -109,12 +139,29 @@ class ActionEncoder(Encoder, Vocabulary):
     def _sound_prefix(self, ids: list[int], n_steps: int) -> Array:
         """Return the longest prefix that a chunk can begin with, and that has no wild token."""
         tame = np.array(list(takewhile(lambda id: 0 <= id < self.size and id not in self.wild_ids, ids)), np.int64)
-        return tame[: self.grammar(n_steps).n_fitting(tame)]
+        return tame[: self.grammar(n_steps).follow(tame)[0]]
 
     def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
         """Make a whole chunk from a sound prefix. It stays at `start` where the prefix says nothing."""
-        cells = self._decoder.whole_rows(prefix, self.quantizer.n_rows(n_steps))
-        return self.quantizer.hold_after(cells, start, n_steps)
+        quantizer = self.quantizer
+        cells = self._decoder.whole_rows(prefix, quantizer.n_rows(n_steps))
+        if len(cells) <= quantizer.n_lead_rows:
+            here = self._place_to_hold(start, range(len(quantizer.names)))
+            return np.tile(quantizer.robot.held(here), (n_steps, 1))
+        actions = quantizer.dequantize(cells, start)
+        return np.concatenate([actions, np.tile(quantizer.robot.held(actions[-1]), (n_steps - len(actions), 1))])
+
+    def _place_to_hold(self, start: Array | None, dims: Iterable[int]) -> Array:
+        """Return where dimensions of which nothing is known hold still. Only deltas and padding can without a start."""
+        if start is not None:
+            return start
+        for dim in dims:
+            if dim not in self.quantizer.robot.deltas and dim not in self.quantizer.padding_dims:
+                raise ValueError(
+                    f"it does not say for sure where {self.quantizer.name_of(dim)} is, so there is no place to hold; "
+                    "pass start=, the robot's present action"
+                )
+        return self.quantizer.middle
 
     # Measuring on whole episodes, in which whatever lies beyond the fitted range is clipped
 
@@ -155,15 +202,12 @@ class ActionEncoder(Encoder, Vocabulary):
         return dims, self._decoder.owners(stream).reshape(-1, len(dims))[self.quantizer.n_lead_rows :]
 
     def _encode_episodes(self, episodes: object) -> tuple[list[Chunk], Encoded]:
+        if self.is_shared:
+            raise ValueError(WHOSE_CHUNK)
         chunks = list(self.quantizer.chunks_of(episodes))
-        self.quantizer.checked_chunk(chunks[0].actions)  # All are equally wide.
         return chunks, self.encode([chunk.actions for chunk in chunks], [chunk.start for chunk in chunks])
 
     # What tokens mean
-
-    @property
-    def atom_name(self) -> str:
-        return "cell"
 
     @property
     def lengths(self) -> Array:

@@ -8,19 +8,39 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from workbench.actions.checks import by_name, checked_actions, positive
+from workbench.actions.encoder import ActionEncoder
 from workbench.actions.episodes import Episodes, as_episodes, usual_horizon
 from workbench.actions.flat_bpe import FlatTask
-from workbench.actions.fleet import Fleet
-from workbench.actions.quantizer import MARGIN, BaseQuantizer, Habits, is_in_raw_units
+from workbench.actions.habits import Habits, is_in_raw_units
+from workbench.actions.quantizer import MARGIN, BaseQuantizer
 from workbench.actions.robot.bounds import RESOLUTION
 from workbench.actions.robot.undeclared import warn_of_kinds_in_fast
-from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_BINS, MAX_LOOKAHEAD
 from workbench.support.messages import InputError, Part, Setting
 
 _FITTED_CELLS = 20_000_000  # Above this, not every start of a chunk is tried.
+_LARGEST = 1e290  # This leaves room in a float64 for a chunk's values and for the sums of the transform.
+
+
+class FastEncoder(ActionEncoder):
+    """The encoder of FAST, whose chunks all have one length."""
+
+    def checked_horizon(self, horizon: int | None) -> int:
+        n_steps = super().checked_horizon(horizon)
+        if n_steps != self.quantizer.horizon:
+            raise ValueError(f"FAST takes chunks of exactly {self.quantizer.horizon} steps, not horizon={n_steps}")
+        return n_steps
+
+    def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
+        """Coefficients have no order in time, so those that are missing are zero, and the chunk gets smoother."""
+        quantizer = self.quantizer
+        cells = self._decoder.whole_rows(prefix, quantizer.n_rows(n_steps))
+        if len(cells) < len(quantizer.names):
+            return super()._hold(prefix[:0], start, n_steps)
+        missing = np.full((quantizer.n_rows(n_steps) - len(cells), 1), quantizer.zeros[0])
+        return quantizer.dequantize(np.concatenate([cells, missing]), start)
 
 
 class FastQuantizer(BaseQuantizer):
@@ -37,6 +57,7 @@ class FastQuantizer(BaseQuantizer):
 
     public_name = "FastQuantizer"
     scheme = "fast"
+    encoder_class = FastEncoder
     horizon: int
 
     def __init__(
@@ -61,11 +82,20 @@ class FastQuantizer(BaseQuantizer):
         self.bins = (whole_number("the number of levels", greatest - least + 1, 1, MAX_BINS),)
         self.zeros = [-least]
         self.column_names = ["coefficient"]
-        self.middle = (self._low + self._high) / 2
+        self.lookahead = self.n_rows(horizon)
         self._least = least
-        half_range = (self._high - self._low) / 2
-        is_varying = half_range > RESOLUTION * np.abs(self._high)
-        self._gain = self.scale / np.where(is_varying, half_range, 1)
+        with np.errstate(all="ignore"):
+            self.middle = (self._low + self._high) / 2
+            half_range = (self._high - self._low) / 2
+            is_varying = half_range > RESOLUTION * np.abs(self._high)
+            self._gain = self.scale / np.where(is_varying, half_range, 1)
+            largest = np.abs([self.middle, self._gain, 1 / self._gain, self._gain * half_range]).max()
+        if not largest < _LARGEST:
+            raise InputError(
+                Setting("scale", self.scale),
+                f" on values from {self._low.min():g} to {self._high.max():g} takes numbers beyond {_LARGEST:g}, "
+                "which would overflow; use a scale near 10, and ordinary units",
+            )
 
     @classmethod
     def fit(
@@ -134,19 +164,6 @@ class FastQuantizer(BaseQuantizer):
     def n_rows(self, n_steps: int) -> int:
         return n_steps * len(self.names)
 
-    def checked_horizon(self, horizon: int | None) -> int:
-        n_steps = super().checked_horizon(horizon)
-        if n_steps != self.horizon:
-            raise ValueError(f"FAST takes chunks of exactly {self.horizon} steps, not horizon={n_steps}")
-        return n_steps
-
-    def hold_after(self, cells: Array, start: Array | None, n_steps: int) -> Array:
-        """Coefficients have no order in time, so those that are missing are zero, and the chunk gets smoother."""
-        if len(cells) < len(self.names):
-            return super().hold_after(cells[:0], start, n_steps)
-        missing = np.full((self.n_rows(n_steps) - len(cells), 1), self.zeros[0])
-        return self.dequantize(np.concatenate([cells, missing]), start)
-
     def arguments(self) -> dict[str, Any]:
         return {
             "low": self._low.tolist(),
@@ -193,12 +210,6 @@ def _coefficient_range(quantizer: FastQuantizer, episodes: Episodes, stride: int
 
 
 class FastTask(FlatTask):
-    """The task of flat BPE, with FAST's quantizer and a lookahead of one whole chunk."""
+    """The task of flat BPE, with FAST's quantizer."""
 
     quantizer_class = FastQuantizer
-
-    @classmethod
-    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> Trainer[Any]:
-        fleet = Fleet.fit(FastQuantizer, corpus, settings)
-        (quantizer,) = fleet.quantizers.values()
-        return cls(fleet, fleet.bins, lookahead=quantizer.n_rows(quantizer.checked_horizon(None))).trainer()

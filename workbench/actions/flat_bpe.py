@@ -5,7 +5,6 @@ FAST and tube keep their merges in its vocabulary too.
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +12,8 @@ from numpy.typing import ArrayLike
 from workbench.actions.cells.atoms import ABSENT
 from workbench.actions.cells.serializer import MergeList, Serializer, checked_shape, uncounted_rules
 from workbench.actions.cells.vocabulary import CellVocabulary
-from workbench.actions.fleet import Fleet
-from workbench.actions.trainer import DEFAULT_LOOKAHEAD, CellTask, CellTrainer
+from workbench.actions.quantizer import DEFAULT_LOOKAHEAD
+from workbench.actions.trainer import CellTask
 from workbench.core.saved_form import checked_merges
 from workbench.core.task import Engine
 from workbench.core.trainer import Trainer
@@ -87,7 +86,7 @@ class BPESerializer(Serializer):
         return self.lookahead * len(self.bins)
 
 
-class FlatBPETrainer(CellTrainer[BPESerializer]):
+class FlatBPETrainer(Trainer[BPESerializer]):
     """Trains flat BPE on full-width episodes of cells, with -1 in absent dimensions.
 
     `bins` counts each dimension's values. A token has at most the cells of `lookahead` steps.
@@ -100,7 +99,10 @@ class FlatBPETrainer(CellTrainer[BPESerializer]):
     def __init__(
         self, episodes: Iterable[ArrayLike], *, bins: Sequence[int], lookahead: int = DEFAULT_LOOKAHEAD
     ) -> None:
-        super().__init__(FlatTask(episodes, bins, lookahead))
+        task = FlatTask(episodes, bins, lookahead)
+        super().__init__(task)
+        self.bins = task.bins
+        self.lookahead = task.lookahead
 
 
 class FlatTask(CellTask):
@@ -109,16 +111,9 @@ class FlatTask(CellTask):
     serializer_class = BPESerializer
     cell_trainer_class = FlatBPETrainer
 
-    @classmethod
-    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> Trainer[Any]:
-        lookahead = settings.pop("lookahead", DEFAULT_LOOKAHEAD)
-        fleet = Fleet.fit(cls.quantizer_class, corpus, settings)
-        return cls(fleet, fleet.bins, lookahead).trainer()
-
     def new_engine(self) -> Engine:
         tokens, ends = _flattened(self.atoms, self.ends)
-        weights = np.ones(len(ends), np.int64)
         sizes = np.ones(self.initial_vocab_size, np.int64)
         sequences = Sequences(len(tokens))
-        sequences.add(tokens, ends, weights)
+        sequences.add(tokens, ends, np.ones(len(ends), np.int64))
         return PairEngine(sequences, Symbols(sizes, max_size=self.lookahead * len(self.bins)))

@@ -1,9 +1,7 @@
 """The robots of a run with their recordings and quantizers: one robot, or several that share a vocabulary."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any, Self, cast
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar, cast
 
 from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.serializer import Serializer
@@ -12,56 +10,59 @@ from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.support.arrays import Array
-from workbench.support.checks import reusable, whole_number
-from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import InputError, Part, Setting, collecting_warnings, parts_of, warn
+from workbench.support.checks import reusable
+from workbench.support.messages import InputError, Part, Setting, naming_robot, warn
 
 _ALONE = ""  # the name of a robot that shares nothing
 _MAPPED_SETTINGS = ("rotations", "binary")  # For these, one robot's value is a mapping too.
 _SIMILAR_RATES = 1.25
 
+_Quantizer = TypeVar("_Quantizer", bound=BaseQuantizer)
 
-class Fleet:
+
+class Fleet(Generic[_Quantizer]):
     """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`."""
 
-    def __init__(self, recordings: dict[str, Episodes], quantizers: Mapping[str, BaseQuantizer]) -> None:
+    def __init__(self, recordings: dict[str, Episodes], quantizers: Mapping[str, _Quantizer]) -> None:
         self.recordings = recordings
         self.quantizers = quantizers
-        self.bins = next(iter(quantizers.values())).bins
+        self.first = next(iter(quantizers.values()))
         self.is_shared = _ALONE not in recordings
         self.corpus = dict(recordings) if self.is_shared else recordings[_ALONE]
 
-    @classmethod
-    def fit(cls, kind: type[BaseQuantizer], corpus: object, settings: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def fit(kind: type[BaseQuantizer], corpus: object, settings: Mapping[str, Any]) -> "Fleet[Any]":
         """Fit a quantizer to one robot's episodes, or one to each recording of a mapping of robots.
 
         A setting is the same for all robots, or a mapping by robot in which those that are left out have the default.
         """
         if not isinstance(corpus, Mapping):
             episodes = as_episodes(corpus)
-            return cls({_ALONE: episodes}, {_ALONE: kind.fit(episodes, **settings)})
+            return Fleet({_ALONE: episodes}, {_ALONE: kind.fit(episodes, **settings)})
         if not issubclass(kind, BoundedQuantizer):
             raise ValueError("FAST takes one robot's episodes; several share a vocabulary in tube, set_bpe or bpe")
         recordings = as_recordings(corpus)
         _warn_of_unlike_rates(recordings)
         settings = {name: reusable(value) for name, value in settings.items()}
-        quantizers = []
+        fitted = {}
         for robot, episodes in recordings.items():
             own_settings = _settings_of(robot, settings, recordings)
-            with _naming(robot):
-                quantizers.append(kind.fit_to_share(episodes, **own_settings))
-        return cls(recordings, dict(zip(recordings, kind.share(quantizers), strict=True)))
+            with naming_robot(robot):
+                fitted[robot] = kind.fit_to_share(episodes, **own_settings)
+        return Fleet(recordings, {robot: own.with_atoms_of([*fitted.values()]) for robot, own in fitted.items()})
 
-    @classmethod
-    def of_tokenizer(cls, tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> Self:
+    @staticmethod
+    def of_tokenizer(tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> "Fleet[Any]":
         """Pair the quantizers of a saved run with the corpus that it is to go on with."""
         if isinstance(tokenizer, ActionTokenizer):
-            return cls({_ALONE: episodes_by_name(tokenizer.quantizer.names, corpus)}, {_ALONE: tokenizer.quantizer})
+            return Fleet({_ALONE: episodes_by_name(tokenizer.quantizer.names, corpus)}, {_ALONE: tokenizer.quantizer})
         given = as_recordings(corpus)
         if set(given) != set(tokenizer.robots):
             raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(given)}")
         quantizers = {robot: tokenizer.for_robot(robot).quantizer for robot in tokenizer.robots}
-        return cls({robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}, quantizers)
+        return Fleet(
+            {robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}, quantizers
+        )
 
     def cells(self) -> list[Array]:
         """Quantize every chunk of every recording, and warn if any cell was clipped."""
@@ -78,20 +79,13 @@ class Fleet:
     def tokenizer(self, serializer: Serializer) -> ActionTokenizer | SharedTokenizer:
         if self.is_shared:
             return SharedTokenizer(cast(Mapping[str, BoundedQuantizer], self.quantizers), serializer)
-        return ActionTokenizer(self.quantizers[_ALONE], serializer)
+        return ActionTokenizer(self.first, serializer)
 
-    def check_room(self, name: str, size: int) -> None:
-        """Raise if the setting `name` is too small a size for the atoms, and name the setting that made so many."""
-        n_atoms = sum(self.bins)
-        if whole_number(Setting(name), size, 0, MAX_VOCAB_SIZE) >= n_atoms:
-            return
-        problem: list[Part] = [Setting(name, int(size)), f" is smaller than the alphabet; ask for at least {n_atoms:,}"]
+    def cause_of_atoms(self) -> tuple[Part, ...]:
+        """Return a further sentence that names the setting which made the atoms so many, or no parts if none did."""
         robot = max(self.quantizers, key=lambda robot: _n_usable_atoms(self.quantizers[robot]))
-        if cause := self.quantizers[robot].cause_of_atoms():
-            problem += [". ", *cause]
-            if self.is_shared:
-                problem.append(f" for the robot {robot!r}")
-        raise InputError(*problem)
+        cause = self.quantizers[robot].cause_of_atoms()
+        return (". ", *cause, f" for the robot {robot!r}" if self.is_shared else "") if cause else ()
 
 
 def _n_usable_atoms(quantizer: BaseQuantizer) -> int:
@@ -125,20 +119,3 @@ def _settings_of(robot: str, settings: Mapping[str, Any], robots: Mapping[str, o
         if robot in value:
             own[name] = value[robot]
     return own
-
-
-@contextmanager
-def _naming(robot: str) -> Iterator[None]:
-    """Make errors and warnings say whose they are. Their advice is for this robot alone, not for all."""
-
-    def own_parts(message: Exception) -> list[Part]:
-        parts = [replace(part, robot=robot) if isinstance(part, Setting) else part for part in parts_of(message)]
-        return [f"robot {robot!r}: ", *parts]
-
-    try:
-        with collecting_warnings() as notices:
-            yield
-    except ValueError as error:
-        raise InputError(*own_parts(error)) from None
-    for notice in notices:
-        warn(*own_parts(notice))

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 import workbench
 from workbench.actions.checks import as_array, by_name, checked_actions, checked_fps, checked_names, per_dimension
 from workbench.actions.episodes import Chunk, episodes_by_name
+from workbench.actions.habits import Habits
 from workbench.actions.robot.declaring import as_borne_out
 from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array
@@ -29,44 +30,9 @@ Starts = Sequence[Sequence[float]] | Sequence[Array] | Array | None
 """One action for each chunk of a batch."""
 
 MARGIN = 0.25  # Fitting leaves this share of the range on each side, for unseen data.
-NORMALISED_REACH = 2  # Quantiles and standard scores go somewhat beyond 1.
-COARSE_ERROR = 0.05  # For normalised actions, this is ten times the default bound.
-_STRETCH = 8  # steps
+DEFAULT_LOOKAHEAD = 8  # steps
 _PUBLIC_CALLS = ("count_overflows", "dequantize", "fit", "quantize")
 _PUBLIC_VALUES = ("bins", "fps", "horizon", "kinds", "levels", "max_error", "names", "needs_start", "order", "scale")
-
-
-class Habits(NamedTuple):
-    """What a recording showed beyond its range. Habits shape masks and warnings, and never an id."""
-
-    unused_zeros: tuple[int, ...] = ()  # the dimensions that have a level zero beside their only values
-    in_raw_units: bool = False  # whether a chunk that looks normalised is both foreign and coarsely served
-    longest_move: int | None = None  # the tube scheme's longest usual move, in error bounds
-
-    def to_json(self) -> dict[str, object]:
-        saved: dict[str, object] = {"unused_zeros": list(self.unused_zeros), "in_raw_units": self.in_raw_units}
-        if self.longest_move is not None:
-            saved["longest_move"] = self.longest_move
-        return saved
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any], n_dims: int) -> Self:
-        dims = tuple(whole_number("a dimension of unused_zeros", dim, 0, n_dims - 1) for dim in saved["unused_zeros"])
-        longest_move = saved.get("longest_move")
-        if longest_move is not None:
-            longest_move = whole_number("longest_move", longest_move, 0, 2**62)
-        return cls(dims, bool(saved["in_raw_units"]), longest_move)
-
-
-def is_in_raw_units(frames: Array, errors: Sequence[float] | Array) -> bool:
-    """Tell whether no stretch of a recording looks normalised, and these errors would be coarse if one did."""
-    if max(errors) <= COARSE_ERROR or not frames.any():
-        return False
-    reaches = np.abs(frames).max(axis=1)
-    reaches = reaches[reaches > 0]  # Zeros, which a log has before the robot starts, are the same in any units.
-    n_large = np.cumsum(np.append(0, reaches > NORMALISED_REACH))
-    stretch = min(_STRETCH, len(reaches))
-    return bool((n_large[stretch:] > n_large[:-stretch]).all())
 
 
 class Trip(NamedTuple):
@@ -98,15 +64,12 @@ class BaseQuantizer(ABC):
     """
 
     public_name: ClassVar[str]  # the class's name in `workbench`, which pickles hold
-    scheme: ClassVar[str | None] = None  # the quantizer's own scheme, which takes flat merges, if it has one
+    scheme: ClassVar[str | None] = None  # the scheme that flat BPE becomes with this quantizer, if it has a name
     encoder_class: "ClassVar[type[ActionEncoder] | None]" = None  # its own encoder, if it does more than merge cells
+    lookahead = DEFAULT_LOOKAHEAD  # the rows of cells that a token of a new run may span, unless the caller says
     rows_are_steps: ClassVar[bool] = False
     motion_unit: ClassVar[str] = "own units"
-    _overflow_remedy: ClassVar[tuple[Part, ...]] = (
-        "fit on more data and with the ",
-        Setting("horizon", ...),
-        " of your chunks",
-    )
+    _overflow_remedy: tuple[Part, ...] = ("fit on more data and with the ", Setting("horizon", ...), " of your chunks")
 
     bins: tuple[int, ...]  # the number of cells in each column
     zeros: list[int]  # each column's cell that stands for zero
@@ -251,25 +214,6 @@ class BaseQuantizer(ABC):
             raise ValueError(f"start must hold one action for each of the {n_chunks:,} chunks")
         return [self.checked_start(start) for start in starts]
 
-    def checked_horizon(self, horizon: int | None) -> int:
-        """Return the steps of a chunk, which by default are the fitted ones."""
-        if horizon is None and self.horizon is None:
-            raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
-        return whole_number("horizon", self.horizon if horizon is None else horizon, 1, MAX_HORIZON)
-
-    def check_length(self, stream_name: str, n_steps: int, horizon: int | None) -> None:
-        """Check the steps of a decoded chunk against the `horizon` that was asked for, or else the fitted one."""
-        if horizon not in (None, n_steps):
-            raise ValueError(f"{stream_name} holds {n_steps} steps, not {horizon=}")
-        if horizon is None and self.horizon not in (None, n_steps):
-            problem = (
-                f"{stream_name} holds {n_steps} steps, but the tokenizer was fitted for {self.horizon}; "
-                f"if that is meant, pass horizon={n_steps}"
-            )
-            if not self.rows_are_steps:  # A stream that was cut would put its cells in other dimensions.
-                raise ValueError(problem)
-            warn(problem)
-
     def _checked_action(self, name: str, action: ArrayLike) -> Array:
         values = np.array(as_array(by_name(self.names, action, name)), np.float64)
         if values.shape != (len(self.names),) or not np.isfinite(values).all():
@@ -310,21 +254,12 @@ class BaseQuantizer(ABC):
     def report_misfits(self, chunks: Sequence[Array], overflows: Sequence[Array], on_overflow: str) -> None:
         """Raise or warn if anything was clipped, and warn of chunks that seem to be in other units."""
         one_of("on_overflow", on_overflow, ("raise", "clip"))
-        self.warn_of_units(chunks)
+        self.habits.warn_of_units(chunks)
         n_clipped = sum(map(np.count_nonzero, overflows))
         if n_clipped and on_overflow == "raise":
             raise self.overflow_error(overflows, 'pass on_overflow="clip"')
         if n_clipped:
             warn(f"{n_clipped:,} of {sum(own.size for own in overflows):,} cells were clipped to the fitted range")
-
-    def warn_of_units(self, chunks: Sequence[Array]) -> None:
-        if not self.habits.in_raw_units:
-            return
-        if any(len(chunk) > 1 and 0 < np.abs(chunk).max() <= NORMALISED_REACH for chunk in chunks):
-            warn(
-                f"a chunk lies within ±{NORMALISED_REACH}, as normalised actions do, but this tokenizer was fitted on "
-                "larger units, and its error is in those. Pass raw actions, or fit on normalised ones"
-            )
 
     def overflow_error(self, overflows: Sequence[Array], how_to_clip: str) -> InputError:
         """Make the error for the first value of some chunks that lies beyond the fitted range."""
@@ -338,40 +273,18 @@ class BaseQuantizer(ABC):
     def name_of(self, dim: int) -> str:
         return f"dimension {dim} ({self.names[dim]})"
 
-    # Holding still after a broken stream
-
-    def hold_after(self, cells: Array, start: Array | None, n_steps: int) -> Array:
-        """Make a whole chunk from its first rows of cells, which may be none. It holds still where they end."""
-        actions = np.empty((0, len(self.names)))
-        if len(cells) > self.n_lead_rows:
-            actions = self.dequantize(cells, start)
-            last = actions[-1]
-        else:
-            last = self.place_to_hold(start, range(len(self.names)))
-        return np.concatenate([actions, np.tile(self.robot.held(last), (n_steps - len(actions), 1))])
-
-    def place_to_hold(self, start: Array | None, dims: Iterable[int]) -> Array:
-        """Return where dimensions of which nothing is known hold still. Only deltas and padding can without a start."""
-        if start is not None:
-            return start
-        for dim in dims:
-            if dim not in self.robot.deltas and dim not in self.padding_dims:
-                raise ValueError(
-                    f"it does not say for sure where {self.name_of(dim)} is, so there is no place to hold; "
-                    "pass start=, the robot's present action"
-                )
-        return self.middle
-
     # Measuring and showing
 
     def chunks_of(self, episodes: object) -> Iterator[Chunk]:
         """Cut episodes into chunks of this quantizer's horizon, with the dimensions in its order."""
-        return episodes_by_name(self.names, episodes).chunks(self.horizon)
+        recording = episodes_by_name(self.names, episodes)
+        self.checked_chunk(recording[0][:1])  # All steps are equally wide.
+        return recording.chunks(self.horizon)
 
     def quantize_episodes(self, episodes: object) -> Iterator[tuple[Chunk, Array, Array]]:
         """Yield each chunk of some episodes, its cells, and which of its values were clipped."""
         for chunk in self.chunks_of(episodes):
-            yield chunk, *self.to_cells(self.checked_chunk(chunk.actions), self.checked_start(chunk.start))
+            yield chunk, *self.to_cells(chunk.actions.copy(), chunk.start.copy())  # Read-only ones would compile anew.
 
     def round_trip(self, episodes: object) -> Trip:
         quantized = self.quantize_episodes(episodes)

@@ -5,17 +5,14 @@ from typing import Any, NoReturn, Self
 
 from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.serializer import Serializer, describe, with_rules
-from workbench.actions.encoder import ActionEncoder
+from workbench.actions.encoder import WHOSE_CHUNK, ActionEncoder
 from workbench.actions.episodes import Episodes, as_episodes
 from workbench.actions.tokenizer import ActionTokenizer
 from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.vocabulary import Encoder
 from workbench.support.checks import one_of
 from workbench.support.messages import InputError, Setting, parts_of
-
-_WHOSE_CHUNK = "a shared vocabulary does not know whose chunk this is; take for_robot(name) first"
 
 
 def as_recordings(corpus: object) -> dict[str, Episodes]:
@@ -31,23 +28,6 @@ def as_recordings(corpus: object) -> dict[str, Episodes]:
         except ValueError as error:
             raise InputError(f"robot {name!r}, ", *parts_of(error)) from None
     return recordings
-
-
-class _SharedEncoder(Encoder):
-    """Tells what holds for every robot alike. Encoding takes one robot's quantizer, so it is refused."""
-
-    def __init__(self, vocabulary: ActionEncoder) -> None:
-        self.vocabulary: ActionEncoder = vocabulary
-        self.is_nested = vocabulary.is_nested
-
-    def usage(self, corpus: object) -> NoReturn:
-        raise ValueError(_WHOSE_CHUNK)
-
-    def sample_ids(self, sample: object) -> NoReturn:
-        raise ValueError(_WHOSE_CHUNK)
-
-    def _find_unreachable(self) -> list[int]:
-        return self.vocabulary.unreachable
 
 
 class SharedTokenizer(Tokenizer):
@@ -75,8 +55,8 @@ class SharedTokenizer(Tokenizer):
         widest = max(quantizers.values(), key=lambda quantizer: len(quantizer.names))
         unnamed = ActionTokenizer(widest.replaced(names=None), self._runless)
         self.scheme = unnamed.scheme
-        self.vocabulary = unnamed.vocabulary
-        self.encoder = _SharedEncoder(self.vocabulary)
+        self.vocabulary = self.encoder = unnamed.encoder
+        self.vocabulary.is_shared = True
 
     def for_robot(self, robot: str | Episodes, **settings: Any) -> ActionTokenizer:
         """Return an ordinary tokenizer with the shared ids. Its masks allow only what this robot can decode.
@@ -94,7 +74,10 @@ class SharedTokenizer(Tokenizer):
         """
         if not isinstance(robot, str):
             members = list(self._quantizers.values())
-            return ActionTokenizer(members[0].fit_newcomer(members, robot, settings), self._runless)
+            first = members[0]
+            defaults = {"horizon": first.horizon, "needs_start": first.newcomer_needs_start(members)}
+            newcomer = first.fit_to_share(robot, **defaults | settings)
+            return ActionTokenizer(newcomer.with_atoms_of([first]), self._runless)
         if settings:
             raise ValueError(f"the settings of {robot!r} were fixed in training; pass its episodes to fit it anew")
         return self._members[one_of(Setting("robot"), robot, self.robots)]
@@ -114,7 +97,7 @@ class SharedTokenizer(Tokenizer):
         Traceback (most recent call last):
         ValueError: a shared vocabulary does not know whose chunk this is; take for_robot(name) first
         """
-        raise ValueError(_WHOSE_CHUNK)
+        raise ValueError(WHOSE_CHUNK)
 
     def export(self, directory: object, format: str) -> NoReturn:
         """Raise, since other libraries take one robot's tokenizer. Take `for_robot` first.

@@ -28,7 +28,7 @@ from workbench.support.messages import ConfigError, Setting, warn
 
 
 class ActionTokenizer(Tokenizer):
-    """Turns chunks of actions `[steps, dimensions]` into ids by its `quantizer` and its `serializer`, and back.
+    """Turns chunks of actions `[steps, dimensions]` into ids and back, by a `quantizer` and a `serializer`'s merges.
 
     `start` is the action before a chunk, or its first. Decoding needs the same one as encoding. One that
     was fitted with `needs_start=False` ignores it, except as the place to hold when nothing of a stream decodes.
@@ -52,7 +52,7 @@ class ActionTokenizer(Tokenizer):
             raise ConfigError(f"the quantizer has the bins {quantizer.bins}, but the serializer {serializer.bins}")
         if quantizer.scheme and not serializer.vocabulary.is_flat:
             raise ConfigError(f"the scheme {quantizer.scheme} merges neighbouring cells, so it takes a BPESerializer")
-        self.scheme = quantizer.scheme or serializer.scheme
+        self.scheme = quantizer.scheme if quantizer.scheme and serializer.scheme == "bpe" else serializer.scheme
         self.quantizer = quantizer
         self.serializer = serializer
         self.vocabulary = self.encoder = (quantizer.encoder_class or ActionEncoder)(quantizer, serializer.vocabulary)
@@ -62,7 +62,10 @@ class ActionTokenizer(Tokenizer):
     @property
     def export_formats(self) -> tuple[str, ...]:
         """The formats in which `export` can write this tokenizer."""
-        holds = {"actioncodec2": actioncodec2.can_hold(self.quantizer), "processor": not self.quantizer.needs_start}
+        holds = {
+            "actioncodec2": actioncodec2.can_hold(self.quantizer, self.scheme),
+            "processor": not self.quantizer.needs_start,
+        }
         return tuple(format for format, can_hold in holds.items() if can_hold)
 
     def encode(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> list[int]:
@@ -86,8 +89,8 @@ class ActionTokenizer(Tokenizer):
         >>> tokenizer.decode([3, 1], start=[5.0]).tolist()
         [[6.0], [7.0], [7.0]]
         """
-        actions = self.encoder.decode(ids, self.quantizer.checked_start(start))
-        self.quantizer.check_length("the stream", len(actions), horizon)
+        actions = self.encoder.decode(ids, start)
+        self.encoder.check_lengths([actions], horizon, "the stream")
         return actions
 
     def encode_batch(
@@ -95,10 +98,9 @@ class ActionTokenizer(Tokenizer):
     ) -> list[list[int]]:
         """Return the ids of each chunk. `start` has one action per chunk.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
-        >>> tokenizer.encode_batch([[[1.0], [2.0]], [[5.0], [4.0]]], start=[[0.0], [5.0]])
-        [[3], [1, 0]]
+        >>> tokenizer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe").train(3).tokenizer()
+        >>> tokenizer.encode_batch([[[0.0], [1.0]], [[1.0], [0.0]]])
+        [[2], [1, 0]]
         """
         if isinstance(chunks, Episodes):
             chunks = episodes_by_name(self.quantizer.names, chunks)
@@ -115,45 +117,39 @@ class ActionTokenizer(Tokenizer):
         of which nothing decodes holds at `start`, and raises for want of one; in the scheme tube, any broken stream
         needs one. Deltas hold at zero, and all else at its last value, so a velocity must be declared in `deltas`.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
-        >>> tokenizer.decode_batch([[3], [1, 0]], start=[[0.0], [5.0]]).tolist()
-        [[[1.0], [2.0]], [[5.0], [4.0]]]
+        >>> tokenizer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe").train(3).tokenizer()
+        >>> tokenizer.decode_batch([[2], [1, 0]]).tolist()
+        [[[0.0], [1.0]], [[1.0], [0.0]]]
         """
         streams = list(streams)
         if one_of("on_invalid", on_invalid, ("raise", "hold")) == "hold":
-            whole, held = self.encoder.decode_or_hold(streams, start, self.quantizer.checked_horizon(horizon))
+            whole, held = self.encoder.decode_or_hold(streams, start, self.encoder.checked_horizon(horizon))
             if held:
                 warn(describe_held(held, whole))
             return whole
         chunks = self.encoder.decode_batch(streams, self.quantizer.checked_starts(start, len(streams)))
-        lengths = [len(chunk) for chunk in chunks]
-        for length in dict.fromkeys(lengths):
-            self.quantizer.check_length(f"stream {lengths.index(length)}", length, horizon)
+        self.encoder.check_lengths(chunks, horizon)
         return stacked(chunks)
 
     def is_valid(self, ids: Ids, horizon: int | None = None) -> bool:
         """Tell whether ids decode to one whole chunk: of `horizon` steps, or else of the fitted ones if there are any.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, horizon=3)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
-        >>> tokenizer.is_valid([3, 1]), tokenizer.is_valid([3]), tokenizer.is_valid([3, 99])
-        (True, False, False)
+        >>> tokenizer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe").train(3).tokenizer()
+        >>> [tokenizer.is_valid(ids, horizon=3) for ids in ([2, 1], [2], [2, 99])]
+        [True, False, False]
         """
-        n_steps = (
-            None if horizon is None and self.quantizer.horizon is None else self.quantizer.checked_horizon(horizon)
-        )
-        return self.encoder.whole_chunk(id_list(ids), self.quantizer.middle, n_steps) is not None
+        if horizon is not None or self.quantizer.horizon:
+            horizon = self.encoder.checked_horizon(horizon)
+        return self.encoder.whole_chunk(id_list(ids), self.quantizer.middle, horizon) is not None
 
     def next_token_mask(self, prefix: Ids, horizon: int | None = None) -> Array:
         """Tell for each id whether it may follow `prefix`. The horizon defaults to the quantizer's.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
-        >>> tokenizer.next_token_mask([3], horizon=3).tolist()
-        [True, True, True, False]
+        >>> tokenizer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe").train(3).tokenizer()
+        >>> tokenizer.next_token_mask([2], horizon=3).tolist()
+        [True, True, False]
         """
-        grammar = self.encoder.grammar(self.quantizer.checked_horizon(horizon))
+        grammar = self.encoder.grammar(self.encoder.checked_horizon(horizon))
         return grammar.mask(self.serializer.vocabulary.checked_ids(prefix))
 
     def logits_processor(
@@ -175,7 +171,7 @@ class ActionTokenizer(Tokenizer):
         >>> keep_valid(np.array([[1, 4]]), np.ones((1, 5))).tolist()
         [[0.0, -inf, -inf, -inf, -inf]]
         """
-        grammar = self.encoder.grammar(self.quantizer.checked_horizon(horizon))
+        grammar = self.encoder.grammar(self.encoder.checked_horizon(horizon))
         return ChunkLogitsProcessor(grammar, prompt_length, eos_token_id, token_ids)
 
     def token_label(self, id: int) -> str:
@@ -185,16 +181,14 @@ class ActionTokenizer(Tokenizer):
         >>> wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3, 2], lookahead=4)).token_label(0)
         'x:-1'
         """
-        id = self.serializer.vocabulary.checked_id(id)
-        return self.vocabulary.labels([id])[0]
+        return self.vocabulary.labels([self.serializer.vocabulary.checked_id(id)])[0]
 
     def tokenize(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> Tokens:
         """Encode as `encode` does, and return the tokens' labels, with their `ids`.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
-        >>> tokenizer.tokenize([[6.0], [7.0], [7.2]], start=[5.0])
-        ['1×2', '0']
+        >>> tokenizer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe").train(3).tokenizer()
+        >>> tokenizer.tokenize([[0.0], [1.0], [1.0]])
+        ['0,1', '1']
         """
         ids = self.encode(chunk, start, on_overflow=on_overflow)
         return Tokens(self.vocabulary.labels(ids), ids)
@@ -207,9 +201,7 @@ class ActionTokenizer(Tokenizer):
         A processor's folder stores `on_invalid="hold"` and `on_overflow="clip"`, since the pipelines that open it
         cannot pass them. `ActionProcessor` says what they do.
 
-        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
-        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4))
-        >>> tokenizer.export("codec", "actioncodec2").name
+        >>> wb.make_trainer(wb.load_actions([[[0.0], [1.0]]])).tokenizer().export("codec", "actioncodec2").name
         'config.yaml'
         """
         if one_of(Setting("format"), format, ("actioncodec2", "processor")) == "processor":
@@ -217,7 +209,7 @@ class ActionTokenizer(Tokenizer):
             return processor_folder.write(expanded(directory), self.quantizer, self._saved_form(), options)
         if (on_invalid, on_overflow) != ("raise", "raise"):
             raise ValueError(f"on_invalid and on_overflow are stored only by the format 'processor', not {format!r}")
-        if not actioncodec2.can_hold(self.quantizer):
+        if not actioncodec2.can_hold(self.quantizer, self.scheme):
             return super().export(directory, format)
         return actioncodec2.write(expanded(directory), self.quantizer, self._saved_form())
 

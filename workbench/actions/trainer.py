@@ -6,36 +6,64 @@ cells, and then make serializers.
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.actioncodec2.quantizer import ComponentQuantizer
 from workbench.actions.cells.atoms import ABSENT, as_atoms, as_cells
-from workbench.actions.cells.serializer import AnySerializer, Serializer, with_rules
+from workbench.actions.cells.serializer import Serializer, with_rules
 from workbench.actions.fleet import Fleet
+from workbench.actions.habits import Habits
 from workbench.actions.levels.quantizer import Quantizer
 from workbench.actions.processor_folder import OPTIONS_KEY
-from workbench.actions.quantizer import BaseQuantizer, Habits
+from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.sharing import SharedTokenizer
 from workbench.actions.tokenizer import ActionTokenizer
-from workbench.core.run import Phase, Run, Settings, hold_out_of, single_phase
+from workbench.core.run import Run, hold_out_of
 from workbench.core.saved_form import SavedForm, saved_counts
 from workbench.core.task import Task
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.support.arrays import Array
+from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_TRAINING_ATOMS
-from workbench.support.messages import ConfigError
+from workbench.support.messages import ConfigError, InputError, Setting
 
-DEFAULT_LOOKAHEAD = 8
-
-Corpus = Fleet | Iterable[ArrayLike]
+Corpus = Fleet[Any] | Iterable[ArrayLike]
 """Robots with their recordings, or full-width episodes of cells."""
 
-_Made = TypeVar("_Made", ActionTokenizer, SharedTokenizer)
+
+class ActionTrainer(Trainer[ActionTokenizer]):
+    """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on them.
+
+    Its `quantizer` is the first stage of every tokenizer that it makes. `make_trainer` and `resume` give one, and its
+    constructor is not public. Set-BPE's `spatial_vocab_size` defaults to halfway between the atoms and
+    `planned_vocab_size`, or else the size of the first `train`. In FAST and tube a token may span a whole chunk.
+
+    >>> trainer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe")
+    >>> isinstance(trainer, wb.ActionTrainer), trainer.quantizer.bins
+    (True, (2,))
+    """
+
+    def __init__(self, task: "ActionTask", quantizer: BaseQuantizer) -> None:
+        super().__init__(task)
+        self.quantizer = quantizer
+
+
+class SharedTrainer(Trainer[SharedTokenizer]):
+    """Trains one vocabulary on several robots, each weighing as much as it has data. `quantizers` has theirs, by name.
+
+    `make_trainer` and `resume` give one for a mapping of recordings. Its constructor is not public.
+
+    >>> list(wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").quantizers)
+    ['arm']
+    """
+
+    def __init__(self, task: "ActionTask", quantizers: Mapping[str, BaseQuantizer]) -> None:
+        super().__init__(task)
+        self.quantizers = dict(quantizers)
 
 
 class ActionTask(Task[Any]):
@@ -49,77 +77,90 @@ class ActionTask(Task[Any]):
     def __init__(self, corpus: Corpus, bins: Sequence[int], lookahead: int) -> None:
         self.fleet = corpus if isinstance(corpus, Fleet) else None
         self.unmerged = self.serializer_class(bins=bins, lookahead=lookahead)  # type: ignore[call-arg]
+        self.bins = self.unmerged.bins
+        self.lookahead = self.unmerged.lookahead
         self.initial_vocab_size = self.unmerged.vocab_size
         self.settings = {}
         self.hold_out = hold_out_of(self.fleet.corpus if self.fleet else corpus)
 
-    @property
-    def corpus(self) -> object:
-        return self.prepared
+    @classmethod
+    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> Trainer[Any]:
+        own = {name: settings.pop(name) for name in ("lookahead", *cls.run_settings) if name in settings}
+        fleet = Fleet.fit(cls.quantizer_class, corpus, settings)
+        own.setdefault("lookahead", fleet.first.lookahead)
+        trainer = cls._start(scheme, fleet, bins=fleet.first.bins, **own)
+        if planned_vocab_size is not None:
+            trainer.run_history.plan(planned_vocab_size)
+        return trainer
 
-    @property
-    def prepared(self) -> object:
-        return cast(Fleet, self.fleet).corpus
+    @classmethod
+    def resume(cls, tokenizer: Any, run: Run, corpus: Any, **unsaved: Any) -> Trainer[Any]:
+        """Go on from a run. A serializer alone takes episodes of cells, and any other tokenizer takes actions."""
+        if run.settings.keys() != set(cls.run_settings):
+            raise ConfigError(f"the saved run must have the settings {[*cls.run_settings]}, not {[*run.settings]}")
+        if not isinstance(tokenizer, Serializer):
+            corpus = Fleet.of_tokenizer(tokenizer, corpus)
+        serializer = getattr(tokenizer, "serializer", tokenizer)
+        trainer = cls._start(
+            tokenizer.scheme, corpus, bins=serializer.bins, lookahead=serializer.lookahead, **run.settings
+        )
+        trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
+        return trainer
+
+    @classmethod
+    def _start(cls, scheme: str, corpus: Corpus, **settings: Any) -> Trainer[Any]:
+        """Make the trainer for this kind of corpus. A scheme without a public trainer on cells gets a plain one."""
+        if not isinstance(corpus, Fleet) and scheme == cls.serializer_class.scheme:
+            return cls.cell_trainer_class(corpus, **settings)
+        task = cls(corpus, **settings)
+        cls._name(task.unmerged, scheme)
+        if not task.fleet:
+            return Trainer(task)
+        return (
+            SharedTrainer(task, task.fleet.quantizers)
+            if task.fleet.is_shared
+            else ActionTrainer(task, task.fleet.first)
+        )
+
+    @classmethod
+    def _name(cls, serializer: Serializer, scheme: str) -> None:
+        """Have a new serializer carry the scheme's name, unless the quantizer does, as in FAST and tube."""
+        if scheme != cls.quantizer_class.scheme:
+            serializer.scheme = scheme
+
+    @classmethod
+    def restore(cls, saved: SavedForm) -> Tokenizer:
+        """Make the tokenizer that was saved. It is a serializer alone if it was saved without a quantizer."""
+        merges, details = saved
+        serializer = cls.serializer_class.from_dict(merges, bins=details["bins"], lookahead=details["lookahead"])
+        cls._name(serializer, details["scheme"])
+        rules = serializer.vocabulary.rules.copy()
+        rules["count"] = saved_counts(details, len(rules))
+        serializer.vocabulary.rules = frozen(rules)
+        serializer.run = Run.from_json(details["run"], rules, cls.phases_of)
+        if serializer.run and serializer.run.n_base_merges is not None:
+            raise ConfigError("the saved run extends another tokenizer, which only a run on text can")
+
+        def quantizer_in(own: Mapping[str, Any]) -> Any:
+            return make_quantizer(cls.quantizer_class, own["quantizer"], own["habits"])
+
+        if details.get("robots"):
+            return SharedTokenizer({name: quantizer_in(own) for name, own in details["robots"].items()}, serializer)
+        if details["quantizer"] is None:
+            return serializer
+        tokenizer = ActionTokenizer(quantizer_in(details), serializer)
+        tokenizer.export_options = dict(details.get(OPTIONS_KEY, {}))
+        return tokenizer
 
     def build(self, rules: Array, run: Run) -> Tokenizer:
         serializer = with_rules(self.unmerged, rules, run)
         return self.fleet.tokenizer(serializer) if self.fleet else serializer
 
-    def phases(self, rules: Array) -> tuple[Phase, ...]:
-        return self.phases_of(self.settings, rules)
-
-    @staticmethod
-    def phases_of(settings: Settings, rules: Array) -> tuple[Phase, ...]:
-        """Divide the rules of a run that has these settings, which may come from a file."""
-        return single_phase(settings, rules)
-
-    def trainer(self) -> Trainer[Any]:
-        """Make a trainer for this task's fleet that has taken no step."""
-        return SharedTrainer(self) if cast(Fleet, self.fleet).is_shared else ActionTrainer(self)
-
-    @classmethod
-    def restore(cls, saved: SavedForm) -> Tokenizer:
-        """Make the tokenizer that was saved. It is a serializer alone if it was saved without a quantizer."""
-        details = saved.details
-        serializer = cls._restore_serializer(saved)
-        if details.get("robots"):
-            quantizers: Any = {name: cls._restore_quantizer(own) for name, own in details["robots"].items()}
-            return SharedTokenizer(quantizers, serializer)
-        if details["quantizer"] is None:
-            return serializer
-        tokenizer = ActionTokenizer(cls._restore_quantizer(details), serializer)
-        tokenizer.export_options = dict(details.get(OPTIONS_KEY, {}))
-        return tokenizer
-
-    @classmethod
-    def _restore_serializer(cls, saved: SavedForm) -> Serializer:
-        merges, details = saved
-        uncounted = cls.serializer_class.from_dict(merges, bins=details["bins"], lookahead=details["lookahead"])
-        rules = uncounted.vocabulary.rules.copy()
-        rules["count"] = saved_counts(details, len(rules))
-        run = Run.from_json(details["run"], rules, cls.phases_of)
-        if run is not None and run.n_base_merges is not None:
-            raise ConfigError("the saved run extends another tokenizer, which only a run on text can")
-        return with_rules(uncounted, rules, run)
-
-    @classmethod
-    def _restore_quantizer(cls, saved: Mapping[str, Any]) -> BaseQuantizer:
-        return make_quantizer(cls.quantizer_class, saved["quantizer"], saved["habits"])
-
-    @classmethod
-    def resume(cls, tokenizer: Any, run: Run, corpus: Any, **unsaved: Any) -> Trainer[Any]:
-        """Go on from a run. A serializer alone takes episodes of cells, and any other tokenizer takes actions."""
-        if unknown := sorted(run.settings.keys() - cls.run_settings):
-            raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(unknown)}")
-        if missing := sorted(cls.run_settings - run.settings.keys()):
-            raise ConfigError(f"the saved run lacks the setting {', '.join(missing)}")
-        if isinstance(tokenizer, Serializer):
-            trainer = cls.cell_trainer_class(corpus, bins=tokenizer.bins, lookahead=tokenizer.lookahead, **run.settings)
-        else:
-            fleet = Fleet.of_tokenizer(tokenizer, corpus)
-            trainer = cls(fleet, fleet.bins, tokenizer.serializer.lookahead, **run.settings).trainer()
-        trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
-        return trainer
+    def check_room(self, name: str, size: int) -> None:
+        """Raise if the setting `name` is too small a size for the atoms, and name the setting that made so many."""
+        if size < self.initial_vocab_size:
+            problem = f" is smaller than the alphabet; ask for at least {self.initial_vocab_size:,}"
+            raise InputError(Setting(name, size), problem, *(self.fleet.cause_of_atoms() if self.fleet else ()))
 
 
 def make_quantizer(
@@ -141,8 +182,6 @@ class CellTask(ActionTask):
 
     def __init__(self, corpus: Corpus, bins: Sequence[int], lookahead: int) -> None:
         super().__init__(corpus, bins, lookahead)
-        self.bins = self.unmerged.bins
-        self.lookahead = self.unmerged.lookahead
         episodes = corpus.cells() if isinstance(corpus, Fleet) else corpus
         self.atoms, self.ends = as_atoms(episodes, self.bins, narrow=False)
         if len(self.ends) == 0:
@@ -164,71 +203,3 @@ class CellTask(ActionTask):
         for episode in np.split(self.atoms.astype("<i4", copy=False), self.ends[:-1]):
             total += int.from_bytes(hashlib.sha256(episode.data).digest())
         return f"{total % 2**64:016x}"
-
-
-class CellTrainer(Trainer[AnySerializer]):
-    """A trainer on a caller's own cells."""
-
-    @property
-    def bins(self) -> tuple[int, ...]:
-        """The number of values in each dimension."""
-        return cast(CellTask, self.run_history.task).bins
-
-    @property
-    def lookahead(self) -> int:
-        """The limit of a token's size, in steps."""
-        return cast(CellTask, self.run_history.task).lookahead
-
-
-class _FleetTrainer(Trainer[_Made]):
-    """A trainer on recorded actions."""
-
-    @property
-    def _fleet(self) -> Fleet:
-        return cast(Fleet, cast(ActionTask, self.run_history.task).fleet)
-
-    def train(self, vocab_size: int) -> Self:
-        """Step until the vocabulary has this size, atoms included. Warns if it has to stop short.
-
-        If Set-BPE was given no plan, the first call is its plan: it turns temporal halfway to this size.
-
-        >>> trainer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe")
-        >>> trainer.train(4).n_merges
-        2
-        """
-        self._fleet.check_room("vocab_size", vocab_size)
-        return super().train(vocab_size)
-
-
-class ActionTrainer(_FleetTrainer[ActionTokenizer]):
-    """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on them.
-
-    `make_trainer` and `resume` give one, and its constructor is not public. Set-BPE's `spatial_vocab_size` defaults
-    to halfway between the atoms and `planned_vocab_size`, or else the size of the first `train`. In FAST and tube a
-    token may span a whole chunk.
-
-    >>> trainer = wb.make_trainer(wb.load_actions([[[0.0], [1.0]] * 4]), "bpe")
-    >>> isinstance(trainer, wb.ActionTrainer), trainer.quantizer.bins
-    (True, (2,))
-    """
-
-    @property
-    def quantizer(self) -> BaseQuantizer:
-        """The first stage of every tokenizer that this makes."""
-        (quantizer,) = self._fleet.quantizers.values()
-        return quantizer
-
-
-class SharedTrainer(_FleetTrainer[SharedTokenizer]):
-    """Trains one vocabulary on several robots, each weighing as much as it has data.
-
-    `make_trainer` and `resume` give one for a mapping of recordings. Its constructor is not public.
-
-    >>> list(wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").quantizers)
-    ['arm']
-    """
-
-    @property
-    def quantizers(self) -> dict[str, BaseQuantizer]:
-        """The quantizer of each robot, by its name."""
-        return dict(self._fleet.quantizers)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.actions.fast import FastQuantizer
+from workbench.actions.habits import COARSE_ERROR, NORMALISED_REACH, Habits
 from workbench.actions.levels.quantizer import Quantizer
-from workbench.actions.quantizer import COARSE_ERROR, MARGIN, NORMALISED_REACH, Habits
+from workbench.actions.quantizer import MARGIN
 from workbench.actions.trainer import make_quantizer
 from workbench.core.saved_form import SavedForm
 
@@ -37,7 +38,8 @@ def _presumed_habits(saved: SavedForm) -> Habits:
 def _unused_zeros(quantizer: Quantizer, merges: dict[str, Any]) -> tuple[int, ...]:
     """Find the dimensions that had two values other than zero.
 
-    Only fitting two values leaves gaps between three levels, and a zero that some merge takes was one of them.
+    Such a dimension has three levels, its two values and zero, and they lie further apart than fitted ones otherwise
+    do. If some merge takes the zero, then the recording had it after all.
     """
     zero_atoms = quantizer.zero_atoms.tolist()
     lists = [rules for rules in merges.values() if isinstance(rules, list)]  # The merges are not checked yet.

@@ -1,13 +1,12 @@
 """Reading and checking the components of an ActionCodec2 configuration. Their fields keep its names."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from workbench.actions.checks import finite, positive
 from workbench.support.checks import one_of, true_or_false, whole_number
 from workbench.support.messages import InputError, parts_of
 
@@ -27,26 +26,46 @@ _FIELDS = (
 _ROTATION_FIELDS = ("representation", "multiplication")
 
 
-@dataclass(frozen=True)
 class Component:
-    """Dimensions that are quantized alike. All its numbers are in the units that `scale` leads to."""
+    """Dimensions that are quantized alike. All its numbers are in the units that `scale` leads to.
 
-    name: str
-    dims: tuple[int, ...]
-    space: str
-    input_order: int  # how often the actions are summed to give positions
-    primitive_order: int  # how often the levels are summed to give positions
-    scale: Numbers
-    clip: bool
-    constraints: Mapping[str, tuple[Numbers, Numbers]]  # the least and the greatest under "order_0" and so on
-    distortion_limit: Numbers
-    primitive_selection: str
-    representation: str | None
-    multiplication: str | None
+    `input_order` says how often the actions are summed to give positions, and `primitive_order` how often the levels
+    are. `constraints` has the least and the greatest values under "order_0" and so on.
+    """
 
-    @property
-    def is_rotation(self) -> bool:
-        return self.space == "so3"
+    def __init__(self, name: str, fields: Mapping[str, Any], n_dims: int) -> None:
+        self.name = name
+        self.dims = _dims(fields["dims"], n_dims)
+        self.space = one_of("space", fields["space"], ("additive", "so3"))
+        self.is_rotation = self.space == "so3"
+        _check_known(fields, _FIELDS + _ROTATION_FIELDS if self.is_rotation else _FIELDS)
+        width = len(self.dims)
+        transform = fields.get("input_transform") or {}
+        _check_known(transform, ("scale", "clip"))
+        self.scale = _numbers("scale", transform.get("scale", 1), width, positive)
+        self.clip = true_or_false("clip", transform.get("clip", False))
+        self.input_order = whole_number("input_order", fields["input_order"], 0, 1 if self.is_rotation else 2)
+        self.primitive_order = whole_number("primitive_order", fields["primitive_order"], int(self.is_rotation), 2)
+        self.constraints = {key: _interval(key, ends, width) for key, ends in fields["constraints"].items()}
+        self.distortion_limit = _numbers("distortion_limit", fields["distortion_limit"], width, positive)
+        selections = ["nearest", "smooth"] if self.primitive_order else ["nearest"]
+        if self.is_rotation and self.primitive_order == 1:
+            selections.append("momentum_lazy")
+        self.primitive_selection = one_of("primitive_selection", fields["primitive_selection"], selections)
+        if self.clip and f"order_{self.input_order}" not in self.constraints:
+            raise ValueError(f"clip needs constraints.order_{self.input_order}")
+        if self.is_rotation:
+            self._read_rotation(fields)
+
+    def _read_rotation(self, fields: Mapping[str, Any]) -> None:
+        if len(self.dims) != 3:
+            raise ValueError(f"so3 takes 3 dimensions, not {len(self.dims)}")
+        if len(set(self.distortion_limit)) > 1:
+            raise ValueError("distortion_limit must be one angle for so3")
+        if self.primitive_order == 2 and "order_2" not in self.constraints:
+            raise ValueError("so3 at primitive_order 2 needs constraints.order_2")
+        self.representation = one_of("representation", fields["representation"], ("rotation_vector", "euler_xyz"))
+        self.multiplication = one_of("multiplication", fields["multiplication"], ("left", "right"))
 
     @property
     def counts_from_start(self) -> bool:
@@ -87,7 +106,7 @@ def read_components(stated: Mapping[str, Any], n_dims: int) -> list[Component]:
     components = []
     for name, fields in stated.items():
         try:
-            components.append(_component(str(name), fields, n_dims))
+            components.append(Component(str(name), fields, n_dims))
         except KeyError as error:
             raise ValueError(f"the component {name!r:.60} lacks {error}") from None
         except ValueError as error:
@@ -112,50 +131,6 @@ def bounds_and_orders(components: Sequence[Component]) -> tuple[tuple[float, ...
     return bounds, orders
 
 
-def _component(name: str, fields: Mapping[str, Any], n_dims: int) -> Component:
-    dims = _dims(fields["dims"], n_dims)
-    space = one_of("space", fields["space"], ("additive", "so3"))
-    is_rotation = space == "so3"
-    _check_known(fields, _FIELDS + _ROTATION_FIELDS if is_rotation else _FIELDS)
-    if is_rotation and len(dims) != 3:
-        raise ValueError(f"so3 takes 3 dimensions, not {len(dims)}")
-    transform = fields.get("input_transform") or {}
-    _check_known(transform, ("scale", "clip"))
-    primitive_order = whole_number("primitive_order", fields["primitive_order"], 1 if is_rotation else 0, 2)
-    selections = ["nearest", "smooth"] if primitive_order else ["nearest"]
-    representation = multiplication = None
-    if is_rotation:
-        representation = one_of("representation", fields["representation"], ("rotation_vector", "euler_xyz"))
-        multiplication = one_of("multiplication", fields["multiplication"], ("left", "right"))
-        if primitive_order == 1:
-            selections.append("momentum_lazy")
-    component = Component(
-        name=name,
-        dims=dims,
-        space=space,
-        input_order=whole_number("input_order", fields["input_order"], 0, 1 if is_rotation else 2),
-        primitive_order=primitive_order,
-        scale=_positive("scale", transform.get("scale", 1), len(dims)),
-        clip=true_or_false("clip", transform.get("clip", False)),
-        constraints={key: _interval(key, ends, len(dims)) for key, ends in fields["constraints"].items()},
-        distortion_limit=_positive("distortion_limit", fields["distortion_limit"], len(dims)),
-        primitive_selection=one_of("primitive_selection", fields["primitive_selection"], selections),
-        representation=representation,
-        multiplication=multiplication,
-    )
-    _check_together(component)
-    return component
-
-
-def _check_together(component: Component) -> None:
-    if component.clip and f"order_{component.input_order}" not in component.constraints:
-        raise ValueError(f"clip needs constraints.order_{component.input_order}")
-    if component.is_rotation and len(set(component.distortion_limit)) > 1:
-        raise ValueError("distortion_limit must be one angle for so3")
-    if component.is_rotation and component.primitive_order == 2 and "order_2" not in component.constraints:
-        raise ValueError("so3 at primitive_order 2 needs constraints.order_2")
-
-
 def _check_known(fields: Mapping[str, Any], known: Collection[str]) -> None:
     for key, value in fields.items():
         if key not in known and value is not None:
@@ -171,19 +146,11 @@ def _dims(stated: Any, n_dims: int) -> tuple[int, ...]:
     return tuple(whole_number("a dimension", dim, 0, n_dims - 1) for dim in stated)
 
 
-def _numbers(name: str, stated: Any, n_dims: int) -> Numbers:
+def _numbers(name: str, stated: object, n_dims: int, check: Callable[[str, object], float] = finite) -> Numbers:
     values = stated if isinstance(stated, list) else [stated] * n_dims
-    are_numbers = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-    if len(values) != n_dims or not are_numbers or not np.isfinite(np.array(values, float)).all():
+    if len(values) != n_dims:
         raise ValueError(f"{name} must be a finite number, or a list of {n_dims}, not {stated!r:.60}")
-    return tuple(map(float, values))
-
-
-def _positive(name: str, stated: object, n_dims: int) -> Numbers:
-    values = _numbers(name, stated, n_dims)
-    if min(values) <= 0:
-        raise ValueError(f"{name} must be above 0, not {stated!r:.60}")
-    return values
+    return tuple(check(name, value) for value in values)
 
 
 def _interval(key: str, ends: Mapping[str, Any], n_dims: int) -> tuple[Numbers, Numbers]:

@@ -15,7 +15,7 @@ from workbench.core.saved_form import DETAILS_FILE, FORMAT_VERSION, MERGES_FILE,
 from workbench.core.tokenizer_folder import identity_of, write_tokenizer
 from workbench.files.definitions import json_bytes, parsing, read_json, read_text
 from workbench.files.saving import settled
-from workbench.files.stored_arrays import StoredNpz, open_arrays
+from workbench.files.stored_arrays import open_arrays
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_BINS, MAX_DIMENSIONS, MAX_VOCAB_SIZE
@@ -54,8 +54,7 @@ def read(folder: Path) -> SavedForm:
 
 
 def _read_levels(path: Path, n_dims: int) -> list[Array]:
-    with parsing(path), open_arrays(settled(path)) as archive:
-        arrays = StoredNpz(archive)
+    with parsing(path), open_arrays(settled(path)) as arrays:
         stored = [arrays[_array_name(dim)] for dim in range(n_dims)]
         for dim, (shape, dtype, _) in enumerate(stored):
             if len(shape) != 1 or dtype.kind not in "fiu":
@@ -137,8 +136,8 @@ def _check_yaml_size(text: str) -> None:
             raise ValueError(f"it is nested too deeply: the limit is {_MAX_DEPTH} levels")
 
 
-def can_hold(quantizer: BaseQuantizer) -> TypeGuard[Quantizer]:
-    return isinstance(quantizer, Quantizer) and not quantizer.has_layout
+def can_hold(quantizer: BaseQuantizer, scheme: str) -> TypeGuard[Quantizer]:
+    return scheme in _SCHEMES and isinstance(quantizer, Quantizer) and not quantizer.has_layout
 
 
 def write(folder: Path, quantizer: Quantizer, saved: SavedForm) -> Path:

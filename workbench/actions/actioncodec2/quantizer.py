@@ -4,7 +4,6 @@ ActionCodec2 begins every chunk at zero. So a component that takes positions and
 as seen from the start, and a start of zeros gives ActionCodec2's own cells.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +35,9 @@ class ComponentQuantizer(Quantizer):
         if (self.bounds, self.order) != bounds_and_orders(self.components):
             raise ValueError("max_error and order must be those that the layout's components state")
         with np.errstate(over="ignore"):
-            self._coders = tuple(map(self._make_coder, self.components))
+            self._coders = tuple(
+                (_RotationCoder if own.is_rotation else _AdditiveCoder)(own, self.levels) for own in self.components
+            )
         deltas = tuple(dim for component in self.components if component.input_order for dim in component.dims)
         self.robot = _ComponentRobot(n_dims, deltas=deltas, coders=self._coders)
         self.middle = np.zeros(n_dims)
@@ -45,10 +46,6 @@ class ComponentQuantizer(Quantizer):
         for component in self.components:
             if not component.is_rotation:
                 self._tolerances[list(component.dims)] += _SLACK / np.array(component.scale)
-
-    def _make_coder(self, component: Component) -> "_Coder":
-        kind = _RotationCoder if component.is_rotation else _AdditiveCoder
-        return kind(component, [self.levels[dim] for dim in component.dims])
 
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         cells = np.empty(chunk.shape, np.int64)
@@ -71,12 +68,6 @@ class ComponentQuantizer(Quantizer):
             )
         return super().checked_start(start)
 
-    def hold_after(self, cells: Array, start: Array | None, n_steps: int) -> Array:
-        for component in self.components:
-            if component.input_order == 2:
-                raise ValueError(f"{component.name!r} takes changes of velocity, so zeros would not hold it still")
-        return super().hold_after(cells, start, n_steps)
-
     def _describe_overflow(self, step: int, dim: int) -> str:
         (name,) = (component.name for component in self.components if dim in component.dims)
         return (
@@ -92,16 +83,18 @@ class ComponentQuantizer(Quantizer):
 class _ComponentRobot(Robot):
     """A robot that serves only to measure and to hold. Its `deltas` include turns, which also hold still at zero."""
 
-    coders: tuple["_Coder", ...] = ()
-
-    @property
-    def is_plain(self) -> bool:
-        return set(self.kinds) == {"value"}
+    coders: tuple["_AdditiveCoder | _RotationCoder", ...] = ()
 
     @property
     def kinds(self) -> list[str]:
         turning = {dim for coder in self.coders if coder.component.is_rotation for dim in coder.dims}
         return ["rotation" if dim in turning else kind for dim, kind in enumerate(super().kinds)]
+
+    def held(self, action: Array) -> Array:
+        for component in (coder.component for coder in self.coders):
+            if component.input_order == 2:
+                raise ValueError(f"{component.name!r} takes changes of velocity, so zeros would not hold it still")
+        return super().held(action)
 
     def distances(self, actions: Array, others: Array) -> Array:
         distances = np.empty(actions.shape)
@@ -110,43 +103,19 @@ class _ComponentRobot(Robot):
         return distances
 
 
-class _Coder(ABC):
-    """The arithmetic of one component. Arrays are `[steps, its dimensions]`, with actions in the caller's units."""
+class _Coder:
+    """The arithmetic of one component. Arrays are `[steps, its dimensions]`, with actions in the caller's units.
+
+    Each kind has `to_cells`, `to_actions`, and the `distances` between the places that two chunks lead to.
+    """
 
     def __init__(self, component: Component) -> None:
         self.component = component
         self.dims = list(component.dims)
         self._scale = np.array(component.scale, np.float32)
 
-    def to_cells(self, actions: Array, start: Array) -> Array:
-        return self._encode(self._relative(actions, start) if self._is_displaced(start) else actions)
-
-    def to_actions(self, cells: Array, start: Array) -> Array:
-        actions = self._decode(cells)
-        return self._absolute(actions, start) if self._is_displaced(start) else actions
-
     def _is_displaced(self, start: Array) -> bool:
         return self.component.counts_from_start and bool(start.any())
-
-    @abstractmethod
-    def _encode(self, actions: Array) -> Array:
-        """Return the cells of a chunk that begins at zero."""
-
-    @abstractmethod
-    def _decode(self, cells: Array) -> Array:
-        """Return the chunk that cells stand for if it begins at zero."""
-
-    @abstractmethod
-    def _relative(self, actions: Array, start: Array) -> Array:
-        """Return the actions as they are seen from the start."""
-
-    @abstractmethod
-    def _absolute(self, actions: Array, start: Array) -> Array:
-        """Undo `_relative`."""
-
-    @abstractmethod
-    def distances(self, actions: Array, others: Array) -> Array:
-        """Return the distances between the places that two chunks lead to."""
 
     def _scaled(self, actions: Array) -> Array:
         values: Array = actions.astype(np.float32) * self._scale
@@ -166,34 +135,32 @@ class _AdditiveCoder(_Coder):
     def __init__(self, component: Component, levels: Sequence[Array]) -> None:
         super().__init__(component)
         self._float = np.float64 if component.primitive_order == 2 else np.float32
-        self._lines = [self._line(at, own) for at, own in enumerate(levels)]
+        self._lines = [self._line(at, levels[dim]) for at, dim in enumerate(self.dims)]
 
-    def _encode(self, actions: Array) -> Array:
+    def to_cells(self, actions: Array, start: Array) -> Array:
+        if self._is_displaced(start):
+            actions = actions - start
         wanted = _summed(self._scaled(actions).astype(self._float), self.component.input_order)
         cells = np.empty(wanted.shape[::-1], np.int64)
         for line, own_wanted, own_cells in zip(self._lines, wanted.T.copy(), cells, strict=True):
             follow_line(line, own_wanted, own_cells, True, np.empty_like(own_wanted))
         return cells.T
 
-    def _decode(self, cells: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
+        actions = self._unscaled(self._from_zero(cells))
+        return actions + start if self._is_displaced(start) else actions
+
+    def _from_zero(self, cells: Array) -> Array:
         by_line = list(zip(self._lines, cells.T.copy(), strict=True))
         if self.component.primitive_order == 2:
             changes = np.column_stack([line.levels[own] for line, own in by_line])
-            return self._unscaled(_summed(changes, 2 - self.component.input_order))
+            return _summed(changes, 2 - self.component.input_order)
         values = np.empty(cells.shape[::-1], np.float32)
         for (line, own), positions in zip(by_line, values, strict=True):
             follow_line(line, positions, own, False, positions)
         for _ in range(self.component.input_order):
             values = np.diff(values, prepend=np.float32(0))
-        return self._unscaled(values.T)
-
-    def _relative(self, actions: Array, start: Array) -> Array:
-        moves: Array = actions - start
-        return moves
-
-    def _absolute(self, actions: Array, start: Array) -> Array:
-        positions: Array = actions + start
-        return positions
+        return values.T
 
     def distances(self, actions: Array, others: Array) -> Array:
         misses: Array = np.abs(_summed(actions - others, self.component.input_order))
@@ -222,7 +189,7 @@ class _RotationCoder(_Coder):
     def __init__(self, component: Component, levels: Sequence[Array]) -> None:
         super().__init__(component)
         self._is_euler = component.representation == "euler_xyz"
-        xs, ys, zs = (np.array(own) for own in levels)
+        xs, ys, zs = (np.array(levels[dim]) for dim in self.dims)
         self._turns = Turns(
             levels=(xs, ys, zs),
             zeros=(int(xs.searchsorted(0)), int(ys.searchsorted(0)), int(zs.searchsorted(0))),
@@ -235,26 +202,23 @@ class _RotationCoder(_Coder):
         )
         self._check_search()
 
-    def _encode(self, actions: Array) -> Array:
+    def to_cells(self, actions: Array, start: Array) -> Array:
+        if self._is_displaced(start):
+            actions = self._after(rotations.inverse(self._read(start * self._scale)), actions)
         cells = np.empty(actions.shape, np.int64)
         choose_turns(self._turns, self._path(self._scaled(actions).astype(np.float64)), cells)
         return cells
 
-    def _decode(self, cells: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
         vectors = np.column_stack([own[cells[:, axis]] for axis, own in enumerate(self._turns.levels)])
         lengths = np.linalg.norm(vectors, axis=1)
         is_long = lengths > self._turns.longest
         vectors[is_long] *= self._turns.longest / lengths[is_long, None]
         n_sums = self.component.primitive_order - self.component.input_order
-        if n_sums == 0 and not self._is_euler:
-            return self._unscaled(vectors)
-        return self._unscaled(self._written(self._accumulated(rotations.from_vectors(vectors), n_sums)))
-
-    def _relative(self, actions: Array, start: Array) -> Array:
-        return self._after(rotations.inverse(self._read(start * self._scale)), actions)
-
-    def _absolute(self, actions: Array, start: Array) -> Array:
-        return self._after(self._read(start * self._scale), actions)
+        if n_sums or self._is_euler:
+            vectors = self._written(self._accumulated(rotations.from_vectors(vectors), n_sums))
+        actions = self._unscaled(vectors)
+        return self._after(self._read(start * self._scale), actions) if self._is_displaced(start) else actions
 
     def distances(self, actions: Array, others: Array) -> Array:
         return rotations.angles_between(self._path(actions * self._scale), self._path(others * self._scale))[:, None]

@@ -33,9 +33,9 @@ N_LEFT, CEILING, TAKEN = range(3)
 FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG = range(5)
 _MISFITS = {
     FOREIGN: "covers an inactive dimension, or a level that its dimension lacks",
-    OUT_OF_ORDER: "is out of order: it does not go on from where the tokens before it stop",
+    OUT_OF_ORDER: "is out of order: it does not go on from the earliest place that the tokens before it leave open",
     OVERLAPS: "covers a cell twice",
-    TOO_LONG: "reaches past the end: the stream exceeds the horizon",
+    TOO_LONG: "reaches past the end: the stream leaves a step incomplete, or exceeds the horizon",
 }
 _MAX_MODEL_ID = 1 << 24
 
@@ -68,19 +68,21 @@ class Grammar:
         self.first[N_LEFT] = n_rows * (len(table.edges) - 1)
         self.first[CEILING] = ESCAPE_RANK + (n_escaped_places > 0)
 
-    def n_fitting(self, ids: Array) -> int:
-        """Return the length of the longest prefix that a chunk can begin with."""
-        return _follow(self.table, self.first.copy(), ids)[0]
+    def follow(self, ids: Array) -> tuple[int, int, Array]:
+        """Return how many of the ids a chunk can begin with, and why the next does not fit, or else FITS and a mask."""
+        legal = np.zeros(len(self.table.tokens), bool)
+        return *_follow(self.table, self.first.copy(), ids, legal), legal
 
     def mask(self, prefix: list[int]) -> Array:
         """Tell for each id whether it may follow a prefix. Raise if no chunk begins with that prefix."""
-        cursor = self.first.copy()
-        position, misfit = _follow(self.table, cursor, np.array(prefix, np.int64))
+        position, misfit, legal = self.follow(np.array(prefix, np.int64))
         if misfit:
-            raise ValueError(f"position {position}: token {prefix[position]} {_MISFITS[misfit]}")
-        legal = np.zeros(len(self.table.tokens), bool)
-        _fill_mask(self.table, cursor, legal)
+            raise ValueError(describe_misfit(position, prefix[position], misfit))
         return legal
+
+
+def describe_misfit(position: int, id: int, misfit: int) -> str:
+    return f"position {position}: token {id} {_MISFITS[misfit]}"
 
 
 class ChunkLogitsProcessor:
@@ -207,19 +209,17 @@ def _mark(table: Table, cursor: Array, legal: Array) -> None:
 
 
 @kernel
-def _follow(table: Table, cursor: Array, ids: Array) -> tuple[int, int]:
-    """Move the cursor as far as the ids fit. Return how many did, and why the next does not, or FITS."""
+def _follow(table: Table, cursor: Array, ids: Array, legal: Array) -> tuple[int, int]:
+    """Move the cursor as far as the ids fit. Return how many did, and why the next does not, or FITS.
+
+    If all fit, `legal`, which is all False at first, is set for the ids that may come next.
+    """
     for position in range(len(ids)):
         misfit = _take(table, cursor, ids[position])
         if misfit != FITS:
             return position, misfit
-    return len(ids), FITS
-
-
-@kernel
-def _fill_mask(table: Table, cursor: Array, legal: Array) -> None:
-    """Set `legal`, which is all False, for the ids that may come next."""
     _mark(table, cursor, legal)
+    return len(ids), FITS
 
 
 @inlined

@@ -168,17 +168,19 @@ class Serializer(Tokenizer):
         return describe(self, quantizer=None)
 
 
-AnySerializer = TypeVar("AnySerializer", bound=Serializer)
+_Serializer = TypeVar("_Serializer", bound=Serializer)
 
 
-def with_rules(serializer: AnySerializer, rules: Array, run: Run | None) -> AnySerializer:
-    """Make a serializer of the same class and shape that has these rules, and the run that made them.
+def with_rules(serializer: _Serializer, rules: Array, run: Run | None) -> _Serializer:
+    """Make a serializer of the same class, scheme and shape that has these rules, and the run that made them.
 
     The rules are an engine's or have been checked before, so they do not pass through the constructor's lists.
     """
-    construct: Callable[..., AnySerializer] = type(serializer)
+    construct: Callable[..., _Serializer] = type(serializer)
     made = construct(bins=serializer.bins, lookahead=serializer.lookahead)
-    made.vocabulary = made.encoder = serializer.vocabulary.with_rules(rules)
+    own = serializer.vocabulary
+    made.vocabulary = made.encoder = own if rules is own.rules else type(own)(own.bins, own.lookahead, rules)
+    made.scheme = serializer.scheme
     made.run = run
     return made
 

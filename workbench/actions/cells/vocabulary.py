@@ -4,11 +4,11 @@ The cells that a token covers are its *footprint*: records of time, dimension an
 dimension. Time counts steps from the token's first. A flat token leaves no gap, and a token of Set-BPE may.
 """
 
-import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby, pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,6 +44,7 @@ class Footprints(NamedTuple):
 class CellVocabulary(Vocabulary, Encoder):
     """The atoms are each dimension's bins in turn, and every rule makes the next id. It is its own encoder."""
 
+    atom_name = "cell"
     is_flat: ClassVar[bool]  # whether a token's cells follow each other, row by row
 
     def __init__(self, bins: tuple[int, ...], lookahead: int, rules: Array) -> None:
@@ -52,28 +53,11 @@ class CellVocabulary(Vocabulary, Encoder):
         self.lookahead = lookahead
         self.n_atoms = sum(bins)
         self.rules = frozen(rules.copy())
-        self._lengths = frozen(self._checked_lengths())
         self.footprints = self._checked_footprints()
 
     @property
     def vocabulary(self) -> "CellVocabulary":  # type: ignore[override]
         return self
-
-    @property
-    def atom_name(self) -> str:
-        return "cell"
-
-    @property
-    def lengths(self) -> Array:
-        return self._lengths
-
-    def with_rules(self, rules: Array) -> Self:
-        """Return a vocabulary of the same shape with these rules. It shares the footprints if only counts differ."""
-        if len(rules) != len(self.rules) or (rules[_PAIR] != self.rules[_PAIR]).any():
-            return type(self)(self.bins, self.lookahead, rules)
-        recounted = copy.copy(self)
-        recounted.rules = frozen(rules.copy())
-        return recounted
 
     # What each kind of vocabulary supplies
 
@@ -198,7 +182,9 @@ class CellVocabulary(Vocabulary, Encoder):
 
     # Expanding the rules
 
-    def _checked_lengths(self) -> Array:
+    @cached_property
+    def lengths(self) -> Array:
+        """The cells of each token. They are checked first, so that no footprint is expanded past the limits."""
         lookahead = self.lookahead
         max_length = lookahead * len(self.bins)
         lengths = [1] * self.n_atoms
@@ -219,10 +205,10 @@ class CellVocabulary(Vocabulary, Encoder):
                 check_vocab_atoms(total, self._name_of_rule(rank))
             lengths.append(length)
             spans.append(span)
-        return np.array(lengths)
+        return frozen(np.array(lengths))
 
     def _checked_footprints(self) -> Footprints:
-        edges = ends_of([0, *self._lengths.tolist()])
+        edges = ends_of([0, *self.lengths.tolist()])
         cells = np.zeros(edges[-1], _CELL)
         cells["dim"][: self.n_atoms] = np.repeat(np.arange(len(self.bins)), self.bins)
         cells["value"][: self.n_atoms] = np.concatenate([np.arange(n_bins) for n_bins in self.bins])

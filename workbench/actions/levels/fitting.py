@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from workbench.actions.bounded import Survey
 from workbench.actions.checks import by_name, per_dimension
 from workbench.actions.episodes import Episodes
-from workbench.actions.levels.kernels import Ladders, follow
-from workbench.actions.quantizer import MARGIN, Habits, checked_order, is_in_raw_units
+from workbench.actions.habits import Habits
+from workbench.actions.levels.kernels import Ladders
+from workbench.actions.quantizer import MARGIN, checked_order
 from workbench.actions.robot import rotations
 from workbench.actions.robot.bounds import has_two_values
+from workbench.actions.robot.declaring import Kinds
 from workbench.actions.robot.robot import TURN, Rotation, wrapped
 from workbench.support.arrays import Array
 from workbench.support.checks import true_or_false
@@ -35,39 +37,37 @@ class _Fit(NamedTuple):
     has_unused_zero: bool = False
 
 
-class LevelFitter:
-    """Works out the arguments and the habits of the `Quantizer` that covers a recording.
+class LevelFitter(Survey):
+    """A survey that goes on to work out the arguments and the habits of the `Quantizer` that covers its recording.
 
     A recording of plain values that is given a start needs no layout, unless it is to share a vocabulary.
     """
 
-    def __init__(self, survey: Survey, order: object, horizon: int | None, needs_start: bool, is_shared: bool) -> None:
-        names = survey.episodes.names
-        self._survey = survey
-        self._orders = per_dimension(Setting("order"), by_name(names, order, "order"), len(names))
+    def __init__(
+        self,
+        episodes: object,
+        max_error: object = None,
+        order: object = None,
+        horizon: int | None = None,
+        needs_start: bool = True,
+        **kinds: Unpack[Kinds],
+    ) -> None:
+        super().__init__(episodes, max_error, **kinds)
+        self._orders = per_dimension(Setting("order"), by_name(self.episodes.names, order, "order"), self.robot.n_dims)
         self._needs_start = true_or_false(Setting("needs_start"), needs_start)
-        self._horizon = survey.batch_horizon if horizon is None and not needs_start else horizon
-        self._has_layout = is_shared or not needs_start or not survey.robot.is_plain
-        self._bounds = survey.robot.offset_bounds(survey.bounds)
+        self._horizon = self.batch_horizon if horizon is None and not needs_start else horizon
+        self._offset_bounds = self.robot.offset_bounds(self.bounds)
 
-    def fit(self) -> tuple[dict[str, Any], Habits]:
-        survey = self._survey
-        fits = {dim: _Fit(np.zeros(1), 0) for dim in survey.constant_dims if self._has_layout}
-        for rotation in survey.robot.rotations:
-            fits |= self._fit_rotation(rotation)
-        for dim, kind in enumerate(survey.robot.kinds):
-            if dim not in fits:
-                fits[dim] = self._fit_dimension(dim, kind)
-        in_order = [fits[dim] for dim in sorted(fits)]
-        layout = self._lay_out(in_order) if self._has_layout else None
-        arguments = {
-            "levels": [fit.levels for fit in in_order],
-            "order": [fit.order for fit in in_order],
-            "horizon": self._horizon,
-            "layout": layout,
-        }
-        unused_zeros = tuple(dim for dim, fit in enumerate(in_order) if fit.has_unused_zero)
-        return survey.arguments() | arguments, Habits(unused_zeros, is_in_raw_units(survey.frames, survey.bounds))
+    def fit(self, *, is_shared: bool) -> tuple[dict[str, Any], Habits]:
+        has_layout = is_shared or not self._needs_start or not self.robot.is_plain
+        settled = {dim: _Fit(np.zeros(1), 0) for dim in self.constant_dims if has_layout}
+        for rotation in self.robot.rotations:
+            settled |= self._fit_rotation(rotation)
+        fits = [settled.get(dim) or self._fit_dimension(dim, kind) for dim, kind in enumerate(self.robot.kinds)]
+        layout = self._lay_out(fits) if has_layout else None
+        levels, orders, has_unused_zero = zip(*fits, strict=True)
+        arguments = self.arguments() | {"levels": levels, "order": orders, "horizon": self._horizon, "layout": layout}
+        return arguments, self.habits._replace(unused_zeros=tuple(np.flatnonzero(has_unused_zero).tolist()))
 
     def _fit_dimension(self, dim: int, kind: str) -> _Fit:
         """Fit a dimension that is no part of a rotation.
@@ -76,12 +76,12 @@ class LevelFitter:
         """
         if kind == "binary":
             return _Fit(np.array([0.0, 1.0]), 0)
-        series = [episode[:, dim] for episode in self._survey.episodes]
+        series = [episode[:, dim] for episode in self.episodes]
         order = None if self._orders[dim] is None else checked_order(self._orders[dim])
         if kind == "delta":  # Its own values are already the moves of its sum.
             return self._fit_series(dim, [np.cumsum(np.append(0, each)) for each in series], [order or 1])
         if kind == "angle" and order == 0:
-            return self._fit_series(dim, [wrapped(each - self._survey.ranges.middle[dim]) for each in series], [0])
+            return self._fit_series(dim, [wrapped(each - self.middle[dim]) for each in series], [0])
         if kind == "angle":
             return self._fit_series(dim, [np.unwrap(each) for each in series], [order or 1])
         values = np.concatenate(series)
@@ -94,8 +94,8 @@ class LevelFitter:
         asked = [checked_order(self._orders[dim]) for dim in rotation.dims if self._orders[dim] is not None]
         check_one_order(rotation, asked)
         order = asked[0] if asked else 1
-        middle = rotation.read(self._survey.ranges.middle)
-        paths = [_rotation_path(rotation.read(episode), middle, order) for episode in self._survey.episodes]
+        middle = rotation.read(self.middle)
+        paths = [_rotation_path(rotation.read(episode), middle, order) for episode in self.episodes]
         fits = {dim: _Fit(np.zeros(1), order) for dim in rotation.dims}
         for axis, dim in enumerate(rotation.axes):
             fits[dim] = self._fit_series(dim, [path[:, axis] for path in paths], [order], _CARRIED_BY_ROTATION)
@@ -106,7 +106,7 @@ class LevelFitter:
 
         `carried` multiplies what the errors of earlier steps may add to a move.
         """
-        bound = float(self._bounds[dim])
+        bound = float(self._offset_bounds[dim])
         spacing = _SPACING * bound
         fits = []
         for order in orders:
@@ -121,7 +121,7 @@ class LevelFitter:
                 fits.append(_Fit(_without_negative_zero(np.arange(first, last + 1) * spacing), order))
         if not fits:
             raise InputError(
-                f"dimension {dim} ({self._survey.episodes.names[dim]}): ",
+                f"dimension {dim} ({self.episodes.names[dim]}): ",
                 Setting("max_error", float(f"{bound:g}")),
                 f" needs more than {MAX_BINS:,} levels; allow more, or use another ",
                 Setting("order"),
@@ -130,14 +130,14 @@ class LevelFitter:
 
     def _lay_out(self, fits: list[_Fit]) -> dict[str, Any]:
         """Return the layout. Without a start, the fits of the dimensions that need an anchor are replaced."""
-        robot = self._survey.robot
-        absent = sorted([*self._survey.constant_dims, *robot.idle_dims])
+        robot = self.robot
+        absent = sorted([*self.constant_dims, *robot.idle_dims])
         anchors = [0] * robot.n_dims
         relative = [dim for dim, fit in enumerate(fits) if fit.order and dim not in absent and dim not in robot.deltas]
         if not self._needs_start:
             for dim in relative:
                 fits[dim], anchors[dim] = self._anchored(dim, fits[dim], _ANCHOR_ATOMS // len(relative))
-        return self._survey.layout() | {"absent": absent, "anchors": anchors, "columns": None}
+        return self.layout() | {"absent": absent, "anchors": anchors, "columns": None}
 
     def _anchored(self, dim: int, fit: _Fit, n_allowed: int) -> tuple[_Fit, int]:
         """Return levels that reach the whole range once they are multiplied by a factor, and that factor.
@@ -145,9 +145,9 @@ class LevelFitter:
         The first step makes up what the anchor misses, and that is also how a chunk starts in the range's margin.
         A factor of 1 leaves nothing to make up, which saves a token. Where that needs too many atoms, the fewest do.
         """
-        is_rotation = self._survey.robot.kinds[dim] == "rotation"
-        spacing = _SPACING * self._bounds[dim]
-        extent = self._survey.ranges.extents[dim]
+        is_rotation = self.robot.kinds[dim] == "rotation"
+        spacing = _SPACING * self._offset_bounds[dim]
+        extent = self.extents[dim]
         half = min(extent, TURN / 2) if is_rotation else extent / 2  # A rotation's middle may be off centre.
         n_spacings = max(math.ceil(half / spacing), 1)
         n_with_margin = math.ceil((1 + 2 * MARGIN) * n_spacings)
@@ -188,7 +188,7 @@ def _cost(fit: _Fit, series: list[Array], horizon: int | None) -> float:
     cells = []
     for actions, start, _ in sample.chunks(horizon):
         cells.append(np.empty(actions.shape, np.int64))
-        follow(ladders, actions.copy(), start.copy(), cells[-1], True, np.empty(actions.shape))
+        ladders.follow(start.copy(), cells[-1], actions.copy())
     _, counts = np.unique(np.concatenate(cells), return_counts=True)
     shares = counts / counts.sum()
     return float(-(shares * np.log2(shares)).sum()) + len(fit.levels) / _LEVELS_PER_BIT

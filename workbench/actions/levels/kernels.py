@@ -1,4 +1,7 @@
-"""The kernels that follow actions with levels, measuring each move from the reconstruction."""
+"""The kernels that follow actions with levels, measuring each move from the reconstruction.
+
+Quaternions are tuples here. `robot/rotations.py` has the same arithmetic for whole arrays, where Numba is not loaded.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,6 +28,12 @@ class Ladders(NamedTuple):
     def of(cls, levels: Sequence[Array], orders: Sequence[int]) -> "Ladders":
         return cls(np.concatenate(levels), ends_of([0, *map(len, levels)]), np.array(orders), 0)
 
+    def follow(self, start: Array, cells: Array, wanted: Array | None = None) -> Array:
+        """Return where cells `[steps, dimensions]` lead from a start. Given `wanted`, first set them to follow it."""
+        reached = np.empty(cells.shape)
+        _follow(self, reached if wanted is None else wanted, start, cells, wanted is not None, reached)
+        return reached
+
 
 @inlined
 def nearest_level(levels: Array, move: float) -> int:
@@ -41,7 +50,7 @@ def nearest_level(levels: Array, move: float) -> int:
 
 
 @kernel
-def follow(ladders: Ladders, actions: Array, start: Array, cells: Array, choose: bool, out: Array) -> None:
+def _follow(ladders: Ladders, actions: Array, start: Array, cells: Array, choose: bool, out: Array) -> None:
     """Reconstruct into `out`. With `choose`, each cell is first set to the level nearest its action.
 
     `actions`, `cells` and `out` are `[steps, dimensions]`.
@@ -104,7 +113,7 @@ def quaternion_at(path: Array, step: int) -> Quaternion:
 def follow_rotation(
     ladders: Ladders, axes: Array, path: Array, start: Array, cells: Array, choose: bool, turn: Array
 ) -> None:
-    """Do as `follow` does for the quaternions `path`, and replace them by their reconstruction.
+    """Do as `Ladders.follow` does for the quaternions `path`, and replace them by their reconstruction.
 
     The cells of the three `axes` make a rotation vector, and `turn` is room for one.
     """

@@ -13,15 +13,16 @@ columns  the `bins` and `zeros` of a vocabulary that several robots share, or No
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, cast
+from itertools import zip_longest
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.actions.bounded import BoundedQuantizer, Survey
+from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.atoms import ABSENT
 from workbench.actions.levels.fitting import LevelFitter, check_one_order
-from workbench.actions.levels.kernels import Ladders, follow, follow_rotation
+from workbench.actions.levels.kernels import Ladders, follow_rotation
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
 from workbench.actions.robot.robot import wrapped
 from workbench.support.arrays import Array, frozen
@@ -107,8 +108,10 @@ class Quantizer(BoundedQuantizer):
         >>> bool(np.abs(quantizer.dequantize(cells, start=ramp[0]) - ramp).max() <= 0.01)
         True
         """
-        survey = Survey(episodes, max_error, Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary))
-        return cls.with_habits(*LevelFitter(survey, order, horizon, needs_start, is_shared=False).fit())
+        kinds = Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary)
+        return cls.with_habits(
+            *LevelFitter(episodes, max_error, order, horizon, needs_start, **kinds).fit(is_shared=False)
+        )
 
     def __repr__(self) -> str:
         title = f"Quantizer with {sum(self.bins):,} atoms"
@@ -130,13 +133,11 @@ class Quantizer(BoundedQuantizer):
         if self.has_layout:
             return self._to_laid_out_cells(chunk, start)
         cells = np.empty(chunk.shape, np.int64)
-        reconstructed = np.empty(chunk.shape)
-        follow(self._ladders, chunk, start, cells, True, reconstructed)
-        return cells, np.abs(reconstructed - chunk) > self.bounds
+        return cells, np.abs(self._ladders.follow(start, cells, chunk) - chunk) > self.bounds
 
     def _to_actions(self, cells: Array, start: Array) -> Array:
         if not self.has_layout:
-            return _reconstruct(self._ladders, cells, start)
+            return self._ladders.follow(start, cells)
         if len(cells) <= self.n_lead_rows:
             raise ValueError("the stream holds only where the chunk starts, and no step")
         own_cells = np.ascontiguousarray(cells[:, : len(start)] - self._shifts)
@@ -165,12 +166,11 @@ class Quantizer(BoundedQuantizer):
 
     def _follow_offsets(self, ladders: Ladders, cells: Array, base: Array, actions: Array | None) -> Array:
         choose = actions is not None
-        wanted = np.zeros(cells.shape) if actions is None else self._without_rotations.offsets(actions, base)
+        wanted = None if actions is None else self._without_rotations.offsets(actions, base)
         for dim, _ in self.robot.angles:
-            if ladders.orders[dim] == 0:
+            if wanted is not None and ladders.orders[dim] == 0:
                 wanted[:, dim] = wrapped(wanted[:, dim])
-        offsets = np.empty(cells.shape)
-        follow(ladders, wanted, np.zeros(len(base)), cells, choose, offsets)
+        offsets = ladders.follow(np.zeros(len(base)), cells, wanted)
         reconstructed = self._without_rotations.actions(offsets, base)
         for rotation in self.robot.rotations:
             path = np.empty((len(cells), 4)) if actions is None else np.ascontiguousarray(rotation.read(actions))
@@ -250,48 +250,21 @@ class Quantizer(BoundedQuantizer):
     # Several robots
 
     @classmethod
-    def fit_to_share(
-        cls,
-        episodes: Any,
-        *,
-        max_error: object = None,
-        order: object = None,
-        horizon: int | None = None,
-        needs_start: bool = True,
-        **kinds: Any,
-    ) -> Self:
+    def fit_to_share(cls, episodes: Any, **settings: Any) -> Self:
         """Fit as `fit` does, but always with a layout, since that is what holds the shared columns."""
-        survey = Survey(episodes, max_error, cast(Kinds, kinds))
-        return cls.with_habits(*LevelFitter(survey, order, horizon, needs_start, is_shared=True).fit())
+        return cls.with_habits(*LevelFitter(episodes, **settings).fit(is_shared=True))
 
-    @classmethod
-    def share(cls, quantizers: Sequence[Self]) -> list[Self]:
-        """Give each column the levels of the robot that has most below zero, and of the one that has most above."""
-        width = max(len(quantizer.bins) for quantizer in quantizers)
-        n_below = np.zeros(width, np.int64)
-        n_from_zero = np.ones(width, np.int64)
-        for quantizer in quantizers:
-            own = slice(len(quantizer.bins))
-            n_below[own] = np.maximum(n_below[own], quantizer.zeros)
-            n_from_zero[own] = np.maximum(n_from_zero[own], np.subtract(quantizer.bins, quantizer.zeros))
-        return [quantizer.in_columns((n_below + n_from_zero).tolist(), n_below.tolist()) for quantizer in quantizers]
-
-    @classmethod
-    def fit_newcomer(cls, members: Sequence[Self], episodes: Any, settings: Mapping[str, Any]) -> Self:
-        first = members[0]
-        defaults = {"horizon": first.horizon, "needs_start": any(member.needs_start for member in members)}
-        return cls.fit_to_share(episodes, **{**defaults, **settings}).in_columns(first.bins, first.zeros)
-
-    def in_columns(self, bins: Sequence[int], zeros: Sequence[int]) -> Self:
-        """Return a copy that takes a shared vocabulary's columns. It warns if it loses levels that those lack."""
-        if len(self.names) > len(bins):
+    def with_atoms_of(self, others: Sequence[Self]) -> Self:
+        """Give each column as many levels below zero, and above, as any of the others has. Warn if any is lost."""
+        zeros = _most(other.zeros for other in others)
+        n_from_zero = _most(np.subtract(other.bins, other.zeros).tolist() for other in others)
+        if len(self.names) > len(zeros):
             raise ValueError(
-                f"this robot has {len(self.names)} dimensions, but the vocabulary has columns for {len(bins)}; "
+                f"this robot has {len(self.names)} dimensions, but the vocabulary has columns for {len(zeros)}; "
                 "train with it, or use the scheme tube, which serves any width"
             )
-        levels = []
-        for own, own_zero, n_bins, zero in zip(self.levels, self.zeros, bins, zeros, strict=False):
-            levels.append(own[max(own_zero - zero, 0) : own_zero + n_bins - zero])
+        columns = zip(self.levels, self.zeros, zeros, n_from_zero, strict=False)
+        levels = [own[max(zero - n_below, 0) : zero + n_from] for own, zero, n_below, n_from in columns]
         cut = [name for name, own, n_bins in zip(self.names, levels, self.bins, strict=True) if len(own) < n_bins]
         if cut:
             warn(
@@ -299,8 +272,8 @@ class Quantizer(BoundedQuantizer):
                 "moves may not encode; analysis.errors counts those. Train with it, allow more error, or use the "
                 "scheme tube"
             )
-        columns = {"bins": list(bins), "zeros": list(zeros)}
-        return self.replaced(levels=levels, layout=self._layout() | {"columns": columns})
+        shared = {"bins": np.add(zeros, n_from_zero).tolist(), "zeros": zeros}
+        return self.replaced(levels=levels, layout=self._layout() | {"columns": shared})
 
     # What cells mean
 
@@ -317,7 +290,7 @@ class Quantizer(BoundedQuantizer):
         own_cells = np.tile(self._own_zeros, (token_cells[:, 0].max() + 1, 1))
         rows, columns, cells = token_cells[self.is_usable(token_cells[:, 1], token_cells[:, 2])].T
         own_cells[rows, columns] = cells - self._shifts[columns]
-        return _reconstruct(self._ladders._replace(n_settling=0), own_cells, np.zeros(len(self.names)))
+        return self._ladders._replace(n_settling=0).follow(np.zeros(len(self.names)), own_cells)
 
     @property
     def padding_dims(self) -> list[int]:
@@ -351,8 +324,6 @@ def _checked_levels(dim: int, given: ArrayLike) -> Array:
     return frozen(levels)
 
 
-def _reconstruct(ladders: Ladders, cells: Array, start: Array) -> Array:
-    reconstructed = np.empty(cells.shape)
-    unread = reconstructed  # It stands in for the actions, which only choosing needs.
-    follow(ladders, unread, start, cells, False, reconstructed)
-    return reconstructed
+def _most(counts: Iterable[list[int]]) -> list[int]:
+    """Return the greatest count in each column, of lists that may differ in length."""
+    return list(map(max, zip_longest(*counts, fillvalue=0)))

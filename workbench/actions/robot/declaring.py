@@ -4,14 +4,13 @@ Every kind gives something up: an angle its whole turns, a quaternion its norm, 
 That loses nothing only if the recording is what it was declared to be.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, TypedDict
 
 import numpy as np
 
+from workbench.actions.checks import finite
 from workbench.actions.robot.bounds import usual_bound
 from workbench.actions.robot.robot import TURN, Angle, Robot, Rotation, Switch
 from workbench.actions.robot.rotations import LEAST_NORM, WIDTHS
@@ -59,29 +58,25 @@ def as_declared(
     """Make the robot unchecked. The frames `values` give a switch its two values, and an angle its interval."""
     turns = _entries("rotations", rotations, "{(3, 4, 5, 6): 'quat_xyzw'}")
     thresholds = _entries("binary", binary, "{6: 0.5}")
-    robot = Robot(
+    return Robot(
         len(names),
         tuple(_angle(dim, values[:, dim]) for dim in _dims("angles", angles, names)),
         tuple(_rotation(dims, form, names) for dims, form in turns),
         _dims("deltas", deltas, names),
         tuple(_switch(_dim("binary", dim, names), threshold, values) for dim, threshold in thresholds),
     )
-    _check_apart(robot)
-    return robot
 
 
 def restore_robot(saved: Mapping[str, Any] | None, names: Sequence[str]) -> Robot:
     if saved is None:
         return Robot(len(names))
-    robot = Robot(
+    return Robot(
         len(names),
-        tuple(Angle(_dim("angles", dim, names), _finite("a middle", middle)) for dim, middle in saved["angles"]),
+        tuple(Angle(_dim("angles", dim, names), finite("a middle", middle)) for dim, middle in saved["angles"]),
         tuple(_rotation(dims, form, names) for dims, form in saved["rotations"]),
         _dims("deltas", saved["deltas"], names),
         tuple(_saved_switch(names, *switch) for switch in saved["switches"]),
     )
-    _check_apart(robot)
-    return robot
 
 
 def _entries(name: str, given: object, example: str) -> list[tuple[Any, Any]]:
@@ -106,12 +101,6 @@ def _dims(name: str, given: object, names: Sequence[str]) -> tuple[int, ...]:
     return tuple(_dim(name, each, names) for each in given)
 
 
-def _finite(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
-        raise ValueError(f"{name} must be a finite number, not {value!r:.60}")
-    return float(value)
-
-
 def _angle(dim: int, values: Array) -> Angle:
     """Make an angle whose results lie within ±π, or from 0 to 2π, or else in the turn around the recording."""
     low, high = values.min(), values.max()
@@ -133,7 +122,7 @@ def _rotation(given: object, form: object, names: Sequence[str]) -> Rotation:
 
 def _switch(dim: int, threshold: object, values: Array) -> Switch:
     """Make a switch whose two values are the medians of the two sides of the threshold."""
-    threshold = _finite(f"the threshold of dimension {dim}", threshold)
+    threshold = finite(f"the threshold of dimension {dim}", threshold)
     own = np.sort(values[:, dim])
     n_low = int(np.searchsorted(own, threshold))
     if n_low in (0, len(own)):
@@ -146,19 +135,10 @@ def _switch(dim: int, threshold: object, values: Array) -> Switch:
 
 
 def _saved_switch(names: Sequence[str], dim: object, *numbers: object) -> Switch:
-    threshold, low, high = (_finite("a switch's value", number) for number in numbers)
+    threshold, low, high = (finite("a switch's value", number) for number in numbers)
     if not low < threshold <= high:
         raise ValueError(f"a switch's threshold {threshold:g} must lie between its values, {low:g} and {high:g}")
     return Switch(_dim("binary", dim, names), threshold, low, high)
-
-
-def _check_apart(robot: Robot) -> None:
-    dims = [angle.dim for angle in robot.angles]
-    dims += [dim for rotation in robot.rotations for dim in rotation.dims]
-    dims += [*robot.deltas, *(switch.dim for switch in robot.switches)]
-    for dim, n_times in Counter(dims).items():
-        if n_times > 1:
-            raise ValueError(f"dimension {dim} is declared twice; list it once among angles, rotations, deltas, binary")
 
 
 def check_kinds(robot: Robot, values: Array, names: Sequence[str], bounds: Sequence[float | None]) -> None:

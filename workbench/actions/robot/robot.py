@@ -6,6 +6,7 @@ steps.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,17 +75,29 @@ class Robot:
     deltas: tuple[int, ...] = ()
     switches: tuple[Switch, ...] = ()
 
+    def __post_init__(self) -> None:
+        for dim, n_times in Counter(dim for dim, _ in self._declared_kinds()).items():
+            if n_times > 1:
+                raise ValueError(
+                    f"dimension {dim} is declared twice; list it once among angles, rotations, deltas, binary"
+                )
+
+    def _declared_kinds(self) -> list[tuple[int, str]]:
+        return [
+            *((angle.dim, "angle") for angle in self.angles),
+            *((dim, "rotation") for rotation in self.rotations for dim in rotation.dims),
+            *((dim, "delta") for dim in self.deltas),
+            *((switch.dim, "binary") for switch in self.switches),
+        ]
+
     @property
     def is_plain(self) -> bool:
-        return not (self.angles or self.rotations or self.deltas or self.switches)
+        return set(self.kinds) == {"value"}
 
     @property
     def kinds(self) -> list[str]:
         """The name of each dimension's kind."""
-        kinds = {angle.dim: "angle" for angle in self.angles}
-        kinds |= {dim: "rotation" for rotation in self.rotations for dim in rotation.dims}
-        kinds |= dict.fromkeys(self.deltas, "delta")
-        kinds |= {switch.dim: "binary" for switch in self.switches}
+        kinds = dict(self._declared_kinds())
         return [kinds.get(dim, "value") for dim in range(self.n_dims)]
 
     @property

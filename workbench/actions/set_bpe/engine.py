@@ -22,6 +22,7 @@ from workbench.actions.set_bpe.board import (
     scan_token,
 )
 from workbench.core.merges import as_rules
+from workbench.core.task import Pair
 from workbench.kernels.hashing import empty_slots
 from workbench.kernels.jit import with_fixed_types
 from workbench.support.arrays import Array
@@ -30,9 +31,6 @@ from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 _RULES_PER_SCAN = 96
 _SLACK = 1.3  # A token's dead rows are dropped before matching once it lists this many for each live one.
 _NONE = -1
-
-Rule = tuple[int, int, int]
-"""A rule's left, right and offset."""
 
 _Entry = tuple[int, int, int, int, int, int, int, int]
 """An entry of the heap is (-bound, left, right, offset, owner, its scan, place in that scan, tokens when counted).
@@ -109,11 +107,11 @@ class _Phase:
             shift = offset
         return self._match_rule(left, right, offset, rows, shift, self._matched)
 
-    def best(self, n: int, banned: set[Rule]) -> dict[Rule, int]:
+    def best(self, n: int, banned: set[Pair]) -> dict[Pair, int]:
         """Return the best rules in order, with their gains."""
         heap = self._heap
         n_tokens = len(self._rows)
-        found: dict[Rule, int] = {}
+        found: dict[Pair, int] = {}
         exact = []
         while heap and len(found) < n:
             entry = heapq.heappop(heap)
@@ -199,7 +197,7 @@ class SetEngine:
         self._spatial_vocab_size = spatial_vocab_size
         self._sizes = [1] * sum(bins)  # each token's size, in cells
         self._total_size = 0
-        self._banned: set[Rule] = set()
+        self._banned: set[Pair] = set()
         board, self._row_numbers = _spatial_board(atoms, bins)
         self._phase = _Phase(board, sum(bins), 0, lookahead)
         self._is_spatial = True
@@ -218,16 +216,13 @@ class SetEngine:
     def _has_spatial_budget(self) -> bool:
         return self._is_spatial and len(self._sizes) < self._spatial_vocab_size
 
-    def _has_spatial_rule(self) -> bool:
-        return self._has_spatial_budget() and bool(self._phase.best(1, self._banned))
-
     def _allows(self, left: int, right: int, offset: int) -> bool:
         if offset:
             return offset + self._phase.board.spans[right] <= self._lookahead
         return left != right and self._has_spatial_budget()
 
     def best(self, n: int) -> Array:
-        if self._is_spatial and not self._has_spatial_rule():
+        if self._is_spatial and not (self._has_spatial_budget() and self._phase.best(1, self._banned)):
             self._phase = self._temporal_phase()
             self._is_spatial = False
         gains = self._phase.best(n, self._banned)

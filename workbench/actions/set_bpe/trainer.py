@@ -1,29 +1,31 @@
-"""Starting a run of Set-BPE, and planning where its spatial phase gives way to the temporal one."""
+"""Starting a run of Set-BPE, and planning where its spatial phase gives way to the temporal one.
+
+On recorded actions, `make_trainer` wraps `SetTask` in an `ActionTrainer`. `SetBPETrainer` is for a caller's own cells.
+"""
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any, Self, cast
+from typing import Self, cast
 
 from numpy.typing import ArrayLike
 
-from workbench.actions.fleet import Fleet
+from workbench.actions.quantizer import DEFAULT_LOOKAHEAD
 from workbench.actions.set_bpe.engine import SetEngine
 from workbench.actions.set_bpe.serializer import SetBPESerializer
 from workbench.actions.set_bpe.vocabulary import count_spatial
-from workbench.actions.trainer import DEFAULT_LOOKAHEAD, CellTask, CellTrainer, Corpus
-from workbench.core.merges import as_rules
+from workbench.actions.trainer import CellTask, Corpus
 from workbench.core.run import Phase, Settings
 from workbench.core.task import Engine, Pair
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import InputError, Setting
+from workbench.support.messages import Setting
 
 _USUAL_PLAN = 4096
 
 
-class SetBPETrainer(CellTrainer[SetBPESerializer]):
+class SetBPETrainer(Trainer[SetBPESerializer]):
     """Trains Set-BPE on full-width episodes of cells, with -1 in absent dimensions.
 
     `bins` counts each dimension's values. A token spans at most `lookahead` steps.
@@ -43,7 +45,10 @@ class SetBPETrainer(CellTrainer[SetBPESerializer]):
         lookahead: int = DEFAULT_LOOKAHEAD,
         spatial_vocab_size: int = 2048,
     ) -> None:
-        super().__init__(SetTask(episodes, bins, lookahead, spatial_vocab_size))
+        task = SetTask(episodes, bins, lookahead, spatial_vocab_size)
+        super().__init__(task)
+        self.bins = task.bins
+        self.lookahead = task.lookahead
 
     @property
     def spatial_vocab_size(self) -> int:
@@ -61,28 +66,14 @@ class SetTask(CellTask):
     cell_trainer_class = SetBPETrainer
     run_settings = ("spatial_vocab_size",)
 
-    def __init__(self, corpus: Corpus, bins: Sequence[int], lookahead: int, spatial_vocab_size: int | None) -> None:
+    def __init__(
+        self, corpus: Corpus, bins: Sequence[int], lookahead: int, spatial_vocab_size: int | None = None
+    ) -> None:
         super().__init__(corpus, bins, lookahead)
         if spatial_vocab_size is not None:
             spatial_vocab_size = whole_number(Setting("spatial_vocab_size"), spatial_vocab_size, 0, MAX_VOCAB_SIZE)
-            if spatial_vocab_size < self.initial_vocab_size:
-                raise InputError(
-                    Setting("spatial_vocab_size", spatial_vocab_size),
-                    f" is smaller than the alphabet; ask for at least {self.initial_vocab_size}",
-                )
+            self.check_room("spatial_vocab_size", spatial_vocab_size)
         self.settings = {"spatial_vocab_size": spatial_vocab_size}
-
-    @classmethod
-    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> Trainer[Any]:
-        lookahead = settings.pop("lookahead", DEFAULT_LOOKAHEAD)
-        spatial_vocab_size = settings.pop("spatial_vocab_size", None)
-        fleet = Fleet.fit(cls.quantizer_class, corpus, settings)
-        if spatial_vocab_size is not None:
-            fleet.check_room("spatial_vocab_size", spatial_vocab_size)
-        task = cls(fleet, fleet.bins, lookahead, spatial_vocab_size)
-        if planned_vocab_size is not None:
-            task = task.planned_for(planned_vocab_size, as_rules())
-        return task.trainer()
 
     def new_engine(self) -> Engine:
         return SetEngine(self.atoms, self.ends, self.bins, self.lookahead, self.spatial_vocab_size)

@@ -4,5 +4,5 @@ A chunk is some *tracks*, written one after another. A track counts *levels* fro
 `HALF_WIDTH` levels of its target at each step. A *place* is one step of one track.
 
 `quantizer.py` lays a chunk out as tracks, and `shapes.py` and `search.py` find their tokens. `encoder.py` joins the
-two. `task.py` starts a run, which `engine.py` takes in the rounds of `rounds.py`.
+two. `trainer.py` starts a run, which `engine.py` takes in the rounds of `rounds.py`.
 """

@@ -24,6 +24,7 @@ _VALUES_PER_STACK = 1 << 20
 class TubeEncoder(ActionEncoder):
     """Searches for the fewest tokens that stay within the error bound."""
 
+    atom_name = "move"
     has_fixed_cells = False
     is_nested = False
     quantizer: "TubeQuantizer"
@@ -88,7 +89,7 @@ class TubeEncoder(ActionEncoder):
         """
         quantizer = self.quantizer
         tracks, known = quantizer.moves_of(self._shapes.atoms_of(prefix))
-        here = quantizer.place_to_hold(start, tracks.dims)
+        here = self._place_to_hold(start, tracks.dims)
         base = quantizer.base(here)
         moves = np.zeros((len(tracks), n_steps))
         moves.flat[: len(known)] = known
@@ -105,10 +106,6 @@ class TubeEncoder(ActionEncoder):
         tracks = self.quantizer.tracks_of(stream)
         positions = np.repeat(np.arange(len(stream)), self._shapes.n_places[stream])
         return tracks.dims, positions.reshape(len(tracks), -1).T
-
-    @property
-    def atom_name(self) -> str:
-        return "move"
 
     def labels(self, ids: Iterable[int]) -> list[str]:
         return [self._label(self._cells.footprint(id)["value"]) for id in ids]

@@ -1,6 +1,8 @@
-"""The training engine of the tube scheme. All follows from the merges so far, so that steering and replay are exact.
+"""The training engine of the tube scheme.
 
 It works in rounds. A round ends after its planned merges, or as soon as a pair is taken that gains nothing in it.
+A round's sample and candidates depend only on the merges before it, so a run that is rewound or resumed takes the same
+steps again.
 """
 
 from workbench.actions.tube.rounds import Pair, Round, Sampler

@@ -14,20 +14,20 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.bounded import BoundedQuantizer, Survey
 from workbench.actions.episodes import usual_horizon
-from workbench.actions.quantizer import MARGIN, Habits, is_in_raw_units
+from workbench.actions.quantizer import MARGIN
 from workbench.actions.robot.bounds import has_two_values
-from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
+from workbench.actions.robot.declaring import Dims, Rotations, Thresholds
 from workbench.actions.robot.robot import Robot, Switch
 from workbench.actions.tube.encoder import TubeEncoder
 from workbench.actions.tube.search import HALF_WIDTH
-from workbench.actions.tube.shapes import MAX_BOUNDS, Alphabet, Shapes
+from workbench.actions.tube.shapes import MAX_BOUNDS, MAX_PLACES, Alphabet, Shapes
 from workbench.support.arrays import Array
 from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_HORIZON
@@ -75,14 +75,6 @@ class Tracks:
         return actions
 
 
-class Targets(NamedTuple):
-    """The levels that the search aims at, for those chunks of a stack that are written in one way."""
-
-    is_full: bool
-    numbers: Array  # the chunks' positions in the stack
-    levels: Array  # [chunks, tracks, steps]
-
-
 class TubeQuantizer(BoundedQuantizer):
     """Writes a chunk one dimension after another, as moves in thirds of the dimension's error bound.
 
@@ -101,6 +93,7 @@ class TubeQuantizer(BoundedQuantizer):
     public_name = "TubeQuantizer"
     scheme = "tube"
     encoder_class = TubeEncoder
+    lookahead = MAX_PLACES
     motion_unit = "error bounds"
     _overflow_remedy = ("check its units",)
     horizon: int
@@ -120,8 +113,8 @@ class TubeQuantizer(BoundedQuantizer):
         horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
         super().__init__(len(layout["middle"]), max_error, 1, horizon, names, fps)
         self._take_layout(layout)
-        self._counts_from_start = true_or_false(Setting("needs_start"), needs_start)
-        self.needs_start = self._counts_from_start and len(self.robot.deltas) < len(self.names)
+        self.counts_from_start = true_or_false(Setting("needs_start"), needs_start)
+        self.needs_start = self.counts_from_start and len(self.robot.deltas) < len(self.names)
         self._beam = whole_number("beam", beam, 1, _MAX_BEAM)
         self.alphabet = Alphabet(reach)
         self.bins = (self.alphabet.size,)
@@ -148,7 +141,7 @@ class TubeQuantizer(BoundedQuantizer):
         >>> wb.TubeQuantizer.fit(wb.load_actions(np.zeros((2, 40, 3)), fps=20)).horizon
         20
         """
-        survey = Survey(episodes, max_error, Kinds(angles=angles, rotations=rotations, deltas=deltas, binary=binary))
+        survey = Survey(episodes, max_error, angles=angles, rotations=rotations, deltas=deltas, binary=binary)
         needs_start = true_or_false(Setting("needs_start"), needs_start)
         if horizon is None:
             horizon = (None if needs_start else survey.batch_horizon) or usual_horizon(survey.episodes)
@@ -163,7 +156,7 @@ class TubeQuantizer(BoundedQuantizer):
         brief = quantizer.brief
         speeds = quantizer.speeds[brief.dims] / (brief.units[:, 0] * HALF_WIDTH)
         longest_move = math.ceil(speeds[~brief.is_switch].max(initial=(0.5 + MARGIN) * span))
-        quantizer.habits = Habits(in_raw_units=is_in_raw_units(survey.frames, survey.bounds), longest_move=longest_move)
+        quantizer.habits = survey.habits._replace(longest_move=longest_move)
         return quantizer
 
     def __repr__(self) -> str:
@@ -181,10 +174,14 @@ class TubeQuantizer(BoundedQuantizer):
 
     def base(self, starts: Array) -> Array:
         """Return the actions that tracks count from."""
-        return starts if self._counts_from_start else np.broadcast_to(self.middle, starts.shape)
+        return starts if self.counts_from_start else np.broadcast_to(self.middle, starts.shape)
 
-    def targets(self, chunks: Array, starts: Array) -> tuple[list[Targets], Array]:
-        """Lay a stack of chunks out as tracks. Also return an array of its shape that marks what was clipped."""
+    def targets(self, chunks: Array, starts: Array) -> tuple[list[tuple[list[int], Array, Array]], Array]:
+        """Lay a stack of chunks out as tracks. Also return an array of its shape that marks what was clipped.
+
+        For each way of writing that is used, this lists the ids that open a stream, the positions of its chunks in the
+        stack, and the levels `[chunks, tracks, steps]` that the search aims at.
+        """
         bases = self.base(starts)
         overflows = (np.abs(chunks) > self._limits) | (np.abs(bases) > self._limits)[:, None]
         chunks = np.clip(chunks, -self._limits, self._limits)
@@ -193,22 +190,21 @@ class TubeQuantizer(BoundedQuantizer):
             misses = np.minimum(np.abs(chunks[..., dim] - low), np.abs(chunks[..., dim] - high))
             is_full |= (misses > self.bounds[dim]).any(axis=1)
         found = []
-        for way, tracks in ((False, self.brief), (True, self.full)):
-            numbers = np.flatnonzero(is_full == way)
+        for opening, tracks in (([], self.brief), ([self.alphabet.escape], self.full)):
+            numbers = np.flatnonzero(is_full == bool(opening))
             if len(numbers):
                 levels = tracks.levels(chunks[numbers], bases[numbers])
                 which, track, step = np.nonzero(np.abs(levels) > _MAX_LEVEL)
                 overflows[numbers[which], step, np.array(tracks.dims)[track]] = True
-                found.append(Targets(way, numbers, np.clip(levels, -_MAX_LEVEL, _MAX_LEVEL)))
+                found.append((opening, numbers, np.clip(levels, -_MAX_LEVEL, _MAX_LEVEL)))
         return found, overflows
 
     def search(self, shapes: Shapes, chunks: Array, starts: Array) -> tuple[list[list[int]], Array]:
         """Return the fewest of these tokens for each chunk of a stack, and which values were clipped."""
         streams: list[list[int]] = [[] for _ in chunks]
         found, overflows = self.targets(chunks, starts)
-        for is_full, numbers, levels in found:
+        for opening, numbers, levels in found:
             ids, ends = shapes.fewest_tokens(levels, self._beam)
-            opening = [self.alphabet.escape] if is_full else []
             for number, stream in zip(numbers.tolist(), np.split(ids, ends[:-1]), strict=True):
                 streams[number] = opening + stream.tolist()
         return streams, overflows
@@ -251,7 +247,7 @@ class TubeQuantizer(BoundedQuantizer):
             "fps": self.fps,
             "reach": self.alphabet.reach,
             "beam": self._beam,
-            "needs_start": self._counts_from_start,
+            "needs_start": self.counts_from_start,
             "layout": self._layout(),
         }
 
@@ -283,17 +279,12 @@ class TubeQuantizer(BoundedQuantizer):
 
     # Several robots
 
-    @classmethod
-    def share(cls, quantizers: Sequence[Self]) -> list[Self]:
-        """Give all the longest reach that any has."""
-        reach = max(quantizer.alphabet.reach for quantizer in quantizers)
-        return [quantizer.replaced(reach=reach) for quantizer in quantizers]
+    def with_atoms_of(self, others: Sequence[Self]) -> Self:
+        return self.replaced(reach=max(other.alphabet.reach for other in others))
 
     @classmethod
-    def fit_newcomer(cls, members: Sequence[Self], episodes: Any, settings: Mapping[str, Any]) -> Self:
-        first = members[0].arguments()
-        defaults = {"horizon": first["horizon"], "needs_start": first["needs_start"]}
-        return cls.fit(episodes, **{**defaults, **settings}).replaced(reach=first["reach"])
+    def newcomer_needs_start(cls, members: Sequence[Self]) -> bool:
+        return members[0].counts_from_start
 
     # What atoms mean
 
@@ -345,14 +336,14 @@ def _speeds(survey: Survey) -> list[float]:
 def _only_values(survey: Survey) -> list[list[float]]:
     """List each plain dimension that is constant or has two values, with the lower and the higher."""
     is_plain = np.array(survey.robot.kinds) == "value"
-    is_switch = is_plain & has_two_values(survey.frames) & (survey.ranges.extents > 0)
+    is_switch = is_plain & has_two_values(survey.frames) & (survey.extents > 0)
     dims = sorted([*survey.constant_dims, *np.flatnonzero(is_switch).tolist()])
     return [[dim, float(survey.frames[:, dim].min()), float(survey.frames[:, dim].max())] for dim in dims]
 
 
 def _widest_range(survey: Survey) -> float:
     """Return the widest range, in error bounds, among the dimensions that a chunk may start anywhere in."""
-    in_bounds = survey.ranges.extents / survey.robot.offset_bounds(survey.bounds)
+    in_bounds = survey.extents / survey.robot.offset_bounds(survey.bounds)
     has_place = ~np.isin(survey.robot.kinds, ("delta", "binary")) & ~has_two_values(survey.frames)
     return float(in_bounds.max(where=has_place, initial=0))
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.actions.tube.search import SECTION, WALK, first_from, lay_tube
-from workbench.actions.tube.shapes import Alphabet, Shapes, in_blocks
+from workbench.actions.tube.shapes import MAX_PLACES, Alphabet, Shapes, in_blocks
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, ends_of
 from workbench.support.threads import map_on_cores
@@ -32,7 +32,6 @@ _FEWEST_CANDIDATES = 500
 _PLACES_PER_MERGE = 600
 _PLACES_PER_ROUND = (20_000, 1_000_000)
 
-MAX_PLACES = 512  # A token has at most this many places.
 _MATCH = np.dtype([("site", np.int32), ("candidate", np.uint16), ("n_further", np.uint16)])
 _BEAM = 2
 _UNIT = 16  # the gain of getting one place further

@@ -18,6 +18,7 @@ from workbench.support.checks import whole_number
 from workbench.support.threads import map_on_cores
 
 MAX_BOUNDS = 10**8  # A value may lie this far from zero and from its base. Further out, rounding breaks the bound.
+MAX_PLACES = 512  # Training makes no token of more places.
 _MAX_REACH = 4096  # error bounds
 _FINE_BOUNDS = 4  # Up to here every level has a move, and beyond it just enough have one to meet any tube.
 _PLACES_PER_BLOCK = 1 << 14

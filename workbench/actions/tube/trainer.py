@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, cast
 
 import numpy as np
 
@@ -12,11 +11,9 @@ from workbench.actions.fleet import Fleet
 from workbench.actions.trainer import ActionTask
 from workbench.actions.tube.engine import TubeEngine
 from workbench.actions.tube.quantizer import TubeQuantizer
-from workbench.actions.tube.rounds import MAX_PLACES
 from workbench.core.saved_form import SavedForm
 from workbench.core.task import Engine
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array, ends_of
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_TRAINING_ATOMS
@@ -31,16 +28,16 @@ class TubeTask(ActionTask):
 
     quantizer_class = TubeQuantizer
     serializer_class = BPESerializer
+    fleet: Fleet[TubeQuantizer]
 
-    def __init__(self, fleet: Fleet, bins: Sequence[int], lookahead: int) -> None:
-        super().__init__(fleet, bins, lookahead)
-        self._episodes = [episode for episodes in fleet.recordings.values() for episode in episodes]
+    def __init__(self, corpus: Fleet[TubeQuantizer], bins: Sequence[int], lookahead: int) -> None:
+        super().__init__(corpus, bins, lookahead)
+        self._episodes = [episode for episodes in corpus.recordings.values() for episode in episodes]
         whole_number("the number of values", sum(episode.size for episode in self._episodes), 1, MAX_TRAINING_ATOMS)
 
-    @classmethod
-    def make_trainer(cls, scheme: str, corpus: Any, planned_vocab_size: int | None, **settings: Any) -> Trainer[Any]:
-        fleet = Fleet.fit(TubeQuantizer, corpus, settings)
-        return cls(fleet, fleet.bins, lookahead=MAX_PLACES).trainer()
+    @property
+    def prepared(self) -> object:
+        return self.fleet.corpus
 
     @classmethod
     def restore(cls, saved: SavedForm) -> Tokenizer:
@@ -50,16 +47,14 @@ class TubeTask(ActionTask):
         return tokenizer
 
     def new_engine(self) -> Engine:
-        fleet = cast(Fleet, self.fleet)
-        quantizers = cast(list[TubeQuantizer], list(fleet.quantizers.values()))
-        robots = list(map(_Windows, fleet.recordings.values(), quantizers))
+        robots = list(map(_Windows, self.fleet.recordings.values(), self.fleet.quantizers.values()))
         n_places = sum(windows.n_places for windows in robots)
 
         def sample(n_wanted: int, seed: int) -> tuple[list[Array], float]:
             samples = [levels for windows in robots for levels in windows.sample(n_wanted / n_places, seed)]
             return samples, n_places / sum(levels.size for levels in samples)
 
-        return TubeEngine(quantizers[0].alphabet, sample)
+        return TubeEngine(self.fleet.first.alphabet, sample)
 
     def _hash_corpus(self) -> str:
         """Digest the episodes in their order, since the samples follow it."""
@@ -92,4 +87,4 @@ class _Windows:
         steps = first + (numbers - self._window_edges[episodes])[:, None] + np.arange(-1, self._n_steps)
         frames = self._frames[np.clip(steps, first, stop - 1)]
         found, _ = self._quantizer.targets(frames[:, 1:], frames[:, 0])
-        return [targets.levels for targets in found]
+        return [levels for _, _, levels in found]
