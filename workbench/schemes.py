@@ -69,7 +69,7 @@ def _fast() -> "type[Task[Any]]":
 
 
 def _tube() -> "type[Task[Any]]":
-    from workbench.actions.tube.task import TubeTask
+    from workbench.actions.tube.trainer import TubeTask
 
     return TubeTask
 

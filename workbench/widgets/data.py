@@ -7,7 +7,8 @@ from typing import Any, TypeGuard
 
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.sharing import SharedTokenizer
-from workbench.analysis.inputs import has_documents, has_episodes, held_out_parts, split_by
+from workbench.analysis.held_out import held_out_parts, split_by
+from workbench.analysis.inputs import has_documents, has_episodes
 from workbench.core.run import HoldOut, hold_out_of
 from workbench.runs.given import origin_of
 from workbench.runs.origins import CorpusOrigin, Given, Resampled, Sample

@@ -6,9 +6,9 @@ import ipywidgets as ui
 
 from workbench import analysis, plots
 from workbench.analysis.actions import fit_settings
+from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
 from workbench.analysis.inputs import is_actions
-from workbench.analysis.metrics import too_short
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.tokens import key_to_pictures, sequence_html

@@ -6,9 +6,9 @@ import ipywidgets as ui
 import pandas as pd
 
 from workbench import analysis, plots
+from workbench.analysis.coverage import FEW_USES, STATUSES, WASTE_KINDS, Waste, small_data_notice, too_short, waste
 from workbench.analysis.display import figures_html, table_html
 from workbench.analysis.inputs import is_shared
-from workbench.analysis.metrics import FEW_USES, STATUSES, WASTE_KINDS, Waste, small_data_notice, too_short, waste
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.tokens import key_to_pictures, links_html
 from workbench.support.arrays import Array

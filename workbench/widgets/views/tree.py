@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from workbench import analysis, plots
+from workbench.analysis.coverage import token_columns
 from workbench.analysis.display import Markup, table_html
 from workbench.analysis.examples import Example, search_tokens
 from workbench.analysis.inputs import is_actions
-from workbench.analysis.metrics import token_columns
 from workbench.analysis.trees import descendant_ids
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.tokens import key_to_pictures, links_html, token_html
