@@ -106,7 +106,3 @@ def encodable_batches(corpus: TextCorpus, missing_bytes: bytes, n_chars: int, ac
             advance(n_given)
     if n_left_out:
         warn(f"bytes that a tokenizer lacks were left out: {n_left_out:,}")
-
-
-from workbench.analysis.held_out import held_out_parts as held_out_parts  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.held_out import split_by as split_by  # MOVED  # noqa  # fmt: skip  # isort: skip

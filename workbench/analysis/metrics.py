@@ -116,13 +116,3 @@ def _evenness(counts: Array, vocab_size: int) -> dict[str, float]:
         "renyi_efficiency_seen": float(entropy_bits / np.log2(max(len(uses), 2))),
         "renyi_efficiency_vocab": float(entropy_bits / np.log2(max(vocab_size, 2))),
     }
-
-
-from workbench.analysis.coverage import FEW_USES as FEW_USES  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import STATUSES as STATUSES  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import WASTE_KINDS as WASTE_KINDS  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import Waste as Waste  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import small_data_notice as small_data_notice  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import token_columns as token_columns  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import too_short as too_short  # MOVED  # noqa  # fmt: skip  # isort: skip
-from workbench.analysis.coverage import waste as waste  # MOVED  # noqa  # fmt: skip  # isort: skip
