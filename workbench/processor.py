@@ -125,9 +125,7 @@ class ActionProcessor:
             raise ValueError("the tokenizer was fitted without a horizon, so pass time_horizon=")
         width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
         self._check_width(width)
-        options = self._options
-        if on_invalid is not None:
-            options = checked_options(self._quantizer, on_invalid, "raise")
+        options = self._options if on_invalid is None else checked_options(self._quantizer, on_invalid, "raise")
         streams = list(map(id_list, tokens))
         if not streams:
             return np.empty((0, n_steps, width))

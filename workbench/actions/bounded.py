@@ -14,10 +14,10 @@ from workbench.actions.checks import asked_bounds, per_dimension, positive
 from workbench.actions.episodes import as_episodes
 from workbench.actions.habits import Habits, is_in_raw_units
 from workbench.actions.quantizer import BaseQuantizer
-from workbench.actions.robot.bounds import check_rotation_bounds, ranges_of, usual_bound, warn_of_glitches
+from workbench.actions.robot.bounds import ranges_of, usual_bound, warn_of_glitches
 from workbench.actions.robot.declaring import Kinds, declare, restore_robot
 from workbench.actions.robot.undeclared import warn_of_undeclared
-from workbench.support.messages import Setting
+from workbench.support.messages import InputError, Setting
 
 _LONGEST_CHUNK = 256  # Anything of more steps is an episode.
 
@@ -38,17 +38,16 @@ class Survey:
             usual_bound(extent, size) if bound is None else bound
             for bound, extent, size in zip(asked, self.extents, sizes, strict=True)
         )
-        check_rotation_bounds(self.robot, self.bounds)
         warn_of_undeclared(self.robot, self.episodes, self.frames)
         with_default_bound = [dim for dim, bound in enumerate(asked) if bound is None]
-        warn_of_glitches(self.robot, self.episodes, self.middle, self.bounds, with_default_bound)
+        warn_of_glitches(self.robot, self.episodes, self.frames, self.middle, self.bounds, with_default_bound)
         self.habits = Habits(in_raw_units=is_in_raw_units(self.frames, self.bounds))
 
     @property
     def constant_dims(self) -> list[int]:
         """The plain dimensions that never change. If all are so, the first is left out, since a chunk needs one."""
-        is_constant = (np.array(self.robot.kinds) == "value") & (self.extents == 0)
-        dims: list[int] = np.flatnonzero(is_constant).tolist()
+        is_constant = self.robot.is_value & (self.extents == 0)
+        dims = np.flatnonzero(is_constant).tolist()
         return dims[1:] if is_constant.all() else dims
 
     @property
@@ -95,7 +94,11 @@ class BoundedQuantizer(BaseQuantizer):
         """Read the entries that every layout begins with. A subclass reads the rest."""
         self.robot = restore_robot(layout["kinds"], self.names)
         self.middle = self._checked_action("middle", layout["middle"])
-        check_rotation_bounds(self.robot, self.bounds)
+        for dims, _ in self.robot.rotations:
+            own = [self.bounds[dim] for dim in dims]
+            if len(set(own)) > 1:
+                rule = "a rotation has one bound, an angle in radians, but "
+                raise InputError(rule, Setting("max_error"), f" gives {dims} the bounds {own}")
 
     def _layout(self) -> dict[str, Any]:
         """Return the layout as plain data. A subclass adds its own entries."""

@@ -131,8 +131,7 @@ class Episodes(Sequence[Array]):
         seed = whole_number(Setting("seed"), seed, -(2**64), 2**64)
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
-        n_wanted = round(share * len(self))
-        n_held = min(max(n_wanted, 1), len(self) - 1)
+        n_held = min(max(round(share * len(self)), 1), len(self) - 1)
         training = sorted(shuffled[n_held:])
         held_out = sorted(shuffled[:n_held])
         if not keep_repeats:
@@ -195,7 +194,7 @@ class Episodes(Sequence[Array]):
         if unstated and not stride.is_integer():
             refuse_undeclared_jumps(robot, self._arrays, values, unstated)
         warn_of_undeclared(robot, self._arrays, values)
-        held_dims = np.flatnonzero(has_two_values(values) & (np.array(robot.kinds) == "value"))
+        held_dims = np.flatnonzero(has_two_values(values) & robot.is_value)
         arrays = [resample(robot, episode, stride, held_dims) for episode in self._arrays]
         return Episodes(arrays, fps, self.names, self._groups)
 
@@ -239,9 +238,7 @@ class Episodes(Sequence[Array]):
         episodes = [self._arrays[number] for number in held_out]
         is_copy, overlaps = find_repeats(episodes, [self._arrays[number] for number in training])
         is_new = ~(is_copy | overlaps)
-        n_new = sum(
-            np.ptp(episode, axis=0).any() for episode in compress(episodes, is_new)
-        )  # An episode that holds still is no evidence.
+        n_new = sum(np.ptp(own, axis=0).any() for own in compress(episodes, is_new))  # A still one is no evidence.
         unmeasured = (
             ", or hold nothing out, as a report and the panel do with ",
             Setting("held_out", 0),
@@ -339,7 +336,4 @@ def _is_step(item: Sequence[ArrayLike]) -> bool:
     """Tell a step from an episode. A bare number counts as a step, which `Episodes` then refuses by its shape."""
     if not hasattr(item, "__len__"):
         return True
-    if len(item) == 0:
-        return False
-    first = next(iter(item))
-    return np.ndim(first) == 0 and as_array(item).ndim == 1
+    return len(item) > 0 and np.ndim(next(iter(item))) == 0 and as_array(item).ndim == 1

@@ -155,8 +155,7 @@ class FastQuantizer(BaseQuantizer):
         if len(cells) != self.n_rows(self.horizon):
             raise ValueError(f"the stream has {len(cells)} coefficients, but a chunk has {self.horizon} × {len(start)}")
         coefficients = cells.reshape(self.horizon, -1) + float(self._least)
-        actions: Array = idct(coefficients, axis=0, norm="ortho") / self._gain + self._origin(start)
-        return actions
+        return idct(coefficients, axis=0, norm="ortho") / self._gain + self._origin(start)
 
     def _origin(self, start: Array) -> Array:
         return np.where(self.order, start, self.middle)
@@ -182,8 +181,7 @@ class FastQuantizer(BaseQuantizer):
     @property
     def usual_errors(self) -> Array:
         """The error that rounding gives a step in each dimension, roughly."""
-        errors: Array = (self._high - self._low) / 2 / self.scale / 4
-        return errors
+        return (self._high - self._low) / 2 / self.scale / 4
 
     @property
     def padding_dims(self) -> list[int]:

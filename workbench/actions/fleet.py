@@ -60,9 +60,8 @@ class Fleet(Generic[_Quantizer]):
         if set(given) != set(tokenizer.robots):
             raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(given)}")
         quantizers = {robot: tokenizer.for_robot(robot).quantizer for robot in tokenizer.robots}
-        return Fleet(
-            {robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}, quantizers
-        )
+        recordings = {robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}
+        return Fleet(recordings, quantizers)
 
     def cells(self) -> list[Array]:
         """Quantize every chunk of every recording, and warn if any cell was clipped."""

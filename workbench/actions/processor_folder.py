@@ -77,8 +77,8 @@ def checked_options(quantizer: BaseQuantizer, on_invalid: object, on_overflow: o
 
 def _check_can_hold(quantizer: BaseQuantizer) -> None:
     """Holding repeats a plain value, which keeps a robot moving if that is a velocity."""
-    plain = [dim for dim, kind in enumerate(quantizer.kinds) if kind == "value"]
-    velocities = [dim for dim in plain if _VELOCITY_NAME.search(quantizer.names[dim])]
+    is_value = quantizer.robot.is_value
+    velocities = [dim for dim, name in enumerate(quantizer.names) if is_value[dim] and _VELOCITY_NAME.search(name)]
     if velocities:
         raise InputError(
             f"holding would repeat {quantizer.names[velocities[0]]!r}, which by its name is a velocity. "

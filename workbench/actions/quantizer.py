@@ -86,6 +86,7 @@ class BaseQuantizer(ABC):
         self.order = tuple(map(checked_order, per_dimension(Setting("order"), order, n_dims)))
         self.horizon = None if horizon is None else whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
         self.names = tuple(checked_names(names, n_dims))
+        self.motion_names = self.names  # the names of the columns of `motion`
         self.fps = checked_fps(fps)
         self.needs_start = any(self.order)
         self.robot = Robot(n_dims)
@@ -240,14 +241,12 @@ class BaseQuantizer(ABC):
     @property
     def zero_atoms(self) -> Array:
         """The atom of each column's cell that stands for zero."""
-        atoms: Array = np.cumsum([0, *self.bins[:-1]]) + self.zeros
-        return atoms
+        return np.cumsum([0, *self.bins[:-1]]) + self.zeros
 
     def is_usable(self, columns: Array, cells: Array) -> Array:
         """Tell for each cell whether this robot can have it in that column. A shared vocabulary has others too."""
         lowest, highest = self.cell_limits
-        is_within: Array = (lowest[columns] <= cells) & (cells <= highest[columns])
-        return is_within
+        return (lowest[columns] <= cells) & (cells <= highest[columns])
 
     # Chunks that do not fit
 
@@ -266,9 +265,7 @@ class BaseQuantizer(ABC):
         number = next(number for number, own in enumerate(overflows) if own.any())
         step, dim = np.argwhere(overflows[number])[0]
         chunk = f"chunk {number}, " if len(overflows) > 1 else ""
-        return InputError(
-            f"{chunk}{self._describe_overflow(step, dim)}; ", *self._overflow_remedy, f", or {how_to_clip}"
-        )
+        return InputError(chunk, self._describe_overflow(step, dim), "; ", *self._overflow_remedy, ", or ", how_to_clip)
 
     def name_of(self, dim: int) -> str:
         return f"dimension {dim} ({self.names[dim]})"
@@ -297,13 +294,7 @@ class BaseQuantizer(ABC):
 
     def from_zero(self, columns: Any, cells: Any) -> Array:
         """Return cells as people are shown them: in levels from the one that stands for zero."""
-        levels: Array = cells - np.array(self.zeros)[columns]
-        return levels
-
-    @property
-    def motion_names(self) -> Sequence[str]:
-        """The names of the columns of `motion`."""
-        return self.names
+        return cells - np.array(self.zeros)[columns]
 
     def motion(self, token_cells: Array, first_row: int) -> Array:
         """Return what a token that begins in that row adds to a chunk at rest, by step and in `motion_unit`."""
@@ -313,8 +304,7 @@ class BaseQuantizer(ABC):
         with_token = at_rest.copy()
         with_token[first_row + rows, columns] = cells
         start = np.zeros(len(self.names))
-        change: Array = self.dequantize(with_token, start) - self.dequantize(at_rest, start)
-        return change
+        return self.dequantize(with_token, start) - self.dequantize(at_rest, start)
 
 
 def checked_order(order: object) -> int:

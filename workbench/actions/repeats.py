@@ -74,8 +74,7 @@ def _n_distinct(keys: Array) -> Array:
 def _row_hashes(rows: Array) -> Array:
     mixed = (rows ^ (rows >> _HALF_WORD)) * np.uint64(_BASE)
     keys = (mixed ^ (mixed >> _HALF_WORD)) @ _powers(_BASE + 2, rows.shape[1]) + np.uint64(1)
-    hashes: Array = keys ^ (keys >> _HALF_WORD)
-    return hashes
+    return keys ^ (keys >> _HALF_WORD)
 
 
 def _powers(base: int, n: int) -> Array:
@@ -85,5 +84,4 @@ def _powers(base: int, n: int) -> Array:
 
 def _is_among(wanted: Array, known: Array) -> Array:
     known = np.sort(known)
-    is_found: Array = known[np.minimum(np.searchsorted(known, wanted), len(known) - 1)] == wanted
-    return is_found
+    return known[np.minimum(np.searchsorted(known, wanted), len(known) - 1)] == wanted

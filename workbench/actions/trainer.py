@@ -67,7 +67,10 @@ class SharedTrainer(Trainer[SharedTokenizer]):
 
 
 class ActionTask(Task[Any]):
-    """A corpus, prepared for an action scheme. A subclass's constructor takes its `run_settings` as keywords."""
+    """A corpus, prepared for an action scheme. A subclass's constructor also takes its `run_settings`, as keywords.
+
+    A scheme that only finds its merges in another way subclasses `FlatTask` or `SetTask`, and overrides `new_engine`.
+    """
 
     quantizer_class: ClassVar[type[BaseQuantizer]]
     serializer_class: ClassVar[type[Serializer]]
@@ -101,9 +104,8 @@ class ActionTask(Task[Any]):
         if not isinstance(tokenizer, Serializer):
             corpus = Fleet.of_tokenizer(tokenizer, corpus)
         serializer = getattr(tokenizer, "serializer", tokenizer)
-        trainer = cls._start(
-            tokenizer.scheme, corpus, bins=serializer.bins, lookahead=serializer.lookahead, **run.settings
-        )
+        settings = {"bins": serializer.bins, "lookahead": serializer.lookahead, **run.settings}
+        trainer = cls._start(tokenizer.scheme, corpus, **settings)
         trainer.run_history.take_over(tokenizer.vocabulary.rules, run)
         return trainer
 
@@ -116,11 +118,9 @@ class ActionTask(Task[Any]):
         cls._name(task.unmerged, scheme)
         if not task.fleet:
             return Trainer(task)
-        return (
-            SharedTrainer(task, task.fleet.quantizers)
-            if task.fleet.is_shared
-            else ActionTrainer(task, task.fleet.first)
-        )
+        if task.fleet.is_shared:
+            return SharedTrainer(task, task.fleet.quantizers)
+        return ActionTrainer(task, task.fleet.first)
 
     @classmethod
     def _name(cls, serializer: Serializer, scheme: str) -> None:

@@ -125,8 +125,7 @@ class _Coder:
         return values
 
     def _unscaled(self, values: Array) -> Array:
-        actions: Array = (values / self._scale).astype(np.float32).astype(np.float64)
-        return actions
+        return (values / self._scale).astype(np.float32).astype(np.float64)
 
 
 class _AdditiveCoder(_Coder):
@@ -163,8 +162,7 @@ class _AdditiveCoder(_Coder):
         return values.T
 
     def distances(self, actions: Array, others: Array) -> Array:
-        misses: Array = np.abs(_summed(actions - others, self.component.input_order))
-        return misses
+        return np.abs(_summed(actions - others, self.component.input_order))
 
     def _line(self, at: int, levels: Array) -> Line:
         component = self.component
@@ -241,8 +239,7 @@ class _RotationCoder(_Coder):
     def _after(self, first: Array, actions: Array) -> Array:
         turns = self._read(actions * self._scale)
         both = rotations.product(turns, first) if self._turns.is_left else rotations.product(first, turns)
-        turned: Array = self._written(both) / self._scale
-        return turned
+        return self._written(both) / self._scale
 
     def _longest_turn(self) -> float:
         if self.component.primitive_order == 1:

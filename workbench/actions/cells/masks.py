@@ -139,8 +139,7 @@ class ChunkLogitsProcessor:
         masked = library.full_like(given, -np.inf)
         masked[:, model_ids] = library.where(is_legal, given[:, model_ids], -np.inf)
         masked[is_complete, self._eos] = 0  # This overrules whatever an earlier processor made of it.
-        result: Scores = masked
-        return result
+        return masked
 
 
 def _checked_map(token_ids: ArrayLike, n_tokens: int) -> Array:
@@ -154,8 +153,7 @@ def _checked_map(token_ids: ArrayLike, n_tokens: int) -> Array:
 
 @inlined
 def _column(table: Table, cursor: Array) -> int:
-    column: int = -cursor[N_LEFT] % (len(table.edges) - 1)
-    return column
+    return -cursor[N_LEFT] % (len(table.edges) - 1)
 
 
 @inlined

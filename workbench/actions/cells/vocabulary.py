@@ -77,8 +77,7 @@ class CellVocabulary(Vocabulary, Encoder):
 
     def encode(self, cells: ArrayLike, active_dims: Dims = None) -> list[int]:
         ids, _ = self._encode_atoms(*as_atoms([cells], self.bins, active_dims))
-        stream: list[int] = ids.tolist()
-        return stream
+        return ids.tolist()
 
     def encode_batch(self, episodes: Iterable[ArrayLike], active_dims: Dims = None) -> list[list[int]]:
         streams: list[list[int]] = []
@@ -111,8 +110,7 @@ class CellVocabulary(Vocabulary, Encoder):
 
     def _find_unreachable(self) -> list[int]:
         ids, ends = self._encode_footprints()
-        unreachable: list[int] = np.flatnonzero(ids[ends - 1] != np.arange(self.size)).tolist()
-        return unreachable
+        return np.flatnonzero(ids[ends - 1] != np.arange(self.size)).tolist()
 
     # Tokens
 

@@ -166,9 +166,10 @@ def check_one_order(rotation: Rotation, orders: Sequence[int]) -> None:
 
 def _rotation_path(quaternions: Array, middle: Array, order: int) -> Array:
     """Return the rotation vectors from the middle at order 0, and else the running sum of those from step to step."""
-    sources = middle if order == 0 else np.concatenate([quaternions[:1], quaternions[:-1]])
-    turns = rotations.to_vectors(rotations.shortest(rotations.between(sources, quaternions)))
-    return turns if order == 0 else np.cumsum(turns, axis=0)
+    if order == 0:
+        return rotations.shortest_turn(middle, quaternions)
+    before = np.concatenate([quaternions[:1], quaternions[:-1]])
+    return np.cumsum(rotations.shortest_turn(before, quaternions), axis=0)
 
 
 def _moves(series: list[Array], order: int) -> Array:

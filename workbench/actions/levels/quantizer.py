@@ -213,7 +213,7 @@ class Quantizer(BoundedQuantizer):
 
     def _take_bases(self) -> None:
         """Work out what each dimension counts from: its origin, the start, or an anchor in place of the start."""
-        self._origin = np.where(np.array(self.robot.kinds) == "value", 0, self.middle)
+        self._origin = np.where(self.robot.is_value, 0, self.middle)
         self._origin[self._absent] = self.middle[self._absent]
         for switch in self.robot.switches:
             self._origin[switch.dim] = switch.low
@@ -294,7 +294,7 @@ class Quantizer(BoundedQuantizer):
 
     @property
     def padding_dims(self) -> list[int]:
-        is_plain = (np.array(self.robot.kinds) == "value") & (np.array(self.order) == 0)
+        is_plain = self.robot.is_value & (np.array(self.order) == 0)
         return [dim for dim, own in enumerate(self.levels) if is_plain[dim] and len(own) == 1 and not self.middle[dim]]
 
     def settings_by_dimension(self) -> dict[str, Sequence[object]]:

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from workbench.actions.robot import rotations
 from workbench.actions.robot.robot import TURN, Robot, wrapped
 from workbench.support.arrays import Array
-from workbench.support.messages import InputError, Setting, warn
+from workbench.support.messages import Setting, warn
 
 RESOLUTION = 1e-6  # Differences below this share of a value's size are the rounding noise of float32.
 _DEFAULT_ERROR = 0.005  # the default bound, as a share of a dimension's range
@@ -46,7 +46,7 @@ def ranges_of(robot: Robot, values: Array) -> Ranges:
     for rotation in robot.rotations:
         quaternions = rotation.read(values)
         mean = rotations.mean(quaternions).round(_ORIGIN_DECIMALS)
-        vectors = rotations.to_vectors(rotations.shortest(rotations.between(mean, quaternions)))
+        vectors = rotations.shortest_turn(mean, quaternions)
         rotation.write(middle, mean)
         extents[list(rotation.dims)] = min(float(np.linalg.norm(np.ptp(vectors, axis=0))), TURN)
         sizes[list(rotation.dims)] = np.pi
@@ -63,32 +63,19 @@ def usual_bound(extent: float, size: float) -> float:
     return float(f"{bound:.2g}")
 
 
-def check_rotation_bounds(robot: Robot, bounds: Sequence[float]) -> None:
-    for dims, _ in robot.rotations:
-        own = [bounds[dim] for dim in dims]
-        if len(set(own)) > 1:
-            raise InputError(
-                "a rotation has one bound, an angle in radians, but ",
-                Setting("max_error"),
-                f" gives {dims} the bounds {own}",
-            )
-
-
 def has_two_values(values: Array) -> Array:
     """Tell, for each dimension of `[frames, dimensions]`, whether it has at most two values."""
     at_an_end = (values == values.min(axis=0)) | (values == values.max(axis=0))
-    answers: Array = at_an_end.all(axis=0)
-    return answers
+    return at_an_end.all(axis=0)
 
 
 def warn_of_glitches(
-    robot: Robot, episodes: Sequence[Array], middle: Array, bounds: Sequence[float], dims: Sequence[int]
+    robot: Robot, episodes: Sequence[Array], values: Array, middle: Array, bounds: Sequence[float], dims: Sequence[int]
 ) -> None:
     """Warn where a few wild frames set a default bound.
 
-    `dims` are the dimensions whose bound was taken from their range, and `middle` is the middle of the ranges.
+    `values` are the episodes, joined, and `middle` is the middle of their ranges. `dims` have a default bound.
     """
-    values = np.concatenate(episodes)
     if len(values) < LEAST_FRAMES:
         return
     starts = np.cumsum([0, *map(len, episodes)])
@@ -126,8 +113,7 @@ def _ranged_series(
             yield [dim], values[:, [dim]]
     for rotation in robot.rotations:
         if rotation.dims[0] in dims:
-            turns = rotations.between(rotation.read(middle), rotation.read(values))
-            yield list(rotation.dims), rotations.to_form(turns, "rotvec")
+            yield list(rotation.dims), rotations.shortest_turn(rotation.read(middle), rotation.read(values))
 
 
 def _find_glitch(series: Array, starts: Array) -> tuple[Array, bool] | None:
@@ -150,5 +136,4 @@ def _extent(series: Array) -> float:
 def _without_bursts(series: Array, length: int) -> Array:
     """Replace each frame by the median of it and of `length` neighbours on either side."""
     padded = np.pad(series, ((length, length), (0, 0)), "reflect")
-    medians: Array = np.median(sliding_window_view(padded, 2 * length + 1, axis=0), axis=-1)
-    return medians
+    return np.median(sliding_window_view(padded, 2 * length + 1, axis=0), axis=-1)

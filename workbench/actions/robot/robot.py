@@ -55,14 +55,12 @@ class Switch(NamedTuple):
     high: float
 
     def is_high(self, actions: Array) -> Array:
-        is_high: Array = actions[..., self.dim] >= self.threshold
-        return is_high
+        return actions[..., self.dim] >= self.threshold
 
 
 def wrapped(angles: Array, middle: float = 0) -> Array:
     """Bring angles to within π of `middle`."""
-    within: Array = angles - TURN * np.rint((angles - middle) / TURN)
-    return within
+    return angles - TURN * np.rint((angles - middle) / TURN)
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,13 @@ class Robot:
         ]
 
     @property
+    def is_value(self) -> Array:
+        """Whether each dimension is a plain value."""
+        return np.array([kind == "value" for kind in self.kinds])
+
+    @property
     def is_plain(self) -> bool:
-        return set(self.kinds) == {"value"}
+        return bool(self.is_value.all())
 
     @property
     def kinds(self) -> list[str]:
@@ -164,8 +167,7 @@ class Robot:
             misses[..., rotation.dims] = angles[..., None]
         for dim in self.deltas:
             misses[..., dim] = np.cumsum(misses[..., dim], axis=-1)
-        distances: Array = np.abs(misses)
-        return distances
+        return np.abs(misses)
 
     def aligned(self, actions: Array, others: Array) -> Array:
         """Write each angle and quaternion of the actions in the way that is nearest to `others`."""

@@ -22,7 +22,7 @@ def from_form(values: Array, form: str) -> Array:
 
 def to_form(quaternions: Array, form: str) -> Array:
     if form == "rotvec":
-        return to_vectors(shortest(quaternions))
+        return to_vectors(np.where(quaternions[..., 3:] < 0, -quaternions, quaternions))
     return np.roll(quaternions, 1, axis=-1) if form == "quat_wxyz" else quaternions
 
 
@@ -40,8 +40,7 @@ def to_vectors(quaternions: Array) -> Array:
     axes = quaternions[..., :3]
     sines = np.linalg.norm(axes, axis=-1, keepdims=True)
     angles = 2 * np.arctan2(sines, quaternions[..., 3:])
-    vectors: Array = axes * (angles / np.where(sines > 0, sines, 1))
-    return vectors
+    return axes * (angles / np.where(sines > 0, sines, 1))
 
 
 def from_euler(angles: Array) -> Array:
@@ -60,12 +59,7 @@ def to_euler(quaternions: Array) -> Array:
     half_difference = np.arctan2(z - x, w + y)
     pitch = 2 * np.arctan2(np.hypot(w + y, z - x), np.hypot(w - y, z + x)) - np.pi / 2
     angles = np.stack([half_sum - half_difference, pitch, half_sum + half_difference], axis=-1)
-    within: Array = angles - 2 * np.pi * np.rint(angles / (2 * np.pi))
-    return within
-
-
-def shortest(quaternions: Array) -> Array:
-    return np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+    return angles - 2 * np.pi * np.rint(angles / (2 * np.pi))
 
 
 def without_flips(path: Array) -> Array:
@@ -97,9 +91,13 @@ def between(first: Array, second: Array) -> Array:
     return product(inverse(first), second)
 
 
+def shortest_turn(first: Array, second: Array) -> Array:
+    """Return the rotation vector that leads from `first` to `second` the short way round."""
+    return to_form(between(first, second), "rotvec")
+
+
 def angles_between(first: Array, second: Array) -> Array:
-    angles: Array = np.linalg.norm(to_vectors(shortest(between(first, second))), axis=-1)
-    return angles
+    return np.linalg.norm(shortest_turn(first, second), axis=-1)
 
 
 def mean(quaternions: Array) -> Array:

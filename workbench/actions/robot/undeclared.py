@@ -54,7 +54,7 @@ def warn_of_kinds_in_fast(episodes: Sequence[Array], values: Array) -> None:
 
 
 def _suspicions(robot: Robot, episodes: Sequence[Array], values: Array) -> Iterator[_Suspicion]:
-    is_plain = np.array(robot.kinds) == "value"
+    is_plain = robot.is_value
     low, high = values.min(axis=0), values.max(axis=0)
     reaches = np.maximum(-low, high)
     vectors = _rotation_vector_dims(episodes, reaches, is_plain)
@@ -143,11 +143,9 @@ def _quaternion_dims(values: Array, reaches: Array, is_plain: Array) -> list[tup
         dims = slice(first, first + 4)
         if not is_free[dims].all() or not _has_unit_norms(values[:LEAST_FRAMES, dims]):
             continue
-        if has_two_values(values[:, dims]).sum() > 2:
-            continue
         squares = values[:, dims] ** 2
         is_recorded = squares.any(axis=1)  # A lost frame is often written as zeros.
-        if is_recorded.mean() < _LEAST_RECORDED:
+        if is_recorded.mean() < _LEAST_RECORDED or has_two_values(values[:, dims]).sum() > 2:
             continue
         squares = squares[is_recorded]
         norms = squares.sum(axis=1)

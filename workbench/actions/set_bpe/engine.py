@@ -54,6 +54,7 @@ class _Phase:
 
     def __init__(self, board: Board, n_tokens: int, max_offset: int, lookahead: int) -> None:
         self.board = board
+        self.is_spatial = len(board.weights) > 0
         self._n_initial = n_tokens
         self._max_offset = max_offset
         self._lookahead = lookahead
@@ -70,15 +71,13 @@ class _Phase:
 
     def _await_scan(self, token: int) -> None:
         rows = self._rows[token]
-        weights = self.board.weights
-        bound = int(weights[rows].sum()) if len(weights) else len(rows)
+        bound = int(self.board.weights[rows].sum()) if self.is_spatial else len(rows)
         heapq.heappush(self._heap, (-bound, _NONE, _NONE, _NONE, token, 0, _NONE, _NONE))
 
     def _live_rows(self, token: int, slack: float) -> Array:
         rows = self._rows[token]
         if len(rows) > slack * self._n_live[token]:
-            n_live = keep_live(self.board, token, rows)
-            self._rows[token] = rows[:n_live]
+            self._rows[token] = rows[: keep_live(self.board, token, rows)]
         return self._rows[token]
 
     def _push_scanned(self, owner: int, place: int) -> None:
@@ -99,13 +98,8 @@ class _Phase:
 
     def _match(self, left: int, right: int, offset: int) -> tuple[int, int]:
         """Return how many rows the rule fires in, and its gain. The search goes by the rarer token."""
-        if self._n_live[left] <= self._n_live[right]:
-            rows = self._live_rows(left, _SLACK)
-            shift = 0
-        else:
-            rows = self._live_rows(right, _SLACK)
-            shift = offset
-        return self._match_rule(left, right, offset, rows, shift, self._matched)
+        rarer, shift = (left, 0) if self._n_live[left] <= self._n_live[right] else (right, offset)
+        return self._match_rule(left, right, offset, self._live_rows(rarer, _SLACK), shift, self._matched)
 
     def best(self, n: int, banned: set[Pair]) -> dict[Pair, int]:
         """Return the best rules in order, with their gains."""
@@ -200,7 +194,6 @@ class SetEngine:
         self._banned: set[Pair] = set()
         board, self._row_numbers = _spatial_board(atoms, bins)
         self._phase = _Phase(board, sum(bins), 0, lookahead)
-        self._is_spatial = True
 
     def _temporal_phase(self) -> _Phase:
         spatial = self._phase.board
@@ -214,7 +207,7 @@ class SetEngine:
         return _Phase(board, len(self._sizes), max_offset, self._lookahead)
 
     def _has_spatial_budget(self) -> bool:
-        return self._is_spatial and len(self._sizes) < self._spatial_vocab_size
+        return self._phase.is_spatial and len(self._sizes) < self._spatial_vocab_size
 
     def _allows(self, left: int, right: int, offset: int) -> bool:
         if offset:
@@ -222,9 +215,8 @@ class SetEngine:
         return left != right and self._has_spatial_budget()
 
     def best(self, n: int) -> Array:
-        if self._is_spatial and not (self._has_spatial_budget() and self._phase.best(1, self._banned)):
+        if self._phase.is_spatial and not (self._has_spatial_budget() and self._phase.best(1, self._banned)):
             self._phase = self._temporal_phase()
-            self._is_spatial = False
         gains = self._phase.best(n, self._banned)
         next_id = len(self._sizes)
         return as_rules((*rule, gain, next_id) for rule, gain in gains.items())
@@ -240,18 +232,14 @@ class SetEngine:
         size = self._sizes[left] + self._sizes[right]
         if not self._allows(left, right, offset) or self._total_size + size > MAX_VOCAB_ATOMS:
             return as_rules()
-        phase = self._phase
-        if offset and self._is_spatial:
-            phase = self._temporal_phase()
+        phase = self._temporal_phase() if offset and self._phase.is_spatial else self._phase
         gain = phase.merge(left, right, offset)
         if gain == 0:
             return as_rules()
         self._phase = phase
-        self._is_spatial = offset == 0
-        id = len(self._sizes)
         self._sizes.append(size)
         self._total_size += size
-        return as_rules([(left, right, offset, gain, id)])
+        return as_rules([(left, right, offset, gain, len(self._sizes) - 1)])
 
     def retreat(self, n_steps: int) -> bool:
         return False

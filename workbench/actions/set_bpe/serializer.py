@@ -7,7 +7,6 @@ from workbench.actions.cells.serializer import MergeList, Serializer, checked_sh
 from workbench.actions.set_bpe.vocabulary import SetVocabulary
 from workbench.core.saved_form import checked_merges
 from workbench.support.limits import MAX_SET_DIMENSIONS
-from workbench.support.messages import ConfigError
 
 Pattern = tuple[tuple[int, int], ...]
 
@@ -36,7 +35,7 @@ class SetBPESerializer(Serializer):
         bins, lookahead = checked_shape(bins, lookahead, MAX_SET_DIMENSIONS)
         n_atoms = sum(bins)
         spatial = checked_merges("spatial_merges", spatial_merges, n_atoms)
-        _refuse_swapped_repeats(spatial)
+        checked_merges("spatial_merges", list(map(sorted, spatial)), n_atoms)  # A pair that is swapped repeats too.
         temporal = checked_merges("temporal_merges", temporal_merges, n_atoms + len(spatial), lookahead)
         pairs = [(left, right, 0) for left, right in spatial]
         super().__init__(SetVocabulary(bins, lookahead, uncounted_rules([*pairs, *temporal], n_atoms)))
@@ -44,14 +43,12 @@ class SetBPESerializer(Serializer):
     @cached_property
     def spatial_merges(self) -> tuple[tuple[int, int], ...]:
         """Each spatial rule's (left, right), in rank order."""
-        spatial = self.vocabulary.rules[: self.vocabulary.n_spatial]
-        return tuple(spatial[["left", "right"]].tolist())
+        return tuple(self.vocabulary.rules[["left", "right"]][: self.vocabulary.n_spatial].tolist())
 
     @cached_property
     def temporal_merges(self) -> tuple[tuple[int, int, int], ...]:
         """Each temporal rule's (left, right, offset), in rank order."""
-        temporal = self.vocabulary.rules[self.vocabulary.n_spatial :]
-        return tuple(temporal[["left", "right", "offset"]].tolist())
+        return tuple(self.vocabulary.rules[["left", "right", "offset"]][self.vocabulary.n_spatial :].tolist())
 
     @cached_property
     def patterns(self) -> tuple[Pattern, ...]:
@@ -60,21 +57,10 @@ class SetBPESerializer(Serializer):
         patterns: list[Pattern] = [((0, id),) for id in range(n_spatial_tokens)]
         for left, right, offset in self.temporal_merges:
             shifted = [(time + offset, id) for time, id in patterns[right]]
-            joined = sorted([*patterns[left], *shifted])
-            patterns.append(tuple(joined))
+            patterns.append(tuple(sorted([*patterns[left], *shifted])))
         return tuple(patterns)
 
     @cached_property
     def root(self) -> tuple[int, ...]:
         """Each token's spatial token at offset 0."""
         return tuple(pattern[0][1] for pattern in self.patterns)
-
-
-def _refuse_swapped_repeats(spatial_merges: Sequence[tuple[int, ...]]) -> None:
-    """Refuse a spatial rule that is an earlier one the other way round, since within a step a pair has no order."""
-    ranks: dict[frozenset[int], int] = {}
-    for rank, rule in enumerate(spatial_merges):
-        pair = frozenset(rule)
-        if pair in ranks:
-            raise ConfigError(f"spatial_merges[{rank}] repeats spatial_merges[{ranks[pair]}]")
-        ranks[pair] = rank

@@ -63,8 +63,7 @@ class Tracks:
     def levels(self, actions: Array, bases: Array) -> Array:
         """Turn actions `[..., steps, dimensions]` into levels `[..., tracks, steps]`."""
         offsets = self.robot.offsets(actions, bases)[..., self.dims]
-        levels: Array = offsets.swapaxes(-1, -2) / self.units
-        return levels
+        return offsets.swapaxes(-1, -2) / self.units
 
     def actions(self, levels: Array, base: Array) -> Array:
         """Turn the levels of one chunk back into actions."""
@@ -120,6 +119,7 @@ class TubeQuantizer(BoundedQuantizer):
         self.bins = (self.alphabet.size,)
         self.zeros = [self.alphabet.still]
         self.column_names = ["move"]
+        self.motion_names = ("any dimension",)
         self._limits = MAX_BOUNDS * np.array(self.bounds)
         self._limits[np.isin(self.kinds, ("binary", "rotation"))] = np.inf
 
@@ -142,7 +142,6 @@ class TubeQuantizer(BoundedQuantizer):
         20
         """
         survey = Survey(episodes, max_error, angles=angles, rotations=rotations, deltas=deltas, binary=binary)
-        needs_start = true_or_false(Setting("needs_start"), needs_start)
         if horizon is None:
             horizon = (None if needs_start else survey.batch_horizon) or usual_horizon(survey.episodes)
         span = 0.0 if needs_start else _widest_range(survey)  # Without a start, a chunk's first move crosses this.
@@ -294,12 +293,7 @@ class TubeQuantizer(BoundedQuantizer):
         return "tube", *zip(self.alphabet.levels[atoms].tolist(), takes_no_place.tolist(), strict=True)
 
     def from_zero(self, columns: Any, cells: Any) -> Array:
-        levels: Array = self.alphabet.levels[cells]
-        return levels
-
-    @property
-    def motion_names(self) -> Sequence[str]:
-        return ["any dimension"]
+        return self.alphabet.levels[cells]
 
     def motion(self, token_cells: Array, first_row: int) -> Array:
         return np.cumsum(self.alphabet.levels[token_cells[:, 2]])[:, None] / HALF_WIDTH
@@ -335,8 +329,7 @@ def _speeds(survey: Survey) -> list[float]:
 
 def _only_values(survey: Survey) -> list[list[float]]:
     """List each plain dimension that is constant or has two values, with the lower and the higher."""
-    is_plain = np.array(survey.robot.kinds) == "value"
-    is_switch = is_plain & has_two_values(survey.frames) & (survey.extents > 0)
+    is_switch = survey.robot.is_value & has_two_values(survey.frames) & (survey.extents > 0)
     dims = sorted([*survey.constant_dims, *np.flatnonzero(is_switch).tolist()])
     return [[dim, float(survey.frames[:, dim].min()), float(survey.frames[:, dim].max())] for dim in dims]
 

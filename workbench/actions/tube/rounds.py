@@ -8,7 +8,7 @@ A *site* is where a token of the parse starts. A candidate *matches* there if it
 """
 
 import heapq
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -47,8 +47,8 @@ class Round:
         """Work out the round that starts after these merges. `wanted` is a candidate too, if it can be."""
         self.start = len(merges)
         self.wanted = wanted
-        self.n_planned = _within(self.start // _MERGES_BEFORE_PER_MERGE, _MERGES_PER_ROUND)
-        samples, self._scale = sampler(_within(self.start * _PLACES_PER_MERGE, _PLACES_PER_ROUND), self.start)
+        self.n_planned = int(np.clip(self.start // _MERGES_BEFORE_PER_MERGE, *_MERGES_PER_ROUND))
+        samples, self._scale = sampler(int(np.clip(self.start * _PLACES_PER_MERGE, *_PLACES_PER_ROUND)), self.start)
         shapes = Shapes(alphabet, merges)
         blocks = [block for sample in samples for block in in_blocks(sample, _PLACES_PER_BLOCK)]
         parsed = list(map_on_cores(lambda block: shapes.fewest_tokens(block, _BEAM), blocks))
@@ -117,10 +117,6 @@ class Round:
         return self._sites[own], self._gains[own]
 
 
-def _within(value: int, limits: tuple[int, int]) -> int:
-    return min(max(value, limits[0]), limits[1])
-
-
 def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterator[Pair]:
     """Yield the pairs of tokens that follow each other: the commonest first, and of those the shortest."""
     size = len(shapes.ranks)
@@ -131,7 +127,7 @@ def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterat
     return zip(lefts[order].tolist(), rights[order].tolist(), strict=True)
 
 
-def _new_pairs(shapes: Shapes, pairs: Iterator[Pair] | list[Pair]) -> Iterator[Pair]:
+def _new_pairs(shapes: Shapes, pairs: Iterable[Pair]) -> Iterator[Pair]:
     """Yield those of the pairs that join moves into a token that does not exist yet."""
     known = set(shapes.spellings)
     n_places = shapes.n_places.tolist()

@@ -72,8 +72,7 @@ class Shapes:
 
     def shadowed(self) -> list[int]:
         """Return the tokens that have the same atoms as an earlier one."""
-        ids: list[int] = np.setdiff1d(np.flatnonzero(self.n_places), self.trie["token"]).tolist()
-        return ids
+        return np.setdiff1d(np.flatnonzero(self.n_places), self.trie["token"]).tolist()
 
     def fewest_tokens(self, targets: Array, beam: int) -> tuple[Array, Array]:
         """Return the ids of all chunks, and where each chunk ends among them. It works on all cores.
