@@ -24,7 +24,7 @@ _LONGEST_GLITCH = 3  # frames
 
 
 class Ranges(NamedTuple):
-    """Where a recording's values lie, by each kind's own measure. Each array has an entry for each dimension."""
+    """The ranges of a recording's values, by each kind's own measure. Each array has an entry for each dimension."""
 
     middle: Array  # the action in the middle of every range
     extents: Array  # An angle's is the shortest arc that holds it, and a rotation's the diagonal of its box.
