@@ -43,21 +43,12 @@ def load_sample(name: str = "prose") -> TextCorpus | Episodes:
     """
     one_of("the sample", name, SAMPLES)
     if name == "prose":
-        return _language_reference()
+        from pydoc_data.topics import topics
+
+        return TextCorpus({"Python language reference": topics.values()})
     if name == "code":
-        return _standard_library()
+        modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+        return TextCorpus({"Python standard library": [path.read_text("utf-8") for path in modules]})
     if name == "languages":
         return load_text(bundled("data") / "languages", lines=True)
     return load_actions(bundled("data") / "pick_and_place.csv", fps=20)
-
-
-def _language_reference() -> TextCorpus:
-    from pydoc_data.topics import topics
-
-    return TextCorpus({"Python language reference": topics.values()})
-
-
-def _standard_library() -> TextCorpus:
-    folder = Path(sysconfig.get_path("stdlib"))
-    modules = [path.read_text("utf-8") for path in sorted(folder.glob("*.py"))]
-    return TextCorpus({"Python standard library": modules})

@@ -230,7 +230,7 @@ def test_what_spark_and_excel_leave_in_a_folder(tmp_path):
     (tmp_path / "notes.xlsm").write_bytes(bytes(100_000))
     with pytest.raises(ValueError, match=r"'notes.xlsm' cannot be read.*\*.parquet"):
         wb.load_actions(tmp_path)
-    assert values(tmp_path / "*.parquet") == EPISODES
+    assert values(tmp_path / "*.parquet") == values(tmp_path / "**/*.parquet") == EPISODES
     (tmp_path / "notes.xlsm").rename(tmp_path / "part-0.xlsm")  # as if the table had been saved from it
     assert values(tmp_path) == EPISODES
     with pytest.raises(ValueError, match="part-0.xlsm is a spreadsheet; save its sheet as CSV"):

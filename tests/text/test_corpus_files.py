@@ -442,3 +442,10 @@ def test_splits_with_a_suffix_are_splits_too():
     for split in ("train_sft", "test_sft"):
         pq.write_table(pa.table({"text": [split]}), write(f"c/{split}-00000-of-00001.parquet", ""))
     assert list(wb.load_text("c")) == ["train_sft"]
+
+
+def test_the_unfinished_rows_of_a_spark_job_are_read_only_if_their_folder_is_named():
+    write("job/_temporary/0/part-0.txt", "unfinished")
+    with pytest.raises(ValueError, match="the corpus is empty.*passed over 1 file"):
+        wb.load_text("job")
+    assert list(wb.load_text("job/_temporary")) == list(wb.load_text("job/_temporary/*/*")) == ["unfinished"]

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,17 @@ def partition_value(path: Path, column: str) -> str | None:
         if equals and unquote(name) == column:
             return "None" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
     return None
+
+
+def in_working_folders(paths: Collection[Path], named: Iterable[Path]) -> set[Path]:
+    """Return the paths that lie in a working folder.
+
+    One that holds all the paths and all the `named` folders does not count, since the caller has asked for it.
+    """
+    folders = {path.parent for path in paths} | set(filter(Path.is_dir, named))
+    whole = {folder: whole_path(folder) for folder in folders}
+    top = os.path.commonpath(list(whole.values())) if paths else ""
+    return {path for path in paths if WORKING_FOLDERS.intersection(whole[path.parent].relative_to(top).parts)}
 
 
 def stale_delta_files(paths: Iterable[Path]) -> set[Path]:

@@ -63,7 +63,7 @@ class Column(NamedTuple):
 def identify(path: Path) -> tuple[TableFormat | None, bytes]:
     """Return a file's format, if it is a table, and its first bytes. Refuse any other binary format that we know."""
     with open_stored(path) as file:
-        start = file.peek()  # It is not decompressed, since in `a.parquet.gzip` only the columns may be compressed.
+        start = file.peek()  # It is not decompressed, since `a.parquet.gzip` may only have compressed columns.
     if re.match(PARQUET_START, start):
         return "parquet", start
     if re.match(ARROW_START, start, re.DOTALL):

@@ -77,9 +77,9 @@ def read_csv(path: Path, request: Request) -> Recording:
     else:
         chosen = action_columns(path, request.column, names)
     actions = _as_actions(sheet, {name: columns[name] for name in chosen})
-    labels = {name: _as_labels(columns[name]) for name in markers.labels}
+    labels = {name: _as_labels(columns[name], str.strip) for name in markers.labels if name != markers.episode}
     if markers.episode is not None:
-        labels[markers.episode] = _episode_numbers(sheet, markers.episode, labels[markers.episode])
+        labels[markers.episode] = _episode_numbers(sheet, markers.episode, columns[markers.episode])
     floats = {name: _as_floats(columns[name]) for name in markers.numbers}
     numbers = {name: np.concatenate(_views(own)) for name, own in floats.items() if not own.null_count}
     recording = MarkedTable(path, request, actions, markers, labels, numbers).cut()
@@ -244,21 +244,18 @@ def _views(floats: "pyarrow.ChunkedArray") -> list[Array]:
     return [_view(chunk, np.float64) for chunk in floats.chunks if len(chunk)]
 
 
-def _as_labels(cells: "pyarrow.ChunkedArray") -> Labels:
+def _as_labels(cells: "pyarrow.ChunkedArray", spelling: Callable[[str], str]) -> Labels:
+    """Give one code to the cells that are equal in this spelling."""
     coded = cells.dictionary_encode().combine_chunks()
-    return _merged(_view(coded.indices, np.int32), [text.strip() for text in coded.dictionary.to_pylist()])
+    codes: dict[str, int] = {}
+    merged = [codes.setdefault(spelling(text), len(codes)) for text in coded.dictionary.to_pylist()]
+    return Labels(np.array(merged)[_view(coded.indices, np.int32)], list(codes))
 
 
-def _episode_numbers(sheet: _Sheet, name: str, labels: Labels) -> Labels:
+def _episode_numbers(sheet: _Sheet, name: str, cells: "pyarrow.ChunkedArray") -> Labels:
     """Make one episode of `A` and `a`, and of `1` and `1.0`. Refuse a step that belongs to none."""
-    keys = [_NO_FRACTION.sub("", text.casefold()) for text in labels.texts]
-    if "" in keys:
-        step = int(np.argmax(labels.codes == keys.index("")))
+    labels = _as_labels(cells, lambda text: _NO_FRACTION.sub("", text.strip().casefold()))
+    if "" in labels.texts:
+        step = int(np.argmax(labels.codes == labels.texts.index("")))
         raise ValueError(f"{sheet.place(step)}: the {name!r} column is empty")
-    return _merged(labels.codes, keys)
-
-
-def _merged(codes: Array, texts: list[str]) -> Labels:
-    """Give equal texts one code."""
-    new_codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-    return Labels(np.array([new_codes[text] for text in texts])[codes], list(new_codes))
+    return labels

@@ -36,7 +36,6 @@ _VERSION_TAGS = ("v3.0", "v2.1", "v2.0")  # These are the values of LeRobot's CO
 _NUMERIC_TYPES = ("float", "int", "uint", "bool")
 _FIELD = re.compile(r"\{(\w+)(?::0(\d)d)?\}")  # A data file's path has fields, as in `{episode_index:06d}.parquet`.
 _V3_COLUMNS = ("episode_index", "length", "data/chunk_index", "data/file_index")
-_MAX_NUMBERS_SHOWN = 10
 
 
 class _Listing(NamedTuple):
@@ -59,7 +58,7 @@ class Meta(NamedTuple):
 
 
 class _Steps(NamedTuple):
-    """The rows of an episode in one file."""
+    """The rows of an episode, or those of them that one file has."""
 
     file: str
     actions: Array  # [steps, dimensions]
@@ -90,13 +89,13 @@ def read_lerobot(folder: Path, request: Request) -> Recording:
     _check_episode_columns(folder, meta, request)
     chosen = action_columns(folder, request.column, list(meta.names))
     found, names = _read_listed(folder, meta, chosen, request)
-    episodes = []
-    for number, parts in found.items():
-        actions = _in_frame_order(folder, number, parts)
-        task = meta.tasks.get(parts[0].task, f"task {parts[0].task}")
-        holds_chunks = actions.ndim == 3
-        episodes += [Episode(own, task) for own in (actions if holds_chunks else [actions])]
-    _check_whole(folder, meta, found, request)
+    whole = {number: _joined(folder, number, parts) for number, parts in found.items()}
+    _check_whole(folder, meta, whole, request)
+    episodes = [
+        Episode(actions, meta.tasks.get(steps.task, f"task {steps.task}"))
+        for steps in whole.values()
+        for actions in (steps.actions if steps.actions.ndim == 3 else [steps.actions])  # Each row may be a chunk.
+    ]
 
     stated_names = _distinct_names({column: meta.names[column] for column in chosen})
     if {episode.actions.shape[1] for episode in episodes} == {len(stated_names)} == {len(set(stated_names))}:
@@ -129,7 +128,8 @@ def _read_listed(folder: Path, meta: Meta, chosen: list[str], request: Request) 
     stated = {episode.file for episode in meta.episodes.values()}
     files = [file for file in present if file in stated] or usual
     found, names = _read_data(folder, meta, files, chosen, request)
-    lacks_steps = any(_n_steps(found.get(number, [])) < (own.n_steps or 1) for number, own in meta.episodes.items())
+    n_steps = {number: sum(len(part.actions) for part in parts) for number, parts in found.items()}
+    lacks_steps = any(n_steps.get(number, 0) < (own.n_steps or 1) for number, own in meta.episodes.items())
     if lacks_steps and set(usual) - set(files):
         files = [file for file in present if file in stated or file in usual]
         found, names = _read_data(folder, meta, files, chosen, request)
@@ -169,7 +169,10 @@ def _read_data(
             raise InputError(
                 f"{folder} is a LeRobot dataset with one step in each row; leave ", Setting("axes", ...), " out"
             )
-        features = {name: _flat_if_named(columns[name], meta.names[name]) for name in chosen}
+        features = {name: columns[name] for name in chosen}
+        for name, own in features.items():  # A row is one step, whatever its shape, if each of its numbers has a name.
+            if own.ndim > 2 and math.prod(own.shape[1:]) == len(meta.names[name]):
+                features[name] = own.reshape(len(own), len(meta.names[name]))
         actions, names = joined_columns(folder / file, features, request.axes)
         numbers = columns["episode_index"].ravel()
         for rows in rows_by_key(numbers):
@@ -191,26 +194,21 @@ def _read_columns(path: Path, chosen: list[str]) -> dict[str, Array]:
         return read_arrays(path, table, [*chosen, "episode_index", *optional])
 
 
-def _flat_if_named(column: Array, names: list[str]) -> Array:
-    """Take a row for one step, whatever its shape, if the meta has a name for each of its numbers."""
-    is_named = column.ndim > 2 and math.prod(column.shape[1:]) == len(names)
-    return column.reshape(len(column), len(names)) if is_named else column
+def _joined(folder: Path, number: int, parts: list[_Steps]) -> _Steps:
+    """Join an episode's rows from all the files that hold some, in the order of their frames."""
+    numbered = [part.frames for part in parts if part.frames is not None]
+    if not numbered and len(parts) == 1:
+        return parts[0]
+    if len(numbered) == len(parts):
+        frames, order = np.unique(np.concatenate(numbered), return_index=True)
+        if len(frames) == sum(map(len, numbered)):
+            return parts[0]._replace(actions=np.concatenate([part.actions for part in parts])[order], frames=frames)
+    holders = "several files hold" if len(parts) > 1 else "one file holds twice"
+    files = listed([part.file for part in parts])
+    raise ValueError(f"{folder}: {holders} the same frames of episode {number} ({files}); remove the copies")
 
 
-def _in_frame_order(folder: Path, number: int, parts: list[_Steps]) -> Array:
-    """Join an episode's actions from all the files that hold some."""
-    actions = np.concatenate([part.actions for part in parts])
-    frames = _frames(parts)
-    if frames is None and len(parts) == 1:
-        return actions
-    if frames is None or len(np.unique(frames)) < len(frames):
-        holders = "several files hold" if len(parts) > 1 else "one file holds twice"
-        files = listed([part.file for part in parts])
-        raise ValueError(f"{folder}: {holders} the same frames of episode {number} ({files}); remove the copies")
-    return actions[np.argsort(frames)]
-
-
-def _check_whole(folder: Path, meta: Meta, found: _Found, request: Request) -> None:
+def _check_whole(folder: Path, meta: Meta, found: Mapping[int, _Steps], request: Request) -> None:
     """Refuse a dataset that lacks episodes or frames, as one does whose download or recording broke off."""
     n_declared = len(meta.episodes) or meta.n_episodes
     if n_declared > len(found):
@@ -221,10 +219,9 @@ def _check_whole(folder: Path, meta: Meta, found: _Found, request: Request) -> N
     of_other_length = []
     with_lost_frames: list[int] = []
     with_removed_frames: list[int] = []  # A filter of idle frames leaves such gaps.
-    for number, parts in found.items():
-        frames = _frames(parts)
+    for number, (_, actions, frames, _) in found.items():
         n_listed = meta.episodes.get(number, _Listing()).n_steps
-        if n_listed not in (None, _n_steps(parts)):
+        if n_listed not in (None, len(actions)):
             of_other_length.append(number)
         elif frames is not None and np.ptp(frames) + 1 != len(frames):
             (with_lost_frames if n_listed is None else with_removed_frames).append(number)
@@ -241,20 +238,8 @@ def _check_whole(folder: Path, meta: Meta, found: _Found, request: Request) -> N
         )
 
 
-def _n_steps(parts: list[_Steps]) -> int:
-    return sum(len(part.actions) for part in parts)
-
-
-def _frames(parts: list[_Steps]) -> Array | None:
-    frames = [part.frames for part in parts if part.frames is not None]
-    return np.concatenate(frames) if len(frames) == len(parts) else None
-
-
 def _episodes(numbers: Sequence[int]) -> str:
-    """Name some episodes in a message."""
-    n_more = len(numbers) - _MAX_NUMBERS_SHOWN
-    shown = ", ".join(map(str, numbers[:_MAX_NUMBERS_SHOWN])) + (f" and {n_more:,} more" if n_more > 0 else "")
-    return f"episode {shown}" if len(numbers) == 1 else f"episodes {shown}"
+    return f"{'episode' if len(numbers) == 1 else 'episodes'} {listed(numbers)}"
 
 
 def read_meta(folder: Path) -> Meta:

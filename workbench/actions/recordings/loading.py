@@ -26,7 +26,7 @@ from workbench.actions.recordings.recording import AXES, COLUMN, CUTS, EPISODE_C
 from workbench.files.column_names import listed
 from workbench.files.finding import Location, expanded, find_files, kind_of, n_bytes, names_within, short_names
 from workbench.files.hub import inner_path, is_hub_name, refuse_revision
-from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
+from workbench.files.spark import WORKING_FOLDERS, in_working_folders, stale_delta_files
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.checks import one_of, true_or_false
 from workbench.support.messages import InputError, Setting
@@ -154,7 +154,8 @@ def _on_this_machine(
 def _find_recordings(locations: Sequence[Location], description: str) -> list[Path]:
     found, skipped = find_files(locations, _has_reader, _is_unit)
     named = set(map(expanded, locations))
-    stale = stale_delta_files([path for path in found if path not in named])
+    unnamed = [path for path in found if path not in named]
+    stale = stale_delta_files(unnamed) | in_working_folders(unnamed, named)  # A glob may reach into one.
     paths = [path for path in found if path.name not in WORKING_FOLDERS and path not in stale]
     if not paths:
         raise ValueError(

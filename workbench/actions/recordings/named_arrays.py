@@ -266,13 +266,11 @@ def find_groups(paths: list[str], column: str | Sequence[str] | None) -> list[Gr
     are_names = all(any(fits(name, pattern) for own in members.values() for name in own) for pattern in patterns)
     if are_names or not all(any(fits(path, pattern) for path in paths) for pattern in patterns):
         return groups  # If the patterns fit nothing, the first group's refusal lists its columns.
-    by_path = [group._replace(column=_names_by_path(group, patterns)) for group in groups]
+    by_path = [
+        group._replace(column=[name for each in patterns for name, path in group.paths.items() if fits(path, each)])
+        for group in groups
+    ]
     return [group for group in by_path if group.column] or whole
-
-
-def _names_by_path(group: Group, patterns: Sequence[str]) -> list[str]:
-    """Name the arrays of a group whose whole paths fit the patterns."""
-    return [name for pattern in patterns for name, path in group.paths.items() if fits(path, pattern)]
 
 
 def _holders(paths: list[str], patterns: Sequence[str]) -> set[str]:

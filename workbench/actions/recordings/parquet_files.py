@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
-_MAX_WIDTHS_SHOWN = 10
 _POSE_WIDTH = 7  # A pose is a position and a quaternion.
 _EPISODE_PARTITIONS = ("episode", "episode_id", "episode_index")
 
@@ -172,8 +171,7 @@ def _as_array(path: Path, name: str, column: "pyarrow.Array") -> Array:
         widths = pyarrow.compute.list_value_length(column).unique().to_pylist()
         if len(widths) > 1 or None in widths:
             raise InputError(
-                f"{path}: the rows of {name!r} differ in width: {widths[:_MAX_WIDTHS_SHOWN]}. "
-                "If each row is an episode, pass ",
+                f"{path}: the rows of {name!r} differ in width: [{listed(widths)}]. If each row is an episode, pass ",
                 Setting("axes", EPISODES_FIRST),
             )
         shape.append(widths[0] if widths else 1)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from workbench.core.saved_form import DETAILS_FILE
 from workbench.files.definitions import parsing
-from workbench.files.finding import compression_of, describe_files, is_hidden, kind_of, n_bytes, short_names
+from workbench.files.finding import compression_of, describe_files, is_hidden, kind_of, n_bytes
 from workbench.files.manifest import MANIFEST, Entry, is_unchanged, kept_ending, read_manifest
-from workbench.files.spark import WORKING_FOLDERS, stale_delta_files
+from workbench.files.spark import stale_delta_files
 from workbench.support.messages import warn
 from workbench.text.corpus.sources import File
 
@@ -120,15 +120,6 @@ def is_training_split(name: str) -> bool:
 
 def is_evaluation_split(name: str) -> bool:
     return bool(_EVALUATION_SPLIT.fullmatch(name))
-
-
-def in_working_folders(paths: list[Path]) -> set[Path]:
-    """Return the paths that lie in one of Spark's working folders. A folder above all of them does not count."""
-    return {
-        path
-        for path, name in zip(paths, short_names(paths) if paths else [], strict=True)
-        if any(folder.name in WORKING_FOLDERS for folder in path.parents[: name.count("/")])
-    }
 
 
 def paperwork(files: Sequence[File]) -> set[Path]:

@@ -20,6 +20,7 @@ from workbench.files.finding import (
 )
 from workbench.files.json_values import BrokenJSON, first_records
 from workbench.files.opening import UnreadableFile, WrongEncoding, codec_name
+from workbench.files.spark import in_working_folders
 from workbench.files.tables import identify
 from workbench.support.messages import InputError, Setting, warn
 from workbench.text.corpus import folders
@@ -78,7 +79,7 @@ def load_text(
     named = {expanded(location).absolute() for location in locations}
 
     candidates = folders.without_clutter(list(as_found), named)
-    working = folders.in_working_folders([path for path in candidates if path not in named])
+    working = in_working_folders([path for path in candidates if path not in named], named)
     wanted = Columns(group="", column=column, group_column=group_by)  # Groups are named once the files are known.
     files = [
         File(replace(wanted, place=str(path)), path, "plain", encoding, lines, quoted)

@@ -17,24 +17,23 @@ _MAX_EXACT_UNIT = 1000
 _LEAST_ROUNDED = 256  # No multiplier that is rounded is smaller, so each is right to 0.2%.
 
 
-def checked_number(name: Part, value: object, *, allows_zero: bool) -> float:
-    """Return a weight, a ratio or a temperature as a float."""
-    return _checked([name], value, allows_zero)
+def checked_number(name: Part, value: object, *, allows_zero: bool, entry: str = "") -> float:
+    """Return a weight, a ratio or a temperature as a float. It may be an `entry` of the setting, such as `['en']`."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not 0 <= float(value) < math.inf:
+        raise InputError(name, f"{entry} must be a finite number that is not negative, not {value!r:.60}")
+    if not value and not allows_zero:
+        raise InputError(name, f"{entry} must be above 0")
+    return float(value)
 
 
 def checked_by_group(name: Part, values: object, *, allows_zero: bool) -> dict[str, float]:
     """Return a mapping from the names of groups to weights or ratios, as strings and floats."""
     if not isinstance(values, Mapping):
         raise InputError(name, f" must map the names of groups to numbers, not {values!r:.60}")
-    return {str(group): _checked([name, f"[{group!r}]"], value, allows_zero) for group, value in values.items()}
-
-
-def _checked(name: list[Part], value: object, allows_zero: bool) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or not 0 <= float(value) < math.inf:
-        raise InputError(*name, f" must be a finite number that is not negative, not {value!r:.60}")
-    if not value and not allows_zero:
-        raise InputError(*name, " must be above 0")
-    return float(value)
+    return {
+        str(group): checked_number(name, value, allows_zero=allows_zero, entry=f"[{group!r}]")
+        for group, value in values.items()
+    }
 
 
 def groups_meant(setting: Part, name: str, groups: Collection[str]) -> list[str]:
