@@ -38,10 +38,6 @@ Arrays = Mapping[str, StoredArray]
 """The arrays of a file by their paths, such as `traj_0/actions`."""
 
 
-def StoredNpz(arrays: Arrays) -> Arrays:  # noqa: N802  # TEMPORARY
-    return arrays
-
-
 def in_memory(values: Array) -> StoredArray:
     """Let an array that has been read stand where a stored one is expected."""
     return StoredArray(values.shape, values.dtype, lambda: values)
