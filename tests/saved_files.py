@@ -12,8 +12,8 @@ def lost(old, new, place=""):
 
 
 def assert_nothing_lost(old_folder, new_folder):
-    """`bpe.json` has the same bytes. `workbench.json` has a newer format, which may say more but not less."""
+    """`bpe.json` has the same bytes. `workbench.json` may have a newer format, which may say more but not less."""
     merges = (old_folder / "bpe.json").read_bytes().replace(b"\r\n", b"\n")
     assert (new_folder / "bpe.json").read_bytes() == merges
     old, new = (json.loads((folder / "workbench.json").read_bytes()) for folder in (old_folder, new_folder))
-    assert lost(old, new) == ["/format_version"]
+    assert set(lost(old, new)) <= {"/format_version"}

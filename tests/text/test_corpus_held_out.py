@@ -188,8 +188,9 @@ def test_a_training_part_and_its_counts_say_how_they_were_split_off(tmp_path):
     parts += [*pickle.loads(pickle.dumps(parts)), wb.PieceCounts.load(counts.save(tmp_path / "counts.npz"))]
     assert {part.held_out_by for part in parts} == {(0.2, 3, False, False)}
     assert list(corpus.hold_out(**training.held_out_by._asdict())[0]) == list(training)
-    others = [corpus, held_out, training.groups["a"], training.hold_out()[0], counts + counts]
+    others = [corpus, held_out, training.groups["a"], counts + counts]
     assert not any(other.held_out_by.share for other in others)
+    assert training.hold_out(0.5)[0].held_out_by.share == 0.5
 
 
 def test_the_parts_of_a_split_do_not_read_their_whole_again_for_its_translations(tmp_path):

@@ -192,6 +192,19 @@ def test_a_run_of_any_kind_resumes_by_the_split_that_it_stores(drive, sample, sc
     assert "corpus.hold_out(0.333, seed=5)" in driver.context.session.code()
 
 
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_a_run_on_a_part_that_a_cell_split_off_resumes_and_is_written_as_code(drive, share):
+    part = wb.load_sample("languages").hold_out(0.3)[0]
+    driver = drive(part, held_out=share, views="corpus")
+    driver.run(280)
+    assert ("corpus.hold_out(0.2)" in driver.context.session.code()) == bool(share)
+    driver.panel.tokenizer.save_pretrained("saved")
+    driver = drive(part, views="corpus")
+    driver.view("Corpus").tokenizer_path.value = "saved"
+    driver.click("Open and train on")
+    assert "Resumed" in driver.message
+
+
 @pytest.mark.parametrize("by_group", [True, False])
 def test_a_run_that_stores_no_split_resumes_by_the_share_in_the_form(drive, by_group):
     corpus = wb.load_sample("languages")

@@ -62,7 +62,7 @@ class Episodes(Sequence[Array]):
     """
 
     domain: ClassVar[Literal["actions"]] = "actions"
-    held_out_by = HoldOut()
+    held_out_by = HoldOut()  # the call that made it, if it is a training part; a run stores it
 
     def __init__(
         self,
@@ -128,7 +128,6 @@ class Episodes(Sequence[Array]):
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         if len(self) < 2:
             raise ValueError("a single episode cannot be split; use a held-out share of 0")
-        seed = whole_number(Setting("seed"), seed, -(2**64), 2**64)
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
         n_held = min(max(round(share * len(self)), 1), len(self) - 1)
@@ -137,7 +136,7 @@ class Episodes(Sequence[Array]):
         if not keep_repeats:
             held_out = self._new_among(held_out, training)
         training_part = self._select(training)
-        training_part.held_out_by = HoldOut(float(share), seed, keep_repeats=keep_repeats)
+        training_part.held_out_by = HoldOut.of(share, seed, keep_repeats=keep_repeats)
         return training_part, self._select(held_out)
 
     def chunks(self, horizon: int | None) -> Iterator[Chunk]:

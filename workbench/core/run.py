@@ -35,6 +35,13 @@ class HoldOut(NamedTuple):
     by_group: bool = True
     keep_repeats: bool = False
 
+    @classmethod
+    def of(cls, share: float, seed: object, by_group: bool = True, keep_repeats: bool = False) -> "HoldOut":
+        """Record a call. A seed that is no whole number cannot be stored, so its part counts as a whole corpus."""
+        if type(seed) is not int or abs(seed) > 2**64:
+            return cls()
+        return cls(float(share), seed, bool(by_group), bool(keep_repeats))
+
     def __str__(self) -> str:
         """Write the call as a person would, without the arguments that are at their defaults."""
         keywords = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}

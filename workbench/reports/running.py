@@ -19,7 +19,7 @@ from workbench.files.definitions import json_bytes
 from workbench.files.finding import bundled, expanded
 from workbench.files.saving import check_writable, write_files
 from workbench.reports.provenance import without_folders
-from workbench.support.messages import InputError, Message, Notice, parts_of, warn
+from workbench.support.messages import InputError, Message, WorkbenchWarning, parts_of, warn
 
 Notebook = Any
 
@@ -72,7 +72,7 @@ def record_messages(path: str) -> None:
 
     def on_warning(message: Any, *place: Any, **more: Any) -> None:
         if isinstance(message, UserWarning):
-            record(Notice(*parts_of(message)))
+            record(WorkbenchWarning(*parts_of(message)))
 
     def after_cell(result: Any) -> None:
         if isinstance(result.error_in_exec, Message):

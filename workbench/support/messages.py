@@ -80,7 +80,7 @@ class ConfigError(InputError):
         return workbench.unpickle, ("ConfigError", str(self))
 
 
-class Notice(Message, UserWarning):
+class WorkbenchWarning(Message, UserWarning):
     """A warning of ours. It is only news: whatever would make a result wrong is an error."""
 
 
@@ -99,12 +99,12 @@ def spelled(error: BaseException, spelling: Spelling) -> str:
     return "".join(spelling(part) if isinstance(part, Setting) else str(part) for part in parts_of(error))
 
 
-_collected: ContextVar[list[Notice] | None] = ContextVar("collected", default=None)
+_collected: ContextVar[list[WorkbenchWarning] | None] = ContextVar("collected", default=None)
 
 
 def warn(*parts: Part) -> None:
-    """Issue a `Notice` that points at the user's own line."""
-    notice = Notice(*parts)
+    """Issue a `WorkbenchWarning` that points at the user's own line."""
+    notice = WorkbenchWarning(*parts)
     collected = _collected.get()
     if collected is not None:
         collected.append(notice)
@@ -118,9 +118,9 @@ def warn(*parts: Part) -> None:
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[Notice]]:
+def collecting_warnings() -> Iterator[list[WorkbenchWarning]]:
     """Yield a list that takes this thread's warnings. `warnings.catch_warnings` would take those of every thread."""
-    collected: list[Notice] = []
+    collected: list[WorkbenchWarning] = []
     token = _collected.set(collected)
     try:
         yield collected

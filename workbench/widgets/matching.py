@@ -43,11 +43,13 @@ def resume_on(
     """Resume a run that was trained on what is loaded. Return that, split as the run split it, and the trainer.
 
     A run stores its split. For an older one the user states the share, which its release held out in one of two ways.
+    What is loaded may also be the training part itself.
     """
     if tokenizer.run is None:
         return None
     stored = tokenizer.run.hold_out
-    for hold_out in [stored] if stored is not None else [HoldOut(stated_share), HoldOut(stated_share, by_group=False)]:
+    splits = [stored] if stored is not None else [HoldOut(stated_share), HoldOut(stated_share, by_group=False)]
+    for hold_out in dict.fromkeys([*splits, HoldOut()]):
         with suppress(ValueError):
             parts = {robot: data.split_as(hold_out) for robot, data in each_of(loaded).items()}
             split: Loaded = parts[""] if isinstance(loaded, Data) else parts

@@ -42,7 +42,6 @@ class TextCorpus:
 
     Attributes:
         skipped: The files that `load_text` found and passed over.
-        held_out_by: The arguments of `hold_out`, if this is the training part of a corpus that was whole.
 
     >>> corpus = wb.TextCorpus({"en": ["one", "two"], "de": ["eins"]})
     >>> list(corpus)
@@ -54,7 +53,7 @@ class TextCorpus:
     """
 
     domain: ClassVar[str] = "text"
-    held_out_by = HoldOut()
+    held_out_by = HoldOut()  # the call that made it, if it is a training part; a run stores it
 
     def __init__(
         self, documents: Documents | _Table, *, column: str | None = None, group_by: str | None = None
@@ -156,9 +155,7 @@ class TextCorpus:
         division = Division(self, draw, seed, moves={} if keep_repeats else None)
         training = from_sources(self.sources, self.skipped, [*self.sides, (division, False)], self.group)
         held_out = from_sources(self.sources, self.skipped, [*self.sides, (division, True)], self.group)
-        can_be_stored = type(seed) is int and abs(seed) <= 2**64  # Any other seed splits too, but no run can hold it.
-        if can_be_stored and not self.sides:
-            training.held_out_by = HoldOut(float(share), seed, bool(by_group), bool(keep_repeats))
+        training.held_out_by = HoldOut.of(share, seed, by_group, keep_repeats)
         return training, held_out
 
     def shards(self, n: int, cut_document: CutFinder | None = None) -> list["TextCorpus"]:

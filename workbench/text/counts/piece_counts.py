@@ -40,14 +40,14 @@ class PieceCounts:
     """The distinct pieces of a corpus and how often each occurs. Made by `count_pieces`.
 
     Counts can be saved, added with `+`, and given to `TextTrainer` in place of their corpus.
-    Iterating gives (piece, count) pairs. `n_bytes` is the corpus's size, and `held_out_by` is that of the corpus.
+    Iterating gives (piece, count) pairs. `n_bytes` is the corpus's size.
 
     >>> dict(wb.count_pieces(["to be"]) + wb.count_pieces(["to"]))
     {b'to': 2, b' be': 1}
     """
 
     domain = "text"
-    held_out_by = HoldOut()
+    held_out_by = HoldOut()  # how its corpus was split off
 
     def __init__(
         self, data: Array, ends: Array, counts: Array, pipeline: Pipeline, n_bytes: int, n_special: int = 0
