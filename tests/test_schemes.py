@@ -50,3 +50,9 @@ def test_its_run_stores_the_split_and_names_it_to_another_corpus(scheme, tmp_pat
     assert (stored["share"], stored["seed"]) == (0.3, 7)
     with pytest.raises(ValueError, match=r"corpus\.hold_out\(0\.3, seed=7\)\[0\]"):
         wb.resume(tmp_path, corpus)
+
+
+def test_its_run_refuses_the_other_kind_of_corpus(scheme):
+    (other,) = (corpus for domain, corpus in CORPORA.items() if domain != scheme.domain)
+    with pytest.raises(ValueError, match="cannot resume on"):
+        wb.resume(trained(scheme, CORPORA[scheme.domain]).tokenizer(), other)

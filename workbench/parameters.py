@@ -120,12 +120,12 @@ def check_data(scheme: Scheme, values: Values) -> None:
             raise InputError(Setting(name), f" does not apply to the scheme {scheme.name}")
     if scheme.domain == "actions":
         return
-    remedy = f"choose one of the schemes {', '.join(each.name for each in schemes_for('actions'))}"
+    remedy = "for ", Setting("scheme"), f", choose one of {', '.join(each.name for each in schemes_for('actions'))}"
     if values.get("robots") or "resample" in values:
-        raise InputError(Setting("robots"), " and ", Setting("resample"), f" are for recordings; {remedy}")
+        raise InputError(Setting("robots"), " and ", Setting("resample"), " are for recordings; ", *remedy)
     for source in values.get("corpus", ()):
         if Path(source, INFO_FILE).is_file():  # A text scheme would only complain of its columns.
-            raise ValueError(f"{source} is a robot recording; {remedy}")
+            raise InputError(f"{source} is a robot recording; ", *remedy)
 
 
 def load_data(scheme: Scheme, values: Values) -> Any:

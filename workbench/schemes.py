@@ -21,7 +21,7 @@ class Scheme:
     name: str
     title: str
     domain: Literal["text", "actions"]
-    import_task: Callable[[], "type[Task[Any]]"]  # so that reading the table costs no import of NumPy or Numba
+    import_task: Callable[[], "type[Task[Any]]"]  # It is a call, so that reading the table imports no Numba.
     options: tuple[Option, ...]
     formats: tuple[str, ...] = ()  # the formats that hold any new tokenizer of it; `export_formats` may have more
     takes_counts: bool = False  # whether it can train from `PieceCounts`

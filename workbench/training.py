@@ -114,6 +114,8 @@ def resume(saved: Tokenizer | Location, corpus: object, *, balance: object = Non
             remedy = "start a new one with make_trainer"
         raise ValueError(f"this tokenizer holds no training run; {remedy}")
     scheme = scheme_named(tokenizer.scheme)
+    if _domain_of(corpus) not in (None, scheme.domain):
+        raise ValueError(f"a run of the scheme {scheme.name} cannot resume on {corpus!r:.100}")
     unknown = tokenizer.run.settings.keys() - scheme.option_names
     if unknown:
         raise ConfigError(f"the saved run has settings that its scheme lacks: {', '.join(sorted(unknown))}")

@@ -44,7 +44,7 @@ def test_the_form_looks_before_it_asks(show, lab):
     panel.choose_path("posts.parquet")
     expect(panel.root).to_contain_text("It will be read as text")
     panel.click("Load")
-    expect(panel.message).to_contain_text("Set “Column” to one of 'lang', 'body'")
+    expect(panel.message).to_contain_text("Pass “Column” with one of 'lang', 'body'")
     panel.tick("Column", "body").click()
     panel.tick("Group by column", "lang").click()
     panel.fill("Held out (%)", 0)

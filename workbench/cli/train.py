@@ -122,8 +122,6 @@ def _check_base(base: Any, values: Values) -> None:
 
 
 def _check_format(format: str, scheme: Scheme, values: Values) -> None:
-    if "robots" in values:
-        raise ValueError("an export holds one robot; train first, then use `bpe-workbench edit --robot NAME --format`")
     if "base" in values:
         check_format(format, _formats_of_extension(values["base"]), "an extension of this tokenizer")
     else:
@@ -132,6 +130,8 @@ def _check_format(format: str, scheme: Scheme, values: Values) -> None:
     is_certain = "order" not in values and "deltas" not in values  # With those, only the fitted quantizer can tell.
     if format == "processor" and needs_start and is_certain:
         raise ValueError("--format processor is for chunks that stand alone; add --no-needs-start")
+    if "robots" in values:
+        raise ValueError("an export holds one robot; train first, then use `bpe-workbench edit --robot NAME --format`")
 
 
 def _formats_of_extension(base: "BPETokenizer") -> Sequence[str]:

@@ -90,8 +90,7 @@ class _Reader:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                # Only its text tells that a string is unfinished, since the error points at the string's start.
-                may_go_on = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                may_go_on = self._is_near_end(error.pos) or self._opens_string(error.pos)
                 if not may_go_on or not self._read_more():
                     raise self.broken(error.msg) from None
             except (ValueError, RecursionError) as error:
@@ -104,6 +103,10 @@ class _Reader:
 
     def broken(self, reason: object) -> BrokenJSON:
         return BrokenJSON(f"{self._place}, line {self.line}: broken JSON ({reason})")
+
+    def _opens_string(self, at: int) -> bool:
+        """Tell whether a string starts here, in a place for one. An error there means that it is unfinished."""
+        return self._text.startswith('"', at) and self._text[self._at : at].rstrip()[-1:] in ("", "{", "[", ",", ":")
 
     def _is_near_end(self, at: int) -> bool:
         return len(self._text) - at < _LONGEST_TOKEN

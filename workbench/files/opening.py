@@ -18,6 +18,7 @@ from workbench.support.messages import InputError, Setting
 Span = tuple[int, int]
 """The bytes or rows at which a part of a file starts and stops."""
 
+_LONG_ZSTD_WINDOW = ", or has a zstd window over 128 MB; unpack such a file with `zstd -d --long=31`"
 _N_START_BYTES = 4096
 PARQUET_START = rb"PAR1[\x15\x00]"
 ARROW_START = rb"ARROW1\0\0|\xff\xff\xff\xff...\0.\0\0\0"
@@ -90,9 +91,8 @@ def reporting_damage(path: Path, format_name: str, *signs: type[Exception]) -> I
     try:
         yield
     except signs as error:
-        if format_name == "zstd" and "too much memory" in str(error):  # pyarrow's bare OSError has no other signal.
-            raise InputError(path, " has a zstd window over 128 MB; unpack it with `zstd -d --long=31`") from None
-        raise InputError(path, f" is a truncated or damaged {format_name} file ({error})") from None
+        other_cause = _LONG_ZSTD_WINDOW if format_name == "zstd" else ""
+        raise InputError(path, f" is a truncated or damaged {format_name} file ({error}){other_cause}") from None
 
 
 def _open_zstd(file: IO[bytes]) -> Any:

@@ -97,7 +97,7 @@ def look_up(
             head, tail, stop = key["head"], key["tail"], key["stop"]
             slot = uint64(key["slot"])
             entry = slots[slot]
-            while (entry["head"] ^ head) | (entry["tail"] ^ tail) | (tail >> 63):  # unless a short piece is there
+            while (entry["head"] ^ head) | (entry["tail"] ^ tail) | (tail >> 63):  # A short piece ends it.
                 if entry["tail"] == 0:
                     if not add:
                         break

@@ -12,6 +12,6 @@ MAX_HORIZON = 1_000_000
 MAX_PATTERN_REPEATS = 100_000  # compiling a split pattern writes its counted repeats out
 MAX_PATTERN_SIZE = 2_000_000  # its characters, once they are written out
 MAX_PATTERN_CHARS = 1_000_000
-MAX_PATTERN_RANGES = 300_000  # in all its brackets; one property of Unicode has up to a thousand
+MAX_PATTERN_RANGES = 300_000  # the ranges in all its brackets; one property of Unicode has up to a thousand
 MAX_PATTERN_DEPTH = 100
 MAX_FILE_BYTES = 2**28  # a tokenizer's file; corpora have no limit

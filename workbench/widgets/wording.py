@@ -16,6 +16,7 @@ _OTHER_LABELS = {
     "separator": "After each document",
     options.RESAMPLE.name: options.RESAMPLE.label,
     "add_special_token": "Special tokens",
+    "scheme": "Scheme",
     "held_out": "Held out (%)",
     SEVERAL_ROBOTS.name: "Several robots",
 }

@@ -56,5 +56,5 @@ def _template_end(pipeline: Pipeline, changes: Mapping[str, Any], role: str, tok
     if tokens and role not in changes:
         return tokens
     if new is None:
-        raise InputError(Setting(f"add_{role}", True), " needs a token to add; name one with ", Setting(role, ...))
+        raise InputError(Setting(f"add_{role}"), " needs a token to add; name one with ", Setting(role, ...))
     return [new]

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.files.column_names import TEXT_NAMES, find_column, listed, plain
 from workbench.support.messages import InputError, Setting, warn
 
-_MAX_RECORDS_SEARCHED = 1000  # for the keys that are wanted
+_MAX_RECORDS_SEARCHED = 1000  # So many records are searched for the keys that are wanted.
 _N_RECORDS_OF_ONE_KEY = 32  # So many records with a single key show that there is no other.
 _SLICE_BYTES = 1 << 20
 _MAX_SLICE_ROWS = 1024

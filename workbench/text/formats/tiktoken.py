@@ -187,7 +187,7 @@ def recover_rules(tokens: Mapping[int, bytes]) -> Array:
     for size in np.unique(sizes[sizes > 1]).tolist():
         group = np.flatnonzero(sizes == size)
         group_data = np.lib.stride_tricks.sliding_window_view(data, size)[starts[group]].ravel()
-        may_occur = (sizes < 3) | _may_occur(group_data, firsts, lasts)  # so that few rules need be compiled
+        may_occur = (sizes < 3) | _may_occur(group_data, firsts, lasts)  # Few rules then need be compiled.
         usable = np.flatnonzero(has_rule & may_occur)
         ends = np.arange(1, len(group) + 1) * size
         parts = RankedRules(rules.take(usable)).merge(byte_ids[group_data], ends)
