@@ -109,7 +109,7 @@ def refuse_steps_as_columns(place: str, shapes: Sequence[tuple[int, ...]], names
     if n_columns > _MAX_USUAL_DIMENSIONS and all(n_columns > shape[0] for shape in tables):
         raise InputError(
             f"{place}: an episode has the shape {n_rows:,} x {n_columns:,}. If its {n_columns:,} columns are steps, "
-            "load it with ",
+            "give load_actions ",
             Setting("axes", "dimensions,steps"),
             "; if they are dimensions, ",
             Setting("axes", "steps,dimensions"),
