@@ -59,7 +59,9 @@ def test_text_from_the_first_notebook_to_a_saved_file(lab, browser):
         panel.drawn("Tree", "Forest")
         click_node(panel, "Tree", "^e$")
         expect(panel.card("Tree")).to_contain_text("id 101 · 1 byte · an atom")
-        panel.card("Built from it").locator(".slice path").last.click(force=True)
+        built = panel.card("Built from it").locator(".slice")
+        expect(built.filter(has_text=re.compile("^e$"))).to_have_count(1)  # It is drawn after the tree.
+        built.locator("path").last.click(force=True)
         expect(panel.card("Tree")).not_to_contain_text("an atom")
 
         panel.tab("Coverage")
