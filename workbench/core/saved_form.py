@@ -80,22 +80,22 @@ def saved_counts(details: Mapping[str, Any], n_rules: int) -> list[int]:
 
 
 def _merges_file(merges: Mapping[str, Any]) -> bytes:
-    """Return what `json_bytes` would. Python indents slowly, so one long list of pairs is laid out here."""
+    """Return `bpe.json` with its keys sorted. Python indents slowly, so one long list of pairs is laid out here."""
     rules = merges.get("merges")
     if len(merges) > 1 or not isinstance(rules, list) or not _are_sound_pairs(rules, MAX_VOCAB_SIZE):
-        return json_bytes(merges)
+        return json_bytes(dict(sorted(merges.items())))
     rows = b",\n".join([b"    [\n      %d,\n      %d\n    ]"] * len(rules)) % tuple(chain.from_iterable(rules))
     return b'{\n  "merges": [\n%b\n  ]\n}\n' % rows
 
 
 def merges_checksum(merges: Mapping[str, Any]) -> str:
     """Return the checksum of `bpe.json` as we write it, so that other line ends or indents do no harm."""
-    return hashlib.sha256(_merges_file(dict(sorted(merges.items())))).hexdigest()
+    return hashlib.sha256(_merges_file(merges)).hexdigest()
 
 
 def lay_out(saved: SavedForm) -> tuple[dict[str, bytes], SavedForm]:
     """Return the contents of the two files, and the saved form with the checksum that pairs them."""
-    merges_file = _merges_file(dict(sorted(saved.merges.items())))
+    merges_file = _merges_file(saved.merges)
     details = {"format_version": FORMAT_VERSION, "bpe_sha256": hashlib.sha256(merges_file).hexdigest(), **saved.details}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in details.items())
     contents = {MERGES_FILE: merges_file, DETAILS_FILE: f"{{\n{lines}\n}}\n".encode()}
