@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.actions.episodes import Episodes
 from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
+from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import by_group, gini
 from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared
 from workbench.analysis.metrics import summary
@@ -94,6 +95,9 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     """Return the `summary` of each named tokenizer on the same corpus, a row each.
 
     If the corpus has parallel groups, `worst_served`, `dearest_over_cheapest` and `gini` say how evenly they pay.
+    A tokenizer that is for other data has no figures, and the column `incomparable` says why. Another robot's is one:
+    it has other dimensions, or clips over 5% of one, which would make its encoding short. To take a recording's
+    dimensions by position whatever their names, pass plain arrays.
 
     >>> trainer = wb.TextTrainer(["low lower lowest"]).train(258)
     >>> tokenizers = {"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}
@@ -104,7 +108,11 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     """
     rows = []
     for name, tokenizer in tokenizers.items():
-        row = {"name": name, "scheme": tokenizer.scheme, **summary(tokenizer, corpus)}
+        row: dict[str, object] = {"name": name, "scheme": tokenizer.scheme}
+        if cause := why_incomparable(tokenizer, corpus):
+            rows.append(row | {"incomparable": cause})
+            continue
+        row |= summary(tokenizer, corpus)
         if has_documents(corpus) and corpus.parallel_groups:
             groups = by_group(tokenizer, corpus)
             worst, parity = groups.iloc[0][["group", "parity"]]

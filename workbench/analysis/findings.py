@@ -18,10 +18,11 @@ from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
 
 _FLAT_GAIN = 0.05  # Gains have flattened when doubling the merges saves less than this share of the tokens.
+_LEAST_GROWTH = 0.001  # Less would be written as 0.0%.
 _LEAST_MEASURED_TOKENS = 2000
 _LEAST_MEASURED_EPISODES = 3
 _PRICES = {  # the columns of `compare` that a short encoding may be bought with
-    "vocab_size": "a vocabulary of {:,}",
+    "vocab_size": "a vocabulary of {:,.0f}",
     "dearest_over_cheapest": "its dearest language at {:.2f} times its cheapest",
     "worst_error": "a worst error of {:.3g}",
     "unknown": "{:.2%} of its tokens for characters that it loses",
@@ -56,7 +57,7 @@ def findings(
     sentences = []
     subject = "the tokenizer"
     if comparison is not None and len(comparison) > 1:
-        sentences += _on_comparison(comparison)
+        sentences += verdict(comparison)
         subject = "the chosen tokenizer"
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_rate_in_words(metrics)}.")
     if is_actions(tokenizer):
@@ -86,21 +87,34 @@ def _rate_in_words(row: Mapping[str, float]) -> str:
     return f"{row[rate]:,.2f} {title_of(rate).lower()}"
 
 
-def _on_comparison(comparison: pd.DataFrame) -> list[str]:
-    """Name the shortest encoding with what it pays for that, and then what each of the others gives and gets."""
-    ranked = comparison.sort_values("n_tokens", kind="stable")
-    shortest, *others = (row for _, row in ranked.iterrows())
+def verdict(comparison: pd.DataFrame) -> list[str]:
+    """Sum up a table of `compare`: the shortest encoding and its price, and then a sentence for each other row."""
+    causes = comparison.get("incomparable", pd.Series(index=comparison.index, dtype=object)).dropna()
+    unranked = [f"“{comparison['name'][row]}” is not ranked: {cause}." for row, cause in causes.items()]
+    if len(causes) == len(comparison):
+        return unranked
+    ranked = comparison.drop(causes.index).sort_values("n_tokens", kind="stable")
+    shortest, *others = ranked.to_dict("records")
+    if not others:
+        return [
+            f"“{shortest['name']}” gives {_rate_in_words(shortest)}; there is no other to rank it against.",
+            *unranked,
+        ]
     prices = [column for column in _PRICES if column in ranked and ranked[column].nunique() > 1]
 
-    def paid(row: pd.Series) -> str:
+    def paid(row: Mapping[str, Any]) -> str:
         parts = [_PRICES[column].format(row[column]) for column in prices if pd.notna(row[column])]
         return f", with {' and '.join(parts)}" if parts else ""
 
-    sentences = [f"Of {len(ranked)} tokenizers, “{shortest['name']}” gives the shortest encoding{paid(shortest)}."]
+    is_tied = others[0]["n_tokens"] == shortest["n_tokens"]
+    wins = "ties for" if is_tied else "gives"
+    sentences = [f"Of {len(ranked)} tokenizers, “{shortest['name']}” {wins} the shortest encoding{paid(shortest)}."]
     for row in others:
-        growth = row["n_tokens"] / shortest["n_tokens"] - 1
-        sentences.append(f"“{row['name']}” needs {growth:.1%} more tokens{paid(row)}.")
-    return sentences
+        n_more = row["n_tokens"] - shortest["n_tokens"]
+        growth = n_more / shortest["n_tokens"]
+        more = f"{growth:.1%} more" if growth >= _LEAST_GROWTH else f"under {_LEAST_GROWTH:.1%} more"
+        sentences.append(f"“{row['name']}” needs {more if n_more else 'just as many'} tokens{paid(row)}.")
+    return sentences + unranked
 
 
 def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import pandas as pd
 
 from workbench.analysis.display import TokenTable
 from workbench.analysis.inputs import Sample, is_actions
-from workbench.analysis.usage import before_superwords
+from workbench.analysis.usage import before_superwords, remembered
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.text.bpe.tokenizer import BPETokenizer
 
 NO_PARENT = -1
 REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
@@ -139,12 +142,34 @@ def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
     return Tokens(tokenizer.vocabulary.labels(ids), ids)
 
 
+def tokens_after(tokenizer: Tokenizer, text: str | bytes, n_merges: int) -> Tokens:
+    """Return a frame of `replay`: the atoms at 0, and the encoding at the `n_merges` of the last row."""
+    n_merges = whole_number("n_merges", n_merges, 0, _last_frame(tokenizer))
+    if n_merges == _last_frame(tokenizer):
+        return tokenizer.tokenize(text)
+    return _only_merging(tokenizer.truncate(n_merges)).tokenize(text)
+
+
+def _last_frame(tokenizer: Tokenizer) -> int:
+    """A vocabulary without merges may still read pieces whole, so its last frame is not its first."""
+    return max(tokenizer.n_merges, 1)
+
+
+def _only_merging(tokenizer: Tokenizer) -> Tokenizer:
+    """Return the tokenizer without its habit of reading a piece that is a token as that token."""
+    if not isinstance(tokenizer, BPETokenizer) or not tokenizer.vocabulary.ignore_merges:
+        return tokenizer
+    definition = replace(tokenizer.encoder.definition, vocabulary=replace(tokenizer.vocabulary, ignore_merges=False))
+    return remembered("only merging", tokenizer, tokenizer, lambda: BPETokenizer(definition))
+
+
 def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
     """List the merges that encoding a sample applies, in order, and how many `times` each.
 
-    `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row. SentencePiece may rank a token
+    After a row, the sample is as the first `n_merges` merges leave it. SentencePiece may rank a token
     before one of its parts. It then forms as soon as that part does, so the two rows share their `n_merges`.
     So do the earlier merges that only the wide split allows, with the first superword.
+    Some models, such as Llama 3, read a piece whole if it is a token. Those that no merge gives are the last rows.
 
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
     >>> wb.analysis.replay(tokenizer, "lo low")
@@ -152,13 +177,18 @@ def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
     0         1  256    lo      2
     1         2  257   low      1
     """
-    rows = merges_applied(tokenizer, sample_tokens(tokenizer, sample).ids)
+    merging = _only_merging(tokenizer)
+    merged = sample_tokens(merging, sample).ids
+    rows = merges_applied(tokenizer, merged)
     narrow = before_superwords(tokenizer)
     if narrow is not None:
-        earlier = merges_applied(narrow, sample_tokens(narrow, sample).ids)
+        earlier = merges_applied(narrow, sample_tokens(_only_merging(narrow), sample).ids)
         n_done = {id: times for _, id, _, times in earlier}
         later = [(max(at, narrow.n_merges + 1), id, label, times - n_done.get(id, 0)) for at, id, label, times in rows]
         rows = earlier + [row for row in later if row[-1] > 0]
+    if merging is not tokenizer:
+        read_whole = Counter(sample_tokens(tokenizer, sample).ids) - Counter(merged)
+        rows += [(_last_frame(tokenizer), id, tokenizer.token_label(id), times) for id, times in read_whole.items()]
     return TokenTable(rows, columns=REPLAY_COLUMNS)
 
 
