@@ -128,7 +128,8 @@ def test_a_picture_has_a_tokens_cells_where_they_lie():
     tokenizer = wb.ActionTokenizer(quantizer, serializer)
     picture = token_html(tokenizer, 60)
     cells = re.findall(r'<rect x="([\d.]+)" y="([\d.]+)"[^>]*fill="(#\w+)"', picture)
-    assert [(float(x) / 4, float(y) / 10, fill) for x, y, fill in cells] == [(3, 0, "#e8710a"), (10, 1, "#2f7ed8")]
+    places = [(float(x) / 8, round(float(y) / 1.8, 2), fill) for x, y, fill in cells]
+    assert places == [(0, 3, "#e8710a"), (1, 10, "#2f7ed8")]
     assert "<joint" not in picture and "<joint 3> +1\n<joint 10> -1" in html.unescape(picture)
     assert short_label(tokenizer, 60) == "d3:1|d10:-1"
     with pytest.raises(ValueError, match="61"):

@@ -12,7 +12,8 @@ from workbench.analysis.display import CSS, shown
 from workbench.analysis.inputs import ActionOrShared, is_actions, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
-from workbench.support.chips import chips_html
+from workbench.support.chips import STRAY_BYTE, chips_html
+from workbench.text.vocabulary import TextVocabulary
 
 if TYPE_CHECKING:
     from IPython.display import HTML
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 _MAX_PICTURES = 200
 _MAX_NAMED = 6  # the most dimensions that a tooltip names
 _HEIGHT = 20
+_MAX_HEIGHT = 36
+_ROW_HEIGHT = 3
 _MAX_CELLS_WIDTH = 80
-_MAX_CELL_SIDE = 7
+_MAX_CELL_WIDTH = 8
 _CURVES_WIDTH = 24
 _STEP_WIDTH = 4
 _GAP = 4
@@ -31,19 +34,23 @@ _COLOUR_BY_SIGN = {-1: "#2f7ed8", 0: "#8b939e", 1: "#e8710a"}
 NOT_DECODABLE = "This robot lacks some of its cells, and never uses it"
 _COLOURS_KEY = "orange is above zero, blue below and grey zero"
 _CELLS_KEY = (
-    f"A picture has a column for each dimension and a row for each step: {_COLOURS_KEY}. "
+    f"In a picture time runs to the right, with a column for each step and a row for each dimension: {_COLOURS_KEY}. "
     "Beside it are its motion and its id."
 )
-_COEFFICIENTS_KEY = f"A picture has a token's coefficients in their order: {_COLOURS_KEY}. Beside it is its id."
+_COEFFICIENTS_KEY = (
+    f"A picture has a token's coefficients, which run from low frequencies to high and not in time: {_COLOURS_KEY}. "
+    "Beside it is its id."
+)
 _SHAPE_KEY = (
-    "A picture is a token's motion, then where it ends, in error bounds, and its id. "
+    "A picture is a token's motion, with time to the right. Then come where it ends, in error bounds, and its id. "
     "It serves any dimension, and may run on from the end of one into the next. "
     "Where its moves are spelled out, they count thirds of a bound."
 )
+_SIGN_KEYS = {" ": "␣ is a space", "\n": "↵ is a line break", "\t": "⇥ is a tab", "\r": "␍ is a carriage return"}
 
 
 def tokens(tokenizer: Tokenizer, ids: Iterable[int]) -> "HTML":
-    """Show some tokens in a notebook or a report: text as chips, and actions as small pictures with their key.
+    """Show some tokens in a notebook or a report: text as chips, and actions as small pictures, with their key.
 
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
     >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=2, merges=[[2, 2]]))
@@ -53,17 +60,28 @@ def tokens(tokenizer: Tokenizer, ids: Iterable[int]) -> "HTML":
     from IPython.display import HTML
 
     checked = list(ids)
-    for id in checked:
-        tokenizer.token_label(id)  # This refuses an id that the tokenizer lacks.
+    labels = [tokenizer.token_label(id) for id in checked]  # This refuses an id that the tokenizer lacks.
     markup = f"<style>{CSS}</style>{sequence_html(tokenizer, checked)}"
-    if key := key_to_pictures(tokenizer):
+    if key := key_to_pictures(tokenizer) if stands_for_actions(tokenizer) else key_to_signs(labels):
         markup += f'<div class="wb-note">{html.escape(key)}</div>'
     return HTML(markup)
 
 
 def key_to_pictures(tokenizer: Tokenizer) -> str:
-    """Say how to read this tokenizer's pictures. Text has no pictures, so its key is empty."""
-    return _style_of(tokenizer)[1] if stands_for_actions(tokenizer) else ""
+    """Say how to read this tokenizer's tokens: the pictures of actions, or the signs in text."""
+    if stands_for_actions(tokenizer):
+        return _style_of(tokenizer)[1]
+    has_bytes = isinstance(tokenizer.vocabulary, TextVocabulary) and tokenizer.vocabulary.alphabet.has_bytes
+    return key_to_signs([" ", "\n", r"\xd0" if has_bytes else ""])
+
+
+def key_to_signs(labels: Iterable[str]) -> str:
+    """Explain the signs with which these tokens of text are written. The key is empty if they need none."""
+    text = "".join(labels)
+    clauses = [key for char, key in _SIGN_KEYS.items() if char in text]
+    if byte := STRAY_BYTE.search(text):
+        clauses.append(f"{byte[0]} is one byte of a character that takes several")
+    return f"{'; '.join(clauses)}." if clauses else ""
 
 
 def sequence_html(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
@@ -94,7 +112,8 @@ def token_html(tokenizer: Tokenizer, id: int, *, is_marked: bool = False) -> str
     title = html.escape(f"id {id}: {picture.tooltip}")
     if is_actions(tokenizer) and not can_decode(tokenizer, id):
         title += f"\n{NOT_DECODABLE}"
-    svg = f'<svg role="img" aria-label="{title}" width="{picture.width:.0f}" height="{_HEIGHT}">{picture.shapes}</svg>'
+    size = f'width="{picture.width:.0f}" height="{picture.height}"'
+    svg = f'<svg role="img" aria-label="{title}" {size}>{picture.shapes}</svg>'
     classes = "wb-picture wb-marked" if is_marked else "wb-picture"
     return f'<code class="{classes}" title="{title}">{svg}{picture.caption}{id}</code>'
 
@@ -102,6 +121,7 @@ def token_html(tokenizer: Tokenizer, id: int, *, is_marked: bool = False) -> str
 class _Picture(NamedTuple):
     shapes: str  # SVG elements
     width: float  # pixels
+    height: int
     tooltip: str
     caption: str = ""  # the HTML between the picture and the id
 
@@ -117,17 +137,19 @@ def _style_of(tokenizer: ActionOrShared) -> tuple[Callable[[ActionOrShared, int]
 
 def _coefficients_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
     """Draw a FAST token's coefficients in a row. Its motion depends on its place, so none is drawn."""
-    cells = cells_from_zero(tokenizer, id)
-    shapes, width = _cell_shapes(cells[:, [1, 0, 2]], len(cells))
-    return _Picture(shapes, width, f"coefficients {short_label(tokenizer, id)}")
+    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), 1, _HEIGHT)
+    return _Picture(shapes, width, _HEIGHT, f"coefficients {short_label(tokenizer, id)}")
 
 
 def _cells_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
     """Draw a token's cells by step and dimension, and beside them its motion."""
-    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), len(tokenizer.vocabulary.quantizer.column_names))
+    n_dims = len(tokenizer.vocabulary.quantizer.column_names)
+    height = min(max(_ROW_HEIGHT * n_dims, _HEIGHT), _MAX_HEIGHT)
+    shapes, width = _cell_shapes(cells_from_zero(tokenizer, id), n_dims, height)
     changes = motion(tokenizer, id)
-    shapes += _curves(changes.to_numpy(), width + _GAP, _CURVES_WIDTH)
-    return _Picture(shapes, width + _GAP + _CURVES_WIDTH, f"{short_label(tokenizer, id)}\n{_in_words(changes)}")
+    shapes += _curves(changes.to_numpy(), width + _GAP, _CURVES_WIDTH, height)
+    tooltip = f"{short_label(tokenizer, id)}\n{_in_words(changes)}"
+    return _Picture(shapes, width + _GAP + _CURVES_WIDTH, height, tooltip)
 
 
 def _shape_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
@@ -136,31 +158,33 @@ def _shape_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
     width = min(_STEP_WIDTH * (len(changes) + 1), _MAX_CELLS_WIDTH)
     label = short_label(tokenizer, id)
     name = f"{html.escape(label.split()[0])} " if label[0].isalpha() else ""
-    return _Picture(_curves(changes, 1, width - 1), width, label, f"{name}{_signed(changes[-1, 0])} · ")
+    shapes = _curves(changes, 1, width - 1, _HEIGHT)
+    return _Picture(shapes, width, _HEIGHT, label, f"{name}{_signed(changes[-1, 0])} · ")
 
 
-def _cell_shapes(cells: Array, n_columns: int) -> tuple[str, float]:
-    """Draw (row, column, bins from zero) on a track that is as wide as all columns. Return the shapes and the width."""
-    across = min(_MAX_CELLS_WIDTH / n_columns, _MAX_CELL_SIDE)
-    down = _HEIGHT / max(int(cells[:, 0].max()) + 1, 2)
-    width = across * n_columns
-    shapes = [f'<rect width="{width:.1f}" height="{_HEIGHT}" fill="{_COLOUR_BY_SIGN[0]}" opacity=".13"/>']
-    for row, column, bins in cells.tolist():
+def _cell_shapes(cells: Array, n_dims: int, height: int) -> tuple[str, float]:
+    """Draw (step, dimension, bins from zero) on a track with a row for each dimension. Return its shapes and width."""
+    n_steps = int(cells[:, 0].max()) + 1
+    across = min(_MAX_CELLS_WIDTH / n_steps, _MAX_CELL_WIDTH)
+    down = height / n_dims
+    width = across * n_steps
+    shapes = [f'<rect width="{width:.1f}" height="{height}" fill="{_COLOUR_BY_SIGN[0]}" opacity=".13"/>']
+    for step, dim, bins in cells.tolist():
         colour = _COLOUR_BY_SIGN[np.sign(bins)]
-        strength = 0.6 + 0.4 * min(abs(bins) / _STRONGEST_BINS, 1)
-        place = f'x="{column * across:.2f}" y="{row * down:.2f}" width="{0.88 * across:.2f}" height="{0.88 * down:.2f}"'
+        strength = 0.75 + 0.25 * min(abs(bins) / _STRONGEST_BINS, 1) if bins else 0.5
+        place = f'x="{step * across:.2f}" y="{dim * down:.2f}" width="{0.88 * across:.2f}" height="{0.88 * down:.2f}"'
         shapes.append(f'<rect {place} fill="{colour}" opacity="{strength:.2f}"/>')
     return "".join(shapes), width
 
 
-def _curves(changes: Array, left: float, width: float) -> str:
+def _curves(changes: Array, left: float, width: float, height: int) -> str:
     """Draw a line from rest for each dimension of `[steps, dimensions]` that moves, or else one flat line."""
     reach = np.abs(changes).max(initial=0)
     moving = changes[:, changes.any(axis=0)] / reach if reach else np.zeros((1, 1))
     xs = np.linspace(left, left + width - 1, len(moving) + 1)
     lines = []
     for values in moving.T:
-        ys = _HEIGHT / 2 - (_HEIGHT / 2 - 1) * np.append(0, values)
+        ys = height / 2 - (height / 2 - 1) * np.append(0, values)
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
         colour = _COLOUR_BY_SIGN[int(np.sign(values[-1]))]
         lines.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.3"/>')

@@ -11,8 +11,8 @@ from functools import cached_property
 import plotly.graph_objects as go
 
 from workbench import analysis
-from workbench.analysis.actions import short_label
-from workbench.analysis.inputs import Sample
+from workbench.analysis.actions import _MAX_SPELLED_COLUMNS, has_frequencies, short_label
+from workbench.analysis.inputs import Sample, stands_for_actions
 from workbench.analysis.trees import NO_PARENT, sample_tokens, tree_rows
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.style import CLEAR, GREY, MONOSPACE, Properties, colour, figure, literal, shortened, token_text
@@ -101,6 +101,35 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 24, n_merges:
     }
     n_leaves = len(table) - table["parent"].nunique() + 1
     return figure([trace], max(120, 19 * n_leaves + 20))
+
+
+def key_to_trees(tokenizer: Tokenizer) -> str:
+    """Say how to read this tokenizer's trees: a box's colour, its caption and, for actions, its label."""
+    rules = tokenizer.vocabulary.rules
+    caption = "#12 is the 12th merge"
+    if not len(rules) or rules["count"][-1]:  # A model's files record no counts.
+        caption = "#12 ×340 is the 12th merge, of a pair seen 340 times"
+    if tokenizer.scheme == "set_bpe":
+        caption += ", and +2t starts its right part two steps after its left"
+    boxes = f"Orange is the token, blue a merge within it, and grey what no merge makes; {caption}; ▸ hides more."
+    return f"{boxes} {_key_to_labels(tokenizer)}".strip()
+
+
+def _key_to_labels(tokenizer: Tokenizer) -> str:
+    """Say how `short_label` spells this tokenizer's actions. Text spells itself."""
+    if not stands_for_actions(tokenizer):
+        return ""
+    if has_frequencies(tokenizer):
+        return "A label lists coefficients, from low frequencies to high and not in time; 0×5 is five zeros."
+    quantizer = tokenizer.vocabulary.quantizer
+    if not quantizer.rows_are_steps:
+        return "A label lists moves in time from left to right, in thirds of the error bound; 0×5 is five steps still."
+    in_time = "A label lists time steps from left to right"
+    if len(quantizer.column_names) == 1:
+        return f"{in_time}, in bins from zero; _ is a step left out, and ×3 repeats one."
+    if len(quantizer.column_names) > _MAX_SPELLED_COLUMNS:
+        return f"{in_time}, between |; d3:1,0 gives dimensions 3 and 4 the bins 1 and 0, counted from zero."
+    return f"{in_time}, between |, each with a bin for every dimension; _ is a cell left out, and ×3 repeats a step."
 
 
 def _caption(rank: int, count: int, offset: int) -> str:
