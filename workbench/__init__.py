@@ -35,7 +35,7 @@ _HOMES = {
     "Tokens": "core.tokenizer",
     "Trainer": "core.trainer",
     "TubeQuantizer": "actions.tube.quantizer",
-    "Workbench": "widgets.panel",
+    "Workbench": "panel.workbench",
     "count_pieces": "text.counts.counting",
     "load_actions": "actions.recordings.loading",
     "load_sample": "samples",
@@ -94,6 +94,7 @@ if TYPE_CHECKING:
     from workbench.core.tokenizer import Tokens as Tokens
     from workbench.core.trainer import Trainer as Trainer
     from workbench.loading import load_tokenizer as load_tokenizer
+    from workbench.panel.workbench import Workbench as Workbench
     from workbench.processor import ActionProcessor as ActionProcessor
     from workbench.processor import patch_lerobot as patch_lerobot
     from workbench.reports.document import Report as Report
@@ -110,7 +111,6 @@ if TYPE_CHECKING:
     from workbench.text.longest_match.trainer import LongestMatchTrainer as LongestMatchTrainer
     from workbench.training import make_trainer as make_trainer
     from workbench.training import resume as resume
-    from workbench.widgets.panel import Workbench as Workbench
 else:
 
     def __getattr__(name: str) -> Any:

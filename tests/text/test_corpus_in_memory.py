@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pytest
-from widgets.driver import Driver
+from panel.driver import Driver
 
 import workbench as wb
 from workbench.text.corpus.text_corpus import as_corpus

@@ -1,0 +1,17 @@
+import pytest
+from panel.driver import Driver
+
+
+@pytest.fixture
+def drive(tmp_path, monkeypatch):
+    """Opens panels in an empty folder, and closes them after the test."""
+    monkeypatch.chdir(tmp_path)
+    drivers = []
+
+    def open_panel(*args, **options):
+        drivers.append(Driver(*args, **options))
+        return drivers[-1]
+
+    yield open_panel
+    for driver in drivers:
+        driver.panel.close()

@@ -1,0 +1,1 @@
+"""The set-up: three questions, and the run that their answers start."""
