@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, usual_horizon
 from workbench.actions.repeats import find_repeats
-from workbench.actions.robot.bounds import ranges_of
+from workbench.actions.robot.bounds import ranges_of, usual_bound
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.inputs import Actions
@@ -90,7 +90,7 @@ def rate_distortion(
 
     Without `measured`, a fifth of the episodes is held out, or the last fifth of a single one. Where the default
     settings leave a curve on one side of the bound, further ones are tried, even if they need a larger vocabulary.
-    `attrs["caption"]` says what was measured, and whatever was not on equal terms.
+    `attrs["caption"]` says what was measured, what the bound is, and whatever was not on equal terms.
 
     >>> wave = [np.sin(np.arange(64) / 4).reshape(-1, 1)]
     >>> table = wb.analysis.rate_distortion(wave, wave, vocab_size=200, error_factors=[1], fast_scales=[10])
@@ -99,7 +99,7 @@ def rate_distortion(
     """
     from workbench.actions.levels.quantizer import Quantizer
 
-    training = as_episodes(training)
+    training = whole = as_episodes(training)
     if horizon is None:
         horizon = usual_horizon(training)
     if measured is None:
@@ -120,8 +120,15 @@ def rate_distortion(
         warn("left out: ", *reasons[0], *chain.from_iterable((", ", *reason) for reason in reasons[1:]))
     table = pd.DataFrame(rows)
     table.attrs["left_out"] = ["".join(map(str, reason)) for reason in reasons]
+    table.attrs["is_default_bound"] = max_error is None or _has_default_bounds(fitted, whole)
     table.attrs["caption"] = _caption(table, vocab_size, fitted, measured_on)
     return table
+
+
+def _has_default_bounds(fitted: "Quantizer", episodes: Episodes) -> bool:
+    """Tell whether the bounds are the episodes' default ones, as are those of a quantizer that was given none."""
+    _, extents, sizes = ranges_of(fitted.robot, np.concatenate(episodes))
+    return list(fitted.max_error) == list(map(usual_bound, extents, sizes))
 
 
 def _described(measured: Episodes, training: Episodes) -> str:
@@ -269,11 +276,20 @@ def _is_stuck(curve: Sequence[_Row]) -> bool:
     return bool(curve[-1]["worst_error_bounds"] * _OVERSHOOT > curve[-2]["worst_error_bounds"])
 
 
+def _about_bound(fitted: "Quantizer", is_default: bool) -> str:
+    least, greatest = min(fitted.max_error), max(fitted.max_error)
+    size = f"{least:g}" if least == greatest else f"from {least:g} to {greatest:g}, by dimension"
+    if is_default:
+        return f"The error bound is the default, 0.5% of each dimension's range in training: {size}."
+    return f"The error bound is the one that was given: {size}."
+
+
 def _caption(table: pd.DataFrame, budget: int, fitted: "Quantizer", measured_on: str) -> str:
     """Say how to read the table and its chart, with all that is not on equal terms."""
     sentences = [
         f"Each scheme has {budget:,} tokens and chunks of {fitted.horizon:,} steps, and is measured on {measured_on}.",
-        "A point's setting is the multiple of your error bound that it was trained for, or else FAST's scale.",
+        _about_bound(fitted, table.attrs["is_default_bound"]),
+        "A point's setting is the multiple of that bound that it was trained for. FAST takes no bound, but a scale.",
     ]
     if not fitted.needs_start:
         sentences.append("Chunks stand alone: no scheme is given the action before one.")

@@ -15,7 +15,7 @@ _MAX_CHIPS = 2000
 _MAX_CHIP_CHARS = 80
 _MAX_UNBROKEN_CHARS = 24
 _MAX_CLUSTER_LABELS = 12
-STRAY_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")  # how a label writes a byte that is not part of a whole character
+_STRAY_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 # These are in pixels. A character of a monospaced font is about 0.6 of its size wide.
 _CHAR_WIDTH = 0.6
@@ -167,7 +167,7 @@ def _plain(piece: _Piece) -> str:
 def _anchored(piece: _Piece, before: str) -> str:
     """A token may be torn in two where the direction changes, so what hangs under it keeps to one part."""
     text = piece.text[: _MAX_CHIP_CHARS + 1]
-    if STRAY_BYTE.search(text):
+    if _STRAY_BYTE.search(text):
         return _plain(piece)
     (start, stop), mark, is_box_first = anchor_in(text, before)
     part = _in_line(text[start:stop])
@@ -200,7 +200,7 @@ def _title(chip: _Chip) -> str:
 def _in_line(text: str) -> str:
     """Write the text as `visible` does, in HTML. Escapes are set apart, so their Latin letters turn nothing round."""
     parts = []
-    for number, piece in enumerate(STRAY_BYTE.split(text[:_MAX_CHIP_CHARS])):
+    for number, piece in enumerate(_STRAY_BYTE.split(text[:_MAX_CHIP_CHARS])):
         if number % 2:
             parts.append(f'<span dir="ltr">\\x{piece}</span>')
         else:
@@ -233,5 +233,5 @@ def _clusters(chips: Sequence[_Chip]) -> Iterator[_Cluster]:
 
 def _bytes_of(label: str) -> bytes:
     """A label writes each byte that is not part of a whole character as an escape."""
-    pieces = STRAY_BYTE.split(label)
+    pieces = _STRAY_BYTE.split(label)
     return b"".join(bytes.fromhex(each) if at % 2 else each.encode(errors="replace") for at, each in enumerate(pieces))
