@@ -26,6 +26,7 @@ def test_curves_and_bars_plot_the_numbers(trainer):
     assert list(plots.token_lengths(tokenizer, TEXT, n_merges=1).data[1].y) == [0.7, 0.3]
     bars = plots.candidates(trainer, 3, n_merges=0)
     assert (bars.layout.yaxis.ticktext, bars.data[0].x) == (("a + b", "b + c", "␣ + a"), (3, 3, 2))
+    assert plots.coverage(tokenizer, TEXT).layout.title.text == "Tokens needed: 1 to cover 50%, and 3 for 90%"
     assert plots.overlap({"1": trainer.tokenizer(0), "2": tokenizer}).data[0].z[1][0] == 256 / 260
 
 
@@ -34,7 +35,7 @@ def test_a_tree_has_its_nodes_and_edges(trainer):
     assert nodes.customdata == (258, 32, 257, 256, 99, 97, 98)
     assert (nodes.y, len(edges.x)) == ((0, 1, 1, 2, 2, 3, 3), 3 * 6)
     assert plots.forest(trainer.tokenizer(), "abc d").data[1].customdata[:2] == (257, 259)
-    assert plots.descendants(trainer.tokenizer(), 97).data[0].parents == ("", "0", "1", "2")
+    assert plots.descendants(trainer.tokenizer(), 97).data[1].customdata == (97, 256, 257, 258)
 
 
 def test_a_deep_tree_collapses_without_overlap():
@@ -57,6 +58,8 @@ def test_markup_in_tokens_and_names_stays_literal():
         plots.candidates(trainer, n_merges=8),
         plots.compression({"<b>$x$": tokenizer}, corpus),
         plots.overlap({"<b>$x$": tokenizer}),
+        plots.forest(tokenizer, "שלום <b>$x$"),
+        plots.compression_by_group(tokenizer, corpus),
     ]
     for figure in figures:
         content = str(figure.to_dict())

@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from workbench import analysis
 from workbench.actions.checks import by_name
+from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.analysis.actions import (
     Reconstructor,
@@ -21,7 +23,20 @@ from workbench.analysis.actions import (
     trip_through,
 )
 from workbench.analysis.inputs import ActionOrShared, Actions, is_actions
-from workbench.plots.style import INK, Properties, axis, colour, figure, heatmap, line, literal, named_axis, shortened
+from workbench.plots.style import (
+    INK,
+    LEGEND_ABOVE,
+    Properties,
+    axis,
+    colour,
+    figure,
+    heatmap,
+    line,
+    literal,
+    named_axis,
+    shortened,
+    wrapped,
+)
 from workbench.plots.tokens import NOT_DECODABLE
 from workbench.support.arrays import Array
 
@@ -34,9 +49,14 @@ _MAX_OUTLINED_STEPS = 300
 _MAX_FOOTPRINT_ROWS = 12  # With more dimensions, those that a token does not cover are left out.
 _MAX_NUMBERED_STEPS = 16  # In a longer footprint, zeros are left blank.
 _MAX_NAME_CHARS = 60
+_TITLE_CHARS = 44
+_MAX_NAMED_ABOVE = 4  # A longer legend stands beside the figure.
+_MAX_PARTED_TOKENS = 40  # A higher stack has no room for gaps.
 _GOLDEN_ANGLE = 137.508  # the degrees between the hues of consecutive ids
 _TRAJECTORY_PIXELS = 110
+_STACK_PIXELS = 160
 _NOISE_IN_BOUNDS = 20  # A dimension whose range is smaller than this does not fill the height.
+_OWN_STEPS = "Step, from the token's first"
 _RECORDED_LINE = {"color": "rgba(125,133,144,.55)", "width": 4}
 _RECONSTRUCTED_LINE = {"color": colour(1), "width": 1.3}
 _NEGATIVE_TO_POSITIVE = [[0, "#7fb2ee"], [0.5, "#d9dde2"], [1, "#f5a660"]]
@@ -46,7 +66,7 @@ _BLUES = [[0, "rgba(47,126,216,0.16)"], [1, "rgba(47,126,216,0.95)"]]
 def reconstruction(quantizer: Reconstructor, episode: ArrayLike, *, dims: Iterable[int] | None = None) -> go.Figure:
     """Draw an episode with its reconstruction laid over it, a row per dimension: the first eight, or `dims`.
 
-    Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives what its tokens decode to.
+    Pass a quantizer or a tokenizer. In the tube scheme the path depends on the merges, so pass the tokenizer.
 
     >>> quantizer = wb.Quantizer([[0, 1, 2]], max_error=0.5, order=0)
     >>> recorded, reconstructed = wb.plots.reconstruction(quantizer, [[0.25], [1.75]]).data
@@ -89,43 +109,58 @@ def tiling(
 ) -> go.Figure:
     """Draw an episode's cells, with a colour for each id and a line between tokens, above its trajectory.
 
-    `marked` picks out one id, and `steps` some of the steps.
+    `marked` picks out one id, and `steps` some of the steps. A FAST token lasts for its whole chunk,
+    so each chunk is a stack of its tokens, with the lowest frequencies at the bottom.
 
     >>> quantizer = wb.Quantizer([[0, 1]], max_error=0.5, order=0)
     >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[2], lookahead=2, merges=[[0, 1]]))
     >>> wb.plots.tiling(tokenizer, [[0], [1], [1]]).data[0].customdata
     ([2, 2, 1],)
     """
-    table = analysis.tiling(tokenizer, episode, steps=steps)
-    quantizer = tokenizer.quantizer
-    values = np.asarray(by_name(quantizer.names, episode, "the episode"))
+    quantizer = quantizer_of(tokenizer)
+    (values,) = episodes_by_name(quantizer.names, Episodes([episode]))
     steps = steps_within(values, steps)
-    ids, positions = (table[column].to_numpy().reshape(len(steps), -1).T for column in ("id", "position"))
-    layers = _tiles(ids, marked) + _trajectory(quantizer, values[steps.start : steps.stop])
-    traces = [layer | {"x0": steps.start} for layer in layers]
-    if len(steps) <= _MAX_OUTLINED_STEPS:
-        traces.append(_outlines(positions, steps.start))
-
     names = [literal(name) for name in quantizer.names]
-    row_pixels = 20 if len(names) < 12 else 13
-    grid_pixels = max(len(names) * row_pixels, 50)
+    if has_frequencies(tokenizer):
+        tiles, outlines = _stacks(tokenizer, values, steps, marked), []
+        y_axis = axis("Tokens of a chunk", showgrid=False, tickformat="d", nticks=5)
+        grid_pixels = _STACK_PIXELS
+    else:
+        table = analysis.tiling(tokenizer, episode, steps=steps)
+        ids, positions = (table[column].to_numpy().reshape(len(steps), -1).T for column in ("id", "position"))
+        tiles = [layer | {"x0": steps.start} for layer in _tiles(ids, marked, "step %{x}")]
+        outlines = [_outlines(positions, steps.start)] if len(steps) <= _MAX_OUTLINED_STEPS else []
+        y_axis = named_axis(names, ticks="", tickfont={"size": 10})
+        grid_pixels = max(len(names) * (20 if len(names) < 12 else 13), 50)
+
+    curves = [curve | {"x0": steps.start} for curve in _trajectory(quantizer, values[steps.start : steps.stop])]
     split = _TRAJECTORY_PIXELS / (_TRAJECTORY_PIXELS + grid_pixels)
     x_title = _steps_title(steps, len(values))
-    if has_frequencies(tokenizer):
-        x_title += "; the tiles are each chunk's frequencies, the lowest first"
     return figure(
-        traces,
+        tiles + curves + outlines,
         grid_pixels + 190,
         xaxis=axis(x_title, anchor="y2", range=[steps.start - 0.5, steps.stop - 0.5], showgrid=False, tickformat="d"),
-        yaxis=named_axis(names, domain=[split, 1], ticks="", tickfont={"size": 10}),
-        yaxis2=axis("Scaled", domain=[0, split - 0.04], showticklabels=False, showgrid=False),
+        yaxis=y_axis | {"domain": [split, 1]},
+        yaxis2=axis("Actions, scaled", domain=[0, split - 0.04], showticklabels=False, showgrid=False),
         showlegend=len(names) <= _MAX_DIMENSIONS,
         legend={"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}},
     )
 
 
-def _tiles(ids: Array, marked: int | None) -> list[Properties]:
-    """Colour the ids `[dimensions, steps]` in one layer, or in a faint one under the cells of the marked token."""
+def _stacks(tokenizer: "ActionTokenizer", values: Array, steps: range, marked: int | None) -> list[Properties]:
+    """Colour the tokens of each chunk that the steps touch, in a column that is as wide as the chunk lasts."""
+    horizon = tokenizer.quantizer.horizon or len(values)
+    first, stop = steps.start // horizon, -(-steps.stop // horizon)
+    n_before = min(first, 1)  # The chunk before gives the first its start.
+    streams = tokenizer.encoder.episode_streams(values[(first - n_before) * horizon : stop * horizon])[n_before:]
+    ids = np.array(list(zip_longest(*streams, fillvalue=-1)))
+    edges = {"x": np.arange(first, stop + 1) * horizon - 0.5, "y": np.arange(len(ids) + 1) + 0.5}
+    gaps = {"xgap": int(len(streams) <= _MAX_PARTED_TOKENS), "ygap": int(len(ids) <= _MAX_PARTED_TOKENS)}
+    return [layer | edges | gaps for layer in _tiles(ids, marked, "number %{y} of its chunk")]
+
+
+def _tiles(ids: Array, marked: int | None, place: str) -> list[Properties]:
+    """Colour a grid of ids in one layer, or in a faint one under the cells of the marked token."""
     distinct = np.unique(ids)
     shades = np.where(ids < 0, np.nan, distinct.searchsorted(ids) + 0.5)
     bands = []
@@ -133,7 +168,7 @@ def _tiles(ids: Array, marked: int | None) -> list[Properties]:
         bands.append([number / len(distinct), _colour_of(id)])
         bands.append([(number + 1) / len(distinct), _colour_of(id)])
     tiles = heatmap(shades, bands, zmin=0, zmax=len(distinct), customdata=ids.tolist(), hoverongaps=False)
-    tiles["hovertemplate"] = "step %{x}: token %{customdata}<extra></extra>"
+    tiles["hovertemplate"] = place + ": token %{customdata}<extra></extra>"
     if marked is None or marked not in ids:
         return [tiles]
     marked_shades = np.where(ids == marked, shades, np.nan)
@@ -158,7 +193,7 @@ def _outlines(positions: Array, first_step: int) -> Properties:
         "mode": "lines",
         "x": np.hstack([ends[:, :2] + first_step, gaps]).ravel().astype(np.float32),
         "y": np.hstack([ends[:, 2:], gaps]).ravel().astype(np.float32),
-        "line": {"color": "rgba(20,23,28,.7)", "width": 1},
+        "line": {"color": "rgba(20,23,28,.7)", "width": 0.7},
         "hoverinfo": "skip",
         "showlegend": False,
     }
@@ -196,12 +231,12 @@ def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:
     trace = heatmap(values.tolist(), _NEGATIVE_TO_POSITIVE, zmin=-reach, zmax=reach, xgap=2, ygap=2, hoverinfo="skip")
     trace |= {"text": labels.tolist(), "texttemplate": "%{text}", "textfont": {"color": INK}}
 
-    x_title = "Steps after the anchor" if quantizer.rows_are_steps else "Position"
+    x_title = "Coefficient, from low frequencies to high" if has_frequencies(tokenizer) else _OWN_STEPS
     if len(drawn_dims) < n_dims:
-        x_title += f" (in {len(drawn_dims)} of {n_dims} dimensions)"
+        x_title += f"<br>in {len(drawn_dims)} of {n_dims} dimensions"
     x_axis = axis(x_title, range=[-0.5, max(n_steps, 8) - 0.5], showgrid=False, tickformat="d")
     names = [literal(quantizer.column_names[dim]) for dim in drawn_dims]
-    return figure([trace], max(60 + 22 * len(names), 140), xaxis=x_axis, yaxis=named_axis(names, ticks=""))
+    return figure([trace], max(76 + 22 * len(names), 140), xaxis=x_axis, yaxis=named_axis(names, ticks=""))
 
 
 def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) -> go.Figure:
@@ -226,14 +261,14 @@ def motion(tokenizer: ActionOrShared, id: int, episodes: Actions | None = None) 
         remark = NOT_DECODABLE
     elif table.empty:
         remark = "No robot can decode this token"
-    x_title = "Steps after the anchor" if tokenizer.vocabulary.quantizer.rows_are_steps else "Moves, a step each"
+    x_title = _OWN_STEPS
     if "place" in table.attrs:
-        x_title = f"Step of the chunk<br>{literal(table.attrs['place'])}"
+        x_title = f"Step of the chunk<br>{wrapped(table.attrs['place'], _TITLE_CHARS)}"
     return figure(
         traces,
-        240,
-        legend={"font": {"size": 10}},
-        xaxis=axis(x_title, tickformat="d", dtick=len(table) // 10 + 1, visible=is_moving),
+        240 + 16 * x_title.count("<br>"),
+        legend={"font": {"size": 10}} | (LEGEND_ABOVE if len(traces) <= _MAX_NAMED_ABOVE else {}),
+        xaxis=axis(x_title, tickformat="d", dtick=len(table) // 10 + 1, visible=is_moving, labelalias={"−1": "rest"}),
         yaxis=axis(f"Change, in {tokenizer.vocabulary.quantizer.motion_unit}", visible=is_moving),
         showlegend=True,
         annotations=[{"text": remark, "xref": "paper", "yref": "paper", "showarrow": False}] if remark else [],
@@ -247,8 +282,8 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> go.Figure:
     >>> wb.plots.bin_use(quantizer, [[[0], [0], [1]]]).data[0].customdata
     ([0, 2, 1],)
     """
-    quantizer = quantizer_of(quantizer)
     table = analysis.bin_use(quantizer, episodes)
+    quantizer = quantizer_of(quantizer)
     names = [literal(name) for name in quantizer.column_names]
     rows = np.repeat(np.arange(len(names)), quantizer.bins)
     lowest = table["bin"].min()
@@ -258,6 +293,6 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> go.Figure:
     strengths = np.where(uses > 0, np.log10(np.maximum(uses, 1)) + 1, np.nan)
     trace = heatmap(strengths, _BLUES, x0=lowest, zmin=0, ygap=2, hoverongaps=False)
     trace |= {"customdata": uses.astype(int).tolist(), "hovertemplate": "bin %{x}: %{customdata:,} uses<extra></extra>"}
-    x_axis = axis("Bin, counted from zero (stronger colour: more used)", showgrid=False)
-    height = max(70 + 18 * len(names), 200)
+    x_axis = axis("Bin, counted from zero<br>A stronger colour is used more", showgrid=False)
+    height = max(86 + 18 * len(names), 200)
     return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""))

@@ -25,11 +25,15 @@ from workbench.plots.style import (
     literal,
     named_axis,
     shortened,
-    token_text,
+    sum_text,
+    wrapped,
 )
+from workbench.plots.tokens import key_to_signs
 from workbench.support.arrays import Array
 
 _MAX_BARS = 40
+_TITLE_CHARS = 48
+_HEADING_CHARS = 14
 _OVERLAP_COLOURS = [[0, "#e6effa"], [1, "#86b7f0"]]
 
 
@@ -46,8 +50,8 @@ def _ranked_bars(names: list[str], values: list[float], title: str, number_forma
         "cliponaxis": False,
         "marker": {"color": colour(0)},
     }
-    x_axis = axis(title, range=[0, 1.12 * max(values, default=1)])
-    return figure([trace], 70 + 22 * len(names), xaxis=x_axis, yaxis=named_axis(names))
+    x_axis = axis(title, range=[0, 1.16 * max(values, default=1)], separatethousands=True)
+    return figure([trace], 70 + 16 * title.count("<br>") + 22 * len(names), xaxis=x_axis, yaxis=named_axis(names))
 
 
 def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None = None) -> go.Figure:
@@ -63,11 +67,14 @@ def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None
     for row in table.itertuples():
         is_pair = row.left is not pd.NA
         labels = [short_label(tokenizer, id) for id in (row.left, row.right)] if is_pair else [row.left_token]
-        name = " + ".join(map(token_text, labels))
+        name = sum_text(labels)
         if row.offset:
-            name += f" at +{row.offset}"
+            name += f" at +{row.offset}t"
         names.append(name)
-    return _ranked_bars(names, table["count"].tolist(), "Count", ",")
+    title = "Times that the pair occurs"
+    if signs := key_to_signs([*table["left_token"], *table["right_token"]]):
+        title += f"<br>{wrapped(signs, _TITLE_CHARS)}"
+    return _ranked_bars(names, table["count"].tolist(), title, ",")
 
 
 def token_lengths(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
@@ -126,10 +133,12 @@ def by_group(
     else:
         table = analysis.by_group(tokenizer, corpus, reference=reference, n_merges=n_merges)
     column = "parity" if "parity" in table else headline_rate(table)
-    title = "Parity (tokens, relative to the group at 1.00)" if column == "parity" else title_of(column)
+    title = (
+        "Parity: tokens for the same text,<br>relative to the group at 1.00" if column == "parity" else title_of(column)
+    )
     shown = table.dropna(subset=column).head(_MAX_BARS)
     if len(shown) < len(table):
-        title += f", for the first {len(shown)} of {len(table):,} groups"
+        title += f"<br>for the first {len(shown)} of {len(table):,} groups"
     names = [literal(shortened(name, 40)) for name in shown["group"]]
     return _ranked_bars(names, shown[column].tolist(), title, ".2f")
 
@@ -141,16 +150,21 @@ def overlap(tokenizers: Mapping[str, Tokenizer]) -> go.Figure:
     >>> wb.plots.overlap({"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}).data[0].z
     ([1.0, 1.0], [0.5, 1.0])
     """
-    names = [literal(shortened(name, 32)) for name in tokenizers]
+    names = [wrapped(shortened(name, 2 * _HEADING_CHARS), _HEADING_CHARS) for name in tokenizers]
     shares = analysis.overlap(tokenizers).to_numpy()
-    labels = []
-    for (row, column), share in np.ndenumerate(shares):
-        labels.append({"x": column, "y": row, "text": _percent(share), "showarrow": False, "font": {"color": INK}})
+    labels = [{"x": column, "y": row, "text": _percent(share)} for (row, column), share in np.ndenumerate(shares)]
     trace = heatmap(shares.tolist(), _OVERLAP_COLOURS, zmin=0, zmax=1, xgap=2, ygap=2, hoverinfo="skip")
-    x_axis = named_axis([str(number + 1) for number in range(len(names))], range=[-0.5, len(names) - 0.5], ticks="")
-    names = [f"{name} · {number + 1}" for number, name in enumerate(names)]  # A column has no room for a name.
-    height = max(260, 60 + 36 * len(names))
-    return figure([trace], height, xaxis=x_axis, yaxis=named_axis(names, ticks=""), annotations=labels)
+    look = {"ticks": "", "tickfont": {"size": 11}}
+    rows = named_axis(names, "Of the tokens of…", **look)
+    columns = named_axis(names, "…the share that is also in", side="top", autotickangles=[0, -90], **look)
+    return figure(
+        [trace],
+        max(220, 140 + 40 * len(names)),
+        template={"layout": {"annotationdefaults": {"showarrow": False, "font": {"color": INK}}}},
+        annotations=labels,
+        xaxis=columns | {"range": [-0.5, len(names) - 0.5]},
+        yaxis=rows,
+    )
 
 
 def _percent(share: float) -> str:

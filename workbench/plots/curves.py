@@ -12,20 +12,37 @@ from workbench import analysis
 from workbench.analysis.actions import short_label
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
-from workbench.analysis.inputs import Corpus, is_shared
+from workbench.analysis.inputs import Corpus, is_shared, stands_for_actions
 from workbench.analysis.rate_distortion import CONTENDERS, Contender
 from workbench.analysis.usage import before_superwords, headline_rate
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.style import GREY, Properties, axis, colour, figure, line, literal, shortened, token_text
+from workbench.plots.style import (
+    COLOURS,
+    GREY,
+    HEADLINE_PIXELS,
+    Properties,
+    axis,
+    colour,
+    figure,
+    headline,
+    line,
+    literal,
+    shortened,
+    token_text,
+)
 
 _LOG_SCALE: Properties = {"type": "log", "dtick": 1, "tickformat": ","}
-_FINE_LOG_SCALE: Properties = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+_FINE_LOG_SCALE: Properties = {"type": "log", "dtick": "D2", "tickformat": ",~r"}  # A format spells out 20 and 50.
 _MAX_POINTS = 400
 _MAX_MARKED_POINTS = 20
 _MAX_TICKED_SIZES = 5
 _WIDE_RATIO = 8  # Sizes are on a logarithmic axis if the largest is more than this many times the smallest.
 _MAX_NAME_CHARS = 28
 _LEGEND_ROW_PIXELS = 20
+_COSTLIEST_COLOURS = ("#d1495b", "#e8710a", "#b59a14")
+_CHEAPEST_COLOURS = ("#8a6fd1", "#1a9e77", "#2f7ed8")
+_FAINT_LINE = {"color": "rgba(125,133,144,.35)", "width": 1}
+_MARKED_SHARES = (0.5, 0.9)
 
 
 def compression(
@@ -129,7 +146,8 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
     """Draw each group's cost against vocabulary size, the costliest first. `n_merges` marks a step.
 
     Parallel groups are drawn alone, and their cost is in tokens. Any other cost is in tokens per byte or per step.
-    The axis is logarithmic, so equal gaps are equal ratios.
+    The axis is logarithmic, so equal gaps are equal ratios. Of more than eight groups, the three costliest and the
+    three cheapest at the end have a colour, and the others are grey and named under the pointer.
 
     >>> corpus = wb.TextCorpus({"en": ["yes"] * 10, "el": ["ναι"] * 10})
     >>> tokenizer = wb.TextTrainer(corpus, balance=corpus).train(259).tokenizer()
@@ -137,46 +155,68 @@ def compression_by_group(tokenizer: Tokenizer, corpus: Grouped, *, n_merges: int
     [('el', [60, 50, 40, 30]), ('en', [30, 30, 30, 30])]
     """
     table = analysis.compression_by_group(tokenizer, corpus)
-    if "parity" in table:
-        table = table.dropna(subset="parity").copy()
-        title, table["cost"] = "Tokens for the same text", table["n_tokens"]
+    is_parallel = "parity" in table
+    if is_parallel:
+        table = table[table["parity"].notna().to_numpy()]
+        title, costs = "Tokens for the same text", table["n_tokens"].to_numpy()
     elif "bytes_per_token" in table:
-        title, table["cost"] = "Tokens per byte", 1 / table["bytes_per_token"]
+        title, costs = "Tokens per byte", 1 / table["bytes_per_token"].to_numpy()
     else:
-        title, table["cost"] = "Tokens per step", table["tokens_per_step"]
+        title, costs = "Tokens per step", table["tokens_per_step"].to_numpy()
+    sizes = table["vocab_size"].to_numpy()
+    groups = sorted(table.groupby("group").indices.items())  # The order of names keeps each one's colour.
+    ranked = sorted(enumerate(groups), key=lambda entry: -costs[entry[1][1][-1]])
     traces = []
-    for number, (name, rows) in enumerate(table.groupby("group")):  # The order of names keeps each one's colour.
+    for place, (number, (name, rows)) in enumerate(ranked):
         hover = f"{literal(name)}<br>%{{y:,.4~r}} at a size of %{{x:,}}<extra></extra>"
-        points = {"x": rows["vocab_size"].to_numpy(), "hovertemplate": hover}
-        costs = rows["cost"].to_numpy()
-        traces.append((costs[-1], line(shortened(str(name), _MAX_NAME_CHARS), costs, number, **points)))
-    traces.sort(key=lambda entry: -entry[0])
+        look = _picked_out(place, len(ranked)) if len(ranked) > len(COLOURS) else {}
+        curve = line(shortened(str(name), _MAX_NAME_CHARS), costs[rows], number, x=sizes[rows], hovertemplate=hover)
+        traces.append(curve | look)
+    layout: Properties = {}
+    if is_parallel:
+        gap = table["parity"].to_numpy()[sizes == sizes.max()].max()
+        layout = headline(f"The costliest ends at {gap:.2f} times the cheapest")
     return figure(
-        [trace for _, trace in traces],
-        320,
+        traces,
+        320 + HEADLINE_PIXELS * is_parallel,
         xaxis=_size_axis(tokenizer.n_merges + 1),
-        yaxis=axis(title, type="log", minorloglabels="complete"),
+        yaxis=axis(title, type="log", tickformat=",~r", nticks=6),
         shapes=_marks(tokenizer, n_merges),
-        legend={"font": {"size": 11}},
+        legend={"font": {"size": 11}, "traceorder": "normal"},
+        **layout,
     )
+
+
+def _picked_out(place: int, n_groups: int) -> Properties:
+    """Style the curve of one of many groups by its place from the costliest. The grey ones share a legend's entry."""
+    n_grey = n_groups - len(_COSTLIEST_COLOURS) - len(_CHEAPEST_COLOURS)
+    shade = [*_COSTLIEST_COLOURS, *[""] * n_grey, *_CHEAPEST_COLOURS][place]
+    if shade:
+        return {"line": {"color": shade, "width": 2}, "zorder": 1}
+    grey = {"line": _FAINT_LINE, "legendgroup": "others"}
+    return grey | ({"name": f"{n_grey} others"} if place == len(_COSTLIEST_COLOURS) else {"showlegend": False})
 
 
 def _by_top(tokenizer: Tokenizer, table: pd.DataFrame, column: str, hover: str) -> Properties:
     """Make the curve of one column of the table of `analysis.coverage`."""
     points = _thinned(table)
+    if stands_for_actions(tokenizer):
+        labels = [short_label(tokenizer, id) for id in points["id"].tolist()]
+    else:
+        labels = points["token"].tolist()
     return {
         "type": "scatter",
         "mode": "lines",
         "x": points["top"].to_numpy(),
         "y": points[column].to_numpy(),
-        "text": [token_text(short_label(tokenizer, id)) for id in points["id"].tolist()],
+        "text": [token_text(label) for label in labels],
         "line": {"color": colour(0), "width": 2},
         "hovertemplate": f"number %{{x:,}}: %{{text}}<br>{hover}<extra></extra>",
     }
 
 
 def coverage(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = None) -> go.Figure:
-    """Draw the share of the corpus that its most used tokens cover.
+    """Draw the share of the corpus that its most used tokens cover, and say how many cover half, and nine tenths.
 
     >>> wb.plots.coverage(wb.ByteTokenizer(), ["aaab"]).data[0].y.tolist()
     [0.75, 1.0]
@@ -184,9 +224,13 @@ def coverage(tokenizer: Tokenizer, corpus: Corpus, *, n_merges: int | None = Non
     table = analysis.coverage(tokenizer, corpus, n_merges=n_merges)
     trace = _by_top(tokenizer, table, "coverage", "%{y:.1%} covered")
     trace |= {"fill": "tozeroy", "fillcolor": "rgba(47,126,216,0.12)"}
+    half, most = (np.searchsorted(table["coverage"].to_numpy(), _MARKED_SHARES) + 1).tolist()
+    summary = f"Tokens needed: {half:,} to cover 50%, and {most:,} for 90%"
     return figure(
         [trace],
-        xaxis=axis("Most used tokens", **_LOG_SCALE),
+        260,
+        **(headline(summary) if most <= len(table) else {}),
+        xaxis=axis("Number of tokens, the most used first", **_LOG_SCALE),
         yaxis=axis(f"Share of {tokenizer.vocabulary.atom_name}s covered", tickformat=".0%", range=[0, 1.02]),
     )
 
@@ -219,14 +263,14 @@ def transitions(table: pd.DataFrame) -> go.Figure:
         x=table["superwords_from"].tolist(),
         mode="lines+markers+text",
         text=[*savings, "plain BPE"],
-        textposition="top center",
+        textposition=[*(("top center", "bottom center")[at % 2] for at in range(len(savings))), "middle left"],
         cliponaxis=False,
         hovertemplate="from %{x:,}: %{y:.3f} bytes per token<extra></extra>",
     )
     return figure(
         [trace],
         300,
-        xaxis=axis("Superwords from (vocabulary size); the labels compare tokens with plain BPE", tickformat=","),
+        xaxis=axis("Superwords from (vocabulary size)<br>The labels compare tokens with plain BPE", tickformat=","),
         yaxis=axis("Bytes per token, held out"),
         margin={"l": 8, "r": 24, "t": 24, "b": 8},
     )
@@ -235,7 +279,8 @@ def transitions(table: pd.DataFrame) -> go.Figure:
 def rate_distortion(table: pd.DataFrame) -> go.Figure:
     """Draw the table of `analysis.rate_distortion`: tokens against the worst and the RMS error. Lower left is better.
 
-    The upright line is the error bound. A hollow point had moves that were out of range, and clipped.
+    The upright line is the error bound, and the axis says so if that is the default one.
+    A hollow point had moves that were out of range, and clipped.
 
     >>> wave = [np.sin(np.arange(64) / 4).reshape(-1, 1)]
     >>> table = wb.analysis.rate_distortion(wave, wave, vocab_size=200, error_factors=[1], fast_scales=[10])
@@ -251,12 +296,14 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
         curve = _contender_curve(contender, number, rows, rate) | {"legendgroup": name}
         traces.append(curve | {"x": rows["worst_error_bounds"].tolist(), "xaxis": "x1", "showlegend": True})
         traces.append(curve | {"x": rows["rms_error_share"].tolist(), "xaxis": "x2", "showlegend": False})
+    bound = "the default bound" if table.attrs.get("is_default_bound") else "the bound"
+    rms_axis = axis("RMS error<br>(share of the range)", domain=[0.52, 1], **_FINE_LOG_SCALE)
     return figure(
         traces,
-        340,
+        356,
         shapes=[_upright_line(1, " the bound", is_label_low=True)],
-        xaxis=axis("Worst error (times the bound)", domain=[0, 0.48], tickformat="~g", **_FINE_LOG_SCALE),
-        xaxis2=axis("RMS error (share of a dimension's range)", domain=[0.52, 1], tickformat="~%", **_FINE_LOG_SCALE),
+        xaxis=axis(f"Worst error<br>(times {bound})", domain=[0, 0.48], **_FINE_LOG_SCALE),
+        xaxis2=rms_axis | {"tickformat": "~%"},
         yaxis=axis(title_of(rate), **_FINE_LOG_SCALE),
     )
 

@@ -1,10 +1,12 @@
 """One look for all figures, on a light or a dark page: colours, safe text, traces, axes and the figure itself."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
+from workbench.plots.direction import leftward, reads_leftward
 from workbench.support.arrays import Array
 from workbench.support.visible import visible
 
@@ -17,6 +19,8 @@ GRID = "rgba(128,128,128,0.18)"
 CLEAR = "rgba(0,0,0,0)"
 INK = "#444c56"  # the colour of numbers in heat maps, whose cells are light and opaque on any page
 MONOSPACE = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
+HEADLINE_PIXELS = 22
+LEGEND_ABOVE: Properties = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 _DASHES = ("solid", "dash", "dot")
 
 
@@ -27,8 +31,21 @@ def literal(text: object) -> str:
 
 
 def token_text(label: str, max_length: int = 24) -> str:
-    """Escape a token's label, with its white space shown."""
-    return literal(visible(label, max_length))
+    """Escape a token's label, with its white space shown, and in the direction in which it reads."""
+    shown = visible(label, max_length)
+    return literal(leftward(shown) if not label.isascii() and reads_leftward(label) else shown)
+
+
+def sum_text(labels: Sequence[str], max_length: int = 24) -> str:
+    """Write the parts of a merge as `a + b`. Parts that read from right to left stand in that order."""
+    if reads_leftward("".join(labels)):
+        return literal(leftward(" + ".join(visible(label, max_length) for label in labels)))
+    return " + ".join(token_text(label, max_length) for label in labels)
+
+
+def wrapped(text: str, max_length: int) -> str:
+    """Escape a text and break it into lines, which plotly does not do by itself."""
+    return "<br>".join(map(literal, textwrap.wrap(text, max_length)))
 
 
 def shortened(name: str, max_length: int) -> str:
@@ -64,10 +81,16 @@ def axis(text: str | None = None, **options: object) -> Properties:
     }
 
 
-def named_axis(names: Sequence[str], **options: object) -> Properties:
+def named_axis(names: Sequence[str], text: str | None = None, **options: object) -> Properties:
     """Make an axis that labels rows 0, 1, 2, ... from the top. Numbering them keeps equal or numeric names apart."""
     rows = list(range(len(names)))
-    return axis(range=[len(names) - 0.5, -0.5], showgrid=False, tickvals=rows, ticktext=list(names)) | options
+    return axis(text, range=[len(names) - 0.5, -0.5], showgrid=False, tickvals=rows, ticktext=list(names)) | options
+
+
+def headline(text: str) -> Properties:
+    """Make the layout of a line of text above a figure, which then needs `HEADLINE_PIXELS` more height."""
+    title = {"text": text, "x": 0, "y": 1, "yanchor": "top", "pad": {"l": 4, "t": 5}, "font": {"size": 12}}
+    return {"title": title, "margin": {"l": 4, "r": 4, "t": 4 + HEADLINE_PIXELS, "b": 4}}
 
 
 def figure(traces: Sequence[Properties], height: int = 260, **layout: object) -> go.Figure:
@@ -81,7 +104,7 @@ def figure(traces: Sequence[Properties], height: int = 260, **layout: object) ->
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},
         "showlegend": len(in_legend) > 1,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "legend": LEGEND_ABOVE,
         "hovermode": "closest",
     }
     return go.Figure(traces, defaults | layout)

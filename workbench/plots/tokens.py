@@ -11,8 +11,9 @@ from workbench.analysis.actions import can_decode, cells_from_zero, has_frequenc
 from workbench.analysis.display import CSS, shown
 from workbench.analysis.inputs import ActionOrShared, is_actions, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
+from workbench.plots.direction import STRAY_BYTE
 from workbench.support.arrays import Array
-from workbench.support.chips import STRAY_BYTE, chips_html
+from workbench.support.chips import chips_html
 from workbench.text.vocabulary import TextVocabulary
 
 if TYPE_CHECKING:
