@@ -57,8 +57,7 @@ _INDENT = 0.04  # a share of the outline's width
 _ROOT_COLOUR = "#c25a00"
 _MERGE_COLOUR = "#2468b8"
 _ATOM_COLOUR = "#5f6875"
-_ROOT_TINT = "rgba(232,113,10,.3)"
-_MERGE_TINT = "rgba(47,126,216,.16)"
+_TINTS = ((0, "rgba(232,113,10,0.3)"), (1, "rgba(47,126,216,0.16)"))  # of an outline's first row, and of the others
 
 
 def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_width: int = 60) -> go.Figure:
@@ -161,7 +160,7 @@ def _outline_traces(tokenizer: Tokenizer, rows: Sequence["_Node"]) -> list[Prope
     starts = np.array([node.x for node in rows])
     labels = {"x": starts + 0.01, "text": texts, "textposition": "middle right", "textfont": {"family": MONOSPACE}}
     bands = {"type": "bar", "orientation": "h", "base": starts, "x": 1 - starts, "width": 0.9}
-    tints = {"color": [_MERGE_TINT if node.depth else _ROOT_TINT for node in rows], "line": {"width": 0}}
+    tints = {"color": np.sign(starts), "colorscale": _TINTS, "cmin": 0, "cmax": 1, "line": {"width": 0}}
     targets = {"customdata": [node.id for node in rows], "hovertext": notes, "hoverinfo": "text", "marker": tints}
 
     gap = (np.nan, np.nan)
