@@ -24,6 +24,8 @@ Listener = Callable[[Update], None]
 
 
 class _Bar(Protocol):
+    total: float | None
+
     def update(self, amount: int, /) -> object: ...
 
     def close(self) -> None: ...
@@ -83,6 +85,7 @@ def progress(
         yield advance
     finally:
         if bar is not None:
+            bar.total = done  # A total is only an estimate, and a notebook keeps a bar that ends short of it, in red.
             bar.close()
 
 
