@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer, Trip
 from workbench.analysis.inputs import ActionOrShared, Actions, Corpus, is_shared, stands_for_actions, table_by_robot
-from workbench.analysis.usage import remembered
+from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
@@ -36,8 +36,18 @@ def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
 
 def trip_through(subject: Reconstructor, episodes: Actions) -> Trip:
     """Encode and decode the episodes, and measure how far off they come back."""
-    coder = subject if isinstance(subject, BaseQuantizer) else subject.encoder
+    coder = _checked_alone(subject) if isinstance(subject, BaseQuantizer) else subject.encoder
     return coder.round_trip(episodes)
+
+
+def _checked_alone(quantizer: BaseQuantizer) -> BaseQuantizer:
+    """Refuse a quantizer whose cells are not those of its tokenizers, since its figures would be of none of them."""
+    if quantizer.encoder_class and not quantizer.encoder_class.has_fixed_cells:
+        raise ValueError(
+            f"in the scheme {quantizer.scheme} the moves and their errors depend on the merges, "
+            "so pass the tokenizer in place of its quantizer"
+        )
+    return quantizer
 
 
 def fit_settings(quantizer: BaseQuantizer) -> dict[str, Any]:
@@ -53,8 +63,9 @@ def fit_settings(quantizer: BaseQuantizer) -> dict[str, Any]:
 def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd.DataFrame:
     """Return a row per dimension: its `order`, `max_error` and `bins`, the errors measured, and the cells clipped.
 
-    Pass a quantizer or a tokenizer; in the tube scheme only the tokenizer gives the errors of its tokens. A column
-    that a scheme has no use for is left out. Where kinds are declared, each error is in its `kind`'s own distance.
+    Pass a quantizer or a tokenizer. In the tube scheme the errors depend on the merges, so a quantizer is refused.
+    A column that a scheme has no use for is left out.
+    Where kinds are declared, each error is in its `kind`'s own distance.
     A binary dimension's is the plain difference, and so is that of angles and rotations that the episodes contradict,
     as degrees do. A shared vocabulary has rows for each `robot`.
 
@@ -100,6 +111,8 @@ def errors_in_bounds(by_dimension: pd.DataFrame) -> dict[str, float]:
 def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
     """Count how often each `bin` of each dimension is used. Bins are counted from the level zero.
 
+    The tube scheme has one row of moves for all dimensions. They depend on the merges, so it takes the tokenizer.
+
     >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0, names=["x"])
     >>> wb.analysis.bin_use(quantizer, [[[0], [0], [1]]])
       dimension  bin  uses
@@ -108,7 +121,11 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
     2         x    1     1
     """
     fitted = quantizer_of(quantizer)
-    return remembered("bins", fitted, episodes, lambda: _count_bins(fitted, episodes)).copy()
+    if not isinstance(quantizer, BaseQuantizer) and not quantizer.encoder.has_fixed_cells:
+        moves = np.arange(*fitted.bins)
+        uses = measure(quantizer, episodes).formed[moves]
+        return pd.DataFrame({"dimension": fitted.column_names[0], "bin": moves - fitted.zeros[0], "uses": uses})
+    return remembered("bins", _checked_alone(fitted), episodes, lambda: _count_bins(fitted, episodes)).copy()
 
 
 def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
