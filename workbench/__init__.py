@@ -53,6 +53,7 @@ _RESTORERS = {
     "corpus": ("text.corpus.text_corpus", "restore_corpus"),
     "counts": ("text.counts.piece_counts", "restore_counts"),
     "hold_out": ("core.run", "HoldOut"),
+    "label": ("support.visible", "label_of"),
     "quantizer": ("actions.pickles", "restore_quantizer"),
     "text_trainer": ("training", "restore_text_trainer"),
     "tokenizer": ("loading", "restore_tokenizer"),

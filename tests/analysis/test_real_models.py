@@ -6,6 +6,9 @@ import pytest
 from conftest import MODELS_IN_WHEELS, MODELS_ON_HUB
 
 import workbench as wb
+from workbench.analysis.coverage import waste
+from workbench.analysis.examples import search_tokens
+from workbench.analysis.trees import tokens_after
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*lacks")
 
@@ -16,7 +19,7 @@ SAMPLE = "The naïve café\n        привет 你好 \U00013000 unbelievably"
 @pytest.mark.parametrize("name", [*MODELS_ON_HUB, *MODELS_IN_WHEELS])
 def test_every_analysis(name, model_files):
     tokenizer = wb.load_tokenizer(model_files(name))
-    for check in (check_trees, check_replay, check_use, check_comparison):
+    for check in (check_trees, check_replay, check_use, check_search, check_comparison):
         check(tokenizer)
 
 
@@ -61,6 +64,16 @@ def check_use(tokenizer):
     assert wb.analysis.findings(tokenizer, CORPUS, groups=groups)[0] == opening
 
 
+def check_search(tokenizer):
+    """A token is found first by its name in the model's own files, such as `Ġthe` or `▁the`."""
+    ids = tokenizer.vocabulary.ordinary_ids
+    for id in [tokenizer.encode("in the")[-1], *tokenizer.encode("привет")]:
+        name = tokenizer.vocabulary.names[id]
+        assert id in ids[search_tokens(tokenizer, ids, name)[:2]]
+    longer = tokenizer.encode("in their")[-1]
+    assert longer in ids[search_tokens(tokenizer, ids, tokenizer.vocabulary.names[longer][:-2])]
+
+
 def check_comparison(tokenizer):
     tokenizers = {"bytes": wb.ByteTokenizer(), "model": tokenizer}
     assert wb.analysis.compare(tokenizers, CORPUS)["vocab_size"].tolist() == [260, tokenizer.vocab_size]
@@ -71,6 +84,35 @@ def test_a_byte_piece_is_told_from_the_character_that_it_twins(model_files):
     table = wb.analysis.vocabulary(wb.load_tokenizer(model_files("mistral-v1")), ["A\n"]).set_index("token")
     assert table.index.is_unique
     assert table.loc[["<0x41>", "A", " A", "\n"], "status"].tolist() == ["unused", "intermediate", "used", "used"]
+
+
+def test_the_characters_of_sentencepiece_are_atoms(model_files, require_module):
+    folder = model_files("mistral-v1")
+    peer = require_module("sentencepiece").SentencePieceProcessor(model_file=str(next(folder.iterdir())))
+    atoms = {id for id in range(len(peer)) if len(peer.id_to_piece(id)) == 1 or peer.is_byte(id)}
+    found = waste(wb.load_tokenizer(folder), ["a"])
+    assert set(found.ids["atoms"].tolist()) == atoms
+
+
+def test_an_example_leaves_out_nothing_beside_its_token(model_files):
+    tokenizer = wb.load_tokenizer(model_files("mistral-v1"))
+
+    def first(token, text):
+        return wb.analysis.examples(tokenizer, tokenizer.vocab[token], [text]).iloc[0].tolist()[1:]
+
+    assert first("▁", "1984 was") == ["", " ", "1984 was"]
+    assert first("▁", "عاش") == ["", " ", "عاش"]
+    assert first("<0x93>", "a \U00013000 b") == [r"a \xf0", r"\x93", r"\x80\x80 b"]
+
+
+def test_a_replay_of_llama_3_starts_from_bytes_and_reads_words_whole_last(model_files):
+    tokenizer = wb.load_tokenizer(model_files("llama3"))
+    text = "in Việt Nam"
+    for each in (tokenizer, tokenizer.truncate(500), tokenizer.truncate(0)):
+        assert list(map(each.token_bytes, tokens_after(each, text, 0).ids)) == [bytes([b]) for b in text.encode()]
+        last = wb.analysis.replay(each, text).iloc[-1]
+        assert last["token"] == " Việt"
+        assert tokens_after(each, text, last["n_merges"]).ids == each.encode(text)
 
 
 def test_examples_are_found_through_a_normalizer():

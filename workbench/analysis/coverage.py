@@ -55,6 +55,8 @@ def token_columns(tokenizer: Tokenizer, corpus: "Corpus | None", n_merges: int |
     tokens = tokenizer.vocabulary
     n_merges = tokens.step_number(n_merges)
     ids = np.flatnonzero((tokens.lengths > 0) & (tokens.first_needed < n_merges))
+    if corpus is not None:  # An added token is cut out before the pieces are counted, even if a merge makes it too.
+        ids = np.setdiff1d(ids, list(tokens.added_ids), assume_unique=True)
     ranks = tokens.ranks[ids]
     ranks[ranks >= n_merges] = -1  # An imported rule may use a token that only a later one makes.
     counts = np.append(tokens.rules["count"], 0)[ranks]
@@ -120,7 +122,8 @@ def waste(tokenizer: Tokenizer, measured: Corpus, whole: "Corpus | None" = None,
     columns = token_columns(tokenizer, corpus, n_merges)
     kinds = np.array(STATUSES, object)[columns["status"]]
     kinds[kinds == "used"] = "rare"
-    kinds[(columns["rank"] == 0) & (columns["length"] == 1)] = "atoms"
+    unmade = np.flatnonzero(columns["rank"] == 0).tolist()
+    kinds[[row for row in unmade if tokenizer.vocabulary.is_atom(columns["id"][row])]] = "atoms"
     newest_first = np.argsort(-tokenizer.vocabulary.ranks[columns["id"]], kind="stable")
     rows = newest_first[columns["uses"][newest_first] < FEW_USES]
     ids = {kind: columns["id"][rows[kinds[rows] == kind]] for kind in WASTE_KINDS}

@@ -12,6 +12,7 @@ from workbench.analysis.inputs import EMPTY_CORPUS, encodable_batches, is_text
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
+from workbench.support.visible import label_of
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.pipeline.block import END_OF_TEXT, Block
@@ -67,7 +68,7 @@ def _checked_text(tokenizer: Tokenizer) -> TextTokenizer:
 
 def _parts(pipeline: Pipeline, block: Block) -> list[str]:
     """Return the segments of one text, with its added tokens between them."""
-    parts = [segment.decode(errors="backslashreplace") for segment in block.segments()]
+    parts = list(map(label_of, block.segments()))
     marks = zip(block.segments_at(block.marks.places).tolist(), block.marks.numbers.tolist(), strict=True)
     for n_before, number in reversed(list(marks)):
         if number != END_OF_TEXT:
@@ -140,7 +141,9 @@ def side_by_side(tokenizers: Mapping[str, Tokenizer], text: str | bytes) -> pd.D
         n_sharing.update(set(placed))
         rows += [(name, id, *token) for id, token in zip(tokens.ids, placed, strict=True)]
     marked = [(*row, n_sharing[row[2:]] < len(tokenizers)) for row in rows]
-    return TokenTable(marked, columns=["name", "id", "token", "start", "stop", "differs"])
+    table = TokenTable(marked, columns=["name", "id", "token", "start", "stop", "differs"])
+    table["token"] = pd.Series([label for _, _, label, _, _ in rows], dtype=object)  # Only objects keep their bytes.
+    return table
 
 
 def settings_table(tokenizers: Mapping[str, BPETokenizer]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Finding tokens: in a vocabulary by their label or id, and in a corpus by the places where encoding uses them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from workbench.support.checks import whole_number
 from workbench.support.messages import Setting
 from workbench.support.progress import progress, tracked
 from workbench.support.threads import batched
-from workbench.support.visible import from_signs
+from workbench.support.visible import from_signs, label_of
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.pipeline.chunking import stream_chunks
 from workbench.text.tokenizer import TextTokenizer
 
 if TYPE_CHECKING:
@@ -26,9 +28,10 @@ if TYPE_CHECKING:
 
 _MAX_EXAMPLES = 10_000
 _CONTEXT_CHARS = 40
-_CONTEXT_BYTES = 4 * _CONTEXT_CHARS
+_CONTEXT_BYTES = 4 * (_CONTEXT_CHARS + 1)
+_KEEP_BYTES = "surrogateescape"
 _REACHES = (60, 500, 8000)  # the bytes on either side of a token that a passage may take
-_BATCH_CHARS = 1 << 18
+_BATCH_BYTES = 1 << 18
 _MAX_ID_DIGITS = 17  # A typed id is cut to this, so that it fits in 64 bits.
 
 
@@ -100,8 +103,8 @@ def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> p
     passages: dict[tuple[str, str, str, str], str] = {}  # the passage of each row
     with progress("Looking for examples", corpus.size, "B") as advance:
         for group, before, own, after in _uses(tokenizer, id, corpus, advance):
-            shown_before = before[-_CONTEXT_BYTES:].decode(errors="ignore")[-_CONTEXT_CHARS:]
-            shown_after = after[:_CONTEXT_BYTES].decode(errors="ignore")[:_CONTEXT_CHARS]
+            shown_before = _shown(before[-_CONTEXT_BYTES:].decode(errors=_KEEP_BYTES)[-_CONTEXT_CHARS:])
+            shown_after = _shown(after[:_CONTEXT_BYTES].decode(errors=_KEEP_BYTES)[:_CONTEXT_CHARS])
             row = group, shown_before, label, shown_after
             if row not in passages:
                 passages[row] = _passage(tokenizer, id, before, own, after)
@@ -112,25 +115,35 @@ def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> p
     return table
 
 
+def _shown(context: str) -> str:
+    """Spell the rest of a character that the token cuts as its label spells the token's own part."""
+    return label_of(context.encode(errors=_KEEP_BYTES))
+
+
 def _uses(
     tokenizer: TextTokenizer, id: int, corpus: TextCorpus, advance: Callable[[int], None]
 ) -> Iterator[tuple[str, bytes, bytes, bytes]]:
     """Yield a token's uses in order: the group, the bytes before it, its own, and those after it.
 
     Where tokens are the text's own bytes, only the texts that hold those are encoded.
+    A long document is cut as it is for counting, so that no cut makes a token that the whole lacks.
     """
     is_verbatim = tokenizer.vocabulary.alphabet.is_plain and not tokenizer.encoder.pipeline.normalizers
     wanted = tokenizer.token_bytes(id) if is_verbatim else b""
     missing_bytes = tokenizer.vocabulary.missing_bytes
     reach = max(_REACHES)
-    for batch in batched(corpus.fragments(), lambda fragment: len(fragment[1]), _BATCH_CHARS):
-        texts = [(group, text.encode(errors="replace").translate(None, missing_bytes)) for group, text, _ in batch]
+    chunks = stream_chunks(tokenizer.encoder.pipeline, corpus.fragments())
+    for batch in batched(chunks, lambda chunk: chunk.n_bytes, _BATCH_BYTES):
+        texts = [(chunk.group, chunk.text.translate(None, missing_bytes)) for chunk in batch]
         likely = [(group, text) for group, text in texts if wanted in text]
         encodings = tokenizer.encode_batch([text for _, text in likely])
         for (group, text), ids in zip(likely, encodings, strict=True):
             if places := np.flatnonzero(ids == id).tolist():
                 _, spans = tokenizer.encoder.encode_with_spans(text, True)
-                for start, stop in (spans[place] for place in places):
+                for place in places:
+                    start, stop = spans[place]
+                    if place + 1 < len(spans):  # A space that the pipeline adds has the span of the next character.
+                        stop = max(min(stop, spans[place + 1][0]), start)
                     yield group, text[max(start - reach, 0) : start], text[start:stop], text[stop : stop + reach]
         advance(sum(len(text) for _, text in texts))
 
@@ -148,21 +161,28 @@ def search_tokens(tokenizer: Tokenizer, ids: Array, query: str) -> Array:
     """Return the places in `ids` of the very token, then of its other spacings and cases, then of all that hold it.
 
     Equal matches keep their order. "id:123" finds an id, and ␣, ↵, ⇥ and ␍ stand for white space too.
+    Text may also be spelled as the model's own files spell it, such as `▁the` or `Ġthe`.
     """
     number = query.removeprefix("id:").strip()
     if query.startswith("id:") and number.isdecimal():
         return np.flatnonzero(ids == int(number[:_MAX_ID_DIGITS]))
     labels, folded = remembered("searched", tokenizer, tokenizer, lambda: _labels(tokenizer))
     spellings = {query, from_signs(query)}
+    named = None
+    if is_text(tokenizer):
+        alphabet = tokenizer.vocabulary.alphabet
+        named = tokenizer.vocabulary.id_named(query)
+        with suppress(ValueError):
+            spellings.add(alphabet.text(alphabet.token(query)).decode())
     folded_spellings = {each.casefold() for each in spellings}
     words = {each.strip() for each in spellings}
     folded_words = {each.casefold() for each in words}
     found = []
     for place, id in enumerate(ids.tolist()):
-        if any(each in folded[id] for each in folded_spellings):
+        if id == named or any(each in folded[id] for each in folded_spellings):
             label = labels[id]
-            differences = label not in spellings, label.strip() not in words, folded[id].strip() not in folded_words
-            found.append((differences, place))
+            differences = label.strip() not in words, folded[id].strip() not in folded_words
+            found.append(((label not in spellings, id != named, *differences), place))
     return np.array([place for _, place in sorted(found)], int)
 
 

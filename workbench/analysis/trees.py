@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from workbench.analysis.inputs import Sample, is_actions
 from workbench.analysis.usage import before_superwords, remembered
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.core.trainer import Trainer
-from workbench.support.arrays import Array
+from workbench.core.vocabulary import Vocabulary
+from workbench.support.arrays import Array, joined
 from workbench.support.checks import whole_number
 from workbench.text.bpe.tokenizer import BPETokenizer
 
@@ -196,13 +198,45 @@ def merges_applied(tokenizer: Tokenizer, ids: Iterable[int]) -> list[tuple[int, 
     """Return the rows of `replay` for an encoding, by taking its tokens apart."""
     vocabulary = tokenizer.vocabulary
     times = Counter[int]()
+    formed_by: dict[int, tuple[int, tuple[int, ...]]] = {}
     tokens = list(ids)
     for id in tokens:  # The list grows meanwhile.
-        if parts := vocabulary.parts(id):
-            times[id] += 1
-            tokens += parts
+        if vocabulary.rank(id) >= 0:
+            if id not in formed_by:
+                formed_by[id] = _rule_that_forms(tokenizer, id)
+            if parts := formed_by[id][1]:
+                times[id] += 1
+                tokens += parts
     formed_at: dict[int, int] = {}
     for id in sorted(times, key=lambda id: int(vocabulary.lengths[id])):
-        formed_at[id] = max(vocabulary.rank(id) + 1, *(formed_at.get(part, 0) for part in vocabulary.parts(id)))
+        rank, parts = formed_by[id]
+        formed_at[id] = max(rank + 1, *(formed_at.get(part, 0) for part in parts))
     rows = [(n_merges, id, tokenizer.token_label(id), times[id]) for id, n_merges in formed_at.items()]
     return sorted(rows, key=lambda row: row[0])
+
+
+def _rule_that_forms(tokenizer: Tokenizer, id: int) -> tuple[int, tuple[int, ...]]:
+    """Return the rank and the parts of the rule by which encoding forms a token.
+
+    A converted model may list a rule for each way to cut it in two. Only one ever applies: the last on its own atoms.
+    """
+    vocabulary = tokenizer.vocabulary
+    first = rank, parts = vocabulary.rank(id), vocabulary.parts(id)
+    ranks = remembered("rival rules", tokenizer, tokenizer, lambda: _ranks_of_rivals(vocabulary))
+    if not ranks or not isinstance(tokenizer, BPETokenizer):
+        return first
+    piece = joined([tokenizer.vocabulary.tokens[id]])
+    tokens = tokenizer.encoder.definition.piece_encoder.atoms(*piece, skips_missing=True).tolist()
+    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
+        rank, at = min(found)
+        parts = tuple(tokens[at : at + 2])
+        tokens[at : at + 2] = [int(vocabulary.rules["id"][rank])]
+    return (rank, parts) if tokens == [id] else first  # A token with an affix is no piece of its own.
+
+
+def _ranks_of_rivals(vocabulary: Vocabulary) -> dict[tuple[int, int], int]:
+    """Return the first rank of each pair, or nothing if each token has only one rule."""
+    if np.count_nonzero(vocabulary.ranks >= 0) == len(vocabulary.rules):
+        return {}
+    pairs = vocabulary.rules[["left", "right"]].tolist()
+    return {pair: rank for rank, pair in reversed(list(enumerate(pairs)))}

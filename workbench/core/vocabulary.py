@@ -113,6 +113,10 @@ class Vocabulary(ABC):
         """Return the rank of the first rule that makes a token, or -1 for any other id."""
         return int(self.ranks[id]) if 0 <= id < len(self.ranks) else -1
 
+    def is_atom(self, id: int) -> bool:
+        """Tell whether data can become this token before any merge. A character may be one, however many its bytes."""
+        return self.rank(id) < 0 and bool(self.lengths[id] == 1)
+
     def merge_at(self, rank: int) -> Merge:
         return as_merges(self.rules[rank : rank + 1])[0]
 

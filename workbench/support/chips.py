@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.support.bidirectional import anchor_in, has_right_to_left, places_within_numbers
-from workbench.support.visible import char_width, visible, visible_char
+from workbench.support.visible import bytes_of, char_width, visible, visible_char
 
 _HUES = (212, 32, 150, 330, 265, 55)
 _DIRECTION_MARKS = "\u200e\u200f\u061c"
@@ -220,7 +220,7 @@ def _clusters(chips: Sequence[_Chip]) -> Iterator[_Cluster]:
     members: list[_Chip] = []
     text = ""
     for chip in chips:
-        text += decoder.decode(_bytes_of(chip.label))
+        text += decoder.decode(bytes_of(chip.label))
         members.append(chip)
         unfinished_bytes, _ = decoder.getstate()
         if not unfinished_bytes or len(members) == _MAX_CLUSTER_LABELS:
@@ -229,9 +229,3 @@ def _clusters(chips: Sequence[_Chip]) -> Iterator[_Cluster]:
             text = ""
     if members:
         yield _Cluster(members, text)
-
-
-def _bytes_of(label: str) -> bytes:
-    """A label writes each byte that is not part of a whole character as an escape."""
-    pieces = _STRAY_BYTE.split(label)
-    return b"".join(bytes.fromhex(each) if at % 2 else each.encode(errors="replace") for at, each in enumerate(pieces))

@@ -2,8 +2,34 @@
 
 import unicodedata
 
+import workbench
+
 _SIGNS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
 _JOINERS = "\u200c\u200d"
+
+
+class CutLabel(str):
+    """The label of bytes that are not all whole characters. Text may read the same, so it keeps those bytes."""
+
+    data: bytes
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return workbench.unpickle, ("label", self.data)
+
+
+def label_of(data: bytes) -> str:
+    """Spell bytes as text, with an escape for each one that is not part of a whole character."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        label = CutLabel(data.decode(errors="backslashreplace"))
+        label.data = data
+        return label
+
+
+def bytes_of(label: str) -> bytes:
+    """Return the bytes that `label_of` was given. Any other string is text, whatever escapes it seems to hold."""
+    return label.data if isinstance(label, CutLabel) else label.encode(errors="replace")
 
 
 def visible(text: str, max_length: int = 40) -> str:

@@ -22,6 +22,7 @@ from workbench.support.checks import check_vocab_atoms, id_list, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import ConfigError
 from workbench.support.utf8 import utf8
+from workbench.support.visible import label_of
 from workbench.text.pipeline import gpt2_alphabet
 
 BYTE_TOKENS = [bytes([byte]) for byte in range(256)]
@@ -228,13 +229,16 @@ class TextVocabulary(Vocabulary):
         unmade = (self.tokens[id] for id in sorted(self.tokens) if self.ranks[id] < 0)
         return list(filter(self.alphabet.is_atom, unmade))
 
+    def is_atom(self, id: int) -> bool:
+        return id in self.tokens and self.rank(id) < 0 and self.alphabet.is_atom(self.tokens[id])
+
     @property
     def n_admitted(self) -> int:
         """The number of rules that admit a character."""
         return int((~are_pairs(self.rules)).sum())
 
     def labels(self, ids: Iterable[int]) -> list[str]:
-        return [self.identity(id).decode(errors="backslashreplace") for id in ids]
+        return [label_of(self.identity(id)) for id in ids]
 
     def identity(self, id: int) -> bytes:
         """Return a token's text. A byte piece that has a character for a twin keeps its spelling."""
