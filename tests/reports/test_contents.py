@@ -198,3 +198,34 @@ def test_a_report_names_no_folder_above_its_files(kind, tmp_path):
     settings = json.loads((private / "out/metrics.json").read_bytes())["settings"]
     expected = {"text": "stories/*.txt", "compare": "stories", "robots": "arm=pick_and_place.csv"}
     assert (settings["corpus"][0], settings["out"]) == (expected[kind], "out")
+
+
+@pytest.mark.parametrize("flags", [[], ["--sweep", "split=gpt2,none"]], ids=["text", "compare"])
+def test_no_group_is_ranked_on_the_text_that_was_trained_on(tmp_path, flags):
+    _, record = report(tmp_path, bundled("data") / "languages", "--vocab-size", 600, "--held-out", 0, *flags)
+    assert not {"groups", "evenness"} & record["tables"].keys()
+    assert not any(word in each for each in record["findings"] for word in ("worst-served", "dearest"))
+
+
+def test_tasks_are_compared_on_held_out_episodes(tmp_path):
+    _, record = report(tmp_path, "--sample", "actions", "--scheme", "set_bpe", "--vocab-size", 400, "--held-out", 0.3)
+    tokenizer = wb.load_tokenizer(tmp_path / "out")
+    costs = {}
+    for task, episodes in wb.load_sample("actions").hold_out(0.3)[1].groups.items():
+        chunks = episodes.chunks(tokenizer.quantizer.horizon)
+        costs[task] = sum(len(tokenizer.encode(each.actions, each.start, on_overflow="clip")) for each in chunks)
+    assert {row["group"]: row["n_tokens"] for row in record["tables"]["groups"]} == costs
+
+
+def test_another_robots_tokenizer_is_named_and_not_ranked(tmp_path):
+    slow = wb.load_actions([episode / 20 for episode in wb.load_sample("actions")])
+    wb.make_trainer(slow, "bpe").train(400).tokenizer().save_pretrained(tmp_path / "slow")
+    _, record = report(tmp_path, "--sample", "actions", "--scheme", "bpe", "--vocab-size", 400, "--compare", "slow")
+    assert any(each.startswith("“slow” is not ranked") for each in record["findings"])
+    assert [row["n_tokens"] is None for row in record["tables"]["comparison"]] == [False, True]
+
+
+def test_a_sweep_of_which_none_is_ranked_is_still_reported(tmp_path):
+    flags = ["--sample", "actions", "--scheme", "tube", "--vocab-size", 200, "--sweep", "max-error=5,9"]
+    _, record = report(tmp_path, *flags)
+    assert sum("is not ranked: it is too coarse" in each for each in record["findings"]) == 2

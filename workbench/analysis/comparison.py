@@ -96,8 +96,8 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
 
     If the corpus has parallel groups, `worst_served`, `dearest_over_cheapest` and `gini` say how evenly they pay.
     A tokenizer that is for other data has no figures, and the column `incomparable` says why. Another robot's is one:
-    it has other dimensions, or clips over 5% of one, which would make its encoding short. To take a recording's
-    dimensions by position whatever their names, pass plain arrays.
+    it has other dimensions, clips over 5% of one, or has an RMS error of over a quarter of the recording's standard
+    deviation. To take the dimensions by position whatever their names, pass plain arrays. `summary` measures any.
 
     >>> trainer = wb.TextTrainer(["low lower lowest"]).train(258)
     >>> tokenizers = {"bytes": trainer.tokenizer(0), "trained": trainer.tokenizer()}

@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.analysis.actions import errors, errors_in_bounds
 from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
+from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import gini
 from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import compression, summary
@@ -27,6 +28,11 @@ _PRICES = {  # the columns of `compare` that a short encoding may be bought with
     "worst_error": "a worst error of {:.3g}",
     "unknown": "{:.2%} of its tokens for characters that it loses",
 }
+
+GROUPS_NEED_HELD_OUT = (
+    "The groups are not compared, since nothing was held out: "
+    "on the data that it was trained on, a vocabulary shows what it memorised, and not what a group costs."
+)
 
 
 class Caution(str):
@@ -48,6 +54,7 @@ def findings(
     Give the table of `by_group`, `rate_distortion`, `compare` or `sharing_costs` to have that one summed up too.
     If `corpus` is a held-out part, give the `whole`, on which the use of each token is judged if the part is small.
     The last sentences say so if the data is too small to mean much, or if `whole` is `corpus` itself.
+    Then nothing was held out, and groups are not ranked, since a vocabulary memorises a small one.
 
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
     >>> wb.analysis.findings(tokenizer, ["low low"])[0]
@@ -72,12 +79,15 @@ def findings(
         left_out = rates.attrs.get("left_out")
         sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
     if tokenizer.n_merges:
-        sentences.append(_on_flattening(compression(tokenizer, corpus)))
+        sentences.append(_on_flattening(compression(tokenizer, corpus), _last_turn(tokenizer)))
     if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.
-        sentences.append(_on_parity(groups) if "parity" in groups else _on_groups(groups))
+        on_groups = _on_parity if "parity" in groups else _on_groups
+        sentences.append(GROUPS_NEED_HELD_OUT if whole is corpus else on_groups(groups))
     sentences += _on_variants(tokenizer, corpus)
     found = waste(tokenizer, corpus, whole)
     sentences.append(_on_waste(found, metrics["vocab_size"]))
+    if cause := why_incomparable(tokenizer, corpus):
+        sentences.append(Caution(f"These figures cannot be held against another tokenizer's: {cause}."))
     return sentences + [Caution(each) for each in _cautions(metrics, found, corpus, whole)]
 
 
@@ -166,24 +176,30 @@ def _on_schemes(rates: pd.DataFrame) -> str:
     return sentence + "."
 
 
-def _on_flattening(curve: pd.DataFrame) -> str:
-    steps = curve["n_merges"].to_numpy()
-    sizes = curve["vocab_size"].to_numpy()
-    totals = curve["n_tokens"].to_numpy()
-    halves = steps.searchsorted(steps // 2, "right") - 1  # by row, the row that has half its merges
+def _last_turn(tokenizer: Tokenizer) -> int:
+    """Count the merges before the run last changed its phase, or return 0 if it never did."""
+    lengths = [phase.n_merges for phase in tokenizer.run.phases if phase.n_merges] if tokenizer.run else []
+    return tokenizer.n_merges - lengths[-1] if len(lengths) > 1 else 0
+
+
+def _on_flattening(curve: pd.DataFrame, turn: int) -> str:
+    """Judge the curve from the `turn` on. It drops there, which is the new phase's work and not that of the size."""
+    steps, sizes, totals = curve[curve["n_merges"] >= turn][["n_merges", "vocab_size", "n_tokens"]].to_numpy().T
+    halves = steps.searchsorted((turn + steps) // 2, "right") - 1  # by row, the row that has half its phase's merges
     gains = 1 - totals / totals[halves]
-    if gains[-1] >= _FLAT_GAIN:
+    is_steep = gains * (steps / np.maximum(steps - turn, 1)) >= _FLAT_GAIN  # at that pace, over half of all merges
+    if is_steep[-1]:
         return (
             f"Gains have not flattened: growing from {sizes[halves[-1]]:,} to {sizes[-1]:,} tokens "
             f"still shortened the encoding by {gains[-1]:.1%}."
         )
-    last_steep = max(np.flatnonzero(gains >= _FLAT_GAIN), default=-1)
-    first_flat = min(last_steep + 1, len(steps) - 1)
-    knee = halves[first_flat]
+    knee = halves[max(np.flatnonzero(is_steep), default=-1) + 1]
+    meaning = f": from there on, doubling the merges shortens the encoding by less than {_FLAT_GAIN:.0%}"
+    if turn:
+        meaning = f", if the run's last phase begins at {sizes[0]:,} as it does here"
     return (
-        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
-        f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
-        f"shorten it by {1 - totals[-1] / totals[knee]:.1%}."
+        f"Gains flatten at about {sizes[knee]:,} tokens{meaning}. The remaining {sizes[-1] - sizes[knee]:,} tokens "
+        f"together shorten {'the encoding' if turn else 'it'} by {1 - totals[-1] / totals[knee]:.1%}."
     )
 
 

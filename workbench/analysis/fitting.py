@@ -1,19 +1,26 @@
 """Whether a tokenizer suits a corpus that it may not have been trained on."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from workbench.actions.checks import checked_names, positions_of
-from workbench.actions.episodes import as_episodes
+from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.analysis.actions import errors
 from workbench.analysis.inputs import Corpus, by_robot, domain_of, has_documents, has_episodes, is_actions, is_text
-from workbench.analysis.usage import measure
+from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed, plain
 from workbench.support.messages import Part, warn
 
+if TYPE_CHECKING:
+    from workbench.actions.tokenizer import ActionTokenizer
+
 _SLACK = 1.001  # This allows for rounding.
 _N_NAMED = 4
 _MAX_CLIPPED_SHARE = 0.05  # of the steps of one dimension; a robot's own unseen episodes stay far below it
+_MAX_ERROR_SHARE = 0.25  # of the recording's standard deviation; the schemes' defaults give a few hundredths
 
 
 def check_can_read(tokenizer: Tokenizer, corpus: Corpus) -> None:
@@ -29,8 +36,8 @@ def check_can_read(tokenizer: Tokenizer, corpus: Corpus) -> None:
 def why_incomparable(tokenizer: Tokenizer, corpus: Corpus) -> str | None:
     """Say in a clause why a tokenizer's tokens on a corpus cannot be held against another's, or return None.
 
-    It may not read the corpus at all, or be another robot's. Or it may clip so much that its tokens are not of this
-    recording, and then they are few.
+    It may not read the corpus at all, or be another robot's. Or it may clip or round away so much that its tokens
+    are not of this recording, and then they are few.
     """
     try:
         members = by_robot(tokenizer, corpus)
@@ -85,9 +92,22 @@ def _why_foreign(tokenizer: Tokenizer, corpus: Corpus) -> str | None:
     episodes, names = as_episodes(corpus), tokenizer.quantizer.names
     if _are_others(names, episodes.names):
         return f"it reads other dimensions: {_first_few(names)}"
-    shares = errors(tokenizer, episodes)["n_clipped"] / sum(map(len, episodes))
+    return remembered("other range", tokenizer, episodes, lambda: _why_out_of_range(tokenizer, episodes))
+
+
+def _why_out_of_range(tokenizer: "ActionTokenizer", episodes: Episodes) -> str | None:
+    """A quantizer for smaller motions clips these, and one for larger motions rounds them away."""
+    names = tokenizer.quantizer.names
+    table = errors(tokenizer, episodes)
+    frames = np.concatenate(list(episodes_by_name(names, episodes)))
+    shares = table["n_clipped"] / len(frames)
     if shares.max() > _MAX_CLIPPED_SHARE:
         return f"it was fitted to another range, and clips {shares.max():.0%} of {names[shares.argmax()]}"
+    is_value = tokenizer.quantizer.robot.is_value  # The errors of other kinds are not in the frames' own measure.
+    error = np.linalg.norm(table["rms_error"][is_value])
+    spread = np.linalg.norm(frames.std(axis=0)[is_value])
+    if np.ptp(frames[:, is_value], axis=0).any() and error > _MAX_ERROR_SHARE * spread:
+        return f"it is too coarse for this recording, with an RMS error of {error / spread:.0%} of its spread"
     return None
 
 

@@ -60,7 +60,7 @@ def _groups_of(tokenizer: Tokenizer, corpus: Grouped) -> list[Member]:
 def by_group(
     tokenizer: Tokenizer, corpus: Grouped, *, reference: str | None = None, n_merges: int | None = None
 ) -> pd.DataFrame:
-    """Return a row per group of the corpus. Measure on held-out text, since a vocabulary memorises a small group.
+    """Return a row per group of the corpus. Measure on held-out data, since a vocabulary memorises a small group.
 
     Groups of text are ranked only where they say the same thing. Those come first, the worst served at the top, and
     have a `parity`: their tokens over those of the cheapest. They are the groups with equally many lines or documents,
