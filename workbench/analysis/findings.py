@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.analysis.actions import errors, errors_in_bounds
 from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
+from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import gini
 from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import compression, summary
@@ -18,14 +19,20 @@ from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
 
 _FLAT_GAIN = 0.05  # Gains have flattened when doubling the merges saves less than this share of the tokens.
+_LEAST_GROWTH = 0.001  # Less would be written as 0.0%.
 _LEAST_MEASURED_TOKENS = 2000
 _LEAST_MEASURED_EPISODES = 3
 _PRICES = {  # the columns of `compare` that a short encoding may be bought with
-    "vocab_size": "a vocabulary of {:,}",
+    "vocab_size": "a vocabulary of {:,.0f}",
     "dearest_over_cheapest": "its dearest language at {:.2f} times its cheapest",
     "worst_error": "a worst error of {:.3g}",
     "unknown": "{:.2%} of its tokens for characters that it loses",
 }
+
+GROUPS_NEED_HELD_OUT = (
+    "The groups are not compared, since nothing was held out: "
+    "on the data that it was trained on, a vocabulary shows what it memorised, and not what a group costs."
+)
 
 
 class Caution(str):
@@ -47,6 +54,7 @@ def findings(
     Give the table of `by_group`, `rate_distortion`, `compare` or `sharing_costs` to have that one summed up too.
     If `corpus` is a held-out part, give the `whole`, on which the use of each token is judged if the part is small.
     The last sentences say so if the data is too small to mean much, or if `whole` is `corpus` itself.
+    Then nothing was held out, and groups are not ranked, since a vocabulary memorises a small one.
 
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer()
     >>> wb.analysis.findings(tokenizer, ["low low"])[0]
@@ -56,7 +64,7 @@ def findings(
     sentences = []
     subject = "the tokenizer"
     if comparison is not None and len(comparison) > 1:
-        sentences += _on_comparison(comparison)
+        sentences += verdict(comparison)
         subject = "the chosen tokenizer"
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_rate_in_words(metrics)}.")
     if is_actions(tokenizer):
@@ -71,12 +79,15 @@ def findings(
         left_out = rates.attrs.get("left_out")
         sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
     if tokenizer.n_merges:
-        sentences.append(_on_flattening(compression(tokenizer, corpus)))
+        sentences.append(_on_flattening(compression(tokenizer, corpus), _last_turn(tokenizer)))
     if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.
-        sentences.append(_on_parity(groups) if "parity" in groups else _on_groups(groups))
+        on_groups = _on_parity if "parity" in groups else _on_groups
+        sentences.append(GROUPS_NEED_HELD_OUT if whole is corpus else on_groups(groups))
     sentences += _on_variants(tokenizer, corpus)
     found = waste(tokenizer, corpus, whole)
     sentences.append(_on_waste(found, metrics["vocab_size"]))
+    if cause := why_incomparable(tokenizer, corpus):
+        sentences.append(Caution(f"These figures cannot be held against another tokenizer's: {cause}."))
     return sentences + [Caution(each) for each in _cautions(metrics, found, corpus, whole)]
 
 
@@ -86,21 +97,34 @@ def _rate_in_words(row: Mapping[str, float]) -> str:
     return f"{row[rate]:,.2f} {title_of(rate).lower()}"
 
 
-def _on_comparison(comparison: pd.DataFrame) -> list[str]:
-    """Name the shortest encoding with what it pays for that, and then what each of the others gives and gets."""
-    ranked = comparison.sort_values("n_tokens", kind="stable")
-    shortest, *others = (row for _, row in ranked.iterrows())
+def verdict(comparison: pd.DataFrame) -> list[str]:
+    """Sum up a table of `compare`: the shortest encoding and its price, and then a sentence for each other row."""
+    causes = comparison.get("incomparable", pd.Series(index=comparison.index, dtype=object)).dropna()
+    unranked = [f"“{comparison['name'][row]}” is not ranked: {cause}." for row, cause in causes.items()]
+    if len(causes) == len(comparison):
+        return unranked
+    ranked = comparison.drop(causes.index).sort_values("n_tokens", kind="stable")
+    shortest, *others = ranked.to_dict("records")
+    if not others:
+        return [
+            f"“{shortest['name']}” gives {_rate_in_words(shortest)}; there is no other to rank it against.",
+            *unranked,
+        ]
     prices = [column for column in _PRICES if column in ranked and ranked[column].nunique() > 1]
 
-    def paid(row: pd.Series) -> str:
+    def paid(row: Mapping[str, Any]) -> str:
         parts = [_PRICES[column].format(row[column]) for column in prices if pd.notna(row[column])]
         return f", with {' and '.join(parts)}" if parts else ""
 
-    sentences = [f"Of {len(ranked)} tokenizers, “{shortest['name']}” gives the shortest encoding{paid(shortest)}."]
+    is_tied = others[0]["n_tokens"] == shortest["n_tokens"]
+    wins = "ties for" if is_tied else "gives"
+    sentences = [f"Of {len(ranked)} tokenizers, “{shortest['name']}” {wins} the shortest encoding{paid(shortest)}."]
     for row in others:
-        growth = row["n_tokens"] / shortest["n_tokens"] - 1
-        sentences.append(f"“{row['name']}” needs {growth:.1%} more tokens{paid(row)}.")
-    return sentences
+        n_more = row["n_tokens"] - shortest["n_tokens"]
+        growth = n_more / shortest["n_tokens"]
+        more = f"{growth:.1%} more" if growth >= _LEAST_GROWTH else f"under {_LEAST_GROWTH:.1%} more"
+        sentences.append(f"“{row['name']}” needs {more if n_more else 'just as many'} tokens{paid(row)}.")
+    return sentences + unranked
 
 
 def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
@@ -152,24 +176,30 @@ def _on_schemes(rates: pd.DataFrame) -> str:
     return sentence + "."
 
 
-def _on_flattening(curve: pd.DataFrame) -> str:
-    steps = curve["n_merges"].to_numpy()
-    sizes = curve["vocab_size"].to_numpy()
-    totals = curve["n_tokens"].to_numpy()
-    halves = steps.searchsorted(steps // 2, "right") - 1  # by row, the row that has half its merges
+def _last_turn(tokenizer: Tokenizer) -> int:
+    """Count the merges before the run last changed its phase, or return 0 if it never did."""
+    lengths = [phase.n_merges for phase in tokenizer.run.phases if phase.n_merges] if tokenizer.run else []
+    return tokenizer.n_merges - lengths[-1] if len(lengths) > 1 else 0
+
+
+def _on_flattening(curve: pd.DataFrame, turn: int) -> str:
+    """Judge the curve from the `turn` on. It drops there, which is the new phase's work and not that of the size."""
+    steps, sizes, totals = curve[curve["n_merges"] >= turn][["n_merges", "vocab_size", "n_tokens"]].to_numpy().T
+    halves = steps.searchsorted((turn + steps) // 2, "right") - 1  # by row, the row that has half its phase's merges
     gains = 1 - totals / totals[halves]
-    if gains[-1] >= _FLAT_GAIN:
+    is_steep = gains * (steps / np.maximum(steps - turn, 1)) >= _FLAT_GAIN  # at that pace, over half of all merges
+    if is_steep[-1]:
         return (
             f"Gains have not flattened: growing from {sizes[halves[-1]]:,} to {sizes[-1]:,} tokens "
             f"still shortened the encoding by {gains[-1]:.1%}."
         )
-    last_steep = max(np.flatnonzero(gains >= _FLAT_GAIN), default=-1)
-    first_flat = min(last_steep + 1, len(steps) - 1)
-    knee = halves[first_flat]
+    knee = halves[max(np.flatnonzero(is_steep), default=-1) + 1]
+    meaning = f": from there on, doubling the merges shortens the encoding by less than {_FLAT_GAIN:.0%}"
+    if turn:
+        meaning = f", if the run's last phase begins at {sizes[0]:,} as it does here"
     return (
-        f"Gains flatten at about {sizes[knee]:,} tokens: from there on, doubling the merges shortens the "
-        f"encoding by less than {_FLAT_GAIN:.0%}. The remaining {sizes[-1] - sizes[knee]:,} tokens together "
-        f"shorten it by {1 - totals[-1] / totals[knee]:.1%}."
+        f"Gains flatten at about {sizes[knee]:,} tokens{meaning}. The remaining {sizes[-1] - sizes[knee]:,} tokens "
+        f"together shorten {'the encoding' if turn else 'it'} by {1 - totals[-1] / totals[knee]:.1%}."
     )
 
 

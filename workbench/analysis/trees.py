@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +11,13 @@ import pandas as pd
 
 from workbench.analysis.display import TokenTable
 from workbench.analysis.inputs import Sample, is_actions
-from workbench.analysis.usage import before_superwords
+from workbench.analysis.usage import before_superwords, remembered
 from workbench.core.tokenizer import Tokenizer, Tokens
 from workbench.core.trainer import Trainer
-from workbench.support.arrays import Array
+from workbench.core.vocabulary import Vocabulary
+from workbench.support.arrays import Array, joined
+from workbench.support.checks import whole_number
+from workbench.text.bpe.tokenizer import BPETokenizer
 
 NO_PARENT = -1
 REPLAY_COLUMNS = ["n_merges", "id", "token", "times"]
@@ -139,12 +144,34 @@ def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:
     return Tokens(tokenizer.vocabulary.labels(ids), ids)
 
 
+def tokens_after(tokenizer: Tokenizer, text: str | bytes, n_merges: int) -> Tokens:
+    """Return a frame of `replay`: the atoms at 0, and the encoding at the `n_merges` of the last row."""
+    n_merges = whole_number("n_merges", n_merges, 0, _last_frame(tokenizer))
+    if n_merges == _last_frame(tokenizer):
+        return tokenizer.tokenize(text)
+    return _only_merging(tokenizer.truncate(n_merges)).tokenize(text)
+
+
+def _last_frame(tokenizer: Tokenizer) -> int:
+    """A vocabulary without merges may still read pieces whole, so its last frame is not its first."""
+    return max(tokenizer.n_merges, 1)
+
+
+def _only_merging(tokenizer: Tokenizer) -> Tokenizer:
+    """Return the tokenizer without its habit of reading a piece that is a token as that token."""
+    if not isinstance(tokenizer, BPETokenizer) or not tokenizer.vocabulary.ignore_merges:
+        return tokenizer
+    definition = replace(tokenizer.encoder.definition, vocabulary=replace(tokenizer.vocabulary, ignore_merges=False))
+    return remembered("only merging", tokenizer, tokenizer, lambda: BPETokenizer(definition))
+
+
 def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
     """List the merges that encoding a sample applies, in order, and how many `times` each.
 
-    `tokenizer.truncate(n_merges).tokenize(sample)` shows the sample after a row. SentencePiece may rank a token
+    After a row, the sample is as the first `n_merges` merges leave it. SentencePiece may rank a token
     before one of its parts. It then forms as soon as that part does, so the two rows share their `n_merges`.
     So do the earlier merges that only the wide split allows, with the first superword.
+    Some models, such as Llama 3, read a piece whole if it is a token. Those that no merge gives are the last rows.
 
     >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(258).tokenizer()
     >>> wb.analysis.replay(tokenizer, "lo low")
@@ -152,13 +179,18 @@ def replay(tokenizer: Tokenizer, sample: Sample) -> pd.DataFrame:
     0         1  256    lo      2
     1         2  257   low      1
     """
-    rows = merges_applied(tokenizer, sample_tokens(tokenizer, sample).ids)
+    merging = _only_merging(tokenizer)
+    merged = sample_tokens(merging, sample).ids
+    rows = merges_applied(tokenizer, merged)
     narrow = before_superwords(tokenizer)
     if narrow is not None:
-        earlier = merges_applied(narrow, sample_tokens(narrow, sample).ids)
+        earlier = merges_applied(narrow, sample_tokens(_only_merging(narrow), sample).ids)
         n_done = {id: times for _, id, _, times in earlier}
         later = [(max(at, narrow.n_merges + 1), id, label, times - n_done.get(id, 0)) for at, id, label, times in rows]
         rows = earlier + [row for row in later if row[-1] > 0]
+    if merging is not tokenizer:
+        read_whole = Counter(sample_tokens(tokenizer, sample).ids) - Counter(merged)
+        rows += [(_last_frame(tokenizer), id, tokenizer.token_label(id), times) for id, times in read_whole.items()]
     return TokenTable(rows, columns=REPLAY_COLUMNS)
 
 
@@ -166,13 +198,45 @@ def merges_applied(tokenizer: Tokenizer, ids: Iterable[int]) -> list[tuple[int, 
     """Return the rows of `replay` for an encoding, by taking its tokens apart."""
     vocabulary = tokenizer.vocabulary
     times = Counter[int]()
+    formed_by: dict[int, tuple[int, tuple[int, ...]]] = {}
     tokens = list(ids)
     for id in tokens:  # The list grows meanwhile.
-        if parts := vocabulary.parts(id):
-            times[id] += 1
-            tokens += parts
+        if vocabulary.rank(id) >= 0:
+            if id not in formed_by:
+                formed_by[id] = _rule_that_forms(tokenizer, id)
+            if parts := formed_by[id][1]:
+                times[id] += 1
+                tokens += parts
     formed_at: dict[int, int] = {}
     for id in sorted(times, key=lambda id: int(vocabulary.lengths[id])):
-        formed_at[id] = max(vocabulary.rank(id) + 1, *(formed_at.get(part, 0) for part in vocabulary.parts(id)))
+        rank, parts = formed_by[id]
+        formed_at[id] = max(rank + 1, *(formed_at.get(part, 0) for part in parts))
     rows = [(n_merges, id, tokenizer.token_label(id), times[id]) for id, n_merges in formed_at.items()]
     return sorted(rows, key=lambda row: row[0])
+
+
+def _rule_that_forms(tokenizer: Tokenizer, id: int) -> tuple[int, tuple[int, ...]]:
+    """Return the rank and the parts of the rule by which encoding forms a token.
+
+    A converted model may list a rule for each way to cut it in two. Only one ever applies: the last on its own atoms.
+    """
+    vocabulary = tokenizer.vocabulary
+    first = rank, parts = vocabulary.rank(id), vocabulary.parts(id)
+    ranks = remembered("rival rules", tokenizer, tokenizer, lambda: _ranks_of_rivals(vocabulary))
+    if not ranks or not isinstance(tokenizer, BPETokenizer):
+        return first
+    piece = joined([tokenizer.vocabulary.tokens[id]])
+    tokens = tokenizer.encoder.definition.piece_encoder.atoms(*piece, skips_missing=True).tolist()
+    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
+        rank, at = min(found)
+        parts = tuple(tokens[at : at + 2])
+        tokens[at : at + 2] = [int(vocabulary.rules["id"][rank])]
+    return (rank, parts) if tokens == [id] else first  # A token with an affix is no piece of its own.
+
+
+def _ranks_of_rivals(vocabulary: Vocabulary) -> dict[tuple[int, int], int]:
+    """Return the first rank of each pair, or nothing if each token has only one rule."""
+    if np.count_nonzero(vocabulary.ranks >= 0) == len(vocabulary.rules):
+        return {}
+    pairs = vocabulary.rules[["left", "right"]].tolist()
+    return {pair: rank for rank, pair in reversed(list(enumerate(pairs)))}
