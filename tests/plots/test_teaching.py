@@ -45,6 +45,13 @@ def test_the_key_to_text_names_only_signs_that_can_occur(words):
     assert r"\xd7 is" in plots.tokens(words, [0xD7]).data
 
 
+def test_a_typed_escape_is_text_that_needs_no_key_and_reads_from_the_left():
+    tokenizer = wb.TextTrainer([r"\xde"], split=None).train(259).tokenizer()
+    tree = plots.merge_tree(tokenizer, 258)
+    assert tree.layout.annotations[0].text.startswith(r"\xde") and "one byte" not in key_of(tree)
+    assert "".join(from_the_left(tokenizer, tree, 1)) == r"\xde"
+
+
 def test_a_tree_has_its_key_unless_the_page_shows_it(words):
     (id,) = words.encode(" low")
     for figure in (plots.merge_tree(words, id), plots.forest(words, " low")):
@@ -151,6 +158,11 @@ def test_of_many_groups_only_the_costliest_and_the_cheapest_are_picked_out():
     assert "12.00 times" in figure.layout.title.text
 
 
+def test_the_bins_of_any_tokenizer_are_those_of_its_table(of_actions):
+    drawn = np.array(plots.bin_use(of_actions, EPISODES).data[0].customdata)
+    assert drawn.sum() == wb.analysis.bin_use(of_actions, EPISODES)["uses"].sum() > 0
+
+
 def test_an_overlap_names_its_rows_and_its_columns(words):
     layout = plots.overlap({"bytes": words.truncate(0), "words": words}).layout
     assert layout.xaxis.ticktext == layout.yaxis.ticktext == ("bytes", "words")
@@ -166,3 +178,8 @@ def test_a_rate_chart_says_whose_bound_it_has(scheme, options, is_default):
     assert ("is the default, 0.5%" in caption, "was given: 0.02." in caption) == (is_default, not is_default)
     assert ("default" in plots.rate_distortion(table).layout.xaxis.title.text) == is_default
     assert "your" not in caption
+
+
+def test_candidates_that_are_bytes_have_their_key_and_stay_in_order():
+    layout = plots.candidates(wb.TextTrainer(["ש" * 3]), 1).layout
+    assert layout.yaxis.ticktext == (r"\xd7 + \xa9",) and r"\xd7 is one byte" in layout.xaxis.title.text

@@ -11,7 +11,7 @@ from workbench.analysis.actions import short_label
 from workbench.analysis.coverage import token_columns
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
-from workbench.analysis.inputs import Corpus
+from workbench.analysis.inputs import Corpus, stands_for_actions
 from workbench.analysis.usage import headline_rate
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
@@ -63,16 +63,17 @@ def candidates(trainer: Trainer[Tokenizer], n: int = 10, *, n_merges: int | None
     """
     table = analysis.candidates(trainer, n, n_merges=n_merges)
     tokenizer = trainer.tokenizer(n_merges)
-    names = []
+    names, shown = [], []
     for row in table.itertuples():
         is_pair = row.left is not pd.NA
         labels = [short_label(tokenizer, id) for id in (row.left, row.right)] if is_pair else [row.left_token]
+        shown += labels
         name = sum_text(labels)
         if row.offset:
             name += f" at +{row.offset}t"
         names.append(name)
     title = "Times that the pair occurs"
-    if signs := key_to_signs([*table["left_token"], *table["right_token"]]):
+    if not stands_for_actions(tokenizer) and (signs := key_to_signs(shown)):
         title += f"<br>{wrapped(signs, _TITLE_CHARS)}"
     return _ranked_bars(names, table["count"].tolist(), title, ",")
 

@@ -4,20 +4,25 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-STRAY_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
+from workbench.support.visible import bytes_of
+
 _IS_LEFTWARD = {"R": True, "AL": True, "L": False, "EN": False, "AN": False}  # by Unicode's bidirectional class
-_LEFTWARD_FIRST_BYTE = re.compile(r"\\xd[7-9a-f]")  # These begin the letters from Hebrew to N'Ko.
-_LATER_BYTE = re.compile(r"\\x[89ab][0-9a-f]")
+_LEFTWARD_FIRST_BYTE = re.compile("[\udcd7-\udcdf]")  # These lone bytes begin the letters from Hebrew to N'Ko.
+_LATER_BYTE = re.compile(rb"[\x80-\xbf]")
 _ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2}|\\u[0-9a-f]{4})+")
 _RIGHTWARD, _LEFTWARD, _END = "\u2066", "\u2067", "\u2069"  # Unseen marks, which set a text apart with its direction.
 
 
-def reads_leftward(label: str) -> bool | None:
-    """Tell whether a token reads from right to left. Spaces, punctuation and most lone bytes do not say."""
-    for char in STRAY_BYTE.sub("", label):
+def reads_leftward(*labels: str) -> bool | None:
+    """Tell whether a token, or several in a row, read from right to left.
+
+    Spaces, punctuation and most lone bytes do not say.
+    """
+    data = b"".join(map(bytes_of, labels))
+    for char in data.decode(errors="ignore"):
         if (is_leftward := _IS_LEFTWARD.get(unicodedata.bidirectional(char))) is not None:
             return is_leftward
-    return True if _LEFTWARD_FIRST_BYTE.search(label) else None
+    return True if _LEFTWARD_FIRST_BYTE.search(data.decode(errors="surrogateescape")) else None
 
 
 def directions(labels: Sequence[str], is_line_leftward: bool) -> list[bool]:
@@ -29,7 +34,7 @@ def directions(labels: Sequence[str], is_line_leftward: bool) -> list[bool]:
     own: list[bool | None] = []
     for label in labels:
         said = reads_leftward(label)
-        own.append(own[-1] if said is None and own and _LATER_BYTE.match(label) else said)
+        own.append(own[-1] if said is None and own and _LATER_BYTE.match(bytes_of(label)) else said)
     before = _carried_on(own, is_line_leftward)
     after = reversed(_carried_on(own[::-1], is_line_leftward))
     return [one if one == other else is_line_leftward for one, other in zip(before, after, strict=True)]

@@ -38,7 +38,7 @@ def token_text(label: str, max_length: int = 24) -> str:
 
 def sum_text(labels: Sequence[str], max_length: int = 24) -> str:
     """Write the parts of a merge as `a + b`. Parts that read from right to left stand in that order."""
-    if reads_leftward("".join(labels)):
+    if not "".join(labels).isascii() and reads_leftward(*labels):  # Mere bytes stay in their order.
         return literal(leftward(" + ".join(visible(label, max_length) for label in labels)))
     return " + ".join(token_text(label, max_length) for label in labels)
 

@@ -1,6 +1,7 @@
 """Tokens as people can tell them apart, in HTML: text as chips, and actions as small pictures."""
 
 import html
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,9 +12,9 @@ from workbench.analysis.actions import can_decode, cells_from_zero, has_frequenc
 from workbench.analysis.display import CSS, shown
 from workbench.analysis.inputs import ActionOrShared, is_actions, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
-from workbench.plots.direction import STRAY_BYTE
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
+from workbench.support.visible import CutLabel, label_of
 from workbench.text.vocabulary import TextVocabulary
 
 if TYPE_CHECKING:
@@ -73,15 +74,17 @@ def key_to_pictures(tokenizer: Tokenizer) -> str:
     if stands_for_actions(tokenizer):
         return _style_of(tokenizer)[1]
     has_bytes = isinstance(tokenizer.vocabulary, TextVocabulary) and tokenizer.vocabulary.alphabet.has_bytes
-    return key_to_signs([" ", "\n", r"\xd0" if has_bytes else ""])
+    return key_to_signs([" ", "\n", label_of(b"\xd0" if has_bytes else b"")])
 
 
-def key_to_signs(labels: Iterable[str]) -> str:
+def key_to_signs(labels: Sequence[str]) -> str:
     """Explain the signs with which these tokens of text are written. The key is empty if they need none."""
     text = "".join(labels)
     clauses = [key for char, key in _SIGN_KEYS.items() if char in text]
-    if byte := STRAY_BYTE.search(text):
-        clauses.append(f"{byte[0]} is one byte of a character that takes several")
+    if cut := next((label for label in labels if isinstance(label, CutLabel)), None):
+        whole = cut.data.decode(errors="ignore").encode()
+        byte = next(iter(Counter(cut.data) - Counter(whole)))
+        clauses.append(f"\\x{byte:x} is one byte of a character that takes several")
     return f"{'; '.join(clauses)}." if clauses else ""
 
 

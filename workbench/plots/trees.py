@@ -35,7 +35,7 @@ from workbench.plots.style import (
 )
 from workbench.plots.tokens import key_to_signs
 from workbench.support.arrays import Array
-from workbench.support.visible import char_width, visible
+from workbench.support.visible import bytes_of, char_width, visible
 
 _MAX_NODES = 300
 _MAX_DEPTH = 7
@@ -77,7 +77,7 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_wi
 def draw_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_width: int, has_key: bool) -> go.Figure:
     """Draw `merge_tree`, with its key or for a page that shows `key_to_trees` itself."""
     roots = _roots(tokenizer, ids)
-    is_leftward = bool(reads_leftward("".join(root.token for root in roots)))
+    is_leftward = bool(reads_leftward(*(root.token for root in roots)))
     _turn_line(roots, is_leftward)
     nodes, width = _lay_out(_from_the_left(roots, is_leftward), max_width)
     return _figure_of(nodes, width, max_width, _key_under(tokenizer, nodes) if has_key else "")
@@ -101,8 +101,8 @@ def draw_forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int, max_wi
     """Draw `forest`, with its key or for a page that shows `key_to_trees` itself."""
     ids = sample_tokens(tokenizer, sample).ids
     roots = [root for id in ids[:max_tokens] for root in _roots(tokenizer, id)]
-    letters = "".join(filter(str.isalpha, sample[:_MAX_NODES])) if isinstance(sample, str) else ""
-    is_leftward = bool(reads_leftward(letters or "".join(root.token for root in roots)))
+    text = b"".join(bytes_of(root.token) for root in roots).decode(errors="ignore")
+    is_leftward = bool(reads_leftward("".join(filter(str.isalpha, text))))  # A line goes as its first letter does.
     _turn_line(roots, is_leftward)
     nodes, width = _lay_out_in_lines(roots, max_width, is_leftward)
     title = f"The first {max_tokens:,} of {len(ids):,} tokens" if len(ids) > max_tokens else ""
@@ -130,7 +130,7 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 24, n_merges:
     remarks = [f"These are the nearest {len(rows) - 1:,}; there are more."] if len(rows) < len(table) else []
     if any(node.caption for node in rows):
         remarks.append(f"{_key_to_captions(tokenizer)}.")
-    key = " ".join([*remarks, key_to_signs(node.token for node in rows)]).strip()
+    key = " ".join([*remarks, _key_to_signs(tokenizer, rows)]).strip()
     return _framed(_outline_traces(tokenizer, rows), _ROW_PIXELS * len(rows) + 8, (0, 1), len(rows) - 1, key)
 
 
@@ -194,7 +194,11 @@ def _key_to_captions(tokenizer: Tokenizer) -> str:
 
 
 def _key_under(tokenizer: Tokenizer, nodes: Sequence["_Node"]) -> str:
-    return f"{key_to_trees(tokenizer)} {key_to_signs(node.token for node in nodes)}"
+    return f"{key_to_trees(tokenizer)} {_key_to_signs(tokenizer, nodes)}".strip()
+
+
+def _key_to_signs(tokenizer: Tokenizer, nodes: Sequence["_Node"]) -> str:
+    return "" if stands_for_actions(tokenizer) else key_to_signs([node.token for node in nodes])
 
 
 def _key_to_labels(tokenizer: Tokenizer) -> str:
@@ -297,7 +301,7 @@ def _roots(tokenizer: Tokenizer, ids: int | Sequence[int] | Array) -> list[_Node
 
 def _turn_line(roots: Sequence[_Node], is_leftward: bool) -> None:
     """Give a direction to each node of the trees of a line. A part that has none of its own goes as its whole does."""
-    if not is_leftward and all(root.token.isascii() and "\\" not in root.token for root in roots):
+    if not is_leftward and all(bytes_of(root.token).isascii() for root in roots):
         return
     turning = list(zip(roots, directions([root.token for root in roots], is_leftward), strict=True))
     for node, is_around_leftward in turning:  # The list grows meanwhile.
