@@ -23,6 +23,7 @@ class Scheme:
     domain: Literal["text", "actions"]
     import_task: Callable[[], "type[Task[Any]]"]  # It is a call, so that reading the table imports no Numba.
     options: tuple[Option, ...]
+    advice: str = ""  # a sentence on when to choose it
     formats: tuple[str, ...] = ()  # the formats that hold any new tokenizer of it; `export_formats` may have more
     takes_counts: bool = False  # whether it can train from `PieceCounts`
     plans_phases: bool = False  # whether `planned_vocab_size` shapes its run
@@ -93,6 +94,7 @@ _ROWS = (
     Scheme(
         name="byte",
         title="byte-level BPE",
+        advice="Tokens are made of bytes, so any text can be encoded. Most language models use this.",
         domain="text",
         import_task=_text_bpe,
         options=_TEXT_BPE,
@@ -102,6 +104,7 @@ _ROWS = (
     Scheme(
         name="char",
         title="character-level BPE",
+        advice="Tokens are made of whole characters, and rare characters fall back to bytes.",
         domain="text",
         import_task=_text_bpe,
         options=_TEXT_BPE,
@@ -111,6 +114,7 @@ _ROWS = (
     Scheme(
         name="longest_match",
         title="longest match",
+        advice="A list of tokens without merge rules: encoding takes the longest that fits.",
         domain="text",
         import_task=_longest_match,
         options=(options.WORD_LEVEL,),
@@ -119,6 +123,7 @@ _ROWS = (
     Scheme(
         name="set_bpe",
         title="Set-BPE",
+        advice="Merges within a step and then across steps. A robot can move while tokens still arrive.",
         domain="actions",
         import_task=_set_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD, options.SPATIAL_VOCAB_SIZE),
@@ -129,6 +134,7 @@ _ROWS = (
     Scheme(
         name="bpe",
         title="flat BPE",
+        advice="The simplest baseline with an error bound: BPE over the values, step after step.",
         domain="actions",
         import_task=_flat_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD),
@@ -137,6 +143,7 @@ _ROWS = (
     Scheme(
         name="fast",
         title="FAST",
+        advice="BPE over each chunk's frequencies. It has no kinds of dimension, and no bound on the error.",
         domain="actions",
         import_task=_fast,
         options=(options.SCALE, options.ORDER, options.HORIZON),
@@ -145,6 +152,7 @@ _ROWS = (
     Scheme(
         name="tube",
         title="tube",
+        advice="The fewest tokens within the bound, but a chunk can be decoded only once it is complete.",
         domain="actions",
         import_task=_tube,
         options=(options.MAX_ERROR, options.HORIZON, options.NEEDS_START, *options.KINDS),

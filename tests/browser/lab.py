@@ -144,6 +144,7 @@ class Panel:
     def __init__(self, page):
         self.page, self.root = page, page.locator(".wb-panel").first
         self.status, self.message = self.root.locator(".wb-status"), self.root.locator(".wb-message")
+        self.subject = self.root.locator(".wb-subject")
         expect(self.status).to_contain_text("Merge ")
 
     def click(self, name, nth=0):
@@ -151,6 +152,7 @@ class Panel:
 
     def tab(self, name):
         self.root.get_by_role("tab", name=name, exact=True).click()
+        expect(self.root.locator(".wb-view")).to_have_attribute("data-view", name)
 
     def field(self, label):
         return self.root.get_by_label(label, exact=True).locator("visible=true")
@@ -161,21 +163,27 @@ class Panel:
 
     def upload(self, files):
         with self.page.expect_file_chooser() as chooser:
-            self.root.locator(".widget-upload").click()
+            self.root.locator(".wb-upload").click()
         chooser.value.set_files(files)
 
-    def tick(self, field, name):
-        return self.root.get_by_role("group", name=f"Ticks for {field}").get_by_role("checkbox", name=name, exact=True)
+    def dimension(self, choice, name):
+        """The "Use", "Kind of", "Bound of" or "Threshold of" of a row of the table."""
+        return self.field(f"{choice} {name}")
 
     def choose_path(self, path):
-        self.tab("Corpus")
+        self.tab("Set up")
         self.click("Path")
         self.fill("File, folder or glob", path)
 
-    def open(self, path, button="Open"):
-        self.tab("Corpus")
-        self.fill("Tokenizer folder, file or hub name", path)
-        self.click(button)
+    def start_from(self, start, path, only_measure=False):
+        self.tab("Set up")
+        self.click(start)
+        self.fill("Folder, file or hub name", path)
+        self.field("Only measure it on the data, and train nothing").set_checked(only_measure)
+        self.click("Start")
+
+    def open(self, path):
+        self.start_from("A model", path, only_measure=True)
 
     def save(self, folder):
         self.tab("Export")

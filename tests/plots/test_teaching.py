@@ -9,7 +9,7 @@ import workbench as wb
 from workbench import plots
 from workbench.analysis.actions import fit_settings
 from workbench.plots.tokens import key_to_pictures, token_html
-from workbench.plots.trees import draw_forest, draw_tree, key_to_trees, merge_tree_html
+from workbench.plots.trees import key_to_trees, merge_tree_html
 
 EPISODES = wb.load_sample("actions")[:4]
 HEBREW = "שלום"
@@ -56,8 +56,6 @@ def test_a_tree_has_its_key_unless_the_page_shows_it(words):
     (id,) = words.encode(" low")
     for figure in (plots.merge_tree(words, id), plots.forest(words, " low")):
         assert key_of(figure) == f"{key_to_trees(words)} ␣ is a space."
-    assert draw_tree(words, id, max_width=60, has_key=False).layout.xaxis.title.text is None
-    assert draw_forest(words, "low", max_tokens=4, max_width=60, has_key=False).layout.xaxis.title.text is None
 
 
 def test_the_key_to_a_tree_suits_its_scheme(of_actions):

@@ -30,7 +30,7 @@ from workbench.actions.robot.undeclared import refuse_undeclared_jumps, warn_of_
 from workbench.core.run import HoldOut
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.arrays import Array, frozen
-from workbench.support.checks import whole_number
+from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
 from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting
 
@@ -196,6 +196,18 @@ class Episodes(Sequence[Array]):
         held_dims = np.flatnonzero(has_two_values(values) & robot.is_value)
         arrays = [resample(robot, episode, stride, held_dims) for episode in self._arrays]
         return Episodes(arrays, fps, self.names, self._groups)
+
+    def with_dimensions(self, names: Iterable[str]) -> "Episodes":
+        """The same episodes with only these dimensions, in this order.
+
+        >>> wb.load_sample("actions").with_dimensions(["x", "y", "gripper"])[0].shape[1]
+        3
+        """
+        wanted = [one_of("the dimension", name, self.names) for name in ([names] if isinstance(names, str) else names)]
+        if repeated := [name for name in wanted if wanted.count(name) > 1 or self.names.count(name) > 1]:
+            raise ValueError(f"the dimension {repeated[0]!r} is named twice; load the recording with names= of its own")
+        positions = [self.names.index(name) for name in wanted]
+        return Episodes([episode[:, positions] for episode in self._arrays], self.fps, wanted, self._groups)
 
     def summary(self) -> dict[str, int]:
         """How much there is. The shortest and longest episodes are in steps.

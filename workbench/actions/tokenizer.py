@@ -68,6 +68,15 @@ class ActionTokenizer(Tokenizer):
         }
         return tuple(format for format, can_hold in holds.items() if can_hold)
 
+    def check_format(self, format: str) -> None:
+        if one_of(Setting("format"), format, ("actioncodec2", "processor")) == "processor":
+            processor_folder.check_needs_no_start(self.quantizer)
+        elif format not in self.export_formats:
+            raise ValueError(
+                f"'actioncodec2' cannot hold this {self.scheme} tokenizer: it holds only Set-BPE and flat BPE "
+                "of one robot, without kinds of dimension, and with tokens that count from a start"
+            )
+
     def encode(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> list[int]:
         """Return the ids of one chunk. What lies beyond the fitted range raises, unless `on_overflow` is "clip".
 
@@ -209,8 +218,8 @@ class ActionTokenizer(Tokenizer):
             return processor_folder.write(expanded(directory), self.quantizer, self._saved_form(), options)
         if (on_invalid, on_overflow) != ("raise", "raise"):
             raise ValueError(f"on_invalid and on_overflow are stored only by the format 'processor', not {format!r}")
-        if not actioncodec2.can_hold(self.quantizer, self.scheme):
-            return super().export(directory, format)
+        self.check_format(format)
+        assert actioncodec2.can_hold(self.quantizer, self.scheme)
         return actioncodec2.write(expanded(directory), self.quantizer, self._saved_form())
 
     def _encode(self, given: Sequence[ArrayLike], starts: Sequence[Array], on_overflow: str) -> list[list[int]]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Reconstructor: TypeAlias = "BaseQuantizer | ActionTokenizer"
 """Anything that can encode one robot's actions and decode them again."""
 
-_MAX_SPELLED_COLUMNS = 8  # With more columns than this, a token's own label is mostly blanks.
+MAX_SPELLED_COLUMNS = 8  # With more columns than this, a token's own label is mostly blanks.
 
 
 def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
@@ -226,7 +226,7 @@ def short_label(tokenizer: Tokenizer, id: int) -> str:
 
     Actions of many dimensions name only those that they cover: "d3:1,0|d0:2" is dimensions 3 and 4, and a step later 0.
     """
-    if not stands_for_actions(tokenizer) or len(tokenizer.vocabulary.quantizer.column_names) <= _MAX_SPELLED_COLUMNS:
+    if not stands_for_actions(tokenizer) or len(tokenizer.vocabulary.quantizer.column_names) <= MAX_SPELLED_COLUMNS:
         return tokenizer.token_label(id)
     cells = cells_from_zero(tokenizer, id)
     steps = [cells[cells[:, 0] == step, 1:].tolist() for step in range(cells[:, 0].max() + 1)]

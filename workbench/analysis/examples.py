@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -33,15 +33,6 @@ _KEEP_BYTES = "surrogateescape"
 _REACHES = (60, 500, 8000)  # the bytes on either side of a token that a passage may take
 _BATCH_BYTES = 1 << 18
 _MAX_ID_DIGITS = 17  # A typed id is cut to this, so that it fits in 64 bits.
-
-
-class Example(NamedTuple):
-    """A token in a text, or at a step of an episode."""
-
-    id: int
-    text: str = ""
-    episode: int = 0
-    step: int = 0
 
 
 def examples(tokenizer: Tokenizer, id: int, corpus: Corpus, n: int = 5) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import workbench
-from workbench.cli.flags import FORMAT_FLAG, OUT_FLAG, UNGROUPED_READING, check_format, either, option_flags
+from workbench.cli.flags import FORMAT_FLAG, OUT_FLAG, UNGROUPED_READING, check_format, either, option_flags, size
 from workbench.cli.printing import print_changes, print_table, save
 from workbench.files.finding import expanded
 from workbench.options import CONFIG, OPENING, Option, join_special_tokens, parse_keywords
@@ -28,7 +28,7 @@ _NEW_IDS_FILE = "new_ids.json"
 @click.argument("source", metavar="TOKENIZER")
 @click.argument("corpus", nargs=-1)
 @click.option(
-    "--prune-to", "vocab_size", type=int, metavar="SIZE", help="Keep this many tokens: those that save most on CORPUS."
+    "--prune-to", "vocab_size", type=size, metavar="SIZE", help="Keep this many tokens: those that save most on CORPUS."
 )
 @click.option("--keep", multiple=True, metavar="TOKEN", help="With --prune-to: a token's text, or id:123, that stays.")
 @click.option("--robot", metavar="NAME", help="Take this robot's tokenizer from a vocabulary that several share.")

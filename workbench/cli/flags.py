@@ -10,9 +10,10 @@ import click
 
 from workbench.files.saving import check_writable
 from workbench.options import GROUP_BY, OLD_CORPUS, OUT, READING, RESAMPLE, ROBOT_SETTING, Option, with_stated_ids
-from workbench.options.syntax import COLUMNS, FLAG
+from workbench.options.syntax import COLUMNS, FLAG, INTEGER
 from workbench.parameters import scheme_options
 from workbench.schemes import SCHEMES, schemes_for
+from workbench.support.messages import Setting
 from workbench.text.formats import BPE_EXPORTS
 
 UNGROUPED_READING = [option for option in READING["text"] if option != GROUP_BY]
@@ -61,7 +62,7 @@ def training_flags(*, needs_corpus: bool = True) -> list[click.Parameter]:
     robots_help = "Actions: one vocabulary for several robots. Each CORPUS is NAME=PATH."
     return [
         click.Argument(["corpus"], nargs=-1, required=needs_corpus, callback=as_list),
-        click.Option(["--vocab-size"], type=int, required=True, help=size_help),
+        click.Option(["--vocab-size"], type=size, metavar="INTEGER", required=True, help=size_help),
         OUT_FLAG,
         click.Option(["--scheme"], type=click.Choice(list(SCHEMES)), metavar="NAME", help=scheme_help),
         FORMAT_FLAG,
@@ -72,6 +73,11 @@ def training_flags(*, needs_corpus: bool = True) -> list[click.Parameter]:
         click.Option(["--robots"], is_flag=True, default=None, help=robots_help),
         _flag(ROBOT_SETTING, "With --robots:"),
     ]
+
+
+def size(typed: str) -> int:
+    """Read a size as any other whole number is read, so that `32,768` is one too. Click calls this."""
+    return INTEGER.parse(Setting("size", in_python="it"), str(typed))
 
 
 def as_list(context: click.Context, flag: click.Parameter, texts: Sequence[str]) -> list[str] | None:

@@ -10,7 +10,7 @@ import click
 
 _WARM_UP = """
 import workbench as wb
-for name in ("prose", "actions"):
+for name in ("paragraphs", "actions"):
     corpus = wb.load_sample(name)
     trainer = wb.make_trainer(corpus)
     trainer.candidates()

@@ -78,6 +78,10 @@ class Tokenizer(ABC):
         """The formats in which `export` can write this tokenizer."""
         return ()
 
+    def check_format(self, format: str) -> None:
+        """Raise ValueError, with the reason, unless `export` can write this format."""
+        raise ValueError(f"{format!r} cannot hold this {self.scheme} {type(self).__name__}; use save_pretrained")
+
     @abstractmethod
     def token_label(self, id: int) -> str:
         """A token as a person would read it."""

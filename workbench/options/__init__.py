@@ -19,12 +19,10 @@ class Option:
 
     name: str
     syntax: Syntax
-    label: str  # the label of its field in the panel
     help: str
     default: str = ""  # the library's default, in words; a flag that states one can be turned off too
     choices: tuple[str, ...] = ()
-    only_suggests: bool = False  # whether a form lets other values than `choices` be typed
-    is_common: bool = False  # whether a form shows it before it is unfolded
+    label: str = ""  # the label of its field in the panel; without one, it is given there as Python
 
     @property
     def word(self) -> str:
@@ -71,40 +69,34 @@ def join_special_tokens(tokens: Iterable[str], ids: Mapping[str, int]) -> dict[s
 
 # Reading a corpus
 
-COLUMN = Option("column", COLUMNS, "Column", "The column to read. For actions, repeat it or give a pattern.")
-ENCODING = Option("encoding", TEXT, "Encoding", "The encoding of text files.", "utf-8")
-LINES = Option("lines", FLAG, "A document is a line", "Each line is a document.")
-GROUP_BY = Option("group_by", TEXT, "Group by column", "The column that names each row's group.", "its file")
-QUOTED = Option(
-    "quoted", FLAG, "Cells are quoted", "Whether quotes between tabs follow the rules of CSV, or are text.", "automatic"
-)
+COLUMN = Option("column", COLUMNS, "The column to read. For actions, repeat it or give a pattern.", label="Column")
+ENCODING = Option("encoding", TEXT, "The encoding of text files.", "utf-8")
+LINES = Option("lines", FLAG, "Each line is a document.")
+GROUP_BY = Option("group_by", TEXT, "The column that names each row's group.", "its file", label="Group by column")
+QUOTED = Option("quoted", FLAG, "Whether quotes between tabs follow the rules of CSV, or are text.", "automatic")
 EPISODE_COLUMN = Option(
     "episode_column",
     COLUMNS,
-    "Episode column",
     "The column of a table that numbers the episodes. Repeat it for columns that do so together.",
+    label="Episode column",
 )
-FPS = Option("fps", NUMBER, "Steps per second", "Steps per second. It replaces what the recording says.")
+FPS = Option("fps", NUMBER, "Steps per second. It replaces what the recording says.", label="Steps per second")
 CUT_AT = Option(
     "cut_at",
     CHOICE,
-    "Episodes end at",
     "Where episodes end: at every break, only with their files, or only as the columns of the shards say.",
     choices=("breaks", "files", "columns"),
 )
 AXES = Option(
     "axes",
     CHOICE,
-    "Axes",
     "What the axes of the actions hold.",
     choices=("steps,dimensions", "dimensions,steps", "episodes,steps,dimensions"),
 )
-HEADER = Option("header", FLAG, "Header", "Whether the first row of a CSV file names its columns.", "automatic")
-ALLOW_INCOMPLETE = Option(
-    "allow_incomplete", FLAG, "Allow incomplete", "Read what there is of a recording that lacks episodes or steps."
-)
-REVISION = Option("revision", TEXT, "Revision", "A branch, tag or commit of a dataset on the hub.", "LeRobot's")
-SUBFOLDER = Option("subfolder", TEXT, "Subfolder", "Where the recordings lie within the folder or the repository.")
+HEADER = Option("header", FLAG, "Whether the first row of a CSV file names its columns.", "automatic")
+ALLOW_INCOMPLETE = Option("allow_incomplete", FLAG, "Read what there is of a recording that lacks episodes or steps.")
+REVISION = Option("revision", TEXT, "A branch, tag or commit of a dataset on the hub.", "LeRobot's")
+SUBFOLDER = Option("subfolder", TEXT, "Where the recordings lie within the folder or the repository.")
 
 READING = {
     "text": (COLUMN, ENCODING, LINES, GROUP_BY, QUOTED),
@@ -117,67 +109,48 @@ READING = {
 SPLIT = Option(
     "split",
     syntax.SPLIT,
-    "Split",
-    "How text is cut into pieces.",
+    "How text is cut into words before merging, by the model that cuts it so. No token spans a cut.",
     "gpt2",
     choices=("gpt2", "gpt2-digits", "cl100k", "o200k", "llama3", "qwen", "tekken", "ascii", "none"),
-    is_common=True,
+    label="Split",
 )
 NORMALIZER = Option(
     "normalizer",
     syntax.NORMALIZER,
-    "Normalizer",
     "How text is rewritten before it is cut.",
     "none",
     choices=("nfc", "nfd", "nfkc", "nfkd", "lowercase", "strip_accents", "strip", "none"),
-    only_suggests=True,
 )
 SPECIAL_TOKENS = Option(
-    "special_tokens", syntax.TOKENS, "Special tokens", "Texts that are never split or merged.", is_common=True
+    "special_tokens",
+    syntax.TOKENS,
+    "Texts that each get an id of their own, and are never split or merged.",
+    label="Special tokens",
 )
-SPECIAL_TOKEN_IDS = Option(
-    "special_token_ids", syntax.TOKEN_IDS, "Special tokens at ids", "Special tokens at the ids that you state."
-)
+SPECIAL_TOKEN_IDS = Option("special_token_ids", syntax.TOKEN_IDS, "Special tokens at the ids that you state.")
 TIES = Option(
-    "ties",
-    CHOICE,
-    "Ties",
-    "Which of equal counts wins.",
-    "lowest-ids",
-    choices=("lowest-ids", "huggingface", "greatest-bytes"),
+    "ties", CHOICE, "Which of equal counts wins.", "lowest-ids", choices=("lowest-ids", "huggingface", "greatest-bytes")
 )
-MIN_FREQUENCY = Option("min_frequency", INTEGER, "Least count", "Stop below this count.")
-MAX_TOKEN_BYTES = Option("max_token_bytes", INTEGER, "Most bytes", "Pass over longer tokens.")
-BASE = Option("base", PATH, "Extend", "Extend this tokenizer, keeping its ids.")
-WEIGHTS = Option("weights", syntax.BY_GROUP, "Weights", "How many times each named group counts.", "1 each")
-TEMPERATURE = Option("temperature", NUMBER, "Temperature", "A group's share is its size to this power.", "1")
+MIN_FREQUENCY = Option("min_frequency", INTEGER, "Stop below this count.")
+MAX_TOKEN_BYTES = Option("max_token_bytes", INTEGER, "Pass over longer tokens.")
+BASE = Option("base", PATH, "Extend this tokenizer, keeping its ids.")
+WEIGHTS = Option("weights", syntax.BY_GROUP, "How many times each named group counts.", "1 each")
+TEMPERATURE = Option("temperature", NUMBER, "A group's share is its size to this power.", "1")
 BALANCE = Option(
     "balance",
     syntax.RATIOS_OR_PATH,
-    "Balance",
-    "Serve the worst-off group at each step, by a ratio for each group or by a parallel corpus. "
-    f"That is read as the corpus is, and `{syntax.ITSELF}` is the corpus itself.",
+    "Serve the worst-off language at each step. Give the path of a parallel corpus, "
+    f"{syntax.ITSELF} if the corpus is one, or ratios by group such as en=1,hi=2.5.",
     "off",
-    is_common=True,
+    label="Balance",
 )
 SUPERWORDS_FROM = Option(
-    "superwords_from",
-    INTEGER,
-    "Superwords from",
-    "From this vocabulary size on, tokens may span words.",
-    "never",
-    is_common=True,
+    "superwords_from", INTEGER, "From this vocabulary size on, tokens may span words.", "never", label="Superwords from"
 )
 SUPERWORDS_SAMPLE = Option(
-    "superwords_sample",
-    INTEGER,
-    "Superwords' sample (bytes)",
-    "Learn superwords from about this many bytes of the corpus.",
-    "all",
+    "superwords_sample", INTEGER, "Learn superwords from about this many bytes of the corpus.", "all"
 )
-WORD_LEVEL = Option(
-    "word_level", FLAG, "Learn from words", "Learn from words, or else whole documents.", "yes", is_common=True
-)
+WORD_LEVEL = Option("word_level", FLAG, "Learn from words, or else whole documents.", "yes", label="Learn from words")
 
 OVER_GROUPS = (WEIGHTS, TEMPERATURE, BALANCE)
 """The settings that tell a corpus's groups apart."""
@@ -190,47 +163,34 @@ COUNTING = (SPLIT, NORMALIZER, SPECIAL_TOKENS)
 MAX_ERROR = Option(
     "max_error",
     syntax.PER_DIMENSION,
-    "Error bound (own units)",
-    "The bound on the error: one for all dimensions, or one for each.",
+    "How far a decoded value may be off, in the data's own units: one bound for all dimensions, or one for each.",
     "0.5% of each range",
-    is_common=True,
+    label="Error bound",
 )
 ORDER = Option(
-    "order",
-    syntax.PER_DIMENSION,
-    "Order (0, 1, 2)",
-    "0, 1 or 2: one for all dimensions, or one for each.",
-    "chosen per dimension",
+    "order", syntax.PER_DIMENSION, "0, 1 or 2: one for all dimensions, or one for each.", "chosen per dimension"
 )
 HORIZON = Option(
     "horizon",
     INTEGER,
-    "Chunk (steps)",
-    "Steps per chunk.",
+    "The steps that your policy predicts at once.",
     "whole episodes; a second for tube and fast",
-    is_common=True,
+    label="Chunk (steps)",
 )
 NEEDS_START = Option(
-    "needs_start",
-    FLAG,
-    "Decoding is given the start",
-    "Whether a chunk's tokens count from the action before it, or else stand alone.",
-    "yes",
-    is_common=True,
+    "needs_start", FLAG, "Whether a chunk's tokens count from the action before it, or else stand alone.", "yes"
 )
-ANGLES = Option(
-    "angles", syntax.DIMENSIONS, "Angles", "Dimensions that wrap around, in radians, as in 3,4,5 or 3-5 or by name."
-)
+ANGLES = Option("angles", syntax.DIMENSIONS, "Dimensions that wrap around, in radians, as in 3,4,5 or 3-5 or by name.")
 ROTATIONS = Option(
-    "rotations", syntax.ROTATIONS, "Rotations", "As in 3-6=quat_xyzw, or quat_wxyz or rotvec, with ; between several."
+    "rotations", syntax.ROTATIONS, "As in 3-6=quat_xyzw, or quat_wxyz or rotvec, with ; between several."
 )
-DELTAS = Option("deltas", syntax.DIMENSIONS, "Deltas", "Dimensions that the robot adds up, as in 0,1,2.")
-BINARY = Option("binary", syntax.THRESHOLDS, "Binary", "Dimensions with two states, and their thresholds, as in 6=0.5.")
-LOOKAHEAD = Option("lookahead", INTEGER, "Lookahead (steps)", "The most steps that a token spans.", "8")
-SPATIAL_VOCAB_SIZE = Option(
-    "spatial_vocab_size", INTEGER, "Spatial phase ends at", "Where the spatial phase ends.", "halfway"
+DELTAS = Option("deltas", syntax.DIMENSIONS, "Dimensions that the robot adds up, as in 0,1,2.")
+BINARY = Option("binary", syntax.THRESHOLDS, "Dimensions with two states, and their thresholds, as in 6=0.5.")
+LOOKAHEAD = Option("lookahead", INTEGER, "The most steps that a token spans.", "8")
+SPATIAL_VOCAB_SIZE = Option("spatial_vocab_size", INTEGER, "Where the spatial phase ends.", "halfway")
+SCALE = Option(
+    "scale", NUMBER, "The factor before rounding. A larger one gives less error and more tokens.", "10", label="Scale"
 )
-SCALE = Option("scale", NUMBER, "Scale", "The factor before rounding.", "10", is_common=True)
 
 KINDS = (ANGLES, ROTATIONS, DELTAS, BINARY)
 """The settings that say what the dimensions of an action mean."""
@@ -240,38 +200,33 @@ QUANTIZING = (MAX_ERROR, ORDER, HORIZON, NEEDS_START, *KINDS)
 
 # Where a run's data comes from and its results go. These are no keywords of one call; `parameters.py` acts on them.
 
-CORPUS = Option("corpus", PATHS, "Corpus", "Files, folders or globs.")
-OUT = Option("out", PATH, "Folder", "The folder to write to.")
+CORPUS = Option("corpus", PATHS, "Files, folders or globs.")
+OUT = Option("out", PATH, "The folder to write to.")
 OLD_CORPUS = Option(
     "old_corpus",
     PATHS,
-    "Old corpus",
     "Text that the base was made for, read as the corpus is, to tell how much of it the extension re-tokenizes.",
     "a sample of English prose",
 )
-COMPARE = Option("compare", PATHS, "Compare with", "Compare with this tokenizer: a folder, a file or a hub name.")
-RESAMPLE = Option("resample", NUMBER, "Resample to (fps)", "Bring the recordings to this rate first.", "as recorded")
-ROBOT_SETTING = Option(
-    "robot_setting", syntax.TEXTS, "Robots' settings", "A value for one of several robots, as in arm.max-error=0.5."
-)
+COMPARE = Option("compare", PATHS, "Compare with this tokenizer: a folder, a file or a hub name.")
+RESAMPLE = Option("resample", NUMBER, "Bring the recordings to this rate first.", "as recorded")
+ROBOT_SETTING = Option("robot_setting", syntax.TEXTS, "A value for one of several robots, as in arm.max-error=0.5.")
 
 OF_A_RUN = (CORPUS, OUT, OLD_CORPUS, COMPARE, RESAMPLE, ROBOT_SETTING)
 
 # Opening, using and editing a tokenizer
 
 OPENING = (
-    Option("revision", TEXT, "Revision", "A branch, tag or commit on the hub.", "main"),
-    Option("subfolder", TEXT, "Subfolder", "Where the tokenizer lies within the folder or the repository."),
-    replace(SPLIT, label="Its split", help="For a file that states no split.", default="its own", only_suggests=True),
-    replace(
-        SPECIAL_TOKENS, label="Its special tokens", help="All of them, for a file that marks none.", default="its own"
-    ),
+    Option("revision", TEXT, "A branch, tag or commit on the hub.", "main"),
+    Option("subfolder", TEXT, "Where the tokenizer lies within the folder or the repository."),
+    replace(SPLIT, help="For a file that states no split.", default="its own"),
+    replace(SPECIAL_TOKENS, help="All of them, for a file that marks none.", default="its own"),
 )
 """The keywords of `load_tokenizer`."""
 
 SAMPLING = (
-    Option("dropout", NUMBER, "Dropout", "The chance that a possible merge is skipped, from 0 to 1.", "0"),
-    Option("seed", INTEGER, "Seed", "The same seed gives the same tokens under dropout.", "random"),
+    Option("dropout", NUMBER, "The chance that a possible merge is skipped, from 0 to 1.", "0"),
+    Option("seed", INTEGER, "The same seed gives the same tokens under dropout.", "random"),
 )
 """The keywords of `encode` that make it a draw."""
 
@@ -284,12 +239,12 @@ _JOBS = {
     "cls": "stands for the whole text",
     "mask": "hides a token",
 }
-ROLES = tuple(Option(role, TEXT, role.upper(), f"The special token that {job}.") for role, job in _JOBS.items())
+ROLES = tuple(Option(role, TEXT, f"The special token that {job}.", label=role.upper()) for role, job in _JOBS.items())
 CONFIG = (
     *ROLES,
-    Option("add_bos", FLAG, "Add BOS", "Whether the template puts BOS first.", "unchanged"),
-    Option("add_eos", FLAG, "Add EOS", "Whether the template puts EOS last.", "unchanged"),
-    Option("max_length", INTEGER, "Longest input", "The model's longest input, in tokens."),
-    Option("chat_template", syntax.TEMPLATE, "Chat template", "Jinja source, for transformers."),
+    Option("add_bos", FLAG, "Whether the template puts BOS first.", "unchanged", label="Add BOS"),
+    Option("add_eos", FLAG, "Whether the template puts EOS last.", "unchanged", label="Add EOS"),
+    Option("max_length", INTEGER, "The model's longest input, in tokens.", label="Longest input"),
+    Option("chat_template", syntax.TEMPLATE, "Jinja source, for transformers.", label="Chat template"),
 )
 """The keywords of `with_config`. Each but the flags may be None."""

@@ -21,6 +21,7 @@ ITSELF = "self"  # the `balance` of a corpus that is its own parallel text
 REGEX_PREFIX = "regex:"
 _TRUTHS = {"true": True, "false": False}
 _RATIOS = re.compile(r".+=[^/\\*]*", re.DOTALL)  # The folder of a partition has a = too.
+_IN_THREES = re.compile(r"[1-9][0-9]{0,2}([,'’\s][0-9]{3})+")
 _TOKEN_AT_ID = re.compile(r"(.+)=([0-9]{1,18})", re.DOTALL)
 _ID = re.compile(r"id:\s*([0-9]{1,18})\s*")
 _RANGE = re.compile(r"([0-9]{1,4})(?:\s*-\s*([0-9]{1,4}))?")
@@ -43,9 +44,14 @@ def _word_parser(expected: str, *types: type) -> Callable[[Setting, str], Any]:
     return parse
 
 
-_integer = _word_parser("a whole number", int)
+_whole_word = _word_parser("a whole number", int)
 _number = _word_parser("a number", int, float)  # A whole number stays one, so that it is shown as it was typed.
 _truth = _word_parser("true or false", bool)
+
+
+def _integer(name: Setting, text: str) -> int:
+    """Read a whole number, which may have its digits in threes, as our own messages write it."""
+    return _whole_word(name, re.sub(r"\D", "", text) if _IN_THREES.fullmatch(text.strip()) else text)
 
 
 def _as_mapping(name: Setting, what: str, entries: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -143,7 +149,7 @@ class Syntax:
     """A way of typing a value."""
 
     metavar: str  # what stands for the value in a command's help
-    parse: Callable[[Setting, Any], object] = _unchanged  # takes the option's name, for errors, and what was typed
+    parse: Callable[[Setting, Any], Any] = _unchanged  # takes the option's name, for errors, and what was typed
     example: str = ""  # what an empty field of a form shows
     is_list: bool = False  # whether it is typed as several words, such as by repeating its flag
     adds_up: bool = False  # whether a repeated flag means its texts joined by commas
@@ -162,15 +168,15 @@ PATH = Syntax("PATH", is_verbatim=True, is_path=True)
 PATHS = Syntax("PATH", is_list=True, is_verbatim=True, is_path=True)
 COLUMNS = Syntax("NAME", _columns, is_list=True, is_verbatim=True)
 TOKENS = Syntax("TEXT", example="<s> </s> …", is_list=True, is_verbatim=True)
-TOKEN_IDS = Syntax("TEXT=ID", _token_ids, "<pad>=0 <s>=1 …", is_list=True, is_verbatim=True)
+TOKEN_IDS = Syntax("TEXT=ID", _token_ids, is_list=True, is_verbatim=True)
 NORMALIZER = Syntax("NAME[+NAME...]", _name_or_none)
 SPLIT = Syntax(f"NAME|{REGEX_PREFIX}PATTERN", _split)
 BY_GROUP = Syntax("GROUP=N[,...]", _by_group)
 RATIOS_OR_PATH = Syntax(f"PATH|{ITSELF}|GROUP=N,...", _ratios_or_path, is_path=True)
 PER_DIMENSION = Syntax("A[,B...]", _per_dimension)
-DIMENSIONS = Syntax("DIMS", _dimensions, "as in 0,1 or 3-5", adds_up=True)
-ROTATIONS = Syntax("DIMS=FORM", _rotations, "as in 3-6=quat_xyzw", adds_up=True)
-THRESHOLDS = Syntax("DIMS=THRESHOLD", _thresholds, "as in 6=0.5", adds_up=True)
+DIMENSIONS = Syntax("DIMS", _dimensions, adds_up=True)
+ROTATIONS = Syntax("DIMS=FORM", _rotations, adds_up=True)
+THRESHOLDS = Syntax("DIMS=THRESHOLD", _thresholds, adds_up=True)
 
 
 def parse_word(word: str) -> int | float | bool | str:

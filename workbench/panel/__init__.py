@@ -1,1 +1,1 @@
-"""The panel. It forwards clicks and redraws; all algorithms are below it."""
+"""The panel. All that it knows is one `State`, which clicks change and views draw. All algorithms are below it."""

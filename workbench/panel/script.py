@@ -1,182 +1,135 @@
-"""A run as the lines of Python that make it again."""
+"""A session as Python. The panel makes its calls through a `Script`, which writes each one down as it is made."""
 
-from collections.abc import Mapping
-from typing import assert_never
+import inspect
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import regex
 
-from workbench.core.run import HoldOut, Run
-from workbench.panel.steering import Steering, steerings_of
-from workbench.runs.origins import (
-    CorpusOrigin,
-    Edited,
-    Extended,
-    Files,
-    Given,
-    Kept,
-    Listed,
-    Origin,
-    Pasted,
-    Pruned,
-    Recipe,
-    Resampled,
-    Resumed,
-    Robots,
-    Sample,
-    Saved,
-    Started,
-    TrainingPart,
-)
-from workbench.support.arrays import Array
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.trainer import Trainer
+from workbench.files.finding import expanded
+from workbench.loading import load_tokenizer
+from workbench.options import SPATIAL_VOCAB_SIZE
+from workbench.panel.steering import steerings_of
+from workbench.panel.upload import folder_for
+from workbench.support.messages import collecting_warnings
 
-_IMPORT_REGEX = "import regex"
-_FILL_IN = "# Fill in what is marked as yours: it came from your own code, which the panel cannot see."
-_READERS = {"text": "wb.load_text", "actions": "wb.load_actions"}
+Result = TypeVar("Result")
 
 
-def as_code(recipe: Recipe) -> str:
-    """Write the code that opens, trains, steers and edits, and leaves the result in `tokenizer`."""
-    script = _Script()
-    script.make(recipe)
-    remark = [_FILL_IN] if script.has_blanks else []
-    return "\n".join([*remark, *script.imports, "", *script.lines])
+class Call(NamedTuple):
+    """A line that assigns the result of a call. Its arguments are written out already."""
+
+    target: str
+    function: str
+    arguments: tuple[str, ...]
+    keywords: Mapping[str, str]
+
+    def __str__(self) -> str:
+        keywords = (f"{name}={value}" for name, value in self.keywords.items())
+        return f"{self.target} = {self.function}({', '.join([*self.arguments, *keywords])})"
 
 
-class _Script:
-    def __init__(self) -> None:
-        self.imports = ["import workbench as wb"]
-        self.lines: list[str] = []
-        self.has_blanks = False
-        self._loaded: tuple[CorpusOrigin | Robots | None, HoldOut] | None = None
+class Opening(NamedTuple):
+    """The line that opens a tokenizer from this machine's files, which may be saved over later."""
 
-    def make(self, recipe: Recipe) -> None:
-        if recipe.initial_vocab_size is not None:
-            self._train(recipe, recipe.initial_vocab_size)
-            return
-        match recipe.origin:
-            case Recipe() as source:
-                self.make(source)
-            case Edited(source, method, options):
-                self.make(source)
-                self.lines.append("tokenizer = " + self._call(f"tokenizer.{method}", [], options))
-            case Pruned(source, options):
-                self.make(source)
-                self._load_corpus(source)
-                self.lines.append("tokenizer, new_ids = " + self._call("tokenizer.prune", ["training"], options))
-            case origin:
-                self.lines.append("tokenizer = " + self._expression(origin, given="your_tokenizer"))
-        if recipe.n_merges < recipe.tokenizer.n_merges:
-            self.lines.append(f"tokenizer = tokenizer.truncate({recipe.n_merges})")
+    call: Call
+    path: str
+    keywords: Mapping[str, Any]
+    tokenizer: Tokenizer
 
-    def _train(self, recipe: Recipe, initial_vocab_size: int) -> None:
-        origin = recipe.origin
-        run = recipe.tokenizer.run
-        if run is None:
-            raise ValueError("this tokenizer holds no training run")
-        if isinstance(origin, Extended) and isinstance(origin.base, Recipe):
-            self.make(origin.base)
-        if isinstance(origin, Resumed) and isinstance(origin.tokenizer, Recipe):
-            self.make(origin.tokenizer)
-        self._load_corpus(recipe)
-        self.lines.append("trainer = " + self._expression(origin, given="...  # your trainer"))
-        if isinstance(origin, Resumed):
-            self.lines.append("trainer.rewind(0)")
+    def __str__(self) -> str:
+        """Write the call if it still opens that tokenizer. Otherwise store a copy, and open that."""
+        with collecting_warnings():
+            own = pickle.dumps(self.tokenizer)
+            with suppress(ValueError, OSError):
+                if load_tokenizer(self.path, **self.keywords).__reduce__() == self.tokenizer.__reduce__():
+                    return str(self.call)
+            copy = self.tokenizer.save_pretrained(folder_for(own)).parent
+        return f"tokenizer = wb.load_tokenizer({str(copy)!r})  # what {self.path!r} held until it was changed"
 
-        n_own_merges = max(recipe.n_merges - run.first_rank, 0)
-        rules = recipe.tokenizer.vocabulary.rules
-        self.lines += _training_lines(run.truncate(n_own_merges), rules, initial_vocab_size)
-        if recipe.n_merges < run.first_rank:
-            self.lines.append(f"tokenizer = trainer.tokenizer().truncate({recipe.n_merges})")
-        else:
-            self.lines.append("tokenizer = trainer.tokenizer()")
 
-    def _load_corpus(self, recipe: Recipe) -> None:
-        wanted = (recipe.corpus, recipe.hold_out)
-        if recipe.corpus is None or self._loaded == wanted:
-            return
-        self._loaded = wanted
-        if isinstance(recipe.corpus, Robots):
-            self._load_robots(recipe.corpus)
-            return
-        self.lines.append("corpus = " + self._expression(recipe.corpus, given="...  # your corpus"))
-        if recipe.hold_out.share:
-            self.lines.append(f"training, held_out = corpus.{recipe.hold_out}")
-        else:
-            self.lines.append("training = corpus")
+Line = str | Call | Opening
 
-    def _load_robots(self, robots: Robots) -> None:
-        self.lines.append("training = {")
-        for name, (origin, hold_out) in robots.members.items():
-            part = f".{hold_out}[0]" if hold_out.share else ""
-            self.lines.append(f"    {name!r}: {self._expression(origin, given=f'your_robots[{name!r}]')}{part},")
-        self.lines.append("}")
 
-    def _expression(self, origin: Origin | Recipe, given: str = "...") -> str:
-        """Write the expression for an origin. `given` stands in for an object from the user's own code."""
-        match origin:
-            case Given() | Kept():
-                self.has_blanks = True
-                return given
-            case Recipe() | Edited() | Pruned():  # Earlier lines have made it.
-                return "tokenizer"
-            case Sample(None):
-                return "wb.load_sample()"
-            case Sample(name):
-                return f"wb.load_sample({name!r})"
-            case Pasted(text):
-                return f"wb.TextCorpus([{text!r}])"
-            case Listed(groups):
-                return f"wb.TextCorpus({groups!r})"
-            case Files(path, domain, options):
-                return self._call(_READERS[domain], [repr(path)], options)
-            case Resampled(source, fps, kinds):
-                episodes = self._expression(source, given="your_episodes")
-                return self._call(f"{episodes}.resampled", [repr(fps)], kinds)
-            case Saved(path, options):
-                return self._call("wb.load_tokenizer", [repr(path)], options)
-            case Started(scheme, settings):
-                arguments = ["training"] if scheme is None else ["training", repr(scheme)]
-                return self._call("wb.make_trainer", arguments, settings)
-            case Extended(base):
-                return f"wb.make_trainer(training, base={self._expression(base)})"
-            case Resumed(Saved(path, options), unsaved) if not options:
-                return self._call("wb.resume", [repr(path), "training"], unsaved)
-            case Resumed(tokenizer, unsaved):
-                return self._call("wb.resume", [self._expression(tokenizer), "training"], unsaved)
-        assert_never(origin)
+def blank_for(target: str) -> str:
+    """Write the line for an object from the user's own cell, which the panel cannot make again."""
+    return f"{target} = ...  # Fill in what you gave the panel."
 
-    def _call(self, function: str, arguments: list[str], options: Mapping[str, object]) -> str:
-        keywords = [f"{name}={self._value(value)}" for name, value in options.items()]
-        return f"{function}({', '.join(arguments + keywords)})"
+
+class Script:
+    """The lines so far. An object that a line has named is written by that name."""
+
+    def __init__(self, lines: Iterable[Line] = ("import workbench as wb", ""), **variables: object) -> None:
+        self.lines = list(lines)
+        self._variables = variables
+
+    def call(self, target: str, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+        """Call a public function, or a method of a named object, and name the result."""
+        result = function(*args, **kwargs)
+        self.add(self.written(target, function, *args, **kwargs), **{target: result})
+        return result
+
+    def open(self, path: str, keywords: Mapping[str, Any]) -> Tokenizer:
+        tokenizer = load_tokenizer(path, **keywords)
+        call = self.written("tokenizer", load_tokenizer, path, **keywords)
+        is_local = Path(expanded(path)).exists()
+        self.add(Opening(call, path, keywords, tokenizer) if is_local else call, tokenizer=tokenizer)
+        return tokenizer
+
+    def blank(self, target: str, value: Result) -> Result:
+        self.add(blank_for(target), **{target: value})
+        return value
+
+    def add(self, *lines: Line, **variables: object) -> None:
+        self.lines += lines
+        self._variables = self._variables | variables
+
+    def written(self, target: str, function: Callable[..., object], /, *args: object, **kwargs: object) -> Call:
+        is_method = inspect.ismethod(function) and not inspect.isclass(function.__self__)
+        name = f"{self._value(function.__self__)}.{function.__name__}" if is_method else f"wb.{function.__qualname__}"  # type: ignore[attr-defined]
+        keywords = {keyword: self._value(value) for keyword, value in kwargs.items()}
+        return Call(target, name, tuple(map(self._value, args)), keywords)
 
     def _value(self, value: object) -> str:
-        if isinstance(value, TrainingPart):
-            return "training"
-        if isinstance(value, Files):
-            return self._expression(value)
+        for name, named in reversed(self._variables.items()):
+            if named is value:
+                return name
         if not isinstance(value, regex.Pattern):
             return repr(value)
-        if _IMPORT_REGEX not in self.imports:
-            self.imports.insert(0, _IMPORT_REGEX)
-        return f"regex.compile({value.pattern!r})"  # a typed pattern has its flags within it
+        if "import regex" not in self.lines:
+            self.lines.insert(0, "import regex")
+        return f"regex.compile({value.pattern!r})"  # A typed pattern has its flags within it.
 
 
-def _training_lines(run: Run, rules: Array, initial_vocab_size: int) -> list[str]:
-    lines = []
+def with_training(lines: Iterable[Line], trainer: Trainer[Tokenizer], whole: Tokenizer, step: int) -> list[Line]:
+    """Go on from the line that makes a trainer to its tokenizer at a step.
+
+    These lines come from the run itself, so they hold neither an abandoned branch nor less than a cell has trained.
+    """
+    assert whole.run
+    *lines, making = lines
+    task = trainer.run_history.task
+    if isinstance(making, Call) and making.function == "wb.make_trainer":
+        if SPATIAL_VOCAB_SIZE.name in whole.run.settings:  # Otherwise the first `train` below would plan the phases.
+            planned = {SPATIAL_VOCAB_SIZE.name: str(getattr(task, SPATIAL_VOCAB_SIZE.name))}
+            making = making._replace(keywords={**making.keywords, **planned})
+        lines += [making]
+    else:
+        lines += [making, "trainer.rewind(0)"]
+
+    run = whole.run.truncate(max(step - whole.run.first_rank, 0))
     n_done = 0
-    for steering in sorted(steerings_of(run, rules)):
-        if steering.n_merges > n_done:
-            lines.append(f"trainer.train({initial_vocab_size + steering.n_merges})")
-        lines.append(_steering_line(steering))
-        n_done = steering.n_merges
-        if steering.verb == "force":
-            n_done += 1
+    for n_merges, verb, pair in steerings_of(run, whole.vocabulary.rules):
+        if n_merges > n_done:
+            lines.append(f"trainer.train({task.initial_vocab_size + n_merges})")
+        lines.append(f"trainer.{verb}{pair if pair[2] else pair[:2]}")
+        n_done = n_merges + (verb == "force")
     if run.n_merges > n_done:
-        lines.append(f"trainer.train({initial_vocab_size + run.n_merges})")
-    return lines
-
-
-def _steering_line(steering: Steering) -> str:
-    left, right, offset = steering.pair
-    arguments = f"{left}, {right}, {offset}" if offset else f"{left}, {right}"
-    return f"trainer.{steering.verb}({arguments})"
+        lines.append(f"trainer.train({task.initial_vocab_size + run.n_merges})")
+    within_base = f".truncate({step})" if step < run.first_rank else ""
+    return [*lines, f"tokenizer = trainer.tokenizer(){within_base}"]

@@ -1,157 +1,101 @@
-"""The training buttons and the timeline, which every view follows."""
+"""The header: the training buttons, the timeline, what is trained and measured on, and any message."""
 
-from collections.abc import Mapping
+import html
+from functools import partial
 from itertools import accumulate
 
-import ipywidgets as ui
 import numpy as np
 
+from workbench.analysis.inputs import is_shared
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.trainer import Trainer
-from workbench.panel.context import Context
-from workbench.panel.elements import Slider, button, repeating, row, show_if, styled, text
+from workbench.panel.drawing import place_of
+from workbench.panel.elements import button, row, tag, text
+from workbench.panel.fields import Slider
 from workbench.panel.session import Moment
+from workbench.panel.setup.commands import learning
+from workbench.panel.state import SIZE, TIMELINE, Notice, State, robot_field
 from workbench.plots.tokens import token_html
-from workbench.runs.planning import DEFAULT_SIZE
 from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
-from workbench.support.messages import warn
+from workbench.support.messages import Setting, warn
 from workbench.support.progress import progress
 
 _PLAY_SECONDS = 0.6
+_DOT = " &nbsp;·&nbsp; "
 
 
-class Toolbar:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._session = context.session
-        self.size = ui.BoundedIntText(DEFAULT_SIZE, min=1, max=MAX_VOCAB_SIZE, description="to size", step=1)
-        self.size.layout.width = "136px"
-        self.size.style.description_width = "initial"
-        self.timeline = Slider(label="Timeline")
-        self.timeline.observe(self._on_scrub, "value")
-        self.robot = ui.Dropdown(description="Robot", tooltip="The one that the views show", layout={"width": "170px"})
-        self.robot.style.description_width = "initial"
-        self.robot.observe(self._on_robot, "value")
-        self._robot_drawn = ""
-        show_if(False, self.robot)
-        worker = context.worker
-        buttons = [
-            button("Back", lambda: worker.submit(self.back), "Show one merge fewer; nothing is lost"),
-            button("Step", lambda: worker.submit(lambda: self.forward(1)), "Take the next merge", primary=True),
-            button("×100", lambda: worker.submit(lambda: self.forward(100)), "Take a hundred merges"),
-            button("Play", lambda: worker.submit(self._play, live=True), "Take merges slowly"),
-            button("Pause", worker.stop, "Stop training, or any other long work"),
-            button("Run", lambda: worker.submit(self._run, live=True), "Train to the size given"),
-        ]
-        self.buttons = {each.description: each for each in buttons}
-        self.widget = styled(row(*buttons, self.size, self.robot, self.timeline), "wb-middle")
-        for name in ("Back", "Step", "×100"):
-            repeating(self.buttons[name])
-        context.on_busy = self._show_busy
-        context.planned_vocab_size = lambda: self.size.value
+# Commands
 
-    def back(self) -> None:
-        moment = self._session.moment()
-        if moment:
-            self._session.step = max(moment.step - 1, 0)
 
-    def forward(self, n_steps: int) -> bool:
-        """Move along the run, and train when it ends. Returns whether all the steps were taken."""
-        moment = self._session.moment()
-        if moment is None:
-            return False
-        goal = moment.step + n_steps
-        n_new = goal - moment.full.n_merges
-        self._session.step = goal if n_new < 0 else None
-        if n_new <= 0:
-            return True
-        if moment.trainer is None:
-            self._context.say("This is the last merge. To go on, extend it under Edit, or use “Open and train on”.")
-            return False
-        self._session.plan_for(self.size.value)
-        return self._train(moment.trainer, n_new)
+def back(state: State) -> None:
+    state.worker.submit(lambda: state.go_to(max(state.now().step - 1, 0)))
 
-    def draw(self, moment: Moment | None) -> None:
-        self._show_busy(False)
-        for name in ("Step", "×100", "Play", "Run"):
-            self.buttons[name].disabled = moment is None
-        self.buttons["Back"].disabled = moment is None or moment.step == 0
-        self._draw_robots()
-        if moment is None:
-            self._context.show_status("Nothing is loaded.")
-            return
-        step = self._session.step  # the user may have dragged on since the moment was taken
-        with self.timeline.hold_sync():
-            self.timeline.max = moment.full.n_merges
-            self.timeline.marks = _transitions(moment.full)
-            self.timeline.value = moment.full.n_merges if step is None else step
-        self._context.show_status(_headline(moment))
 
-    def _draw_robots(self) -> None:
-        robots = self._session.robots if self._session.robot else ()
-        show_if(robots, self.robot)
-        if self.robot.options != robots:
-            self.robot.options = robots
-            self._robot_drawn = ""
-        if self._robot_drawn != self._session.robot:  # Otherwise the user may just have chosen another.
-            self._robot_drawn = self._session.robot
-            self.robot.value = self._session.robot or None
+@learning
+def step(state: State, n_steps: int) -> None:
+    state.worker.submit(lambda: _forward(state, n_steps))
 
-    def _on_robot(self, change: Mapping[str, str]) -> None:
-        if not self._context.worker.is_current_thread:
-            self._context.worker.submit(lambda: self._session.show_robot(change["new"]))
 
-    def _train(self, trainer: Trainer[Tokenizer], n_steps: int) -> bool:
-        with progress("Merging", n_steps, " merges", is_merging=True) as advance:
-            for _ in range(n_steps):
-                if trainer.step() is None:
-                    self._context.say(f"Stopped at {trainer.vocab_size:,} tokens: {trainer.stop_reason}.")
-                    return False
-                advance(1)
+@learning
+def play(state: State) -> None:
+    def work() -> None:
+        while _forward(state, 1):
+            state.worker.rest(_PLAY_SECONDS)
+
+    state.worker.submit(work, live=True)
+
+
+def pause(state: State) -> None:
+    state.worker.stop()
+
+
+@learning
+def run(state: State) -> None:
+    state.worker.submit(partial(_run, state), live=True)
+
+
+def answer(state: State, label: str) -> None:
+    if work := state.notice.answers.get(label):
+        state.say("")
+        state.worker.submit(work)
+
+
+def _forward(state: State, n_steps: int) -> bool:
+    """Move along the run, and train when it ends. Return whether all the steps were taken."""
+    moment = state.now()
+    state.go_to(moment.step + n_steps)
+    n_new = moment.step + n_steps - moment.full.n_merges
+    trainer = moment.trainer
+    if n_new <= 0:
         return True
+    if trainer is None:
+        state.say("This is the last merge, and nothing is being trained. To go on, extend it under Edit or Set up.")
+        return False
+    with progress("Merging", n_new, " merges", is_merging=True) as advance:
+        for _ in range(n_new):
+            if trainer.step() is None:
+                state.say(f"Stopped at {trainer.vocab_size:,} tokens: {trainer.stop_reason}.")
+                return False
+            advance(1)
+    return True
 
-    def _play(self) -> None:
-        self._context.say("")
-        while self.forward(1):
-            self._context.worker.rest(_PLAY_SECONDS)
 
-    def _run(self) -> None:
-        self._context.say("")
-        moment = self._session.moment()
-        if moment is None:
-            return
-        size = self.size.value
-        sizes = _sizes_as_trained(moment)
-        if size <= sizes[moment.step]:
-            raise ValueError(f"The vocabulary already has {sizes[moment.step]:,} tokens here; ask for a larger size.")
-        last_known_step = min(int(sizes.searchsorted(size)), moment.full.n_merges)
-        n_new = max(size - int(sizes[-1]), 0)
-        if n_new and moment.trainer is not None:
-            with moment.trainer.run_history.lock:
-                moment.trainer.run_history.plan(size)
-        self.forward(last_known_step + n_new - moment.step)
-        self._warn_of_unreached_phase()
-
-    def _warn_of_unreached_phase(self) -> None:
-        moment = self._session.moment()
-        phase = moment.full.run.next_phase if moment and moment.trainer and moment.full.run else None
-        if phase is not None and phase.planned_size:
-            warn(f"No merge is of the {phase.name} phase yet: it begins at {phase.planned_size:,} tokens.")
-
-    def _on_scrub(self, change: Mapping[str, int]) -> None:
-        worker = self._context.worker
-        if worker.is_current_thread:
-            return
-        if worker.is_live:
-            worker.stop()
-        self._session.step = change["new"]
-        worker.redraw()
-
-    def _show_busy(self, busy: bool) -> None:
-        can_pause = busy or self._context.worker.is_live
-        self.buttons["Pause"].disabled = not can_pause
+def _run(state: State) -> None:
+    moment = state.now()
+    size = whole_number(Setting("vocab_size"), state[SIZE], 1, MAX_VOCAB_SIZE)
+    sizes = _sizes_as_trained(moment)
+    if size <= sizes[moment.step]:
+        raise ValueError(f"The vocabulary already has {sizes[moment.step]:,} tokens here; ask for a larger size.")
+    last_known_step = min(int(sizes.searchsorted(size)), moment.full.n_merges)
+    n_new = max(size - int(sizes[-1]), 0)
+    if n_new and moment.trainer:
+        with moment.trainer.run_history.lock:
+            moment.trainer.run_history.plan(size)
+    _forward(state, last_known_step + n_new - moment.step)
+    if moment.trainer and (coming := _coming_phase(state.now().full)):
+        warn(f"No merge is of the last phase yet: it is {coming}.")
 
 
 def _sizes_as_trained(moment: Moment) -> Array:
@@ -159,9 +103,66 @@ def _sizes_as_trained(moment: Moment) -> Array:
     sizes = moment.full.vocabulary.sizes_by_step
     if moment.trainer is None:
         return sizes
-    base_sizes = sizes[: moment.first_step]
     n_steps = np.arange(len(sizes) - moment.first_step)
-    return np.concatenate([base_sizes, moment.trainer.run_history.task.initial_vocab_size + n_steps])
+    return np.concatenate([sizes[: moment.first_step], moment.trainer.run_history.task.initial_vocab_size + n_steps])
+
+
+# Drawing
+
+
+def header(moment: Moment | None) -> str:
+    """Draw the header, with places for what changes during a job: the parts "pause", "progress" and "notice"."""
+    is_off = moment is None
+    is_at_start = moment is None or moment.step == 0
+    controls = [
+        button("Back", back, style="wb-repeats", title="Show one merge fewer; nothing is lost", disabled=is_at_start),
+        button("Step", step, 1, style="wb-repeats wb-primary", title="Take the next merge", disabled=is_off),
+        button("×100", step, 100, style="wb-repeats", title="Take a hundred merges", disabled=is_off),
+        button("Play", play, title="Take merges slowly", disabled=is_off),
+        place_of("pause"),
+        button("Run", run, title="Train to the size given", disabled=is_off),
+        SIZE,
+    ]
+    if moment and is_shared(moment.whole):
+        controls.append(robot_field(moment.whole, moment.session))
+    if moment:
+        n_merges = moment.full.n_merges
+        controls.append(Slider(TIMELINE, str(n_merges), most=n_merges, marks=_transitions(moment.full)))
+    status = tag("span", _headline(moment) if moment else "Nothing is started.") + place_of("progress")
+    subject = tag("div", _subject(moment) if moment else "", class_="wb-subject")
+    return row(*controls, middle=True) + tag("div", status, class_="wb-status") + subject + place_of("notice")
+
+
+def activity_parts(state: State, activity: str | None, share: float | None) -> dict[str, str]:
+    """Draw the parts of the header that tell of the worker's job."""
+    is_busy = bool(activity) or state.worker.is_live
+    bar = tag("progress", "", value=None if share is None else f"{share:.3f}")
+    return {
+        "pause": button("Pause", pause, title="Stop training, or any other long work", disabled=not is_busy),
+        "progress": html.escape(activity) + bar if activity else "",
+        "notice": _notice(state.notice),
+    }
+
+
+def _notice(notice: Notice) -> str:
+    if not notice.lines:
+        return ""
+    buttons = "".join(button(label, answer, label, style="wb-small") for label in notice.answers)
+    role = {"question": "alertdialog", "error": "alert"}.get(notice.kind, "status")
+    content = text("\n".join(notice.lines)) + buttons
+    return tag("div", content, role=role, tabindex=-1, class_=f"wb-message wb-{notice.kind}")
+
+
+def _subject(moment: Moment) -> str:
+    """Name what the tokenizer began from, what it is trained on, and what the views measure on."""
+    data = moment.data
+    facts = {"From": moment.session.opened} if moment.session.opened else {}
+    if data is not None and data.is_trained_on:
+        facts["Trained on"] = data.training_name
+    else:
+        facts["Trained on"] = "data that cannot be shown" if moment.trainer else "nothing here"
+    facts["Measured on"] = data.measured_name if data else "nothing"
+    return "".join(tag("span", f"{fact} <b>{text(name)}</b>", title=name) for fact, name in facts.items())
 
 
 def _transitions(tokenizer: Tokenizer) -> list[tuple[int, str]]:
@@ -174,29 +175,23 @@ def _transitions(tokenizer: Tokenizer) -> list[tuple[int, str]]:
 
 
 def _headline(moment: Moment) -> str:
-    size = moment.full.vocabulary.sizes_by_step[moment.step]
     parts = [
         f"<b>Merge {moment.step:,} of {moment.full.n_merges:,}</b>",
-        f"{size:,} tokens",
-        text(moment.full.scheme) + _coming_phase(moment.full),
+        f"{moment.vocab_size:,} tokens",
+        ", ".join(filter(None, [text(moment.full.scheme), _coming_phase(moment.full)])),
     ]
-    latest = moment.latest
-    if latest is not None:
-        parts.append(_describe_merge(moment, latest))
-    return " &nbsp;·&nbsp; ".join(parts)
+    if moment.latest is not None:
+        parts.append(_describe_merge(moment, moment.latest))
+    return _DOT.join(parts)
 
 
 def _coming_phase(tokenizer: Tokenizer) -> str:
     phase = tokenizer.run.next_phase if tokenizer.run else None
-    if phase is None or not phase.planned_size:
-        return ""
-    return f", {phase.name} from {phase.planned_size:,} tokens"
+    return f"{phase.name} from {phase.planned_size:,} tokens" if phase and phase.planned_size else ""
 
 
 def _describe_merge(moment: Moment, merge: Merge) -> str:
-    def token(id: int) -> str:
-        return token_html(moment.full, id)
-
+    token = partial(token_html, moment.full)
     made = token(merge.id)
     if merge.left is not None and merge.right is not None and not moment.is_actions:
         made = f"{token(merge.left)} + {token(merge.right)} → {made}"
@@ -210,7 +205,7 @@ def _describe_merge(moment: Moment, merge: Merge) -> str:
 def _kind_of_merge(moment: Moment, merge: Merge) -> str:
     if merge.char is not None:
         return "admitted"
-    if moment.scheme.has_offsets:  # an imported tokenizer has no run, so its rule is all there is to go by
+    if moment.scheme.has_offsets:  # An imported tokenizer has no run, so its rule is all there is to go by.
         return "temporal" if merge.offset else "spatial"
     run = moment.full.run
     if run is not None and len(run.phases) > 1 and moment.step > run.first_rank:

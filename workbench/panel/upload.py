@@ -1,75 +1,72 @@
-"""Files from the user's own computer."""
+"""Files that the panel stores beside the notebook, so that its code can read them: above all, uploads."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import traitlets
-
 from workbench.files.saving import write_files
-from workbench.panel.elements import Html, Scripted, note, script, warning
+from workbench.panel.elements import note, row, tag, warning
 
 _MAX_BYTES = 50 * 10**6
 _FOLDER = "uploads"
 _ADVICE = f"Up to {_MAX_BYTES // 10**6} MB. For more, put the files where the notebook runs, and use Path."
 
 
-class Upload(Scripted):
-    """An upload whose files are stored beside the notebook, so that code can read them. `remark` says how it went."""
+def folder_for(content: bytes) -> Path:
+    """Name a folder after what goes into it, so that nothing else is overwritten."""
+    return Path(_FOLDER, hashlib.sha256(content).hexdigest()[:8]).absolute()
 
-    _esm = script("upload.js")
-    max_bytes = traitlets.Int(_MAX_BYTES).tag(sync=True)
-    n_files = traitlets.Int().tag(sync=True)
 
-    def __init__(self, on_change: Callable[[], object]) -> None:
-        super().__init__()
-        self.remark = Html(value=note(_ADVICE))
-        self.stored: Path | None = None  # the file, or the folder of several
+class Upload:
+    """The files that are on their way from the user's own computer. As a string it is its button."""
+
+    def __init__(self) -> None:
         self.why_none = "Choose a file to upload first."
-        self._on_change = on_change
+        self._remark = note(_ADVICE)
         self._contents: list[tuple[str, bytearray]] = []
-        self.on_msg(lambda widget, message, buffers: self._receive(message, buffers))
 
-    def _receive(self, message: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
-        match message["kind"]:
+    def __str__(self) -> str:
+        chooser = tag("input", None, type="file", multiple=True, hidden=True, data_max_bytes=_MAX_BYTES)
+        return row(tag("button", "Choose files", class_="wb-upload") + chooser, self._remark, middle=True)
+
+    def receive(self, event: Mapping[str, Any], buffers: Sequence[memoryview]) -> str:
+        """Take a stage of an upload. Return where it is stored, which is nowhere until it has ended well."""
+        match event["stage"]:
             case "begin":
-                self._begin(message["names"], message["n_bytes"])
+                self._begin(event["names"], event["n_bytes"])
             case "part":
-                self._contents[message["number"]][1].extend(buffers[0])
+                self._contents[event["number"]][1].extend(buffers[0])
             case "end":
-                self._store()
+                return self._store()
             case _:
-                self._refuse(f"The browser could not read it: {message['reason']}")
+                self._refuse(f"The browser could not read it: {event['reason']}")
+        return ""
 
     def _begin(self, names: list[str], n_bytes: int) -> None:
-        self.stored = None
-        self.n_files = 0
         self._contents = [(PurePosixPath(name.replace("\\", "/")).name, bytearray()) for name in names]
-        if n_bytes > self.max_bytes:
+        if n_bytes > _MAX_BYTES:
             self._refuse(f"That is too large to upload: {n_bytes / 10**6:,.1f} MB. {_ADVICE}")
         else:
             self.why_none = "The upload is still on its way. Try again in a moment."
-            self.remark.value = note("Uploading…")
-        self._on_change()
+            self._remark = note("Uploading…")
 
-    def _store(self) -> None:
-        """Store the files in a folder that is named after their contents, so that no other upload is overwritten."""
+    def _store(self) -> str:
+        """Store the files, and return the path of the one, or the folder of several."""
         contents = {name: bytes(content) for name, content in self._contents}
         self._contents = []
         digests = sorted((name, hashlib.sha256(content).hexdigest()) for name, content in contents.items())
-        folder = Path(_FOLDER, hashlib.sha256(ascii(digests).encode()).hexdigest()[:8]).absolute()
+        folder = folder_for(ascii(digests).encode())
         try:
             first = write_files(folder, contents, are_ours=False)
         except (OSError, ValueError) as error:
             self._refuse(f"It could not be stored beside the notebook: {error}")
-            return
-        self.stored = first if len(contents) == 1 else folder
-        self.n_files = len(contents)
-        self.remark.value = note(f"Stored as {self.stored}")
-        self._on_change()
+            return ""
+        stored = first if len(contents) == 1 else folder
+        self._remark = note(f"Stored as {stored}")
+        return str(stored)
 
     def _refuse(self, reason: str) -> None:
         self._contents = []
         self.why_none = reason
-        self.remark.value = warning(reason)
+        self._remark = warning(reason)

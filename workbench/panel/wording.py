@@ -1,61 +1,58 @@
-"""The library's messages, with the form's labels in place of its keywords."""
+"""The library's messages in the panel's words: a setting is the label of its field, or else Python to paste."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from workbench import options
-from workbench.options import Option
-from workbench.options.syntax import as_typed
 from workbench.parameters import scheme_options
-from workbench.support.messages import NO_VALUE, SEVERAL_ROBOTS, Setting, settings_in, spelled
+from workbench.support.messages import NO_VALUE, Setting, settings_in, spelled
 
-_FOR_ONE_ROBOT = "To set it for one, press “Change” beside it under “Several robots”, and add it again."
+KEYWORDS_LABEL = "More, as Python"
 
-_OTHER_LABELS = {
+_LABELS = {
     "vocab_size": "to size",
-    "planned_vocab_size": "to size",
     "separator": "After each document",
-    options.RESAMPLE.name: options.RESAMPLE.label,
-    "add_special_token": "Special tokens",
     "scheme": "Scheme",
     "held_out": "Held out (%)",
-    SEVERAL_ROBOTS.name: "Several robots",
+    "base": "Start from",
+    "needs_start": "What is it for?",
 }
 
 
-def in_labels(error: BaseException, preferred: Iterable[Option] = (), **own_labels: str) -> str:
-    """Write an error or a warning with each setting as the label of its field.
+def describe(error: Exception) -> str:
+    """Write any error or warning for the user."""
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return (
+            f"{error.filename} has been moved or deleted, so it cannot be read. "
+            "The run is intact: save it under Export, or set up its new place."
+        )
+    if isinstance(error, ValueError | OSError | ImportError | Warning):
+        return in_labels(error)
+    return f"{type(error).__name__}: {error}"
 
-    Where two fields have one keyword, the `preferred` option or the caller's own label is meant.
-    """
-    labels = {
-        option.name: option.label
-        for option in (*options.OPENING, *options.CONFIG, *scheme_options().values(), *preferred)
-    }
-    labels = _OTHER_LABELS | labels | own_labels
+
+def in_labels(error: BaseException, **own_labels: str | None) -> str:
+    """Write a message with each setting as its field's label. An own label of None says that no field is on show."""
+    of_options = {option.name: option.label for option in (*options.CONFIG, *scheme_options().values())}
+    labels = {name: label for name, label in (of_options | _LABELS | own_labels).items() if label}
     message = spelled(error, lambda setting: _as_field(setting, labels))
-    return f"{message}. {_FOR_ONE_ROBOT}" if is_for_one_robot(error) else message
+    to_paste = [each for each in settings_in(error) if each.value is not NO_VALUE and _is_keyword(each, labels)]
+    return f"{message.rstrip('.')}. Keywords go in “{KEYWORDS_LABEL}”, under Set up." if to_paste else message
 
 
-def is_for_one_robot(error: BaseException) -> bool:
-    """Tell whether an error advises a value for one robot of several."""
-    return any(setting.robot is not None and setting.value is not NO_VALUE for setting in settings_in(error))
+def _is_keyword(setting: Setting, labels: Mapping[str, str]) -> bool:
+    """Tell whether a setting has no field, or a value that its field cannot take."""
+    is_compound = setting.robot is not None or isinstance(setting.value, list | dict)
+    return not setting.in_python and (setting.name not in labels or is_compound)
 
 
 def _as_field(setting: Setting, labels: Mapping[str, str]) -> str:
-    if setting.name not in labels:
+    if setting.in_python or _is_keyword(setting, labels):
         return str(setting)
     label = f"“{labels[setting.name]}”"
     if setting.value is NO_VALUE or setting.value is ...:
         return label
-    return f"{label} ({_as_entered(setting.value)})"
-
-
-def _as_entered(value: object) -> str:
-    """Write a value as its field takes it. Texts keep their quotes, which show where they end."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if value is None:
-        return "none"
-    if isinstance(value, list | dict) and value and not any(isinstance(each, str) for each in value):
-        return as_typed(value)
-    return repr(value)
+    if setting.name == "needs_start":
+        return f"{label} ({'my own code' if setting.value else 'a policy'})"
+    if isinstance(setting.value, bool):
+        return f"{label} ({'yes' if setting.value else 'no'})"
+    return f"{label} ({setting.value!r})"

@@ -1,60 +1,63 @@
-"""`Workbench`: the toolbar and the views, as one widget."""
+"""`Workbench`: a state, the page that shows it, and the worker that goes between them."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import ipywidgets as ui
+import ipywidgets
 from numpy.typing import ArrayLike
 
-from workbench.actions.episodes import Episodes, as_episodes
-from workbench.actions.sharing import as_recordings
-from workbench.analysis.inputs import has_episodes, is_shared, is_text
+from workbench.actions.episodes import Episodes
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.panel.context import Context
-from workbench.panel.data import Corpus, Data, Loaded, corpus_of_all, training_of
-from workbench.panel.elements import PanelScript, PlotlyHost, close_all, styled
-from workbench.panel.matching import by_robot_of, warn_of_all_misses
-from workbench.panel.toolbar import Toolbar
-from workbench.panel.views.base import View
-from workbench.panel.views.compare import CompareView
-from workbench.panel.views.corpus import CorpusView
-from workbench.panel.views.coverage import CoverageView
-from workbench.panel.views.edit import EditView
-from workbench.panel.views.export import ExportView
-from workbench.panel.views.playground import TryView
-from workbench.panel.views.train import TrainView
-from workbench.panel.views.tree import TreeView
-from workbench.runs.origins import Given, Started
-from workbench.runs.planning import DEFAULT_SIZE, PLANNED_SIZE
-from workbench.schemes import scheme_named
+from workbench.panel import toolbar
+from workbench.panel.data import as_any_corpus
+from workbench.panel.drawing import Card, Screen, place_of
+from workbench.panel.elements import command_of, placeholder, tag, trouble
+from workbench.panel.page import Event, Page, PageView
+from workbench.panel.session import Moment
+from workbench.panel.setup import questions
+from workbench.panel.setup.answers import UPLOADED
+from workbench.panel.setup.commands import start_from_cell
+from workbench.panel.state import TIMELINE, TOKEN, Cell, State
+from workbench.panel.views import compare, coverage, edit, export, playground, train, tree
+from workbench.panel.wording import describe
+from workbench.panel.worker import Worker
 from workbench.support.checks import one_of
-from workbench.support.utf8 import has_columns
-from workbench.text.corpus.text_corpus import as_corpus
-from workbench.training import make_trainer
+from workbench.text.corpus.text_corpus import TextCorpus
+from workbench.text.counts.piece_counts import PieceCounts
 
-AView = TypeVar("AView", bound=View)
-CorpusLike = Corpus | Mapping[str, Episodes] | Iterable[str] | Sequence[ArrayLike] | ArrayLike
-_Given = Corpus | dict[str, Episodes]
+Loaded = TextCorpus | PieceCounts | Episodes | dict[str, Episodes]
+CorpusLike = Loaded | Mapping[str, Episodes] | Iterable[str] | Sequence[ArrayLike] | ArrayLike
+View = Callable[[State, Moment], Iterable[Card | str]]
 
-_VIEWS: dict[str, tuple[type[View], ...]] = {
-    "corpus": (CorpusView, EditView),
-    "train": (TrainView,),
-    "tree": (TreeView,),
-    "coverage": (CoverageView,),
-    "try": (TryView,),
-    "compare": (CompareView,),
-    "export": (ExportView,),
+_SET_UP = "Set up"
+_VIEWS: dict[str, View] = {
+    "Edit": edit.cards,
+    "Train": train.cards,
+    "Merge tree": tree.cards,
+    "Coverage": coverage.cards,
+    "Try": playground.cards,
+    "Compare": compare.cards,
+    "Export": export.cards,
+}
+_TITLES = {
+    "corpus": [_SET_UP, "Edit"],
+    "train": ["Train"],
+    "tree": ["Merge tree"],
+    "coverage": ["Coverage"],
+    "try": ["Try"],
+    "compare": ["Compare"],
+    "export": ["Export"],
 }
 
 
-class Workbench(ui.VBox):
-    """The panel. `source` is a corpus, a trainer or a tokenizer, and defaults to a sample of prose.
+class Workbench(ipywidgets.VBox):
+    """The panel. `source` is a corpus, a trainer or a tokenizer, and defaults to a sample of English.
 
     `corpus` is what the views measure on. Without one, `held_out` is the share of a `source` corpus
     that is set aside for that. Either corpus may be a mapping of recordings by robot. `views` picks some of
-    "corpus", "train", "tree", "coverage", "try", "compare" and "export", or one of them; "corpus" brings Edit with it.
+    "corpus", "train", "tree", "coverage", "try", "compare" and "export", or one of them; "corpus" is Set up and Edit.
     As the last line of a cell, the panel shows itself.
 
     >>> panel = wb.Workbench(["low lower lowest"], held_out=0, views="try")
@@ -71,68 +74,45 @@ class Workbench(ui.VBox):
         corpus: CorpusLike | None = None,
         *,
         held_out: float = 0.1,
-        views: str | Sequence[str] = tuple(_VIEWS),
+        views: str | Sequence[str] = tuple(_TITLES),
     ) -> None:
-        if isinstance(views, str):
-            views = [views]
-        names = [one_of("the view", name, _VIEWS) for name in views]
+        names = [one_of("the view", name, _TITLES) for name in ([views] if isinstance(views, str) else views)]
         if not names or not 0 <= held_out < 1:
             raise ValueError("name at least one view, and a held-out share from 0 to below 1")
-        if source is None:
-            source = corpus
-            corpus = None
-        subject = source if isinstance(source, Trainer | Tokenizer | None) else _as_corpus(source)
-        measured = None if corpus is None else _as_corpus(corpus)
-
-        plotly = PlotlyHost.hold()  # It comes first, so that no other widget waits while the page reads it.
-        self._context = Context(self._draw, self._draw_later)
-        self._toolbar = Toolbar(self._context)
-        self._kinds = [kind for name in names for kind in _VIEWS[name]]
-        self._views: dict[int, View] = {}  # by tab
-        self._tabs = ui.Tab(
-            [ui.VBox() for _ in self._kinds],
-            titles=[kind.title for kind in self._kinds],
-            selected_index=self._kinds.index(TrainView) if "train" in names else 0,
-        )
-        self._tabs.observe(self._open_view, "selected_index")
-        self._context.show_token = lambda id: self._lead_to(TreeView, lambda view: view.choose(str(id)))
-        self._context.show_example = lambda example: self._lead_to(TryView, lambda view: view.show_example(example))
-        self._n_changes_seen = 0
-        header = styled(ui.VBox([self._toolbar.widget, self._context.status, self._context.message]), "wb-header")
-        super().__init__([header, self._tabs, PanelScript(self._on_page_event), plotly])
-        styled(self, "wb-panel")
-
-        self._context.show_status("Loading…")
-        self._context.worker.submit(lambda: self._start(subject, measured, held_out))
-        self._open_view()
+        trainer = source if isinstance(source, Trainer) else None
+        self._panel = _Panel([title for name in names for title in _TITLES[name]], _cell_of(source, corpus))
+        self._state = self._panel.state
+        super().__init__([PageView(self._panel.page)])
+        self._state.worker.submit(lambda: start_from_cell(self._state, trainer, held_out))
 
     @property
-    def corpus(self) -> Corpus | dict[str, Episodes] | None:
+    def corpus(self) -> Loaded | None:
         """The whole corpus, held-out part included. Of several robots, the recordings by their names."""
-        self._context.worker.wait()
-        loaded = self._context.session.loaded
-        return corpus_of_all(loaded) if loaded else None
+        self._state.worker.wait()
+        session = self._state.session
+        return session.data.corpus if session and session.data else None
 
     @property
     def trainer(self) -> Trainer[Any] | None:
         """The trainer, or None while a tokenizer is only being viewed. After using it in a cell, call `refresh`."""
-        self._context.worker.wait()
-        return self._context.session.trainer
+        self._state.worker.wait()
+        return self._state.session.trainer if self._state.session else None
 
     @property
     def tokenizer(self) -> Tokenizer | None:
         """The tokenizer at the timeline's step."""
-        self._context.worker.wait()
-        return self._context.session.tokenizer()
+        self._state.worker.wait()
+        moment = self._state.moment()
+        return moment.result if moment else None
 
     @property
     def kept(self) -> dict[str, Tokenizer]:
         """The tokenizers kept for Compare, by name."""
-        self._context.worker.wait()
-        return dict(self._context.session.kept_whole)
+        self._state.worker.wait()
+        return {name: kept.tokenizer for name, kept in self._state.kept.items()}
 
     def refresh(self) -> None:
-        """Redraw, and return once that is done. Call it after a cell has used the panel's trainer.
+        """Redraw, and return once that is done. If a cell has changed the run, the timeline moves to its end.
 
         >>> panel = wb.Workbench(["low lower lowest"], held_out=0, views="try")
         >>> panel.trainer.step().id
@@ -140,9 +120,7 @@ class Workbench(ui.VBox):
         >>> panel.refresh()
         >>> panel.close()
         """
-        worker = self._context.worker
-        worker.redraw()
-        worker.wait(for_drawing=not worker.is_live)
+        self._panel.refresh()
 
     def close(self) -> None:
         """Stop the panel's thread and close its widgets. Its corpus, trainer and tokenizer stay usable.
@@ -153,117 +131,112 @@ class Workbench(ui.VBox):
         >>> trainer.train(258).n_merges
         2
         """
-        is_open = self.comm is not None  # ipywidgets also closes a widget whose constructor raised
-        if is_open:
-            self._context.worker.close()
-            close_all(self)
+        if self.comm is None:  # ipywidgets also closes a widget whose constructor raised.
+            return
+        self._state.worker.close()
+        (view,) = self.children
+        super().close()
+        for widget in (view, view.layout, self.layout, self._panel.page):
+            widget.close()
 
     def __repr__(self) -> str:
         return "<Workbench: open this notebook in JupyterLab to see the panel>"
 
-    def _start(
-        self, source: Trainer[Tokenizer] | Tokenizer | _Given | None, measured: _Given | None, share: float
-    ) -> None:
-        session = self._context.session
-        if isinstance(source, Trainer):
-            own = source.run_history.task.corpus
-            training = None if own is None else _as_corpus(own)
-            session.start(_given_data(source.tokenizer(0), training, measured), source, Given())
-        elif isinstance(source, Tokenizer):
-            needs_sample = measured is None and is_text(source)
-            session.open(Data.default(0) if needs_sample else _given_data(source, None, measured), source, Given())
+
+def _cell_of(source: object, corpus: object) -> Cell:
+    """Sort the arguments of `Workbench`. A corpus that is only measured on is the set-up's data."""
+    measured = None if corpus is None else as_any_corpus(corpus)
+    if isinstance(source, Tokenizer | None):
+        return Cell(measured, tokenizer=source)
+    trained_on = source.run_history.task.corpus if isinstance(source, Trainer) else source
+    return Cell(None if trained_on is None else as_any_corpus(trained_on), measured)
+
+
+class _Panel:
+    """The loop of a panel: events from the page change the state, and the worker then draws it."""
+
+    def __init__(self, titles: Sequence[str], cell: Cell) -> None:
+        self.state = State(Worker(self), cell, titles)
+        self.page = Page(self.state.fields, self._receive)
+        self._screen = Screen(self.page)
+        self._drawn: Moment | None = None
+        header = tag("div", place_of("header"), class_="wb-header")
+        self._screen.put(panel=f"{header}{self.state.tabs}{place_of('view')}", header=toolbar.header(None))
+        self.show_progress("Starting", None)
+
+    def refresh(self) -> None:
+        worker = self.state.worker
+        worker.wait()
+        moment = self.state.moment()
+        if moment and self._drawn and self._drawn.session is moment.session and self._drawn.whole is not moment.whole:
+            self.state.go_to(None)
+        self.state.n_jobs += 1
+        worker.redraw()
+        worker.wait(for_drawing=not worker.is_live)
+
+    def draw(self) -> None:
+        state = self.state
+        moment = state.moment()
+        title = state[state.tabs]
+        self._drawn = moment
+        self._screen.put(header=toolbar.header(moment), **toolbar.activity_parts(state, None, None))
+        try:
+            cards = list(self._cards(title, moment))
+        except Exception as error:  # noqa: BLE001 - a view that cannot be drawn is no reason to stop training
+            cards = [trouble(describe(error))]
+        self._screen.draw(title, cards, (title, moment and moment.session, moment and moment.robot))
+
+    def draw_later(self) -> None:
+        self._screen.draw_parts("slow")
+        if not self.state.worker.is_live:
+            self._screen.draw_parts("idle")
+
+    def show_progress(self, activity: str | None, share: float | None) -> None:
+        self._screen.put(**toolbar.activity_parts(self.state, activity, share))
+        self.page.flush()
+
+    def begin_job(self) -> None:
+        self.state.say("")
+        self.state.n_jobs += 1
+
+    def report(self, outcome: Exception | str) -> None:
+        if isinstance(outcome, str):
+            self.state.add(outcome)
+        elif isinstance(outcome, Warning):
+            self.state.add(describe(outcome), "warning")
         else:
-            data = _data_to_train_on(source, measured, share)
-            trainer = make_trainer(training_of(data))
-            is_planned = scheme_named(trainer.tokenizer().scheme).plans_phases
-            session.start(data, trainer, Started(None, {PLANNED_SIZE: DEFAULT_SIZE} if is_planned else {}))
-            warn_of_all_misses(trainer.tokenizer(), data, "To fit it to every episode, train on all, with held_out=0.")
+            self.state.say(describe(outcome), "error")
 
-    def _on_page_event(self, event: str) -> None:
-        if event == "long paste":
-            self._context.say("That is too much text to paste. Save it as a file, and use Upload or Path.", "error")
-        elif self._context.worker.is_live:
-            self._context.worker.stop()
-            self._context.say("Training was paused when the panel left the page. Press Play or Run to go on.")
+    def _cards(self, title: str, moment: Moment | None) -> Iterable[Card | str]:
+        if title == _SET_UP:
+            return questions.cards(self.state, moment)
+        return _VIEWS[title](self.state, moment) if moment else [placeholder("Press Start, under Set up.")]
 
-    def _open_view(self, _: object = None) -> None:
-        """A view's widgets are made when it is first shown."""
-        index = self._tabs.selected_index
-        if index is not None and index not in self._views:
-            view = self._kinds[index](self._context)
-            self._views[index] = view
-            self._tabs.children[index].children = [view.widget]
-        self._context.worker.redraw()
+    def _receive(self, event: Event, buffers: Sequence[memoryview]) -> None:
+        state = self.state
+        match event["kind"]:
+            case "edit" if event["name"] == TIMELINE:
+                if state.worker.is_live:
+                    state.worker.stop()
+                state.go_to(int(event["value"]))
+            case "edit":
+                state.fields[event["name"]] = event["value"]
+            case "click":
+                self._click(json.loads(event["action"]))
+            case "upload":
+                state.fields[UPLOADED.key] = state.upload.receive(event, buffers)
+            case "long paste":
+                state.say("That is too much text to paste. Save it as a file, and use Upload or Path.", "error")
+            case "gone" if state.worker.is_live:
+                state.worker.stop()
+                state.say("Training was paused when the panel left the page. Press Play or Run to go on.")
+        state.worker.redraw()
 
-    def _lead_to(self, kind: type[AView], arrive: Callable[[AView], None]) -> None:
-        if kind not in self._kinds:
-            self._context.say(f"This panel was opened without the view “{kind.title}”.")
-            return
-        index = self._kinds.index(kind)
-        self._tabs.selected_index = index
-        arrive(cast(AView, self._views[index]))
-
-    def _draw(self) -> None:
-        moment = self._context.session.moment()
-        self._toolbar.draw(moment)
-        if self._n_changes_seen != self._context.session.n_changes:
-            self._n_changes_seen = self._context.session.n_changes
-            for each in list(self._views.values()):
-                if isinstance(each, TreeView):
-                    each.chosen = None
-        view = self._views.get(self._tabs.selected_index)
-        if view:
-            view.show(moment)
-
-    def _draw_later(self) -> None:
-        view = self._views.get(self._tabs.selected_index)
-        if view:
-            view.show_later(self._context.session.moment())
-
-
-def _data_to_train_on(corpus: _Given | None, measured: _Given | None, share: float) -> Loaded:
-    if corpus is None:
-        return Data.default(share)
-    if measured is not None:
-        return _paired(corpus, measured)
-    if isinstance(corpus, dict):
-        return {robot: Data.split(episodes, share, Given()) for robot, episodes in corpus.items()}
-    return Data.split(corpus, share, Given())
-
-
-def _given_data(tokenizer: Tokenizer, training: _Given | None, measured: _Given | None) -> Loaded | None:
-    if is_shared(tokenizer) and measured is not None:
-        measured = by_robot_of(tokenizer, measured)
-    elif isinstance(measured, dict):
-        raise ValueError("This tokenizer is not shared among robots, so give it one corpus to measure on.")
-    if training is None:
-        return None if measured is None else _paired(measured, measured)
-    return _paired(training, training if measured is None else measured)
-
-
-def _paired(training: _Given, measured: _Given) -> Loaded:
-    if not isinstance(training, dict) and not isinstance(measured, dict):
-        return _measured_on(training, measured)
-    if not isinstance(training, dict) or not isinstance(measured, dict) or measured.keys() - training.keys():
-        raise ValueError("Several robots are measured on a mapping of recordings, by the names that they train under.")
-    return {robot: _measured_on(own, measured.get(robot, own)) for robot, own in training.items()}
-
-
-def _measured_on(training: Corpus, measured: Corpus) -> Data:
-    return Data(training, training) if measured is training else Data(training, training, measured, is_foreign=True)
-
-
-def _as_corpus(given: object) -> _Given:
-    if isinstance(given, Corpus):
-        return given
-    if isinstance(given, Mapping) and any(map(has_episodes, given.values())):
-        return as_recordings(given)
-    holds_arrays = isinstance(given, Sequence) and len(given) > 0 and not isinstance(given[0], str)
-    is_array = getattr(given, "ndim", 1) > 1
-    holds_records = isinstance(given, Sequence) and len(given) > 0 and isinstance(given[0], Mapping)
-    if holds_records or has_columns(given):
-        with suppress(ValueError):  # without a text column, it may hold actions
-            return as_corpus(given)
-    if holds_arrays or is_array:
-        return as_episodes(given)
-    return as_corpus(given)
+    def _click(self, clicked: int | list[object]) -> None:
+        """Call a command. A bare id is a token's, wherever it is drawn, and leads to its tree."""
+        if isinstance(clicked, int):
+            self.state.fields[TOKEN] = str(clicked)
+            self.state.lead_to("Merge tree")
+        else:
+            command, arguments = command_of(clicked)
+            command(self.state, *arguments)

@@ -6,13 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
-from workbench.panel.wording import in_labels
 from workbench.support.messages import collecting_warnings
 from workbench.support.progress import Update, reporting_to
 
 Work = Callable[[], object]
-MessageKind = Literal["", "error", "more", "warning"]
-"""A message of the kind "more" or "warning" adds to what has been said or asked."""
 
 _JobKind = Literal["job", "live", "draw"]
 """A "job" runs to its end unless stopped, "live" gives way to any job, and "draw" to any change."""
@@ -21,7 +18,9 @@ _FRAME_SECONDS = 0.12  # more updates than this trip the server's rate limit
 _PAUSED = "Training was paused for this. Press Play or Run to go on."
 
 
-class Screen(Protocol):
+class Display(Protocol):
+    """What the worker tells of its work."""
+
     def draw(self) -> None:
         """Redraw what is quick."""
 
@@ -30,10 +29,10 @@ class Screen(Protocol):
 
     def show_progress(self, activity: str | None, share: float | None) -> None: ...
 
-    def say(self, message: str, kind: MessageKind = "") -> None: ...
+    def begin_job(self) -> None: ...
 
-    def show_trouble(self, error: Exception | None) -> None:
-        """Say why the view could not be drawn, if so. That never takes the place of a message or a question."""
+    def report(self, outcome: Exception | str) -> None:
+        """Show an error, or add a warning or a remark to what has been said."""
 
 
 class _Stopped(BaseException):
@@ -48,8 +47,8 @@ class _Job(NamedTuple):
 class Worker:
     """A queue of jobs, and a thread that lives only while there is work."""
 
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, display: Display) -> None:
+        self._display = display
         self._jobs: deque[_Job] = deque()
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -115,7 +114,7 @@ class Worker:
         """Show a live job's state, then wait, redrawing on request."""
         until = time.monotonic() + seconds
         self._frame()
-        self._screen.show_progress(None, None)
+        self._display.show_progress(None, None)
         while not self._should_stop():
             seconds_left = until - time.monotonic()
             if seconds_left <= 0:
@@ -148,10 +147,10 @@ class Worker:
         if self._needs_draw:
             self._needs_draw = False
             self._needs_later = True
-            return _Job(self._screen.draw, "draw")
+            return _Job(self._display.draw, "draw")
         if self._needs_later:
             self._needs_later = False
-            return _Job(self._draw_later, "draw")
+            return _Job(self._display.draw_later, "draw")
         return None
 
     def _loop(self) -> None:
@@ -172,17 +171,17 @@ class Worker:
         self._put_off_frames()
         has_paused_training = self._has_paused_training and job.kind == "job"
         self._has_paused_training = False
-        if job.kind == "job":
-            self._screen.say("")
+        if job.kind != "draw":
+            self._display.begin_job()
         with collecting_warnings() as notes:
             self._attempt(job)
         for note in notes:
-            self._screen.say(in_labels(note), "warning")
+            self._display.report(note)
         if has_paused_training:
-            self._screen.say(_PAUSED, "more")
+            self._display.report(_PAUSED)
         if job.kind != "draw":
             self._needs_draw = True
-        self._screen.show_progress(None, None)
+        self._display.show_progress(None, None)
 
     def _attempt(self, job: _Job) -> None:
         try:
@@ -191,17 +190,9 @@ class Worker:
         except _Stopped:
             self._has_paused_training = job.kind == "live" and not self._stopping
             if self._stopping and job.kind != "live" and not self._closed:
-                self._screen.say("Stopped.")
+                self._display.report("Stopped.")
         except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
-            if job.kind == "draw":
-                self._needs_later = False
-                self._screen.show_trouble(error)
-            else:
-                self._screen.say(describe(error), "error")
-
-    def _draw_later(self) -> None:
-        self._screen.draw_later()
-        self._screen.show_trouble(None)
+            self._display.report(error)
 
     def _put_off_frames(self) -> None:
         self._next_report = time.monotonic() + _FRAME_SECONDS
@@ -222,7 +213,7 @@ class Worker:
         is_only_report = not update.can_stop  # no other will follow until that work is done
         if is_only_report or time.monotonic() > self._next_report:
             self._next_report = time.monotonic() + _FRAME_SECONDS
-            self._screen.show_progress(update.activity, update.share)
+            self._display.show_progress(update.activity, update.share)
         is_training = update.is_merging and self.is_live
         if is_training and not self._in_frame and time.monotonic() > self._next_frame:
             self._frame()
@@ -233,21 +224,12 @@ class Worker:
         self._in_frame = True
         self._needs_draw = False
         try:
-            self._screen.draw()
+            self._display.draw()
             drawn = time.monotonic()
             if drawn > self._next_slow_frame:
-                self._draw_later()
+                self._display.draw_later()
                 slow_seconds = time.monotonic() - drawn
                 self._next_slow_frame = time.monotonic() + 2 * slow_seconds
             self._next_frame = time.monotonic() + max(_FRAME_SECONDS, drawn - started)
-        except Exception as error:  # noqa: BLE001 - a view that cannot be drawn is no reason to stop training
-            self._screen.show_trouble(error)
-            self._put_off_frames()
         finally:
             self._in_frame = False
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, ValueError | OSError | ImportError):
-        return in_labels(error)
-    return f"{type(error).__name__}: {error}"

@@ -14,7 +14,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from workbench import analysis
-from workbench.analysis.actions import _MAX_SPELLED_COLUMNS, has_frequencies, short_label
+from workbench.analysis.actions import MAX_SPELLED_COLUMNS, has_frequencies, short_label
 from workbench.analysis.inputs import Sample, stands_for_actions
 from workbench.analysis.trees import NO_PARENT, sample_tokens, tree_rows
 from workbench.core.tokenizer import Tokenizer
@@ -71,16 +71,11 @@ def merge_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_wi
     >>> [tokenizer.token_label(id) for id in nodes.customdata]
     ['low', 'lo', 'w', 'l', 'o']
     """
-    return draw_tree(tokenizer, ids, max_width=max_width, has_key=True)
-
-
-def draw_tree(tokenizer: Tokenizer, ids: int | Sequence[int] | Array, *, max_width: int, has_key: bool) -> go.Figure:
-    """Draw `merge_tree`, with its key or for a page that shows `key_to_trees` itself."""
     roots = _roots(tokenizer, ids)
     is_leftward = bool(reads_leftward(*(root.token for root in roots)))
     _turn_line(roots, is_leftward)
     nodes, width = _lay_out(_from_the_left(roots, is_leftward), max_width)
-    return _figure_of(nodes, width, max_width, _key_under(tokenizer, nodes) if has_key else "")
+    return _figure_of(nodes, width, max_width, _key_under(tokenizer, nodes))
 
 
 def forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int = 16, max_width: int = 320) -> go.Figure:
@@ -94,11 +89,6 @@ def forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int = 16, max_wi
     >>> [tokenizer.token_label(id) for id in nodes.customdata]
     ['lo', 'w', 'l', 'o']
     """
-    return draw_forest(tokenizer, sample, max_tokens=max_tokens, max_width=max_width, has_key=True)
-
-
-def draw_forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int, max_width: int, has_key: bool) -> go.Figure:
-    """Draw `forest`, with its key or for a page that shows `key_to_trees` itself."""
     ids = sample_tokens(tokenizer, sample).ids
     roots = [root for id in ids[:max_tokens] for root in _roots(tokenizer, id)]
     text = b"".join(bytes_of(root.token) for root in roots).decode(errors="ignore")
@@ -108,7 +98,7 @@ def draw_forest(tokenizer: Tokenizer, sample: Sample, *, max_tokens: int, max_wi
     title = f"The first {max_tokens:,} of {len(ids):,} tokens" if len(ids) > max_tokens else ""
     if is_leftward:
         title = f"{title or 'The tokens'}, from right to left"
-    return _figure_of(nodes, width, max_width, _key_under(tokenizer, nodes) if has_key else "", title)
+    return _figure_of(nodes, width, max_width, _key_under(tokenizer, nodes), title)
 
 
 def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 24, n_merges: int | None = None) -> go.Figure:
@@ -213,7 +203,7 @@ def _key_to_labels(tokenizer: Tokenizer) -> str:
     in_time = "A label lists time steps from left to right"
     if len(quantizer.column_names) == 1:
         return f"{in_time}, in bins from zero; _ is a step left out, and ×3 repeats one."
-    if len(quantizer.column_names) > _MAX_SPELLED_COLUMNS:
+    if len(quantizer.column_names) > MAX_SPELLED_COLUMNS:
         return f"{in_time}, between |; d3:1,0 gives dimensions 3 and 4 the bins 1 and 0, counted from zero."
     return f"{in_time}, between |, each with a bin for every dimension; _ is a cell left out, and ×3 repeats a step."
 

@@ -89,6 +89,11 @@ class TextTokenizer(Tokenizer):
 
         return exporting.fitting(self._definition)
 
+    def check_format(self, format: str) -> None:
+        from workbench.text.formats import exporting
+
+        exporting.check(self._definition, format)
+
     def encode(self, text: str | bytes, *, special: bool = True, add_special_tokens: bool = False) -> list[int]:
         """Return the ids of a text. With `special=False`, special tokens in it are read as ordinary text.
 

@@ -1,32 +1,31 @@
-"""A preview of what a path holds, which the form shows before it loads. It reads little and fetches nothing."""
+"""A preview of what a path holds, which the set-up shows before it starts. It reads little and fetches nothing."""
 
 import glob
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from workbench.actions.episodes import Episodes
 from workbench.actions.recordings.array_files import HDF5_SUFFIXES, NUMPY_SUFFIXES, array_columns, is_zarr
 from workbench.actions.recordings.columns import action_columns, find_markers, is_bookkeeping
 from workbench.actions.recordings.lerobot import is_lerobot, read_meta
-from workbench.actions.recordings.loading import load_actions
 from workbench.actions.recordings.recording import Request
 from workbench.files.column_names import TEXT_NAMES, plain
 from workbench.files.finding import expanded, is_hidden, kind_of, n_bytes, natural_order
 from workbench.files.tables import Column, columns
+from workbench.panel.wording import in_labels
 from workbench.text.corpus.columns import Columns
 from workbench.text.corpus.folders import is_clutter, may_be_text
 
 Domain = Literal["text", "actions"]
 
 _MAX_ENTRIES = 2000
-_MAX_TRIED_FILES = 200
-_MAX_TRIED_BYTES = 20 << 20
+_MAX_SMALL_FILES = 200
+_MAX_SMALL_BYTES = 20 << 20
 _ARRAY_FILES = (*HDF5_SUFFIXES, *NUMPY_SUFFIXES)
 _ACTION_TABLES = (".csv", ".tsv", ".parquet", ".txt", ".dat")
 _LEROBOT = "LeRobot dataset"
@@ -42,15 +41,15 @@ class Preview:
     first: Path | None = None
     columns: Mapping[str, Column] = field(default_factory=dict)
     fps: float | None = None
-    error: Exception | None = field(default=None, compare=False)  # why it cannot be read, with its settings as data
+    is_small: bool = False  # whether all of it can be read while the user types
 
     def text_columns(self) -> list[str]:
         """List the columns that could hold the text."""
         return [name for name, column in self.columns.items() if not column.is_numeric]
 
     def action_columns(self) -> list[str]:
-        """List the columns that could hold the actions, with times and indices last."""
-        return sorted((name for name, column in self.columns.items() if column.is_numeric), key=is_bookkeeping)
+        """List the columns that could hold the actions. Times and indices do not."""
+        return [name for name, column in self.columns.items() if column.is_numeric and not is_bookkeeping(name)]
 
     def labels(self, domain: str) -> list[str]:
         """List the columns that could name a row's group or episode. Datasets in folders mark their own episodes."""
@@ -75,16 +74,6 @@ class Preview:
             return find_markers("", Request(), list(self.columns)).episode
         return None
 
-    def try_actions(self, **options: Any) -> Episodes | None:
-        """Load the first recording, unless it is large."""
-        if self.first is None:
-            return None
-        files, _ = _first_entries([self.first if self.first.is_file() else self.first / "data"], enters_datasets=True)
-        if len(files) > _MAX_TRIED_FILES or n_bytes(files) > _MAX_TRIED_BYTES:
-            return None
-        options.pop("subfolder", None)  # The first recording already lies within it.
-        return load_actions(self.first, **options)
-
 
 def preview(location: str, encoding: str = "utf-8", header: bool | None = None) -> Preview:
     """Describe a file, a folder or a glob. If it cannot be read, the description says why."""
@@ -93,9 +82,15 @@ def preview(location: str, encoding: str = "utf-8", header: bool | None = None) 
         if not paths:
             return Preview("Found nothing to read there." if are_all else "It holds too many files for a quick look.")
         description, first = _main_kind(paths, are_all)
-        return _contents(description, first, encoding, header)
+        return replace(_contents(description, first, encoding, header), is_small=are_all and _are_small(paths))
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
-        return Preview(str(error), error=error)
+        return Preview(in_labels(error))
+
+
+def _are_small(paths: list[Path]) -> bool:
+    """Tell whether files and datasets are quick to read. A dataset's videos are not read, so they do not count."""
+    files, are_all = _first_entries([path if path.is_file() else path / "data" for path in paths], enters_datasets=True)
+    return are_all and len(files) <= _MAX_SMALL_FILES and n_bytes(files) <= _MAX_SMALL_BYTES
 
 
 def _candidates(location: str) -> tuple[list[Path], bool]:

@@ -1,51 +1,61 @@
-// Draws a figure's JSON with the shared plotly.js, in the page's text colour, and reports clicks.
-function render({ model, el }) {
-  const plot = el.appendChild(document.createElement("div"));
-  el.classList.add("wb-plot");
-  let listening = false;
-  let frame = 0;
-
-  async function draw() {
-    const Plotly = globalThis.bpePlotly;
-    if (!el.clientWidth || !model.get("figure")) return;
-    if (!Plotly) return globalThis.bpeLoadPlotly?.();
-    const { data, layout } = JSON.parse(model.get("figure"));
-    layout.font.color = getComputedStyle(el).color;
-    layout.width = Math.max(el.clientWidth, layout.meta?.min_width ?? 0);
-    layout.uirevision = model.get("subject");
-    await Plotly.react(plot, data, layout, { displayModeBar: false, typesetMath: false, showTips: false });
-    if (listening) return;
-    listening = true;
-    const report = ({ points }) => {
-      if (Number.isInteger(points[0]?.customdata)) model.send(String(points[0].customdata));
-      return false; // we redraw, so an icicle need not zoom
-    };
-    plot.on("plotly_click", report);
-    plot.on("plotly_icicleclick", report);
-  }
-
-  function schedule() {
-    cancelAnimationFrame(frame);
-    frame = requestAnimationFrame(draw);
-  }
-
-  const sizes = new ResizeObserver(schedule);
-  const themes = new MutationObserver(() => setTimeout(schedule, 300)); // once the theme's CSS has loaded
-  sizes.observe(el);
-  themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
-  // anywidget may drop the listener by which ipywidgets keeps a view's classes up to date.
-  const dim = () => el.classList.toggle("wb-stale", model.get("_dom_classes").includes("wb-stale"));
-  model.on("change:_dom_classes", dim);
-  dim();
-  model.on("change:figure", schedule);
-  addEventListener("bpe-plotly", schedule);
-  return () => {
-    sizes.disconnect();
-    themes.disconnect();
-    cancelAnimationFrame(frame);
-    removeEventListener("bpe-plotly", schedule);
-    globalThis.bpePlotly?.purge(plot);
-  };
+// Gives plotly.js, which the first figure in a page asks its kernel for.
+function loadPlotly(page) {
+  if (globalThis.bpePlotly) return globalThis.bpePlotly;
+  page.plotly ??= new Promise((resolve) => {
+    page.on("msg:custom", ({ plotly }) => resolve((globalThis.bpePlotly ??= runPlotly(plotly))));
+    page.send({ kind: "plotly" });
+  });
+  return page.plotly;
 }
 
-export default { initialize, render };
+async function runPlotly(source) {
+  const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+  await import(url);
+  URL.revokeObjectURL(url);
+  return globalThis.Plotly;
+}
+
+// A figure that follows its frame's width and the page's text colour. A click on a token sends its id.
+class Plot {
+  constructor(frame, page) {
+    Object.assign(this, { frame, page, plot: document.createElement("div") });
+    frame.replaceChildren(this.plot);
+    frame.classList.add("wb-plot");
+    this.sizes = new ResizeObserver(() => this.show());
+    this.themes = new MutationObserver(() => setTimeout(() => this.show(), 300)); // once the theme's CSS has loaded
+    this.sizes.observe(frame);
+    this.themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  }
+
+  show(content = this.content) {
+    this.content = content;
+    cancelAnimationFrame(this.due);
+    this.due = requestAnimationFrame(() => this.draw());
+  }
+
+  async draw() {
+    const Plotly = await loadPlotly(this.page);
+    if (!this.plot.isConnected || !this.frame.clientWidth) return;
+    this.Plotly = Plotly;
+    const { data, layout } = JSON.parse(this.content.figure);
+    layout.font.color = getComputedStyle(this.frame).color;
+    layout.width = Math.max(this.frame.clientWidth, layout.meta?.min_width ?? 0);
+    layout.uirevision = this.content.subject; // Zoom survives redraws until this changes.
+    await Plotly.react(this.plot, data, layout, { displayModeBar: false, typesetMath: false, showTips: false });
+    this.plot.removeAllListeners("plotly_click");
+    this.plot.on("plotly_click", (event) => this.report(event));
+  }
+
+  report({ points }) {
+    const id = points[0]?.customdata;
+    if (Number.isInteger(id)) this.page.send({ kind: "click", action: String(id) });
+  }
+
+  remove() {
+    this.sizes.disconnect();
+    this.themes.disconnect();
+    this.Plotly?.purge(this.plot);
+    this.plot.remove();
+    this.frame.classList.remove("wb-plot");
+  }
+}

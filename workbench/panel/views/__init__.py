@@ -1,1 +1,1 @@
-"""The panel's tabs, a module each."""
+"""The tabs after Set up, a module each. A view's `cards` draws a moment, and its commands change the state."""

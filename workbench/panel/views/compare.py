@@ -1,153 +1,155 @@
 """Compare: tokenizers side by side on the same data."""
 
-from collections.abc import Container
+from collections.abc import Iterator, Mapping
+from functools import partial
 
-import ipywidgets as ui
+from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
+from workbench.analysis.findings import verdict
+from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.inputs import is_actions
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
-from workbench.panel.data import Data, episodes_of
-from workbench.panel.elements import (
-    Html,
-    Plot,
-    action,
-    button,
-    card,
-    field,
-    note,
-    row,
-    sentence_field,
-    show_if,
-    text,
-    typed_path,
-)
-from workbench.panel.matching import open_kept
+from workbench.panel.data import Data
+from workbench.panel.drawing import WIDE, Card, as_parts, quick, slow
+from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
+from workbench.panel.fields import Location, Text
+from workbench.panel.script import Script
 from workbench.panel.session import Moment
-from workbench.panel.views.base import View
+from workbench.panel.setup.commands import learning
+from workbench.panel.setup.starting import only_measured
+from workbench.panel.state import SIZE, Kept, State, job
 from workbench.plots.tokens import key_to_pictures, sequence_html
 
-_LEFT_OUT = ["renyi_efficiency_vocab", "n_intermediate", "n_unreachable"]
+ANOTHER = Location("Another tokenizer's folder, file or hub name")
+SENTENCE = Text("Sentence to compare on", hint="Type a sentence of your own")
+
+_LEFT_OUT = ["renyi_efficiency_vocab", "n_intermediate", "n_unreachable", "n_tokens", "incomparable"]
+_OF_GROUPS = ["worst_served", "dearest_over_cheapest", "gini"]
 _SAMPLE_STEPS = 16
 
+Tokenizers = Mapping[str, Tokenizer]
 
-class CompareView(View):
-    title = "Compare"
-    needs_corpus = True
 
-    def build(self) -> list[ui.Widget]:
-        self.path = field(ui.Text, "Another tokenizer's folder, file or hub name", None)
-        self.sample = sentence_field()
-        self.kept = Html(self._on_click)
-        self.metrics = Html()
-        self.samples = Html()
-        self.rates = Html()
-        self.curves = Plot()
-        self.overlap = Plot()
-        self.rate_plot = Plot()
-        self._rates_for: Data | None = None
-        self.redraw_on(self.sample)
-
-        keep = button("Keep this step", self.job(self.keep), "Keep the tokenizer at the timeline's step")
-        adding = row(keep, self.path, button("Add", self.job(self.add)))
-        measuring = row(button("Measure", self.job(self.measure_rates), primary=True))
+def cards(state: State, moment: Moment) -> Iterator[Card | str]:
+    keeping = button("Keep this step", keep, title="Keep the tokenizer at the timeline's step")
+    adding = row(keeping, ANOTHER, button("Add", add))
+    data = moment.data
+    if data is None:
+        yield Card("Tokenizers", "", adding, _kept(state), NEEDS_DATA, style=WIDE)
+        return
+    tokenizers = {"this step": moment.tokenizer} | state.kept_as_seen(moment)
+    on = f"on {data.measured_name}"
+    yield Card("Tokenizers", on, adding, _kept(state), slow(_metrics, tokenizers, data), style=WIDE)
+    if moment.is_actions:
         hint = "each scheme at the toolbar's size, on the same chunks and starting states; lower left is better"
-        self._rate_card = card("Rate against distortion", hint, measuring, self.rate_plot, self.rates, wide=True)
-        return [
-            card("Tokenizers", "", adding, self.kept, self.metrics, wide=True),
-            self._rate_card,
-            card("Compression", "", self.curves),
-            card("Vocabulary overlap", "the share of each row's tokens in each column", self.overlap),
-            card("The same sample", "", self.samples, self.sample, wide=True),
-        ]
+        measuring = row(button("Measure", measure_rates, style="wb-primary"))
+        rates = as_parts(state.results.get(f"rates of {moment.robot}"))
+        yield Card("Rate against distortion", hint, measuring, *rates, style=WIDE)
+    yield Card("Compression", on, slow(_curves, tokenizers, data))
+    yield Card("Vocabulary overlap", "", slow(_overlap, tokenizers, data))
+    sentence = "" if moment.is_actions else state[SENTENCE]
+    typing = "" if moment.is_actions else row(SENTENCE.control())
+    yield Card("The same sample", "", quick(_samples, tokenizers, data, sentence), typing, style=WIDE)
 
-    def keep(self) -> None:
-        moment = self.session.moment()
-        if moment:
-            self.session.keep(moment.tokenizer)
 
-    def add(self) -> None:
-        self.session.keep_saved(typed_path(self.path))
+@job
+def keep(state: State) -> None:
+    state.keep(state.now())
 
-    def measure_rates(self) -> None:
-        moment = self.session.moment()
-        assert moment and moment.data
-        data = moment.data
-        table = analysis.rate_distortion(
-            episodes_of(data.training),
-            None if data.held_out is None else episodes_of(data.held_out),
-            vocab_size=self.context.planned_vocab_size(),
-            **fit_settings(moment.quantizer),
+
+@job
+def add(state: State) -> None:
+    path = state[ANOTHER]
+    if not path:
+        raise ValueError("Give the tokenizer's folder, file or hub name first.")
+    script = Script()
+    tokenizer = script.open(path, {})
+    state.keep_as(path, Kept(tokenizer, only_measured(tokenizer, script, path, state.now().session)))
+    state.fields[ANOTHER.key] = ""
+
+
+@job
+def drop(state: State, name: str) -> None:
+    state.kept = {other: kept for other, kept in state.kept.items() if other != name}
+
+
+@job
+def open_kept(state: State, name: str) -> None:
+    state.unless_lost("Opening it", partial(state.open_kept, name))
+
+
+@learning
+@job
+def measure_rates(state: State) -> None:
+    moment = state.now()
+    data = moment.data
+    assert data
+    measured = None if data.measured is data.training else data.measured
+    settings = fit_settings(moment.full.quantizer)
+    table = analysis.rate_distortion(data.training, measured, vocab_size=state[SIZE], **settings)
+    listed = note(table.attrs["caption"]) + table_html(table)
+    state.results = {**state.results, f"rates of {moment.robot}": (plots.rate_distortion(table), listed)}
+
+
+def _kept(state: State) -> str:
+    lines = []
+    for name, kept in state.kept.items():
+        data = kept.session.data
+        origin = (
+            tag("span", text(f" trained on {data.training_name}"), class_="wb-note")
+            if data and data.is_trained_on
+            else ""
         )
-        self.rate_plot.show(plots.rate_distortion(table), id(table))
-        self.rates.value = note(table.attrs["caption"]) + table_html(table)
-        self._rates_for = data
-
-    def draw(self, moment: Moment) -> None:
-        assert moment.data
-        show_if(moment.is_actions, self._rate_card)
-        show_if(self._rates_for is moment.data, self.rate_plot, self.rates)
-        show_if(not moment.is_actions, self.sample)
-        tokenizers = self._tokenizers(moment)
-        self.kept.value = self._list_kept(tokenizers)
-
-        sample = moment.data.sample
-        if moment.is_actions:
-            sample = sample[:_SAMPLE_STEPS]
-        elif self.sample.value:
-            sample = self.sample.value
-        blocks = []
-        for name, tokenizer in tokenizers.items():
-            tokens = sample_tokens(tokenizer, sample)
-            blocks.append(note(f"{name}: {len(tokens):,} tokens"))
-            blocks.append(sequence_html(tokenizer, tokens.ids))
-        if moment.is_actions:
-            keys = " ".join(dict.fromkeys(map(key_to_pictures, tokenizers.values())))
-            blocks.append(note(f"The first {len(sample)} steps of the {moment.data.judged_name}. {keys}"))
-        self.samples.value = "".join(blocks)
-        self.metrics.add_class("wb-stale")
-
-    def draw_later(self, moment: Moment) -> None:
-        assert moment.data
-        tokenizers = self._tokenizers(moment)
-        corpus = moment.data.judged
-        table = analysis.compare(tokenizers, corpus).drop(columns=_LEFT_OUT)
-        remark = f"On the {moment.data.judged_name}."
-        if any(map(too_short, table.pop("n_tokens"), table["vocab_size"])):
-            remark += " That is too short to use a whole vocabulary, so many tokens are unused by chance."
-        self.metrics.value = table_html(table) + note(remark)
-        self.metrics.remove_class("wb-stale")
-        self.curves.show(plots.compression(tokenizers, corpus), list(tokenizers))
-        self.overlap.show(plots.overlap(tokenizers), list(tokenizers))
-
-    def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
-        """Return the current tokenizer, and the kept ones that can read the same data."""
-        n_dims = _n_dims(moment.full)
-        kept = {name: each for name, each in self.session.kept.items() if _n_dims(each) == n_dims}
-        return {"this step": moment.tokenizer} | kept
-
-    def _list_kept(self, comparable: Container[str]) -> str:
-        entries = []
-        for name in self.session.kept:
-            opening = action("Open", f"open {name}") if name in comparable else " (for other data)"
-            entries.append(text(name) + opening + action("Remove", f"drop {name}"))
-        if not entries:
-            return note("Keep a step or add a tokenizer, then train or load something else to compare with it.")
-        return " &nbsp; ".join(entries)
-
-    def _on_click(self, clicked: str) -> None:
-        verb, name = clicked.split(" ", 1)
-        if verb == "open":
-            self.worker.submit(lambda: self.context.replace_run("Opening it", lambda: open_kept(self.session, name)))
-        else:
-            self.session.drop(name)
-            self.worker.redraw()
+        buttons = button("Open", open_kept, name, style="wb-small") + button("Remove", drop, name, style="wb-small")
+        lines.append(tag("div", text(name) + origin + buttons, class_="wb-kept"))
+    return "".join(lines) or note(
+        "Keep a step or add a tokenizer, then train or start something else to compare with it."
+    )
 
 
-def _n_dims(tokenizer: Tokenizer) -> int:
-    """Count the dimensions of the actions that a tokenizer reads. One for text has 0."""
-    return len(tokenizer.quantizer.names) if is_actions(tokenizer) else 0
+def _comparable(tokenizers: Tokenizers, data: Data) -> dict[str, Tokenizer]:
+    return {name: each for name, each in tokenizers.items() if not why_incomparable(each, data.measured)}
+
+
+def _metrics(tokenizers: Tokenizers, data: Data) -> str:
+    """Draw the table, and say what it comes to. Groups are not ranked on text that was trained on."""
+    table = analysis.compare(tokenizers, data.measured).drop(
+        columns=[] if data.is_unseen else _OF_GROUPS, errors="ignore"
+    )
+    sentences = tag("p", text(" ".join(verdict(table))), class_="wb-verdict")
+    if "n_tokens" not in table:
+        return sentences
+    ranked = table.dropna(subset="n_tokens").convert_dtypes(convert_string=False, convert_floating=False)
+    remarks = [] if data.is_unseen else ["This step was trained on that data, which flatters it."]
+    if any(map(too_short, ranked["n_tokens"], ranked["vocab_size"])):
+        remarks.append("The data is too short to use a whole vocabulary, so many tokens are unused by chance.")
+    return table_html(ranked.drop(columns=_LEFT_OUT, errors="ignore")) + note(" ".join(remarks)) + sentences
+
+
+def _curves(tokenizers: Tokenizers, data: Data) -> Figure | str:
+    comparable = _comparable(tokenizers, data)
+    return plots.compression(comparable, data.measured) if comparable else ""
+
+
+def _overlap(tokenizers: Tokenizers, data: Data) -> Figure | str:
+    comparable = _comparable(tokenizers, data)
+    return plots.overlap(comparable) if comparable else ""
+
+
+def _samples(tokenizers: Tokenizers, data: Data, sentence: str) -> str:
+    comparable = _comparable(tokenizers, data)
+    are_actions = any(map(is_actions, comparable.values()))
+    sample = data.sample[:_SAMPLE_STEPS] if are_actions else sentence or data.sample
+    blocks = []
+    for name, tokenizer in comparable.items():
+        tokens = sample_tokens(tokenizer, sample)
+        blocks += [note(f"{name}: {len(tokens):,} tokens"), sequence_html(tokenizer, tokens.ids)]
+    if are_actions:
+        keys = " ".join(dict.fromkeys(map(key_to_pictures, comparable.values())))
+        blocks.append(note(f"The first {len(sample)} steps of {data.measured_name}. {keys}"))
+    return "".join(blocks)

@@ -1,181 +1,217 @@
 """Edit: extend or prune the tokenizer, and give it special tokens and roles, with before and after in view."""
 
 import html
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
-
-import ipywidgets as ui
 
 from workbench import options
 from workbench.analysis.display import shown
 from workbench.analysis.encodings import settings_table
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.options.syntax import parse_token
-from workbench.panel.elements import Html, button, card, field, note, row, show_if, styled, text
+from workbench.options import CONFIG, Option
+from workbench.options.syntax import FLAG, TEMPLATE, parse_token
+from workbench.panel.data import Corpus
+from workbench.panel.drawing import Card, quick
+from workbench.panel.elements import button, note, placeholder, row, tag, text
+from workbench.panel.fields import Field, Lines, Size, Text, Tick, Toggles, as_choices
+from workbench.panel.script import Script
 from workbench.panel.session import Moment
-from workbench.panel.views.base import View
-from workbench.panel.views.changes import ChangesCard
-from workbench.panel.views.config_form import ConfigForm
+from workbench.panel.setup.commands import learning
+from workbench.panel.setup.keywords import read_words
+from workbench.panel.state import ROLE, State, job
+from workbench.panel.views import changes
 from workbench.panel.wording import in_labels
-from workbench.panel.worker import Work
-from workbench.runs.origins import Edited, Extended, Pruned
-from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.bpe.tokenizer import BPETokenizer
-from workbench.text.bpe.trainer import TextTrainer
-from workbench.text.corpus.text_corpus import TextCorpus
-from workbench.text.counts.piece_counts import PieceCounts
+from workbench.training import make_trainer
+
+TASK = Toggles("Edit", choices=as_choices("Extend", "Prune", "Special tokens", "Roles"))
+N_NEW = Size("New tokens", "1,000", width=110)
+PRUNED_SIZE = Size("Prune to size", "16,000", width=110)
+KEEP = Text("Keep these", hint="such as ␣whale id:123")
+SPECIAL = Text("New special tokens", hint="such as <|tool|> <pad>")
+SPECIAL_IDS = Text("Or at ids", hint="such as <pad>=50300")
 
 _N_LISTED = 12
+_N_SUGGESTED = 200
 _SEE_BELOW = "What that re-tokenizes is shown below."
-_OTHER_CORPUS = "For other text, choose it under Corpus and press “Only measure on it”."
+_ONLY_BPE = "Only a BPE tokenizer of text can be edited. Train or open one under Set up."
 
 
-class EditView(View):
-    title = "Edit"
-    why_empty = "Only a BPE tokenizer of text can be edited. Train or open one under Corpus."
-
-    def build(self) -> list[ui.Widget]:
-        self.n_new = field(ui.BoundedIntText, "New tokens", 110, value=1000, min=1, max=MAX_VOCAB_SIZE)
-        self.size = field(ui.BoundedIntText, "Prune to size", 110, value=16000, min=1, max=MAX_VOCAB_SIZE)
-        self.keep = field(ui.Text, "Keep these", None, placeholder="such as ␣whale id:123")
-        self.special = field(ui.Text, "New special tokens", None, placeholder="such as <|tool|> <pad>")
-        self.special_ids = field(ui.Text, "Or at ids", None, placeholder="such as <pad>=50300")
-        self.config = ConfigForm()
-        self.about = Html()
-        self.settings = Html()
-        self.changes = ChangesCard(self.context)
-
-        def applying(label: str, work: Work) -> ui.Button:
-            return button(label, self.job(work), primary=True)
-
-        setting = styled(row(*self.config.switches, applying("Set them", self.configure)), "wb-middle")
-        self._forms = {
-            "Extend": [row(self.n_new, applying("Extend it", self.extend))],
-            "Prune": [row(self.size, self.keep, applying("Prune it", self.prune))],
-            "Special tokens": [row(self.special, self.special_ids, applying("Add them", self.add_special_tokens))],
-            "Roles": [*self.config.rows, setting],
-        }
-        self.task = ui.ToggleButtons(options=list(self._forms), style={"button_width": "auto"})
-        self.redraw_on(self.task)
-        self._undo = button("Undo", self.job(self.undo), "Take back the last edit")
-        rows = [each for form in self._forms.values() for each in form]
-        return [
-            card("Change", "the tokenizer at the timeline's step", self.task, *rows, self.about),
-            card("Before and after", "save it under Export", self.settings, row(self._undo)),
-            self.changes.widget,
-        ]
-
-    def can_draw(self, moment: Moment) -> bool:
-        return isinstance(moment.full, BPETokenizer)
-
-    def draw(self, moment: Moment) -> None:
-        tokenizer = _editable(moment)
-        for task, form in self._forms.items():
-            show_if(task == self.task.value, *form)
-        self._undo.disabled = not self.session.can_undo
-        self.config.show(tokenizer)
-        self.about.value = _about(self.task.value, moment)
-        before = self.session.before()
-        self.settings.value = _settings_html(before if isinstance(before, BPETokenizer) else tokenizer, tokenizer)
-        self.changes.draw(moment)
-
-    def draw_later(self, moment: Moment) -> None:
-        self.changes.draw_later(moment)
-
-    def extend(self) -> None:
-        moment = self.session.moment()
-        trainer = TextTrainer(_training_text(moment), base=_editable(moment))
-        kept = self._show(trainer, Extended(self.session.recipe()))
-        trainer.train(trainer.vocab_size + self.n_new.value)
-        if moment and moment.full.run and (moment.full.run.bans or moment.full.run.groups):
-            kept += " This is a new run, without the bans or the balance of the one before."
-        self.context.say(f"Extended to {trainer.vocab_size:,} tokens, and every old id stays. {_SEE_BELOW}{kept}")
-
-    def prune(self) -> None:
-        moment = self.session.moment()
-        chosen: dict[str, Any] = {"vocab_size": self.size.value}
-        if words := self.keep.value.split():
-            chosen["keep"] = list(map(parse_token, words))
-        try:
-            smaller, _ = _editable(moment).prune(_training_text(moment), **chosen)
-        except ValueError as error:
-            raise ValueError(in_labels(error, vocab_size=self.size.description)) from None
-        kept = self._show(smaller, Pruned(self.session.recipe(), chosen))
-        self.context.say(f"Pruned to {smaller.vocab_size:,} tokens, and renumbered. {_SEE_BELOW}{kept}")
-
-    def add_special_tokens(self) -> None:
-        tokens: Any = self.special.value.split()
-        if ids := options.SPECIAL_TOKEN_IDS.parse(self.special_ids.value.split()):
-            tokens = options.join_special_tokens(tokens, ids)
-        if not tokens:
-            raise ValueError("Type the new special tokens first, with spaces between them.")
-        edited = _editable(self.session.moment()).with_special_tokens(tokens)
-        kept = self._show(edited, Edited(self.session.recipe(), "with_special_tokens", {"special_tokens": tokens}))
-        ids = ", ".join(f"{token} ({edited.special_tokens[token]})" for token in tokens)
-        self.context.say(f"Now special: {ids}.{kept}")
-
-    def configure(self) -> None:
-        changes = self.config.changes()
-        if not changes:
-            raise ValueError("Change a field first: these are the tokenizer's own settings.")
-        tokenizer = _editable(self.session.moment())
-        edited = tokenizer.with_config(**changes)
-        kept = self._show(edited, Edited(self.session.recipe(), "with_config", changes))
-        labels = ", ".join(option.label for option in options.CONFIG if option.name in changes)
-        self.context.say(f"Set {labels}.{kept}")
-
-    def undo(self) -> None:
-        if self.session.can_undo:
-            self.context.replace_run("Undoing", self.session.undo, keeps_edits=True)
-
-    def _show(self, result: Trainer[Tokenizer] | Tokenizer, origin: Extended | Pruned | Edited) -> str:
-        """An edit ends a run, so the run is kept. Returns sentences on that, and on any merges that are left out."""
-        moment = self.session.moment()
-        assert moment
-        sentence = ""
-        if moment.trainer and moment.trainer.n_merges and not self.session.is_kept(moment.full):
-            sentence = f" The run so far is kept for Compare, as “{self.session.keep(moment.full)}”."
-        if n_later := moment.full.n_merges - moment.step:
-            sentence += f" Before and after both lack the {n_later:,} merges past the timeline's step; Undo has them."
-        self.session.edit(result, origin)
-        return sentence
+def cards(state: State, moment: Moment) -> Iterator[Card | str]:
+    tokenizer = moment.tokenizer
+    if not isinstance(tokenizer, BPETokenizer):
+        yield placeholder(_ONLY_BPE)
+        return
+    yield Card("Change", "the tokenizer at the timeline's step", TASK, *_form(state[TASK], moment))
+    before: Any = moment.session.original or tokenizer
+    undoing = row(button("Undo", undo, title="Take back the last edit", disabled=moment.session.undone is None))
+    yield Card("Before and after", "save it under Export", quick(_settings, before, tokenizer), undoing)
+    yield from changes.cards(moment)
 
 
-def _editable(moment: Moment | None) -> BPETokenizer:
-    if moment is None or not isinstance(moment.tokenizer, BPETokenizer):
-        raise ValueError(EditView.why_empty)
-    return moment.tokenizer
+def _form(task: str, moment: Moment) -> Iterator[str]:
+    source = moment.data.training_name if moment.data else "the data under Set up, and there is none"
+    special = moment.tokenizer.special_tokens
+    latest = sorted(special, key=special.__getitem__)
+    if task == "Extend":
+        yield row(N_NEW, button("Extend it", extend, style="wb-primary"))
+        yield note(f"New tokens follow the last id. They are learned from {source}.")
+    elif task == "Prune":
+        yield row(PRUNED_SIZE, KEEP, button("Prune it", prune, style="wb-primary"))
+        yield note(f"Atoms and special tokens stay. So do the tokens that save most on {source}.")
+    elif task == "Special tokens":
+        yield row(SPECIAL, SPECIAL_IDS, button("Add them", add_special_tokens, style="wb-primary"))
+        yield note(f"They follow the last id, unless you state theirs. It has {len(special):,} now.")
+        yield tag("div", "… " * (len(latest) > _N_LISTED) + shown("tokens", latest[-_N_LISTED:]), class_="wb-list")
+    else:
+        fields = _config_fields(moment.tokenizer)
+        lines = [str(field) for field in fields.values() if type(field) is Text]
+        suggested = "".join(tag("option", "", value=token) for token in latest[-_N_SUGGESTED:])
+        yield tag("div", "".join(lines), class_="wb-fields") + tag(
+            "datalist", suggested, id=_suggestions(moment.tokenizer)
+        )
+        yield row(*(field for field in fields.values() if isinstance(field, Lines)))
+        ticks = (field for field in fields.values() if isinstance(field, Tick))
+        yield row(*ticks, button("Set them", configure, style="wb-primary"), middle=True)
 
 
-def _training_text(moment: Moment | None) -> TextCorpus | PieceCounts:
-    corpus = moment.data.training if moment and moment.data else None
-    if not isinstance(corpus, TextCorpus | PieceCounts):
-        raise ValueError(f"There is no corpus to learn from. {_OTHER_CORPUS}")
-    return corpus
+def _config_fields(tokenizer: BPETokenizer) -> dict[Option, Field[Any]]:
+    """Make a field for each role and setting, whose default is the tokenizer's own. An empty one means none."""
+    fields: dict[Option, Field[Any]] = {}
+    for option in CONFIG:
+        value, name = tokenizer.config[option.name], ROLE + option.name
+        own = "" if value is None else str(value)
+        if option.syntax is FLAG:
+            fields[option] = Tick(option.label, "yes" if value else "no", name)
+        elif isinstance(value, Mapping):
+            fields[option] = Lines(option.label, "", name, f"It has several, by name: {', '.join(value)}")
+        elif option.syntax is TEMPLATE:
+            fields[option] = Lines(option.label, own, name, option.help)
+        else:
+            suggestions = _suggestions(tokenizer) if option in options.ROLES else None
+            fields[option] = Text(option.label, own, name, "none", suggestions=suggestions)
+    return fields
 
 
-def _about(task: str, moment: Moment) -> str:
-    if task == "Roles":
-        return ""
-    if task == "Special tokens":
-        special = _editable(moment).special_tokens
-        latest = sorted(special, key=special.__getitem__)[-_N_LISTED:]
-        cut = "… " if len(latest) < len(special) else ""
-        advice = note(f"They follow the last id, unless you state theirs. It has {len(special):,} now.")
-        return f'{advice}<div class="wb-list">{cut}{shown("tokens", latest)}</div>'
-    effects = {
-        "Extend": "New tokens follow the last id. They are learned from",
-        "Prune": "Atoms and special tokens stay. So do the tokens that save most on",
-    }
-    corpus = repr(moment.data.corpus)[1:-1] if moment.data else "no corpus"
-    advice = "" if moment.trainer else f" {_OTHER_CORPUS}"
-    return note(f"{effects[task]} the loaded corpus ({corpus.partition(': ')[2] or corpus}).{advice}")
+def _suggestions(tokenizer: Tokenizer) -> str:
+    """Name the list of a tokenizer's special tokens, apart from those of other panels in the page."""
+    return f"wb-special-{id(tokenizer)}"
 
 
-def _settings_html(before: BPETokenizer, after: BPETokenizer) -> str:
+def _settings(before: BPETokenizer, after: BPETokenizer) -> str:
     table = settings_table({"Before": before, "After": after})
     rows = ["<tr><th></th><th>Before</th><th>After</th></tr>"]
     for name, old, new in table.itertuples():
         marked = text(new) if old == new else f"<mark>{text(new)}</mark>"
         rows.append(f"<tr><th>{html.escape(name)}</th><td>{text(old)}</td><td>{marked}</td></tr>")
-    return f'<table class="wb-table wb-settings">{"".join(rows)}</table>'
+    return f'<table class="wb-table wb-prose">{"".join(rows)}</table>'
+
+
+# Commands
+
+
+@learning
+@job
+def extend(state: State) -> None:
+    moment = state.now()
+    n_new = state[N_NEW]
+    script, training = _learning_script(moment)
+    trainer = script.call("trainer", make_trainer, training, base=moment.tokenizer)
+    kept = _show(state, moment, trainer, script, has_learned=True)
+    trainer.train(trainer.vocab_size + n_new)
+    if moment.full.run and (moment.full.run.bans or moment.full.run.groups):
+        kept += " This is a new run, without the bans or the balance of the one before."
+    state.fit_size()
+    state.say(f"Extended to {trainer.vocab_size:,} tokens, and every old id stays. {_SEE_BELOW}{kept}")
+
+
+@learning
+@job
+def prune(state: State) -> None:
+    moment = state.now()
+    script, training = _learning_script(moment)
+    chosen = {"keep": list(map(parse_token, words))} if (words := read_words(state[KEEP])) else {}
+    try:
+        smaller, _ = script.call("tokenizer, new_ids", moment.tokenizer.prune, training, state[PRUNED_SIZE], **chosen)
+    except ValueError as error:
+        raise ValueError(in_labels(error, vocab_size=PRUNED_SIZE.label, keep=KEEP.label)) from None
+    kept = _show(state, moment, smaller, script, has_learned=True)
+    state.say(f"Pruned to {smaller.vocab_size:,} tokens, and renumbered. {_SEE_BELOW}{kept}")
+
+
+@job
+def add_special_tokens(state: State) -> None:
+    moment = state.now()
+    tokens: Any = read_words(state[SPECIAL])
+    if ids := options.SPECIAL_TOKEN_IDS.parse(read_words(state[SPECIAL_IDS])):
+        tokens = options.join_special_tokens(tokens, ids)
+    if not tokens:
+        raise ValueError("Type the new special tokens first, with spaces or commas between them.")
+    script = Script(moment.lines(), tokenizer=moment.tokenizer)
+    edited = script.call("tokenizer", moment.tokenizer.with_special_tokens, tokens)
+    kept = _show(state, moment, edited, script)
+    state.say(f"Now special: {', '.join(f'{token} ({edited.special_tokens[token]})' for token in tokens)}.{kept}")
+
+
+@job
+def configure(state: State) -> None:
+    moment = state.now()
+    fields = _config_fields(moment.tokenizer)
+    changed = {option: state[field] for option, field in fields.items() if field.text_in(state.fields) != field.default}
+    if not changed:
+        raise ValueError("Change a field first: these are the tokenizer's own settings.")
+    keywords = {option.name: _config_value(option, value) for option, value in changed.items()}
+    for option, field in fields.items():  # A tokenizer that states no template would otherwise add its new BOS or EOS.
+        if isinstance(field, Tick) and option.name.removeprefix("add_") in keywords and not state[field]:
+            keywords[option.name] = False
+    script = Script(moment.lines(), tokenizer=moment.tokenizer)
+    kept = _show(state, moment, script.call("tokenizer", moment.tokenizer.with_config, **keywords), script)
+    state.say(f"Set {', '.join(option.label for option in changed)}.{kept}")
+
+
+@job
+def undo(state: State) -> None:
+    if undone := state.now().session.undone:
+        state.unless_lost("Undoing", lambda: state.return_to(*undone), keeps_edits=True)
+
+
+def _config_value(option: Option, value: str | bool) -> object:
+    if isinstance(value, bool):
+        return value
+    if not value.strip():
+        return None
+    return option.parse(value if option.syntax is TEMPLATE else value.strip())
+
+
+def _learning_script(moment: Moment) -> tuple[Script, Corpus]:
+    """Return the code so far, with the lines that load the training data, and that data."""
+    data = moment.data
+    if data is None:
+        raise ValueError("There is no data to learn from. Choose some under Set up.")
+    lines = moment.lines()
+    loading = () if data.lines[-1] in lines else data.lines
+    return Script([*lines, *loading], tokenizer=moment.tokenizer, training=data.training), data.training
+
+
+def _show(
+    state: State, moment: Moment, result: Trainer[Any] | Tokenizer, script: Script, *, has_learned: bool = False
+) -> str:
+    """Show an edit's result. It ends a run, so the run is kept. Return sentences on that, and on what is left out."""
+    sentences = ""
+    if moment.trainer and moment.trainer.n_merges and not state.is_kept(moment):
+        name = state.keep(replace(moment, step=moment.whole.n_merges))
+        sentences = f" The run so far is kept for Compare, as “{name}”."
+    if n_later := moment.full.n_merges - moment.step:
+        sentences += f" Before and after both lack the {n_later:,} merges past the timeline's step; Undo has them."
+    session = moment.session
+    data = replace(session.data, is_trained_on=True) if session.data and has_learned else session.data
+    before = session.original or moment.tokenizer
+    undone = (session, moment.step if n_later else None)
+    state.show(
+        replace(
+            session, source=result, data=data, lines=tuple(script.lines), settings=None, before=before, undone=undone
+        )
+    )
+    return sentences

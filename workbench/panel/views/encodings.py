@@ -4,14 +4,11 @@ import html
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from workbench import analysis
 from workbench.analysis.actions import EncodedChunk
 from workbench.analysis.encodings import drawn_tokens
 from workbench.core.tokenizer import Tokenizer, Tokens
-from workbench.panel.data import Data, episodes_of
-from workbench.panel.elements import action, labelled, note
+from workbench.panel.elements import labelled, note
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.support.visible import visible
@@ -54,16 +51,16 @@ def dropout_html(tokenizer: Tokenizer, sample: str, dropout: float, seed: int) -
     return labelled([("Dropout", rule, chips_html(drawn, drawn.ids, with_ids=True))])
 
 
-def side_by_side_html(tokenizers: Mapping[str, Tokenizer], sample: str, removable: Mapping[str, Tokenizer]) -> str:
-    """A click on a row's button sends its name."""
+def side_by_side_html(tokenizers: Mapping[str, Tokenizer], sample: str, buttons: Mapping[str, str]) -> str:
+    """Draw a row for each tokenizer, with any of the `buttons` that has its name."""
     table = analysis.side_by_side(tokenizers, sample)
     rows = []
     for name in tokenizers:
         own = table[table["name"] == name].reset_index()
         differing = set(own.index[own["differs"].astype(bool)])
         chips = chips_html(own["token"].tolist(), own["id"].tolist(), marked_places=differing)
-        if name in removable:
-            chips = f'<span style="float:right">{action("Remove", name)}</span>{chips}'
+        if name in buttons:
+            chips = f'<span style="float:right">{buttons[name]}</span>{chips}'
         rows.append((name, f"{len(own):,} tokens, {len(differing):,} marked", chips))
     if len(tokenizers) == 1:
         return labelled(rows) + note("Add another tokenizer, or keep a step under Compare, to see where they differ.")
@@ -86,14 +83,6 @@ def chunk_html(tokenizer: "ActionTokenizer", episode: Array, chunk: EncodedChunk
     if tokenizer.quantizer.needs_start:
         start = ("Start", f"the action at step {max(steps.start - 1, 0):,}", f"<pre>{chunk.start.tolist()}</pre>")
     return labelled([("Chunk", "", note("; ".join(remarks))), start])
-
-
-def part_of(data: Data, episode: Array) -> str:
-    """Say in words whether an episode is held out."""
-    if data.held_out is None:
-        return ""
-    is_held_out = any(np.array_equal(each, episode) for each in episodes_of(data.held_out))
-    return "held out" if is_held_out else "not held out"
 
 
 def _text_html(content: str) -> str:

@@ -1,183 +1,189 @@
-"""Export: the tokenizer at the timeline's step, tables, and the session as code."""
+"""Export: the tokenizer at the timeline's step, tables, the corpus as ids, and the session as code."""
 
-import html
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import ipywidgets as ui
 import pandas as pd
 
 from workbench import analysis
-from workbench.actions.processor_folder import check_needs_no_start
-from workbench.analysis.inputs import has_documents, is_actions, is_shared, is_text
+from workbench.analysis.findings import GROUPS_NEED_HELD_OUT
+from workbench.analysis.inputs import has_documents, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names
 from workbench.options.syntax import separator_id
-from workbench.panel.data import Corpus, Data
-from workbench.panel.elements import Html, action, button, card, field, note, row, show_if, typed_path
+from workbench.panel.drawing import WIDE, Card, slow
+from workbench.panel.elements import button, note, preformatted, row, tag, text
+from workbench.panel.fields import Location, Menu, Text, as_choices
 from workbench.panel.read_back import check_reads_back
 from workbench.panel.session import Moment
-from workbench.panel.views.base import View
+from workbench.panel.setup.answers import FORMATS_BY_PURPOSE, PURPOSE
+from workbench.panel.state import State, job
 from workbench.panel.wording import in_labels
 from workbench.panel.worker import Work
 from workbench.support.messages import collecting_warnings
+from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
 from workbench.text.token_files import describe_ids, offsets_path
 
 _OURS = "bpe.json"
-_CHECKED_CHARS = 50_000
+_USES = {
+    _OURS: "Opening it here again. It holds everything, and its run can go on.",
+    "huggingface": "transformers' AutoTokenizer, and whatever reads tokenizer.json",
+    "sentencepiece": "The sentencepiece library",
+    "gpt2": "Programs that read vocab.json and merges.txt",
+    "tiktoken": "tiktoken, as a rank file",
+    "uni": "uni-tokenizer",
+    "uni-gpt2": "uni-tokenizer, in GPT-2's spelling",
+    "tsv": "Reading the vocabulary and the merges as tables",
+    "vocab-json": "Programs that match the longest token of a list",
+    "processor": "openpi and LeRobot: AutoProcessor.from_pretrained(folder, trust_remote_code=True)",
+    "actioncodec2": "The ActionCodec2 library",
+}
 _TABLES: dict[str, Callable[..., pd.DataFrame]] = {
     "vocabulary": analysis.vocabulary,
     "coverage": analysis.coverage,
     "compression": analysis.compression,
     "groups": analysis.by_group,
 }
-_PARTS: dict[str, Callable[[Data], Corpus | None]] = {
-    "training part": lambda data: data.training,
-    "held-out data": lambda data: data.held_out,
-    "whole corpus": lambda data: data.corpus,
-}
+_PARTS = {"training": "training part", "held_out": "held-out part", "corpus": "whole corpus"}
+_CHECKED_CHARS = 50_000
+
+FOLDER = Location("Folder", "tokenizer")
+TABLE = Menu("Table", width=140, choices=as_choices(*_TABLES))
+IDS_FILE = Location("File of ids", "train.bin")
+PART = Menu("Of", width=130, choices=_PARTS)
+SEPARATOR = Text("After each document", hint="nothing, or eos, a token, an id", width=190)
 
 
-class ExportView(View):
-    title = "Export"
+def cards(state: State, moment: Moment) -> Iterator[Card]:
+    data = moment.data
+    saving = row(FOLDER, _format_field(moment), button("Save", save, style="wb-primary"))
+    hint = "at the timeline's step; it is reloaded and checked"
+    yield Card("Tokenizer", hint, saving, slow(_formats, moment), style=WIDE)
+    measured = f"measured on {data.measured_name}, " if data else ""
+    yield Card(
+        "Tables", f"{measured}as CSV in the same folder", row(TABLE, button("Write CSV", write_table)), style=WIDE
+    )
+    if data and is_text(moment.full) and has_documents(data.corpus):
+        encoding = row(IDS_FILE, PART, SEPARATOR, button("Encode", encode))
+        yield Card("Corpus as ids", f"of {data.name}, to train a model on, in the same folder", encoding, style=WIDE)
+    yield Card("This session as code", "", slow(_code, moment, state.n_jobs), style=WIDE)
 
-    def build(self) -> list[ui.Widget]:
-        self.folder = field(ui.Text, "Folder", None, value="tokenizer")
-        self.format = field(ui.Dropdown, "Format", 140, options=[_OURS])
-        self.table = field(ui.Dropdown, "Table", 140, options=list(_TABLES))
-        self.about = Html()
-        self.code = Html()
-        self.redraw_on(self.format)
-        save = button("Save", self.job(self.save), "Write, reload and check", primary=True)
-        saving = row(self.folder, self.format, save)
-        writing = row(self.table, button("Write CSV", self.job(self.write_table)))
-        self.ids_file = field(ui.Text, "File of ids", None, value="train.bin")
-        self.part = field(ui.Dropdown, "Of", 150, options=list(_PARTS))
-        self.separator = field(ui.Text, "After each document", 190, placeholder="nothing, or eos, a token, an id")
-        encoding = row(self.ids_file, self.part, self.separator, button("Encode", self.job(self.encode)))
-        self._encoding_card = card("Corpus as ids", "to train a model on, into the same folder", encoding, wide=True)
-        return [
-            card("Tokenizer", "at the timeline's step; it is reloaded and checked", saving, self.about),
-            card("Tables", "as CSV, into the same folder", writing),
-            self._encoding_card,
-            card("This session as code", "", self.code, wide=True),
-        ]
 
-    def draw(self, moment: Moment) -> None:
-        show_if(is_text(moment.full) and moment.data and has_documents(moment.data.corpus), self._encoding_card)
-        code = html.escape(self.session.code())
-        self.code.value = f"{action('Copy as code', 'copy')}<pre>{code}</pre>"
+def _format_field(moment: Moment) -> Menu:
+    """Offer the formats of this kind of tokenizer, and at first the one that it was trained for."""
+    others: tuple[str, ...]
+    if moment.whole.domain == "text":
+        others = LONGEST_MATCH_EXPORTS if moment.full.scheme == "longest_match" else BPE_EXPORTS
+    else:
+        others = () if moment.whole.domain == "cells" else tuple(FORMATS_BY_PURPOSE.values())
+    usual = FORMATS_BY_PURPOSE.get(PURPOSE.read(moment.session.answers), _OURS) if moment.is_actions else _OURS
+    return Menu("Format", usual, width=140, choices=as_choices(_OURS, *others))
 
-    def draw_later(self, moment: Moment) -> None:
-        tokenizer = self._tokenizer(as_one_robot=True)
-        formats = (_OURS, *tokenizer.export_formats)
-        if self.format.options != formats:
-            chosen = self.format.value
-            self.format.options = formats
-            self.format.value = chosen if chosen in formats else _OURS
-        self.about.value = "".join(map(note, self._remarks(tokenizer)))
 
-    def save(self) -> None:
-        format = self.format.value
-        tokenizer = self._tokenizer(as_one_robot=format != _OURS)
-        whose = f" for {self.session.robot}" if self.session.robot and format != _OURS else ""
-        folder = self._folder()
-        names = _file_names(tokenizer, format)
-
-        def write() -> None:
-            path = _write(tokenizer, folder, format)
-            check_reads_back(tokenizer, path, self._text_to_check())
-            place = f"{folder.absolute()} ({', '.join(names)})"
-            self.context.say(f"Saved {tokenizer.vocab_size:,} tokens{whose} to {place}; reloaded and checked.")
-
-        self._unless_overwriting(folder, names, write)
-
-    def write_table(self) -> None:
-        name = self.table.value
-        table = self._measure(name)
-        path = self._folder() / f"{name}.csv"
-
-        def write() -> None:
-            written = analysis.to_csv(table, path)
-            self.context.say(f"Wrote {len(table):,} rows to {written.absolute()}.")
-
-        self._unless_overwriting(path.parent, [path.name], write)
-
-    def encode(self) -> None:
-        moment = self.session.moment()
-        assert moment and moment.data
-        tokenizer = moment.tokenizer
-        corpus = _PARTS[self.part.value](moment.data)
-        if not is_text(tokenizer) or not has_documents(corpus):
-            raise ValueError(f"There is no text in the {self.part.value}. Choose another part, or load it again.")
-        if not typed_path(self.ids_file):
-            raise ValueError("Name the file of ids first.")
-        typed = self.separator.value.strip()
-        separator = separator_id(tokenizer, typed) if typed else None
-        path = (self._folder() / expanded(typed_path(self.ids_file))).absolute()
-
-        def write() -> None:
-            self.context.say(f"{describe_ids(tokenizer.encode_to_file(corpus, path, separator=separator))}.")
-
-        self._unless_overwriting(path.parent, [path.name, offsets_path(path).name], write)
-
-    def _tokenizer(self, *, as_one_robot: bool) -> Tokenizer:
-        tokenizer = self.session.tokenizer()
-        assert tokenizer
-        return tokenizer.for_robot(self.session.robot) if is_shared(tokenizer) and as_one_robot else tokenizer
-
-    def _remarks(self, tokenizer: Tokenizer) -> Iterator[str]:
-        if self.session.robot:
-            yield f"{_OURS} holds every robot and the run. Any other format holds {self.session.robot} alone."
-        if self.format.value == "processor":
-            yield "Open it with AutoProcessor.from_pretrained(folder, trust_remote_code=True)."
-        elif is_actions(tokenizer):
-            try:
-                check_needs_no_start(tokenizer.quantizer)
-            except ValueError as error:
-                yield f"There is no format “processor”, for AutoProcessor: {in_labels(error)}."
-
-    def _text_to_check(self) -> str:
-        """A tokenizer is saved even if its corpus can no longer be read."""
-        data = self.session.data
+def _formats(moment: Moment) -> str:
+    """Say what each format is for, and of those that cannot hold this tokenizer, why."""
+    rows = []
+    for format in _format_field(moment).choices:
+        refusal = ""
         try:
-            return data.judged_text(_CHECKED_CHARS) if data else ""
-        except (OSError, ValueError):
-            return ""
-
-    def _measure(self, name: str) -> pd.DataFrame:
-        moment = self.session.moment()
-        assert moment
-        if moment.data is None:
-            if name != "vocabulary":
-                raise ValueError(f"The {name} table measures a corpus. Load one under Corpus.")
-            return analysis.vocabulary(moment.tokenizer)
-        corpus = moment.data.whole if name == "groups" else moment.data.judged
-        return _TABLES[name](moment.tokenizer, corpus)
-
-    def _folder(self) -> Path:
-        if not self.folder.value.strip():
-            raise ValueError("Give a folder to save in first.")
-        return expanded(typed_path(self.folder))
-
-    def _unless_overwriting(self, folder: Path, names: list[str], write: Work) -> None:
-        existing = [name for name in names if (folder / name).exists()]
-        if existing:
-            self.context.ask(f"{folder} already has {', '.join(existing)}.", {"Overwrite": write})
-        else:
-            write()
+            if format != _OURS:
+                _for_format(moment, format).check_format(format)
+        except ValueError as error:
+            refusal = note(f"Not for this tokenizer: {in_labels(error)}")
+        cells = tag("th", format) + tag("td", text(_USES[format]) + refusal)
+        rows.append(tag("tr", cells, class_="wb-refused" if refusal else None))
+    robots = f"{_OURS} holds every robot. Any other format holds {moment.robot} alone." if moment.robot else ""
+    return tag("table", "".join(rows), class_="wb-table wb-prose") + note(robots)
 
 
-def _write(tokenizer: Tokenizer, folder: Path, format: str) -> Path:
-    if format == _OURS:
-        return tokenizer.save_pretrained(folder)
-    return tokenizer.export(folder, format)
+def _code(moment: Moment, n_jobs: int) -> str:
+    """Write the code. Any job may have saved over a tokenizer that it opens."""
+    code = "\n".join(map(str, moment.lines()))
+    return tag("div", tag("button", "Copy as code", class_="wb-small wb-copy") + preformatted(code))
 
 
-def _file_names(tokenizer: Tokenizer, format: str) -> list[str]:
-    """Return the files that saving would write, found by writing them aside."""
+def _for_format(moment: Moment, format: str) -> Tokenizer:
+    tokenizer = moment.result
+    return tokenizer.for_robot(moment.robot) if is_shared(tokenizer) and format != _OURS else tokenizer
+
+
+@job
+def save(state: State) -> None:
+    moment = state.now()
+    format = state[_format_field(moment)]
+    tokenizer = _for_format(moment, format)
+    folder = _folder(state)
+
+    def write_to(place: Path) -> Path:
+        return tokenizer.save_pretrained(place) if format == _OURS else tokenizer.export(place, format)
+
     with tempfile.TemporaryDirectory() as scratch, collecting_warnings():
-        main_file = _write(tokenizer, Path(scratch), format)
-        return file_names(main_file.parent)
+        names = file_names(write_to(Path(scratch)).parent)
+
+    def write() -> None:
+        check_reads_back(tokenizer, write_to(folder), _text_to_check(moment))
+        whose = f" for {moment.robot}" if tokenizer is not moment.result else ""
+        place = f"{folder.absolute()} ({', '.join(names)})"
+        state.say(f"Saved {tokenizer.vocab_size:,} tokens{whose} to {place}; reloaded and checked.")
+
+    _unless_overwriting(state, folder, names, write)
+
+
+@job
+def write_table(state: State) -> None:
+    moment = state.now()
+    name, data = state[TABLE], moment.data
+    if data is None and name != "vocabulary":
+        raise ValueError(f"The {name} table measures a corpus. Choose one under Set up.")
+    if data and name == "groups" and not data.is_unseen:
+        raise ValueError(GROUPS_NEED_HELD_OUT)
+    table = _TABLES[name](moment.tokenizer, data.measured if data else None)
+    path = _folder(state) / f"{name}.csv"
+
+    def write() -> None:
+        state.say(f"Wrote {len(table):,} rows to {analysis.to_csv(table, path).absolute()}.")
+
+    _unless_overwriting(state, path.parent, [path.name], write)
+
+
+@job
+def encode(state: State) -> None:
+    moment = state.now()
+    tokenizer = moment.tokenizer
+    corpus = getattr(moment.data, state[PART])
+    if not has_documents(corpus):
+        raise ValueError(f"There is no {_PARTS[state[PART]]}. Choose another part.")
+    if not state[IDS_FILE]:
+        raise ValueError("Name the file of ids first.")
+    typed = state[SEPARATOR].strip()
+    separator = separator_id(tokenizer, typed) if typed else None
+    path = (_folder(state) / expanded(state[IDS_FILE])).absolute()
+
+    def write() -> None:
+        state.say(f"{describe_ids(tokenizer.encode_to_file(corpus, path, separator=separator))}.")
+
+    _unless_overwriting(state, path.parent, [path.name, offsets_path(path).name], write)
+
+
+def _text_to_check(moment: Moment) -> str:
+    """Return the start of the measured text. A tokenizer is saved even if that can no longer be read."""
+    with suppress(OSError, ValueError):
+        if moment.data and has_documents(moment.data.measured):
+            return moment.data.measured.preview(_CHECKED_CHARS)
+    return ""
+
+
+def _folder(state: State) -> Path:
+    if not state[FOLDER]:
+        raise ValueError("Give a folder to save in first.")
+    return expanded(state[FOLDER])
+
+
+def _unless_overwriting(state: State, folder: Path, names: list[str], write: Work) -> None:
+    if existing := [name for name in names if (folder / name).exists()]:
+        state.ask(f"{folder} already has {', '.join(existing)}.", {"Overwrite": write})
+    else:
+        write()

@@ -1,243 +1,217 @@
 """Try: encode your own text or an episode, stage by stage or beside others, and replay it merge by merge."""
 
-from typing import TYPE_CHECKING, NamedTuple
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
-import ipywidgets as ui
+import numpy as np
 import pandas as pd
+from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
 from workbench.analysis.actions import chunk_at
 from workbench.analysis.display import figures_html
-from workbench.analysis.examples import Example
-from workbench.analysis.inputs import is_actions, is_text
-from workbench.analysis.trees import REPLAY_COLUMNS, merges_applied, sample_tokens
-from workbench.core.tokenizer import Tokenizer, Tokens
-from workbench.panel.data import episodes_of
-from workbench.panel.elements import Html, Plot, Slider, button, card, field, note, row, show_if, styled, typed_path
-from workbench.panel.paged_list import PagedList
+from workbench.analysis.inputs import is_text
+from workbench.analysis.trees import REPLAY_COLUMNS, merges_applied, sample_tokens, tokens_after
+from workbench.core.tokenizer import Tokenizer
+from workbench.panel.data import Data
+from workbench.panel.drawing import WIDE, Card, quick
+from workbench.panel.elements import NEEDS_DATA, button, note, preformatted, row
+from workbench.panel.fields import Lines, Location, Number, Pager, Slider, Toggles, Typed, as_choices
 from workbench.panel.session import Moment
-from workbench.panel.views.base import View
-from workbench.panel.views.encodings import chunk_html, dropout_html, part_of, pipeline_html, side_by_side_html
+from workbench.panel.state import State
+from workbench.panel.views import compare
+from workbench.panel.views.encodings import chunk_html, dropout_html, pipeline_html, side_by_side_html
 from workbench.plots.tokens import key_to_pictures, links_html, token_html
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.text.bpe.tokenizer import BPETokenizer
 
-if TYPE_CHECKING:
-    from workbench import ActionTokenizer
+TEXT = Lines("Your text", "Tokenizers meet every script: naïve café, привет, مرحبا بالعالم, 你好世界, नमस्ते 👋🏽")
+MODE = Toggles("Mode", choices=as_choices("Pipeline", "Side by side"))
+ANOTHER = Location(compare.ANOTHER.label, hint=compare.ANOTHER.label)
+DROPOUT = Number("Dropout", "0", width=80, most=1, step=0.05)
+SEED = Number("Seed", "0", width=80, most=2**31 - 1)
 
+_EPISODE = "Episode"
+_STEP = "Step"
+_REPLAY = "Replay"
+_EXAMPLE = "Example"  # an id and a place, as JSON; that token is marked while that place is shown
 _MAX_CHARS = 20_000
 _PAGE_TOKENS = 30
 _N_STEPS = 100
 _N_STEPS_BEFORE = 10
-_GREETING = "Tokenizers meet every script: naïve café, привет, مرحبا بالعالم, 你好世界, नमस्ते 👋🏽"
+_REPLAY_HINT = "drag from the atoms to the tokens"
 
 
-class _Subject(NamedTuple):
-    """All that the encoding depends on."""
+class _Place(NamedTuple):
+    """A step of an episode."""
 
-    tokenizer: Tokenizer
-    text: str
-    place: tuple[int, int, int]  # the episode, the step, and the identity of the data
-    marked: int | None
+    data: Data
+    number: int
+    step: int
+
+    @property
+    def episode(self) -> Array:
+        return self.data.whole[self.number]
 
 
-class TryView(View):
-    title = "Try"
+def show_example(state: State, id: int, text: str, episode: int, step: int) -> None:
+    place = {TEXT.key: text, MODE.key: "Pipeline"} if text else {_EPISODE: str(episode), _STEP: str(step)}
+    state.fields |= place | {_EXAMPLE: json.dumps([id, text, episode, step])}
+    state.lead_to("Try")
 
-    def build(self) -> list[ui.Widget]:
-        self.text = field(ui.Textarea, "Your text", None, rows=2, value=_GREETING)
-        self.mode = ui.ToggleButtons(options=["Pipeline", "Side by side"], style={"button_width": "auto"})
-        self.path = field(ui.Text, "", None, placeholder="Another tokenizer's folder, file or hub name")
-        self.others = Html(self._remove)
-        self.dropout = field(ui.BoundedFloatText, "Dropout", 80, min=0, max=1, step=0.05)
-        self.seed = field(ui.BoundedIntText, "Seed", 80, min=0, max=2**31 - 1)
-        self.drawn = Html()
-        self.replay = Slider(label="Replay")
-        self.chips = Html()
-        self.pictures = PagedList(_PAGE_TOKENS, lambda id: self.context.show_token(int(id)))
-        self.key = Html()
-        self.figures = Html()
-        self.ids = Html()
-        self.caption = Html()
-        self.replayed = Html()
-        self.tiling = Plot()
-        self.replayed_tiling = Plot()
-        self._episode = field(ui.BoundedIntText, "Episode", 90, min=0, max=0)
-        self._step = field(ui.BoundedIntText, "Step", 90, min=0, max=0, step=1)
-        self._part = Html()
-        self._example: Example | None = None  # its token is marked while its place is shown
-        self._is_example_due = False
-        self._steps = range(0)  # the steps that are drawn
-        self._merges = pd.DataFrame()  # the merges that encoding the sample applies
-        self._subject: _Subject | None = None
-        self.redraw_on(self.text, self._episode, self._step, self.replay, self.mode, self.dropout, self.seed)
 
-        inputs = row(self.text, self._episode, self._step, self._part)
-        self._adding = styled(row(self.path, button("Add", self.job(self.add))), "wb-grow")
-        choosing = styled(row(self.mode, self._adding, self.figures), "wb-middle", "wb-spread")
-        self._pictured = ui.VBox([self.pictures.widget, self.key])
-        encoding = [inputs, choosing, self.tiling, self._pictured, self.chips, self.others, self.ids]
-        drawing = row(self.dropout, self.seed)
+def _marked(state: State, *place: object) -> int | None:
+    id, *own_place = json.loads(state.fields.get(_EXAMPLE, "[null]"))
+    return id if own_place == list(place) else None
+
+
+def cards(state: State, moment: Moment) -> Iterator[Card | str]:
+    replaying = {_REPLAY: state.fields.get(_REPLAY, "")}
+    if not moment.is_actions:
+        yield from _text_cards(state, moment, replaying)
+    elif moment.data:
+        yield from _episode_cards(state, moment.tokenizer, moment.data, replaying)
+    else:
+        yield NEEDS_DATA
+
+
+# Text
+
+
+def _text_cards(state: State, moment: Moment, replaying: Typed) -> Iterator[Card]:
+    tokenizer = moment.tokenizer
+    sample = state[TEXT][:_MAX_CHARS]
+    if state[MODE] == "Pipeline":
+        choosing = row(MODE)
+        encoding = quick(_pipeline, tokenizer, sample, _marked(state, sample, 0, 0))
+    else:
+        choosing = row(MODE, ANOTHER.control(), button("Add", compare.add), middle=True)
+        before = {"before the edits": moment.session.original} if moment.session.original else {}
+        kept = {name: each.tokenizer for name, each in state.kept.items() if is_text(each.tokenizer)}
+        encoding = quick(_side_by_side, {"this step": tokenizer} | before, kept, sample)
+    cut = note(f"Only the first {_MAX_CHARS:,} characters are encoded.") if sample != state[TEXT] else ""
+    key = note(key_to_pictures(tokenizer))
+    yield Card("Encode", "at the timeline's step", row(TEXT), choosing, encoding, cut, key, style=WIDE)
+    yield Card(
+        "Merge by merge", _REPLAY_HINT, quick(_text_frame, tokenizer, sample, replaying, state.remember), style=WIDE
+    )
+    if isinstance(tokenizer, BPETokenizer):
         hint = "the chance that a merge is skipped, so that a model in training sees a word in several ways"
-        self._dropout_card = card("With dropout", hint, drawing, self.drawn, wide=True)
-        replaying = [row(self.replay), self.caption, self.replayed, self.replayed_tiling]
-        return [
-            card("Encode", "at the timeline's step", *encoding, wide=True),
-            card("Merge by merge", "drag from the atoms to the tokens", *replaying, wide=True),
-            self._dropout_card,
-        ]
-
-    def can_draw(self, moment: Moment) -> bool:
-        return moment.data is not None or not moment.is_actions
-
-    def show_example(self, example: Example) -> None:
-        self._example = example
-        self._is_example_due = True
-        self.worker.redraw()
-
-    def draw(self, moment: Moment) -> None:
-        if self._example and self._is_example_due:
-            self._is_example_due = False
-            self._go_to(self._example)
-        show_if(moment.is_actions, self._episode, self._step, self._part)
-        show_if(moment.is_actions, self.tiling, self._pictured, self.replayed_tiling)
-        show_if(not moment.is_actions, self.text, self.mode, self.replayed)
-        is_side_by_side = not moment.is_actions and self.mode.value == "Side by side"
-        show_if(is_side_by_side, self._adding, self.others)
-        show_if(not is_side_by_side, self.figures, self.chips, self.ids)
-        sample = self._sample(moment)
-        if is_side_by_side and isinstance(sample, str):
-            tokenizers = self._tokenizers(moment)
-            self.others.value = side_by_side_html(tokenizers, sample, self.session.kept) + self._cut_note()
-        place = (self._episode.value, self._step.value, id(moment.data))
-        subject = _Subject(moment.tokenizer, self.text.value, place, self._marked(moment))
-        if subject != self._subject:
-            if isinstance(sample, str):
-                self._draw_text(subject, sample)
-            else:
-                self._draw_chunk(moment, subject, sample)
-            self._subject = subject
-            with self.replay.hold_sync():
-                self.replay.max = len(self._merges)
-                self.replay.value = 0
-        self._draw_replay(subject, sample)
-        takes_dropout = isinstance(moment.tokenizer, BPETokenizer)
-        show_if(takes_dropout, self._dropout_card)
-        if takes_dropout and isinstance(sample, str):
-            self.drawn.value = dropout_html(moment.tokenizer, sample, self.dropout.value, self.seed.value)
-
-    def add(self) -> None:
-        self.session.keep_saved(typed_path(self.path))
-
-    def _remove(self, name: str) -> None:
-        self.session.drop(name)
-        self.worker.redraw()
-
-    def _tokenizers(self, moment: Moment) -> dict[str, Tokenizer]:
-        """Return the current tokenizer, what it was before any edits, and the kept ones that read text."""
-        tokenizers = {"this step": moment.tokenizer}
-        if before := self.session.before():
-            tokenizers["before the edits"] = before
-        return tokenizers | {name: each for name, each in self.session.kept.items() if is_text(each)}
-
-    def _cut_note(self) -> str:
-        is_cut = len(self.text.value) > _MAX_CHARS
-        return note(f"Only the first {_MAX_CHARS:,} characters are encoded.") if is_cut else ""
-
-    def _sample(self, moment: Moment) -> str | Array:
-        if not moment.is_actions or moment.data is None:
-            return self.text.value[:_MAX_CHARS]
-        episodes = episodes_of(moment.data.whole)
-        self._episode.max = len(episodes) - 1
-        episode = episodes[self._episode.value]
-        self._step.max = len(episode) - 1
-        self._part.value = note(part_of(moment.data, episode))
-        return episode
-
-    def _go_to(self, example: Example) -> None:
-        if example.text:
-            self.text.value = example.text
-            self.mode.value = "Pipeline"
-            return
-        for widget, value in ((self._episode, example.episode), (self._step, example.step)):
-            widget.max = max(widget.max, value)
-            widget.value = value
-
-    def _marked(self, moment: Moment) -> int | None:
-        example = self._example
-        if example is None:
-            return None
-        if moment.is_actions:
-            is_shown = not example.text and (example.episode, example.step) == (self._episode.value, self._step.value)
-        else:
-            is_shown = example.text == self.text.value
-        return example.id if is_shown else None
-
-    def _draw_text(self, subject: _Subject, sample: str) -> None:
-        tokenizer = subject.tokenizer
-        assert is_text(tokenizer)
-        tokens = sample_tokens(tokenizer, sample)
-        self.chips.value = pipeline_html(tokenizer, sample, tokens, subject.marked) + self._cut_note()
-        figures = {"n_tokens": len(tokens), "n_characters": len(sample), "bytes_per_token": _bytes_each(tokens)}
-        self.figures.value = figures_html(figures)
-        self.ids.value = f"<pre>{tokens.ids}</pre>"
-        self._merges = analysis.replay(tokenizer, sample).drop_duplicates("n_merges")
-
-    def _draw_chunk(self, moment: Moment, subject: _Subject, episode: Array) -> None:
-        """Draw the chunk that holds the chosen step."""
-        tokenizer = moment.action_tokenizer
-        chunk = chunk_at(tokenizer, episode, self._step.value)
-        n_skipped = 0
-        if len(chunk.steps) > _N_STEPS:
-            n_skipped = max(self._step.value - chunk.steps.start - _N_STEPS_BEFORE, 0)
-        self._steps = chunk.steps[n_skipped:][:_N_STEPS]
-        self.tiling.show(plots.tiling(tokenizer, episode, marked=subject.marked, steps=self._steps), subject.place)
-        self.chips.value = chunk_html(tokenizer, episode, chunk)
-        self._draw_pictures(tokenizer, subject, episode, chunk.ids)
-        n_tokens, n_steps = len(chunk.ids), len(chunk.steps)
-        figures = {"n_tokens": n_tokens, "n_steps": n_steps, "tokens_per_step": n_tokens / n_steps}
-        self.figures.value = figures_html(figures)
-        self.ids.value = f"<pre>{chunk.ids}</pre>"
-        self._merges = pd.DataFrame(merges_applied(tokenizer, chunk.ids), columns=REPLAY_COLUMNS)
-
-    def _draw_pictures(self, tokenizer: "ActionTokenizer", subject: _Subject, episode: Array, ids: list[int]) -> None:
-        """Open at the marked token, or else at the first that covers the chosen step."""
-        cells = analysis.tiling(tokenizer, episode, steps=range(self._step.value, self._step.value + 1))
-        places = cells["position"][cells["id"] == subject.marked].tolist()
-        if not places and subject.marked in ids:  # a FAST token belongs to no one step
-            places = [ids.index(subject.marked)]
-        first = min(places or cells["position"][cells["position"] >= 0], default=0)
-        self.pictures.show(len(ids), lambda page: links_html(tokenizer, ids[page], subject.marked), subject=subject)
-        self.pictures.turn(first // _PAGE_TOKENS)
-        self.key.value = note(f"{key_to_pictures(tokenizer)} Click one for its tree.")
-
-    def _draw_replay(self, subject: _Subject, sample: str | Array) -> None:
-        n_applied = min(self.replay.value, len(self._merges))
-        if n_applied == 0:
-            earlier = subject.tokenizer.truncate(0)
-            latest_id = None
-            happened = "The atoms"
-        else:
-            merge = self._merges.iloc[n_applied - 1]
-            earlier = subject.tokenizer.truncate(merge["n_merges"])
-            latest_id = int(merge["id"])
-            happened = f"Merge {merge['n_merges']:,} makes {token_html(subject.tokenizer, latest_id)}"
-        if isinstance(sample, str):
-            tokens = sample_tokens(earlier, sample)
-            n_tokens = len(tokens)
-            self.replayed.value = chips_html(tokens, tokens.ids, marked=[latest_id])
-        else:
-            assert is_actions(earlier)
-            n_tokens = len(chunk_at(earlier, sample, self._steps.start).ids)
-            self.replayed_tiling.show(plots.tiling(earlier, sample, marked=latest_id, steps=self._steps), subject.place)
-        self.caption.value = f"{happened}: {n_tokens:,} tokens"
-        if n_applied and is_actions(earlier) and not earlier.encoder.has_fixed_cells:
-            self.caption.value += note("This scheme searches afresh at each size, so it may not use that token yet.")
+        drawn = quick(dropout_html, tokenizer, sample, state[DROPOUT], int(state[SEED]))
+        yield Card("With dropout", hint, row(DROPOUT, SEED), drawn, style=WIDE)
 
 
-def _bytes_each(tokens: Tokens) -> float:
-    if not tokens:
-        return 0.0
-    _, n_bytes = tokens.byte_offsets[-1]
-    return n_bytes / len(tokens)
+def _pipeline(tokenizer: Any, sample: str, marked: int | None) -> str:
+    tokens = sample_tokens(tokenizer, sample)
+    n_bytes = tokens.byte_offsets[-1][1] if tokens else 0
+    figures = {"n_tokens": len(tokens), "n_characters": len(sample), "bytes_per_token": n_bytes / max(len(tokens), 1)}
+    return figures_html(figures) + pipeline_html(tokenizer, sample, tokens, marked) + preformatted(tokens.ids)
+
+
+def _side_by_side(own: Mapping[str, Tokenizer], kept: Mapping[str, Tokenizer], sample: str) -> str:
+    buttons = {name: button("Remove", compare.drop, name, style="wb-small") for name in kept}
+    return side_by_side_html({**own, **kept}, sample, buttons)
+
+
+def _text_frame(tokenizer: Tokenizer, sample: str, replaying: Typed, remember: Callable[..., pd.DataFrame]) -> str:
+    slider, n_merges, id = _frame(remember(analysis.replay, tokenizer, sample).drop_duplicates("n_merges"), replaying)
+    tokens = tokens_after(tokenizer, sample, n_merges)
+    caption = f"<div>{_event(tokenizer, n_merges, id)}: {len(tokens):,} tokens</div>"
+    return row(slider) + caption + chips_html(tokens, tokens.ids, marked=[id])
+
+
+def _frame(merges: pd.DataFrame, replaying: Typed) -> tuple[Slider, int, int | None]:
+    """Return the replay's slider, the number of merges at which it stands, and the token that has just formed."""
+    slider = Slider(_REPLAY, "0", most=len(merges))
+    n_applied = int(slider.read(replaying))
+    if n_applied == 0:
+        return slider, 0, None
+    n_merges, id = merges[["n_merges", "id"]].iloc[n_applied - 1].tolist()
+    return slider, n_merges, id
+
+
+def _event(tokenizer: Tokenizer, n_merges: int, id: int | None) -> str:
+    if id is None:
+        return "The atoms"
+    if not tokenizer.vocabulary.parts(id):
+        return f"{token_html(tokenizer, id)} is read whole"
+    return f"Merge {n_merges:,} makes {token_html(tokenizer, id)}"
+
+
+# Actions
+
+
+def _episode_cards(state: State, tokenizer: Any, data: Data, replaying: Typed) -> Iterator[Card]:
+    episode = Number(_EPISODE, "0", width=90, most=len(data.whole) - 1)
+    number = int(state[episode])
+    step = Number(_STEP, "0", width=90, most=len(data.whole[number]) - 1)
+    place = _Place(data, number, int(state[step]))
+    marked = _marked(state, "", place.number, place.step)
+    choosing = row(episode, step, note(_part_of(place)))
+    tiling = quick(_chunk_tiling, tokenizer, place, marked)
+    tokens = quick(_chunk_tokens, tokenizer, place, marked, state.pager("chunk"))
+    yield Card("Encode", f"a chunk of {data.whole_name}, at the timeline's step", choosing, tiling, tokens, style=WIDE)
+    frame = quick(_chunk_caption, tokenizer, place, replaying), quick(_chunk_frame, tokenizer, place, replaying)
+    yield Card("Merge by merge", _REPLAY_HINT, *frame, style=WIDE)
+
+
+def _part_of(place: _Place) -> str:
+    """Say whether an episode is held out."""
+    held_out = place.data.held_out
+    if held_out is None or place.data.other is not None:
+        return ""
+    return "held out" if any(np.array_equal(each, place.episode) for each in held_out) else "not held out"
+
+
+def _steps_drawn(tokenizer: Any, place: _Place) -> range:
+    """Return the steps of the chunk that holds a step, or of a long one those around it."""
+    steps = chunk_at(tokenizer, place.episode, place.step).steps
+    n_skipped = max(place.step - steps.start - _N_STEPS_BEFORE, 0) if len(steps) > _N_STEPS else 0
+    return steps[n_skipped:][:_N_STEPS]
+
+
+def _chunk_tiling(tokenizer: Any, place: _Place, marked: int | None) -> Figure:
+    return plots.tiling(tokenizer, place.episode, marked=marked, steps=_steps_drawn(tokenizer, place))
+
+
+def _chunk_tokens(tokenizer: Any, place: _Place, marked: int | None, pager: Pager) -> str:
+    """List the chunk's tokens, opened at the marked one, or else at the first that covers the chosen step."""
+    chunk = chunk_at(tokenizer, place.episode, place.step)
+    cells = analysis.tiling(tokenizer, place.episode, steps=range(place.step, place.step + 1))
+    positions = cells["position"][cells["id"] == marked].tolist()
+    if not positions and marked in chunk.ids:  # A FAST token belongs to no one step.
+        positions = [chunk.ids.index(marked)]
+    first = int(min(positions or cells["position"][cells["position"] >= 0], default=0))
+    links = partial(links_html, tokenizer, marked=marked)
+    n_tokens, n_steps = len(chunk.ids), len(chunk.steps)
+    blocks = [
+        figures_html({"n_tokens": n_tokens, "n_steps": n_steps, "tokens_per_step": n_tokens / n_steps}),
+        pager.page(chunk.ids, _PAGE_TOKENS, links, subject=(tokenizer, place, marked), at=first),
+        note(f"{key_to_pictures(tokenizer)} Click one for its tree."),
+        chunk_html(tokenizer, place.episode, chunk),
+        preformatted(chunk.ids),
+    ]
+    return "".join(blocks)
+
+
+def _chunk_merges(tokenizer: Any, place: _Place) -> pd.DataFrame:
+    return pd.DataFrame(
+        merges_applied(tokenizer, chunk_at(tokenizer, place.episode, place.step).ids), columns=REPLAY_COLUMNS
+    )
+
+
+def _chunk_caption(tokenizer: Any, place: _Place, replaying: Typed) -> str:
+    slider, n_merges, id = _frame(_chunk_merges(tokenizer, place), replaying)
+    n_tokens = len(chunk_at(tokenizer.truncate(n_merges), place.episode, place.step).ids)
+    caption = f"<div>{_event(tokenizer, n_merges, id)}: {n_tokens:,} tokens</div>"
+    if n_merges and not tokenizer.encoder.has_fixed_cells:
+        caption += note("This scheme searches afresh at each size, so it may not use that token yet.")
+    return row(slider) + caption
+
+
+def _chunk_frame(tokenizer: Any, place: _Place, replaying: Typed) -> Figure:
+    _, n_merges, id = _frame(_chunk_merges(tokenizer, place), replaying)
+    return plots.tiling(tokenizer.truncate(n_merges), place.episode, marked=id, steps=_steps_drawn(tokenizer, place))

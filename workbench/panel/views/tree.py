@@ -1,190 +1,96 @@
 """Merge tree: the vocabulary, and how the chosen token is built and used."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
-import ipywidgets as ui
 import numpy as np
 import pandas as pd
+from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
 from workbench.analysis.coverage import token_columns
 from workbench.analysis.display import Markup, table_html
-from workbench.analysis.examples import Example, search_tokens
+from workbench.analysis.examples import search_tokens
 from workbench.analysis.inputs import is_actions
 from workbench.analysis.trees import descendant_ids
 from workbench.core.tokenizer import Tokenizer
-from workbench.panel.data import Corpus, episodes_of, has_samples
-from workbench.panel.elements import (
-    Html,
-    Plot,
-    action,
-    card,
-    field,
-    note,
-    placeholder,
-    row,
-    sentence_field,
-    show_if,
-)
-from workbench.panel.paged_list import PagedList
+from workbench.panel.data import has_samples
+from workbench.panel.drawing import WIDE, Card, quick, slow
+from workbench.panel.elements import action, button, note, placeholder, row, tag
+from workbench.panel.fields import Menu, Pager, Text, as_choices
 from workbench.panel.session import Moment
-from workbench.panel.views.base import View
+from workbench.panel.state import TOKEN, State
+from workbench.panel.views.playground import show_example
 from workbench.plots.tokens import key_to_pictures, links_html, token_html
 from workbench.support.arrays import Array
 from workbench.support.visible import visible
 
+_ORDERS = {"Newest": ("rank", -1), "Oldest": ("id", 1), "Longest": ("length", -1), "Most used": ("uses", -1)}
+SEARCH = Text("Search", hint="part of a token, or id:123")
+ORDER = Menu("Sort", width=110, choices=as_choices(*_ORDERS))
+SENTENCE = Text("Sentence of the forest", hint="Type a sentence of your own")
+
 _PAGE_ROWS = 12
-_N_EXAMPLES = 6
 _PAGE_TOKENS = 30
+_N_EXAMPLES = 6
+_N_OUTLINED = 12
 _FOREST_TOKENS = 12
 _FOREST_TYPED_TOKENS = 100
 _FOREST_ACTION_TOKENS = 6
-_FOREST_CHARS = 72  # a line of them fits a window of 1,024 pixels, beside the file browser
-_ORDERS = {"Newest": ("rank", -1), "Oldest": ("id", 1), "Longest": ("length", -1), "Most used": ("uses", -1)}
+_FOREST_CHARS = 72  # A line of so many fits a window of 1,024 pixels, beside the file browser.
 
 
-class TreeView(View):
-    title = "Merge tree"
+def cards(state: State, moment: Moment) -> Iterator[Card]:
+    full, data = moment.full, moment.data
+    chosen = state.fields.get(TOKEN, "")
+    id = _token(moment, chosen)
+    table = quick(_vocabulary, moment, state[SEARCH], state[ORDER], state.pager("vocabulary"))
+    yield Card("Vocabulary", "click a row", row(SEARCH, ORDER), table, note(key_to_pictures(full)))
+    about = _describe(full, id) + (button("Follow the latest", follow_latest, style="wb-small") if chosen else "")
+    yield Card("Tree", "click a box to walk to it", about, quick(plots.merge_tree, full, id, max_width=52))
+    if moment.is_actions:
+        yield Card("Footprint", "the cells it covers, in bins from zero", quick(plots.footprint, full, id))
+        motion = slow(plots.motion, moment.tokenizer, id, data.whole if data else None)
+        yield Card("Motion", "what it adds to the actions, from rest", motion)
+    built = quick(_outline, moment, id), quick(_descendants, moment, id, state.pager("descendants"))
+    yield Card("Built from it", "each row joins two tokens; click one", *built)
+    place = f"in {data.whole_name}; click one to try it" if data else ""
+    yield Card("Examples", place, slow(_examples, moment, id))
+    sentence = "" if moment.is_actions else state[SENTENCE]
+    typing = "" if moment.is_actions else row(SENTENCE.control())
+    yield Card("Forest", "the trees of a whole sentence or sample", typing, slow(_forest, moment, sentence), style=WIDE)
 
-    def build(self) -> list[ui.Widget]:
-        self.chosen: int | None = None  # None follows the latest token
-        self.search = field(ui.Text, "Search", None, placeholder="part of a token, or id:123")
-        self.order = field(ui.Dropdown, "Sort", 110, options=list(_ORDERS))
-        self.sentence = sentence_field()
-        self.vocabulary = PagedList(_PAGE_ROWS, self.choose)
-        self.key = Html()
-        self.about = Html(self.choose)
-        self.examples = Html(self._open_example)
-        self.built = PagedList(_PAGE_TOKENS, self.choose)
-        self.tree = Plot(self.choose)
-        self.descendants = Plot(self.choose)
-        self.forest = Plot(self.choose)
-        self.footprint = Plot()
-        self.motion = Plot()
-        self._examples: list[Example] = []
-        self._drawn: dict[str, tuple[object, ...]] = {}  # by part of the view, what it was drawn from
-        self.redraw_on(self.sentence, self.search, self.order)
 
-        self._action_cards = [
-            card("Footprint", "the cells it covers, in bins from zero", self.footprint),
-            card("Motion", "what it adds to the actions, from rest", self.motion),
-        ]
-        forest_hint = "the trees of a whole sentence or sample"
-        return [
-            card("Vocabulary", "click a row", row(self.search, self.order), self.vocabulary.widget, self.key),
-            card("Tree", "click a node to walk to it; ▸ hides more", self.about, self.tree),
-            *self._action_cards,
-            card("Built from it", "the nearest, then all; click one", self.descendants, self.built.widget),
-            card("Examples", "where encoding uses it; click one to try it", self.examples),
-            card("Forest", forest_hint, self.sentence, self.forest, wide=True),
-        ]
+def follow_latest(state: State) -> None:
+    state.fields[TOKEN] = ""
 
-    def choose(self, clicked: str) -> None:
-        """Choose a token by its id. Anything else follows the latest token."""
-        is_id = clicked.lstrip("-").isdecimal()
-        self.chosen = int(clicked) if is_id else None
-        self.worker.redraw()
 
-    def draw(self, moment: Moment) -> None:
-        id = self._token(moment)
-        show_if(moment.is_actions, *self._action_cards)
-        show_if(not moment.is_actions, self.sentence)
-        corpus = moment.data.judged if moment.data and self.order.value == "Most used" else None
-        inputs = (moment.full, moment.step, self.search.value, self.order.value, moment.data)
-        if self._drawn.get("table") != inputs:
-            self._drawn.pop("table", None)  # measuring may be stopped
-            self._draw_table(moment, corpus)
-            self._drawn["table"] = inputs
-        if self._is_new("token", moment.full, id, self.chosen):
-            self._draw_token(moment, id)
-        if self._is_new("descendants", moment.full, moment.step, id):
-            self._draw_descendants(moment, id)
-
-    def draw_later(self, moment: Moment) -> None:
-        data = moment.data
-        sample = data.sample if data else ""
-        max_tokens = _FOREST_ACTION_TOKENS if moment.is_actions else _FOREST_TOKENS
-        if self.sentence.value and not moment.is_actions:
-            sample, max_tokens = self.sentence.value, _FOREST_TYPED_TOKENS
-        show_if(len(sample), self.forest)
-        if len(sample):
-            self.forest.show(plots.forest(moment.tokenizer, sample, max_tokens=max_tokens, max_width=_FOREST_CHARS))
-        if moment.is_actions:
-            self._draw_motion(moment, self._token(moment))
-        self._draw_examples(moment, self._token(moment))
-        self.examples.remove_class("wb-stale")
-
-    def _token(self, moment: Moment) -> int:
-        """Return the chosen token if it exists at this step, or else the latest, or else the first atom."""
-        vocabulary = moment.full.vocabulary
-        id = self.chosen
-        if id is not None and id in vocabulary.ordinary_ids and vocabulary.rank(id) < moment.step:
+def _token(moment: Moment, chosen: str) -> int:
+    """Return the chosen token if it exists at this step, or else the latest, or else the first atom."""
+    vocabulary = moment.full.vocabulary
+    if chosen:
+        id = int(chosen)
+        if id in vocabulary.added_ids or (id in vocabulary.ordinary_ids and vocabulary.rank(id) < moment.step):
             return id
-        if id is not None and id in vocabulary.added_ids:
-            return id
-        if moment.latest_id is not None:
-            return moment.latest_id
-        return int(vocabulary.ordinary_ids[0])
+    return int(vocabulary.ordinary_ids[0]) if moment.latest_id is None else moment.latest_id
 
-    def _is_new(self, part: str, *inputs: object) -> bool:
-        is_new = self._drawn.get(part) != inputs
-        self._drawn[part] = inputs
-        return is_new
 
-    def _open_example(self, clicked: str) -> None:
-        self.context.show_example(self._examples[int(clicked)])
-
-    def _draw_examples(self, moment: Moment, id: int) -> None:
-        if moment.data is None or not has_samples(moment.data.whole):
-            self.examples.value = note("Load a corpus to see examples.")
-        elif id in moment.full.vocabulary.added_ids:
-            self.examples.value = note("It is no merge's work: it stands wherever a template or your text puts it.")
-        else:
-            found = analysis.examples(moment.tokenizer, id, moment.data.whole, _N_EXAMPLES)
-            self._examples = _examples_of(id, found)
-            self.examples.value = _list_examples(found)
-
-    def _draw_table(self, moment: Moment, corpus: Corpus | None) -> None:
-        query = self.search.value
-        column, sign = _ORDERS[self.order.value]
-        columns = token_columns(moment.full, corpus, moment.step)
-        if query:
-            columns = _with_special_tokens(moment.full, columns)
-        rows = np.argsort(sign * columns.get(column, columns["count"]), kind="stable")
-        if query:
-            rows = rows[search_tokens(moment.full, columns["id"][rows], query)]
-        self.vocabulary.show(
-            len(rows),
-            lambda page: _page_html(moment.full, columns, rows[page]),
-            subject=(query, self.order.value),
-            empty=note("No token matches."),
-        )
-        self.key.value = note(key_to_pictures(moment.full)) if moment.is_actions else ""
-
-    def _draw_token(self, moment: Moment, id: int) -> None:
-        about = _describe(moment.full, id)
-        if self.chosen is not None:
-            about += action("Follow the latest", "latest")
-        self.about.value = about
-        self.tree.show(plots.merge_tree(moment.full, id, max_width=52))
-        self.examples.add_class("wb-stale")
-        if moment.is_actions:
-            self.footprint.show(plots.footprint(moment.full_action_tokenizer, id))
-            self.motion.add_class("wb-stale")
-
-    def _draw_motion(self, moment: Moment, id: int) -> None:
-        """A FAST token is put where the corpus uses it."""
-        episodes = episodes_of(moment.data.whole) if moment.data else None
-        self.motion.show(plots.motion(moment.action_tokenizer, id, episodes), id)
-        self.motion.remove_class("wb-stale")
-
-    def _draw_descendants(self, moment: Moment, id: int) -> None:
-        ids = descendant_ids(moment.full, id, moment.step)
-        empty = placeholder("No token is built from it at this step.")
-        self.built.show(len(ids), lambda page: links_html(moment.full, ids[page].tolist()), subject=id, empty=empty)
-        show_if(len(ids), self.descendants)
-        self.descendants.show(plots.descendants(moment.full, id, n_merges=moment.step), id)
+def _vocabulary(moment: Moment, query: str, order: str, pager: Pager) -> str:
+    """Draw a page of the tokens. Their uses are counted where their examples are looked for, so the two agree."""
+    full = moment.full
+    data = moment.data if order == "Most used" else None
+    columns = token_columns(full, data.whole if data else None, moment.step)
+    if query:
+        columns = _with_special_tokens(full, columns)
+    column, sign = _ORDERS[order]
+    rows = np.argsort(sign * columns.get(column, columns["count"]), kind="stable")
+    if query:
+        rows = rows[search_tokens(full, columns["id"][rows], query)]
+    if not len(rows):
+        return note("No token matches.")
+    about = f"Uses are in the encoding of {data.whole_name}." if data else "A count is of the pair, when it was merged."
+    return pager.page(rows, _PAGE_ROWS, partial(_table, full, columns), subject=(query, order)) + note(about)
 
 
 def _with_special_tokens(tokenizer: Tokenizer, columns: Mapping[str, Array]) -> dict[str, Array]:
@@ -193,7 +99,7 @@ def _with_special_tokens(tokenizer: Tokenizer, columns: Mapping[str, Array]) -> 
     return {name: np.append(column, ids if name == "id" else 0 * ids) for name, column in columns.items()}
 
 
-def _page_html(tokenizer: Tokenizer, columns: Mapping[str, Array], rows: Array) -> str:
+def _table(tokenizer: Tokenizer, columns: Mapping[str, Array], rows: Array) -> str:
     """A special token has only its id, and a picture shows its own."""
     names = ("id", "length", "rank", "uses" if "uses" in columns else "count")
     table = pd.DataFrame({name: columns[name][rows] for name in names}, dtype="Int64")
@@ -209,31 +115,50 @@ def _describe(tokenizer: Tokenizer, id: int) -> str:
     unit = vocabulary.atom_name if length == 1 else f"{vocabulary.atom_name}s"
     facts = [f"id {id}", f"{length:,} {unit}" if length else "a special or added token"]
     if not vocabulary.parts(id):
-        facts.append("an atom" if length == 1 else "no merge makes it")
+        facts.append("an atom" if length and vocabulary.is_atom(id) else "no merge makes it")
     return f'{token_html(tokenizer, id)} <span class="wb-note">{" · ".join(facts)}</span>'
 
 
-def _examples_of(id: int, table: pd.DataFrame) -> list[Example]:
-    if "episode" in table:
-        return [Example(id, episode=row.episode, step=row.step) for row in table.itertuples()]
-    return [Example(id, passage) for passage in table.attrs["passages"]]
+def _outline(moment: Moment, id: int) -> Figure | str:
+    if not len(descendant_ids(moment.full, id, moment.step)):
+        return placeholder("No token is built from it at this step.")
+    return plots.descendants(moment.full, id, max_nodes=_N_OUTLINED, n_merges=moment.step)
 
 
-def _list_examples(table: pd.DataFrame) -> str:
-    """List the examples. A click on one sends its number."""
+def _descendants(moment: Moment, id: int, pager: Pager) -> str:
+    """List all that is built from a token, unless the outline holds it all."""
+    ids = descendant_ids(moment.full, id, moment.step).tolist()
+    return pager.page(ids, _PAGE_TOKENS, partial(links_html, moment.full), id) if len(ids) >= _N_OUTLINED else ""
+
+
+def _examples(moment: Moment, id: int) -> str:
+    data = moment.data
+    if data is None or not has_samples(data.whole):
+        return note("Examples need a corpus. Choose one under Set up.")
+    if id in moment.full.vocabulary.added_ids:
+        return note("It is no merge's work: it stands wherever a template or your text puts it.")
+    table = analysis.examples(moment.tokenizer, id, data.whole, _N_EXAMPLES)
     if table.empty:
         return note("Encoding this corpus never uses it at this step: it does not occur, or is always merged further.")
-    if "episode" in table:
-        return table_html(table, actions=range(len(table)))
+    if moment.is_actions:
+        places = zip(table["episode"].tolist(), table["step"].tolist(), strict=True)
+        return table_html(table, actions=[action(show_example, id, "", *place) for place in places])
     lines = []
-    for number, example in enumerate(table.itertuples()):
-        before, token, after = (_one_line(each) for each in (example.before, example.token, example.after))
+    for example, passage in zip(table.itertuples(), table.attrs["passages"], strict=True):
+        before, token, after = map(_one_line, (example.before, example.token, example.after))
         if example.token.isspace():
             token = html.escape(visible(example.token))
-        passage = f'<code class="wb-text" dir="auto">…{before}<mark>{token}</mark>{after}…</code>'
-        lines.append(f'<div class="wb-example" data-action="{number}" role="link" tabindex="0">{passage}</div>')
+        line = f'<code class="wb-text" dir="auto">…{before}<mark>{token}</mark>{after}…</code>'
+        opening = action(show_example, id, passage, 0, 0)
+        lines.append(tag("div", line, class_="wb-example", data_action=opening, role="link", tabindex=0))
     return "".join(lines)
 
 
 def _one_line(content: str) -> str:
     return html.escape(content.replace("\n", "↵").replace("\r", "␍").replace("\t", "⇥"))
+
+
+def _forest(moment: Moment, sentence: str) -> Figure | str:
+    sample = sentence or (moment.data.sample if moment.data else "")
+    max_tokens = _FOREST_ACTION_TOKENS if moment.is_actions else _FOREST_TYPED_TOKENS if sentence else _FOREST_TOKENS
+    return plots.forest(moment.tokenizer, sample, max_tokens=max_tokens, max_width=_FOREST_CHARS) if len(sample) else ""

@@ -28,12 +28,12 @@ def fitting(definition: Definition) -> tuple[str, ...]:
     names = []
     for name in (*BPE_EXPORTS, *LONGEST_MATCH_EXPORTS):
         with suppress(ValueError):
-            _check(definition, name)
+            check(definition, name)
             names.append(name)
     return tuple(names)
 
 
-def _check(definition: Definition, format_name: str) -> None:
+def check(definition: Definition, format_name: str) -> None:
     """Raise ValueError, with the reason, if the format cannot hold the tokenizer."""
     if format_name not in (LONGEST_MATCH_EXPORTS if definition.scheme == "longest_match" else BPE_EXPORTS):
         raise ValueError(f"the format {format_name!r} cannot hold this {definition.scheme} tokenizer")
@@ -50,7 +50,7 @@ def export(definition: Definition, folder: Path, format_name: str, name: str, sa
     `saved` gives the tokenizer's own two files, which take the place of another tokenizer's in the folder.
     """
     try:
-        _check(definition, format_name)
+        check(definition, format_name)
     except ValueError as error:
         fits = ", ".join(fitting(definition))
         advice = f"; use save_pretrained, or one of {fits}" if fits else "; only save_pretrained can hold it"

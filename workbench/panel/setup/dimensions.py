@@ -1,0 +1,132 @@
+"""What is chosen for a recording's dimensions. Each choice is stored under the recording and the dimension's name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.actions.checks import asked_bounds
+from workbench.actions.episodes import Episodes
+from workbench.actions.robot.declaring import as_declared
+from workbench.options import KINDS, MAX_ERROR
+from workbench.options.syntax import NUMBER
+from workbench.panel.fields import Menu, Text, Tick, Typed
+from workbench.support.messages import Setting
+
+_UNNAMED = re.compile(r"d\d+")
+_DIGITS = 3  # the digits of a threshold, counted from the gap between the two states
+_KINDS = {
+    "value": "value",
+    "angles": "angle",
+    "deltas": "delta",
+    "binary": "binary",
+    **{axis: f"quaternion {axis}" for axis in "xyzw"},
+    "rotvec": "rotation vector",
+}
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """The fields of one recording's table, and what was typed into them."""
+
+    scope: str  # what the keys of that recording's fields begin with
+    columns: tuple[str, ...]  # the columns that are read
+    typed: Typed
+
+    def use(self, name: str) -> Tick:
+        return Tick(f"Use {name}", "yes", self._key("use", name))
+
+    def kind(self, name: str) -> Menu:
+        return Menu(f"Kind of {name}", name=self._key("kind", name), choices=_KINDS)
+
+    def bound(self, name: str, hint: str = "") -> Text:
+        return Text(f"Bound of {name}", name=self._key("bound", name), hint=hint)
+
+    def threshold(self, name: str, hint: str = "") -> Text:
+        return Text(f"Threshold of {name}", name=self._key("threshold", name), hint=hint)
+
+    def used(self, names: Sequence[str]) -> list[str]:
+        used = [name for name in names if self.use(name).read(self.typed)]
+        if not used:
+            raise ValueError("No dimension is used. Tick at least one.")
+        return used
+
+    def keywords(self, episodes: Episodes, common_bound: float | None) -> dict[str, Any]:
+        """Return the kinds and any bounds of these dimensions, as `make_trainer` takes them."""
+        marked: dict[str, list[str]] = {kind: [] for kind in _KINDS}
+        for name in episodes.names:
+            marked[self.kind(name).read(self.typed)].append(name)
+        bounds = [self._number(self.bound(name)) for name in episodes.names]
+        keywords: dict[str, Any] = {
+            "angles": marked["angles"],
+            "rotations": _rotations(marked, episodes.names),
+            "deltas": marked["deltas"],
+            "binary": {name: self._threshold(episodes, name) for name in marked["binary"]},
+        }
+        keywords = {name: value for name, value in keywords.items() if value}
+        if any(bound is not None for bound in bounds):
+            keywords[MAX_ERROR.name] = [common_bound if bound is None else bound for bound in bounds]
+        return keywords
+
+    def typed_for(self, episodes: Episodes, keywords: Mapping[str, Any]) -> dict[str, str]:
+        """Return what the table's fields hold once they say what some `positional` keywords do."""
+        names = episodes.names
+        kinds = {name: value for name, value in keywords.items() if name != MAX_ERROR.name}
+        robot = as_declared(np.concatenate(episodes), names, **kinds)
+        marks = {angle.dim: "angles" for angle in robot.angles} | dict.fromkeys(robot.deltas, "deltas")
+        marks |= {switch.dim: "binary" for switch in robot.switches}
+        for dims, form in robot.rotations:
+            marks.update(zip(dims, [form] * 3 if form == "rotvec" else form.removeprefix("quat_"), strict=True))
+        typed = {self.kind(names[dim]).key: mark for dim, mark in marks.items()}
+        typed |= {self.threshold(names[switch.dim]).key: str(switch.threshold) for switch in robot.switches}
+        if MAX_ERROR.name in keywords:
+            bounds = asked_bounds(keywords[MAX_ERROR.name], names)
+            typed |= {self.bound(name).key: str(bound or "") for name, bound in zip(names, bounds, strict=True)}
+        return typed
+
+    def _key(self, choice: str, name: str) -> str:
+        """A dimension without a name of its own is another one once other columns are read."""
+        return f"{self.scope}{choice} of {name}" + (f" in {self.columns}" if _UNNAMED.fullmatch(name) else "")
+
+    def _number(self, field: Text) -> float | None:
+        typed = field.read(self.typed).strip()
+        return NUMBER.parse(Setting(field.key, in_python=f"“{field.label}”"), typed) if typed else None
+
+    def _threshold(self, episodes: Episodes, name: str) -> float:
+        stated = self._number(self.threshold(name))
+        return midpoint(*range_of(episodes, name)) if stated is None else stated
+
+
+def positional(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords that say something of single dimensions, which they may name by position."""
+    found = {option.name: keywords[option.name] for option in KINDS if keywords.get(option.name)}
+    if isinstance(keywords.get(MAX_ERROR.name), list | tuple):
+        found[MAX_ERROR.name] = keywords[MAX_ERROR.name]
+    return found
+
+
+def range_of(episodes: Episodes, name: str) -> tuple[float, float]:
+    values = np.concatenate([episode[:, episodes.names.index(name)] for episode in episodes])
+    return float(values.min()), float(values.max())
+
+
+def midpoint(low: float, high: float) -> float:
+    return round((low + high) / 2, _DIGITS - int(np.ceil(np.log10(high - low)))) if high > low else low
+
+
+def _rotations(marked: Mapping[str, list[str]], names: list[str]) -> dict[tuple[str, ...], str]:
+    """Group the parts of rotations: the first x with the first y, z and w, and those of vectors in threes."""
+    parts = [marked[axis] for axis in "xyzw"]
+    if len(set(map(len, parts))) > 1:
+        counts = ", ".join(f"{len(own)} as {axis}" for axis, own in zip("xyzw", parts, strict=True))
+        raise ValueError(f"A quaternion has an x, a y, a z and a w, but of the dimensions in use there are {counts}.")
+    vectors = marked["rotvec"]
+    if len(vectors) % 3:
+        raise ValueError(f"A rotation vector has three dimensions, but those in use are {', '.join(vectors)}.")
+    rotations = {tuple(vectors[at : at + 3]): "rotvec" for at in range(0, len(vectors), 3)}
+    for x, y, z, w in zip(*parts, strict=True):
+        is_w_first = names.index(w) < names.index(x)
+        rotations |= {(w, x, y, z): "quat_wxyz"} if is_w_first else {(x, y, z, w): "quat_xyzw"}
+    return rotations

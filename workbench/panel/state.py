@@ -1,0 +1,261 @@
+"""The state of a panel. Commands change it, views draw it, and nothing else remembers anything."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, wraps
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
+
+from workbench.analysis.inputs import is_shared
+from workbench.core.tokenizer import Tokenizer
+from workbench.core.trainer import Trainer
+from workbench.panel.data import Corpus, robot_of
+from workbench.panel.fields import Field, Menu, Pager, Size, Slider, Toggles, as_choices
+from workbench.panel.session import Moment, Session, viewable
+from workbench.panel.upload import Upload
+from workbench.panel.worker import Work, Worker
+from workbench.support.progress import announce
+from workbench.training import resume
+
+Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+Kind = Literal["", "error", "warning", "question"]
+
+SET_UP = "set-up: "  # The keys of the set-up's fields begin with this.
+ROLE = "role: "  # So do those of the roles under Edit, whose defaults are one tokenizer's own.
+TIMELINE = "Timeline"  # It is empty while it follows the end of the run.
+TOKEN = "Token"  # the id that Merge tree shows; it is empty while that follows the latest
+SIZE = Size("to size", "4,096", width=124)
+
+_USUAL_SIZE = 4096
+_USUAL_GROWTH = 1000
+_NAME_CHARS = 40
+
+
+@dataclass(frozen=True)
+class Notice:
+    """The message or the question under the toolbar, with the work that each answer does."""
+
+    lines: tuple[str, ...] = ()
+    kind: Kind = ""
+    answers: Mapping[str, Work] = field(default_factory=dict)
+
+
+class Cell(NamedTuple):
+    """What the cell that made the panel gave it."""
+
+    corpus: Corpus | None = None
+    measured: Corpus | None = None
+    tokenizer: Tokenizer | None = None
+
+
+class Kept(NamedTuple):
+    """A tokenizer that is kept for Compare."""
+
+    tokenizer: Tokenizer
+    session: Session  # Its source is that tokenizer, but the last of its lines may make a trainer.
+    prepared: object = None  # what its run resumes on, if it can
+
+
+class State:
+    """The notebook's thread only sets fields. All else changes on the worker's, and is replaced and never altered."""
+
+    def __init__(self, worker: Worker, cell: Cell, titles: Sequence[str]) -> None:
+        self.tabs = Toggles("View", "Train", choices=as_choices(*titles), are_tabs=True)
+        self.worker = worker
+        self.cell = cell
+        self.fields: dict[str, str] = {}  # all that was typed or chosen; a field that is missing is at its default
+        self.session: Session | None = None
+        self.kept: Mapping[str, Kept] = {}
+        self.results: Mapping[str, Any] = {}  # what was measured on request, by name, in this session
+        self.notice = Notice()
+        self.upload = Upload()
+        self.accepted: Mapping[str, str] = {}  # the set-up under which the user has agreed to go on with this session
+        self.n_jobs = 0  # Whatever was read from files is read again when this changes.
+        self._usual_size = SIZE.default
+        self._moment: Moment | None = None
+        self._remembered: dict[object, tuple[object, Any]] = {}
+
+    def __getitem__(self, field: Field[Value]) -> Value:
+        return field.read(self.fields)
+
+    def pager(self, name: str) -> Pager:
+        return Pager(f"page of {name}", self.fields.get(f"page of {name}", ""))
+
+    def remember(self, read: Callable[..., Value], *arguments: object) -> Value:
+        """Call a function that reads files, unless it was last called with these arguments and no job ran since."""
+        key = (self.n_jobs, arguments)
+        if read not in self._remembered or self._remembered[read][0] != key:
+            self._remembered[read] = (key, read(*arguments))
+        return self._remembered[read][1]
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """What the set-up's fields hold."""
+        return {key: typed for key, typed in dict(self.fields).items() if key.startswith(SET_UP)}
+
+    # The moment on show
+
+    def moment(self) -> Moment | None:
+        """Return what to draw. It looks at the trainer afresh, since a cell may have used it.
+
+        Tokenizers stay the same objects while they can, as the analyses remember their results by them.
+        """
+        session, last = self.session, self._moment
+        if session is None:
+            return None
+        source = session.source
+        if not isinstance(source, Trainer):
+            whole = source
+        elif last and last.session.source is source and source.run_history.made(last.whole):
+            whole = last.whole
+        else:
+            whole = source.tokenizer()
+        robot = self[robot_field(whole, session)] if is_shared(whole) else ""
+        step = int(self[Slider(TIMELINE, str(whole.n_merges), most=whole.n_merges)])
+        is_same_run = last is not None and last.whole is whole and last.robot == robot
+        if last and is_same_run and last.session is session and last.step == step:
+            return last
+        moment = Moment(session, whole, last.full if last and is_same_run else viewable(whole, robot), step, robot)
+        self._moment = moment
+        return moment
+
+    def now(self) -> Moment:
+        """Return the moment, for a command that needs one."""
+        moment = self.moment()
+        if moment is None:
+            raise ValueError("There is no tokenizer yet. Press Start, under Set up.")
+        return moment
+
+    def go_to(self, step: int | None) -> None:
+        """Move the timeline. At the end of the run, or for None, it follows the run from then on."""
+        is_end = step is None or self._moment is None or step >= self._moment.whole.n_merges
+        self.fields[TIMELINE] = "" if is_end else str(step)
+
+    def show(self, session: Session, step: int | None = None) -> None:
+        """Show another session. What was chosen for the last one's tokenizer is dropped."""
+        is_same_source = self.session is not None and self.session.source is session.source
+        self.session = session
+        self.results = {}
+        self.accepted = session.answers
+        if is_same_source:
+            return
+        self.fields |= {TIMELINE: "" if step is None else str(step), TOKEN: ""}
+        for key in [key for key in dict(self.fields) if key.startswith(ROLE)]:
+            del self.fields[key]
+        self.fit_size()
+
+    def fit_size(self) -> None:
+        """Let the size to train to follow the vocabulary, unless the user has typed one that is still ahead."""
+        n_tokens = self.session.source.vocab_size if self.session else 0
+        typed = SIZE.text_in(self.fields)
+        digits = "".join(filter(str.isdecimal, typed))
+        if typed == self._usual_size or not digits or int(digits) <= n_tokens:
+            self._usual_size = f"{_USUAL_SIZE if n_tokens < _USUAL_SIZE else n_tokens + _USUAL_GROWTH:,}"
+            self.fields[SIZE.key] = self._usual_size
+
+    def lead_to(self, title: str, *, if_offered: bool = False) -> None:
+        if title in self.tabs.choices:
+            self.fields[self.tabs.key] = title
+        elif not if_offered:
+            self.say(f"This panel was opened without the view “{title}”.")
+
+    # Messages and questions
+
+    def say(self, message: str, kind: Kind = "") -> None:
+        """Show a message in place of the last message or question. An empty one shows nothing."""
+        self.notice = Notice((message,) if message else (), kind)
+
+    def add(self, message: str, kind: Kind = "") -> None:
+        """Add a line to what has been said or asked."""
+        notice = self.notice
+        if message not in notice.lines:
+            self.notice = replace(notice, lines=(*notice.lines, message), kind=notice.kind or kind)
+
+    def ask(self, question: str, answers: Mapping[str, Work], refusal: str = "Cancel") -> None:
+        self.notice = Notice((question,), "question", {**answers, refusal: lambda: None})
+
+    def unless_lost(self, what: str, work: Work, *, n_merges_kept: int = 0, keeps_edits: bool = False) -> None:
+        """Do `work`, after asking if it would discard merges or edits that are kept nowhere else."""
+        moment = self.moment()
+        n_lost = moment.trainer.n_merges - n_merges_kept if moment and moment.trainer else 0
+        loses_edits = moment is not None and moment.session.undone is not None and not keeps_edits
+        if moment is None or (n_lost <= 0 and not loses_edits) or self.is_kept(moment):
+            work()
+            return
+
+        def keep() -> None:
+            self.keep(replace(moment, step=moment.whole.n_merges))
+            work()
+
+        merges = "merge" if n_lost == 1 else "merges"
+        lost = f"{n_lost:,} {merges} of this run" if n_lost > 0 else "the edits of this tokenizer"
+        self.ask(f"{what} drops {lost}.", {"Keep it for Compare": keep, "Discard it": work})
+
+    # Tokenizers that are kept for Compare
+
+    def keep(self, moment: Moment) -> str:
+        """Keep the tokenizer of a moment, and return the name that it got."""
+        tokenizer = moment.result
+        session = replace(moment.session, source=tokenizer, undone=None)
+        if moment.trainer and moment.trainer_step is not None:
+            kept = Kept(tokenizer, session, moment.trainer.run_history.task.prepared)
+        else:
+            kept = Kept(tokenizer, replace(session, lines=tuple(moment.lines())))
+        return self.keep_as(f"{'shared ' if moment.robot else ''}{tokenizer.scheme}, {tokenizer.vocab_size:,}", kept)
+
+    def keep_as(self, wanted_name: str, kept: Kept) -> str:
+        name = wanted_name = wanted_name[-_NAME_CHARS:]
+        number = 1
+        while name in self.kept:
+            number += 1
+            name = f"{wanted_name} ({number})"
+        self.kept = {**self.kept, name: kept}
+        return name
+
+    def is_kept(self, moment: Moment) -> bool:
+        """Tell whether all the merges of a moment's run are kept."""
+        trainer = moment.trainer
+        tokenizers = [kept.tokenizer for kept in self.kept.values()]
+        return moment.whole in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
+
+    def kept_as_seen(self, moment: Moment) -> dict[str, Tokenizer]:
+        """Return the kept tokenizers as the views show them: a shared one as the robot's that suits the moment."""
+        seen = {}
+        for name, (tokenizer, _, _) in self.kept.items():
+            robot = moment.robot
+            if is_shared(tokenizer) and moment.is_actions and robot not in tokenizer.robots:
+                robot = robot_of(tokenizer, moment.full.quantizer.names) or ""
+            seen[name] = viewable(tokenizer, robot)
+        return seen
+
+    def return_to(self, session: Session, step: int | None = None) -> None:
+        """Show an earlier session, with the set-up that it had."""
+        for key in self.answers.keys() - session.answers.keys():
+            del self.fields[key]
+        self.fields.update(session.answers)
+        self.show(session, step)
+
+    def open_kept(self, name: str) -> None:
+        tokenizer, session, prepared = self.kept[name]
+        self.return_to(session if prepared is None else replace(session, source=resume(tokenizer, prepared)))
+
+
+def robot_field(shared: Any, session: Session) -> Menu:
+    """Return the menu of a shared vocabulary's robots, which starts at the first that has a recording."""
+    default = next(iter(session.data.corpus)) if session.data else ""
+    return Menu("Robot", default, width=170, choices=as_choices(*shared.robots))
+
+
+def job(work: Callable[Concatenate[State, Arguments], object]) -> Callable[Concatenate[State, Arguments], None]:
+    """Make a command that hands its work to the worker, which shows a progress bar meanwhile."""
+
+    @wraps(work)
+    def submit(state: State, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
+        state.worker.submit(partial(_announced, partial(work, state, *arguments, **keywords)))
+
+    return submit
+
+
+def _announced(work: Work) -> None:
+    announce("Working")
+    work()

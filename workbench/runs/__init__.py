@@ -1,1 +1,0 @@
-"""What the panel does to a run, as plain functions."""
