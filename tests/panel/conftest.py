@@ -1,11 +1,12 @@
 import pytest
-from panel.driver import Driver
+from panel.driver import Driver, hurry
 
 
 @pytest.fixture
 def drive(tmp_path, monkeypatch):
     """Opens panels in an empty folder, and closes them after the test."""
     monkeypatch.chdir(tmp_path)
+    hurry(monkeypatch)
     drivers = []
 
     def open_panel(*args, **options):

@@ -1,117 +1,165 @@
 """What each view must show, worked out from the tokenizer, the trainer and the corpus at the timeline's step."""
 
-import html
 import json
 import re
+from typing import Any, NamedTuple
+
+from panel.driver import figures, links, records, rows, words
 
 import workbench as wb
 
-TITLES = ["Corpus", "Edit", "Train", "Merge tree", "Coverage", "Try", "Compare", "Export"]
+
+class Expected(NamedTuple):
+    whole: Any  # the panel's tokenizer
+    tokenizer: Any  # the same, or the robot's that is on show
+    corpus: Any
+    measured: Any
+    step: int
+
+    @property
+    def is_text(self):
+        return self.whole.domain == "text"
 
 
-def visit_every_view(driver):
-    for title, check in zip(TITLES, CHECKS, strict=True):
-        view = driver.view(title)
-        assert "wb-error" not in driver.context.message.value, f"{title}: {driver.message}"
-        moment = driver.context.session.moment()
-        needs_episodes = title == "Try" and moment.is_actions
-        if moment.data is None and (title in ("Coverage", "Compare") or needs_episodes):
-            assert "Load one under Corpus" in view.empty.value
-            assert view.cards.layout.display == "none"
-        elif title == "Edit" and moment.full.scheme not in ("byte", "char"):
-            assert "Only a BPE tokenizer of text" in view.empty.value
+def same(*tokenizers):
+    """Tell whether tokenizers would be saved alike."""
+    first, *others = (each.__reduce__()[1] for each in tokenizers)
+    return all(other == first for other in others)
+
+
+def visit_every_view(driver, measured=None):
+    """`measured` is what the views should measure on, of the robot on show. It defaults to the whole corpus."""
+    whole = tokenizer = driver.panel.tokenizer
+    corpus = driver.panel.corpus
+    if driver.control("Robot"):
+        robot = driver.value("Robot")
+        tokenizer, corpus = whole.for_robot(robot), corpus and corpus.get(robot)
+    expected = Expected(whole, tokenizer, corpus, corpus if measured is None else measured, whole.n_merges)
+    for title, check in CHECKS.items():
+        driver.tab(title)
+        view = driver.page.select_one(".wb-view")
+        assert driver.view == title and not driver.page.select(".wb-error"), words(driver.page.select_one(".wb-error"))
+        needs_episodes = title == "Try" and not expected.is_text
+        if corpus is None and (title in ("Coverage", "Compare") or needs_episodes):
+            assert "Choose one under Set up" in words(view.select_one(".wb-empty")) and not figures(view)
+        elif title == "Edit" and not isinstance(whole, wb.BPETokenizer):
+            assert "Only a BPE tokenizer of text" in words(view) and not view.select(".wb-card")
         else:
-            assert view.empty.value == ""
-            assert view.cards.layout.display is None
-            check(view, moment)
+            assert not view.find(class_="wb-empty", recursive=False)
+            check(driver, expected)
 
 
-def words(widget):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", widget.value)).split())
+def is_drawn(card):
+    (figure,) = figures(card)
+    return bool(figure["data"])
 
 
-def traces(plot):
-    return json.loads(plot.figure)["data"]
-
-
-def newest_id(moment):
-    return int(moment.full.vocabulary.rules["id"][moment.step - 1])
-
-
-def check_corpus(view, moment):
-    if moment.data is None:
-        assert view.preview.value == ""
+def check_set_up(driver, expected):
+    loaded = driver.card("Loaded")
+    if expected.corpus is None:
+        assert loaded is None
         return
-    assert view.form.scheme.value == moment.full.scheme
-    assert repr(moment.data.corpus)[1:-1] in words(view.preview)
-    if moment.is_actions:
-        assert traces(view.reconstruction)
-        assert all(name in words(view.errors) for name in moment.data.corpus.names)
-
-
-def check_edit(view, moment):
-    assert re.search(rf"Vocabulary [\d,]+ {moment.tokenizer.vocab_size:,} ", words(view.settings) + " ")
-    assert view.config.widgets["eos"].value == (moment.tokenizer.config["eos"] or "")
-
-
-def check_train(view, moment):
-    if moment.trainer is None or moment.trainer_step < 0:
-        assert "opened, not trained here" in view.candidates.value
+    if isinstance(expected.corpus, wb.PieceCounts):
+        assert repr(expected.corpus)[1:-1] in words(loaded)
     else:
-        best = moment.trainer.candidates(8, n_merges=moment.trainer_step)
-        counts = re.findall(r'class="wb-bar"[^>]*>([\d,]+)<', view.candidates.value)
-        assert counts == [f"{merge.count:,}" for merge in best] != []
-    if moment.step:
-        assert f"<small>#{moment.step}" in view.tree.value
+        counts = expected.corpus.summary()
+        assert all(f"{count:,} {name.capitalize()}" in words(loaded) for name, count in counts.items() if count)
+    if driver.control("Scheme"):
+        assert driver.value("Scheme") == expected.whole.scheme
+
+
+def check_edit(driver, expected):
+    after = {name: value for name, _, value in rows(driver.card("Before and after"))}
+    assert after["Vocabulary"] == f"{expected.tokenizer.vocab_size:,}"
+    driver.click("Roles")
+    assert driver.value("EOS") == (expected.tokenizer.config["eos"] or "")
+
+
+def check_train(driver, expected):
+    trainer, candidates = driver.panel.trainer, driver.card("Next merge")
+    own_step = -1 if trainer is None else expected.step - trainer.tokenizer(0).n_merges
+    if own_step < 0:
+        assert "opened, not trained here" in words(candidates)
     else:
-        assert "Press Step" in view.tree.value
-    if moment.data:
-        assert len(traces(view.compression)) >= 1 + (moment.data.held_out is not None)
-        assert traces(view.coverage)
+        counts = [each.text for each in candidates.select(".wb-bar")]
+        assert counts == [f"{merge.count:,}" for merge in trainer.candidates(8, n_merges=own_step)] != []
+    assert (f"<small>#{expected.step}" if expected.step else "Press Step") in str(driver.card("Latest token"))
+    if expected.corpus is not None:
+        (compression,) = figures(driver.card("Compression"))
+        assert len(compression["data"]) >= 1 + ("held-out" in driver.subject)
+        assert is_drawn(driver.card("Coverage"))
 
 
-def check_tree(view, moment):
-    n_tokens = len(moment.tokenizer.vocabulary.ordinary_ids)
-    assert words(view.vocabulary.position) == f"1–{min(n_tokens, 12)} of {n_tokens:,}"
-    assert traces(view.tree)
-    if moment.step:
-        assert re.search(r'data-action="(\d+)"', view.vocabulary.items.value)[1] == str(newest_id(moment))
-        assert f"id {newest_id(moment)} ·" in view.about.value
+def check_tree(driver, expected):
+    vocabulary, listed = expected.tokenizer.vocabulary, driver.card("Vocabulary")
+    n_tokens = len(vocabulary.ordinary_ids)
+    assert f" 1–{min(n_tokens, 12)} of {n_tokens:,} " in words(listed)
+    assert is_drawn(driver.card("Tree"))
+    if expected.step:
+        newest = int(vocabulary.rules["id"][expected.step - 1])
+        assert links(listed)[0] == newest and f"id {newest} ·" in words(driver.card("Tree"))
     else:
-        assert "an atom" in view.about.value
+        assert "an atom" in words(driver.card("Tree"))
 
 
-def check_coverage(view, moment):
-    n_tokens = wb.analysis.summary(moment.tokenizer, moment.data.judged)["n_tokens"]
-    assert f"{n_tokens:,} tokens, on the" in words(view.figures)
-    for plot in (view.coverage, view.compression, view.frequency, view.lengths):
-        assert traces(plot)
-    headings = " ".join(map(words, view.wasted_headings.values()))
-    assert re.search(r"\d rare.*\d intermediate.*\d unused.*\d unreachable", headings)
-
-
-def check_try(view, moment):
-    sample = moment.data.whole[0][:100] if moment.is_actions else view.text.value
-    if moment.full.scheme == "longest_match" or moment.is_actions:
-        ids = json.loads(words(view.ids))
-        assert ids and max(ids) < moment.tokenizer.vocab_size
+def check_coverage(driver, expected):
+    if expected.whole.domain == "cells":
+        n_tokens = sum(len(expected.tokenizer.encode(cells.astype(int))) for cells in expected.measured)
     else:
-        assert words(view.ids) == str(moment.tokenizer.encode(sample))
-    assert words(view.caption).startswith("The atoms: ")
+        n_tokens = wb.analysis.summary(expected.tokenizer, expected.measured)["n_tokens"]
+    assert f"The encoding has {n_tokens:,} tokens." in words(driver.card("At this step"))
+    for title in ("Coverage", "Compression", "Rank against frequency", "Token lengths"):
+        assert is_drawn(driver.card(title))
+    assert re.search(
+        r"\d rare.*\d intermediate.*\d unused.*\d unreachable", words(driver.card("Tokens that earn little"))
+    )
+    if not expected.is_text:
+        assert is_drawn(driver.card("Reconstruction"))
+        assert sorted(each["Dimension"] for each in records(driver.card("Errors"))) == sorted(expected.corpus.names)
 
 
-def check_compare(view, moment):
-    assert re.search(rf"this step .*\b{moment.tokenizer.vocab_size:,}\b", words(view.metrics))
-    assert re.match(r"this step: \d+ tokens", words(view.samples))
-    assert traces(view.curves)
-    assert traces(view.overlap)
+def encoded(driver):
+    """The ids that Try shows."""
+    return json.loads(driver.card("Encode").select("pre")[-1].text)
 
 
-def check_export(view, moment):
-    assert html.escape(view.session.code()) in view.code.value
-    assert "tokenizer = " in view.code.value
-    exported = moment.tokenizer if view.session.robot else view.session.tokenizer()
-    assert view.format.options == ("bpe.json", *exported.export_formats)
+def check_try(driver, expected):
+    if expected.is_text:
+        assert encoded(driver) == expected.tokenizer.encode(driver.value("Your text"))
+    else:
+        assert max(encoded(driver)) < expected.tokenizer.vocab_size
+    assert "The atoms: " in words(driver.card("Merge by merge"))
 
 
-CHECKS = [check_corpus, check_edit, check_train, check_tree, check_coverage, check_try, check_compare, check_export]
+def check_compare(driver, expected):
+    first = records(driver.card("Tokenizers"))[0]
+    assert (first["Name"], first["Vocabulary"]) == ("this step", f"{expected.tokenizer.vocab_size:,}")
+    assert re.match(r"The same sample this step: \d+ tokens", words(driver.card("The same sample")))
+    assert is_drawn(driver.card("Compression")) and is_drawn(driver.card("Vocabulary overlap"))
+
+
+def usable_formats(driver):
+    """The formats that Export lists without a reason against them."""
+    driver.tab("Export")
+    listed = dict(rows(driver.card("Tokenizer")))
+    assert list(listed) == driver.choices("Format")
+    return {format for format, about in listed.items() if "Not for this tokenizer" not in about}
+
+
+def check_export(driver, expected):
+    code = driver.code()
+    compile(code, "the session's code", "exec")
+    assert "tokenizer = " in code
+    assert usable_formats(driver) == {"bpe.json", *expected.tokenizer.export_formats}
+
+
+CHECKS = {
+    "Set up": check_set_up,
+    "Edit": check_edit,
+    "Train": check_train,
+    "Merge tree": check_tree,
+    "Coverage": check_coverage,
+    "Try": check_try,
+    "Compare": check_compare,
+    "Export": check_export,
+}

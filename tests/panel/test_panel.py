@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from ipywidgets.widgets.widget import _instances
 from panel.contents import visit_every_view
-from panel.driver import Driver
+from panel.driver import Driver, words
 
 import workbench as wb
 
@@ -19,37 +19,42 @@ TEXT = wb.load_sample().preview(6000)
 
 @pytest.mark.parametrize("scheme", ["byte", "char", "longest_match", "set_bpe", "bpe", "fast", "tube"])
 def test_every_view_draws_and_the_code_reproduces_a_steered_run(drive, scheme):
-    driver, is_text = drive(), scheme in ("byte", "char", "longest_match")
-    form = driver.view("Corpus").form
-    form.sample.value, form.scheme.value = "languages" if is_text else "actions", scheme
-    driver.click("Load")
-    visit_every_view(driver)
+    driver, is_text = drive([TEXT]), scheme in ("byte", "char", "longest_match")
+    sample = "languages" if is_text else "actions"
+    _, held_out = wb.load_sample(sample).hold_out(0.1)
+    driver.choose_sample(sample)
+    driver.fill("Scheme", scheme)
+    if not is_text:
+        driver.fill("What is it for?", "own")
+    driver.click("Start")
+    visit_every_view(driver, held_out)
     driver.click("×100")
-    view, trainer = driver.view("Train"), driver.panel.trainer
-    for verb in ("ban", "force"):
+    driver.tab("Train")
+    trainer = driver.panel.trainer
+    for verb in ("Ban", "Force"):
         pair = [each for each in trainer.candidates(200) if each.left is not None][1]
-        view.left.value, view.right.value = f"id:{pair.left}", f"id:{pair.right}"
-        driver.click(f"{verb.title()} pair")
+        driver.fill("Left", f"id:{pair.left}")
+        driver.fill("Right", f"id:{pair.right}")
+        driver.click(f"{verb} pair")
     driver.click("×100")
-    driver.set(driver.toolbar.timeline, 150)
-    visit_every_view(driver)
+    driver.fill("Timeline", 150)
+    visit_every_view(driver, held_out)
     driver.click("Save")
     assert "reloaded and checked" in driver.message
 
-    scope = {}
-    exec(driver.context.session.code(), scope)
-    assert scope["trainer"].merges == trainer.merges[:150]
-    assert trainer.merges[100].forced and scope["trainer"].bans == trainer.bans != []
+    made = driver.run_code()["trainer"]
+    assert made.merges == trainer.merges[:150]
+    assert trainer.merges[100].forced and made.bans == trainer.bans != []
     assert wb.load_tokenizer("tokenizer").n_merges == driver.panel.tokenizer.n_merges == 150
 
 
 def test_any_trainer_or_tokenizer_can_be_shown(drive):
     cells = np.random.default_rng(0).integers(0, 3, (4, 30, 2))
     absent = np.where([[False, True]], -1, cells)
-    words = wb.TextTrainer()
-    words.add_words({"low": 5, "lower": 2})
+    of_words = wb.TextTrainer()
+    of_words.add_words({"low": 5, "lower": 2})
     trainers = [
-        words,
+        of_words,
         wb.LongestMatchTrainer([TEXT]),
         wb.SetBPETrainer(cells, bins=[3, 3]),
         wb.FlatBPETrainer(absent, bins=[3, 3]),
@@ -69,25 +74,24 @@ def test_any_trainer_or_tokenizer_can_be_shown(drive):
 def test_branching_asks_and_keeps_the_run(drive):
     driver = drive([TEXT], held_out=0)
     driver.run(300)
-    merges, view = driver.panel.trainer.merges, driver.view("Train")
-    driver.set(driver.toolbar.timeline, 10)
+    merges = driver.panel.trainer.merges
+    driver.fill("Timeline", 10)
     driver.click("Back")
     assert driver.panel.tokenizer.n_merges == 9 and driver.panel.trainer.merges == merges
 
-    ban = f"ban {merges[9].left} {merges[9].right} 0"
-    driver.act(view.candidates, ban)
+    driver.click("Ban")
     assert "drops 35 merges" in driver.message
-    driver.answer("Cancel")
+    driver.click("Cancel")
     assert driver.panel.trainer.merges == merges
-    driver.act(view.candidates, ban)
-    driver.set(driver.toolbar.timeline, 2)  # the answer is to the question that was asked
-    driver.answer("Keep it for Compare")
+    driver.click("Ban")
+    driver.fill("Timeline", 2)  # the answer is to the question that was asked
+    driver.click("Keep it for Compare")
     driver.click("Step")
     assert driver.panel.trainer.merges[:9] == merges[:9] and driver.panel.trainer.merges[9] != merges[9]
     assert [kept.merges for kept in driver.panel.kept.values()] == [merges]
 
-    driver.act(view.steering, f"lift 9 {merges[9].left} {merges[9].right} 0")
-    driver.answer("Discard it")
+    driver.click("Lift")
+    driver.click("Discard it")
     driver.run(300)
     assert driver.panel.trainer.merges == merges
 
@@ -95,11 +99,11 @@ def test_branching_asks_and_keeps_the_run(drive):
 def test_a_kept_run_can_be_opened_and_trained_on(drive):
     driver = drive([TEXT])
     driver.run(270)
-    view = driver.view("Compare")
+    driver.tab("Compare")
     driver.click("Keep this step")
     driver.run(280)
-    driver.act(view.kept, "open byte, 270")
-    driver.answer("Discard it")
+    driver.click_kept("byte, 270", "Open")
+    driver.click("Discard it")
     driver.click("Step")
     assert driver.panel.tokenizer.vocab_size == 271
 
@@ -108,54 +112,67 @@ def test_the_code_of_every_source_runs_alone(drive, tmp_path):
     (tmp_path / "book.txt").write_text(TEXT)
     scripts = {}
 
-    def note(name, driver):
+    def note(name, driver, corpus="..."):
         driver.click("×100")
         driver.panel.tokenizer.save_pretrained(name)
-        scripts[name] = f"{driver.context.session.code()}\ntokenizer.save_pretrained('again/{name}')"
+        code = driver.code().replace("corpus = ...", f"corpus = {corpus}")
+        scripts[name] = f"{code}\ntokenizer.save_pretrained('again/{name}')"
 
-    note("strings", drive({"a": [TEXT], "b": [TEXT.upper()]}))
-    note("files", drive(wb.load_text("book.txt", lines=True)))
-    note("sample", drive(wb.load_sample("code")))
-    note("recording", drive(wb.load_sample("actions")))
-    driver = drive()
-    view = driver.view("Corpus")
-    view.form.source.value, view.form.pasted.value = "Paste", TEXT
-    driver.click("Load")
-    note("pasted", driver)
-    for name, path in [("resumed", "pasted"), ("extended", "strings")]:
-        view.tokenizer_path.value = path
-        driver.click("Open and train on")
-        driver.answer("Keep it for Compare")
+    for name, corpus in {
+        "strings": f"wb.TextCorpus({ {'a': [TEXT], 'b': [TEXT.upper()]}!r})",
+        "files": "wb.load_text('book.txt', lines=True)",
+        "recording": "wb.load_sample('actions')",
+    }.items():
+        note(name, drive(eval(corpus), views="export"), corpus)
+    note("default", drive(views="export"))
+    for name, choose in {
+        "path": lambda: driver.choose_path("book.txt"),
+        "upload": lambda: driver.upload({"sent.txt": TEXT.encode()}),
+        "sample": lambda: driver.choose_sample("code"),
+    }.items():
+        driver = drive(["some text"], views=["corpus", "export"])
+        choose()
+        driver.click("Start")
         note(name, driver)
-    driver.act(driver.view("Compare").kept, f"open {list(driver.panel.kept)[-1]}")
-    driver.answer("Discard it")
+    driver = drive(["some text"])
+    driver.tab("Set up")
+    driver.click("Paste")
+    driver.fill("Text", TEXT)
+    driver.click("Start")
+    note("pasted", driver)
+    for name, start, path in [("resumed", "A saved run", "pasted"), ("extended", "A model", "strings")]:
+        driver.start_from(start, path)
+        driver.click("Keep it for Compare")
+        note(name, driver)
+    driver.click_kept(list(driver.panel.kept)[-1], "Open")
+    driver.click("Discard it")
     note("kept", driver)
 
-    program = f"for script in {list(scripts.values())!r}: exec(script, {{}})"
-    subprocess.run([sys.executable, "-c", program], check=True)
+    (tmp_path / "program.py").write_text(f"for script in {list(scripts.values())!a}: exec(script, {{}})")
+    subprocess.run([sys.executable, "program.py"], check=True)
     for name in scripts:
         assert (tmp_path / "again" / name / "bpe.json").read_bytes() == (tmp_path / name / "bpe.json").read_bytes()
 
 
 def test_a_second_corpus_is_what_the_views_measure(drive):
-    driver = drive([TEXT], wb.load_sample("languages"))
-    assert "hindi.txt" in driver.view("Coverage").group_table.items.value
-    driver.view("Corpus")
-    driver.click("Only measure on it")
-    assert "the corpus that this run trains on" in driver.message
+    Path("book.txt").write_text(TEXT)
+    driver = drive(wb.load_text("book.txt"), wb.load_sample("languages"))
+    driver.tab("Coverage")
+    assert "hindi.txt" in words(driver.card("By group"))
+    driver.tab("Set up")
+    driver.fill("Or measure on other files", "book.txt")
+    driver.click("Start")
+    assert "that are trained on" in driver.error
 
 
 def test_an_export_warns_in_the_panel_and_never_breaks_a_saved_tokenizer(drive, recwarn):
     driver = drive(wb.load_sample("actions")[:3])
-    view = driver.view("Export")
-    driver.click("Save")
+    driver.save("tokenizer")
     driver.click("Step")
-    view.format.value = "actioncodec2"
-    driver.click("Save")
-    driver.answer("Overwrite")
-    assert "holds another saved tokenizer" in driver.message and wb.load_tokenizer("tokenizer").n_merges == 0
-    view.folder.value = "other"
-    driver.click("Save")
+    driver.save("tokenizer", "actioncodec2")
+    driver.click("Overwrite")
+    assert "holds another saved tokenizer" in driver.error and wb.load_tokenizer("tokenizer").n_merges == 0
+    driver.save("other", "actioncodec2")
     assert "reloaded and checked" in driver.message and "starts every chunk at zero" in driver.message
     assert not [each for each in recwarn if "ActionCodec2" in str(each.message)]
 
@@ -164,14 +181,16 @@ def test_opening_resumes_or_extends(drive):
     first = drive([TEXT], held_out=0)
     first.run(280)
     first.panel.tokenizer.save_pretrained("saved")
-    for corpus, said, n_own in (([TEXT], "Resumed", 34), ([TEXT.upper()], "Extending", 10)):
+    for corpus, start, said, n_own in [
+        ([TEXT], "A saved run", "Resumed", 34),
+        ([TEXT.upper()], "A model", "Extending", 10),
+    ]:
         driver = drive(corpus, held_out=0)
-        driver.view("Corpus").tokenizer_path.value = "saved"
-        driver.click("Open and train on")
+        driver.start_from(start, "saved")
         assert said in driver.message
         driver.run(290)
         assert (driver.panel.trainer.n_merges, driver.panel.tokenizer.n_merges) == (n_own, 34)
-        driver.set(driver.toolbar.timeline, 5)
+        driver.fill("Timeline", 5)
         visit_every_view(driver)
 
 
@@ -184,47 +203,76 @@ def test_a_balanced_run_asks_for_its_parallel_corpus(drive):
     trainer = wb.TextTrainer(corpus, balance=wb.load_text("parallel")).train(270)
     trainer.tokenizer().save_pretrained("saved")
     driver = drive(corpus, held_out=0)
-    view = driver.view("Corpus")
-    view.tokenizer_path.value = "saved"
-    driver.click("Open and train on")
-    assert "Balance" in driver.message and driver.panel.trainer.n_merges == 0
-    view.form.settings.widgets["balance"].value = "parallel"
-    driver.click("Open and train on")
+    driver.start_from("A saved run", "saved")
+    assert "Balance" in driver.error and driver.panel.trainer.n_merges == 0
+    driver.fill("Balance", "parallel")
+    driver.click("Start")
     driver.run(280)
     assert driver.panel.trainer.merges == trainer.train(280).merges
-    made = {}
-    exec(driver.context.session.code(), made)
-    assert made["tokenizer"].merges == trainer.merges
+    assert driver.run_code(corpus=corpus)["tokenizer"].merges == trainer.merges
 
 
 def test_errors_are_shown_and_lose_nothing(drive):
     driver = drive([TEXT])
     driver.click("Step")
-    trainer, form = driver.panel.trainer, driver.view("Corpus").form
-    form.source.value, form.path.value = "Path", "nowhere.txt"
-    driver.click("Load")
-    assert "no file or folder matches 'nowhere.txt'" in driver.message
+    trainer = driver.panel.trainer
+    driver.choose_path("nowhere.txt")
+    driver.click("Start")
+    assert "no file or folder matches 'nowhere.txt'" in driver.error
     assert driver.panel.trainer is trainer and trainer.n_merges == 1
 
 
 def test_only_the_visible_view_redraws(drive):
     driver = drive([TEXT])
-    coverage, train = driver.view("Coverage"), driver.view("Train")
-    before = coverage.figures.value, train.candidates.value
+    driver.tab("Coverage")
+    assert "The encoding has" in driver.sent
+    driver.tab("Train")
+    before = words(driver.card("Next merge"))
     driver.click("Step")
-    assert coverage.figures.value == before[0] and train.candidates.value != before[1]
+    assert "The encoding has" not in driver.sent and words(driver.card("Next merge")) != before
 
 
 def test_a_cell_can_train_the_panels_trainer(drive):
     driver = drive([TEXT], views="tree")
     driver.panel.trainer.train(270)
     driver.panel.refresh()
-    assert driver.toolbar.timeline.value == 14 and driver.panel._tabs.titles == ("Merge tree",)
+    assert "Merge 14 of 14" in driver.status and driver.value("Timeline") == "14"
+    assert [tab.text for tab in driver.page.select("[role=tab]")] == ["Merge tree"]
+
+
+@pytest.mark.parametrize("steps", [(3, 14), (3,), ()])
+def test_refresh_shows_what_a_cell_has_trained_wherever_the_timeline_was(drive, steps):
+    driver = drive([TEXT], views="tree")
+    driver.run(270)
+    for step in steps:
+        driver.fill("Timeline", step)
+    driver.panel.trainer.train(280)
+    driver.panel.refresh()
+    assert "Merge 24 of 24" in driver.status and driver.panel.tokenizer.vocab_size == 280
+    assert "id 279 ·" in words(driver.card("Tree"))
+
+    driver.fill("Timeline", 3)
+    driver.panel.refresh()
+    assert "Merge 3 of 24" in driver.status
+
+
+def test_twenty_starts_leave_no_more_widgets_than_one_and_closing_leaves_none(drive):
+    before = set(_instances)
+    driver = drive([TEXT[:500]], views=["corpus", "train"])
+    own = set(_instances) - before
+    for share in range(20):
+        driver.tab("Set up")
+        driver.fill("Held out (%)", share)
+        driver.click("Start")
+        assert "Started" in driver.message
+    assert set(_instances) - before == own and len(own) < 10
+    driver.panel.close()
+    assert set(_instances) <= before
 
 
 def test_closing_while_playing_ends_the_thread_and_the_widgets():
     widgets, threads = set(_instances), set(threading.enumerate())
-    driver = Driver([TEXT])
+    driver = Driver([TEXT], held_out=0)
     visit_every_view(driver)
     driver.click("Play", settle=False)
     driver.panel.close()
