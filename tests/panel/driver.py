@@ -123,6 +123,11 @@ class Driver:
         return words(self.page.select_one(".wb-start code"))
 
     @property
+    def doubts(self):
+        """What the set-up warns of, under Data."""
+        return " ".join(map(words, self.card("1. Data").select(".wb-warning")))
+
+    @property
     def dimensions(self):
         """The range of each row of a recording's table, by its name."""
         return {name: span for _, _, name, span, *_ in rows(self.page.find(attrs={"aria-label": "Dimensions"}))}

@@ -1,4 +1,4 @@
-"""The Corpus form follows the tables of options and schemes, and Export checks what it wrote."""
+"""The set-up follows the tables of options and schemes, and what it is given reaches the run and its code."""
 
 import json
 import pickle
@@ -8,147 +8,157 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from panel.contents import same
+from panel.driver import words
 
 import workbench as wb
 from workbench import options
-from workbench.options import Option, with_stated_ids
+from workbench.options import Option
 from workbench.options.syntax import INTEGER
-from workbench.panel.read_back import check_reads_back
 from workbench.schemes import SCHEMES, Scheme
-from workbench.support.messages import collecting_warnings
 
 TEXT = wb.load_sample().preview(6000)
+ARM = wb.load_sample("actions")[:4].with_dimensions(["x", "y", "z"])
+VIEWS = ["corpus", "export"]
 
 
-def visible(fields):
-    return {name for name, widget in fields.widgets.items() if widget.layout.display is None}
-
-
-def open_form(drive):
-    driver = drive([TEXT], views="corpus")
-    return driver, driver.view("Corpus").form
+@pytest.fixture
+def driver(drive):
+    return drive([TEXT], held_out=0, views=VIEWS)
 
 
 def test_a_new_option_and_a_new_scheme_reach_the_form(drive, monkeypatch):
     def make_trainer(scheme, corpus, planned_vocab_size, widest_token=None):
         return wb.TextTrainer(corpus, max_token_bytes=widest_token)
 
-    widest = Option("widest_token", INTEGER, "Widest token", "The most bytes in a token.", "any")
+    widest = Option("widest_token", INTEGER, "The most bytes in a token.", "any", label="Widest token")
     monkeypatch.setitem(
         SCHEMES, "toy", Scheme("toy", "a toy", "text", lambda: SimpleNamespace(make_trainer=make_trainer), (widest,))
     )
-    driver, form = open_form(drive)
-    assert "widest_token" not in visible(form.settings)
+    driver = drive([TEXT], views=VIEWS)
+    assert driver.control("Widest token") is None
 
-    form.scheme.label = "A toy"
-    assert visible(form.settings) == {"widest_token"}
-    field = form.settings.widgets["widest_token"]
-    assert (field.description, field.placeholder) == ("Widest token", "any")
-    field.value = "2"
-    driver.click("Load")
+    assert driver.control("Scheme").find(value="toy").text == "A toy"
+    driver.fill("Scheme", "toy")
+    assert driver.labels("3. Settings") == ["Scheme", "Widest token", "More, as Python"]
+    assert driver.control("Widest token")["placeholder"] == "any"
+    driver.fill("Widest token", 2)
+    driver.click("Start")
     driver.run(300)
     assert driver.panel.tokenizer.vocabulary.lengths.max() == 2
-    assert "wb.make_trainer(training, 'toy', widest_token=2)" in driver.context.session.code()
+    assert "wb.make_trainer(training, 'toy', widest_token=2)" in driver.code()
 
 
-def test_each_scheme_shows_its_own_options_and_starts_at_the_defaults(drive):
-    _, form = open_form(drive)
-    for scheme in SCHEMES.values():
-        form.scheme.value = scheme.name
-        assert visible(form.settings) == {option.name for option in with_stated_ids(scheme.options)} - {"base"}
-        assert visible(form.reading) == {option.name for option in options.READING[scheme.domain]}
-        assert form.chosen_settings() == {}
+@pytest.mark.parametrize("scheme", SCHEMES.values(), ids=SCHEMES)
+def test_each_scheme_shows_its_own_options_with_their_help_and_starts_at_the_defaults(drive, scheme):
+    corpus = [TEXT] if scheme.domain == "text" else ARM
+    driver = drive(corpus, held_out=0, views=VIEWS)
+    driver.fill("Scheme", scheme.name)
+    shown = [option for option in scheme.options if option.label]
+    purpose = ["What is it for?"] * (scheme.domain == "actions")
+    assert driver.labels("3. Settings") == [*purpose, "Scheme", *(option.label for option in shown), "More, as Python"]
+    assert all(option.help in words(driver.card("3. Settings")) for option in shown)
+    if purpose:
+        driver.fill("What is it for?", "policy" if scheme.name == "fast" else "own")
+    driver.click("Start")
+    assert "Started" in driver.message
+    assert same(driver.panel.tokenizer, wb.make_trainer(corpus, scheme.name).tokenizer())
 
 
-def test_fields_are_read_by_their_kind(drive):
-    driver, form = open_form(drive)
-    fields = form.settings.widgets
-    fields["split"].label = "none"
-    fields["special_tokens"].value = "<s> </s>"
-    fields["word_level"].label = "no"
-    fields["max_error"].value = "0.5 1e-3, 2"
-    fields["order"].value = "1"
-    assert form.chosen_settings() == {"split": None, "special_tokens": ["<s>", "</s>"]}
-    form.scheme.value = "longest_match"
-    assert form.chosen_settings() == {"word_level": False}
-    form.scheme.value = "bpe"
-    assert form.chosen_settings() == {"max_error": [0.5, 0.001, 2], "order": 1}
-    fields["horizon"].value = "soon"
-    driver.click("Load")
-    assert "“Chunk (steps)” is 'soon', but must be a whole number" in driver.message
+@pytest.mark.parametrize("domain", ["text", "actions"])
+def test_a_table_has_the_fields_for_reading_its_domain(driver, domain):
+    Path("rows.csv").write_text("name,episode,x\n" + "a,0,0.5\nb,0,1.5\na,1,2.5\nb,1,3.5\n" * 3)
+    driver.choose_path("rows.csv")
+    driver.fill("Read it as", domain)
+    every = {option.label for group in options.READING.values() for option in group if option.label}
+    own = {option.label for option in options.READING[domain] if option.label}
+    in_the_table = {"Column"} if domain == "actions" else set()
+    assert every & set(driver.labels("1. Data")) == own - in_the_table
 
 
-def test_a_normalizer_and_stated_ids_reach_the_run_and_its_code(drive):
-    driver, form = open_form(drive)
-    form.source.value = "Sample"
-    form.sample.value = "languages"
-    fields = form.settings.widgets
-    fields["split"].label = "llama3"
-    fields["normalizer"].value = "nfkc+lowercase"
-    fields["special_tokens"].value = "</s>"
-    fields["special_token_ids"].value = "<pad>=0 <s>=270"
-    driver.click("Load")
+def test_fields_are_read_by_their_kind_and_only_while_they_are_on_show(driver):
+    driver.fill("Split", "none")
+    driver.fill("Special tokens", "<s> </s>")
+    driver.click("Start")
+    assert "make_trainer(training, 'byte', split=None, special_tokens=['<s>', '</s>'])" in driver.code()
+    driver.tab("Set up")
+    driver.fill("Scheme", "longest_match")
+    driver.fill("Learn from words", "false")
+    driver.click("Start")
+    assert "make_trainer(training, 'longest_match', word_level=False)" in driver.code()
+
+    driver.choose_sample("actions")
+    driver.fill("Scheme", "bpe")
+    driver.fill("What is it for?", "own")
+    driver.fill("Error bound", "0.5, 1e-3, 2, 1, 1, 1, 1")
+    driver.fill("More, as Python", "order=1")
+    driver.click("Start")
+    assert "make_trainer(training, 'bpe', max_error=[0.5, 0.001, 2, 1, 1, 1, 1], order=1)" in driver.code()
+    driver.tab("Set up")
+    driver.fill("Chunk (steps)", "soon")
+    driver.click("Start")
+    assert "“Chunk (steps)” is 'soon', but must be a whole number" in driver.error
+
+
+def test_a_normalizer_and_stated_ids_reach_the_run_and_its_code(driver):
+    driver.choose_sample("languages")
+    driver.fill("Split", "llama3")
+    driver.fill("More, as Python", "normalizer='nfkc+lowercase', special_tokens={'<pad>': 0, '<s>': 270, '</s>': None}")
+    driver.click("Start")
     driver.run(300)
     tokenizer = driver.panel.tokenizer
     assert dict(tokenizer.special_tokens) == {"<pad>": 0, "<s>": 270, "</s>": 299}
     assert (tokenizer.split, tokenizer.normalizer) == ("llama3", "nfkc+lowercase")
-    scope = {}
-    exec(driver.context.session.code(), scope)
-    assert pickle.dumps(scope["tokenizer"]) == pickle.dumps(tokenizer)
+    assert pickle.dumps(driver.run_code()["tokenizer"]) == pickle.dumps(tokenizer)
 
 
-def test_a_file_is_read_with_its_options_and_so_is_the_code(drive):
-    driver, form = open_form(drive)
-    Path("rows.csv").write_text("the words,other\nlow lower,x\nlowest,y\n")
-    form.source.value = "Path"
-    form.path.value = '"rows.csv"'
-    form.reading.widgets["column"].value = "the words"
-    form.reading.widgets["fps"].value = "30"  # hidden, as it is for actions
-    driver.click("Load")
+def test_a_file_is_read_with_its_options_and_so_is_the_code(driver):
+    Path("rows.csv").write_text("the words,other,x\nlow lower,x,0.5\nlowest,y,1.5\n")
+    driver.choose_path('"rows.csv"')
+    driver.fill("Read it as", "actions")
+    driver.fill("Steps per second", 30)
+    driver.fill("Read it as", "text")
+    driver.fill("Column", "the words")
+    driver.click("Start")
     assert list(driver.panel.corpus) == ["low lower", "lowest"]
-    assert "wb.load_text('rows.csv', column='the words')" in driver.context.session.code()
+    assert "wb.load_text('rows.csv', column='the words')" in driver.code()
 
 
-def test_a_refusal_of_a_recording_is_settled_in_the_form(drive):
-    driver, form = open_form(drive)
+def test_a_refusal_of_a_recording_is_settled_in_the_form(driver):
     Path("logs/left").mkdir(parents=True)
     Path("logs/left/a.csv").write_text("1,2\n3,4\n5,7\n")
     Path("logs/b.csv").write_text("episode,task_index,x,y\n0,0,0.5,1\n0,0,1,2\n0,1,1.5,3\n0,1,2,4\n")
-    form.source.value = "Path"
-    form.share.value = 0
-    form.scheme.value = "bpe"
-    fields = form.reading.widgets
-    driver.set(form.path, "logs/b.csv")
-    assert "“Episode column”" in form.files.outcome.value
-    driver.set(fields["episode_column"], "episode, task_index")
-    assert len(form.files.episodes) == 2
+    driver.choose_path("logs/b.csv")
+    driver.fill("Scheme", "bpe")
+    driver.fill("What is it for?", "own")
+    assert "episode_column=['episode', 'task_index']" in driver.doubts
+    driver.fill("More, as Python", "episode_column=['episode', 'task_index']")
+    assert "It has 2 episodes" in words(driver.card("1. Data"))
 
-    driver.set(fields["episode_column"], "")
-    driver.set(form.path, "logs")
-    driver.set(fields["subfolder"], "left")
-    assert "“Header”" in form.files.outcome.value
-    driver.set(fields["header"], "false")
-    assert form.files.episodes[0].tolist() == [[1, 2], [3, 4], [5, 7]]
-    driver.click("Load")
-    assert "wb.load_actions('logs', header=False, subfolder='left')" in driver.context.session.code()
+    driver.choose_path("logs")
+    driver.fill("More, as Python", "subfolder='left'")
+    assert "header=False" in driver.doubts
+    driver.fill("More, as Python", "subfolder='left', header=False")
+    assert list(driver.dimensions.values()) == ["1 to 5", "2 to 7"]
+    driver.click("Start")
+    assert driver.panel.corpus[0].tolist() == [[1, 2], [3, 4], [5, 7]]
+    assert "wb.load_actions('logs', header=False, subfolder='left')" in driver.code()
 
 
 def test_weights_reach_the_run_and_a_wrong_group_is_told_the_right_ones(drive):
-    driver = drive(wb.load_sample("languages"), held_out=0, views="corpus")
-    weights = driver.view("Corpus").form.settings.widgets["weights"]
-    weights.value = "hindu=5"
-    driver.click("Load")
-    assert "hindi.txt" in driver.message and "wb-error" in driver.context.message.value
-    weights.value = "hindi.txt=5"
-    driver.click("Load")
+    driver = drive(wb.load_sample("languages"), views="corpus")
+    driver.fill("More, as Python", "weights={'hindu': 5}")
+    driver.click("Start")
+    assert "hindi.txt" in driver.error
+    driver.fill("More, as Python", "weights={'hindi.txt': 5}")
+    driver.click("Start")
     driver.run(300)
     training, _ = wb.load_sample("languages").hold_out(0.1)
     assert driver.panel.trainer.merges == wb.TextTrainer(training, weights={"hindi.txt": 5}).train(300).merges
 
 
 @pytest.mark.parametrize("name", ["rows.json.gz", "rows.arrow", "rows.parquet", "rows.tsv.bz2"])
-def test_the_columns_of_any_table_are_offered(drive, name):
-    driver, form = open_form(drive)
+def test_the_columns_of_any_table_are_offered(driver, name):
     rows = pd.DataFrame({"body": ["Grüße", "two words"], "lang": ["de", "en"]})
     writers = {
         "gz": partial(rows.to_json, orient="records", lines=True),
@@ -157,12 +167,10 @@ def test_the_columns_of_any_table_are_offered(drive, name):
         "bz2": partial(rows.to_csv, sep="\t", index=False),
     }
     writers[name.rpartition(".")[2]](name)
-    form.source.value = "Path"
-    form.share.value = 0
-    driver.set(form.path, name)
-    driver.act(form.files.ticks, "column body")
-    driver.act(form.files.ticks, "group_by lang")
-    driver.click("Load")
+    driver.choose_path(name)
+    driver.fill("Column", "body")
+    driver.fill("Group by column", "lang")
+    driver.click("Start")
     assert {group: list(part) for group, part in driver.panel.corpus.groups.items()} == {
         "de": ["Grüße"],
         "en": ["two words"],
@@ -183,26 +191,31 @@ def test_a_run_of_any_kind_resumes_by_the_split_that_it_stores(drive, sample, sc
     corpus = wb.load_sample(sample)
     trainer = wb.make_trainer(corpus.hold_out(0.333, seed=5)[0], scheme, **settings)
     trainer.train(trainer.vocab_size + 30)
-    driver = drive(corpus, views="corpus")
+    driver = drive(corpus, views=VIEWS)
     trainer.tokenizer().save_pretrained("saved")
-    driver.view("Corpus").tokenizer_path.value = "saved"
-    driver.click("Open and train on")
-    assert "Resumed" in driver.message
+    driver.start_from("A saved run", "saved")
+    assert "Resumed" in driver.message and "held-out 33.3%" in driver.subject
     assert driver.panel.trainer.step() == trainer.step()
-    assert "corpus.hold_out(0.333, seed=5)" in driver.context.session.code()
+    assert "corpus.hold_out(0.333, seed=5)" in driver.code()
 
 
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_a_run_on_a_part_that_a_cell_split_off_resumes_and_is_written_as_code(drive, share):
     part = wb.load_sample("languages").hold_out(0.3)[0]
-    driver = drive(part, held_out=share, views="corpus")
+    driver = drive(part, held_out=share, views=VIEWS)
     driver.run(280)
-    assert ("corpus.hold_out(0.2)" in driver.context.session.code()) == bool(share)
-    driver.panel.tokenizer.save_pretrained("saved")
-    driver = drive(part, views="corpus")
-    driver.view("Corpus").tokenizer_path.value = "saved"
-    driver.click("Open and train on")
+    assert ("corpus.hold_out(0.2)" in driver.code()) == bool(share)
+    trained = driver.panel.tokenizer
+    assert same(driver.run_code(corpus=part)["tokenizer"], trained)
+    trained.save_pretrained("saved")
+    driver = drive(part, views=VIEWS)
+    driver.start_from("A saved run", "saved")
+    if not share:  # The run stores the cell's split, which has been made already.
+        assert "put 0 in “Held out (%)”" in driver.error
+        driver.fill("Held out (%)", 0)
+        driver.click("Start")
     assert "Resumed" in driver.message
+    assert same(driver.run_code(corpus=part)["tokenizer"], trained)
 
 
 @pytest.mark.parametrize("by_group", [True, False])
@@ -214,46 +227,11 @@ def test_a_run_that_stores_no_split_resumes_by_the_share_in_the_form(drive, by_g
     saved = json.loads(details.read_bytes())
     del saved["run"]["hold_out"]
     details.write_text(json.dumps(saved))
-    view = driver.view("Corpus")
-    view.tokenizer_path.value = "saved"
-    driver.click("Open and train on")
-    assert "“Held out (%)”" in driver.message and "Resumed" not in driver.message
+    driver.start_from("A saved run", "saved")
+    assert "“Held out (%)”" in driver.error
 
-    view.form.share.value = 25
-    driver.click("Open and train on")
+    driver.fill("Held out (%)", 25)
+    driver.fill("More, as Python", "" if by_group else "by_group=False")
+    driver.click("Start")
     assert "Resumed" in driver.message
     assert driver.panel.trainer.step() == trainer.step()
-
-
-@pytest.mark.parametrize("scheme", ["byte", "char", "longest_match"])
-def test_every_format_of_a_text_tokenizer_passes_the_check(scheme, tmp_path):
-    settings = {"split": "cl100k", "special_tokens": ["<s>"], "normalizer": "nfkc+lowercase"}
-    if scheme == "longest_match":
-        settings = {}
-    tokenizer = wb.make_trainer([TEXT], scheme, **settings).train(300).tokenizer()
-    check_reads_back(tokenizer, tokenizer.save_pretrained(tmp_path / "ours"), TEXT)
-    for format in tokenizer.export_formats:
-        with collecting_warnings():
-            path = tokenizer.export(tmp_path / format, format)
-        check_reads_back(tokenizer, path, TEXT)
-
-
-def test_the_check_refuses_another_tokenizers_file(tmp_path):
-    text = wb.TextTrainer([TEXT]).train(270).tokenizer()
-    bytes_only = wb.TextTrainer([TEXT], special_tokens=["<s>"]).tokenizer()
-    quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=0)
-    coarser = wb.Quantizer([[-2, 0, 2]], max_error=1, order=0)
-    serializer = wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]])
-    actions = wb.ActionTokenizer(quantizer, serializer)
-    pairs = [
-        (text, text.truncate(5)),
-        (text, actions),
-        (text, text.with_config(max_length=9)),
-        (bytes_only, wb.TextTrainer([TEXT], normalizer="nfc", special_tokens=["<s>"]).tokenizer()),
-        (bytes_only, bytes_only.with_config(bos="<s>", add_bos=True)),
-        (actions, actions.truncate(0)),
-        (actions, wb.ActionTokenizer(coarser, serializer)),
-    ]
-    for number, (tokenizer, other) in enumerate(pairs):
-        with pytest.raises(ValueError, match="does not read back"):
-            check_reads_back(tokenizer, other.save_pretrained(tmp_path / str(number)), TEXT)
