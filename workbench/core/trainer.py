@@ -81,7 +81,7 @@ class Trainer(Generic[Made]):
         44
         """
         vocab_size = self._checked_size(vocab_size)
-        with progress("Merging", vocab_size - self.vocab_size, " merges", is_merging=True) as advance:
+        with progress("Merging", vocab_size - self.vocab_size, " merges") as advance:
             while True:
                 with self.run_history.lock:  # Threads with one goal must not pass it together.
                     n_wanted = vocab_size - self.vocab_size

@@ -1,6 +1,6 @@
 """What a panel trains on and what it measures on, each with its name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,14 +31,9 @@ class Data:
     corpus: Corpus
     training: Corpus
     held_out: Corpus | None = None
-    share: float = 0  # the share of the corpus that is held out
     other: Corpus | None = None
     other_name: str = ""
     is_trained_on: bool = True  # whether the tokenizer has learned from the training part
-
-    @classmethod
-    def unsplit(cls, name: str, reading: Iterable[Line], corpus: Corpus, *, is_trained_on: bool) -> "Data":
-        return cls(name, (*reading, "training = corpus"), corpus, corpus, is_trained_on=is_trained_on)
 
     @property
     def measured(self) -> Corpus:
@@ -57,14 +52,21 @@ class Data:
 
     @property
     def training_name(self) -> str:
-        return self.name if self.held_out is None else f"{100 * (1 - self.share):.3g}% of {self.name}"
+        if self.held_out is None:
+            return self.name
+        if has_documents(self.corpus):
+            return f"{100 * (1 - self.training.held_out_by.share):.3g}% of {self.name}"
+        return f"{_n_episodes(self.training):,} of the {_n_episodes(self.corpus):,} episodes of {self.name}"
 
     @property
     def measured_name(self) -> str:
         if self.other is not None:
             return self.other_name
+        if has_documents(self.held_out):
+            return f"the held-out {100 * self.training.held_out_by.share:.3g}%"
         if self.held_out is not None:
-            return f"the held-out {100 * self.share:.3g}%"
+            n_episodes = _n_episodes(self.held_out)
+            return f"the {n_episodes:,} held-out episodes" if n_episodes > 1 else "the held-out episode"
         return "the training data itself" if self.is_trained_on else self.name
 
     @property
@@ -127,6 +129,10 @@ def robot_of(shared: SharedTokenizer, names: Sequence[str]) -> str | None:
     if alike:
         return alike[0]
     return as_wide[0] if len(as_wide) == 1 else None
+
+
+def _n_episodes(corpus: Corpus) -> int:
+    return sum(map(len, corpus.values())) if isinstance(corpus, Mapping) else len(corpus)
 
 
 def _opening_words(text: str) -> str:

@@ -56,16 +56,11 @@ class Opening(NamedTuple):
 Line = str | Call | Opening
 
 
-def blank_for(target: str) -> str:
-    """Write the line for an object from the user's own cell, which the panel cannot make again."""
-    return f"{target} = ...  # Fill in what you gave the panel."
-
-
 class Script:
     """The lines so far. An object that a line has named is written by that name."""
 
     def __init__(self, lines: Iterable[Line] = ("import workbench as wb", ""), **variables: object) -> None:
-        self.lines = list(lines)
+        self.lines = tuple(lines)
         self._variables = variables
 
     def call(self, target: str, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
@@ -82,7 +77,8 @@ class Script:
         return tokenizer
 
     def blank(self, target: str, value: Result) -> Result:
-        self.add(blank_for(target), **{target: value})
+        """Name an object from the user's own cell, which the panel cannot make again."""
+        self.add(f"{target} = ...  # Fill in what you gave the panel.", **{target: value})
         return value
 
     def add(self, *lines: Line, **variables: object) -> None:
@@ -102,7 +98,7 @@ class Script:
         if not isinstance(value, regex.Pattern):
             return repr(value)
         if "import regex" not in self.lines:
-            self.lines.insert(0, "import regex")
+            self.lines = ("import regex", *self.lines)
         return f"regex.compile({value.pattern!r})"  # A typed pattern has its flags within it.
 
 

@@ -30,6 +30,7 @@ class Session:
     warnings: tuple[str, ...] = ()
     before: Tokenizer | None = None  # what the first edit began from
     undone: "tuple[Session, int | None] | None" = None  # the session before the last edit, and its step
+    prepared: object = None  # what a kept run resumes on; the last of its lines then still makes a trainer
 
     @property
     def trainer(self) -> Trainer[Tokenizer] | None:

@@ -1,14 +1,16 @@
 """The state of a panel. Commands change it, views draw it, and nothing else remembers anything."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, wraps
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from workbench.analysis.inputs import is_shared
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.panel.data import Corpus, robot_of
+from workbench.panel.elements import Command
 from workbench.panel.fields import Field, Menu, Pager, Size, Slider, Toggles, as_choices
 from workbench.panel.session import Moment, Session, viewable
 from workbench.panel.upload import Upload
@@ -17,7 +19,6 @@ from workbench.support.progress import announce
 from workbench.training import resume
 
 Value = TypeVar("Value")
-Arguments = ParamSpec("Arguments")
 Kind = Literal["", "error", "warning", "question"]
 
 SET_UP = "set-up: "  # The keys of the set-up's fields begin with this.
@@ -29,6 +30,7 @@ SIZE = Size("to size", "4,096", width=124)
 _USUAL_SIZE = 4096
 _USUAL_GROWTH = 1000
 _NAME_CHARS = 40
+_N_REMEMBERED = 6
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,6 @@ class Cell(NamedTuple):
     tokenizer: Tokenizer | None = None
 
 
-class Kept(NamedTuple):
-    """A tokenizer that is kept for Compare."""
-
-    tokenizer: Tokenizer
-    session: Session  # Its source is that tokenizer, but the last of its lines may make a trainer.
-    prepared: object = None  # what its run resumes on, if it can
-
-
 class State:
     """The notebook's thread only sets fields. All else changes on the worker's, and is replaced and never altered."""
 
@@ -65,7 +59,7 @@ class State:
         self.cell = cell
         self.fields: dict[str, str] = {}  # all that was typed or chosen; a field that is missing is at its default
         self.session: Session | None = None
-        self.kept: Mapping[str, Kept] = {}
+        self.kept: Mapping[str, Session] = {}  # for Compare, by name; the source of each is a tokenizer
         self.results: Mapping[str, Any] = {}  # what was measured on request, by name, in this session
         self.notice = Notice()
         self.upload = Upload()
@@ -73,7 +67,7 @@ class State:
         self.n_jobs = 0  # Whatever was read from files is read again when this changes.
         self._usual_size = SIZE.default
         self._moment: Moment | None = None
-        self._remembered: dict[object, tuple[object, Any]] = {}
+        self._remembered: deque[tuple[object, Any]] = deque(maxlen=_N_REMEMBERED)
 
     def __getitem__(self, field: Field[Value]) -> Value:
         return field.read(self.fields)
@@ -82,11 +76,18 @@ class State:
         return Pager(f"page of {name}", self.fields.get(f"page of {name}", ""))
 
     def remember(self, read: Callable[..., Value], *arguments: object) -> Value:
-        """Call a function that reads files, unless it was last called with these arguments and no job ran since."""
-        key = (self.n_jobs, arguments)
-        if read not in self._remembered or self._remembered[read][0] != key:
-            self._remembered[read] = (key, read(*arguments))
-        return self._remembered[read][1]
+        """Call a function that is slow or reads files, unless it just had these arguments and no job ran since."""
+        call = (read, arguments)
+        for earlier, result in list(self._remembered):
+            if earlier == call:
+                return result
+        result = read(*arguments)
+        self._remembered.append((call, result))
+        return result
+
+    def forget_files(self) -> None:
+        self.n_jobs += 1
+        self._remembered.clear()
 
     @property
     def answers(self) -> dict[str, str]:
@@ -153,10 +154,10 @@ class State:
             self._usual_size = f"{_USUAL_SIZE if n_tokens < _USUAL_SIZE else n_tokens + _USUAL_GROWTH:,}"
             self.fields[SIZE.key] = self._usual_size
 
-    def lead_to(self, title: str, *, if_offered: bool = False) -> None:
+    def lead_to(self, title: str) -> None:
         if title in self.tabs.choices:
             self.fields[self.tabs.key] = title
-        elif not if_offered:
+        else:
             self.say(f"This panel was opened without the view “{title}”.")
 
     # Messages and questions
@@ -170,6 +171,10 @@ class State:
         notice = self.notice
         if message not in notice.lines:
             self.notice = replace(notice, lines=(*notice.lines, message), kind=notice.kind or kind)
+
+    def warn(self, *messages: str) -> None:
+        for message in messages:
+            self.add(message, "warning")
 
     def ask(self, question: str, answers: Mapping[str, Work], refusal: str = "Cancel") -> None:
         self.notice = Notice((question,), "question", {**answers, refusal: lambda: None})
@@ -193,17 +198,21 @@ class State:
 
     # Tokenizers that are kept for Compare
 
+    @property
+    def kept_tokenizers(self) -> dict[str, Tokenizer]:
+        return {name: kept.source for name, kept in self.kept.items() if isinstance(kept.source, Tokenizer)}
+
     def keep(self, moment: Moment) -> str:
         """Keep the tokenizer of a moment, and return the name that it got."""
         tokenizer = moment.result
-        session = replace(moment.session, source=tokenizer, undone=None)
+        kept = replace(moment.session, source=tokenizer, undone=None)
         if moment.trainer and moment.trainer_step is not None:
-            kept = Kept(tokenizer, session, moment.trainer.run_history.task.prepared)
+            kept = replace(kept, prepared=moment.trainer.run_history.task.prepared)
         else:
-            kept = Kept(tokenizer, replace(session, lines=tuple(moment.lines())))
+            kept = replace(kept, lines=tuple(moment.lines()))
         return self.keep_as(f"{'shared ' if moment.robot else ''}{tokenizer.scheme}, {tokenizer.vocab_size:,}", kept)
 
-    def keep_as(self, wanted_name: str, kept: Kept) -> str:
+    def keep_as(self, wanted_name: str, kept: Session) -> str:
         name = wanted_name = wanted_name[-_NAME_CHARS:]
         number = 1
         while name in self.kept:
@@ -215,13 +224,13 @@ class State:
     def is_kept(self, moment: Moment) -> bool:
         """Tell whether all the merges of a moment's run are kept."""
         trainer = moment.trainer
-        tokenizers = [kept.tokenizer for kept in self.kept.values()]
+        tokenizers = self.kept_tokenizers.values()
         return moment.whole in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
 
     def kept_as_seen(self, moment: Moment) -> dict[str, Tokenizer]:
         """Return the kept tokenizers as the views show them: a shared one as the robot's that suits the moment."""
         seen = {}
-        for name, (tokenizer, _, _) in self.kept.items():
+        for name, tokenizer in self.kept_tokenizers.items():
             robot = moment.robot
             if is_shared(tokenizer) and moment.is_actions and robot not in tokenizer.robots:
                 robot = robot_of(tokenizer, moment.full.quantizer.names) or ""
@@ -236,8 +245,10 @@ class State:
         self.show(session, step)
 
     def open_kept(self, name: str) -> None:
-        tokenizer, session, prepared = self.kept[name]
-        self.return_to(session if prepared is None else replace(session, source=resume(tokenizer, prepared)))
+        kept = self.kept[name]
+        if kept.prepared is not None:
+            kept = replace(kept, source=resume(self.kept_tokenizers[name], kept.prepared), prepared=None)
+        self.return_to(kept)
 
 
 def robot_field(shared: Any, session: Session) -> Menu:
@@ -246,16 +257,15 @@ def robot_field(shared: Any, session: Session) -> Menu:
     return Menu("Robot", default, width=170, choices=as_choices(*shared.robots))
 
 
-def job(work: Callable[Concatenate[State, Arguments], object]) -> Callable[Concatenate[State, Arguments], None]:
+def job(work: Command) -> Command:
     """Make a command that hands its work to the worker, which shows a progress bar meanwhile."""
 
     @wraps(work)
-    def submit(state: State, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
-        state.worker.submit(partial(_announced, partial(work, state, *arguments, **keywords)))
+    def submit(state: State, *arguments: object) -> None:
+        def announced() -> None:
+            announce("Working")
+            work(state, *arguments)
+
+        state.worker.submit(announced)
 
     return submit
-
-
-def _announced(work: Work) -> None:
-    announce("Working")
-    work()

@@ -1,6 +1,7 @@
 """The header: the training buttons, the timeline, what is trained and measured on, and any message."""
 
 import html
+from collections.abc import Generator
 from functools import partial
 from itertools import accumulate
 
@@ -15,6 +16,7 @@ from workbench.panel.fields import Slider
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import learning
 from workbench.panel.state import SIZE, TIMELINE, Notice, State, robot_field
+from workbench.panel.worker import Training
 from workbench.plots.tokens import token_html
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
@@ -35,16 +37,12 @@ def back(state: State) -> None:
 
 @learning
 def step(state: State, n_steps: int) -> None:
-    state.worker.submit(lambda: _forward(state, n_steps))
+    state.worker.submit(lambda: list(_forward(state, n_steps)))
 
 
 @learning
 def play(state: State) -> None:
-    def work() -> None:
-        while _forward(state, 1):
-            state.worker.rest(_PLAY_SECONDS)
-
-    state.worker.submit(work, live=True)
+    state.worker.train(_play(state))
 
 
 def pause(state: State) -> None:
@@ -53,7 +51,7 @@ def pause(state: State) -> None:
 
 @learning
 def run(state: State) -> None:
-    state.worker.submit(partial(_run, state), live=True)
+    state.worker.train(_run(state))
 
 
 def answer(state: State, label: str) -> None:
@@ -62,7 +60,7 @@ def answer(state: State, label: str) -> None:
         state.worker.submit(work)
 
 
-def _forward(state: State, n_steps: int) -> bool:
+def _forward(state: State, n_steps: int) -> Generator[float, None, bool]:
     """Move along the run, and train when it ends. Return whether all the steps were taken."""
     moment = state.now()
     state.go_to(moment.step + n_steps)
@@ -73,16 +71,22 @@ def _forward(state: State, n_steps: int) -> bool:
     if trainer is None:
         state.say("This is the last merge, and nothing is being trained. To go on, extend it under Edit or Set up.")
         return False
-    with progress("Merging", n_new, " merges", is_merging=True) as advance:
+    with progress("Merging", n_new, " merges") as advance:
         for _ in range(n_new):
             if trainer.step() is None:
                 state.say(f"Stopped at {trainer.vocab_size:,} tokens: {trainer.stop_reason}.")
                 return False
+            yield 0
             advance(1)
     return True
 
 
-def _run(state: State) -> None:
+def _play(state: State) -> Training:
+    while (yield from _forward(state, 1)):
+        yield _PLAY_SECONDS
+
+
+def _run(state: State) -> Training:
     moment = state.now()
     size = whole_number(Setting("vocab_size"), state[SIZE], 1, MAX_VOCAB_SIZE)
     sizes = _sizes_as_trained(moment)
@@ -93,7 +97,7 @@ def _run(state: State) -> None:
     if n_new and moment.trainer:
         with moment.trainer.run_history.lock:
             moment.trainer.run_history.plan(size)
-    _forward(state, last_known_step + n_new - moment.step)
+    yield from _forward(state, last_known_step + n_new - moment.step)
     if moment.trainer and (coming := _coming_phase(state.now().full)):
         warn(f"No merge is of the last phase yet: it is {coming}.")
 
@@ -133,13 +137,13 @@ def header(moment: Moment | None) -> str:
     return row(*controls, middle=True) + tag("div", status, class_="wb-status") + subject + place_of("notice")
 
 
-def activity_parts(state: State, activity: str | None, share: float | None) -> dict[str, str]:
+def activity_parts(state: State) -> dict[str, str]:
     """Draw the parts of the header that tell of the worker's job."""
-    is_busy = bool(activity) or state.worker.is_live
-    bar = tag("progress", "", value=None if share is None else f"{share:.3f}")
+    update = state.worker.activity
+    is_busy = update is not None or state.worker.is_training
     return {
         "pause": button("Pause", pause, title="Stop training, or any other long work", disabled=not is_busy),
-        "progress": html.escape(activity) + bar if activity else "",
+        "progress": html.escape(update.activity) + tag("progress", "", value=update.share) if update else "",
         "notice": _notice(state.notice),
     }
 
@@ -155,10 +159,10 @@ def _notice(notice: Notice) -> str:
 
 def _subject(moment: Moment) -> str:
     """Name what the tokenizer began from, what it is trained on, and what the views measure on."""
-    data = moment.data
+    data, of_all = moment.data, moment.session.data
     facts = {"From": moment.session.opened} if moment.session.opened else {}
-    if data is not None and data.is_trained_on:
-        facts["Trained on"] = data.training_name
+    if of_all is not None and of_all.is_trained_on:
+        facts["Trained on"] = of_all.training_name
     else:
         facts["Trained on"] = "data that cannot be shown" if moment.trainer else "nothing here"
     facts["Measured on"] = data.measured_name if data else "nothing"

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 from workbench import options
-from workbench.parameters import scheme_options
 from workbench.support.messages import NO_VALUE, Setting, settings_in, spelled
 
 KEYWORDS_LABEL = "More, as Python"
 
-_LABELS = {
+_LABELS = {option.name: option.label for option in options.CONFIG} | {
     "vocab_size": "to size",
     "separator": "After each document",
     "scheme": "Scheme",
@@ -30,10 +29,9 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def in_labels(error: BaseException, **own_labels: str | None) -> str:
-    """Write a message with each setting as its field's label. An own label of None says that no field is on show."""
-    of_options = {option.name: option.label for option in (*options.CONFIG, *scheme_options().values())}
-    labels = {name: label for name, label in (of_options | _LABELS | own_labels).items() if label}
+def in_labels(error: BaseException, **own_labels: str) -> str:
+    """Write a message with each setting as its field's label. The caller gives those that only it has on show."""
+    labels = _LABELS | own_labels
     message = spelled(error, lambda setting: _as_field(setting, labels))
     to_paste = [each for each in settings_in(error) if each.value is not NO_VALUE and _is_keyword(each, labels)]
     return f"{message.rstrip('.')}. Keywords go in “{KEYWORDS_LABEL}”, under Set up." if to_paste else message

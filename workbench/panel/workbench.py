@@ -17,9 +17,9 @@ from workbench.panel.elements import command_of, placeholder, tag, trouble
 from workbench.panel.page import Event, Page, PageView
 from workbench.panel.session import Moment
 from workbench.panel.setup import questions
-from workbench.panel.setup.answers import UPLOADED
 from workbench.panel.setup.commands import start_from_cell
-from workbench.panel.state import TIMELINE, TOKEN, Cell, State
+from workbench.panel.setup.source import LOCATIONS
+from workbench.panel.state import TIMELINE, TOKEN, Cell, State, job
 from workbench.panel.views import compare, coverage, edit, export, playground, train, tree
 from workbench.panel.wording import describe
 from workbench.panel.worker import Worker
@@ -83,7 +83,7 @@ class Workbench(ipywidgets.VBox):
         self._panel = _Panel([title for name in names for title in _TITLES[name]], _cell_of(source, corpus))
         self._state = self._panel.state
         super().__init__([PageView(self._panel.page)])
-        self._state.worker.submit(lambda: start_from_cell(self._state, trainer, held_out))
+        job(start_from_cell)(self._state, trainer, 0 if source is corpus is not None else held_out)
 
     @property
     def corpus(self) -> Loaded | None:
@@ -109,7 +109,7 @@ class Workbench(ipywidgets.VBox):
     def kept(self) -> dict[str, Tokenizer]:
         """The tokenizers kept for Compare, by name."""
         self._state.worker.wait()
-        return {name: kept.tokenizer for name, kept in self._state.kept.items()}
+        return self._state.kept_tokenizers
 
     def refresh(self) -> None:
         """Redraw, and return once that is done. If a cell has changed the run, the timeline moves to its end.
@@ -146,10 +146,12 @@ class Workbench(ipywidgets.VBox):
 def _cell_of(source: object, corpus: object) -> Cell:
     """Sort the arguments of `Workbench`. A corpus that is only measured on is the set-up's data."""
     measured = None if corpus is None else as_any_corpus(corpus)
-    if isinstance(source, Tokenizer | None):
+    if isinstance(source, Tokenizer):
         return Cell(measured, tokenizer=source)
     trained_on = source.run_history.task.corpus if isinstance(source, Trainer) else source
-    return Cell(None if trained_on is None else as_any_corpus(trained_on), measured)
+    if trained_on is None or trained_on is corpus:
+        return Cell(measured)
+    return Cell(as_any_corpus(trained_on), measured)
 
 
 class _Panel:
@@ -162,7 +164,7 @@ class _Panel:
         self._drawn: Moment | None = None
         header = tag("div", place_of("header"), class_="wb-header")
         self._screen.put(panel=f"{header}{self.state.tabs}{place_of('view')}", header=toolbar.header(None))
-        self.show_progress("Starting", None)
+        self.show_activity()
 
     def refresh(self) -> None:
         worker = self.state.worker
@@ -170,16 +172,16 @@ class _Panel:
         moment = self.state.moment()
         if moment and self._drawn and self._drawn.session is moment.session and self._drawn.whole is not moment.whole:
             self.state.go_to(None)
-        self.state.n_jobs += 1
+        self.state.forget_files()
         worker.redraw()
-        worker.wait(for_drawing=not worker.is_live)
+        worker.wait(for_drawing=not worker.is_training)
 
     def draw(self) -> None:
         state = self.state
         moment = state.moment()
         title = state[state.tabs]
         self._drawn = moment
-        self._screen.put(header=toolbar.header(moment), **toolbar.activity_parts(state, None, None))
+        self._screen.put(header=toolbar.header(moment), **toolbar.activity_parts(state))
         try:
             cards = list(self._cards(title, moment))
         except Exception as error:  # noqa: BLE001 - a view that cannot be drawn is no reason to stop training
@@ -188,16 +190,16 @@ class _Panel:
 
     def draw_later(self) -> None:
         self._screen.draw_parts("slow")
-        if not self.state.worker.is_live:
+        if not self.state.worker.is_training:
             self._screen.draw_parts("idle")
 
-    def show_progress(self, activity: str | None, share: float | None) -> None:
-        self._screen.put(**toolbar.activity_parts(self.state, activity, share))
+    def show_activity(self) -> None:
+        self._screen.put(**toolbar.activity_parts(self.state))
         self.page.flush()
 
     def begin_job(self) -> None:
         self.state.say("")
-        self.state.n_jobs += 1
+        self.state.forget_files()
 
     def report(self, outcome: Exception | str) -> None:
         if isinstance(outcome, str):
@@ -216,7 +218,7 @@ class _Panel:
         state = self.state
         match event["kind"]:
             case "edit" if event["name"] == TIMELINE:
-                if state.worker.is_live:
+                if state.worker.is_training:
                     state.worker.stop()
                 state.go_to(int(event["value"]))
             case "edit":
@@ -224,10 +226,10 @@ class _Panel:
             case "click":
                 self._click(json.loads(event["action"]))
             case "upload":
-                state.fields[UPLOADED.key] = state.upload.receive(event, buffers)
+                state.fields[LOCATIONS["Upload"].key] = state.upload.receive(event, buffers)
             case "long paste":
                 state.say("That is too much text to paste. Save it as a file, and use Upload or Path.", "error")
-            case "gone" if state.worker.is_live:
+            case "gone" if state.worker.is_training:
                 state.worker.stop()
                 state.say("Training was paused when the panel left the page. Press Play or Run to go on.")
         state.worker.redraw()

@@ -1,25 +1,25 @@
 """The one background thread of a panel. Clicks return at once, and their work happens here, in order."""
 
 import threading
-import time
 from collections import deque
-from collections.abc import Callable
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from math import inf
+from time import monotonic
+from typing import Literal, Protocol
 
 from workbench.support.messages import collecting_warnings
 from workbench.support.progress import Update, reporting_to
 
 Work = Callable[[], object]
+Training = Iterator[float]
+"""Steps that go on until any job comes. After each it yields the seconds to rest."""
 
-_JobKind = Literal["job", "live", "draw"]
-"""A "job" runs to its end unless stopped, "live" gives way to any job, and "draw" to any change."""
-
-_FRAME_SECONDS = 0.12  # more updates than this trip the server's rate limit
-_PAUSED = "Training was paused for this. Press Play or Run to go on."
+_Kind = Literal["job", "training", "drawing"]
+_FRAME_SECONDS = 0.12  # More updates than this trip the server's rate limit.
 
 
 class Display(Protocol):
-    """What the worker tells of its work."""
+    """What the worker draws on, and tells of its work."""
 
     def draw(self) -> None:
         """Redraw what is quick."""
@@ -27,7 +27,7 @@ class Display(Protocol):
     def draw_later(self) -> None:
         """Redraw what may be slow. It is put off while the user is busy."""
 
-    def show_progress(self, activity: str | None, share: float | None) -> None: ...
+    def show_activity(self) -> None: ...
 
     def begin_job(self) -> None: ...
 
@@ -39,44 +39,38 @@ class _Stopped(BaseException):
     """A stop, raised at a safe point of long work. It is no error, so nothing below should catch it."""
 
 
-class _Job(NamedTuple):
-    work: Work
-    kind: _JobKind
-
-
 class Worker:
-    """A queue of jobs, and a thread that lives only while there is work."""
+    """A queue of jobs, and a thread that lives only while there is work. Between jobs it trains and draws by turns."""
 
     def __init__(self, display: Display) -> None:
+        self.activity: Update | None = None
         self._display = display
-        self._jobs: deque[_Job] = deque()
+        self._jobs: deque[Work] = deque()
+        self._training: Training | None = None
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._current: _Job | None = None
+        self._doing: _Kind | None = None
         self._needs_draw = False
-        self._needs_later = False
-        self._stopping = False
-        self._closed = False
-        self._in_frame = False
-        self._has_paused_training = False  # The job that comes next says so.
-        # The earliest times, by the monotonic clock, for the next progress bar, `draw` and `draw_later`.
-        self._next_report = 0.0
-        self._next_frame = 0.0
-        self._next_slow_frame = 0.0
+        self._is_stopping = False
+        self._is_closed = False
+        self._seconds_taken: dict[Work, float] = {}  # how long each kind of drawing last took
+        # The earliest times, by the monotonic clock, for the next progress bar, training step and slow drawing.
+        self._report_due = 0.0
+        self._training_due = 0.0
+        self._later_due = inf
 
     @property
-    def is_current_thread(self) -> bool:
-        return threading.current_thread() is self._thread
+    def is_training(self) -> bool:
+        return self._training is not None
 
-    @property
-    def is_live(self) -> bool:
-        return self._current_kind == "live"
-
-    def submit(self, work: Work, *, live: bool = False) -> None:
-        """A `live` job is training: the view is redrawn as it goes, and any other job pauses it."""
+    def submit(self, work: Work) -> None:
         with self._changed:
-            self._jobs.append(_Job(work, "live" if live else "job"))
+            self._jobs.append(work)
             self._wake()
+
+    def train(self, training: Training) -> None:
+        """Have training begin once the jobs before it are done."""
+        self.submit(lambda: setattr(self, "_training", training))
 
     def redraw(self) -> None:
         with self._changed:
@@ -86,150 +80,109 @@ class Worker:
     def stop(self) -> None:
         with self._changed:
             self._jobs.clear()
-            self._stopping = self._current is not None
-            self._needs_later = False
+            self._is_stopping = self._doing is not None
+            self._needs_draw |= self.is_training
+            self._training = None
+            self._later_due = inf
             self._changed.notify_all()
 
     def wait(self, *, for_drawing: bool = False) -> None:
-        """Wait until the jobs are done, but not for training that goes on."""
-
-        def is_done() -> bool:
-            if self._thread is None or self.is_current_thread:
-                return True
-            is_busy = bool(self._jobs) or self._current_kind == "job"
-            return not is_busy and not for_drawing
-
+        """Wait until the jobs are done. To wait `for_drawing` is to wait for any training too."""
         with self._changed:
-            self._changed.wait_for(is_done)
+            self._changed.wait_for(lambda: not self._thread or not (for_drawing or self._jobs or self._doing == "job"))
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            thread = self._thread
-            self.stop()
-        if thread and thread is not threading.current_thread():
+        self._is_closed = True
+        self.stop()
+        if (thread := self._thread) and thread is not threading.current_thread():
             thread.join()
-
-    def rest(self, seconds: float) -> None:
-        """Show a live job's state, then wait, redrawing on request."""
-        until = time.monotonic() + seconds
-        self._frame()
-        self._display.show_progress(None, None)
-        while not self._should_stop():
-            seconds_left = until - time.monotonic()
-            if seconds_left <= 0:
-                self._put_off_frames()
-                return
-            with self._changed:
-                self._changed.wait_for(lambda: self._needs_draw or self._should_stop(), seconds_left)
-            if self._needs_draw:
-                self._frame()
-        raise _Stopped
-
-    @property
-    def _current_kind(self) -> _JobKind | None:
-        job = self._current
-        return job.kind if job else None
 
     def _wake(self) -> None:
         self._changed.notify_all()
-        if self._thread is None and not self._closed:
+        if self._thread is None and not self._is_closed:
             self._thread = threading.Thread(target=self._loop, name="workbench-panel", daemon=True)
             self._thread.start()
-
-    def _next_job(self) -> _Job | None:
-        if self._needs_later:
-            self._changed.wait_for(lambda: self._jobs or self._needs_draw or self._closed, _FRAME_SECONDS)
-        if self._closed:
-            return None
-        if self._jobs:
-            return self._jobs.popleft()
-        if self._needs_draw:
-            self._needs_draw = False
-            self._needs_later = True
-            return _Job(self._display.draw, "draw")
-        if self._needs_later:
-            self._needs_later = False
-            return _Job(self._display.draw_later, "draw")
-        return None
 
     def _loop(self) -> None:
         while True:
             with self._changed:
-                self._current = None
+                self._doing = None
                 self._changed.notify_all()
-                job = self._next_job()
-                self._current = job
-                self._stopping = False
-                if job is None:
+                self._doing, work = self._next()
+                self._is_stopping = False
+                if work is None:
                     self._thread = None
                     self._changed.notify_all()
                     return
-            self._run(job)
+            self._run(work)
 
-    def _run(self, job: _Job) -> None:
-        self._put_off_frames()
-        has_paused_training = self._has_paused_training and job.kind == "job"
-        self._has_paused_training = False
-        if job.kind != "draw":
+    def _next(self) -> tuple[_Kind | None, Work | None]:
+        """Choose what to do, and wait for it if it is not yet due. Training gets most of the time."""
+        while not self._is_closed:
+            if self._jobs:
+                return "job", self._jobs.popleft()
+            if self._needs_draw:
+                self._needs_draw = False
+                if not self.is_training or self._later_due == inf:
+                    seconds = self._seconds_taken.get(self._display.draw_later, 0) if self.is_training else 0
+                    self._later_due = monotonic() + max(_FRAME_SECONDS, 2 * seconds)
+                return "drawing", self._display.draw
+            if self._later_due <= monotonic():
+                self._later_due = inf
+                return "drawing", self._display.draw_later
+            training_due = self._training_due if self.is_training else inf
+            if training_due <= monotonic():
+                return "training", self._train_for_a_frame
+            if min(training_due, self._later_due) == inf:
+                break
+            self._changed.wait(min(training_due, self._later_due) - monotonic())
+        return None, None
+
+    def _train_for_a_frame(self) -> None:
+        until = monotonic() + max(_FRAME_SECONDS, self._seconds_taken.get(self._display.draw, 0))
+        for rest in self._training or ():  # Steps that have raised have ended, so the next frame finds none.
+            if rest or monotonic() > until or self._should_stop():
+                self._training_due = monotonic() + rest
+                return
+        self._training = None
+
+    def _run(self, work: Work) -> None:
+        started = monotonic()
+        self._report_due = started + _FRAME_SECONDS
+        was_training = self._doing == "job" and self.is_training
+        if self._doing == "job":
+            self._training = None
             self._display.begin_job()
-        with collecting_warnings() as notes:
-            self._attempt(job)
-        for note in notes:
-            self._display.report(note)
-        if has_paused_training:
-            self._display.report(_PAUSED)
-        if job.kind != "draw":
+        with collecting_warnings() as warnings, reporting_to(self._on_progress):
+            try:
+                work()
+            except _Stopped:
+                if self._is_stopping and self._doing == "job":
+                    self._display.report("Stopped.")
+            except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
+                self._display.report(error)
+        for warning in warnings:
+            self._display.report(warning)
+        if was_training and not self.is_training:
+            self._display.report("Training was paused for this. Press Play or Run to go on.")
+        if self._doing == "drawing":
+            self._seconds_taken[work] = monotonic() - started
+        else:
             self._needs_draw = True
-        self._display.show_progress(None, None)
-
-    def _attempt(self, job: _Job) -> None:
-        try:
-            with reporting_to(self._on_progress):
-                job.work()
-        except _Stopped:
-            self._has_paused_training = job.kind == "live" and not self._stopping
-            if self._stopping and job.kind != "live" and not self._closed:
-                self._display.report("Stopped.")
-        except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
-            self._display.report(error)
-
-    def _put_off_frames(self) -> None:
-        self._next_report = time.monotonic() + _FRAME_SECONDS
-        self._next_frame = self._next_report
+        if not self.is_training:
+            self.activity = None
+        self._display.show_activity()
 
     def _should_stop(self) -> bool:
-        if self._stopping:
-            return True
-        if self._current_kind == "live":
-            return bool(self._jobs)
-        if self._current_kind == "draw":
-            return bool(self._jobs) or self._needs_draw
-        return False
+        """Training gives way to a job, and drawing to any change."""
+        gives_way = self._doing != "job" and bool(self._jobs)
+        return self._is_stopping or gives_way or (self._doing == "drawing" and self._needs_draw)
 
     def _on_progress(self, update: Update) -> None:
         if update.can_stop and self._should_stop():
             raise _Stopped
-        is_only_report = not update.can_stop  # no other will follow until that work is done
-        if is_only_report or time.monotonic() > self._next_report:
-            self._next_report = time.monotonic() + _FRAME_SECONDS
-            self._display.show_progress(update.activity, update.share)
-        is_training = update.is_merging and self.is_live
-        if is_training and not self._in_frame and time.monotonic() > self._next_frame:
-            self._frame()
-
-    def _frame(self) -> None:
-        """Redraw during training, leaving most of the time to the training."""
-        started = time.monotonic()
-        self._in_frame = True
-        self._needs_draw = False
-        try:
-            self._display.draw()
-            drawn = time.monotonic()
-            if drawn > self._next_slow_frame:
-                self._display.draw_later()
-                slow_seconds = time.monotonic() - drawn
-                self._next_slow_frame = time.monotonic() + 2 * slow_seconds
-            self._next_frame = time.monotonic() + max(_FRAME_SECONDS, drawn - started)
-        finally:
-            self._in_frame = False
+        is_only_report = not update.can_stop  # No other will follow until that work is done.
+        if is_only_report or monotonic() > self._report_due:
+            self._report_due = monotonic() + _FRAME_SECONDS
+            self.activity = update
+            self._display.show_activity()

@@ -16,7 +16,6 @@ class Update(NamedTuple):
     activity: str
     share: float | None  # the share of the work that is done, from 0 to 1, or None if the total is unknown
     can_stop: bool = True  # whether the listener may raise
-    is_merging: bool = False  # whether a trainer is taking new steps
 
 
 Listener = Callable[[Update], None]
@@ -61,9 +60,7 @@ def _open_bar(activity: str, total: int | None, unit: str, done: int) -> _Bar:
 
 
 @contextmanager
-def progress(
-    activity: str, total: int | None, unit: str, *, is_merging: bool = False
-) -> Iterator[Callable[[int], None]]:
+def progress(activity: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yield a function that takes each further amount done. Call it only where stopping is safe."""
     listener = _listener.get()
     started = time.monotonic()
@@ -75,7 +72,7 @@ def progress(
         done += amount
         if listener:
             share = min(done / total, 1) if total else None
-            listener(Update(activity, share, is_merging=is_merging))
+            listener(Update(activity, share))
         elif bar is not None:
             bar.update(amount)
         elif time.monotonic() - started > _QUIET_SECONDS:

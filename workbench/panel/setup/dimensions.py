@@ -53,25 +53,26 @@ class Dimensions:
             raise ValueError("No dimension is used. Tick at least one.")
         return used
 
-    def keywords(self, episodes: Episodes, common_bound: float | None) -> dict[str, Any]:
-        """Return the kinds and any bounds of these dimensions, as `make_trainer` takes them."""
+    def kinds(self, episodes: Episodes) -> dict[str, Any]:
+        """Return the keywords that declare the kinds of these dimensions."""
         marked: dict[str, list[str]] = {kind: [] for kind in _KINDS}
         for name in episodes.names:
             marked[self.kind(name).read(self.typed)].append(name)
-        bounds = [self._number(self.bound(name)) for name in episodes.names]
-        keywords: dict[str, Any] = {
-            "angles": marked["angles"],
-            "rotations": _rotations(marked, episodes.names),
-            "deltas": marked["deltas"],
-            "binary": {name: self._threshold(episodes, name) for name in marked["binary"]},
-        }
-        keywords = {name: value for name, value in keywords.items() if value}
-        if any(bound is not None for bound in bounds):
-            keywords[MAX_ERROR.name] = [common_bound if bound is None else bound for bound in bounds]
-        return keywords
+        ranges = ranges_of(episodes)
+        thresholds = {name: self._number(self.threshold(name), midpoint(*ranges[name])) for name in marked["binary"]}
+        rotations = _rotations(marked, episodes.names)
+        kinds = {"angles": marked["angles"], "rotations": rotations, "deltas": marked["deltas"], "binary": thresholds}
+        return {name: value for name, value in kinds.items() if value}
 
-    def typed_for(self, episodes: Episodes, keywords: Mapping[str, Any]) -> dict[str, str]:
+    def bounds(self, episodes: Episodes, settings: Mapping[str, Any]) -> dict[str, list[float | None]]:
+        """Return the keyword for bounds if any dimension has its own. The others keep the one of the `settings`."""
+        common = asked_bounds(settings.get(MAX_ERROR.name), episodes.names)
+        bounds = [self._number(self.bound(name), bound) for name, bound in zip(episodes.names, common, strict=True)]
+        return {} if bounds == common else {MAX_ERROR.name: bounds}
+
+    def typed_for(self, recording: Episodes, keywords: Mapping[str, Any]) -> dict[str, str]:
         """Return what the table's fields hold once they say what some `positional` keywords do."""
+        episodes = recording.with_dimensions(self.used(recording.names))
         names = episodes.names
         kinds = {name: value for name, value in keywords.items() if name != MAX_ERROR.name}
         robot = as_declared(np.concatenate(episodes), names, **kinds)
@@ -90,13 +91,9 @@ class Dimensions:
         """A dimension without a name of its own is another one once other columns are read."""
         return f"{self.scope}{choice} of {name}" + (f" in {self.columns}" if _UNNAMED.fullmatch(name) else "")
 
-    def _number(self, field: Text) -> float | None:
+    def _number(self, field: Text, default: float | None) -> float | None:
         typed = field.read(self.typed).strip()
-        return NUMBER.parse(Setting(field.key, in_python=f"“{field.label}”"), typed) if typed else None
-
-    def _threshold(self, episodes: Episodes, name: str) -> float:
-        stated = self._number(self.threshold(name))
-        return midpoint(*range_of(episodes, name)) if stated is None else stated
+        return NUMBER.parse(Setting(field.key, in_python=f"“{field.label}”"), typed) if typed else default
 
 
 def positional(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,9 +104,11 @@ def positional(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def range_of(episodes: Episodes, name: str) -> tuple[float, float]:
-    values = np.concatenate([episode[:, episodes.names.index(name)] for episode in episodes])
-    return float(values.min()), float(values.max())
+def ranges_of(episodes: Episodes) -> dict[str, tuple[float, float]]:
+    """Return the lowest and the highest value of each dimension, by its name."""
+    lows = np.min([episode.min(axis=0) for episode in episodes], axis=0).tolist()
+    highs = np.max([episode.max(axis=0) for episode in episodes], axis=0).tolist()
+    return dict(zip(episodes.names, zip(lows, highs, strict=True), strict=True))
 
 
 def midpoint(low: float, high: float) -> float:

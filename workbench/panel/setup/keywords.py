@@ -8,6 +8,8 @@ from typing import Any
 from workbench.panel.wording import KEYWORDS_LABEL
 from workbench.text.split.backtracking import compile_pattern
 
+Keywords = dict[str, Any]
+
 _ADVICE = (
     f"“{KEYWORDS_LABEL}” takes keywords with plain values, each once and with commas between them, "
     "as in ties='huggingface', min_frequency=2."
@@ -16,7 +18,7 @@ _PYTHON_LIST = re.compile(r"""\s*[\[(]\s*(["'].*["']),?\s*[\])]\s*""", re.DOTALL
 _WORD = re.compile(r"""(["'])(.+?)\1(?=[\s,;]|$)|[^\s,;]+""")
 
 
-def read_keywords(typed: str) -> dict[str, Any]:
+def read_keywords(typed: str) -> Keywords:
     """Read `name=value, ...`, whose values are literals or `regex.compile(...)` of one. Nothing is run."""
     return {str(keyword.arg): _literal(keyword.value) for keyword in _parsed(typed)}
 
@@ -24,6 +26,17 @@ def read_keywords(typed: str) -> dict[str, Any]:
 def without_keywords(typed: str, names: Container[str]) -> str:
     """Return what was typed, less some of its keywords."""
     return ", ".join(ast.unparse(keyword) for keyword in _parsed(typed) if keyword.arg not in names)
+
+
+def joined(in_fields: Keywords, as_python: Keywords) -> Keywords:
+    """Join what the fields say with what is typed as Python, unless the two disagree."""
+    for name in in_fields.keys() & as_python.keys():
+        if in_fields[name] != as_python[name]:
+            raise ValueError(
+                f"The fields say {name}={in_fields[name]!r:.60}, and “{KEYWORDS_LABEL}” says {as_python[name]!r:.60}. "
+                "Leave one of them out."
+            )
+    return in_fields | as_python
 
 
 def _parsed(typed: str) -> list[ast.keyword]:

@@ -12,11 +12,10 @@ from workbench.panel.elements import action, button, note, preformatted, row, ta
 from workbench.panel.fields import Field
 from workbench.panel.session import Moment
 from workbench.panel.setup import answers, commands, recording
-from workbench.panel.setup.answers import CELL, MODEL, NOTHING, SAVED_RUN, Plan, SetUp
-from workbench.panel.setup.starting import name_of
+from workbench.panel.setup.answers import MODEL, SAVED_RUN, SetUp
+from workbench.panel.setup.source import CELL, LOCATIONS, NOTHING
 from workbench.panel.state import State
 from workbench.panel.wording import in_labels
-from workbench.schemes import SCHEMES
 
 _PREVIEW_CHARS = 600
 _ABOUT_STARTS = {
@@ -50,45 +49,39 @@ def cards(state: State, moment: Moment | None) -> Iterator[Card | str]:
 
 
 def _data(state: State, setup: SetUp) -> Iterator[object]:
-    sources = {"Sample": answers.SAMPLE, "Path": answers.PATH, "Paste": answers.PASTED, "Upload": state.upload}
-    yield row(setup.source_field, sources.get(setup.source, ""))
-    found = setup.found
-    may_be_dataset = setup.has_files and not found.domains and is_hub_name(setup.location)
-    advice = " For a LeRobot dataset on the hub, read it as actions." if may_be_dataset else ""
-    yield note(found.description + advice)
+    source, found = setup.source, setup.source.found
+    yield row(source.toggles, state.upload if source.kind == "Upload" else LOCATIONS.get(source.kind, ""))
+    may_be_dataset = source.has_files and not found.domains and is_hub_name(source.location)
+    yield note(found.description + " For a LeRobot dataset on the hub, read it as actions." * may_be_dataset)
     is_unclear = len(found.domains) > 1 or may_be_dataset
-    reading = [*([setup.domain_field] if is_unclear else []), *setup.reading_fields.values()]
-    yield row(*reading) if reading else ""
-    if setup.domain == "actions" and (found.domains or may_be_dataset or not setup.has_files):
+    if is_unclear or source.fields:
+        yield row(source.domain_menu if is_unclear else "", *source.fields.values())
+    if source.domain == "actions" and (found.domains or may_be_dataset or not source.has_files):
         yield from recording.contents(state, setup)
     if not setup.only_measures:
-        is_given = setup.source == CELL and state.cell.measured is not None
-        other = replace(answers.OTHER, hint="the cell's second corpus") if is_given else answers.OTHER
-        yield row(setup.share_field, other)
+        yield row(setup.share_field, answers.OTHER)
 
 
 def _start(setup: SetUp) -> Iterator[object]:
-    opened = {SAVED_RUN: replace(answers.OPENED, hint="tokenizer"), MODEL: answers.OPENED}
-    yield row(setup.start_field, opened.get(setup.start, ""))
+    yield row(setup.toggles, answers.OPENED if setup.has_path else "")
     yield note("Nothing is learned, and nothing changes." if setup.only_measures else _ABOUT_STARTS[setup.start])
-    if setup.start != NOTHING:
-        yield answers.ONLY_MEASURE
+    yield "" if setup.start == NOTHING else answers.ONLY_MEASURE
 
 
 def _settings(setup: SetUp) -> Iterator[object]:
     fields: list[tuple[Field[str], str]] = []
     if setup.asks_purpose:
-        fields.append((answers.PURPOSE, _ABOUT_PURPOSES[setup[answers.PURPOSE]]))
+        fields.append((answers.PURPOSE, _ABOUT_PURPOSES[setup.purpose]))
     if setup.scheme:
-        fields.append((setup.scheme_field, setup.scheme.advice))
+        fields.append((answers.scheme_menu(setup.scheme.domain), setup.scheme.advice))
     elif setup.only_measures:
         yield note("Nothing is trained, so no setting applies.")
     elif setup.start == SAVED_RUN:
         yield note("A saved run keeps its settings. One that was balanced on a parallel corpus needs that again.")
     else:
         yield note("A model keeps its scheme, split and special tokens. Add special tokens under Edit.")
-    fields += [(field, option.help) for option, field in setup.setting_fields.items()]
-    example = _EXAMPLES[setup.domain] if setup.scheme else "revision='main'" if setup.start != CELL else ""
+    fields += [(field, option.help) for option, field in setup.fields.items()]
+    example = "revision='main'" if setup.has_path else _EXAMPLES[setup.source.domain] if setup.scheme else ""
     keywords = replace(answers.KEYWORDS, hint=example, on_leaving=action(commands.move_to_table))
     fields.append((keywords, "Any other keyword for reading, opening or training. Paste an error's advice here."))
     yield tag("div", "".join(f"{field}{note(about)}" for field, about in fields), class_="wb-explained")
@@ -97,29 +90,28 @@ def _settings(setup: SetUp) -> Iterator[object]:
 def _intent(state: State, setup: SetUp) -> str:
     """Say what Start will do, or what it still lacks."""
     try:
-        plan = setup.plan()
+        setup.check()
     except ValueError as error:
-        return note(in_labels(error))
-    if commands.lacks_purpose(setup, plan):
+        return note(in_labels(error, **setup.labels))
+    name, opened = setup.source.name, setup.opened_name
+    if commands.keeps_run(state, setup):
+        return text(f"Keep the run, and measure it on {_measured(setup)}.")
+    if setup.lacks_purpose:
         return note(commands.ASKING_PURPOSE)
-    measured = _measured(state, plan)
-    if commands.keeps_run(state, plan):
-        return text(f"Keep the run, and measure it on {measured}.")
-    name, opened = name_of(plan, state.cell), plan.opened or "the cell's tokenizer"
-    if plan.only_measures:
-        return text(f"Open {opened}" + ("." if plan.source == NOTHING else f", and measure it on {name}."))
-    doing = f"Train {SCHEMES[plan.scheme].title}" if plan.scheme else f"Extend {opened}"
-    return text(f"{f'Resume {opened}' if plan.start == SAVED_RUN else doing} on {name}, and measure it on {measured}.")
+    if setup.only_measures:
+        return text(f"Open {opened}, and measure it on {name or 'nothing'}.")
+    verb = "Resume" if setup.start == SAVED_RUN else "Extend"
+    doing = f"Train {setup.scheme.title}" if setup.scheme else f"{verb} {opened}"
+    return text(f"{doing} on {name}, and measure it on {_measured(setup)}.")
 
 
-def _measured(state: State, plan: Plan) -> str:
-    if plan.other:
-        return plan.other
-    if plan.source == CELL and state.cell.measured is not None:
-        return "the cell's second corpus"
-    if plan.share is None:
+def _measured(setup: SetUp) -> str:
+    if setup.other or (setup.source.kind == CELL and setup.cell.measured is not None):
+        return setup.other or "the cell's other corpus"
+    share = setup.share()
+    if share is None:
         return "what the run held out"
-    return f"{answers.as_percent(plan.share)}% that is held out" if plan.share else "the same data"
+    return f"{answers.as_percent(share)}% that is held out" if share else "the same data"
 
 
 def _summary(corpus: Corpus, n_jobs: int) -> str:

@@ -1,40 +1,30 @@
 """The table of a recording's dimensions, with a row for each: its name, its range, its use, its kind and its bound."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from workbench import options
 from workbench.actions.checks import asked_bounds
 from workbench.actions.episodes import Episodes
 from workbench.actions.recordings.columns import fits
 from workbench.actions.robot.declaring import declare
 from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.analysis.inputs import has_episodes
+from workbench.options import COLUMN, MAX_ERROR
 from workbench.panel.drawing import Part, slow
 from workbench.panel.elements import button, note, row, tag, text, warning
 from workbench.panel.fields import Text, Tick
 from workbench.panel.script import Script
-from workbench.panel.setup.answers import Keywords, SetUp
-from workbench.panel.setup.dimensions import Dimensions, midpoint, range_of
-from workbench.panel.setup.starting import read_as_it_is
-from workbench.panel.state import Cell, State
+from workbench.panel.setup.answers import SetUp
+from workbench.panel.setup.dimensions import Dimensions, midpoint, ranges_of
+from workbench.panel.setup.keywords import Keywords
+from workbench.panel.setup.source import read_files
+from workbench.panel.state import State
 from workbench.panel.wording import in_labels
 from workbench.support.messages import collecting_warnings
 
-_PATTERN = Text("Pattern", hint="joint*_cmd", width=150)
-
-
-class _Reading(NamedTuple):
-    episodes: Episodes | None
-    remarks: str  # HTML
-
-
-class _Row(NamedTuple):
-    label: str
-    use: Tick
-    name: str | None  # the dimension's name, while it is read
+_PATTERN = Text("Pattern", hint="joint*_cmd")
 
 
 def tick_matching(state: State, keys: dict[str, str], pattern: str | None) -> None:
@@ -46,77 +36,81 @@ def tick_matching(state: State, keys: dict[str, str], pattern: str | None) -> No
 
 def contents(state: State, setup: SetUp) -> Iterable[str | Part]:
     """Draw the choice of columns and the table. Where each column is one dimension, the table chooses them."""
-    ticks = setup.column_ticks
-    are_dimensions = bool(ticks) and all(setup.found.columns[name].width == 1 for name in ticks)
-    if ticks and not are_dimensions:
-        yield tag("div", note("Columns") + "".join(map(str, ticks.values())), class_="wb-ticks")
-    if setup.has_files and not setup.found.is_small:
-        asked = Tick("Read it now, to list its dimensions", name=f"is read: {setup.location}")
-        yield str(asked)
-        if not state[asked]:
-            return
-    try:
-        episodes, remarks = state.remember(_read, setup.source, setup.location, setup.reading(), state.cell)
-    except ValueError as error:
-        episodes, remarks = None, warning(in_labels(error))
+    source, dimensions = setup.source, setup.source.dimensions
+    are_dimensions = bool(source.ticks) and all(source.found.columns[name].width == 1 for name in source.ticks)
+    if source.ticks and not are_dimensions:
+        yield tag("div", note("Columns") + "".join(map(str, source.ticks.values())), class_="wb-ticks")
+    asked = Tick("Read it now, to list its dimensions", name=f"is read: {source.location}")
+    is_large = source.has_files and not source.found.is_small
+    yield str(asked) if is_large else ""
+
+    episodes, remarks = (None, "") if is_large and not state[asked] else _recording(state, setup)
     yield remarks
-
-    dimensions = setup.dimensions
-    ranged = episodes
-    if are_dimensions:
-        names = dict(zip(dimensions.columns, episodes.names if episodes else (), strict=False))
-        rows = [_Row(column, tick, names.get(column)) for column, tick in ticks.items()]
-        ranged = state.remember(_read_every_column, setup.source, setup.location, _every(setup), state.cell).episodes
+    ranges = ranges_of(episodes) if episodes else {}
+    if are_dimensions:  # The columns that are not in use have ranges too, if they can be read.
+        names = dict(zip(dimensions.columns, ranges, strict=False))
+        rows = [(column, tick, names.get(column)) for column, tick in source.ticks.items()]
+        if not is_large:
+            ranges = state.remember(_ranges, source.location, source.pasted | {COLUMN.name: [*source.ticks]}) | ranges
     else:
-        rows = [_Row(name, dimensions.use(name), name) for name in (episodes.names if episodes else ())]
+        rows = [(name, dimensions.use(name), name) for name in ranges]
     if rows:
-        yield _table(setup, rows, episodes, ranged)
+        yield _table(setup, rows, ranges)
     if episodes and setup.has_kinds:
-        yield slow(_doubts, episodes, dimensions, setup.common_bound)
+        yield slow(_doubts, episodes, dimensions, setup[setup.fields[MAX_ERROR]].strip(), setup.labels)
 
 
-def _read(source: str, location: str, reading: Keywords, cell: Cell) -> _Reading:
+def _recording(state: State, setup: SetUp) -> tuple[Episodes | None, str]:
+    """Read the recording, and say what it has or why it cannot be read."""
+    source = setup.source
     try:
-        with collecting_warnings() as notices:
-            corpus = read_as_it_is(Script(), source, location, "actions", reading, cell)
+        if source.has_files:
+            corpus, notices = state.remember(_read, source.location, source.reading())
+        else:
+            corpus, notices = source.read(Script()), []
     except (ValueError, OSError, ImportError) as error:
-        return _Reading(None, warning(in_labels(error)))
+        return None, warning(in_labels(error, **setup.labels))
     if not has_episodes(corpus):
-        return _Reading(None, note("Each robot has its own dimensions. Give their kinds by robot, as Python."))
+        return None, note("Each robot has its own dimensions. Give their kinds by robot, as Python.")
     amounts = repr(corpus)[1:-1].removeprefix("Episodes: ").partition(", of ")[0]
-    return _Reading(corpus, note(f"It has {amounts}.") + "".join(warning(in_labels(each)) for each in notices))
+    return corpus, note(f"It has {amounts}.") + "".join(warning(in_labels(each, **setup.labels)) for each in notices)
 
 
-def _read_every_column(source: str, location: str, reading: Keywords, cell: Cell) -> _Reading:
-    """This is `_read` under another name, so that each has its latest result remembered."""
-    return _read(source, location, reading, cell)
+def _read(location: str, reading: Keywords) -> tuple[Episodes, list[Any]]:
+    with collecting_warnings() as notices:
+        return read_files(Script(), location, "actions", reading), notices
 
 
-def _every(setup: SetUp) -> Keywords:
-    """Return the keywords that read every column that is offered, for the ranges of those that are not in use."""
-    return setup.stated_reading | {options.COLUMN.name: list(setup.column_ticks)}
+def _ranges(location: str, reading: Keywords) -> dict[str, tuple[float, float]]:
+    try:
+        return ranges_of(_read(location, reading)[0])
+    except (ValueError, OSError):
+        return {}
 
 
-def _table(setup: SetUp, rows: Sequence[_Row], episodes: Episodes | None, ranged: Episodes | None) -> str:
-    dimensions = setup.dimensions
-    headings = ["Use", "", "Dimension", "Range", *(["Kind", "Error bound"] if setup.has_kinds else [])]
+def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mapping[str, tuple[float, float]]) -> str:
+    """Draw the rows, each of which is a label, a tick, and the dimension's name if it is read."""
+    dimensions = setup.source.dimensions
+    headings = ["Use", "", "Dimension", "Range", *["Kind", "Error bound"] * setup.has_kinds]
     lines = ["".join(tag("th", heading) for heading in headings)]
     n_used = 0
     for label, use, name in rows:
-        is_used = setup[use] and name is not None
-        span = _range(episodes, name) or _range(ranged, label)
+        span = ranges.get(name or label)
         cells = [
             use.control(),
-            str(n_used) if is_used else "",
+            str(n_used) * setup[use],
             text(label),
             "{:.4g} to {:.4g}".format(*span) if span else "–",
         ]
-        if setup.has_kinds:
-            cells += _choices(setup, dimensions, name, span) if is_used and name and span else ["", ""]
-        lines.append("".join(tag("td", cell) for cell in cells))
-        n_used += is_used
+        if setup.has_kinds and setup[use] and name and span:
+            kind = dimensions.kind(name)
+            threshold = dimensions.threshold(name, f"on from {midpoint(*span):g}").control()
+            bound = dimensions.bound(name, setup[setup.fields[MAX_ERROR]] or "0.5% of its range")
+            cells += [kind.control() + threshold * (setup[kind] == "binary"), bound.control()]
+        lines.append("".join(tag("td", cell) for cell in cells + [""] * (len(headings) - len(cells))))
+        n_used += setup[use]
     table = tag("table", "".join(tag("tr", line) for line in lines), class_="wb-table", aria_label="Dimensions")
-    keys = {each.label: each.use.key for each in rows}
+    keys = {label: use.key for label, use, _ in rows}
     choosing = row(
         note(f"{n_used} of {len(rows)} dimensions in use"),
         button("All", tick_matching, keys, "*", style="wb-small"),
@@ -128,26 +122,16 @@ def _table(setup: SetUp, rows: Sequence[_Row], episodes: Episodes | None, ranged
     return tag("div", choosing + tag("div", table, class_="wb-rows"), class_="wb-dimensions")
 
 
-def _range(episodes: Episodes | None, name: str | None) -> tuple[float, float] | None:
-    return range_of(episodes, name) if episodes and name is not None and name in episodes.names else None
-
-
-def _choices(setup: SetUp, dimensions: Dimensions, name: str, span: tuple[float, float]) -> list[str]:
-    kind = dimensions.kind(name)
-    threshold = dimensions.threshold(name, f"on from {midpoint(*span):g}").control() if setup[kind] == "binary" else ""
-    usual = options.MAX_ERROR.default if setup.common_bound is None else f"{setup.common_bound}"
-    return [kind.control() + threshold, dimensions.bound(name, usual).control()]
-
-
-def _doubts(episodes: Episodes, dimensions: Dimensions, common_bound: float | None) -> str:
+def _doubts(episodes: Episodes, dimensions: Dimensions, common_bound: str, labels: Mapping[str, str]) -> str:
     """Say what training would make of these kinds: which the recording contradicts, and which it seems to lack."""
     try:
         used = episodes.with_dimensions(dimensions.used(episodes.names))
-        kinds = dimensions.keywords(used, common_bound)
-        bounds = asked_bounds(kinds.pop(options.MAX_ERROR.name, common_bound), used.names)
+        settings = {MAX_ERROR.name: MAX_ERROR.parse(common_bound) if common_bound else None}
+        bounds = asked_bounds((settings | dimensions.bounds(used, settings))[MAX_ERROR.name], used.names)
         values = np.concatenate(used)
+        kinds: Any = dimensions.kinds(used)
         with collecting_warnings() as doubts:
-            warn_of_undeclared(declare(values, used.names, kinds, bounds), used, values)  # type: ignore[arg-type]
+            warn_of_undeclared(declare(values, used.names, kinds, bounds), used, values)
     except ValueError as error:
-        return warning(in_labels(error))
-    return "".join(warning(in_labels(doubt)) for doubt in doubts)
+        return warning(in_labels(error, **labels))
+    return "".join(warning(in_labels(doubt, **labels)) for doubt in doubts)

@@ -18,11 +18,10 @@ from workbench.panel.data import Data
 from workbench.panel.drawing import WIDE, Card, as_parts, quick, slow
 from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
 from workbench.panel.fields import Location, Text
-from workbench.panel.script import Script
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import learning
-from workbench.panel.setup.starting import only_measured
-from workbench.panel.state import SIZE, Kept, State, job
+from workbench.panel.setup.starting import session_beside
+from workbench.panel.state import SIZE, State, job
 from workbench.plots.tokens import key_to_pictures, sequence_html
 
 ANOTHER = Location("Another tokenizer's folder, file or hub name")
@@ -67,9 +66,7 @@ def add(state: State) -> None:
     path = state[ANOTHER]
     if not path:
         raise ValueError("Give the tokenizer's folder, file or hub name first.")
-    script = Script()
-    tokenizer = script.open(path, {})
-    state.keep_as(path, Kept(tokenizer, only_measured(tokenizer, script, path, state.now().session)))
+    state.keep_as(path, session_beside(state.now().session, path))
     state.fields[ANOTHER.key] = ""
 
 
@@ -99,7 +96,7 @@ def measure_rates(state: State) -> None:
 def _kept(state: State) -> str:
     lines = []
     for name, kept in state.kept.items():
-        data = kept.session.data
+        data = kept.data
         origin = (
             tag("span", text(f" trained on {data.training_name}"), class_="wb-note")
             if data and data.is_trained_on

@@ -210,8 +210,6 @@ def _show(
     before = session.original or moment.tokenizer
     undone = (session, moment.step if n_later else None)
     state.show(
-        replace(
-            session, source=result, data=data, lines=tuple(script.lines), settings=None, before=before, undone=undone
-        )
+        replace(session, source=result, data=data, lines=script.lines, settings=None, before=before, undone=undone)
     )
     return sentences

@@ -90,7 +90,7 @@ def _text_cards(state: State, moment: Moment, replaying: Typed) -> Iterator[Card
     else:
         choosing = row(MODE, ANOTHER.control(), button("Add", compare.add), middle=True)
         before = {"before the edits": moment.session.original} if moment.session.original else {}
-        kept = {name: each.tokenizer for name, each in state.kept.items() if is_text(each.tokenizer)}
+        kept = {name: each for name, each in state.kept_tokenizers.items() if is_text(each)}
         encoding = quick(_side_by_side, {"this step": tokenizer} | before, kept, sample)
     cut = note(f"Only the first {_MAX_CHARS:,} characters are encoded.") if sample != state[TEXT] else ""
     key = note(key_to_pictures(tokenizer))
