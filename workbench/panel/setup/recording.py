@@ -93,12 +93,12 @@ def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mappi
     dimensions = setup.source.dimensions
     headings = ["Use", "", "Dimension", "Range", *["Kind", "Error bound"] * setup.has_kinds]
     lines = ["".join(tag("th", heading) for heading in headings)]
-    n_used = 0
+    used = [label for label, use, _ in rows if setup[use]]
     for label, use, name in rows:
         span = ranges.get(name or label)
         cells = [
             use.control(),
-            str(n_used) * setup[use],
+            str(used.index(label)) if setup[use] else "",
             text(label),
             "{:.4g} to {:.4g}".format(*span) if span else "–",
         ]
@@ -108,11 +108,10 @@ def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mappi
             bound = dimensions.bound(name, setup[setup.fields[MAX_ERROR]] or "0.5% of its range")
             cells += [kind.control() + threshold * (setup[kind] == "binary"), bound.control()]
         lines.append("".join(tag("td", cell) for cell in cells + [""] * (len(headings) - len(cells))))
-        n_used += setup[use]
     table = tag("table", "".join(tag("tr", line) for line in lines), class_="wb-table", aria_label="Dimensions")
     keys = {label: use.key for label, use, _ in rows}
     choosing = row(
-        note(f"{n_used} of {len(rows)} dimensions in use"),
+        note(f"{len(used)} of {len(rows)} dimensions in use" + f": {', '.join(used)}" * (0 < len(used) < len(rows))),
         button("All", tick_matching, keys, "*", style="wb-small"),
         button("None", tick_matching, keys, "", style="wb-small"),
         _PATTERN.control(),

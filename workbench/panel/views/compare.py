@@ -121,7 +121,8 @@ def _metrics(tokenizers: Tokenizers, data: Data) -> str:
     sentences = tag("p", text(" ".join(verdict(table))), class_="wb-verdict")
     if "n_tokens" not in table:
         return sentences
-    ranked = table.dropna(subset="n_tokens").convert_dtypes(convert_string=False, convert_floating=False)
+    ranked = table.dropna(subset="n_tokens")
+    ranked = ranked.astype({name: "Int64" for name in ranked if name == "vocab_size" or name.startswith("n_")})
     remarks = [] if data.is_unseen else ["This step was trained on that data, which flatters it."]
     if any(map(too_short, ranked["n_tokens"], ranked["vocab_size"])):
         remarks.append("The data is too short to use a whole vocabulary, so many tokens are unused by chance.")

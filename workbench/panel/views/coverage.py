@@ -33,9 +33,7 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
     subject = (moment.full, data.measured)
     on = f"on {data.measured_name}" + (f", of {moment.robot} alone" if moment.robot else "")
     yield Card("At this step", on, quick(_figures, moment, data), style=WIDE)
-    yield Card(
-        "Coverage", f"how few tokens cover how much, {on}", quick(plots.coverage, *subject, n_merges=moment.step)
-    )
+    yield Card("Coverage", on, quick(plots.coverage, *subject, n_merges=moment.step))
     yield Card("Compression", f"to choose a size, {on}", slow(plots.compression, *subject, n_merges=moment.step))
     yield Card("Rank against frequency", on, quick(plots.rank_frequency, *subject, n_merges=moment.step))
     yield Card("Token lengths", on, quick(plots.token_lengths, *subject, n_merges=moment.step))
