@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from panel.contents import same
+from panel.driver import words
 from panel.recordings import ARM, turning
 
 import workbench as wb
@@ -94,8 +95,9 @@ def test_bounds_that_were_given_by_position_stay_with_their_dimensions(named, fi
     assert quantizer.names == ("qx", "qy", "qw") and list(quantizer.max_error[:2]) == [0.02, 0.03]
 
 
-def test_a_rows_bound_overrides_the_common_one(named):
-    named.fill("Error bound", 0.05)
+@pytest.mark.parametrize("common", ["0.05", "0.05, 0.05, 0.05, 0.05, 0.05, 1"])
+def test_a_rows_bound_overrides_the_common_one(named, common):
+    named.fill("Error bound", common)
     named.fill("Bound of grip", 2)
     assert list(started(named).max_error) == [0.05] * 5 + [2]
 
@@ -219,6 +221,54 @@ def test_kinds_are_refused_for_a_scheme_that_has_none(named):
     named.fill("More, as Python", "angles=[0]")
     named.click("Start")
     assert "angles" in named.error
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("qx", False),
+        ("Kind of yaw", "angles"),
+        ("Bound of yaw", 0.1),
+        ("Threshold of grip", 12),
+        ("Error bound", 0.1),
+        ("Steps per second", 30),
+        ("Chunk (steps)", 10),
+        ("What is it for?", "policy"),
+    ],
+)
+def test_training_asks_about_any_change_to_a_recordings_set_up(driver, field, value):
+    driver.fill("Kind of grip", "binary")
+    started(driver)
+    driver.fill("Pattern", "q*")
+    driver.click("Step")
+    assert driver.panel.trainer.n_merges == 1
+    driver.fill(field, value)
+    driver.click("Step")
+    assert "not started" in driver.message and driver.panel.trainer.n_merges == 1
+
+
+def test_another_recording_is_measured_on_with_the_dimensions_in_use(drive):
+    save_table("first.csv", ARM[:3])
+    save_table("second.csv", ARM[3:].with_dimensions(ARM.names[::-1]))
+    driver = drive(["some text"], held_out=0, views=["corpus", "coverage"])
+    driver.choose_path("first.csv")
+    driver.fill("What is it for?", "own")
+    use(driver, "y", False)
+    started(driver)
+    driver.click("×100")
+    trainer = driver.panel.trainer
+    driver.fill("Or measure on other files", "second.csv")
+    driver.click("Start")
+    assert driver.panel.trainer is trainer and driver.subject == "Trained on first.csv Measured on second.csv"
+    measured = ARM[3:].with_dimensions(name for name in ARM.names if name != "y")
+    n_tokens = sum(len(trainer.tokenizer().encode(episode, episode[0])) for episode in measured)
+    driver.tab("Coverage")
+    assert f"The encoding has {n_tokens:,} tokens." in words(driver.card("At this step"))
+
+    driver.tab("Set up")
+    driver.fill("Or measure on other files", "./first.csv")
+    driver.click("Start")
+    assert "trained on" in driver.error and "second.csv" in driver.subject
 
 
 def test_the_commands_of_a_real_table_are_chosen_by_a_pattern(driver, recordings):

@@ -125,13 +125,13 @@ def test_the_code_of_every_source_runs_alone(drive, tmp_path):
     }.items():
         note(name, drive(eval(corpus), views="export"), corpus)
     note("default", drive(views="export"))
-    for name, choose in {
-        "path": lambda: driver.choose_path("book.txt"),
-        "upload": lambda: driver.upload({"sent.txt": TEXT.encode()}),
-        "sample": lambda: driver.choose_sample("code"),
-    }.items():
+    for name, choose, chosen in [
+        ("path", Driver.choose_path, "book.txt"),
+        ("upload", Driver.upload, {"sent.txt": TEXT.encode()}),
+        ("sample", Driver.choose_sample, "code"),
+    ]:
         driver = drive(["some text"], views=["corpus", "export"])
-        choose()
+        choose(driver, chosen)
         driver.click("Start")
         note(name, driver)
     driver = drive(["some text"])
