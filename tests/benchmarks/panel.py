@@ -28,7 +28,6 @@ panel.refresh()
 panel"""
 
 # Clicks a button, or else moves the timeline, and gives the milliseconds until the step `by` steps on was painted.
-# The tree is the last part that the kernel sends.
 CLICK = """([label, by]) => new Promise((resolve) => {
     const panel = document.querySelector(".wb-panel");
     const timeline = panel.querySelector("input[type=range]");
@@ -36,7 +35,7 @@ CLICK = """([label, by]) => new Promise((resolve) => {
     const candidates = panel.querySelector(".wb-candidates").parentElement;
     const before = candidates.innerHTML;
     const isShown = () => panel.querySelector(".wb-status").textContent.includes(`${step.toLocaleString("en")} of`)
-        && candidates.innerHTML !== before && !candidates.classList.contains("wb-stale")
+        && candidates.innerHTML !== before && !candidates.dataset.outdated
         && panel.querySelector(".wb-tree small").textContent.startsWith(`#${step} `);
     const finish = () => resolve(performance.now() - started);
     const changes = new MutationObserver(() => {
@@ -50,7 +49,7 @@ CLICK = """([label, by]) => new Promise((resolve) => {
         [...panel.querySelectorAll("button")].find((button) => button.textContent === label).click();
     } else {
         timeline.value = step;
-        timeline.dispatchEvent(new Event("input"));
+        timeline.dispatchEvent(new Event("input", { bubbles: true }));
     }
 })"""
 

@@ -14,9 +14,11 @@ from contextlib import contextmanager
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=90_000)  # the first panel may have to compile
+TIMEOUT = 90_000  # the first panel may have to compile
+expect.set_options(timeout=TIMEOUT)
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+KERNEL = "jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 NOT_OURS = {
     "Cannot read properties of undefined (reading 'schema')",  # Notebook 7.7 raises it on a page without widgets too
     "[anywidget] Failed to initialize model.",  # on a busy machine; a test shows that the panel recovers
@@ -33,7 +35,7 @@ def chromium():
 def watched_page(browser, allowed, **options):
     """A page that may ask for nothing but URLs that start with `allowed`, and must raise no error."""
     page, problems = browser.new_page(**{"viewport": {"width": 1280, "height": 1500}} | options), []
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(TIMEOUT)
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.route(
         lambda url: not url.startswith(allowed), lambda route: problems.append(route.request.url) or route.abort()
@@ -69,10 +71,7 @@ class Lab:
         with watched_page(browser, (self.url, "blob:"), **options) as page:
             place = f"lab/workspaces/{secrets.token_hex(4)}/tree" if app == "lab" else app
             page.goto(f"{self.url}/{place}/{name}?token={self.token}")
-            page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-            )
-            page.wait_for_selector("#jupyterlab-splash", state="detached")
+            wait_until_ready(page)
             page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
             yield page
         for session in self.ask("sessions"):
@@ -119,17 +118,36 @@ def jupyterlab(home, command=(sys.executable, "-c", "from workbench.cli import m
         server.wait(60)
 
 
-def run_again(page, source):
-    """Run this as the first cell, in the kernel that the page has, and return the panel that it shows."""
+def wait_until_ready(page):
+    page.wait_for_function(f"window.{KERNEL}?.status === 'idle'")
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+
+def run_cell(page, source, number=0):
+    """Put this into a cell, and run it to its end in the kernel that the page has."""
     page.evaluate(
-        """async (source) => {
+        """async ([source, number]) => {
             const notebook = jupyterapp.shell.currentWidget.content;
-            notebook.widgets[0].model.sharedModel.setSource(source);
-            notebook.activeCellIndex = 0;
+            notebook.widgets[number].model.sharedModel.setSource(source);
+            notebook.deselectAll();
+            notebook.activeCellIndex = number;
             await jupyterapp.commands.execute("notebook:run-cell");
         }""",
-        source,
+        [source, number],
     )
+
+
+def run_again(page, source):
+    """Run this as the first cell, and return the panel that it shows."""
+    run_cell(page, source)
+    return Panel(page)
+
+
+def reloaded(page):
+    """Save the notebook, load its page again, and return its panel. The kernel stays."""
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    page.reload()
+    wait_until_ready(page)
     return Panel(page)
 
 
@@ -141,8 +159,8 @@ def boxes_of(found):
 class Panel:
     """The panel as a user finds it: by role and by label."""
 
-    def __init__(self, page):
-        self.page, self.root = page, page.locator(".wb-panel").first
+    def __init__(self, page, nth=0):
+        self.page, self.root = page, page.locator(".wb-panel").nth(nth)
         self.status, self.message = self.root.locator(".wb-status"), self.root.locator(".wb-message")
         self.subject = self.root.locator(".wb-subject")
         expect(self.status).to_contain_text("Merge ")
@@ -181,6 +199,19 @@ class Panel:
         self.fill("Folder, file or hub name", path)
         self.field("Only measure it on the data, and train nothing").set_checked(only_measure)
         self.click("Start")
+
+    def measure_on(self, path):
+        self.tab("Set up")
+        self.fill("Or measure on other files", path)
+        self.click("Start")
+
+    def started(self, view="Train"):
+        """Wait for the view that Start leads to."""
+        expect(self.root.locator(".wb-view")).to_have_attribute("data-view", view)
+
+    def loaded(self):
+        self.tab("Set up")
+        return self.card("Loaded")
 
     def open(self, path):
         self.start_from("A model", path, only_measure=True)

@@ -133,6 +133,7 @@ def test_a_small_run_is_readable_beside_gpt2_whose_counts_are_blank(show, model_
 
     panel.open(folder)
     panel.click("Discard it")
+    panel.started("Try")
     expect(panel.status).to_contain_text("50,257 tokens")
     panel.tab("Merge tree")
     expect(panel.card("Vocabulary").locator("tr[data-action] td:last-child")).to_have_text(["–"] * 12)

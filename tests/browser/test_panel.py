@@ -11,24 +11,28 @@ import workbench as wb
 pytestmark = pytest.mark.xdist_group("browser")
 
 
-def click_node(panel, card, label):
-    box = panel.card(card).locator(".annotation-text").filter(has_text=re.compile(label)).first
-    box.scroll_into_view_if_needed()
-    place = box.bounding_box()
-    panel.page.mouse.move(place["x"] + place["width"] / 2 - 1, place["y"] + place["height"] / 2)
-    expect(panel.card(card).locator(".hovertext")).to_be_visible()
-    panel.page.mouse.down()
-    panel.page.mouse.up()
+def click_in_figure(card, shape):
+    """Plotly takes a click for what the mouse hovers over, and not for the element under it."""
+    shape.scroll_into_view_if_needed()
+    place = shape.bounding_box()
+    card.page.mouse.move(place["x"] + place["width"] / 2 - 1, place["y"] + place["height"] / 2)
+    expect(card.locator(".hovertext")).to_be_visible()
+    card.page.mouse.down()
+    card.page.mouse.up()
+
+
+def click_node(card, label):
+    click_in_figure(card, card.locator(".annotation-text").filter(has_text=re.compile(label)).first)
 
 
 def test_text_from_the_first_notebook_to_a_saved_file(lab, browser):
-    expected = wb.TextTrainer(wb.load_sample().hold_out(0.1)[0])
+    expected = wb.TextTrainer(wb.load_sample("paragraphs").hold_out(0.1)[0])
     with lab.notebook(browser, name="workbench.ipynb") as page:
         panel = Panel(page)
         panel.click("Step")
         expect(panel.status).to_contain_text(f"count {expected.step().count:,}")
         third = expected.candidates(3)[2]
-        panel.root.locator(f'[data-action="force {third.left} {third.right} 0"]').click()
+        panel.click("Force", nth=2)
         expect(panel.card("Next merge")).to_contain_text("as merge 2")
         expected.force(third.left, third.right)
         panel.click("Play")
@@ -57,11 +61,11 @@ def test_text_from_the_first_notebook_to_a_saved_file(lab, browser):
         panel.card("Vocabulary").get_by_role("cell", name="␣the", exact=True).click()
         expect(panel.card("Examples").locator("mark").first).to_have_text(" the")
         panel.drawn("Tree", "Forest")
-        click_node(panel, "Tree", "^e$")
+        click_node(panel.card("Tree"), "^e$")
         expect(panel.card("Tree")).to_contain_text("id 101 · 1 byte · an atom")
-        built = panel.card("Built from it").locator(".slice")
-        expect(built.filter(has_text=re.compile("^e$"))).to_have_count(1)  # It is drawn after the tree.
-        built.locator("path").last.click(force=True)
+        built = panel.card("Built from it")
+        expect(built.locator(".textpoint").first).to_have_text("e")
+        click_in_figure(built, built.locator(".barlayer .point").last)
         expect(panel.card("Tree")).not_to_contain_text("an atom")
 
         panel.tab("Coverage")
@@ -81,22 +85,25 @@ def test_text_from_the_first_notebook_to_a_saved_file(lab, browser):
         expect(panel.card("Tokenizers").locator("tr")).to_have_count(3)
         panel.drawn("Compression", "Vocabulary overlap")
 
-        panel.tab("Corpus")
-        panel.click("Path")
-        panel.fill("File, folder or glob", "no/such/place")
-        panel.click("Load")
+        panel.choose_path("no/such/place")
+        panel.click("Start")
         expect(panel.root.get_by_role("alert")).to_contain_text("no file or folder matches 'no/such/place'")
         panel.click("Upload")
         panel.upload({"name": "up.txt", "mimeType": "text/plain", "buffer": b"uploaded words " * 9})
-        expect(panel.root.locator(".widget-upload")).to_contain_text("(1)")
-        panel.click("Load")
+        expect(panel.card("1. Data")).to_contain_text(re.compile(r"Stored as .*up\.txt"))
+        panel.click("Start")
         panel.click("Keep it for Compare")
-        expect(panel.card("Loaded")).to_contain_text("uploaded words")
+        panel.started()
+        expect(panel.subject).to_contain_text("up.txt")
+        expect(panel.loaded()).to_contain_text("uploaded words")
 
 
 def test_actions(lab, browser):
-    with lab.notebook(browser, "import workbench as wb\nwb.Workbench(wb.load_sample('actions')[:8])") as page:
+    cell = "import workbench as wb\nwb.Workbench(wb.load_sample('actions')[:8], held_out=0.3)"
+    with lab.notebook(browser, cell) as page:
         panel = Panel(page)
+        panel.click("ActionCodec2")
+        expect(panel.message).to_contain_text("Started.")
         panel.click("Force", nth=1)
         expect(panel.card("Next merge")).to_contain_text("as merge 1")
         panel.run(600)
@@ -105,10 +112,11 @@ def test_actions(lab, browser):
         expect(panel.status).not_to_contain_text("600 tokens")
         panel.tab("Merge tree")
         panel.drawn("Tree", "Footprint", "Motion", "Forest")
-        click_node(panel, "Tree", "^[^#]*$")
+        click_node(panel.card("Tree"), "^[^#]*$")
         expect(panel.card("Tree")).to_contain_text("1 cell · an atom")
         panel.tab("Coverage")
-        panel.drawn("An episode, tiled", "Bin use", "By group")
+        panel.drawn("An episode, tiled", "Bin use", "By group", "Reconstruction")
+        expect(panel.card("Errors")).to_contain_text("gripper")
         panel.tab("Try")
         panel.drag("Replay", 0.5)
         expect(panel.card("Merge by merge")).to_contain_text("makes")
@@ -118,13 +126,9 @@ def test_actions(lab, browser):
         expect(panel.card("Rate against distortion").locator(".legend")).to_have_text(
             "Set-BPEflat BPEFASTtubeplain binning"
         )
-        panel.tab("Corpus")
-        panel.drawn("Reconstruction")
-        expect(panel.card("Quantizer")).to_contain_text("gripper")
         panel.tab("Export")
         panel.fill("Folder", "codec")
-        expect(panel.field("Format")).to_contain_text("actioncodec2")
-        panel.field("Format").select_option("actioncodec2")
+        expect(panel.field("Format")).to_have_value("actioncodec2")
         panel.click("Save")
         expect(panel.message).to_contain_text("reloaded and checked")
         assert wb.load_tokenizer(lab.folder / "codec").scheme == "set_bpe"
@@ -134,7 +138,8 @@ def test_markup_and_mathematics_stay_literal(lab, browser):
     hostile = "$x$<img src=x onerror=window.ran=1>"
     cells = [
         f"import workbench as wb\ncorpus = wb.TextCorpus({{{hostile!r}: [{hostile!r}] * 9, 'other': ['$x$']}})\n"
-        "trainer = wb.TextTrainer(corpus, split=None)\nwhile trainer.step(): pass\nwb.Workbench(trainer)",
+        f"unseen = wb.TextCorpus({{{hostile!r}: [{hostile!r}], 'other': ['$y$']}})\n"
+        "trainer = wb.TextTrainer(corpus, split=None)\nwhile trainer.step(): pass\nwb.Workbench(trainer, unseen)",
         f"display(corpus)\ntrainer.tokenizer().tokenize({hostile!r})",
     ]
     with lab.notebook(browser, *cells) as page:
@@ -143,7 +148,7 @@ def test_markup_and_mathematics_stay_literal(lab, browser):
         expect(panel.card("Latest token").locator(".wb-tree code").first).to_contain_text("$x$<img␣src=x")
         for tab, card, shown in [
             ("Train", "Sample", visible),
-            ("Corpus", "Loaded", hostile),
+            ("Set up", "Loaded", hostile),
             ("Merge tree", "Examples", hostile),
             ("Coverage", "By group", hostile),
             ("Compare", "The same sample", visible),

@@ -22,9 +22,10 @@ def text_findings(folder):
 
 
 def action_findings(folder):
-    """Tasks are compared on the episodes that were trained on."""
-    training, _ = wb.load_actions(folder / "actions.csv", fps=20).hold_out(0.1)
-    worst = wb.analysis.by_group(wb.load_tokenizer(folder / "out"), training).iloc[0]
+    """Tasks are compared on the episodes that were held out."""
+    _, held_out = wb.load_actions(folder / "actions.csv", fps=20).hold_out(0.3)
+    assert len(held_out.groups) > 1
+    worst = wb.analysis.by_group(wb.load_tokenizer(folder / "out"), held_out).iloc[0]
     served = f"The group that takes most is “{worst['group']}”, at {worst['tokens_per_second']:,.2f}"
     return [("ul", "cheapest scheme within the error bound"), ("ul", served)]
 
@@ -40,7 +41,7 @@ def comparison_findings(folder):
     ("options", "n_figures", "findings"),
     [
         (["corpus.jsonl", "--group-by", "kind", "--split", "none"], 6, text_findings),
-        (["actions.csv", "--scheme", "set_bpe", "--fps", "20"], 5, action_findings),
+        (["actions.csv", "--scheme", "set_bpe", "--fps", "20", "--held-out", "0.3"], 5, action_findings),
         (["corpus.jsonl", "--sweep", "split=gpt2,none", "--compare", "bytes"], 2, comparison_findings),
     ],
     ids=["text", "actions", "compare"],
