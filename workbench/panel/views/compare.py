@@ -18,11 +18,10 @@ from workbench.panel.data import Data
 from workbench.panel.drawing import WIDE, Card, as_parts, quick, slow
 from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
 from workbench.panel.fields import Location, Text
-from workbench.panel.script import Script
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import learning
-from workbench.panel.setup.starting import only_measured
-from workbench.panel.state import SIZE, Kept, State, job
+from workbench.panel.setup.starting import session_beside
+from workbench.panel.state import SIZE, State, job
 from workbench.plots.tokens import key_to_pictures, sequence_html
 
 ANOTHER = Location("Another tokenizer's folder, file or hub name")
@@ -67,9 +66,7 @@ def add(state: State) -> None:
     path = state[ANOTHER]
     if not path:
         raise ValueError("Give the tokenizer's folder, file or hub name first.")
-    script = Script()
-    tokenizer = script.open(path, {})
-    state.keep_as(path, Kept(tokenizer, only_measured(tokenizer, script, path, state.now().session)))
+    state.keep_as(path, session_beside(state.now().session, path))
     state.fields[ANOTHER.key] = ""
 
 
@@ -99,7 +96,7 @@ def measure_rates(state: State) -> None:
 def _kept(state: State) -> str:
     lines = []
     for name, kept in state.kept.items():
-        data = kept.session.data
+        data = kept.data
         origin = (
             tag("span", text(f" trained on {data.training_name}"), class_="wb-note")
             if data and data.is_trained_on
@@ -124,7 +121,8 @@ def _metrics(tokenizers: Tokenizers, data: Data) -> str:
     sentences = tag("p", text(" ".join(verdict(table))), class_="wb-verdict")
     if "n_tokens" not in table:
         return sentences
-    ranked = table.dropna(subset="n_tokens").convert_dtypes(convert_string=False, convert_floating=False)
+    ranked = table.dropna(subset="n_tokens")
+    ranked = ranked.astype({name: "Int64" for name in ranked if name == "vocab_size" or name.startswith("n_")})
     remarks = [] if data.is_unseen else ["This step was trained on that data, which flatters it."]
     if any(map(too_short, ranked["n_tokens"], ranked["vocab_size"])):
         remarks.append("The data is too short to use a whole vocabulary, so many tokens are unused by chance.")
