@@ -75,7 +75,7 @@ def _why_unreadable(tokenizer: Tokenizer, corpus: Corpus) -> str | None:
         return "it reads one robot, not several"
     own, theirs = (tokenizer.quantizer.names, as_episodes(corpus).names) if is_actions(tokenizer) else ((), [])
     if len(own) != len(theirs):
-        return f"it reads {len(own)} dimensions, and the recording has {len(theirs)}"
+        return f"it reads {len(own)} dimensions, and the recording has {len(theirs)}; its own are {listed(own)}"
     try:
         positions_of(own, theirs, "the recording")
         if domain_of(corpus) == "text" and not has_documents(corpus):

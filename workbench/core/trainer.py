@@ -95,6 +95,17 @@ class Trainer(Generic[Made]):
                 advance(n_taken)
         return self
 
+    def plan(self, vocab_size: int) -> Self:
+        """Plan the phases for this size, as the first `train` would. It changes only Set-BPE that has no plan yet.
+
+        >>> trainer = wb.make_trainer(wb.load_sample("actions")).plan(400)
+        >>> trainer.train(400).merges[-1].offset > 0
+        True
+        """
+        with self.run_history.lock:
+            self.run_history.plan(whole_number(Setting("vocab_size"), vocab_size, 0, 2 * MAX_VOCAB_SIZE))
+        return self
+
     def rewind(self, n_merges: int) -> Self:
         """Keep the first `n_merges` steps. Bans made after the last of them are lifted.
 

@@ -9,6 +9,7 @@ from typing import Any
 from workbench.actions.episodes import as_episodes, episodes_by_name
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.analysis.inputs import has_documents, has_episodes
+from workbench.core.run import hold_out_of
 from workbench.panel.script import Line
 from workbench.support.arrays import Array
 from workbench.support.utf8 import has_columns
@@ -79,6 +80,13 @@ class Data:
         if has_episodes(self.measured):
             return self.measured[0][:_SAMPLE_STEPS]
         return _opening_words(self.measured.preview(10 * _SAMPLE_CHARS)) if has_documents(self.measured) else ""
+
+    def has_trained_on(self, shown: "Data") -> bool:
+        """Tell whether a run on this data has seen some of what other data measures on, going by names and splits."""
+        if shown.other is not None:
+            return self.is_trained_on and self.name == shown.other_name
+        is_same_split = shown.held_out is not None and hold_out_of(self.training) == hold_out_of(shown.training)
+        return self.is_trained_on and self.name == shown.name and not is_same_split
 
     def as_seen_by(self, robot: str, names: Sequence[str]) -> "Data | None":
         """Return one robot's data, or None if it has none, with the dimensions in the order of `names`.

@@ -38,22 +38,14 @@ def idle(draw: Callable[Arguments, str | Figure], *arguments: Arguments.args, **
     return Part(draw, arguments, keywords, "idle")
 
 
-def as_parts(result: tuple[Figure, str] | None) -> list[Part | str]:
-    """Return the figure and the HTML of something that was measured on request, if it was."""
-    return [quick(_as_it_is, result[0]), result[1]] if result else []
-
-
-def _as_it_is(figure: Figure) -> Figure:
-    return figure
-
-
 class Card:
     """A box with a title and a hint, both as text. A card whose contents all come out empty is not shown."""
 
     def __init__(self, title: str, hint: str, *contents: object, style: str = "") -> None:
         self.parts: dict[str, Part] = {}
         body = ""
-        for content in contents:
+        for given in contents:
+            content = quick(_as_it_is, given) if isinstance(given, Figure) else given
             if isinstance(content, Part):
                 name = f"{title}: {content.draw.__name__}"
                 self.parts[name] = content
@@ -66,6 +58,10 @@ class Card:
 
 WIDE = "wb-wide"
 """The style of a card that has a row to itself."""
+
+
+def _as_it_is(figure: Figure) -> Figure:
+    return figure
 
 
 def place_of(name: str) -> str:

@@ -36,15 +36,11 @@ class Field(Generic[Value]):
 
     def control(self) -> str:
         """Draw the control without a visible label."""
-        return self._tag("input", None, type="text", spellcheck="false", autocomplete="off")
+        return self._tag("input", None, spellcheck="false", autocomplete="off")
 
     def __str__(self) -> str:
-        size = {"class_": "wb-field wb-grow"} if self.width is None else {"class_": "wb-field", "style": self._style}
-        return tag("label", tag("span", html.escape(self.label)) + self.control(), **size)
-
-    @property
-    def _style(self) -> str:
-        return f"width:{self.width}px"
+        style = "flex:1 1 160px" if self.width is None else f"width:{self.width}px"
+        return tag("label", tag("span", html.escape(self.label)) + self.control(), class_="wb-field", style=style)
 
     def _tag(self, element: str, content: str | None, **attributes: object) -> str:
         own = {"name": self.key, "data_default": self.default, "aria_label": self.label}

@@ -21,39 +21,26 @@ from workbench.support.messages import collecting_warnings
 Result = TypeVar("Result")
 
 
-class Call(NamedTuple):
-    """A line that assigns the result of a call. Its arguments are written out already."""
-
-    target: str
-    function: str
-    arguments: tuple[str, ...]
-    keywords: Mapping[str, str]
-
-    def __str__(self) -> str:
-        keywords = (f"{name}={value}" for name, value in self.keywords.items())
-        return f"{self.target} = {self.function}({', '.join([*self.arguments, *keywords])})"
-
-
 class Opening(NamedTuple):
     """The line that opens a tokenizer from this machine's files, which may be saved over later."""
 
-    call: Call
+    call: str
     path: str
     keywords: Mapping[str, Any]
     tokenizer: Tokenizer
 
-    def __str__(self) -> str:
-        """Write the call if it still opens that tokenizer. Otherwise store a copy, and open that."""
+    def check_or_store(self) -> str:
+        """Return the call if it still opens that tokenizer. Otherwise store a copy, and open that."""
         with collecting_warnings():
             own = pickle.dumps(self.tokenizer)
             with suppress(ValueError, OSError):
                 if load_tokenizer(self.path, **self.keywords).__reduce__() == self.tokenizer.__reduce__():
-                    return str(self.call)
+                    return self.call
             copy = self.tokenizer.save_pretrained(folder_for(own)).parent
         return f"tokenizer = wb.load_tokenizer({str(copy)!r})  # what {self.path!r} held until it was changed"
 
 
-Line = str | Call | Opening
+Line = str | Opening
 
 
 class Script:
@@ -76,20 +63,20 @@ class Script:
         self.add(Opening(call, path, keywords, tokenizer) if is_local else call, tokenizer=tokenizer)
         return tokenizer
 
-    def blank(self, target: str, value: Result) -> Result:
+    def blank(self, target: str, value: Result, advice: str = "Fill in what you gave the panel.") -> Result:
         """Name an object from the user's own cell, which the panel cannot make again."""
-        self.add(f"{target} = ...  # Fill in what you gave the panel.", **{target: value})
+        self.add(f"{target} = ...  # {advice}", **{target: value})
         return value
 
     def add(self, *lines: Line, **variables: object) -> None:
         self.lines += lines
         self._variables = self._variables | variables
 
-    def written(self, target: str, function: Callable[..., object], /, *args: object, **kwargs: object) -> Call:
+    def written(self, target: str, function: Any, /, *args: object, **kwargs: object) -> str:
         is_method = inspect.ismethod(function) and not inspect.isclass(function.__self__)
-        name = f"{self._value(function.__self__)}.{function.__name__}" if is_method else f"wb.{function.__qualname__}"  # type: ignore[attr-defined]
-        keywords = {keyword: self._value(value) for keyword, value in kwargs.items()}
-        return Call(target, name, tuple(map(self._value, args)), keywords)
+        name = f"{self._value(function.__self__)}.{function.__name__}" if is_method else f"wb.{function.__qualname__}"
+        keywords = [f"{keyword}={self._value(value)}" for keyword, value in kwargs.items()]
+        return f"{target} = {name}({', '.join([*map(self._value, args), *keywords])})"
 
     def _value(self, value: object) -> str:
         for name, named in reversed(self._variables.items()):
@@ -102,22 +89,20 @@ class Script:
         return f"regex.compile({value.pattern!r})"  # A typed pattern has its flags within it.
 
 
-def with_training(lines: Iterable[Line], trainer: Trainer[Tokenizer], whole: Tokenizer, step: int) -> list[Line]:
-    """Go on from the line that makes a trainer to its tokenizer at a step.
+def as_code(lines: Iterable[Line]) -> str:
+    return "\n".join(line if isinstance(line, str) else line.check_or_store() for line in lines)
 
-    These lines come from the run itself, so they hold neither an abandoned branch nor less than a cell has trained.
+
+def training_lines(trainer: Trainer[Tokenizer], whole: Tokenizer, step: int) -> list[str]:
+    """Write the lines that take a trainer from no step to its tokenizer at a step.
+
+    They come from the run itself, so they hold neither an abandoned branch nor less than a cell has trained.
     """
     assert whole.run
-    *lines, making = lines
-    task = trainer.run_history.task
-    if isinstance(making, Call) and making.function == "wb.make_trainer":
-        if SPATIAL_VOCAB_SIZE.name in whole.run.settings:  # Otherwise the first `train` below would plan the phases.
-            planned = {SPATIAL_VOCAB_SIZE.name: str(getattr(task, SPATIAL_VOCAB_SIZE.name))}
-            making = making._replace(keywords={**making.keywords, **planned})
-        lines += [making]
-    else:
-        lines += [making, "trainer.rewind(0)"]
-
+    task: Any = trainer.run_history.task
+    lines = []
+    if SPATIAL_VOCAB_SIZE.name in whole.run.settings:  # Set-BPE turns temporal halfway to the size that is planned.
+        lines.append(f"trainer.plan({2 * task.spatial_vocab_size - task.initial_vocab_size})")
     run = whole.run.truncate(max(step - whole.run.first_rank, 0))
     n_done = 0
     for n_merges, verb, pair in steerings_of(run, whole.vocabulary.rules):

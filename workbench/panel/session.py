@@ -13,7 +13,7 @@ from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.panel.data import Data
-from workbench.panel.script import Line, with_training
+from workbench.panel.script import Line, training_lines
 from workbench.schemes import Scheme, scheme_named
 
 
@@ -27,6 +27,7 @@ class Session:
     answers: Mapping[str, str]  # what the set-up held when it was started
     opened: str = ""  # the name of the tokenizer that it began from
     settings: Mapping[str, Any] | None = None  # the keywords of `make_trainer`, if the panel made that call
+    loads_data: bool = True  # whether its lines include those of its data
     warnings: tuple[str, ...] = ()
     before: Tokenizer | None = None  # what the first edit began from
     undone: "tuple[Session, int | None] | None" = None  # the session before the last edit, and its step
@@ -66,7 +67,7 @@ class Moment:
     """A session at one step, as one robot sees it. `full` and `tokenizer` are text's or that robot's."""
 
     session: Session
-    whole: Tokenizer  # every merge so far, in the kind of tokenizer that was given or trained
+    native: Tokenizer  # every merge so far, in the kind of tokenizer that was given or trained
     full: Any  # the same merges, as `viewable` gives them
     step: int
     robot: str
@@ -78,8 +79,8 @@ class Moment:
 
     @cached_property
     def result(self) -> Tokenizer:
-        """The first `step` merges of `whole`."""
-        return self.tokenizer if self.whole is self.full else self.whole.truncate(self.step)
+        """The first `step` merges of `native`."""
+        return self.tokenizer if self.native is self.full else self.native.truncate(self.step)
 
     @property
     def data(self) -> Data | None:
@@ -132,6 +133,6 @@ class Moment:
     def lines(self) -> list[Line]:
         """Return the code that leaves the `result` in the variable `tokenizer`."""
         if self.trainer:
-            return with_training(self.session.lines, self.trainer, self.whole, self.step)
-        truncating = [f"tokenizer = tokenizer.truncate({self.step})"] if self.step < self.whole.n_merges else []
+            return [*self.session.lines, *training_lines(self.trainer, self.native, self.step)]
+        truncating = [f"tokenizer = tokenizer.truncate({self.step})"] if self.step < self.native.n_merges else []
         return [*self.session.lines, *truncating]

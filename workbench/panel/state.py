@@ -11,7 +11,7 @@ from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.panel.data import Corpus, robot_of
 from workbench.panel.elements import Command
-from workbench.panel.fields import Field, Menu, Pager, Size, Slider, Toggles, as_choices
+from workbench.panel.fields import Field, Menu, Pager, Size, Slider, Toggles, Typed, as_choices
 from workbench.panel.session import Moment, Session, viewable
 from workbench.panel.upload import Upload
 from workbench.panel.worker import Work, Worker
@@ -35,11 +35,12 @@ _N_REMEMBERED = 6
 
 @dataclass(frozen=True)
 class Notice:
-    """The message or the question under the toolbar, with the work that each answer does."""
+    """The message or the question under the toolbar, with the work that each button does."""
 
     lines: tuple[str, ...] = ()
     kind: Kind = ""
-    answers: Mapping[str, Work] = field(default_factory=dict)
+    buttons: Mapping[str, Work] = field(default_factory=dict)
+    outlasts_jobs: bool = False
 
 
 class Cell(NamedTuple):
@@ -48,10 +49,11 @@ class Cell(NamedTuple):
     corpus: Corpus | None = None
     measured: Corpus | None = None
     tokenizer: Tokenizer | None = None
+    trainer: Trainer[Tokenizer] | None = None
 
 
 class State:
-    """The notebook's thread only sets fields. All else changes on the worker's, and is replaced and never altered."""
+    """Sessions change only on the worker's thread. What both threads use is a dict of texts, or is replaced whole."""
 
     def __init__(self, worker: Worker, cell: Cell, titles: Sequence[str]) -> None:
         self.tabs = Toggles("View", "Train", choices=as_choices(*titles), are_tabs=True)
@@ -64,7 +66,7 @@ class State:
         self.notice = Notice()
         self.upload = Upload()
         self.accepted: Mapping[str, str] = {}  # the set-up under which the user has agreed to go on with this session
-        self.n_jobs = 0  # Whatever was read from files is read again when this changes.
+        self.files_version = 0  # Whatever was read from files is read again when this changes.
         self._usual_size = SIZE.default
         self._moment: Moment | None = None
         self._remembered: deque[tuple[object, Any]] = deque(maxlen=_N_REMEMBERED)
@@ -86,13 +88,8 @@ class State:
         return result
 
     def forget_files(self) -> None:
-        self.n_jobs += 1
+        self.files_version += 1
         self._remembered.clear()
-
-    @property
-    def answers(self) -> dict[str, str]:
-        """What the set-up's fields hold."""
-        return {key: typed for key, typed in dict(self.fields).items() if key.startswith(SET_UP)}
 
     # The moment on show
 
@@ -106,17 +103,17 @@ class State:
             return None
         source = session.source
         if not isinstance(source, Trainer):
-            whole = source
-        elif last and last.session.source is source and source.run_history.made(last.whole):
-            whole = last.whole
+            native = source
+        elif last and last.session.source is source and source.run_history.made(last.native):
+            native = last.native
         else:
-            whole = source.tokenizer()
-        robot = self[robot_field(whole, session)] if is_shared(whole) else ""
-        step = int(self[Slider(TIMELINE, str(whole.n_merges), most=whole.n_merges)])
-        is_same_run = last is not None and last.whole is whole and last.robot == robot
+            native = source.tokenizer()
+        robot = self[robot_field(native, session)] if is_shared(native) else ""
+        step = int(self[Slider(TIMELINE, str(native.n_merges), most=native.n_merges)])
+        is_same_run = last is not None and last.native is native and last.robot == robot
         if last and is_same_run and last.session is session and last.step == step:
             return last
-        moment = Moment(session, whole, last.full if last and is_same_run else viewable(whole, robot), step, robot)
+        moment = Moment(session, native, last.full if last and is_same_run else viewable(native, robot), step, robot)
         self._moment = moment
         return moment
 
@@ -129,7 +126,7 @@ class State:
 
     def go_to(self, step: int | None) -> None:
         """Move the timeline. At the end of the run, or for None, it follows the run from then on."""
-        is_end = step is None or self._moment is None or step >= self._moment.whole.n_merges
+        is_end = step is None or self._moment is None or step >= self._moment.native.n_merges
         self.fields[TIMELINE] = "" if is_end else str(step)
 
     def show(self, session: Session, step: int | None = None) -> None:
@@ -176,8 +173,8 @@ class State:
         for message in messages:
             self.add(message, "warning")
 
-    def ask(self, question: str, answers: Mapping[str, Work], refusal: str = "Cancel") -> None:
-        self.notice = Notice((question,), "question", {**answers, refusal: lambda: None})
+    def ask(self, question: str, buttons: Mapping[str, Work]) -> None:
+        self.notice = Notice((question,), "question", {**buttons, "Cancel": lambda: None})
 
     def unless_lost(self, what: str, work: Work, *, n_merges_kept: int = 0, keeps_edits: bool = False) -> None:
         """Do `work`, after asking if it would discard merges or edits that are kept nowhere else."""
@@ -189,7 +186,7 @@ class State:
             return
 
         def keep() -> None:
-            self.keep(replace(moment, step=moment.whole.n_merges))
+            self.keep_all()
             work()
 
         merges = "merge" if n_lost == 1 else "merges"
@@ -212,6 +209,11 @@ class State:
             kept = replace(kept, lines=tuple(moment.lines()))
         return self.keep_as(f"{'shared ' if moment.robot else ''}{tokenizer.scheme}, {tokenizer.vocab_size:,}", kept)
 
+    def keep_all(self) -> str:
+        """Keep every merge that there is now, and return the name."""
+        moment = self.now()
+        return self.keep(replace(moment, step=moment.native.n_merges))
+
     def keep_as(self, wanted_name: str, kept: Session) -> str:
         name = wanted_name = wanted_name[-_NAME_CHARS:]
         number = 1
@@ -225,7 +227,7 @@ class State:
         """Tell whether all the merges of a moment's run are kept."""
         trainer = moment.trainer
         tokenizers = self.kept_tokenizers.values()
-        return moment.whole in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
+        return moment.native in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
 
     def kept_as_seen(self, moment: Moment) -> dict[str, Tokenizer]:
         """Return the kept tokenizers as the views show them: a shared one as the robot's that suits the moment."""
@@ -237,18 +239,16 @@ class State:
             seen[name] = viewable(tokenizer, robot)
         return seen
 
-    def return_to(self, session: Session, step: int | None = None) -> None:
-        """Show an earlier session, with the set-up that it had."""
-        for key in self.answers.keys() - session.answers.keys():
-            del self.fields[key]
-        self.fields.update(session.answers)
-        self.show(session, step)
-
     def open_kept(self, name: str) -> None:
         kept = self.kept[name]
         if kept.prepared is not None:
             kept = replace(kept, source=resume(self.kept_tokenizers[name], kept.prepared), prepared=None)
-        self.return_to(kept)
+        self.show(kept)
+
+
+def set_up_of(typed: Typed) -> dict[str, str]:
+    """Return what the set-up's fields hold."""
+    return {key: text for key, text in dict(typed).items() if key.startswith(SET_UP)}
 
 
 def robot_field(shared: Any, session: Session) -> Menu:
@@ -258,13 +258,15 @@ def robot_field(shared: Any, session: Session) -> Menu:
 
 
 def job(work: Command) -> Command:
-    """Make a command that hands its work to the worker, which shows a progress bar meanwhile."""
+    """Make a command that hands its work to the worker. After the state, that gets the fields as they are now."""
 
     @wraps(work)
     def submit(state: State, *arguments: object) -> None:
+        typed = dict(state.fields)
+
         def announced() -> None:
             announce("Working")
-            work(state, *arguments)
+            work(state, typed, *arguments)
 
         state.worker.submit(announced)
 

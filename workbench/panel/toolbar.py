@@ -14,7 +14,7 @@ from workbench.panel.drawing import place_of
 from workbench.panel.elements import button, row, tag, text
 from workbench.panel.fields import Slider
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import learning
+from workbench.panel.setup.commands import asks_if_set_up_changed
 from workbench.panel.state import SIZE, TIMELINE, Notice, State, robot_field
 from workbench.panel.worker import Training
 from workbench.plots.tokens import token_html
@@ -35,12 +35,12 @@ def back(state: State) -> None:
     state.worker.submit(lambda: state.go_to(max(state.now().step - 1, 0)))
 
 
-@learning
+@asks_if_set_up_changed
 def step(state: State, n_steps: int) -> None:
     state.worker.submit(lambda: list(_forward(state, n_steps)))
 
 
-@learning
+@asks_if_set_up_changed
 def play(state: State) -> None:
     state.worker.train(_play(state))
 
@@ -49,13 +49,13 @@ def pause(state: State) -> None:
     state.worker.stop()
 
 
-@learning
+@asks_if_set_up_changed
 def run(state: State) -> None:
     state.worker.train(_run(state))
 
 
 def answer(state: State, label: str) -> None:
-    if work := state.notice.answers.get(label):
+    if work := state.notice.buttons.get(label):
         state.say("")
         state.worker.submit(work)
 
@@ -95,8 +95,7 @@ def _run(state: State) -> Training:
     last_known_step = min(int(sizes.searchsorted(size)), moment.full.n_merges)
     n_new = max(size - int(sizes[-1]), 0)
     if n_new and moment.trainer:
-        with moment.trainer.run_history.lock:
-            moment.trainer.run_history.plan(size)
+        moment.trainer.plan(size)
     yield from _forward(state, last_known_step + n_new - moment.step)
     if moment.trainer and (coming := _coming_phase(state.now().full)):
         warn(f"No merge is of the last phase yet: it is {coming}.")
@@ -127,8 +126,8 @@ def header(moment: Moment | None) -> str:
         button("Run", run, title="Train to the size given", disabled=is_off),
         SIZE,
     ]
-    if moment and is_shared(moment.whole):
-        controls.append(robot_field(moment.whole, moment.session))
+    if moment and is_shared(moment.native):
+        controls.append(robot_field(moment.native, moment.session))
     if moment:
         n_merges = moment.full.n_merges
         controls.append(Slider(TIMELINE, str(n_merges), most=n_merges, marks=_transitions(moment.full)))
@@ -151,7 +150,7 @@ def activity_parts(state: State) -> dict[str, str]:
 def _notice(notice: Notice) -> str:
     if not notice.lines:
         return ""
-    buttons = "".join(button(label, answer, label, style="wb-small") for label in notice.answers)
+    buttons = "".join(button(label, answer, label, style="wb-small") for label in notice.buttons)
     role = {"question": "alertdialog", "error": "alert"}.get(notice.kind, "status")
     content = text("\n".join(notice.lines)) + buttons
     return tag("div", content, role=role, tabindex=-1, class_=f"wb-message wb-{notice.kind}")

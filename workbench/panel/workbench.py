@@ -19,7 +19,7 @@ from workbench.panel.session import Moment
 from workbench.panel.setup import questions
 from workbench.panel.setup.commands import start_from_cell
 from workbench.panel.setup.source import LOCATIONS
-from workbench.panel.state import TIMELINE, TOKEN, Cell, State, job
+from workbench.panel.state import TIMELINE, Cell, State, job
 from workbench.panel.views import compare, coverage, edit, export, playground, train, tree
 from workbench.panel.wording import describe
 from workbench.panel.worker import Worker
@@ -79,11 +79,10 @@ class Workbench(ipywidgets.VBox):
         names = [one_of("the view", name, _TITLES) for name in ([views] if isinstance(views, str) else views)]
         if not names or not 0 <= held_out < 1:
             raise ValueError("name at least one view, and a held-out share from 0 to below 1")
-        trainer = source if isinstance(source, Trainer) else None
         self._panel = _Panel([title for name in names for title in _TITLES[name]], _cell_of(source, corpus))
         self._state = self._panel.state
         super().__init__([PageView(self._panel.page)])
-        job(start_from_cell)(self._state, trainer, 0 if source is corpus is not None else held_out)
+        job(start_from_cell)(self._state, 0 if source is corpus is not None else held_out)
 
     @property
     def corpus(self) -> Loaded | None:
@@ -148,10 +147,11 @@ def _cell_of(source: object, corpus: object) -> Cell:
     measured = None if corpus is None else as_any_corpus(corpus)
     if isinstance(source, Tokenizer):
         return Cell(measured, tokenizer=source)
-    trained_on = source.run_history.task.corpus if isinstance(source, Trainer) else source
+    trainer = source if isinstance(source, Trainer) else None
+    trained_on = trainer.run_history.task.corpus if trainer else source
     if trained_on is None or trained_on is corpus:
-        return Cell(measured)
-    return Cell(as_any_corpus(trained_on), measured)
+        return Cell(measured, trainer=trainer)
+    return Cell(as_any_corpus(trained_on), measured, trainer=trainer)
 
 
 class _Panel:
@@ -170,7 +170,7 @@ class _Panel:
         worker = self.state.worker
         worker.wait()
         moment = self.state.moment()
-        if moment and self._drawn and self._drawn.session is moment.session and self._drawn.whole is not moment.whole:
+        if moment and self._drawn and self._drawn.session is moment.session and self._drawn.native is not moment.native:
             self.state.go_to(None)
         self.state.forget_files()
         worker.redraw()
@@ -198,7 +198,8 @@ class _Panel:
         self.page.flush()
 
     def begin_job(self) -> None:
-        self.state.say("")
+        if not self.state.notice.outlasts_jobs:
+            self.state.say("")
         self.state.forget_files()
 
     def report(self, outcome: Exception | str) -> None:
@@ -218,13 +219,12 @@ class _Panel:
         state = self.state
         match event["kind"]:
             case "edit" if event["name"] == TIMELINE:
-                if state.worker.is_training:
-                    state.worker.stop()
-                state.go_to(int(event["value"]))
+                self._scrub(int(event["value"]))
             case "edit":
                 state.fields[event["name"]] = event["value"]
             case "click":
                 self._click(json.loads(event["action"]))
+                return
             case "upload":
                 state.fields[LOCATIONS["Upload"].key] = state.upload.receive(event, buffers)
             case "long paste":
@@ -234,11 +234,19 @@ class _Panel:
                 state.say("Training was paused when the panel left the page. Press Play or Run to go on.")
         state.worker.redraw()
 
+    def _scrub(self, step: int) -> None:
+        """Move the timeline, which pauses training. A job that was asked for earlier still gets the earlier step."""
+        worker = self.state.worker
+        if worker.is_training:
+            worker.stop()
+        if worker.has_jobs:
+            worker.submit(lambda: self.state.go_to(step), is_quiet=True)
+        else:
+            self.state.go_to(step)
+
     def _click(self, clicked: int | list[object]) -> None:
         """Call a command. A bare id is a token's, wherever it is drawn, and leads to its tree."""
-        if isinstance(clicked, int):
-            self.state.fields[TOKEN] = str(clicked)
-            self.state.lead_to("Merge tree")
-        else:
-            command, arguments = command_of(clicked)
-            command(self.state, *arguments)
+        command, arguments = (tree.show_token, [clicked]) if isinstance(clicked, int) else command_of(clicked)
+        command(self.state, *arguments)
+        if command is not toolbar.pause:  # A redraw would begin again what was just stopped.
+            self.state.worker.redraw()

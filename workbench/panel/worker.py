@@ -14,7 +14,7 @@ Work = Callable[[], object]
 Training = Iterator[float]
 """Steps that go on until any job comes. After each it yields the seconds to rest."""
 
-_Kind = Literal["job", "training", "drawing"]
+_Kind = Literal["job", "quiet job", "training", "drawing"]
 _FRAME_SECONDS = 0.12  # More updates than this trip the server's rate limit.
 
 
@@ -45,7 +45,7 @@ class Worker:
     def __init__(self, display: Display) -> None:
         self.activity: Update | None = None
         self._display = display
-        self._jobs: deque[Work] = deque()
+        self._jobs: deque[tuple[_Kind, Work]] = deque()
         self._training: Training | None = None
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -63,9 +63,14 @@ class Worker:
     def is_training(self) -> bool:
         return self._training is not None
 
-    def submit(self, work: Work) -> None:
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._jobs)
+
+    def submit(self, work: Work, *, is_quiet: bool = False) -> None:
+        """Queue a job. A quiet one leaves the last message, and any training, as they are."""
         with self._changed:
-            self._jobs.append(work)
+            self._jobs.append(("quiet job" if is_quiet else "job", work))
             self._wake()
 
     def train(self, training: Training) -> None:
@@ -89,7 +94,9 @@ class Worker:
     def wait(self, *, for_drawing: bool = False) -> None:
         """Wait until the jobs are done. To wait `for_drawing` is to wait for any training too."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._thread or not (for_drawing or self._jobs or self._doing == "job"))
+            self._changed.wait_for(
+                lambda: not self._thread or not (for_drawing or self._jobs or self._doing in ("job", "quiet job"))
+            )
 
     def close(self) -> None:
         self._is_closed = True
@@ -120,7 +127,7 @@ class Worker:
         """Choose what to do, and wait for it if it is not yet due. Training gets most of the time."""
         while not self._is_closed:
             if self._jobs:
-                return "job", self._jobs.popleft()
+                return self._jobs.popleft()
             if self._needs_draw:
                 self._needs_draw = False
                 if not self.is_training or self._later_due == inf:
@@ -157,7 +164,7 @@ class Worker:
             try:
                 work()
             except _Stopped:
-                if self._is_stopping and self._doing == "job":
+                if self._is_stopping and self._doing != "training" and not self._needs_draw:
                     self._display.report("Stopped.")
             except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
                 self._display.report(error)

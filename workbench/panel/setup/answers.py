@@ -10,7 +10,7 @@ from workbench.options import BALANCE, NEEDS_START, ORDER, RESAMPLE, Option, syn
 from workbench.panel.fields import Field, Location, Menu, Text, Tick, Toggles, Typed, as_choices
 from workbench.panel.setup.keywords import Keywords, joined, read_keywords, read_words
 from workbench.panel.setup.source import CELL, NOTHING, Source
-from workbench.panel.state import SET_UP, State
+from workbench.panel.state import SET_UP, State, set_up_of
 from workbench.panel.wording import KEYWORDS_LABEL
 from workbench.schemes import SCHEMES, schemes_for
 from workbench.support.messages import InputError, Setting
@@ -49,25 +49,26 @@ class SetUp:
     Each keyword that is typed as Python goes to the first call that takes it: opening, reading, splitting or training.
     """
 
-    def __init__(self, state: State, answers: Typed | None = None) -> None:
+    def __init__(self, state: State, typed: Typed) -> None:
         self.cell = state.cell
-        self.answers = state.answers if answers is None else answers
-        starts = as_choices(NOTHING, SAVED_RUN, MODEL, *[CELL] * (self.cell.tokenizer is not None))
+        self.answers = set_up_of(typed)
+        starts = as_choices(NOTHING, SAVED_RUN, MODEL, *([CELL] if self.cell.tokenizer or self.cell.trainer else []))
         self.toggles = Toggles("Start from", name=START, choices=starts)
         self.start = self[self.toggles]
         self.has_path = self.start in (SAVED_RUN, MODEL)
+        self.resumes = self.start == SAVED_RUN or (self.start == CELL and self.cell.trainer is not None)
         self.only_measures = self.start != NOTHING and self[ONLY_MEASURE]
-        self.share_field = RUN_SHARE if self.start == SAVED_RUN else SHARE
+        self.share_field = RUN_SHARE if self.resumes else SHARE
         self.other = "" if self.only_measures else self[OTHER]
 
         self._keywords: Keywords = {}
-        with suppress(ValueError):  # `settings` refuses what is half typed.
+        with suppress(ValueError):  # `check` refuses what is half typed.
             self._keywords = read_keywords(self[KEYWORDS])
         self.opening = self._take(option.name for option in options.OPENING if self.has_path)
         self.source = Source(state, self.answers, dict(self._keywords), is_optional=self.only_measures)
         self._take(self.source.pasted)
         self.splitting = self._take(() if self.only_measures else _SPLITTING)
-        self.fps = self._take([RESAMPLE.name] * (self.source.domain == "actions")).get(RESAMPLE.name)
+        self.fps = self._take([RESAMPLE.name] if self.source.domain == "actions" else []).get(RESAMPLE.name)
 
         self.scheme = SCHEMES[self[scheme_menu(self.source.domain)]] if self.start == NOTHING else None
         self.has_kinds = self.scheme is not None and options.ANGLES in self.scheme.options
@@ -80,19 +81,21 @@ class SetUp:
 
     @property
     def opened_name(self) -> str:
-        return self[OPENED] if self.has_path else "the cell's tokenizer" if self.start == CELL else ""
+        if self.start == CELL:
+            return "the cell's run" if self.resumes else "the cell's tokenizer"
+        return self[OPENED] if self.has_path else ""
 
     @property
     def labels(self) -> dict[str, str]:
         """The labels of the settings that have a field on show, for messages."""
-        shown = [*self.source.fields, *self.fields, *[options.COLUMN] * bool(self.source.ticks)]
+        shown = [*self.source.fields, *self.fields, *([options.COLUMN] if self.source.found.columns else [])]
         return {option.name: option.label for option in shown}
 
     @property
     def run_answers(self) -> tuple[object, ...]:
         """All that is on show, but for the other files to measure on. Equal answers give the same run."""
         source = self.source
-        data = (source.kind, source.location, source.dimensions, self.only_measures or self[self.share_field])
+        data = (source.kind, source.location, source.own_answers, self.only_measures or self[self.share_field])
         settings = (self.scheme, self.purpose, self[KEYWORDS], *(self[field] for field in self.fields.values()))
         return *data, self.start, self.opened_name, *settings
 
@@ -103,6 +106,7 @@ class SetUp:
 
     def check(self) -> None:
         """Raise if an answer is missing, cannot be read, or would not apply."""
+        read_keywords(self[KEYWORDS])
         self.source.check()
         if self.has_path and not self[OPENED]:
             raise ValueError("Give the folder, the file or the hub name to start from.")
@@ -115,7 +119,7 @@ class SetUp:
         """Return the share to hold out, or None for the split that a saved run stores."""
         typed = "0" if self.only_measures else self[self.share_field].replace("%", "").strip()
         if not typed:
-            return None if self.start == SAVED_RUN else 0
+            return None if self.resumes else 0
         with suppress(InvalidOperation):
             if 0 <= (share := Decimal(typed.replace(",", ".")) / 100) < 1:
                 return float(share)
@@ -123,13 +127,12 @@ class SetUp:
 
     def settings(self) -> Keywords:
         """Return the keywords of the trainer, but for those of single dimensions."""
-        read_keywords(self[KEYWORDS])
         for name in self._keywords:
             if name in _ASKED_ELSEWHERE:
                 raise InputError(f"Leave {name}= out of “{KEYWORDS_LABEL}”: it has its own field, ", Setting(name), ".")
             if self.only_measures:
                 raise ValueError(f"{name}= does not apply, since nothing is trained.")
-            if self.start == SAVED_RUN and name != BALANCE.name:
+            if self.resumes and name != BALANCE.name:
                 raise ValueError(f"{name}= does not apply, since a saved run goes on with the settings that it has.")
         chosen = {}
         for option, field in self.fields.items():
@@ -153,7 +156,7 @@ class SetUp:
             return self.scheme.options
         if self.only_measures or self.source.domain == "actions":
             return ()
-        return (BALANCE,) if self.start == SAVED_RUN else (BALANCE, options.SUPERWORDS_FROM)
+        return (BALANCE,) if self.resumes else (BALANCE, options.SUPERWORDS_FROM)
 
     def _field_of(self, option: Option) -> Field[str]:
         """Make an option's field, which is empty at its default. An error bound stays with its recording."""

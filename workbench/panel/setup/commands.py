@@ -6,60 +6,58 @@ from dataclasses import replace
 from functools import partial, wraps
 
 from workbench.analysis.inputs import has_episodes, is_text
-from workbench.core.tokenizer import Tokenizer
-from workbench.core.trainer import Trainer
 from workbench.panel.elements import Command
+from workbench.panel.fields import Typed
 from workbench.panel.script import Script
 from workbench.panel.session import Session
 from workbench.panel.setup import answers, starting
-from workbench.panel.setup.answers import KEYWORDS, PURPOSE, PURPOSES, SAVED_RUN, SetUp
+from workbench.panel.setup.answers import KEYWORDS, PURPOSE, PURPOSES, SetUp
 from workbench.panel.setup.dimensions import positional
-from workbench.panel.setup.keywords import read_keywords, without_keywords
+from workbench.panel.setup.keywords import with_keywords
 from workbench.panel.setup.source import CELL, NOTHING, SOURCE
-from workbench.panel.state import State, job
+from workbench.panel.state import Notice, State, job, set_up_of
 from workbench.panel.wording import in_labels
-from workbench.schemes import scheme_named
+from workbench.panel.worker import Work
 from workbench.support.messages import collecting_warnings
 
 ASKING_PURPOSE = "Under Settings, say what the tokenizer is for. That decides how it is trained."
 
 
 @job
-def start(state: State) -> None:
+def start(state: State, typed: Typed) -> None:
     """Do what the set-up says. All that can fail is done before any question, so that nobody is asked in vain."""
-    _move_to_table(state, state.answers)
-    setup = SetUp(state)
+    setup = SetUp(state, {**typed, **_move_to_table(state, typed)})
     if state.session and keeps_run(state, setup):
         _show(state, _attempt(partial(starting.with_measured, state.session), setup), "The run stays.")
         return
     if setup.lacks_purpose:
         raise ValueError(ASKING_PURPOSE)
     session = _attempt(starting.new_session, setup)
-    begun = "Started." if setup.scheme else "Resumed." if setup.start == SAVED_RUN else "Extending: every id stays."
+    begun = "Started." if setup.scheme else "Resumed." if setup.resumes else "Extending: every id stays."
     advice = f"{begun} Press Step for a merge, or Run." if session.trainer else "Opened. Coverage shows how it does."
     state.unless_lost("Starting again", partial(_show, state, session, advice, "Train" if session.trainer else "Try"))
 
 
-def start_from_cell(state: State, trainer: Trainer[Tokenizer] | None, share: float) -> None:
-    """Fill in the set-up with what the cell gave, and start as the button would."""
-    cell = state.cell
-    filled = {answers.SHARE.key: answers.as_percent(share if trainer is None and cell.measured is None else 0)}
-    if cell.corpus is not None:
+def start_from_cell(state: State, typed: Typed, share: float) -> None:
+    """Fill in the set-up with what the cell gave, and start as the button would. A cell's trainer is used itself."""
+    corpus, measured, tokenizer, trainer = state.cell
+    filled = {answers.SHARE.key: answers.as_percent(share if measured is None else 0)}
+    if corpus is not None:
         filled[SOURCE] = CELL
-    elif cell.tokenizer and not is_text(cell.tokenizer):
+    elif tokenizer and not is_text(tokenizer):
         filled[SOURCE] = NOTHING
-    if cell.tokenizer:
+    if tokenizer:
         filled |= {answers.START: CELL, answers.ONLY_MEASURE.key: "yes"}
     if trainer:
-        scheme = scheme_named(trainer.tokenizer(0).scheme)
-        filled[answers.scheme_menu(scheme.domain).key] = scheme.name
+        filled |= {answers.START: CELL, answers.RUN_SHARE.key: "0"}
     state.fields.update(filled)
     setup = SetUp(state, filled)
     session = _attempt(partial(starting.session_of, trainer) if trainer else starting.new_session, setup)
     state.show(session)
-    if trainer is None and setup.lacks_purpose:
-        choices = {label: partial(_start_for, state, purpose) for purpose, label in PURPOSES.items()}
-        state.ask("What is this tokenizer for? That decides how it is trained.", choices, "Only to look at")
+    if setup.lacks_purpose:
+        buttons: dict[str, Work] = {label: partial(_start_for, state, purpose) for purpose, label in PURPOSES.items()}
+        question = "What is this tokenizer for? That decides how it is trained."
+        state.notice = Notice((question,), "question", buttons | {"Only to look at": lambda: None}, outlasts_jobs=True)
     state.warn(*session.warnings)
 
 
@@ -94,31 +92,31 @@ def _show(state: State, session: Session, message: str, view: str = "") -> None:
 
 
 def move_to_table(state: State) -> None:
-    """Once the user leaves the keywords, let the table take those about single dimensions, and hold them by name."""
-    with suppress(ValueError):  # The line beside Start says what is wrong with them.
-        if positional(read_keywords(state[KEYWORDS])):
-            state.worker.submit(partial(_move_to_table, state, state.answers))
+    """Once the user leaves a field, let the table take what it says of single dimensions, and hold that by name."""
+    state.worker.submit(partial(_move_to_table, state, dict(state.fields)), is_quiet=True)
 
 
-def _move_to_table(state: State, typed: dict[str, str]) -> None:
-    setup = SetUp(state, typed)
-    source = setup.source
-    keywords = positional(read_keywords(setup[KEYWORDS]))
-    if keywords and setup.has_kinds and (source.location or source.kind == CELL):
-        with collecting_warnings():
-            corpus = source.read(Script())
-        if has_episodes(corpus):
-            state.fields |= source.dimensions.typed_for(corpus, keywords)
-            state.fields[KEYWORDS.key] = without_keywords(setup[KEYWORDS], keywords)
+def _move_to_table(state: State, typed: Typed) -> dict[str, str]:
+    """Return the fields that have changed. What cannot be read stays where it is, and Start says why."""
+    with suppress(ValueError, TypeError, OSError), collecting_warnings():
+        setup = SetUp(state, typed)
+        keywords = positional(setup.settings())
+        if keywords and setup.has_kinds and has_episodes(corpus := setup.source.read(Script())):
+            changed, left = setup.source.dimensions.taking(corpus, keywords)
+            changed[KEYWORDS.key] = with_keywords(setup[KEYWORDS], keywords, left)
+            changed |= {field.key: "" for option, field in setup.fields.items() if option.name in keywords}
+            state.fields |= changed
+            return changed
+    return {}
 
 
-def learning(command: Command) -> Command:
+def asks_if_set_up_changed(command: Command) -> Command:
     """Make a command ask first if the set-up shows anything other than what it would learn from."""
 
     @wraps(command)
     def guarded(state: State, *arguments: object) -> None:
         go_on = partial(command, state, *arguments)
-        if state.answers == state.accepted:
+        if set_up_of(state.fields) == state.accepted:
             go_on()
         else:
             state.worker.submit(partial(_ask_if_changed, state, go_on))
@@ -128,12 +126,18 @@ def learning(command: Command) -> Command:
 
 def _ask_if_changed(state: State, go_on: Callable[[], object]) -> None:
     def accept() -> None:
-        state.accepted = state.answers
+        state.accepted = set_up_of(state.fields)
         go_on()
 
     session = state.session
-    if not session or not session.data or SetUp(state, session.answers).run_answers == SetUp(state).run_answers:
+    if (
+        not session
+        or not session.data
+        or SetUp(state, session.answers).run_answers == SetUp(state, state.fields).run_answers
+    ):
         accept()
         return
-    question = f"The set-up has changes that were not started. Without them, this learns from {session.data.name}."
+    question = (
+        f"The set-up has changes that this run was not started with. Without them, it learns from {session.data.name}."
+    )
     state.ask(question, {"Start the new set-up": partial(start, state), "Go on without them": accept})

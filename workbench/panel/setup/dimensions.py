@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from workbench.actions.checks import asked_bounds
+from workbench.actions.checks import per_dimension
 from workbench.actions.episodes import Episodes
 from workbench.actions.robot.declaring import as_declared
-from workbench.options import KINDS, MAX_ERROR
+from workbench.options import KINDS, MAX_ERROR, ORDER, Option
 from workbench.options.syntax import NUMBER
 from workbench.panel.fields import Menu, Text, Tick, Typed
 from workbench.support.messages import Setting
 
-_UNNAMED = re.compile(r"d\d+")
+PER_DIMENSION = {MAX_ERROR: "Bound", ORDER: "Order"}
+"""The settings that take a number for each dimension, with their headings."""
+
+_UNNAMED = re.compile(r"d(\d+)")
 _DIGITS = 3  # the digits of a threshold, counted from the gap between the two states
 _KINDS = {
     "value": "value",
@@ -41,8 +44,8 @@ class Dimensions:
     def kind(self, name: str) -> Menu:
         return Menu(f"Kind of {name}", name=self._key("kind", name), choices=_KINDS)
 
-    def bound(self, name: str, hint: str = "") -> Text:
-        return Text(f"Bound of {name}", name=self._key("bound", name), hint=hint)
+    def number(self, option: Option, name: str, hint: str = "") -> Text:
+        return Text(f"{PER_DIMENSION[option]} of {name}", name=self._key(option.name, name), hint=hint)
 
     def threshold(self, name: str, hint: str = "") -> Text:
         return Text(f"Threshold of {name}", name=self._key("threshold", name), hint=hint)
@@ -64,32 +67,50 @@ class Dimensions:
         kinds = {"angles": marked["angles"], "rotations": rotations, "deltas": marked["deltas"], "binary": thresholds}
         return {name: value for name, value in kinds.items() if value}
 
-    def bounds(self, episodes: Episodes, settings: Mapping[str, Any]) -> dict[str, list[float | None]]:
-        """Return the keyword for bounds if any dimension has its own. The others keep the one of the `settings`."""
-        common = asked_bounds(settings.get(MAX_ERROR.name), episodes.names)
-        bounds = [self._number(self.bound(name), bound) for name, bound in zip(episodes.names, common, strict=True)]
-        return {} if bounds == common else {MAX_ERROR.name: bounds}
+    def numbers(self, episodes: Episodes, settings: Mapping[str, Any]) -> dict[str, list[float | None]]:
+        """Return the settings in which any dimension has a number of its own. The others keep that of `settings`."""
+        lists = {}
+        for option in PER_DIMENSION:
+            common = per_dimension(Setting(option.name), settings.get(option.name), len(episodes.names))
+            own = [
+                self._number(self.number(option, name), each) for name, each in zip(episodes.names, common, strict=True)
+            ]
+            if own != common:
+                lists[option.name] = own
+        return lists
 
-    def typed_for(self, recording: Episodes, keywords: Mapping[str, Any]) -> dict[str, str]:
-        """Return what the table's fields hold once they say what some `positional` keywords do."""
+    def taking(self, recording: Episodes, keywords: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+        """Return what the table's fields hold once they say what some `positional` keywords do.
+
+        Rotations that the table would group in another way stay a keyword. That is returned too, with names.
+        """
         episodes = recording.with_dimensions(self.used(recording.names))
         names = episodes.names
-        kinds = {name: value for name, value in keywords.items() if name != MAX_ERROR.name}
+        kinds = {option.name: keywords[option.name] for option in KINDS if option.name in keywords}
         robot = as_declared(np.concatenate(episodes), names, **kinds)
         marks = {angle.dim: "angles" for angle in robot.angles} | dict.fromkeys(robot.deltas, "deltas")
         marks |= {switch.dim: "binary" for switch in robot.switches}
-        for dims, form in robot.rotations:
-            marks.update(zip(dims, [form] * 3 if form == "rotvec" else form.removeprefix("quat_"), strict=True))
         typed = {self.kind(names[dim]).key: mark for dim, mark in marks.items()}
         typed |= {self.threshold(names[switch.dim]).key: str(switch.threshold) for switch in robot.switches}
-        if MAX_ERROR.name in keywords:
-            bounds = asked_bounds(keywords[MAX_ERROR.name], names)
-            typed |= {self.bound(name).key: str(bound or "") for name, bound in zip(names, bounds, strict=True)}
-        return typed
+        for option in (each for each in PER_DIMENSION if each.name in keywords):
+            numbers = per_dimension(Setting(option.name), keywords[option.name], len(names))
+            for name, number in zip(names, numbers, strict=True):
+                typed[self.number(option, name).key] = "" if number is None else str(number)
+
+        rotations = {tuple(names[dim] for dim in dims): form for dims, form in robot.rotations}
+        parts = {}
+        for own, form in rotations.items():
+            axes = [form] * 3 if form == "rotvec" else form.removeprefix("quat_")
+            parts |= {self.kind(name).key: axis for name, axis in zip(own, axes, strict=True)}
+        if replace(self, typed=parts).kinds(episodes).get("rotations", {}) == rotations:
+            return typed | parts, {}
+        return typed, {"rotations": rotations}
 
     def _key(self, choice: str, name: str) -> str:
-        """A dimension without a name of its own is another one once other columns are read."""
-        return f"{self.scope}{choice} of {name}" + (f" in {self.columns}" if _UNNAMED.fullmatch(name) else "")
+        """Store a choice under the name that the reader gives a dimension when it reads several columns."""
+        if len(self.columns) == 1 and not name.startswith(column := self.columns[0]):
+            name = f"{column}[{unnamed[1]}]" if (unnamed := _UNNAMED.fullmatch(name)) else f"{column}.{name}"
+        return f"{self.scope}{choice} of {name}"
 
     def _number(self, field: Text, default: float | None) -> float | None:
         typed = field.read(self.typed).strip()
@@ -99,9 +120,7 @@ class Dimensions:
 def positional(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords that say something of single dimensions, which they may name by position."""
     found = {option.name: keywords[option.name] for option in KINDS if keywords.get(option.name)}
-    if isinstance(keywords.get(MAX_ERROR.name), list | tuple):
-        found[MAX_ERROR.name] = keywords[MAX_ERROR.name]
-    return found
+    return found | {each.name: keywords[each.name] for each in PER_DIMENSION if np.ndim(keywords.get(each.name))}
 
 
 def ranges_of(episodes: Episodes) -> dict[str, tuple[float, float]]:

@@ -15,7 +15,8 @@ _ADVICE = (
     "as in ties='huggingface', min_frequency=2."
 )
 _PYTHON_LIST = re.compile(r"""\s*[\[(]\s*(["'].*["']),?\s*[\])]\s*""", re.DOTALL)
-_WORD = re.compile(r"""(["'])(.+?)\1(?=[\s,;]|$)|[^\s,;]+""")
+_IN_THREES = r"[=:]\d{1,3}(?:,\d{3})+"
+_WORD = re.compile(rf"""(?:(["'])(.+?)\1({_IN_THREES}|=\d+)?|([^\s,;]+?)({_IN_THREES})?)(?=[\s,;]|$)""")
 
 
 def read_keywords(typed: str) -> Keywords:
@@ -23,9 +24,10 @@ def read_keywords(typed: str) -> Keywords:
     return {str(keyword.arg): _literal(keyword.value) for keyword in _parsed(typed)}
 
 
-def without_keywords(typed: str, names: Container[str]) -> str:
-    """Return what was typed, less some of its keywords."""
-    return ", ".join(ast.unparse(keyword) for keyword in _parsed(typed) if keyword.arg not in names)
+def with_keywords(typed: str, dropped: Container[str], added: Keywords) -> str:
+    """Return what was typed, with some keywords dropped and others added."""
+    kept = [ast.unparse(keyword) for keyword in _parsed(typed) if keyword.arg not in dropped]
+    return ", ".join([*kept, *(f"{name}={value!r}" for name, value in added.items())])
 
 
 def joined(in_fields: Keywords, as_python: Keywords) -> Keywords:
@@ -64,4 +66,4 @@ def read_words(typed: str) -> list[str]:
     """Cut a list of tokens at spaces, commas and semicolons. One that holds any of those is put in quotes."""
     if as_list := _PYTHON_LIST.fullmatch(typed):
         typed = as_list[1]
-    return [word[2] or word[0] for word in _WORD.finditer(typed)]
+    return [quoted + bare + (id + other_id).replace(",", "") for _, quoted, id, bare, other_id in _WORD.findall(typed)]

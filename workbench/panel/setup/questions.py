@@ -8,8 +8,8 @@ from workbench.analysis.inputs import has_documents
 from workbench.files.hub import is_hub_name
 from workbench.panel.data import Corpus, has_samples
 from workbench.panel.drawing import WIDE, Card, slow
-from workbench.panel.elements import action, button, note, preformatted, row, tag, text, warning
-from workbench.panel.fields import Field
+from workbench.panel.elements import action, button, note, preformatted, row, tag, text, trouble, warning
+from workbench.panel.fields import Field, Text
 from workbench.panel.session import Moment
 from workbench.panel.setup import answers, commands, recording
 from workbench.panel.setup.answers import MODEL, SAVED_RUN, SetUp
@@ -22,7 +22,6 @@ _ABOUT_STARTS = {
     NOTHING: "A new tokenizer, built up from single bytes or single values.",
     SAVED_RUN: "Go on where a run of ours stopped, with its settings and bans. The data must be the run's own.",
     MODEL: "Extend any BPE tokenizer of text: every id stays, and new tokens are learned from the data.",
-    CELL: "Extend the tokenizer that the cell gave: every id stays, and new tokens are learned from the data.",
 }
 _ABOUT_PURPOSES = {
     "": "This decides how it is trained, and which formats it can be saved in.",
@@ -34,25 +33,33 @@ _EXAMPLES = {"text": "lines=True, normalizer='nfkc'", "actions": "resample=15, c
 
 
 def cards(state: State, moment: Moment | None) -> Iterator[Card | str]:
-    setup = SetUp(state)
+    typed = dict(state.fields)
+    try:
+        yield from list(_questions(state, SetUp(state, typed)))
+    except (TypeError, AttributeError) as error:  # The field must stay in view, so that it can be mended.
+        yield trouble(f"A value in “{answers.KEYWORDS.label}” is not of the type that its keyword takes: {error}")
+        yield from _questions(state, SetUp(state, typed | {answers.KEYWORDS.key: ""}))
+    if moment:
+        notes = "".join(map(warning, moment.session.warnings))
+        data = moment.data
+        loaded = [slow(_summary, data.corpus, state.files_version)] if data else []
+        robot = f", for the robot {moment.robot}" if moment.robot else ""
+        yield Card("Loaded", f"{data.name if data else 'no data'}{robot}", notes, *loaded, style=WIDE)
+
+
+def _questions(state: State, setup: SetUp) -> Iterator[Card | str]:
     hint = "what to measure it on" if setup.only_measures else "what to train on, and what to measure on"
     yield Card("1. Data", hint, *_data(state, setup), style=WIDE)
     yield Card("2. Start from", "", *_start(setup), style=WIDE)
     yield Card("3. Settings", "", *_settings(setup), style=WIDE)
     yield tag("div", button("Start", commands.start, style="wb-primary") + _intent(state, setup), class_="wb-start")
-    if moment:
-        notes = "".join(map(warning, moment.session.warnings))
-        data = moment.data
-        loaded = [slow(_summary, data.corpus, state.n_jobs)] if data else []
-        robot = f", for the robot {moment.robot}" if moment.robot else ""
-        yield Card("Loaded", f"{data.name if data else 'no data'}{robot}", notes, *loaded, style=WIDE)
 
 
 def _data(state: State, setup: SetUp) -> Iterator[object]:
     source, found = setup.source, setup.source.found
     yield row(source.toggles, state.upload if source.kind == "Upload" else LOCATIONS.get(source.kind, ""))
     may_be_dataset = source.has_files and not found.domains and is_hub_name(source.location)
-    yield note(found.description + " For a LeRobot dataset on the hub, read it as actions." * may_be_dataset)
+    yield note(found.description + (" For a LeRobot dataset on the hub, read it as actions." if may_be_dataset else ""))
     is_unclear = len(found.domains) > 1 or may_be_dataset
     if is_unclear or source.fields:
         yield row(source.domain_menu if is_unclear else "", *source.fields.values())
@@ -64,25 +71,28 @@ def _data(state: State, setup: SetUp) -> Iterator[object]:
 
 def _start(setup: SetUp) -> Iterator[object]:
     yield row(setup.toggles, answers.OPENED if setup.has_path else "")
-    yield note("Nothing is learned, and nothing changes." if setup.only_measures else _ABOUT_STARTS[setup.start])
+    about = _ABOUT_STARTS[SAVED_RUN if setup.resumes else NOTHING if setup.scheme else MODEL]
+    yield note("Nothing is learned, and nothing changes." if setup.only_measures else about)
     yield "" if setup.start == NOTHING else answers.ONLY_MEASURE
 
 
 def _settings(setup: SetUp) -> Iterator[object]:
     fields: list[tuple[Field[str], str]] = []
+    moving = action(commands.move_to_table)
     if setup.asks_purpose:
         fields.append((answers.PURPOSE, _ABOUT_PURPOSES[setup.purpose]))
     if setup.scheme:
         fields.append((answers.scheme_menu(setup.scheme.domain), setup.scheme.advice))
     elif setup.only_measures:
         yield note("Nothing is trained, so no setting applies.")
-    elif setup.start == SAVED_RUN:
-        yield note("A saved run keeps its settings. One that was balanced on a parallel corpus needs that again.")
+    elif setup.resumes:
+        yield note("A run keeps its settings. One that was balanced on a parallel corpus needs that again.")
     else:
         yield note("A model keeps its scheme, split and special tokens. Add special tokens under Edit.")
-    fields += [(field, option.help) for option, field in setup.fields.items()]
+    for option, field in setup.fields.items():
+        fields.append((replace(field, on_leaving=moving) if isinstance(field, Text) else field, option.help))
     example = "revision='main'" if setup.has_path else _EXAMPLES[setup.source.domain] if setup.scheme else ""
-    keywords = replace(answers.KEYWORDS, hint=example, on_leaving=action(commands.move_to_table))
+    keywords = replace(answers.KEYWORDS, hint=example, on_leaving=moving)
     fields.append((keywords, "Any other keyword for reading, opening or training. Paste an error's advice here."))
     yield tag("div", "".join(f"{field}{note(about)}" for field, about in fields), class_="wb-explained")
 
@@ -100,7 +110,7 @@ def _intent(state: State, setup: SetUp) -> str:
         return note(commands.ASKING_PURPOSE)
     if setup.only_measures:
         return text(f"Open {opened}, and measure it on {name or 'nothing'}.")
-    verb = "Resume" if setup.start == SAVED_RUN else "Extend"
+    verb = "Resume" if setup.resumes else "Extend"
     doing = f"Train {setup.scheme.title}" if setup.scheme else f"{verb} {opened}"
     return text(f"{doing} on {name}, and measure it on {_measured(setup)}.")
 
@@ -114,7 +124,7 @@ def _measured(setup: SetUp) -> str:
     return f"{answers.as_percent(share)}% that is held out" if share else "the same data"
 
 
-def _summary(corpus: Corpus, n_jobs: int) -> str:
+def _summary(corpus: Corpus, files_version: int) -> str:
     """Count what the corpus holds. Its files may have gone since any job."""
     if not has_samples(corpus):
         return note(repr(corpus)[1:-1])

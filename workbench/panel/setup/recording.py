@@ -11,7 +11,7 @@ from workbench.actions.recordings.columns import fits
 from workbench.actions.robot.declaring import declare
 from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.analysis.inputs import has_episodes
-from workbench.options import COLUMN, MAX_ERROR
+from workbench.options import COLUMN, MAX_ERROR, ORDER
 from workbench.panel.drawing import Part, slow
 from workbench.panel.elements import button, note, row, tag, text, warning
 from workbench.panel.fields import Text, Tick
@@ -91,7 +91,9 @@ def _ranges(location: str, reading: Keywords) -> dict[str, tuple[float, float]]:
 def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mapping[str, tuple[float, float]]) -> str:
     """Draw the rows, each of which is a label, a tick, and the dimension's name if it is read."""
     dimensions = setup.source.dimensions
-    headings = ["Use", "", "Dimension", "Range", *["Kind", "Error bound"] * setup.has_kinds]
+    has_orders = any(name and setup[dimensions.number(ORDER, name)] for _, _, name in rows)
+    choices = ["Kind", "Error bound", *(["Order"] if has_orders else [])] if setup.has_kinds else []
+    headings = ["Use", "", "Dimension", "Range", *choices]
     lines = ["".join(tag("th", heading) for heading in headings)]
     used = [label for label, use, _ in rows if setup[use]]
     for label, use, name in rows:
@@ -104,14 +106,16 @@ def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mappi
         ]
         if setup.has_kinds and setup[use] and name and span:
             kind = dimensions.kind(name)
-            threshold = dimensions.threshold(name, f"on from {midpoint(*span):g}").control()
-            bound = dimensions.bound(name, setup[setup.fields[MAX_ERROR]] or "0.5% of its range")
-            cells += [kind.control() + threshold * (setup[kind] == "binary"), bound.control()]
+            threshold = dimensions.threshold(name, f"on from {midpoint(*span):g}")
+            bound = dimensions.number(MAX_ERROR, name, setup[setup.fields[MAX_ERROR]] or "0.5% of its range")
+            cells += [kind.control() + (threshold.control() if setup[kind] == "binary" else ""), bound.control()]
+            cells += [dimensions.number(ORDER, name).control()] if has_orders else []
         lines.append("".join(tag("td", cell) for cell in cells + [""] * (len(headings) - len(cells))))
     table = tag("table", "".join(tag("tr", line) for line in lines), class_="wb-table", aria_label="Dimensions")
     keys = {label: use.key for label, use, _ in rows}
+    listed = f": {', '.join(used)}" if 0 < len(used) < len(rows) else ""
     choosing = row(
-        note(f"{len(used)} of {len(rows)} dimensions in use" + f": {', '.join(used)}" * (0 < len(used) < len(rows))),
+        note(f"{len(used)} of {len(rows)} dimensions in use{listed}"),
         button("All", tick_matching, keys, "*", style="wb-small"),
         button("None", tick_matching, keys, "", style="wb-small"),
         _PATTERN.control(),
@@ -126,7 +130,7 @@ def _doubts(episodes: Episodes, dimensions: Dimensions, common_bound: str, label
     try:
         used = episodes.with_dimensions(dimensions.used(episodes.names))
         settings = {MAX_ERROR.name: MAX_ERROR.parse(common_bound) if common_bound else None}
-        bounds = asked_bounds((settings | dimensions.bounds(used, settings))[MAX_ERROR.name], used.names)
+        bounds = asked_bounds((settings | dimensions.numbers(used, settings))[MAX_ERROR.name], used.names)
         values = np.concatenate(used)
         kinds: Any = dimensions.kinds(used)
         with collecting_warnings() as doubts:

@@ -31,6 +31,7 @@ LOCATIONS: dict[str, Field[str]] = {
     "Upload": Location("Upload", name=f"{SET_UP}upload"),
     "Paste": Lines("Text", name=f"{SET_UP}pasted", n_rows=4),
 }
+_OF_TABLES = (COLUMN.name, GROUP_BY.name, options.QUOTED.name)
 
 
 class Source:
@@ -40,7 +41,9 @@ class Source:
         self._state = state
         self._answers = answers
         self._keywords = keywords
-        others = [CELL] * (state.cell.corpus is not None) + [NOTHING] * is_optional
+        others = [
+            kind for kind, is_offered in ((CELL, state.cell.corpus is not None), (NOTHING, is_optional)) if is_offered
+        ]
         self.toggles = Toggles("Data", name=SOURCE, choices=as_choices(*LOCATIONS, *others))
         self.kind = self.toggles.read(answers)
         self.location = LOCATIONS[self.kind].read(answers) if self.kind in LOCATIONS else ""
@@ -48,6 +51,7 @@ class Source:
         subfolder = keywords.get(options.SUBFOLDER.name)
         place = os.path.join(self.location, str(subfolder)) if subfolder else self.location
         self.scope = f"{SET_UP}{self.kind} {'' if self.kind == 'Paste' else place!r} "
+        self.own_answers = {key: typed for key, typed in answers.items() if key.startswith(self.scope)}
         self.found = Preview("")
         if self.has_files and self.location:
             self.found = state.remember(preview, place, str(keywords.get("encoding", "utf-8")), keywords.get("header"))
@@ -93,13 +97,14 @@ class Source:
     @cached_property
     def dimensions(self) -> Dimensions:
         ticked = tuple(name for name, tick in self.ticks.items() if tick.read(self._answers))
-        own = {key: typed for key, typed in self._answers.items() if key.startswith(self.scope)}
-        return Dimensions(self.scope, ticked, own)
+        return Dimensions(self.scope, ticked, self.own_answers)
 
     @property
     def pasted(self) -> Keywords:
         """Those of the keywords typed as Python that are the reader's."""
-        names = [option.name for option in options.READING[self.domain]] + ["names"] * (self.domain == "actions")
+        names = [option.name for option in options.READING[self.domain]] + (
+            ["names"] if self.domain == "actions" else []
+        )
         return {name: value for name, value in self._keywords.items() if name in names}
 
     def reading(self) -> Keywords:
@@ -127,6 +132,12 @@ class Source:
             return script.call("corpus", TextCorpus, [self.location])
         return read_files(script, self.location, self.domain, self.reading())
 
+    def read_alike(self, location: str) -> Corpus:
+        """Read other files as these are read. Plain text has no columns to choose among."""
+        is_plain = self.domain == "text" and not preview(location, str(self._keywords.get("encoding", "utf-8"))).columns
+        reading = {name: value for name, value in self.reading().items() if not (is_plain and name in _OF_TABLES)}
+        return read_files(Script(), location, self.domain, reading)
+
     def _domains(self) -> tuple[str, ...]:
         if self.has_files:
             return self.found.domains or ("text", "actions")
@@ -137,6 +148,8 @@ class Source:
 
 def read_files(script: Script, location: str, domain: str, reading: Keywords) -> Corpus:
     if domain == "text" and kind_of(Path(location)) == ".npz":
+        if reading:
+            raise ValueError(f"{next(iter(reading))}= does not apply, since {location} holds counts and no text.")
         return script.call("corpus", PieceCounts.load, location)
     return script.call("corpus", load_text if domain == "text" else load_actions, location, **reading)
 

@@ -19,7 +19,7 @@ from workbench.panel.script import Script
 from workbench.panel.session import Session, viewable
 from workbench.panel.setup.answers import FORMATS_BY_PURPOSE, MODEL, ONLY_MEASURE, OPENED, SAVED_RUN, START, SetUp
 from workbench.panel.setup.keywords import Keywords, joined
-from workbench.panel.setup.source import CELL, NOTHING, SOURCE, name_of_given, read_files
+from workbench.panel.setup.source import CELL, NOTHING, name_of_given
 from workbench.parameters import kinds_among, open_settings
 from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
 from workbench.text.bpe.tokenizer import BPETokenizer
@@ -34,8 +34,9 @@ def new_session(setup: SetUp) -> Session:
     script = Script()
     opened = _open(script, setup)
     if opened is not None and setup.only_measures:
-        data = None if setup.source.kind == NOTHING else replace(_data(setup, opened)[0], is_trained_on=False)
-        return with_measured(Session(opened, data, script.lines, setup.answers, setup.opened_name), setup)
+        data = None if setup.source.kind == NOTHING else _only_measured(_data(setup, opened)[0], opened)
+        session = Session(opened, data, script.lines, setup.answers, setup.opened_name, loads_data=False)
+        return with_measured(session, setup)
 
     data, settings = _data(setup, opened)
     script.add(*data.lines, training=data.training)
@@ -50,8 +51,9 @@ def new_session(setup: SetUp) -> Session:
         session = Session(
             trainer, data, script.lines, setup.answers, settings={"scheme": setup.scheme.name, **settings}
         )
-    elif setup.start == SAVED_RUN:
+    elif setup.resumes:
         trainer = _resume(script, opened, data, settings)
+        script.add("trainer.rewind(0)")
         session = Session(trainer, data, script.lines, setup.answers, setup.opened_name)
     else:
         trainer = script.call("trainer", make_trainer, data.training, base=opened, **settings)
@@ -62,11 +64,11 @@ def new_session(setup: SetUp) -> Session:
 def session_of(trainer: Trainer[Tokenizer], setup: SetUp) -> Session:
     """Make the session of a cell's trainer. If it cannot show its corpus, the cell's is only measured on."""
     script = Script()
-    script.blank("trainer", trainer)
+    script.blank("trainer", trainer, "Make a new one, as you made the one that you gave the panel.")
     data = None
     if setup.source.kind == CELL:
         data = replace(_data(setup, trainer.tokenizer())[0], is_trained_on=trainer.run_history.task.corpus is not None)
-    return with_measured(Session(trainer, data, script.lines, setup.answers), setup)
+    return with_measured(Session(trainer, data, script.lines, setup.answers, loads_data=False), setup)
 
 
 def session_beside(other: Session, path: str) -> Session:
@@ -74,12 +76,13 @@ def session_beside(other: Session, path: str) -> Session:
     script = Script()
     tokenizer = script.open(path, {})
     answers = {**other.answers, START: MODEL, OPENED.key: path, ONLY_MEASURE.key: "yes"}
+    data = None
     with suppress(ValueError), collecting_warnings():
         if other.data:
             corpus = _for_tokenizer(tokenizer, other.data.corpus)
-            data = Data(other.data.name, (*other.data.lines[:-1], "training = corpus"), corpus, corpus)
-            return Session(tokenizer, replace(data, is_trained_on=False), script.lines, answers, path)
-    return Session(tokenizer, None, script.lines, answers | {SOURCE: NOTHING}, path)
+            lines = (*other.data.lines[:-1], "training = corpus")
+            data = _only_measured(Data(other.data.name, lines, corpus, corpus), tokenizer)
+    return Session(tokenizer, data, script.lines, answers, path, loads_data=False)
 
 
 def with_measured(session: Session, setup: SetUp) -> Session:
@@ -89,10 +92,11 @@ def with_measured(session: Session, setup: SetUp) -> Session:
         return session
     other, name = None, ""
     if setup.other:
-        files = read_files(Script(), setup.other, setup.source.domain, setup.source.reading())
-        other, name = _prepared(Script(), files, setup, tokenizer)[0], setup.other
-        if has_documents(other) and has_documents(own := session.data.corpus) and {*other.files} & {*own.files}:
-            raise ValueError(f"{name} has files that are trained on. Measure on others, or on a part that is held out.")
+        other, name = _prepared(Script(), setup.source.read_alike(setup.other), setup, tokenizer)[0], setup.other
+        if _items_of(other) & _items_of(session.data.corpus):
+            raise ValueError(
+                f"{name} has files or episodes that are trained on. Measure on others, or on a part that is held out."
+            )
     elif setup.source.kind == CELL and setup.cell.measured is not None and not setup.only_measures:
         other = _for_tokenizer(tokenizer, setup.cell.measured)
         name = name_of_given(other).replace("the cell's", "the cell's other")
@@ -105,19 +109,34 @@ def _open(script: Script, setup: SetUp) -> Tokenizer | None:
     """Open what the run starts from, and refuse it before any data is read if it cannot serve."""
     if setup.start == NOTHING:
         return None
-    opened: Any = (
-        script.open(setup[OPENED], setup.opening) if setup.has_path else script.blank("tokenizer", setup.cell.tokenizer)
-    )
+    given = setup.cell.trainer.tokenizer() if setup.cell.trainer else setup.cell.tokenizer
+    opened: Any = script.open(setup[OPENED], setup.opening) if setup.has_path else script.blank("tokenizer", given)
     if setup.only_measures:
         return opened
-    if setup.start == SAVED_RUN and opened.run is None:
+    if setup.resumes and opened.run is None:
         raise ValueError(f"{setup.opened_name} holds no run that could go on. {_to_extend(opened)}{_TO_LOOK}")
     to_resume = f"To go on with its run, start from “{SAVED_RUN}”. " if opened.run else ""
-    if setup.start != SAVED_RUN and not isinstance(opened, BPETokenizer):
+    if not setup.resumes and not isinstance(opened, BPETokenizer):
         raise ValueError(f"Only a BPE tokenizer of text can be extended. {to_resume}{_TO_LOOK}")
-    if setup.start != SAVED_RUN and opened.run and (opened.run.bans or opened.run.groups):
+    if not setup.resumes and opened.run and (opened.run.bans or opened.run.groups):
         warn(f"This is a new run, without the bans or the balance of the one before. {to_resume}")
     return opened
+
+
+def _items_of(corpus: Corpus) -> set[object]:
+    """Return a corpus's files, or the contents of its episodes."""
+    if has_documents(corpus):
+        return {path.resolve() for path in corpus.files}
+    return {episode.tobytes() for episode in corpus} if has_episodes(corpus) else set()
+
+
+def _only_measured(data: Data, tokenizer: Tokenizer) -> Data:
+    """Return data that nothing here trains on. It counts as trained on if the tokenizer's own run would resume on it."""
+    for hold_out in {tokenizer.run.hold_out or HoldOut(), HoldOut()} if tokenizer.run else ():
+        with suppress(ValueError), collecting_warnings():
+            resume(tokenizer, split_by(data.corpus, hold_out)[0])
+            return data
+    return replace(data, is_trained_on=False)
 
 
 def _to_extend(opened: Tokenizer | None) -> str:
@@ -134,7 +153,7 @@ def _data(setup: SetUp, tokenizer: Tokenizer | None) -> tuple[Data, Keywords]:
         if tokenizer.run.hold_out is None:
             raise InputError("That run does not store its split. Put its share, or 0, in ", _HELD_OUT, ".")
         training, held_out = split_by(corpus, tokenizer.run.hold_out._replace(**setup.splitting))
-    elif setup.splitting or setup.start == SAVED_RUN:
+    elif setup.splitting or setup.resumes:
         training, held_out = split_by(corpus, HoldOut(share, **setup.splitting))
     else:
         training, held_out = held_out_parts(corpus, share)
@@ -165,7 +184,7 @@ def _prepared(script: Script, corpus: Corpus, setup: SetUp, tokenizer: Tokenizer
         if (used := dimensions.used(corpus.names)) != corpus.names:
             corpus = script.call("corpus", corpus.with_dimensions, used)
         if tokenizer is None and setup.has_kinds:
-            settings = joined(dimensions.kinds(corpus), settings) | dimensions.bounds(corpus, settings)
+            settings = joined(dimensions.kinds(corpus), settings) | dimensions.numbers(corpus, settings)
         if setup.fps is not None and setup.fps != corpus.fps:
             stated = fit_settings(tokenizer.quantizer) if tokenizer and is_actions(tokenizer) else settings
             fps = positive(Setting(options.RESAMPLE.name), setup.fps)

@@ -15,11 +15,11 @@ from workbench.analysis.inputs import is_actions
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.data import Data
-from workbench.panel.drawing import WIDE, Card, as_parts, quick, slow
+from workbench.panel.drawing import WIDE, Card, quick, slow
 from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
-from workbench.panel.fields import Location, Text
+from workbench.panel.fields import Location, Text, Typed
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import learning
+from workbench.panel.setup.commands import asks_if_set_up_changed
 from workbench.panel.setup.starting import session_beside
 from workbench.panel.state import SIZE, State, job
 from workbench.plots.tokens import key_to_pictures, sequence_html
@@ -43,11 +43,13 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
         return
     tokenizers = {"this step": moment.tokenizer} | state.kept_as_seen(moment)
     on = f"on {data.measured_name}"
-    yield Card("Tokenizers", on, adding, _kept(state), slow(_metrics, tokenizers, data), style=WIDE)
+    yield Card(
+        "Tokenizers", on, adding, _kept(state), slow(_metrics, tokenizers, data, _flattered(state, data)), style=WIDE
+    )
     if moment.is_actions:
         hint = "each scheme at the toolbar's size, on the same chunks and starting states; lower left is better"
         measuring = row(button("Measure", measure_rates, style="wb-primary"))
-        rates = as_parts(state.results.get(f"rates of {moment.robot}"))
+        rates = state.results.get(f"rates of {moment.robot}", ())
         yield Card("Rate against distortion", hint, measuring, *rates, style=WIDE)
     yield Card("Compression", on, slow(_curves, tokenizers, data))
     yield Card("Vocabulary overlap", "", slow(_overlap, tokenizers, data))
@@ -57,13 +59,13 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
 
 
 @job
-def keep(state: State) -> None:
+def keep(state: State, typed: Typed) -> None:
     state.keep(state.now())
 
 
 @job
-def add(state: State) -> None:
-    path = state[ANOTHER]
+def add(state: State, typed: Typed) -> None:
+    path = ANOTHER.read(typed)
     if not path:
         raise ValueError("Give the tokenizer's folder, file or hub name first.")
     state.keep_as(path, session_beside(state.now().session, path))
@@ -71,24 +73,31 @@ def add(state: State) -> None:
 
 
 @job
-def drop(state: State, name: str) -> None:
-    state.kept = {other: kept for other, kept in state.kept.items() if other != name}
+def drop(state: State, typed: Typed, name: str) -> None:
+    def remove() -> None:
+        state.kept = {other: kept for other, kept in state.kept.items() if other != name}
+
+    kept = state.kept[name]
+    if kept.prepared is None and kept.before is None:
+        remove()
+    else:
+        state.ask(f"“{name}” was made here, and may be saved nowhere.", {"Remove it": remove})
 
 
 @job
-def open_kept(state: State, name: str) -> None:
+def open_kept(state: State, typed: Typed, name: str) -> None:
     state.unless_lost("Opening it", partial(state.open_kept, name))
 
 
-@learning
+@asks_if_set_up_changed
 @job
-def measure_rates(state: State) -> None:
+def measure_rates(state: State, typed: Typed) -> None:
     moment = state.now()
     data = moment.data
     assert data
     measured = None if data.measured is data.training else data.measured
     settings = fit_settings(moment.full.quantizer)
-    table = analysis.rate_distortion(data.training, measured, vocab_size=state[SIZE], **settings)
+    table = analysis.rate_distortion(data.training, measured, vocab_size=SIZE.read(typed), **settings)
     listed = note(table.attrs["caption"]) + table_html(table)
     state.results = {**state.results, f"rates of {moment.robot}": (plots.rate_distortion(table), listed)}
 
@@ -113,20 +122,24 @@ def _comparable(tokenizers: Tokenizers, data: Data) -> dict[str, Tokenizer]:
     return {name: each for name, each in tokenizers.items() if not why_incomparable(each, data.measured)}
 
 
-def _metrics(tokenizers: Tokenizers, data: Data) -> str:
+def _flattered(state: State, data: Data) -> list[str]:
+    """Name the tokenizers that are known to have trained on some of what is measured on."""
+    kept = [name for name, each in state.kept.items() if each.data and each.data.has_trained_on(data)]
+    return kept if data.is_unseen else ["this step", *kept]
+
+
+def _metrics(tokenizers: Tokenizers, data: Data, flattered: list[str]) -> str:
     """Draw the table, and say what it comes to. Groups are not ranked on text that was trained on."""
-    table = analysis.compare(tokenizers, data.measured).drop(
-        columns=[] if data.is_unseen else _OF_GROUPS, errors="ignore"
-    )
-    sentences = tag("p", text(" ".join(verdict(table))), class_="wb-verdict")
+    table = analysis.compare(tokenizers, data.measured).drop(columns=_OF_GROUPS if flattered else [], errors="ignore")
+    cautions = [f"“{name}” was trained on that data, which flatters it." for name in flattered]
+    sentences = tag("p", text(" ".join([*verdict(table), *cautions])), class_="wb-verdict")
     if "n_tokens" not in table:
         return sentences
     ranked = table.dropna(subset="n_tokens")
     ranked = ranked.astype({name: "Int64" for name in ranked if name == "vocab_size" or name.startswith("n_")})
-    remarks = [] if data.is_unseen else ["This step was trained on that data, which flatters it."]
-    if any(map(too_short, ranked["n_tokens"], ranked["vocab_size"])):
-        remarks.append("The data is too short to use a whole vocabulary, so many tokens are unused by chance.")
-    return table_html(ranked.drop(columns=_LEFT_OUT, errors="ignore")) + note(" ".join(remarks)) + sentences
+    is_short = any(map(too_short, ranked["n_tokens"], ranked["vocab_size"]))
+    remark = "The data is too short to use a whole vocabulary, so many tokens are unused by chance." if is_short else ""
+    return table_html(ranked.drop(columns=_LEFT_OUT, errors="ignore")) + note(remark) + sentences
 
 
 def _curves(tokenizers: Tokenizers, data: Data) -> Figure | str:

@@ -15,14 +15,16 @@ from workbench.options.syntax import FLAG, TEMPLATE, parse_token
 from workbench.panel.data import Corpus
 from workbench.panel.drawing import Card, quick
 from workbench.panel.elements import button, note, placeholder, row, tag, text
-from workbench.panel.fields import Field, Lines, Size, Text, Tick, Toggles, as_choices
+from workbench.panel.fields import Field, Lines, Size, Text, Tick, Toggles, Typed, as_choices
 from workbench.panel.script import Script
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import learning
+from workbench.panel.setup.commands import asks_if_set_up_changed
 from workbench.panel.setup.keywords import read_words
 from workbench.panel.state import ROLE, State, job
 from workbench.panel.views import changes
 from workbench.panel.wording import in_labels
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer
 
@@ -64,7 +66,8 @@ def _form(task: str, moment: Moment) -> Iterator[str]:
     elif task == "Special tokens":
         yield row(SPECIAL, SPECIAL_IDS, button("Add them", add_special_tokens, style="wb-primary"))
         yield note(f"They follow the last id, unless you state theirs. It has {len(special):,} now.")
-        yield tag("div", "… " * (len(latest) > _N_LISTED) + shown("tokens", latest[-_N_LISTED:]), class_="wb-list")
+        cut = "… " if len(latest) > _N_LISTED else ""
+        yield tag("div", cut + shown("tokens", latest[-_N_LISTED:]), class_="wb-list")
     else:
         fields = _config_fields(moment.tokenizer)
         lines = [str(field) for field in fields.values() if type(field) is Text]
@@ -112,11 +115,11 @@ def _settings(before: BPETokenizer, after: BPETokenizer) -> str:
 # Commands
 
 
-@learning
+@asks_if_set_up_changed
 @job
-def extend(state: State) -> None:
+def extend(state: State, typed: Typed) -> None:
     moment = state.now()
-    n_new = state[N_NEW]
+    n_new = whole_number(f"“{N_NEW.label}”", N_NEW.read(typed), 1, MAX_VOCAB_SIZE - moment.vocab_size)
     script, training = _learning_script(moment)
     trainer = script.call("trainer", make_trainer, training, base=moment.tokenizer)
     kept = _show(state, moment, trainer, script, has_learned=True)
@@ -127,14 +130,16 @@ def extend(state: State) -> None:
     state.say(f"Extended to {trainer.vocab_size:,} tokens, and every old id stays. {_SEE_BELOW}{kept}")
 
 
-@learning
+@asks_if_set_up_changed
 @job
-def prune(state: State) -> None:
+def prune(state: State, typed: Typed) -> None:
     moment = state.now()
     script, training = _learning_script(moment)
-    chosen = {"keep": list(map(parse_token, words))} if (words := read_words(state[KEEP])) else {}
+    chosen = {"keep": list(map(parse_token, words))} if (words := read_words(KEEP.read(typed))) else {}
     try:
-        smaller, _ = script.call("tokenizer, new_ids", moment.tokenizer.prune, training, state[PRUNED_SIZE], **chosen)
+        smaller, _ = script.call(
+            "tokenizer, new_ids", moment.tokenizer.prune, training, PRUNED_SIZE.read(typed), **chosen
+        )
     except ValueError as error:
         raise ValueError(in_labels(error, vocab_size=PRUNED_SIZE.label, keep=KEEP.label)) from None
     kept = _show(state, moment, smaller, script, has_learned=True)
@@ -142,10 +147,10 @@ def prune(state: State) -> None:
 
 
 @job
-def add_special_tokens(state: State) -> None:
+def add_special_tokens(state: State, typed: Typed) -> None:
     moment = state.now()
-    tokens: Any = read_words(state[SPECIAL])
-    if ids := options.SPECIAL_TOKEN_IDS.parse(read_words(state[SPECIAL_IDS])):
+    tokens: Any = read_words(SPECIAL.read(typed))
+    if ids := options.SPECIAL_TOKEN_IDS.parse(read_words(SPECIAL_IDS.read(typed))):
         tokens = options.join_special_tokens(tokens, ids)
     if not tokens:
         raise ValueError("Type the new special tokens first, with spaces or commas between them.")
@@ -156,15 +161,15 @@ def add_special_tokens(state: State) -> None:
 
 
 @job
-def configure(state: State) -> None:
+def configure(state: State, typed: Typed) -> None:
     moment = state.now()
     fields = _config_fields(moment.tokenizer)
-    changed = {option: state[field] for option, field in fields.items() if field.text_in(state.fields) != field.default}
+    changed = {option: field.read(typed) for option, field in fields.items() if field.text_in(typed) != field.default}
     if not changed:
         raise ValueError("Change a field first: these are the tokenizer's own settings.")
     keywords = {option.name: _config_value(option, value) for option, value in changed.items()}
     for option, field in fields.items():  # A tokenizer that states no template would otherwise add its new BOS or EOS.
-        if isinstance(field, Tick) and option.name.removeprefix("add_") in keywords and not state[field]:
+        if isinstance(field, Tick) and option.name.removeprefix("add_") in keywords and not field.read(typed):
             keywords[option.name] = False
     script = Script(moment.lines(), tokenizer=moment.tokenizer)
     kept = _show(state, moment, script.call("tokenizer", moment.tokenizer.with_config, **keywords), script)
@@ -172,9 +177,9 @@ def configure(state: State) -> None:
 
 
 @job
-def undo(state: State) -> None:
+def undo(state: State, typed: Typed) -> None:
     if undone := state.now().session.undone:
-        state.unless_lost("Undoing", lambda: state.return_to(*undone), keeps_edits=True)
+        state.unless_lost("Undoing", lambda: state.show(*undone), keeps_edits=True)
 
 
 def _config_value(option: Option, value: str | bool) -> object:
@@ -190,9 +195,8 @@ def _learning_script(moment: Moment) -> tuple[Script, Corpus]:
     data = moment.data
     if data is None:
         raise ValueError("There is no data to learn from. Choose some under Set up.")
-    lines = moment.lines()
-    loading = () if data.lines[-1] in lines else data.lines
-    return Script([*lines, *loading], tokenizer=moment.tokenizer, training=data.training), data.training
+    loading = () if moment.session.loads_data else data.lines
+    return Script([*moment.lines(), *loading], tokenizer=moment.tokenizer, training=data.training), data.training
 
 
 def _show(
@@ -201,15 +205,14 @@ def _show(
     """Show an edit's result. It ends a run, so the run is kept. Return sentences on that, and on what is left out."""
     sentences = ""
     if moment.trainer and moment.trainer.n_merges and not state.is_kept(moment):
-        name = state.keep(replace(moment, step=moment.whole.n_merges))
+        name = state.keep_all()
         sentences = f" The run so far is kept for Compare, as “{name}”."
     if n_later := moment.full.n_merges - moment.step:
         sentences += f" Before and after both lack the {n_later:,} merges past the timeline's step; Undo has them."
     session = moment.session
-    data = replace(session.data, is_trained_on=True) if session.data and has_learned else session.data
+    if session.data and has_learned:
+        session = replace(session, data=replace(session.data, is_trained_on=True), loads_data=True)
     before = session.original or moment.tokenizer
-    undone = (session, moment.step if n_later else None)
-    state.show(
-        replace(session, source=result, data=data, lines=script.lines, settings=None, before=before, undone=undone)
-    )
+    undone = (moment.session, moment.step if n_later else None)
+    state.show(replace(session, source=result, lines=script.lines, settings=None, before=before, undone=undone))
     return sentences

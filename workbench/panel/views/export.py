@@ -16,8 +16,9 @@ from workbench.files.saving import file_names
 from workbench.options.syntax import separator_id
 from workbench.panel.drawing import WIDE, Card, slow
 from workbench.panel.elements import button, note, preformatted, row, tag, text
-from workbench.panel.fields import Location, Menu, Text, as_choices
+from workbench.panel.fields import Location, Menu, Text, Typed, as_choices
 from workbench.panel.read_back import check_reads_back
+from workbench.panel.script import as_code
 from workbench.panel.session import Moment
 from workbench.panel.setup.answers import FORMATS_BY_PURPOSE, PURPOSE
 from workbench.panel.state import State, job
@@ -69,17 +70,18 @@ def cards(state: State, moment: Moment) -> Iterator[Card]:
     if data and is_text(moment.full) and has_documents(data.corpus):
         encoding = row(IDS_FILE, PART, SEPARATOR, button("Encode", encode))
         yield Card("Corpus as ids", f"of {data.name}, to train a model on, in the same folder", encoding, style=WIDE)
-    yield Card("This session as code", "", slow(_code, moment, state.n_jobs), style=WIDE)
+    yield Card("This session as code", "", slow(_code, moment, state.files_version), style=WIDE)
 
 
 def _format_field(moment: Moment) -> Menu:
     """Offer the formats of this kind of tokenizer, and at first the one that it was trained for."""
     others: tuple[str, ...]
-    if moment.whole.domain == "text":
+    if moment.native.domain == "text":
         others = LONGEST_MATCH_EXPORTS if moment.full.scheme == "longest_match" else BPE_EXPORTS
     else:
-        others = () if moment.whole.domain == "cells" else tuple(FORMATS_BY_PURPOSE.values())
-    usual = FORMATS_BY_PURPOSE.get(PURPOSE.read(moment.session.answers), _OURS) if moment.is_actions else _OURS
+        others = () if moment.native.domain == "cells" else tuple(FORMATS_BY_PURPOSE.values())
+    purpose = PURPOSE.read(moment.session.answers) if moment.session.settings else ""
+    usual = FORMATS_BY_PURPOSE.get(purpose, _OURS)
     return Menu("Format", usual, width=140, choices=as_choices(_OURS, *others))
 
 
@@ -99,9 +101,9 @@ def _formats(moment: Moment) -> str:
     return tag("table", "".join(rows), class_="wb-table wb-prose") + note(robots)
 
 
-def _code(moment: Moment, n_jobs: int) -> str:
+def _code(moment: Moment, files_version: int) -> str:
     """Write the code. Any job may have saved over a tokenizer that it opens."""
-    code = "\n".join(map(str, moment.lines()))
+    code = as_code(moment.lines())
     return tag("div", tag("button", "Copy as code", class_="wb-small wb-copy") + preformatted(code))
 
 
@@ -111,11 +113,11 @@ def _for_format(moment: Moment, format: str) -> Tokenizer:
 
 
 @job
-def save(state: State) -> None:
+def save(state: State, typed: Typed) -> None:
     moment = state.now()
-    format = state[_format_field(moment)]
+    format = _format_field(moment).read(typed)
     tokenizer = _for_format(moment, format)
-    folder = _folder(state)
+    folder = _folder(typed)
 
     def write_to(place: Path) -> Path:
         return tokenizer.save_pretrained(place) if format == _OURS else tokenizer.export(place, format)
@@ -133,15 +135,15 @@ def save(state: State) -> None:
 
 
 @job
-def write_table(state: State) -> None:
+def write_table(state: State, typed: Typed) -> None:
     moment = state.now()
-    name, data = state[TABLE], moment.data
+    name, data = TABLE.read(typed), moment.data
     if data is None and name != "vocabulary":
         raise ValueError(f"The {name} table measures a corpus. Choose one under Set up.")
     if data and name == "groups" and not data.is_unseen:
         raise ValueError(GROUPS_NEED_HELD_OUT)
     table = _TABLES[name](moment.tokenizer, data.measured if data else None)
-    path = _folder(state) / f"{name}.csv"
+    path = _folder(typed) / f"{name}.csv"
 
     def write() -> None:
         state.say(f"Wrote {len(table):,} rows to {analysis.to_csv(table, path).absolute()}.")
@@ -150,17 +152,17 @@ def write_table(state: State) -> None:
 
 
 @job
-def encode(state: State) -> None:
+def encode(state: State, typed: Typed) -> None:
     moment = state.now()
     tokenizer = moment.tokenizer
-    corpus = getattr(moment.data, state[PART])
+    corpus = getattr(moment.data, PART.read(typed))
     if not has_documents(corpus):
-        raise ValueError(f"There is no {_PARTS[state[PART]]}. Choose another part.")
-    if not state[IDS_FILE]:
+        raise ValueError(f"There is no {_PARTS[PART.read(typed)]}. Choose another part.")
+    if not IDS_FILE.read(typed):
         raise ValueError("Name the file of ids first.")
-    typed = state[SEPARATOR].strip()
-    separator = separator_id(tokenizer, typed) if typed else None
-    path = (_folder(state) / expanded(state[IDS_FILE])).absolute()
+    words = SEPARATOR.read(typed).strip()
+    separator = separator_id(tokenizer, words) if words else None
+    path = (_folder(typed) / expanded(IDS_FILE.read(typed))).absolute()
 
     def write() -> None:
         state.say(f"{describe_ids(tokenizer.encode_to_file(corpus, path, separator=separator))}.")
@@ -176,10 +178,10 @@ def _text_to_check(moment: Moment) -> str:
     return ""
 
 
-def _folder(state: State) -> Path:
-    if not state[FOLDER]:
+def _folder(typed: Typed) -> Path:
+    if not FOLDER.read(typed):
         raise ValueError("Give a folder to save in first.")
-    return expanded(state[FOLDER])
+    return expanded(FOLDER.read(typed))
 
 
 def _unless_overwriting(state: State, folder: Path, names: list[str], write: Work) -> None:

@@ -15,9 +15,9 @@ from workbench.options.syntax import parse_token
 from workbench.panel.data import Data
 from workbench.panel.drawing import WIDE, Card, quick, slow
 from workbench.panel.elements import button, note, placeholder, row
-from workbench.panel.fields import Number, Pager, Text
+from workbench.panel.fields import Number, Pager, Text, Typed
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import learning
+from workbench.panel.setup.commands import asks_if_set_up_changed
 from workbench.panel.state import State, job
 from workbench.panel.steering import Steering, Verb, lift_ban, steer_at, steerings_of
 from workbench.panel.views import changes, train_variants
@@ -67,21 +67,21 @@ def cards(state: State, moment: Moment) -> Iterator[Card]:
 # Steering
 
 
-@learning
+@asks_if_set_up_changed
 def steer(state: State, verb: Verb, left: int, right: int, offset: int) -> None:
     state.worker.submit(partial(_steer, state, verb, left, right, offset))
 
 
-@learning
+@asks_if_set_up_changed
 @job
-def steer_typed(state: State, verb: Verb) -> None:
+def steer_typed(state: State, typed: Typed, verb: Verb) -> None:
     moment = state.now()
-    offset = int(state[OFFSET]) if moment.scheme.has_offsets else 0
-    _steer(state, verb, _typed_id(moment, state[LEFT]), _typed_id(moment, state[RIGHT]), offset)
+    offset = int(OFFSET.read(typed)) if moment.scheme.has_offsets else 0
+    _steer(state, verb, _typed_id(moment, LEFT.read(typed)), _typed_id(moment, RIGHT.read(typed)), offset)
 
 
 @job
-def lift(state: State, n_merges: int, left: int, right: int, offset: int) -> None:
+def lift(state: State, typed: Typed, n_merges: int, left: int, right: int, offset: int) -> None:
     def work() -> None:
         trainer = state.now().trainer
         assert trainer

@@ -10,11 +10,11 @@ from workbench.analysis.display import table_html
 from workbench.analysis.groups import MAX_GROUPS
 from workbench.analysis.inputs import has_documents
 from workbench.panel.data import Data
-from workbench.panel.drawing import WIDE, Card, as_parts, slow
+from workbench.panel.drawing import WIDE, Card, slow
 from workbench.panel.elements import button, note, row
-from workbench.panel.fields import Text
+from workbench.panel.fields import Text, Typed
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import learning
+from workbench.panel.setup.commands import asks_if_set_up_changed
 from workbench.panel.state import SIZE, State, job
 from workbench.panel.wording import in_labels
 
@@ -50,25 +50,25 @@ def transitions_card(state: State, moment: Moment, data: Data) -> Iterator[Card]
             TRANSITIONS, button("Try transitions", try_transitions, title="Train once for each. This run stays.")
         )
         hint = "where tokens should begin to span words, for a run to the toolbar's size"
-        yield Card("Superwords", hint, asking, *as_parts(state.results.get("transitions")), style=WIDE)
+        yield Card("Superwords", hint, asking, *state.results.get("transitions", ()), style=WIDE)
 
 
-@learning
+@asks_if_set_up_changed
 @job
-def try_transitions(state: State) -> None:
+def try_transitions(state: State, typed: Typed) -> None:
     session = state.now().session
     data = session.data
     assert data and session.settings
     if not data.is_unseen:
         raise ValueError("Transitions are compared on held-out text. Start again with some of it held out.")
-    typed = _SIZE.findall(state[TRANSITIONS])
+    words = _SIZE.findall(TRANSITIONS.read(typed))
     try:
-        sizes = [options.SUPERWORDS_FROM.parse(each) for each in typed] or None
+        sizes = [options.SUPERWORDS_FROM.parse(each) for each in words] or None
         settings = {**session.settings, options.SUPERWORDS_FROM.name: sizes}
-        table = analysis.transitions(data.training, data.measured, vocab_size=state[SIZE], **settings)
+        table = analysis.transitions(data.training, data.measured, vocab_size=SIZE.read(typed), **settings)
     except ValueError as error:
         raise ValueError(in_labels(error, superwords_from=TRANSITIONS.label)) from None
     advice = f"To use one, start again with it in “{options.SUPERWORDS_FROM.label}”."
-    caption = note(f"At {state[SIZE]:,} tokens, on {data.measured_name}. {advice}")
+    caption = note(f"At {SIZE.read(typed):,} tokens, on {data.measured_name}. {advice}")
     listed = table_html(table.drop(columns="vocab_size")) + caption
     state.results = {**state.results, "transitions": (plots.transitions(table), listed)}

@@ -47,7 +47,7 @@ def cards(state: State, moment: Moment) -> Iterator[Card]:
     id = _token(moment, chosen)
     table = quick(_vocabulary, moment, state[SEARCH], state[ORDER], state.pager("vocabulary"))
     yield Card("Vocabulary", "click a row", row(SEARCH, ORDER), table, note(key_to_pictures(full)))
-    about = _describe(full, id) + (button("Follow the latest", follow_latest, style="wb-small") if chosen else "")
+    about = _describe(full, id) + (button("Follow the latest", show_token, "", style="wb-small") if chosen else "")
     yield Card("Tree", "click a box to walk to it", about, quick(plots.merge_tree, full, id, max_width=52))
     if moment.is_actions:
         yield Card("Footprint", "the cells it covers, in bins from zero", quick(plots.footprint, full, id))
@@ -62,8 +62,10 @@ def cards(state: State, moment: Moment) -> Iterator[Card]:
     yield Card("Forest", "the trees of a whole sentence or sample", typing, slow(_forest, moment, sentence), style=WIDE)
 
 
-def follow_latest(state: State) -> None:
-    state.fields[TOKEN] = ""
+def show_token(state: State, id: int | str) -> None:
+    """Choose a token. Without one, the view follows the latest."""
+    state.fields[TOKEN] = str(id)
+    state.lead_to("Merge tree")
 
 
 def _token(moment: Moment, chosen: str) -> int:
