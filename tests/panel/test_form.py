@@ -142,7 +142,7 @@ def test_a_refusal_of_a_recording_is_settled_in_the_form(driver):
     assert list(driver.dimensions.values()) == ["1 to 5", "2 to 7"]
     driver.click("Start")
     assert driver.panel.corpus[0].tolist() == [[1, 2], [3, 4], [5, 7]]
-    assert "wb.load_actions('logs', header=False, subfolder='left')" in driver.code()
+    assert driver.run_code()["corpus"][0].tolist() == [[1, 2], [3, 4], [5, 7]]
 
 
 def test_weights_reach_the_run_and_a_wrong_group_is_told_the_right_ones(drive):
@@ -194,7 +194,8 @@ def test_a_run_of_any_kind_resumes_by_the_split_that_it_stores(drive, sample, sc
     driver = drive(corpus, views=VIEWS)
     trainer.tokenizer().save_pretrained("saved")
     driver.start_from("A saved run", "saved")
-    assert "Resumed" in driver.message and "held-out 33.3%" in driver.subject
+    assert "Resumed" in driver.message
+    assert ("14 held-out episodes" if sample == "actions" else "held-out 33.3%") in driver.subject
     assert driver.panel.trainer.step() == trainer.step()
     assert "corpus.hold_out(0.333, seed=5)" in driver.code()
 
