@@ -93,7 +93,7 @@ def test_fields_are_read_by_their_kind_and_only_while_they_are_on_show(driver):
     driver.fill("Error bound", "0.5, 1e-3, 2, 1, 1, 1, 1")
     driver.fill("More, as Python", "order=1")
     driver.click("Start")
-    assert "make_trainer(training, 'bpe', max_error=[0.5, 0.001, 2, 1, 1, 1, 1], order=1)" in driver.code()
+    assert "make_trainer(training, 'bpe', order=1, max_error=[0.5, 0.001, 2, 1, 1, 1, 1])" in driver.code()
     driver.tab("Set up")
     driver.fill("Chunk (steps)", "soon")
     driver.click("Start")

@@ -239,11 +239,12 @@ class State:
             seen[name] = viewable(tokenizer, robot)
         return seen
 
-    def open_kept(self, name: str) -> None:
+    def reopened(self, name: str) -> Session:
+        """Return a kept session, with a trainer again if its run can go on."""
         kept = self.kept[name]
-        if kept.prepared is not None:
-            kept = replace(kept, source=resume(self.kept_tokenizers[name], kept.prepared), prepared=None)
-        self.show(kept)
+        if kept.prepared is None:
+            return kept
+        return replace(kept, source=resume(self.kept_tokenizers[name], kept.prepared), prepared=None)
 
 
 def set_up_of(typed: Typed) -> dict[str, str]:

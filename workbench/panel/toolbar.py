@@ -165,6 +165,8 @@ def _subject(moment: Moment) -> str:
     else:
         facts["Trained on"] = "data that cannot be shown" if moment.trainer else "nothing here"
     facts["Measured on"] = data.measured_name if data else "nothing"
+    if data and moment.robot:
+        facts["Measured on"] += f" of {moment.robot}"
     return "".join(tag("span", f"{fact} <b>{text(name)}</b>", title=name) for fact, name in facts.items())
 
 

@@ -66,6 +66,16 @@ def _start_for(state: State, purpose: str) -> None:
     start(state)
 
 
+def return_to(state: State, session: Session) -> None:
+    """Show an earlier session with the set-up that it had. What was typed for other data stays."""
+    source = SetUp(state, session.answers).source
+    for key in set_up_of(state.fields).keys() | session.answers.keys():
+        if not source.is_of_another(key):
+            state.fields.pop(key, None)
+            state.fields |= {key: session.answers[key]} if key in session.answers else {}
+    state.show(session)
+
+
 def keeps_run(state: State, setup: SetUp) -> bool:
     """Tell whether the set-up differs from the session's in what is measured on, and in nothing else."""
     started = SetUp(state, state.session.answers) if state.session else setup

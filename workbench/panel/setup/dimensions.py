@@ -98,7 +98,7 @@ class Dimensions:
                 typed[self.number(option, name).key] = "" if number is None else str(number)
 
         rotations = {tuple(names[dim] for dim in dims): form for dims, form in robot.rotations}
-        parts = {}
+        parts: dict[str, str] = {}
         for own, form in rotations.items():
             axes = [form] * 3 if form == "rotvec" else form.removeprefix("quat_")
             parts |= {self.kind(name).key: axis for name, axis in zip(own, axes, strict=True)}
@@ -107,9 +107,12 @@ class Dimensions:
         return typed, {"rotations": rotations}
 
     def _key(self, choice: str, name: str) -> str:
-        """Store a choice under the name that the reader gives a dimension when it reads several columns."""
-        if len(self.columns) == 1 and not name.startswith(column := self.columns[0]):
-            name = f"{column}[{unnamed[1]}]" if (unnamed := _UNNAMED.fullmatch(name)) else f"{column}.{name}"
+        """Store a choice under the dimension's column and its name there, whichever other columns are read."""
+        unnamed = _UNNAMED.fullmatch(name)
+        if unnamed and int(unnamed[1]) < len(self.columns):  # Each column may be one dimension.
+            name = f"{self.columns[int(unnamed[1])]}[0]"
+        elif len(self.columns) == 1 and not name.startswith(self.columns[0]):
+            name = f"{self.columns[0]}[{unnamed[1]}]" if unnamed else f"{self.columns[0]}.{name}"
         return f"{self.scope}{choice} of {name}"
 
     def _number(self, field: Text, default: float | None) -> float | None:
@@ -120,7 +123,7 @@ class Dimensions:
 def positional(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords that say something of single dimensions, which they may name by position."""
     found = {option.name: keywords[option.name] for option in KINDS if keywords.get(option.name)}
-    return found | {each.name: keywords[each.name] for each in PER_DIMENSION if np.ndim(keywords.get(each.name))}
+    return found | {each.name: keywords[each.name] for each in PER_DIMENSION if np.ndim(keywords.get(each.name, 0))}
 
 
 def ranges_of(episodes: Episodes) -> dict[str, tuple[float, float]]:

@@ -31,6 +31,7 @@ LOCATIONS: dict[str, Field[str]] = {
     "Upload": Location("Upload", name=f"{SET_UP}upload"),
     "Paste": Lines("Text", name=f"{SET_UP}pasted", n_rows=4),
 }
+_OWN = f"{SET_UP}of "  # The scope of every source begins with this.
 _OF_TABLES = (COLUMN.name, GROUP_BY.name, options.QUOTED.name)
 
 
@@ -50,7 +51,7 @@ class Source:
         self.has_files = self.kind in ("Path", "Upload")
         subfolder = keywords.get(options.SUBFOLDER.name)
         place = os.path.join(self.location, str(subfolder)) if subfolder else self.location
-        self.scope = f"{SET_UP}{self.kind} {'' if self.kind == 'Paste' else place!r} "
+        self.scope = f"{_OWN}{self.kind} {'' if self.kind == 'Paste' else place!r} "
         self.own_answers = {key: typed for key, typed in answers.items() if key.startswith(self.scope)}
         self.found = Preview("")
         if self.has_files and self.location:
@@ -116,6 +117,11 @@ class Source:
                 raise ValueError("Nothing is ticked. Tick what holds the actions.")
             chosen[COLUMN.name] = list(self.dimensions.columns)
         return joined(chosen, self.pasted)
+
+    def is_of_another(self, key: str) -> bool:
+        """Tell whether a field belongs to other data than this."""
+        locations = [field.key for kind, field in LOCATIONS.items() if kind != self.kind]
+        return key in locations or (key.startswith(_OWN) and not key.startswith(self.scope))
 
     def check(self) -> None:
         if self.kind in LOCATIONS and not self.location:

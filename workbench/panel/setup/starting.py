@@ -131,7 +131,7 @@ def _items_of(corpus: Corpus) -> set[object]:
 
 
 def _only_measured(data: Data, tokenizer: Tokenizer) -> Data:
-    """Return data that nothing here trains on. It counts as trained on if the tokenizer's own run would resume on it."""
+    """Return data that nothing here trains on. It counts as trained on if the tokenizer's run would resume on it."""
     for hold_out in {tokenizer.run.hold_out or HoldOut(), HoldOut()} if tokenizer.run else ():
         with suppress(ValueError), collecting_warnings():
             resume(tokenizer, split_by(data.corpus, hold_out)[0])

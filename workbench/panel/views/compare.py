@@ -19,7 +19,7 @@ from workbench.panel.drawing import WIDE, Card, quick, slow
 from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
 from workbench.panel.fields import Location, Text, Typed
 from workbench.panel.session import Moment
-from workbench.panel.setup.commands import asks_if_set_up_changed
+from workbench.panel.setup.commands import asks_if_set_up_changed, return_to
 from workbench.panel.setup.starting import session_beside
 from workbench.panel.state import SIZE, State, job
 from workbench.plots.tokens import key_to_pictures, sequence_html
@@ -86,7 +86,7 @@ def drop(state: State, typed: Typed, name: str) -> None:
 
 @job
 def open_kept(state: State, typed: Typed, name: str) -> None:
-    state.unless_lost("Opening it", partial(state.open_kept, name))
+    state.unless_lost("Opening it", partial(return_to, state, state.reopened(name)))
 
 
 @asks_if_set_up_changed
