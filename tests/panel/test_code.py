@@ -105,3 +105,15 @@ def test_the_code_turns_temporal_where_the_run_did(drive, moves, is_from_cell):
     blanks = {"trainer": wb.make_trainer(ARM)} if is_from_cell else {"corpus": ARM}
     assert driver.run_code(**blanks)["trainer"].merges == merges != []
     assert any(merge.offset for merge in merges) == any(isinstance(move, int) for move in moves)
+
+
+def test_a_resumed_run_that_had_no_plan_is_written_with_the_one_that_it_got(drive):
+    episodes = wb.load_sample("actions")[:4]
+    trainer = wb.make_trainer(episodes)
+    trainer.step()
+    driver = drive(episodes, views=["corpus", "export"])
+    trainer.tokenizer().save_pretrained("stepped")
+    driver.start_from("A saved run", "stepped")
+    driver.run(trainer.vocab_size + 100)
+    driver.fill("Timeline", 70)
+    assert driver.run_code(corpus=episodes)["trainer"].merges == driver.panel.trainer.merges[:70]

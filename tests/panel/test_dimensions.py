@@ -311,3 +311,10 @@ def test_with_dimensions_keeps_all_else_of_the_episodes(names):
 def test_with_dimensions_refuses_names_that_choose_no_set_of_them(names, cause):
     with pytest.raises(ValueError, match=cause):
         ARM.with_dimensions(names)
+
+
+def test_a_list_of_orders_follows_the_names(driver):
+    driver.fill("More, as Python", "order=[0, 1, 0, 1, 0, 0]")
+    driver.fill("yaw", False)
+    driver.click("Start")
+    assert list(driver.panel.tokenizer.quantizer.order) == [1, 0, 1, 0, 0]

@@ -167,3 +167,26 @@ def test_mistral_is_read_in_its_own_terms(drive, model_files):
     assert f"{n_atoms:,} atoms" in words(driver.card("Tokens that earn little"))
     unused = links(driver.card("Tokens that earn little").find(attrs={"aria-label": "unused"}))
     assert unused and all(len(names[id]) > 1 for id in unused)
+
+
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_a_tokenizers_own_training_text_is_not_taken_for_unseen(drive, share):
+    tokenizer = wb.TextTrainer(LANGUAGES.hold_out(share)[0] if share else LANGUAGES).train(900).tokenizer()
+    driver = drive(tokenizer, LANGUAGES, views="coverage")
+    assert "the training data itself" in driver.subject and not figures(driver.card("By group"))
+    stranger = wb.TextTrainer(wb.load_sample()).train(300).tokenizer()
+    assert figures(drive(stranger, LANGUAGES, views="coverage").card("By group"))
+
+
+def test_compare_says_which_tokenizer_has_seen_the_measured_text(drive):
+    driver = drive(LANGUAGES, held_out=0, views=["corpus", "compare"])
+    driver.run(900)
+    for share in (10, 10):
+        driver.fill("Held out (%)", share)
+        driver.click("Start")
+        driver.click("Keep it for Compare")
+        driver.run(800)
+    driver.tab("Compare")
+    card = words(driver.card("Tokenizers"))
+    assert card.count("which flatters it") == 1 and "“byte, 900” was trained on that data" in card
+    assert "Gini" not in card

@@ -122,3 +122,11 @@ def test_export_says_what_each_format_is_for_and_why_it_cannot_be_used(drive, sc
             assert "reloaded and checked" in driver.message
         else:
             assert len(reason.split()) > 3 and reason in driver.error
+
+
+def test_the_question_stays_in_view_while_it_is_not_answered(drive):
+    driver = drive(ARM, views=VIEWS)
+    driver.click("Step")
+    assert driver.panel.trainer.n_merges == 1 and PURPOSES[0][1] in driver.answers
+    driver.click("Only to look at")
+    assert driver.message == ""

@@ -364,3 +364,13 @@ def test_the_size_follows_a_model_and_comes_back(driver):
     assert sizes() == ("5,200", "4,096")
     driver.fill("to size", "6,000")
     assert sizes() == ("6,000", "6,000")
+
+
+def test_a_cells_trainer_is_not_shown_with_settings_that_it_lacks(drive):
+    trainer = wb.TextTrainer([ENGLISH], split="cl100k", special_tokens=["<s>"]).train(270)
+    driver = drive(trainer, views="corpus")
+    assert driver.intent.startswith("Resume the cell's run") and driver.control("Split") is None
+    driver.click("Start")
+    driver.click("Discard it")
+    driver.run(280)
+    assert driver.panel.trainer.merges == trainer.train(280).merges
