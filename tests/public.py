@@ -13,7 +13,17 @@ PINNED = Path(__file__).with_name("api.txt")
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
 
 # Members through which the library's layers reach inner objects. They are not public.
-INNER = {"check_format", "domain", "encoder", "export_options", "held_out_by", "run", "run_history", "vocabulary"}
+INNER = {
+    "check_format",
+    "domain",
+    "encoder",
+    "export_options",
+    "held_out_by",
+    "run",
+    "run_history",
+    "take_steps",
+    "vocabulary",
+}
 INNER_OF = {
     "PieceCounts": {"counts", "data", "ends", "n_special", "pipeline"},
     "TextCorpus": {

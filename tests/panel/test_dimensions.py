@@ -314,7 +314,7 @@ def test_with_dimensions_refuses_names_that_choose_no_set_of_them(names, cause):
 
 
 def test_a_list_of_orders_follows_the_names(driver):
-    driver.fill("More, as Python", "order=[0, 1, 0, 1, 0, 0]")
+    driver.fill("More, as Python", "order=[0, 1, 0, 0, 1, 0]")
     driver.fill("yaw", False)
     driver.click("Start")
-    assert list(driver.panel.tokenizer.quantizer.order) == [1, 0, 1, 0, 0]
+    assert list(driver.panel.tokenizer.quantizer.order) == [1, 0, 0, 1, 0]

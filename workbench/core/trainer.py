@@ -70,9 +70,15 @@ class Trainer(Generic[Made]):
         >>> trainer.step(), trainer.stop_reason
         (None, 'no pair is left to merge')
         """
-        with self.run_history.lock:
-            taken = self._advance(1)
+        taken = self.take_steps(1)
         return as_merges(taken, groups=self.run_history.task.groups)[0] if len(taken) else None
+
+    def take_steps(self, n_steps: int) -> Array:
+        """Take up to so many of the best steps, and at least one if there is any. This is not public."""
+        with self.run_history.lock:
+            taken = self.run_history.advance(n_steps)
+            self.stop_reason = None if len(taken) else self._explain_stop()
+        return taken
 
     def train(self, vocab_size: int) -> Self:
         """Step until the vocabulary has this size, special tokens included. Warns if it has to stop short.
@@ -88,7 +94,7 @@ class Trainer(Generic[Made]):
                     if n_wanted <= 0:
                         break
                     self.run_history.plan(vocab_size)
-                    n_taken = len(self._advance(n_wanted))
+                    n_taken = len(self.take_steps(n_wanted))
                 if n_taken == 0:
                     warn(f"stopped at {self.vocab_size:,} of {vocab_size:,} tokens: {self.stop_reason}")
                     break
@@ -207,11 +213,6 @@ class Trainer(Generic[Made]):
                 ", whose tokens all stay; prune drops tokens",
             )
         raise ValueError(f"the pair {pair[:2]} is merged already; call rewind({n_merges}), and ban it there")
-
-    def _advance(self, n_steps: int) -> Array:
-        taken = self.run_history.advance(n_steps)
-        self.stop_reason = None if len(taken) else self._explain_stop()
-        return taken
 
     def _explain_stop(self) -> str:
         best = self.run_history.best(1, self.n_merges)

@@ -4,6 +4,7 @@ import html
 from collections.abc import Generator
 from functools import partial
 from itertools import accumulate
+from time import monotonic
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from workbench.support.messages import Setting, warn
 from workbench.support.progress import progress
 
 _PLAY_SECONDS = 0.6
+_BATCH_SECONDS = 0.02  # Steps are taken in batches of about this length, so that Pause answers at once.
 _DOT = " &nbsp;·&nbsp; "
 
 
@@ -71,13 +73,18 @@ def _forward(state: State, n_steps: int) -> Generator[float, None, bool]:
     if trainer is None:
         state.say("This is the last merge, and nothing is being trained. To go on, extend it under Edit or Set up.")
         return False
+    n_at_once = 1
     with progress("Merging", n_new, " merges") as advance:
-        for _ in range(n_new):
-            if trainer.step() is None:
+        while n_new > 0:
+            started = monotonic()
+            n_taken = len(trainer.take_steps(min(n_at_once, n_new)))
+            if n_taken == 0:
                 state.say(f"Stopped at {trainer.vocab_size:,} tokens: {trainer.stop_reason}.")
                 return False
+            n_new -= n_taken
+            n_at_once = 2 * n_taken if monotonic() - started < _BATCH_SECONDS else (n_taken + 1) // 2
             yield 0
-            advance(1)
+            advance(n_taken)
     return True
 
 
