@@ -9,7 +9,8 @@ function loadPlotly(page) {
 }
 
 async function runPlotly(source) {
-  const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+  const noLoader = "let define;"; // Where a page has require.js, plotly.js would hand itself to that.
+  const url = URL.createObjectURL(new Blob([noLoader, source], { type: "text/javascript" }));
   await import(url);
   URL.revokeObjectURL(url);
   return globalThis.Plotly;
