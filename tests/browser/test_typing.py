@@ -27,7 +27,8 @@ with panel._panel.page._lock:
 """
     panel.page.evaluate(
         f"""(code) => new Promise((resolve) => {{
-            {KERNEL}.requestExecute({{code}}).onIOPub = ({{content}}) => content.text && resolve();
+            const running = {KERNEL}.requestExecute({{code}});
+            running.onIOPub = ({{content}}) => content.text && resolve();
         }})""",
         code,
     )
@@ -101,3 +102,19 @@ def test_a_field_keeps_its_caret_when_others_appear_above_it(show, lab):
     expect(field).to_be_focused()
     panel.page.keyboard.type("x")
     expect(field).to_have_value("[x]")
+
+
+def test_line_breaks_and_undoing_belong_to_the_field(show):
+    panel = show()
+    code = panel.page.locator(".cm-content").first.text_content()
+    panel.tab("Try")
+    field, keyboard = panel.field("Your text"), panel.page.keyboard
+    field.press("ControlOrMeta+a")
+    keyboard.type("a\nb")
+    expect(field).to_have_value("a\nb")
+    expect(panel.card("Encode").locator("pre")).to_have_text("[97, 10, 98]")
+    keyboard.press("ControlOrMeta+z")
+    expect(field).not_to_have_value("a\nb")
+    keyboard.press("ControlOrMeta+Shift+z")
+    expect(field).to_have_value("a\nb")
+    expect(panel.page.locator(".cm-content").first).to_have_text(code)

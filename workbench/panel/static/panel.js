@@ -65,6 +65,17 @@ function fieldsOf(root, page) {
   return { show, edit };
 }
 
+// Redraws. If that makes the focused control anew, since others came in before it, it gets its focus and caret back.
+function keepingFocus(root, redraw) {
+  const old = root.querySelector("[name]:focus");
+  const { selectionStart, selectionEnd, selectionDirection } = old ?? {};
+  redraw();
+  if (!old || old.isConnected) return;
+  const anew = [...root.querySelectorAll("[name]")].find(({ name, value }) => name === old.name && value === old.value);
+  anew?.focus({ preventScroll: true });
+  if (selectionStart != null) anew?.setSelectionRange(selectionStart, selectionEnd, selectionDirection);
+}
+
 // Returns a function that brings the top of another view into sight, if the last one was scrolled.
 function tabsOf(root) {
   let shown = null;
@@ -130,11 +141,14 @@ function copy(button) {
 
 // Keeps keys from the notebook's shortcuts. On an ancestor, the attribute would not stop those bound to :focus.
 function muteShortcuts(root, signal) {
-  const mute = (event) => {
-    const isForNotebook = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
-    if (root.contains(event.target)) event.target.toggleAttribute(MUTED, !isForNotebook);
+  const mute = ({ target, key, ctrlKey, metaKey, shiftKey }) => {
+    const isUndoOrRedo = /^[zy]$/i.test(key); // The notebook would change the cell's code.
+    const isForNotebook = ((ctrlKey || metaKey) && !isUndoOrRedo) || (shiftKey && key === "Enter");
+    if (root.contains(target)) target.toggleAttribute(MUTED, !isForNotebook);
   };
+  const shield = (event) => event.target.hasAttribute(MUTED) && event.stopPropagation();
   addEventListener("keydown", mute, { capture: true, signal });
+  root.addEventListener("beforeinput", shield, { capture: true }); // JupyterLab cancels line breaks and undoing.
 }
 
 export default () => {
@@ -148,7 +162,7 @@ export default () => {
     const plots = new Map();
     const fields = fieldsOf(root, page);
     const stages = [partsOf(root, page, plots), fields.show, tabsOf(root), messagesOf(root)];
-    const show = () => stages.forEach((stage) => stage());
+    const show = () => keepingFocus(root, () => stages.forEach((stage) => stage()));
     page.on("change", show);
     show();
     listen(root, page, fields);
