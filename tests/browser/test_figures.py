@@ -59,10 +59,12 @@ def test_a_forest_is_in_view_and_overlap_is_readable_in_the_dark(lab, browser):
         panel = Panel(page)
         panel.tab("Merge tree")
         forest = panel.card("Forest")
+        panel.drawn("Forest")
+        before = forest.locator(".annotation").all_text_contents()
         forest.get_by_role("textbox").fill(sentence)
         forest.get_by_role("textbox").blur()
         expect(forest.locator(".annotation").first).to_contain_text("The")
-        expect(forest).not_to_contain_text("The first")
+        expect(forest.locator(".annotation")).not_to_have_text(before)
         frame = forest.bounding_box()
         boxes = boxes_of(forest.locator(".annotation"))
         assert len(boxes) >= n_tokens

@@ -56,7 +56,7 @@ def test_tokens_that_earn_little_are_judged_by_use_on_the_whole_corpus(show):
     panel.run(1000)
     panel.tab("Coverage")
     card = panel.card("Tokens that earn little")
-    expect(card).to_contain_text(f"In the {uses.sum():,} tokens of the whole corpus")
+    expect(card).to_contain_text(f"In the {uses.sum():,} tokens of all of the cell's")
     expect(card.locator("b").last).to_have_text(f"{(uses[:256] < 5).sum()} atoms")
     assert sum(int(heading.split()[0]) for heading in card.locator("b").all_inner_texts()) == (uses < 5).sum()
     listed = card.locator("[data-action]").evaluate_all("all => all.map(each => +each.dataset.action)")
@@ -89,7 +89,7 @@ def test_a_fast_example_keeps_its_numbers_and_its_frequency(show):
     assert not place.startswith("From frequency 0 ")
     panel = show(f"wb.make_trainer({JOINTS}, 'fast', horizon=20, order=1).train(400)")
     choose_token(panel, id)
-    expect(panel.card("Motion")).to_contain_text(place)
+    expect(panel.card("Motion")).to_contain_text(re.compile(" ?".join(map(re.escape, place.split()))))  # It wraps.
 
     examples = wb.analysis.examples(tokenizer, id, episodes, 6)
     episode, step = examples[["episode", "step"]].iloc[-1]

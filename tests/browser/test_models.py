@@ -32,7 +32,7 @@ def test_from_open_to_saved(lab, browser, model_files):
         panel.fill("New tokens", 100)
         panel.click("Extend it")
         expect(panel.card("Before and after").locator("mark")).to_have_text(["49,252", "49,000"])
-        expect(panel.card("What is re-tokenized")).to_contain_text("A sample of English prose")
+        expect(panel.card("What is re-tokenized")).to_contain_text("a sample of English prose")
         panel.click("Special tokens")
         panel.fill("New special tokens", HOSTILE)
         panel.click("Add them")

@@ -147,7 +147,7 @@ def test_measuring_is_refused_or_can_be_undone(show, lab):
     panel.click("My own code, which has the previous action")
     panel.click("Step")
     panel.measure_on("narrow.npy")
-    expect(panel.message).to_contain_text("reads 7 dimensions, and that recording has 3")
+    expect(panel.message).to_contain_text("reads 7 dimensions, and the recording has 3")
     panel.measure_on("other.npy")
     expect(panel.subject).to_contain_text("Measured on other.npy")
     panel.tab("Coverage")
@@ -194,13 +194,13 @@ def test_a_bound_that_does_not_hold_is_told_with_a_remedy(show, lab):
     panel = show()
     panel.choose_path("wild.npy")
     panel.field("What is it for?").select_option("own")
-    panel.fill("Error bound (own units)", 0.002)
+    panel.fill("Error bound", 0.002)
     panel.click("Start")
     expect(panel.message).to_contain_text(re.compile("bound does not hold.*put 0 in “Held out \\(%\\)”", re.DOTALL))
     panel.tab("Set up")
     panel.fill("Held out (%)", 0)
     panel.click("Start")
-    expect(panel.message).to_have_text("Started. Press Step for the first merge, or Run.")
+    expect(panel.message).to_have_text("Started. Press Step for a merge, or Run.")
 
 
 def test_phases_follow_the_size_and_are_marked(show):
