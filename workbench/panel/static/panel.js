@@ -46,8 +46,9 @@ function fieldsOf(root, page) {
       const offered = control.dataset.choices && JSON.parse(control.dataset.choices);
       const isUnset = typed == null || (offered && !offered.includes(typed)) || (control.type === "range" && !typed);
       const value = isUnset ? control.dataset.default : typed;
+      const chosen = control.role === "tab" ? "ariaSelected" : "ariaPressed";
       if (control.type === "checkbox") control.checked = value === "yes";
-      else if (control.matches("button")) control[control.role === "tab" ? "ariaSelected" : "ariaPressed"] = control.value === value;
+      else if (control.matches("button")) control[chosen] = control.value === value;
       else if (control.value !== value) control.value = value;
     }
     const view = root.querySelector("[data-view]");
