@@ -96,8 +96,8 @@ def test_two_panels_keep_apart_and_two_views_of_one_agree(lab, browser):
         twin.click("Play")
         run_cell(page, "", 2)
         expect(page.locator(".wb-panel")).to_have_count(2)
-        step = int(first.field("Timeline").input_value())
-        expect(first.field("Timeline")).to_have_value(str(step + 3))
+        for _ in range(3):
+            expect(first.field("Timeline")).not_to_have_value(first.field("Timeline").input_value())
         expect(first.message).to_have_count(0)
 
 

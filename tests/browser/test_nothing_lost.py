@@ -64,7 +64,7 @@ def test_a_steered_run_resumes_under_another_share(show):
 
     panel = show("wb.load_sample('languages')")
     panel.start_from("A saved run", "fifth")
-    expect(panel.root.get_by_role("alert")).to_contain_text(re.compile("cannot go on.*“A model” to extend", re.DOTALL))
+    expect(panel.root.get_by_role("alert")).to_contain_text(re.compile("cannot go on.*start from “A model”", re.DOTALL))
     panel.start_from("A model", "fifth")
     expect(panel.message).to_contain_text("without the bans")
 
@@ -145,6 +145,7 @@ def test_measuring_is_refused_or_can_be_undone(show, lab):
     np.save(lab.folder / "other.npy", episode)
     panel = show(ACTIONS)
     panel.click("My own code, which has the previous action")
+    expect(panel.message).to_contain_text("Started.")
     panel.click("Step")
     panel.measure_on("narrow.npy")
     expect(panel.message).to_contain_text("reads 7 dimensions, and the recording has 3")
@@ -180,8 +181,9 @@ def test_nothing_of_the_last_corpus_or_tokenizer_stays(show, lab):
     expect(panel.card("Tree")).to_contain_text("id 399")
     panel.choose_path("counts.npz")
     expect(panel.card("Loaded")).to_contain_text("Documents")
+    panel.card("2. Start from").get_by_role("button", name="Nothing").click()
     panel.click("Start")
-    expect(panel.subject).to_contain_text("counts.npz")
+    expect(panel.subject).to_contain_text("Trained on counts.npz")
     expect(panel.loaded()).to_contain_text("PieceCounts")
     expect(panel.card("Loaded").locator(".wb-figures")).to_have_count(0)
 
@@ -206,6 +208,7 @@ def test_a_bound_that_does_not_hold_is_told_with_a_remedy(show, lab):
 def test_phases_follow_the_size_and_are_marked(show):
     panel = show(ACTIONS)
     panel.click("My own code, which has the previous action")
+    expect(panel.message).to_contain_text("Started.")
     panel.run(400)
     expect(panel.status).to_contain_text("temporal:")
     expect(panel.root.locator(".wb-mark")).to_have_text("temporal")
