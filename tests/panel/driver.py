@@ -115,7 +115,7 @@ class Driver:
     @property
     def answers(self):
         """The answers to the question that is asked, if one is."""
-        return [each.text for each in self.page.select(".wb-message button")]
+        return [each.text for each in self.page.select(".wb-question button")]
 
     @property
     def intent(self):
@@ -217,6 +217,12 @@ class Driver:
         for number, content in enumerate(contents.values()):
             self.send({"kind": "upload", "stage": "part", "number": number}, [content])
         self.send({"kind": "upload", "stage": "end"})
+
+    def say_purpose(self, purpose):
+        """Answer what a robot's tokenizer is for, and for a policy the question that follows."""
+        self.fill("What is it for?", purpose)
+        if purpose == "policy":
+            self.fill("The data is as my policy's loader gives it, after any normalising", True)
 
     def edit(self, task):
         self.tab("Edit")

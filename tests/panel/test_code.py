@@ -57,8 +57,9 @@ def test_a_folder_is_opened_extended_and_saved_over(drive, way, format):
     else:
         save_over(driver, format)
     if way == "a kept step":
-        driver.click_kept("byte, 290", "Open")
-        driver.click("Discard it")
+        driver.click_kept("model, 290", "Open")
+        if format != "bpe.json":  # Only that holds the run, so that nothing is dropped.
+            driver.click("Discard it")
     assert wb.load_tokenizer("model").vocab_size > 280
     assert same(driver.run_code(**blanks)["tokenizer"], driver.panel.tokenizer, expected)
 

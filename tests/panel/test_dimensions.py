@@ -244,7 +244,7 @@ def test_training_asks_about_any_change_to_a_recordings_set_up(driver, field, va
     assert driver.panel.trainer.n_merges == 1
     driver.fill(field, value)
     driver.click("Step")
-    assert "not started" in driver.message and driver.panel.trainer.n_merges == 1
+    assert "Start was not pressed" in driver.message and driver.panel.trainer.n_merges == 1
 
 
 def test_another_recording_is_measured_on_with_the_dimensions_in_use(drive):

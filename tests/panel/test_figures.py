@@ -37,7 +37,7 @@ def test_the_errors_of_tube_are_those_of_decoding_at_the_timelines_step(drive):
 def test_the_rate_chart_calls_a_bound_given_only_if_it_was(drive, scheme, bound):
     driver = drive(ARM[:2].with_dimensions(["x", "y"]), held_out=0, views=["corpus", "compare"])
     driver.fill("Scheme", scheme)
-    driver.fill("What is it for?", "policy")
+    driver.say_purpose("policy")
     if bound:
         driver.fill("Error bound", bound)
     driver.click("Start")

@@ -59,7 +59,7 @@ def test_each_scheme_shows_its_own_options_with_their_help_and_starts_at_the_def
     assert driver.labels("3. Settings") == [*purpose, "Scheme", *(option.label for option in shown), "More, as Python"]
     assert all(option.help in words(driver.card("3. Settings")) for option in shown)
     if purpose:
-        driver.fill("What is it for?", "policy" if scheme.name == "fast" else "own")
+        driver.say_purpose("policy" if scheme.name == "fast" else "own")
     driver.click("Start")
     assert "Started" in driver.message
     assert same(driver.panel.tokenizer, wb.make_trainer(corpus, scheme.name).tokenizer())
@@ -89,7 +89,7 @@ def test_fields_are_read_by_their_kind_and_only_while_they_are_on_show(driver):
 
     driver.choose_sample("actions")
     driver.fill("Scheme", "bpe")
-    driver.fill("What is it for?", "own")
+    driver.say_purpose("own")
     driver.fill("Error bound", "0.5, 1e-3, 2, 1, 1, 1, 1")
     driver.fill("More, as Python", "order=1")
     driver.click("Start")
@@ -130,7 +130,7 @@ def test_a_refusal_of_a_recording_is_settled_in_the_form(driver):
     Path("logs/b.csv").write_text("episode,task_index,x,y\n0,0,0.5,1\n0,0,1,2\n0,1,1.5,3\n0,1,2,4\n")
     driver.choose_path("logs/b.csv")
     driver.fill("Scheme", "bpe")
-    driver.fill("What is it for?", "own")
+    driver.say_purpose("own")
     assert "episode_column=['episode', 'task_index']" in driver.doubts
     driver.fill("More, as Python", "episode_column=['episode', 'task_index']")
     assert "It has 2 episodes" in words(driver.card("1. Data"))

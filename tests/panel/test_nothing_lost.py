@@ -119,3 +119,21 @@ def test_other_files_need_not_be_a_table_because_the_data_is(drive):
     driver.click("Start")
     driver.tab("Coverage")
     assert "The encoding has 16 tokens" in words(driver.card("At this step"))
+
+
+def test_run_to_a_smaller_size_goes_back_and_drops_nothing(drive):
+    driver = drive([TEXT], views="train")
+    driver.run(400)
+    driver.run(300)
+    assert (driver.panel.tokenizer.vocab_size, driver.panel.trainer.vocab_size) == (300, 400)
+
+
+def test_only_a_run_that_is_saved_whole_is_dropped_without_a_question(drive):
+    driver = drive([TEXT], views=["corpus", "export"])
+    for step, is_asked in [(10, True), (44, False)]:
+        driver.run(300)
+        driver.fill("Timeline", step)
+        driver.save(f"at {step}")
+        driver.tab("Set up")
+        driver.click("Start")
+        assert ("Discard it" in driver.answers) == is_asked

@@ -15,7 +15,7 @@ def choose_wrist(driver, fps=""):
     np.save("wrist.npy", turning())
     driver.choose_path("wrist.npy")
     driver.fill("Steps per second", fps)
-    driver.fill("What is it for?", "own")
+    driver.say_purpose("own")
 
 
 def test_kinds_are_suspected_marked_and_resampled_with(drive):
@@ -66,7 +66,7 @@ def test_robots_are_trained_saved_and_resumed(drive, scheme):
     driver = drive(whole, held_out=0.25)
     driver.tab("Set up")
     driver.fill("Scheme", scheme)
-    driver.fill("What is it for?", "policy")
+    driver.say_purpose("policy")
     driver.fill("Chunk (steps)", 10)
     driver.fill("More, as Python", ", ".join(f"{name}={value}" for name, value in own.items()))
     driver.click("Start")
@@ -126,7 +126,7 @@ def test_export_says_what_a_processor_needs(drive):
 
 def test_advice_for_one_robot_can_be_pasted_and_spares_the_others(drive):
     driver = drive({"arm": ARM, "wrist": wb.load_actions(turning(), fps=ARM.fps)}, held_out=0, views="corpus")
-    driver.fill("What is it for?", "own")
+    driver.say_purpose("own")
     driver.fill("More, as Python", "max_error={'arm': [0.01, 0.02]}")
     driver.click("Start")
     assert "has 2 values" in driver.error

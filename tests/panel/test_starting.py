@@ -126,7 +126,7 @@ def test_whatever_learns_asks_while_the_set_up_shows_something_else(driver, labe
     for field, value in fields.items():
         driver.fill(field, value)
     driver.click(label)
-    assert "not started" in driver.message and "en.txt" in driver.message and progress() == (10, 0)
+    assert "Start was not pressed" in driver.message and "en.txt" in driver.message and progress() == (10, 0)
     driver.click("Cancel")
     assert progress() == (10, 0)
     if label != "Play":
@@ -151,7 +151,7 @@ def test_whatever_learns_asks_while_the_set_up_shows_something_else(driver, labe
 def test_any_change_is_asked_about_until_it_is_taken_back(driver, field, value, before):
     driver.fill(field, value)
     driver.click("Step")
-    assert "not started" in driver.message and driver.panel.trainer.n_merges == 0
+    assert "Start was not pressed" in driver.message and driver.panel.trainer.n_merges == 0
     driver.fill(field, before)
     driver.click("Step")
     assert not driver.answers and driver.panel.trainer.n_merges == 1
@@ -183,7 +183,7 @@ def test_a_start_that_does_not_happen_leaves_the_header_and_the_question(driver,
         driver.start_from("A model", "./nowhere")
         assert "nowhere" in driver.error
     driver.click("Step")
-    assert "not started" in driver.message and driver.subject.startswith("Trained on 90% of en.txt")
+    assert "Start was not pressed" in driver.message and driver.subject.startswith("Trained on 90% of en.txt")
 
 
 def test_a_kept_run_comes_back_with_its_data_and_its_set_up(driver):

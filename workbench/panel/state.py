@@ -63,6 +63,7 @@ class State:
         self.session: Session | None = None
         self.kept: Mapping[str, Session] = {}  # for Compare, by name; the source of each is a tokenizer
         self.results: Mapping[str, Any] = {}  # what was measured on request, by name, in this session
+        self.saved: Tokenizer | None = None  # the last that was saved whole, in our own format
         self.notice = Notice()
         self.upload = Upload()
         self.accepted: Mapping[str, str] = {}  # the set-up under which the user has agreed to go on with this session
@@ -181,7 +182,7 @@ class State:
         moment = self.moment()
         n_lost = moment.trainer.n_merges - n_merges_kept if moment and moment.trainer else 0
         loses_edits = moment is not None and moment.session.undone is not None and not keeps_edits
-        if moment is None or (n_lost <= 0 and not loses_edits) or self.is_kept(moment):
+        if moment is None or (n_lost <= 0 and not loses_edits) or self.is_kept(moment, self.saved):
             work()
             return
 
@@ -207,7 +208,8 @@ class State:
             kept = replace(kept, prepared=moment.trainer.run_history.task.prepared)
         else:
             kept = replace(kept, lines=tuple(moment.lines()))
-        return self.keep_as(f"{'shared ' if moment.robot else ''}{tokenizer.scheme}, {tokenizer.vocab_size:,}", kept)
+        kind = f"shared {tokenizer.scheme}" if moment.robot else tokenizer.scheme
+        return self.keep_as(f"{(kept.before and kept.opened) or kind}, {tokenizer.vocab_size:,}", kept)
 
     def keep_all(self) -> str:
         """Keep every merge that there is now, and return the name."""
@@ -223,10 +225,10 @@ class State:
         self.kept = {**self.kept, name: kept}
         return name
 
-    def is_kept(self, moment: Moment) -> bool:
-        """Tell whether all the merges of a moment's run are kept."""
+    def is_kept(self, moment: Moment, *others: Tokenizer | None) -> bool:
+        """Tell whether all the merges of a moment's run are kept for Compare, or are those of another tokenizer."""
         trainer = moment.trainer
-        tokenizers = self.kept_tokenizers.values()
+        tokenizers = [*self.kept_tokenizers.values(), *filter(None, others)]
         return moment.native in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
 
     def kept_as_seen(self, moment: Moment) -> dict[str, Tokenizer]:

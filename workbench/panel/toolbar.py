@@ -12,7 +12,7 @@ from workbench.analysis.inputs import is_shared
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.drawing import place_of
-from workbench.panel.elements import button, row, tag, text
+from workbench.panel.elements import action, button, row, tag, text
 from workbench.panel.fields import Slider
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import asks_if_set_up_changed
@@ -56,6 +56,10 @@ def run(state: State) -> None:
     state.worker.train(_run(state))
 
 
+def dismiss(state: State) -> None:
+    state.say("")
+
+
 def answer(state: State, label: str) -> None:
     if work := state.notice.buttons.get(label):
         state.say("")
@@ -97,8 +101,12 @@ def _run(state: State) -> Training:
     moment = state.now()
     size = whole_number(Setting("vocab_size"), state[SIZE], 1, MAX_VOCAB_SIZE)
     sizes = _sizes_as_trained(moment)
+    if size < sizes[0]:
+        raise ValueError(f"The vocabulary has {sizes[0]:,} tokens before any merge; ask for a larger size.")
     if size <= sizes[moment.step]:
-        raise ValueError(f"The vocabulary already has {sizes[moment.step]:,} tokens here; ask for a larger size.")
+        state.go_to(int(sizes.searchsorted(size)))
+        state.say(f"The run has reached {size:,} tokens already, and the timeline now shows it at that size.")
+        return
     last_known_step = min(int(sizes.searchsorted(size)), moment.full.n_merges)
     n_new = max(size - int(sizes[-1]), 0)
     if n_new and moment.trainer:
@@ -159,7 +167,8 @@ def _notice(notice: Notice) -> str:
         return ""
     buttons = "".join(button(label, answer, label, style="wb-small") for label in notice.buttons)
     role = {"question": "alertdialog", "error": "alert"}.get(notice.kind, "status")
-    content = text("\n".join(notice.lines)) + buttons
+    closing = tag("button", "", data_action=action(dismiss), class_="wb-small wb-close", aria_label="Close")
+    content = ("" if buttons else closing) + text("\n".join(notice.lines)) + buttons
     return tag("div", content, role=role, tabindex=-1, class_=f"wb-message wb-{notice.kind}")
 
 

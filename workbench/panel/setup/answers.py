@@ -33,6 +33,7 @@ PURPOSES = {
 }
 FORMATS_BY_PURPOSE = {"policy": "processor", "actioncodec2": "actioncodec2"}
 PURPOSE = Menu("What is it for?", name=f"{SET_UP}purpose", choices={"": "Choose…", **PURPOSES})
+AS_LOADED = Tick("The data is as my policy's loader gives it, after any normalising", name=f"{SET_UP}as loaded")
 
 _SPLITTING = ("seed", "by_group", "keep_repeats")
 _ASKED_ELSEWHERE = ("scheme", "held_out", "base", "vocab_size")
@@ -112,6 +113,8 @@ class SetUp:
             raise ValueError("Give the folder, the file or the hub name to start from.")
         if self.source.reading() and not self.source.has_files and not self.other:
             raise ValueError(f"{next(iter(self.source.pasted))}= does not apply, since no files are read.")
+        if self.purpose == "policy" and not self[AS_LOADED]:
+            raise ValueError("Under Settings, confirm that the data is as your policy's loader gives it.")
         self.share()
         self.settings()
 
@@ -163,7 +166,10 @@ class SetUp:
         name = (self.source.scope if option is options.MAX_ERROR else SET_UP) + option.name
         choices = {"true": "yes", "false": "no"} if option.syntax is syntax.FLAG else as_choices(*option.choices)
         if not choices:
-            return Text(option.label, name=name, hint=option.default or option.syntax.example)
+            default = option.default
+            if option is options.HORIZON and self.scheme:
+                default = "whole episodes" if options.LOOKAHEAD in self.scheme.options else "one second"
+            return Text(option.label, name=name, hint=default or option.syntax.example)
         others = {value: label for value, label in choices.items() if label != option.default}
         return Menu(option.label, name=name, choices={"": option.default} | others)
 

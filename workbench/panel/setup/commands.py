@@ -63,6 +63,8 @@ def start_from_cell(state: State, typed: Typed, share: float) -> None:
 
 def _start_for(state: State, purpose: str) -> None:
     state.fields[PURPOSE.key] = purpose
+    if "Set up" in state.tabs.choices:
+        state.lead_to("Set up")  # It may need more answers.
     start(state)
 
 
@@ -140,14 +142,10 @@ def _ask_if_changed(state: State, go_on: Callable[[], object]) -> None:
         go_on()
 
     session = state.session
-    if (
-        not session
-        or not session.data
-        or SetUp(state, session.answers).run_answers == SetUp(state, state.fields).run_answers
-    ):
+    is_changed = session and SetUp(state, session.answers).run_answers != SetUp(state, state.fields).run_answers
+    if not (session and session.data and is_changed):
         accept()
         return
-    question = (
-        f"The set-up has changes that this run was not started with. Without them, it learns from {session.data.name}."
-    )
+    unchanged = f"This run keeps its settings, and learns from {session.data.name}."
+    question = f"The set-up has changes, but Start was not pressed. {unchanged}"
     state.ask(question, {"Start the new set-up": partial(start, state), "Go on without them": accept})

@@ -29,6 +29,10 @@ _ABOUT_PURPOSES = {
     "own": "Tokens count from the action before the chunk, so they are fewer. Decoding needs that action.",
     "actioncodec2": "It can be saved as that library's folder, which takes Set-BPE or flat BPE without kinds.",
 }
+_ABOUT_LOADERS = (
+    "openpi and LeRobot normalise actions before they tokenize them, and a tokenizer works only in its own units. "
+    "Save the loader's chunks with np.save, as [chunks, steps, dimensions], and choose that file as the data."
+)
 _EXAMPLES = {"text": "lines=True, normalizer='nfkc'", "actions": "resample=15, cut_at='breaks'"}
 
 
@@ -44,7 +48,13 @@ def cards(state: State, moment: Moment | None) -> Iterator[Card | str]:
         data = moment.data
         loaded = [slow(_summary, data.corpus, state.files_version)] if data else []
         robot = f", for the robot {moment.robot}" if moment.robot else ""
-        yield Card("Loaded", f"{data.name if data else 'no data'}{robot}", notes, *loaded, style=WIDE)
+        yield Card(
+            "Loaded",
+            f"for what the header shows: {data.name if data else 'no data'}{robot}",
+            notes,
+            *loaded,
+            style=WIDE,
+        )
 
 
 def _questions(state: State, setup: SetUp) -> Iterator[Card | str]:
@@ -95,6 +105,8 @@ def _settings(setup: SetUp) -> Iterator[object]:
     keywords = replace(answers.KEYWORDS, hint=example, on_leaving=moving)
     fields.append((keywords, "Any other keyword for reading, opening or training. Paste an error's advice here."))
     yield tag("div", "".join(f"{field}{note(about)}" for field, about in fields), class_="wb-explained")
+    if setup.purpose == "policy":
+        yield f"{answers.AS_LOADED}{note(_ABOUT_LOADERS)}"
 
 
 def _intent(state: State, setup: SetUp) -> str:

@@ -39,7 +39,9 @@ def contents(state: State, setup: SetUp) -> Iterable[str | Part]:
     source, dimensions = setup.source, setup.source.dimensions
     are_dimensions = bool(source.ticks) and all(source.found.columns[name].width == 1 for name in source.ticks)
     if source.ticks and not are_dimensions:
-        yield tag("div", note("Columns") + "".join(map(str, source.ticks.values())), class_="wb-ticks")
+        yield tag("div", note(COLUMN.label) + "".join(map(str, source.ticks.values())), class_="wb-ticks")
+    if len(dimensions.columns) > 1 and not are_dimensions and COLUMN.name not in source.pasted:
+        yield note("They are read in the file's order. For another, untick them and type column=[...] as Python.")
     asked = Tick("Read it now, to list its dimensions", name=f"is read: {source.location}")
     is_large = source.has_files and not source.found.is_small
     yield str(asked) if is_large else ""
@@ -107,7 +109,7 @@ def _table(setup: SetUp, rows: list[tuple[str, Tick, str | None]], ranges: Mappi
         if setup.has_kinds and setup[use] and name and span:
             kind = dimensions.kind(name)
             threshold = dimensions.threshold(name, f"on from {midpoint(*span):g}")
-            bound = dimensions.number(MAX_ERROR, name, setup[setup.fields[MAX_ERROR]] or "0.5% of its range")
+            bound = dimensions.number(MAX_ERROR, name, setup[setup.fields[MAX_ERROR]] or "0.5% of range")
             cells += [kind.control() + (threshold.control() if setup[kind] == "binary" else ""), bound.control()]
             cells += [dimensions.number(ORDER, name).control()] if has_orders else []
         lines.append("".join(tag("td", cell) for cell in cells + [""] * (len(headings) - len(cells))))
@@ -137,4 +139,4 @@ def _doubts(episodes: Episodes, dimensions: Dimensions, common_bound: str, label
             warn_of_undeclared(declare(values, used.names, kinds, bounds), used, values)
     except ValueError as error:
         return warning(in_labels(error, **labels))
-    return "".join(warning(in_labels(doubt, **labels)) for doubt in doubts)
+    return "".join(warning(f"{in_labels(doubt, **labels)} Or choose the kinds in the table.") for doubt in doubts)

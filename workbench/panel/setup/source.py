@@ -112,9 +112,9 @@ class Source:
         """Return the keywords of `load_text` or `load_actions`."""
         typed = {option: field.read(self._answers) for option, field in self.fields.items()}
         chosen = {option.name: option.parse(text) for option, text in typed.items() if text.strip()}
+        if self.ticks and not self.dimensions.columns and COLUMN.name not in self._keywords:
+            raise ValueError("Nothing is ticked. Tick what holds the actions.")
         if any(tick.text_in(self._answers) != tick.default for tick in self.ticks.values()):
-            if not self.dimensions.columns:
-                raise ValueError("Nothing is ticked. Tick what holds the actions.")
             chosen[COLUMN.name] = list(self.dimensions.columns)
         return joined(chosen, self.pasted)
 

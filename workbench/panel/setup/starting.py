@@ -209,16 +209,19 @@ def _resume(script: Script, opened: Tokenizer | None, data: Data, settings: Keyw
     try:
         return script.call("trainer", resume, opened, data.training, **settings)
     except ValueError as error:
-        problem = f"The run cannot go on with {data.training_name}: ", *parts_of(error)
-        remedy = ".\nIf that is the training part already, put 0 in ", _HELD_OUT, f". {_to_extend(opened)}"
-        raise InputError(*problem, *remedy) from None
+        problem = f"The run cannot go on with {data.training_name}. It holds no path, so choose its files under Data. "
+        remedy = "If they are the training part already, put 0 in ", _HELD_OUT, f". {_to_extend(opened)}"
+        raise InputError(problem, *remedy, "\nIn detail: ", *parts_of(error)) from None
 
 
-def _check_purpose(setup: SetUp, tokenizer: Tokenizer) -> None:
-    """Refuse now what could not be exported for its purpose later."""
+def _check_purpose(setup: SetUp, tokenizer: Any) -> None:
+    """Refuse now what would not serve its purpose later."""
+    own = tokenizer.for_robot(tokenizer.robots[0]) if is_shared(tokenizer) else tokenizer
+    if setup.purpose == "policy" and own.quantizer.horizon is None:
+        raise InputError("A policy predicts so many steps at once. Put that number in ", Setting("horizon"), ".")
     if format := FORMATS_BY_PURPOSE.get(setup.purpose):
         try:
-            (tokenizer.for_robot(tokenizer.robots[0]) if is_shared(tokenizer) else tokenizer).check_format(format)
+            own.check_format(format)
         except ValueError as error:
             raise InputError("That would not serve what it is for: ", *parts_of(error)) from None
 

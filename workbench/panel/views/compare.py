@@ -27,7 +27,7 @@ from workbench.plots.tokens import key_to_pictures, sequence_html
 ANOTHER = Location("Another tokenizer's folder, file or hub name")
 SENTENCE = Text("Sentence to compare on", hint="Type a sentence of your own")
 
-_LEFT_OUT = ["renyi_efficiency_vocab", "n_intermediate", "n_unreachable", "n_tokens", "incomparable"]
+_LEFT_OUT = ["renyi_efficiency_vocab", "n_unreachable", "n_tokens", "incomparable"]
 _OF_GROUPS = ["worst_served", "dearest_over_cheapest", "gini"]
 _SAMPLE_STEPS = 16
 
@@ -41,7 +41,9 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
     if data is None:
         yield Card("Tokenizers", "", adding, _kept(state), NEEDS_DATA, style=WIDE)
         return
-    tokenizers = {"this step": moment.tokenizer} | state.kept_as_seen(moment)
+    original = moment.session.original
+    before = {moment.session.opened or "before the edits": original} if original else {}
+    tokenizers = {"this step": moment.tokenizer} | before | state.kept_as_seen(moment)
     on = f"on {data.measured_name}"
     yield Card(
         "Tokenizers", on, adding, _kept(state), slow(_metrics, tokenizers, data, _flattered(state, data)), style=WIDE

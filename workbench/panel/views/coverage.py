@@ -66,14 +66,20 @@ def _action_cards(state: State, moment: Moment, data: Data, on: str) -> Iterator
 def _figures(moment: Moment, data: Data) -> str:
     metrics = analysis.summary(moment.full, data.measured, n_merges=moment.step)
     figures = {name: value for name, value in metrics.items() if name not in _LEFT_OUT}
+    if moment.is_actions and (horizon := moment.full.quantizer.horizon):
+        figures["tokens_per_chunk"] = horizon * metrics["tokens_per_step"]
     length = f"The encoding has {metrics['n_tokens']:,} tokens."
     if too_short(metrics["n_tokens"], metrics["vocab_size"]):
         length += " That is too few to use the whole vocabulary, so the share used is understated."
-    return figures_html(figures) + note(length)
+    return figures_html(figures) + note(f"{length} Rényi efficiency is 1 if all tokens seen are used equally often.")
 
 
 def _errors(moment: Moment, data: Data) -> str:
-    return table_html(analysis.errors(moment.tokenizer, data.measured), max_rows=len(data.measured.names))
+    table = analysis.errors(moment.tokenizer, data.measured)
+    keys = ["Order 0 codes a value, and order 1 its change."] if "order" in table else []
+    if "kind" in table:
+        keys.append("Each of a rotation's rows has the error of the whole rotation, in radians.")
+    return table_html(table, max_rows=len(table)) + note(" ".join(keys))
 
 
 def _reconstruction(moment: Moment, data: Data, number: int, first_dim: int) -> Figure:

@@ -127,6 +127,7 @@ def save(state: State, typed: Typed) -> None:
 
     def write() -> None:
         check_reads_back(tokenizer, write_to(folder), _text_to_check(moment))
+        state.saved = tokenizer if format == _OURS else None
         whose = f" for {moment.robot}" if tokenizer is not moment.result else ""
         place = f"{folder.absolute()} ({', '.join(names)})"
         state.say(f"Saved {tokenizer.vocab_size:,} tokens{whose} to {place}; reloaded and checked.")

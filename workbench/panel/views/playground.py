@@ -145,7 +145,8 @@ def _event(tokenizer: Tokenizer, n_merges: int, id: int | None) -> str:
 
 
 def _episode_cards(state: State, tokenizer: Any, data: Data, replaying: Typed) -> Iterator[Card]:
-    episode = Number(_EPISODE, "0", width=90, most=len(data.whole) - 1)
+    first = data.whole.index(data.measured[0])  # On an episode that it was trained on, a tokenizer looks too good.
+    episode = Number(_EPISODE, str(first), width=90, most=len(data.whole) - 1)
     number = int(state[episode])
     step = Number(_STEP, "0", width=90, most=len(data.whole[number]) - 1)
     place = _Place(data, number, int(state[step]))

@@ -6,15 +6,16 @@ from functools import partial
 from plotly.graph_objects import Figure
 
 from workbench import plots
+from workbench.analysis.actions import short_label
 from workbench.analysis.display import shown
-from workbench.analysis.inputs import is_text
+from workbench.analysis.inputs import is_actions, is_text
 from workbench.core.merges import Merge
 from workbench.core.run import Ban
 from workbench.core.tokenizer import Tokenizer
 from workbench.options.syntax import parse_token
 from workbench.panel.data import Data
 from workbench.panel.drawing import WIDE, Card, quick, slow
-from workbench.panel.elements import button, note, placeholder, row
+from workbench.panel.elements import button, note, placeholder, row, text
 from workbench.panel.fields import Number, Pager, Text, Typed
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import asks_if_set_up_changed
@@ -128,6 +129,8 @@ def _candidates(moment: Moment) -> str:
     highest_count = max(merge.count for merge in best)
     lines = [_candidate(moment.full, merge, highest_count) for merge in best]
     listed = f'<div class="wb-candidates">{"".join(lines)}</div>'
+    if highest_count == 1:
+        listed += note("No pair occurs twice any more, so further merges only memorise the training data.")
     if best[0].group is None:
         return listed
     return listed + note(f"Counted in {best[0].group}, whose turn it is. A forced merge is counted in all groups.")
@@ -140,6 +143,8 @@ def _candidate(tokenizer: Tokenizer, merge: Merge, highest_count: int) -> str:
     else:
         pair = (merge.left, merge.right, merge.offset)
         name = _pair(tokenizer, *pair)
+        if is_actions(tokenizer):
+            name += f"<small>{text(' + '.join(short_label(tokenizer, id) for id in pair[:2]))}</small>"
         buttons = "".join(button(verb.title(), steer, verb, *pair, style="wb-small") for verb in ("force", "ban"))
     bar = f'<div class="wb-bar" style="--share:{merge.count / highest_count:.1%}">{merge.count:,}</div>'
     return f"<div>{name}</div>{bar}<div>{buttons}</div>"
