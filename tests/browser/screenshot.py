@@ -15,9 +15,9 @@ if __name__ == "__main__":
         lab.notebook(browser, CELL, viewport={"width": 1280, "height": 1300}) as page,
     ):
         panel = Panel(page)
-        panel.run(2000)
+        panel.run(538)
         panel.root.get_by_placeholder("Type a sentence of your own").fill(
-            "Each step joins the commonest pair, so a lookup becomes one token, and a zeppelin stays in pieces."
+            "Each step joins the commonest pair, so a pattern becomes one token, and a zeppelin stays in pieces."
         )
         panel.drawn("Latest token", "Compression", "Coverage")
         page.evaluate("document.activeElement.blur()")
