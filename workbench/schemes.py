@@ -26,7 +26,6 @@ class Scheme:
     advice: str = ""  # a sentence on when to choose it
     formats: tuple[str, ...] = ()  # the formats that hold any new tokenizer of it; `export_formats` may have more
     takes_counts: bool = False  # whether it can train from `PieceCounts`
-    plans_phases: bool = False  # whether `planned_vocab_size` shapes its run
     has_offsets: bool = False  # whether the right part of a pair may lie some time steps after the left
 
     @property
@@ -128,7 +127,6 @@ _ROWS = (
         import_task=_set_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD, options.SPATIAL_VOCAB_SIZE),
         formats=("actioncodec2", "processor"),
-        plans_phases=True,
         has_offsets=True,
     ),
     Scheme(

@@ -374,3 +374,8 @@ def test_a_cells_trainer_is_not_shown_with_settings_that_it_lacks(drive):
     driver.click("Discard it")
     driver.run(280)
     assert driver.panel.trainer.merges == trainer.train(280).merges
+
+
+def test_counts_are_not_shown_with_a_split_that_they_lack(drive):
+    driver = drive(wb.count_pieces([ENGLISH], split="o200k"), views="corpus")
+    assert driver.control("Split").option.text == "as it was counted" and driver.panel.tokenizer.split == "o200k"

@@ -109,7 +109,7 @@ READING = {
 SPLIT = Option(
     "split",
     syntax.SPLIT,
-    "How text is cut into words before merging, by the model that cuts it so. No token spans a cut.",
+    "How text is cut into words before merging, named after a model that does so. No token spans a cut.",
     "gpt2",
     choices=("gpt2", "gpt2-digits", "cl100k", "o200k", "llama3", "qwen", "tekken", "ascii", "none"),
     label="Split",

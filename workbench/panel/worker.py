@@ -85,7 +85,7 @@ class Worker:
     def stop(self) -> None:
         with self._changed:
             self._jobs.clear()
-            self._is_stopping = self._doing is not None
+            self._is_stopping = self._doing == "training" or not self.is_training  # A frame of training just gives way.
             self._needs_draw |= self.is_training
             self._training = None
             self._later_due = inf
@@ -164,7 +164,7 @@ class Worker:
             try:
                 work()
             except _Stopped:
-                if self._is_stopping and self._doing != "training" and not self._needs_draw:
+                if self._is_stopping and self._doing != "training":
                     self._display.report("Stopped.")
             except Exception as error:  # noqa: BLE001 - a thread's traceback would go to a closed log
                 self._display.report(error)

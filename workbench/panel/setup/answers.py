@@ -165,13 +165,15 @@ class SetUp:
         """Make an option's field, which is empty at its default. An error bound stays with its recording."""
         name = (self.source.scope if option is options.MAX_ERROR else SET_UP) + option.name
         choices = {"true": "yes", "false": "no"} if option.syntax is syntax.FLAG else as_choices(*option.choices)
+        default = option.default
+        if option is options.HORIZON and self.scheme:
+            default = "whole episodes" if options.LOOKAHEAD in self.scheme.options else "one second"
+        if option in options.COUNTING and self.source.holds_counts:
+            default = "as it was counted"
         if not choices:
-            default = option.default
-            if option is options.HORIZON and self.scheme:
-                default = "whole episodes" if options.LOOKAHEAD in self.scheme.options else "one second"
             return Text(option.label, name=name, hint=default or option.syntax.example)
-        others = {value: label for value, label in choices.items() if label != option.default}
-        return Menu(option.label, name=name, choices={"": option.default} | others)
+        others = {value: label for value, label in choices.items() if label != default}
+        return Menu(option.label, name=name, choices={"": default} | others)
 
 
 def as_percent(share: float) -> str:

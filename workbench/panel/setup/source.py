@@ -66,6 +66,13 @@ class Source:
         names = {"Sample": f"the sample “{self.location}”", "Paste": "the pasted text", "Path": self.location}
         return names.get(self.kind) or Path(self.location).name
 
+    @property
+    def holds_counts(self) -> bool:
+        """Whether the data is counted pieces, which have been cut already."""
+        if self.kind == CELL:
+            return isinstance(self._state.cell.corpus, PieceCounts)
+        return self.has_files and _are_counts(self.location, self.domain)
+
     @cached_property
     def fields(self) -> dict[Option, Field[str]]:
         """The fields for reading the files, where those leave a choice. An empty one leaves it to the reader."""
@@ -152,8 +159,12 @@ class Source:
         return ("actions",) if (self.kind, self.location) == ("Sample", "actions") else ("text",)
 
 
+def _are_counts(location: str, domain: str) -> bool:
+    return domain == "text" and kind_of(Path(location)) == ".npz"
+
+
 def read_files(script: Script, location: str, domain: str, reading: Keywords) -> Corpus:
-    if domain == "text" and kind_of(Path(location)) == ".npz":
+    if _are_counts(location, domain):
         if reading:
             raise ValueError(f"{next(iter(reading))}= does not apply, since {location} holds counts and no text.")
         return script.call("corpus", PieceCounts.load, location)

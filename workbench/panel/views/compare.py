@@ -42,7 +42,7 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
         yield Card("Tokenizers", "", adding, _kept(state), NEEDS_DATA, style=WIDE)
         return
     original = moment.session.original
-    before = {moment.session.opened or "before the edits": original} if original else {}
+    before = {"what it began from": original} if original else {}
     tokenizers = {"this step": moment.tokenizer} | before | state.kept_as_seen(moment)
     on = f"on {data.measured_name}"
     yield Card(
