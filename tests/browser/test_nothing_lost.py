@@ -118,7 +118,6 @@ def test_a_renamed_folder_stops_neither_saving_nor_loading(show, lab):
     panel.choose_path("moved")
     expect(panel.root.locator(".wb-error")).to_contain_text("has been moved or deleted")
     panel.click("Start")
-    panel.click("Discard it")
     expect(panel.message).to_contain_text("Started.")
     expect(panel.loaded()).to_contain_text(TEXT[:20])
     expect(panel.root.locator(".wb-error")).to_have_count(0)

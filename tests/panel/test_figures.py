@@ -190,3 +190,13 @@ def test_compare_says_which_tokenizer_has_seen_the_measured_text(drive):
     card = words(driver.card("Tokenizers"))
     assert card.count("which flatters it") == 1 and "“byte, 900” was trained on that data" in card
     assert "Gini" not in card
+
+
+def test_a_cells_second_corpus_is_unseen_only_if_it_lacks_the_training_text(drive):
+    training, held_out = LANGUAGES.hold_out(0.2)
+    trainer = wb.TextTrainer(training).train(900)
+    apart = drive(trainer, held_out, views="coverage")
+    assert "on the training part of 8 files" in apart.subject and "on the held-out part of 8 files" in apart.subject
+    assert figures(apart.card("By group"))
+    whole = drive(trainer, LANGUAGES, views="coverage")
+    assert "the training data included" in whole.subject and not figures(whole.card("By group"))

@@ -34,6 +34,7 @@ class Data:
     held_out: Corpus | None = None
     other: Corpus | None = None
     other_name: str = ""
+    other_overlaps: bool = False  # whether the other corpus holds some of the training part
     is_trained_on: bool = True  # whether the tokenizer has learned from the training part
 
     @property
@@ -49,7 +50,7 @@ class Data:
     @property
     def is_unseen(self) -> bool:
         """Whether what is measured on is new to the tokenizer, as far as the panel knows."""
-        return self.measured is not self.training or not self.is_trained_on
+        return not self.is_trained_on or not (self.measured is self.training or self.other_overlaps)
 
     @property
     def training_name(self) -> str:
@@ -62,7 +63,7 @@ class Data:
     @property
     def measured_name(self) -> str:
         if self.other is not None:
-            return self.other_name
+            return self.other_name if self.is_unseen else f"{self.other_name}, the training data included"
         if has_documents(self.held_out):
             return f"the held-out {100 * self.training.held_out_by.share:.3g}%"
         if self.held_out is not None:

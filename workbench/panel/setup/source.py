@@ -171,10 +171,13 @@ def read_files(script: Script, location: str, domain: str, reading: Keywords) ->
     return script.call("corpus", load_text if domain == "text" else load_actions, location, **reading)
 
 
-def name_of_given(corpus: Corpus) -> str:
+def name_of_given(corpus: Corpus, whose: str = "the cell's") -> str:
     """Name a corpus from a cell."""
-    if has_documents(corpus):
-        return describe_files(corpus.files) if corpus.files else f"the cell's {corpus.size:,} characters"
-    return {"text": "the cell's counts", "actions": "the cell's recording"}.get(
-        domain_of(corpus) or "", "the cell's robots"
-    )
+    if not has_documents(corpus):
+        kinds = {"text": "counts", "actions": "recording", None: "robots"}
+        return f"{whose} {kinds[domain_of(corpus)]}"
+    name = describe_files(corpus.files) if corpus.files else f"{whose} {corpus.size:,} characters"
+    if not corpus.sides:
+        return name
+    _, is_held_out = corpus.sides[-1]
+    return f"the {'held-out' if is_held_out else 'training'} part of {name}"

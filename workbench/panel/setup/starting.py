@@ -1,6 +1,6 @@
 """From a set-up to a session: open, read, split, and make the trainer. Nothing is taken from an earlier session."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -99,8 +99,10 @@ def with_measured(session: Session, setup: SetUp) -> Session:
             )
     elif setup.source.kind == CELL and setup.cell.measured is not None and not setup.only_measures:
         other = _for_tokenizer(tokenizer, setup.cell.measured)
-        name = name_of_given(other).replace("the cell's", "the cell's other")
-    data = replace(session.data, other=other, other_name=name)
+        name = name_of_given(other, "the cell's other")
+    is_part = has_documents(other) and bool(other.sides)  # It has the files of the training part, but other text.
+    overlaps = other is not None and not is_part and bool(_items_of(other) & _items_of(session.data.training))
+    data = replace(session.data, other=other, other_name=name, other_overlaps=overlaps)
     _warn_of_misses(tokenizer, data)
     return replace(session, data=data, answers=setup.answers)
 
@@ -123,10 +125,10 @@ def _open(script: Script, setup: SetUp) -> Tokenizer | None:
     return opened
 
 
-def _items_of(corpus: Corpus) -> set[object]:
-    """Return a corpus's files, or the contents of its episodes."""
+def _items_of(corpus: Corpus) -> Set[object]:
+    """Return a corpus's files, or else the identities of its texts, or the contents of its episodes."""
     if has_documents(corpus):
-        return {path.resolve() for path in corpus.files}
+        return {path.resolve() for path in corpus.files} or set(map(id, corpus.sources))
     return {episode.tobytes() for episode in corpus} if has_episodes(corpus) else set()
 
 

@@ -195,6 +195,6 @@ def _tiling(moment: Moment, data: Data) -> Figure:
 
 def _compression(moment: Moment, data: Data) -> Figure:
     parts = {"training": data.training} if data.is_trained_on else {}
-    if data.is_unseen:
+    if data.measured is not data.training or not parts:
         parts["held out" if data.measured is data.held_out else data.measured_name] = data.measured
     return plots.compression(moment.full, parts, n_merges=moment.step)
