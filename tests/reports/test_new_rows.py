@@ -23,7 +23,7 @@ class ToyTask:
     def make_trainer(cls, scheme, corpus, planned_vocab_size, widest_token=None):
         return workbench.TextTrainer(corpus, max_token_bytes=widest_token)
 
-WIDEST = Option("widest_token", INTEGER, "Widest token", "The most bytes in a token.", "any")
+WIDEST = Option("widest_token", INTEGER, "The most bytes in a token.", "any")
 SCHEMES["toy"] = Scheme("toy", "a toy", "text", lambda: ToyTask, (WIDEST,))
 """
 FLAGS = ["corpus.txt", "--scheme", "toy", "--vocab-size", 280, "--out", "out"]
