@@ -206,8 +206,7 @@ class Episodes(Sequence[Array]):
         wanted = [one_of("the dimension", name, self.names) for name in ([names] if isinstance(names, str) else names)]
         if repeated := [name for name in wanted if wanted.count(name) > 1 or self.names.count(name) > 1]:
             raise ValueError(f"the dimension {repeated[0]!r} is named twice; load the recording with names= of its own")
-        positions = [self.names.index(name) for name in wanted]
-        return Episodes([episode[:, positions] for episode in self._arrays], self.fps, wanted, self._groups)
+        return _with_columns(self, [self.names.index(name) for name in wanted])
 
     def summary(self) -> dict[str, int]:
         """How much there is. The shortest and longest episodes are in steps.
@@ -318,10 +317,12 @@ def episodes_by_name(own: Sequence[str], episodes: object) -> Episodes:
     """Return the episodes with their dimensions in the order of the names `own`."""
     recorded = as_episodes(episodes)
     positions = positions_of(own, recorded.names, "the recording")
-    if positions is None:
-        return recorded
-    names = [recorded.names[at] for at in positions]
-    return Episodes([episode[:, positions] for episode in recorded], recorded.fps, names, group_names(recorded))
+    return recorded if positions is None else _with_columns(recorded, positions)
+
+
+def _with_columns(episodes: Episodes, positions: Sequence[int]) -> Episodes:
+    names = [episodes.names[at] for at in positions]
+    return Episodes([episode[:, positions] for episode in episodes], episodes.fps, names, group_names(episodes))
 
 
 def usual_horizon(episodes: Episodes) -> int:

@@ -157,7 +157,7 @@ def tiling(tokenizer: "ActionTokenizer", episode: ArrayLike, *, steps: range | N
     names = quantizer_of(tokenizer).names
     (actions,) = episodes_by_name(names, Episodes([episode]))
     steps = steps_within(actions, steps)
-    first_step, streams = _streams_over(tokenizer, actions, steps)
+    first_step, streams = streams_over(tokenizer, actions, steps)
     first_cell = (steps.start - first_step) * len(names)
     positions = tokenizer.encoder.cell_owners(streams)[first_cell : first_cell + len(steps) * len(names)]
     columns = {
@@ -189,12 +189,12 @@ class EncodedChunk(NamedTuple):
 
 def chunk_at(tokenizer: "ActionTokenizer", episode: Array, step: int) -> EncodedChunk:
     """Encode the chunk that holds a step, when the episode is cut up as it is for training and measuring."""
-    first, (ids,) = _streams_over(tokenizer, episode, range(step, step + 1))
+    first, (ids,) = streams_over(tokenizer, episode, range(step, step + 1))
     steps = range(first, first + (tokenizer.quantizer.horizon or len(episode)))
     return EncodedChunk(steps_within(episode, steps), episode[max(first - 1, 0)], ids)
 
 
-def _streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> tuple[int, list[list[int]]]:
+def streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> tuple[int, list[list[int]]]:
     """Encode the chunks that some steps touch. Return the step at which the first begins, and the ids of each."""
     horizon = tokenizer.quantizer.horizon or len(episode)
     first = steps.start // horizon * horizon

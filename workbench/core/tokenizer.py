@@ -80,7 +80,7 @@ class Tokenizer(ABC):
 
     def check_format(self, format: str) -> None:
         """Raise ValueError, with the reason, unless `export` can write this format."""
-        raise ValueError(f"{format!r} cannot hold this {self.scheme} {type(self).__name__}; use save_pretrained")
+        raise self._unfit(format)
 
     @abstractmethod
     def token_label(self, id: int) -> str:
@@ -122,13 +122,16 @@ class Tokenizer(ABC):
         >>> wb.BPESerializer(bins=[2], lookahead=4).export_formats
         ()
         """
-        raise ValueError(f"{format!r} cannot hold this {self.scheme} {type(self).__name__}; use save_pretrained")
+        raise self._unfit(format)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.scheme}, {self.vocab_size:,} tokens, {self.n_merges:,} merges>"
 
     def __reduce__(self) -> tuple[object, ...]:
         return workbench.unpickle, ("tokenizer", *self._saved_form())
+
+    def _unfit(self, format: str) -> ValueError:
+        return ValueError(f"{format!r} cannot hold this {self.scheme} {type(self).__name__}; use save_pretrained")
 
     @abstractmethod
     def _truncated(self, n_merges: int, run: Run | None) -> Self: ...

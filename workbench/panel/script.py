@@ -32,11 +32,10 @@ class Opening(NamedTuple):
     def check_or_store(self) -> str:
         """Return the call if it still opens that tokenizer. Otherwise store a copy, and open that."""
         with collecting_warnings():
-            own = pickle.dumps(self.tokenizer)
             with suppress(ValueError, OSError):
                 if load_tokenizer(self.path, **self.keywords).__reduce__() == self.tokenizer.__reduce__():
                     return self.call
-            copy = self.tokenizer.save_pretrained(folder_for(own)).parent
+            copy = self.tokenizer.save_pretrained(folder_for(pickle.dumps(self.tokenizer))).parent
         return f"tokenizer = wb.load_tokenizer({str(copy)!r})  # what {self.path!r} held until it was changed"
 
 

@@ -25,9 +25,10 @@ SET_UP = "set-up: "  # The keys of the set-up's fields begin with this.
 ROLE = "role: "  # So do those of the roles under Edit, whose defaults are one tokenizer's own.
 TIMELINE = "Timeline"  # It is empty while it follows the end of the run.
 TOKEN = "Token"  # the id that Merge tree shows; it is empty while that follows the latest
-SIZE = Size("to size", "4,096", width=124)
 
 _USUAL_SIZE = 4096
+SIZE = Size("to size", f"{_USUAL_SIZE:,}", width=124)
+
 _USUAL_GROWTH = 1000
 _NAME_CHARS = 40
 _N_REMEMBERED = 6

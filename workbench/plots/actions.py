@@ -20,6 +20,7 @@ from workbench.analysis.actions import (
     has_frequencies,
     quantizer_of,
     steps_within,
+    streams_over,
     trip_through,
 )
 from workbench.analysis.inputs import ActionOrShared, Actions, is_actions
@@ -150,11 +151,9 @@ def tiling(
 def _stacks(tokenizer: "ActionTokenizer", values: Array, steps: range, marked: int | None) -> list[Properties]:
     """Colour the tokens of each chunk that the steps touch, in a column that is as wide as the chunk lasts."""
     horizon = tokenizer.quantizer.horizon or len(values)
-    first, stop = steps.start // horizon, -(-steps.stop // horizon)
-    n_before = min(first, 1)  # The chunk before gives the first its start.
-    streams = tokenizer.encoder.episode_streams(values[(first - n_before) * horizon : stop * horizon])[n_before:]
+    first_step, streams = streams_over(tokenizer, values, steps)
     ids = np.array(list(zip_longest(*streams, fillvalue=-1)))
-    edges = {"x": np.arange(first, stop + 1) * horizon - 0.5, "y": np.arange(len(ids) + 1) + 0.5}
+    edges = {"x": first_step + np.arange(len(streams) + 1) * horizon - 0.5, "y": np.arange(len(ids) + 1) + 0.5}
     gaps = {"xgap": int(len(streams) <= _MAX_PARTED_TOKENS), "ygap": int(len(ids) <= _MAX_PARTED_TOKENS)}
     return [layer | edges | gaps for layer in _tiles(ids, marked, "number %{y} of its chunk")]
 

@@ -11,6 +11,7 @@ from workbench.actions.recordings.columns import fits
 from workbench.actions.robot.declaring import declare
 from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.analysis.inputs import has_episodes
+from workbench.analysis.usage import remembered
 from workbench.options import COLUMN, MAX_ERROR, ORDER
 from workbench.panel.drawing import Part, slow
 from workbench.panel.elements import button, note, row, tag, text, warning
@@ -48,7 +49,7 @@ def contents(state: State, setup: SetUp) -> Iterable[str | Part]:
 
     episodes, remarks = (None, "") if is_large and not state[asked] else _recording(state, setup)
     yield remarks
-    ranges = ranges_of(episodes) if episodes else {}
+    ranges = remembered("ranges", episodes, episodes, lambda: ranges_of(episodes)) if episodes else {}
     if are_dimensions:  # The columns that are not in use have ranges too, if they can be read.
         names = dict(zip(dimensions.columns, ranges, strict=False))
         rows = [(column, tick, names.get(column)) for column, tick in source.ticks.items()]

@@ -3,9 +3,9 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from workbench import options
+from workbench.actions.recordings.columns import as_patterns
 from workbench.actions.recordings.loading import load_actions
 from workbench.analysis.inputs import domain_of, has_documents
 from workbench.files.finding import describe_files, kind_of
@@ -96,8 +96,7 @@ class Source:
     def ticks(self) -> dict[str, Tick]:
         """A tick for each column that could hold actions. At first those are ticked that the reader would take."""
         chosen = self.fields[EPISODE_COLUMN].read(self._answers) if EPISODE_COLUMN in self.fields else ""
-        marking: Any = chosen or self._keywords.get(EPISODE_COLUMN.name) or []
-        marking = [marking] if isinstance(marking, str) else marking
+        marking = as_patterns(chosen or self._keywords.get(EPISODE_COLUMN.name) or None)
         usual = self.found.chosen("actions", self._keywords.get(COLUMN.name), marking)
         offered = [name for name in self.found.action_columns() if name not in marking and self.domain == "actions"]
         return {name: Tick(name, "yes" if name in usual else "no", f"{self.scope}column {name}") for name in offered}

@@ -10,6 +10,7 @@ from workbench import analysis, plots
 from workbench.analysis.coverage import FEW_USES, STATUSES, WASTE_KINDS, small_data_notice, too_short, waste
 from workbench.analysis.display import figures_html, table_html
 from workbench.analysis.findings import GROUPS_NEED_HELD_OUT
+from workbench.analysis.usage import remembered
 from workbench.panel.data import Data, has_samples
 from workbench.panel.drawing import WIDE, Card, quick, slow
 from workbench.panel.elements import NEEDS_DATA, note, row, warning
@@ -94,7 +95,8 @@ def _tiling(moment: Moment, data: Data, number: int) -> Figure:
 def _by_group(moment: Moment, data: Data) -> pd.DataFrame | None:
     """Return the table of groups, if there are several in data that was not trained on."""
     if data.is_unseen and has_samples(data.measured) and len(data.measured.groups) > 1:
-        return analysis.by_group(moment.tokenizer, data.measured)
+        subject = moment.tokenizer, data.measured
+        return remembered("groups", *subject, lambda: analysis.by_group(*subject))
     return None
 
 

@@ -8,7 +8,7 @@ from workbench import analysis
 from workbench.analysis.actions import EncodedChunk
 from workbench.analysis.encodings import drawn_tokens
 from workbench.core.tokenizer import Tokenizer, Tokens
-from workbench.panel.elements import labelled, note
+from workbench.panel.elements import labelled, note, preformatted
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
 from workbench.support.visible import visible
@@ -81,7 +81,7 @@ def chunk_html(tokenizer: "ActionTokenizer", episode: Array, chunk: EncodedChunk
         remarks.append(f"in this episode, {n_clipped:,} cells are beyond the fitted range, and clipped")
     start = ("Start", "", note("not needed"))
     if tokenizer.quantizer.needs_start:
-        start = ("Start", f"the action at step {max(steps.start - 1, 0):,}", f"<pre>{chunk.start.tolist()}</pre>")
+        start = ("Start", f"the action at step {max(steps.start - 1, 0):,}", preformatted(chunk.start.tolist()))
     return labelled([("Chunk", "", note("; ".join(remarks))), start])
 
 
