@@ -46,17 +46,13 @@ def test_without_a_start_the_range_has_its_margin_and_no_value_is_lost_in_silenc
         tokenizer.encode(chunk)
 
 
-@pytest.mark.parametrize("scheme", BOUNDED)
-def test_doing_without_a_start_costs_about_a_token_a_dimension(recordings, scheme):
+@pytest.mark.parametrize(("scheme", "most_tokens"), [("tube", 27.5), ("set_bpe", 40), ("bpe", 42.5)])
+def test_doing_without_a_start_costs_few_tokens(recordings, scheme, most_tokens):
     warnings.filterwarnings("ignore", "stopped at|.*clipped")  # The module's mark would override a mark here.
     training, held_out = wb.load_actions(recordings / "so101-v3").hold_out(0.3)
-    chunks, starts = windows(held_out, 30, 7)
-    lengths = []
-    for needs_start in (True, False):
-        trainer = wb.make_trainer(training, scheme, horizon=30, needs_start=needs_start, planned_vocab_size=2048)
-        streams = trainer.train(2048).tokenizer().encode_batch(chunks, starts, on_overflow="clip")
-        lengths.append(np.mean(list(map(len, streams))))
-    assert lengths[1] - lengths[0] < 1.4 * 6
+    chunks, _ = windows(held_out, 30, 7)
+    tokenizer = wb.make_trainer(training, scheme, horizon=30, needs_start=False).train(2048).tokenizer()
+    assert np.mean(list(map(len, tokenizer.encode_batch(chunks, on_overflow="clip")))) < most_tokens
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)

@@ -210,7 +210,7 @@ def test_a_new_scheme_keeps_its_name_and_its_task(parent, episodes, monkeypatch,
     trainer = wb.make_trainer(episodes, "new", horizon=10)
     tokenizer = trainer.train(trainer.vocab_size + 5).tokenizer().truncate(3)
     assert "actioncodec2" not in tokenizer.export_formats
-    cells = [tokenizer.quantizer.quantize(actions, start) for actions, start, _ in episodes.chunks(10)]
+    cells = [tokenizer.quantizer.quantize(actions, start) for actions, start, _ in episodes.chunks(10, overlap=10)]
     for made, corpus in ((tokenizer, episodes), (tokenizer.serializer, cells)):
         made.save_pretrained(tmp_path / made.domain)
         resumed = wb.resume(tmp_path / made.domain, corpus)

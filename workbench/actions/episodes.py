@@ -4,7 +4,7 @@ import html
 import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import compress, count
 from typing import ClassVar, Literal, NamedTuple, overload
 
 import numpy as np
@@ -139,24 +139,31 @@ class Episodes(Sequence[Array]):
         training_part.held_out_by = HoldOut.of(share, seed, keep_repeats=keep_repeats)
         return training_part, self._select(held_out)
 
-    def chunks(self, horizon: int | None) -> Iterator[Chunk]:
+    def chunks(self, horizon: int | None, overlap: int = 1) -> Iterator[Chunk]:
         """Consecutive chunks of `horizon` steps, or whole episodes for None, each as (actions, start, n_steps).
 
         `start` is the action before the chunk, or an episode's first. The last chunk of an
         episode is filled up with its last action, and `n_steps` counts the real ones.
+        `overlap` is the number of chunks that share a step. At `horizon`, one starts at every step.
 
         >>> first, last = wb.load_actions([[[1.0], [2.0], [3.0]]]).chunks(2)
         >>> last.actions.tolist(), last.start.tolist(), last.n_steps
         ([[3.0], [3.0]], [2.0], 1)
+        >>> [chunk.actions.tolist() for chunk in wb.load_actions([[[1.0], [2.0], [3.0]]]).chunks(2, overlap=2)]
+        [[[1.0], [2.0]], [[2.0], [3.0]]]
         """
         if horizon is not None:
             horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
+        overlap = whole_number("overlap", overlap, 1, horizon or 1)
         for episode in self._arrays:
             size = horizon or len(episode)
-            for first in range(0, len(episode), size):
+            for number in count():
+                first = number * size // overlap
                 actions = episode[first : first + size]
                 start = episode[max(first - 1, 0)]
                 yield Chunk(_padded(actions, size), start, len(actions))
+                if first + size >= len(episode):
+                    break
 
     def resampled(
         self,

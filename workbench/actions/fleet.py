@@ -16,16 +16,24 @@ from workbench.support.messages import InputError, Part, Setting, naming_robot, 
 _ALONE = ""  # the name of a robot that shares nothing
 _MAPPED_SETTINGS = ("rotations", "binary")  # For these, one robot's value is a mapping too.
 _SIMILAR_RATES = 1.25
+_OVERLAPPING_VALUES = 1 << 20  # More overlap than gives this many values takes time, and saves hardly a token.
 
 _Quantizer = TypeVar("_Quantizer", bound=BaseQuantizer)
 
 
 class Fleet(Generic[_Quantizer]):
-    """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`."""
+    """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`.
 
-    def __init__(self, recordings: dict[str, Episodes], quantizers: Mapping[str, _Quantizer]) -> None:
+    `overlap` is the number of chunks in `cells` that share a step. A policy's chunks start at any step,
+    so a small recording has more to teach than its consecutive chunks hold.
+    """
+
+    def __init__(
+        self, recordings: dict[str, Episodes], quantizers: Mapping[str, _Quantizer], overlap: int | None = None
+    ) -> None:
         self.recordings = recordings
         self.quantizers = quantizers
+        self.overlap = self._useful_overlap() if overlap is None else overlap
         self.first = next(iter(quantizers.values()))
         self.is_shared = _ALONE not in recordings
         self.corpus = dict(recordings) if self.is_shared else recordings[_ALONE]
@@ -52,23 +60,30 @@ class Fleet(Generic[_Quantizer]):
         return Fleet(recordings, {robot: own.with_atoms_of([*fitted.values()]) for robot, own in fitted.items()})
 
     @staticmethod
-    def of_tokenizer(tokenizer: ActionTokenizer | SharedTokenizer, corpus: object) -> "Fleet[Any]":
-        """Pair the quantizers of a saved run with the corpus that it is to go on with."""
+    def of_tokenizer(tokenizer: ActionTokenizer | SharedTokenizer, corpus: object, overlap: int) -> "Fleet[Any]":
+        """Pair the quantizers and the overlap of a saved run with the corpus that it is to go on with."""
         if isinstance(tokenizer, ActionTokenizer):
-            return Fleet({_ALONE: episodes_by_name(tokenizer.quantizer.names, corpus)}, {_ALONE: tokenizer.quantizer})
+            episodes = episodes_by_name(tokenizer.quantizer.names, corpus)
+            return Fleet({_ALONE: episodes}, {_ALONE: tokenizer.quantizer}, overlap)
         given = as_recordings(corpus)
         if set(given) != set(tokenizer.robots):
             raise ValueError(f"the run had the robots {', '.join(tokenizer.robots)}, not {', '.join(given)}")
         quantizers = {robot: tokenizer.for_robot(robot).quantizer for robot in tokenizer.robots}
         recordings = {robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}
-        return Fleet(recordings, quantizers)
+        return Fleet(recordings, quantizers, overlap)
+
+    def _useful_overlap(self) -> int:
+        """Return one overlap for all robots, so that each still weighs as much as it has data."""
+        n_values = sum(episode.size for episodes in self.recordings.values() for episode in episodes)
+        horizons = [quantizer.horizon or 1 for quantizer in self.quantizers.values()]
+        return min(max(_OVERLAPPING_VALUES // n_values, 1), *horizons)
 
     def cells(self) -> list[Array]:
         """Quantize every chunk of every recording, and warn if any cell was clipped."""
         chunks = []
         n_clipped = 0
         for robot, episodes in self.recordings.items():
-            for _, cells, overflows in self.quantizers[robot].quantize_episodes(episodes):
+            for _, cells, overflows in self.quantizers[robot].quantize_episodes(episodes, self.overlap):
                 chunks.append(cells)
                 n_clipped += int(overflows.sum())
         if n_clipped:

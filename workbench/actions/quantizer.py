@@ -272,15 +272,15 @@ class BaseQuantizer(ABC):
 
     # Measuring and showing
 
-    def chunks_of(self, episodes: object) -> Iterator[Chunk]:
+    def chunks_of(self, episodes: object, overlap: int = 1) -> Iterator[Chunk]:
         """Cut episodes into chunks of this quantizer's horizon, with the dimensions in its order."""
         recording = episodes_by_name(self.names, episodes)
         self.checked_chunk(recording[0][:1])  # All steps are equally wide.
-        return recording.chunks(self.horizon)
+        return recording.chunks(self.horizon, overlap)
 
-    def quantize_episodes(self, episodes: object) -> Iterator[tuple[Chunk, Array, Array]]:
+    def quantize_episodes(self, episodes: object, overlap: int = 1) -> Iterator[tuple[Chunk, Array, Array]]:
         """Yield each chunk of some episodes, its cells, and which of its values were clipped."""
-        for chunk in self.chunks_of(episodes):
+        for chunk in self.chunks_of(episodes, overlap):
             yield chunk, *self.to_cells(chunk.actions.copy(), chunk.start.copy())  # Read-only ones would compile anew.
 
     def round_trip(self, episodes: object) -> Trip:

@@ -28,7 +28,7 @@ from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
-from workbench.support.limits import MAX_TRAINING_ATOMS
+from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
 from workbench.support.messages import ConfigError, InputError, Setting
 
 Corpus = Fleet[Any] | Iterable[ArrayLike]
@@ -36,7 +36,7 @@ Corpus = Fleet[Any] | Iterable[ArrayLike]
 
 
 class ActionTrainer(Trainer[ActionTokenizer]):
-    """Quantizes episodes, in chunks of the quantizer's horizon if it has one, and trains a scheme on them.
+    """Quantizes episodes, in overlapping chunks of the quantizer's horizon if it has one, and trains a scheme on them.
 
     Its `quantizer` is the first stage of every tokenizer that it makes. `make_trainer` and `resume` give one, and its
     constructor is not public. Set-BPE's `spatial_vocab_size` defaults to halfway between the atoms and
@@ -102,7 +102,7 @@ class ActionTask(Task[Any]):
         if run.settings.keys() != set(cls.run_settings):
             raise ConfigError(f"the saved run must have the settings {[*cls.run_settings]}, not {[*run.settings]}")
         if not isinstance(tokenizer, Serializer):
-            corpus = Fleet.of_tokenizer(tokenizer, corpus)
+            corpus = Fleet.of_tokenizer(tokenizer, corpus, _saved_overlap(run))
         serializer = getattr(tokenizer, "serializer", tokenizer)
         settings = {"bins": serializer.bins, "lookahead": serializer.lookahead, **run.settings}
         trainer = cls._start(tokenizer.scheme, corpus, **settings)
@@ -163,6 +163,11 @@ class ActionTask(Task[Any]):
             raise InputError(Setting(name, size), problem, *(self.fleet.cause_of_atoms() if self.fleet else ()))
 
 
+def _saved_overlap(run: Run) -> int:
+    """A run on consecutive chunks stores none."""
+    return whole_number("the saved run's overlap", run.extras.get("overlap", 1), 1, MAX_HORIZON, ConfigError)
+
+
 def make_quantizer(
     kind: type[BaseQuantizer], arguments: Mapping[str, Any], habits: Mapping[str, Any] | None
 ) -> BaseQuantizer:
@@ -196,6 +201,10 @@ class CellTask(ActionTask):
     @property
     def prepared(self) -> object:
         return self.fleet.corpus if self.fleet else as_cells(self.atoms, self.ends, self.bins)
+
+    @property
+    def extras(self) -> Mapping[str, Any]:
+        return {"overlap": self.fleet.overlap} if self.fleet and self.fleet.overlap > 1 else {}
 
     def _hash_corpus(self) -> str:
         """Sum the digests of the episodes, so that their order does not matter."""
