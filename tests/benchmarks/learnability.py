@@ -1,193 +1,250 @@
-"""Train one tiny transformer on each scheme's tokens, and print how near its chunks come to held-out ones.
+"""Train one tiny transformer on each scheme's tokens, and print what it does with them, as a Markdown table.
 
+    .venv/bin/pip install torch gym-pusht "pymunk<7"
     .venv/bin/python tests/benchmarks/learnability.py RECORDINGS RESULTS
 
 RECORDINGS is the tests' folder of robot recordings. Each run is saved in the folder RESULTS as it ends, and is not
-made again. It needs torch, and uses one thread.
+made again. It uses one thread, so `--only` and `--schemes` can share the work among processes.
 
-All schemes get the same vocabulary size, model, batches and updates. Actions are scaled to ±1. `tube` and Set-BPE get
-the same bound, and FAST the scale at which its round trip has the same root mean square error as that of `tube`.
-The model always sees the last action, so a scheme that decodes from it is told nothing more than the others.
+All schemes get the same vocabulary size, model, batches and updates, and are fitted on the policy's training chunks
+without a start, as a processor is. Actions are scaled to ±1. `tube` and Set-BPE get the same bound, and FAST the scale
+at which its round trip has the same root mean square error as that of Set-BPE.
+
+No figure gains from a broken stream. Errors are of streams written under masks, which are all whole. In closed loop
+without masks the robot stands still for a broken one, which only costs it time.
 """
 
 import argparse
 import functools
-import itertools
 import json
-import math
-import time
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import push_t
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from tiny_policy import Policy
 
 import workbench as wb
 
-RECORDINGS = {"pusht-zarr": ("state", 16), "cr5-banana-v2": ("observation.state", 10)}  # the state's column, horizon
-SCHEMES = ("tube", "set_bpe", "fast")
-SECOND_ORDER = "set_bpe_order_2"
+SCHEMES = ("set_bpe", "fast", "tube")
+VARIANTS = ("tube_told_place", "set_bpe_order_2")
+VOCAB_SIZE = 1024
 BOUND = 0.01
 N_JUDGED = 1000  # held-out chunks
-WAYS = ("greedy, masked", "sampled, masked", "greedy, free", "sampled, free")
+N_EPISODES = 200  # in closed loop, for each seed
 
 
 class Setting(NamedTuple):
     recording: str
-    scheme: str
-    needs_start: bool
-    vocab_size: int
-    n_updates: int
-    is_told_place: bool
+    horizon: int
+    n_updates: int = 2000
+    n_seeds: int = 3
+    state_column: str = "observation.state"
+    dims: slice = slice(None)  # of the actions and the states
+    is_relative: bool = False  # whether a chunk counts from the last action
+    is_simulated: bool = False  # whether `push_t` can run the policy
+
+
+RIGHT_ARM = slice(7, 14)
+SETTINGS = {
+    "push-t": Setting("pusht-zarr", 16, n_updates=4000, n_seeds=8, state_column="state", is_simulated=True),
+    "cr5": Setting("cr5-banana-v2", 10),
+    "g1-arm": Setting("g1-v2", 16, dims=RIGHT_ARM),
+    "g1-arm-relative": Setting("g1-v2", 16, dims=RIGHT_ARM, is_relative=True),
+}
 
 
 class Examples(NamedTuple):
-    states: np.ndarray  # the state, the last action, and how each has just changed
-    starts: np.ndarray
-    chunks: np.ndarray
+    features: torch.Tensor
+    chunks: np.ndarray  # what the policy is to write
+    at_rest: np.ndarray  # the chunks that repeat the last action
 
 
-def examples(actions, states, horizon):
-    """A chunk starts at every step."""
-    found = []
-    for acted, seen in zip(actions, states, strict=True):
-        for step in range(2, len(acted) - horizon + 1):
-            changes = seen[step] - seen[step - 1], acted[step - 1] - acted[step - 2]
-            state = np.concatenate([seen[step], acted[step - 1], *changes])
-            found.append((state, acted[step - 1], acted[step : step + horizon]))
-    return Examples(*map(np.array, zip(*found, strict=True)))
+class Demonstrations:
+    """A setting's examples: a chunk from every step of the training episodes, and some from a held-out fifth."""
+
+    def __init__(self, recordings, setting):
+        self.setting = setting
+        actions = wb.load_actions(recordings / setting.recording).hold_out(0.2)
+        states = wb.load_actions(recordings / setting.recording, column=setting.state_column).hold_out(0.2)
+        training, held_out = map(self._windows, states, actions)
+        self._low, self._high = training[1].min(axis=(0, 1)), training[1].max(axis=(0, 1))
+        observed = _observed(training[0], training[1][:, :2])
+        self._mean, self._spread = observed.mean(axis=0), observed.std(axis=0)
+        judged = np.linspace(0, len(held_out[0]) - 1, N_JUDGED).astype(int)
+        self.training = self._examples(*training)
+        self.held_out = self._examples(*(part[judged] for part in held_out))
+
+    def _windows(self, states, actions):
+        """For each chunk, the two states that the policy has seen, and the two actions before it joined to it."""
+        seen, acted = [], []
+        for own_states, own_actions in zip(states, actions, strict=True):
+            acted.append(sliding_window_view(own_actions, 2 + self.setting.horizon, axis=0))
+            seen.append(sliding_window_view(own_states[1:], 2, axis=0)[: len(acted[-1])])
+        seen, acted = (np.concatenate(part).swapaxes(1, 2)[..., self.setting.dims] for part in (seen, acted))
+        return push_t.with_angle_as_vector(seen) if self.setting.is_simulated else seen, acted
+
+    def _examples(self, states, actions):
+        scaled = 2 * (actions - self._low) / (self._high - self._low) - 1
+        if self.setting.is_relative:
+            scaled = scaled - scaled[:, 1:2]
+        at_rest = np.repeat(scaled[:, 1:2], self.setting.horizon, axis=1)
+        return Examples(self.features(states, actions[:, :2]), scaled[:, 2:], at_rest)
+
+    def features(self, states, actions):
+        return torch.from_numpy(np.float32((_observed(states, actions) - self._mean) / self._spread))
+
+    def in_own_units(self, chunks):
+        return (chunks + 1) / 2 * (self._high - self._low) + self._low
 
 
-@functools.cache
-def prepared(folder):
-    """The training episodes, the examples from them, and the examples from a fifth of the episodes, held out."""
-    column, horizon = RECORDINGS[folder.name]
-    actions = wb.load_actions(folder).hold_out(0.2)
-    states = wb.load_actions(folder, column=column).hold_out(0.2)
-    frames = np.concatenate(actions[0])
-    low, high = frames.min(axis=0), frames.max(axis=0)
-    scaled = [[2 * (episode - low) / (high - low) - 1 for episode in part] for part in actions]
-    training, held_out = (examples(*part, horizon) for part in zip(scaled, states, strict=True))
-    judged = np.linspace(0, len(held_out.chunks) - 1, N_JUDGED).astype(int)
-    held_out = Examples(*(part[judged] for part in held_out))
-    mean, spread = training.states.mean(axis=0), training.states.std(axis=0)
-    standard = [part._replace(states=np.float32((part.states - mean) / spread)) for part in (training, held_out)]
-    return scaled[0], *standard
-
-
-def rms(misses):
-    return float(np.sqrt(np.mean(np.square(misses))))
+def _observed(states, actions):
+    """The state, the last action, and how each has just changed."""
+    return np.hstack([states[:, 1], actions[:, 1], states[:, 1] - states[:, 0], actions[:, 1] - actions[:, 0]])
 
 
 def error(chunks, wanted):
     """The mean of the chunks' root mean square errors, in percent of the range."""
-    return 50 * float(np.mean([rms(misses) for misses in chunks - wanted]))
+    return 50 * float(np.sqrt(np.square(chunks - wanted).mean(axis=(1, 2))).mean())
 
 
-def round_trip(tokenizer, part):
-    return tokenizer.decode_batch(tokenizer.encode_batch(part.chunks, part.starts, on_overflow="clip"), part.starts)
+# Tokenizers
 
 
 @functools.cache
-def tokenized(folder, scheme, needs_start, vocab_size):
-    """A tokenizer, and its streams of the training chunks. Each scheme learns from chunks that start at every step."""
-    episodes, training, _ = prepared(folder)
-    horizon = training.chunks.shape[1]
-    if scheme != "tube":  # which does so by itself
-        episodes = [episode[first:] for episode in episodes for first in range(horizon)]
-    settings = {"max_error": BOUND, "needs_start": needs_start}
-    if scheme == SECOND_ORDER:
+def fitted(data, scheme):
+    chunks = data.training.chunks
+    settings = {"max_error": BOUND, "needs_start": False}
+    if scheme == "set_bpe_order_2":
         scheme, settings = "set_bpe", settings | {"order": 2}
     if scheme == "fast":
-        settings = {"order": int(needs_start), "scale": matching_scale(folder, needs_start, vocab_size)}
-    trainer = wb.make_trainer(episodes, scheme, horizon=horizon, planned_vocab_size=vocab_size, **settings)
-    tokenizer = trainer.train(vocab_size).tokenizer()
-    return tokenizer, tokenizer.encode_batch(training.chunks, training.starts, on_overflow="clip")
+        settings = {"scale": matching_scale(data)}
+    trainer = wb.make_trainer(chunks, scheme.removesuffix("_told_place"), horizon=chunks.shape[1], **settings)
+    return trainer.train(VOCAB_SIZE).tokenizer()
 
 
-def matching_scale(folder, needs_start, vocab_size):
-    episodes, training, _ = prepared(folder)
-    some = Examples(*(part[::20] for part in training))
-    wanted = rms(round_trip(tokenized(folder, "tube", needs_start, vocab_size)[0], some) - some.chunks)
+def matching_scale(data):
+    some = data.training.chunks[::20]
+
+    def round_trip_error(tokenizer):
+        return np.sqrt(np.square(tokenizer.decode_batch(tokenizer.encode_batch(some)) - some).mean())
+
     scale = 10
     for _ in range(6):  # the error is nearly in inverse proportion to the scale
-        trainer = wb.make_trainer(episodes, "fast", horizon=some.chunks.shape[1], order=int(needs_start), scale=scale)
-        scale *= rms(round_trip(trainer.tokenizer(), some) - some.chunks) / wanted
+        unmerged = wb.make_trainer(some, "fast", horizon=some.shape[1], scale=scale).tokenizer()
+        scale *= round_trip_error(unmerged) / round_trip_error(fitted(data, "set_bpe"))
     return scale
 
 
-def measure(folder, setting, seed):
-    _, training, held_out = prepared(folder)
-    tokenizer, streams = tokenized(folder, setting.scheme, setting.needs_start, setting.vocab_size)
-    started = time.process_time()
-    torch.manual_seed(seed)
-    lengths = tokenizer.vocabulary.lengths.tolist() if setting.is_told_place else None
-    policy = Policy(training.states.shape[1], tokenizer.vocab_size, lengths)
-    policy.fit(torch.from_numpy(training.states), streams, setting.n_updates)
-    states = torch.from_numpy(held_out.states)
-    true_streams = tokenizer.encode_batch(held_out.chunks, held_out.starts, on_overflow="clip")
+# Policies
+
+
+class Writer:
+    """A policy that has learned a tokenizer's streams of the training chunks."""
+
+    def __init__(self, data, tokenizer, seed, *, is_told_place=False):
+        self._data = data
+        self._tokenizer = tokenizer
+        torch.manual_seed(seed)
+        lengths = tokenizer.vocabulary.lengths.tolist() if is_told_place else None
+        self._policy = Policy(data.training.features.shape[1], tokenizer.vocab_size, lengths)
+        self._policy.fit(data.training.features, tokenizer.encode_batch(data.training.chunks), data.setting.n_updates)
+        self._masks = tokenizer.logits_processor(prompt_length=1, eos_token_id=self._policy.end)
+
+    def streams(self, features, *, is_greedy=True, is_masked=True):
+        return self._policy.generate(features, is_greedy=is_greedy, keep_valid=self._masks if is_masked else None)
+
+    def act(self, states, actions, **way):
+        """Chunks in the robot's units. For a broken stream, it repeats the last action."""
+        streams = self.streams(self._data.features(states, actions), **way)
+        chunks = np.repeat(actions[:, 1:], self._data.setting.horizon, axis=1)
+        for number, ids in enumerate(streams):
+            if self._tokenizer.is_valid(ids):
+                chunks[number] = self._data.in_own_units(self._tokenizer.decode(ids))
+        return chunks
+
+
+def coverage(act, seed):
+    """Each seed has episodes of its own, which are the same for all schemes."""
+    return np.mean(push_t.best_coverages(act, range(seed * N_EPISODES, (seed + 1) * N_EPISODES)))
+
+
+def measure(data, tokenizer, seed, *, is_told_place=False):
+    writer = Writer(data, tokenizer, seed, is_told_place=is_told_place)
+    features, chunks, _ = data.held_out
     result = {
-        "tokens": np.mean([len(ids) for ids in true_streams]),
-        "bits": policy.surprise(states, true_streams).item() / math.log(2) / len(states),
-        "round trip": error(round_trip(tokenizer, held_out), held_out.chunks),
+        "tokens": np.mean([len(ids) for ids in tokenizer.encode_batch(chunks, on_overflow="clip")]),
+        "error, greedy": error(tokenizer.decode_batch(writer.streams(features)), chunks),
+        "error, sampled": error(tokenizer.decode_batch(writer.streams(features, is_greedy=False)), chunks),
+        "whole without masks": np.mean([tokenizer.is_valid(ids) for ids in writer.streams(features, is_masked=False)]),
     }
-    masks = tokenizer.logits_processor(prompt_length=1, eos_token_id=policy.end)
-    for way, (masking, keep_valid) in itertools.product(("greedy", "sampled"), {"masked": masks, "free": None}.items()):
-        written = policy.generate(states, is_greedy=way == "greedy", keep_valid=keep_valid)
-        chunks = tokenizer.decode_batch(written, held_out.starts, on_invalid="hold")
-        result[f"error, {way}, {masking}"] = error(chunks, held_out.chunks)
-        result[f"valid, {way}, {masking}"] = 100 * np.mean([tokenizer.is_valid(ids) for ids in written])
-        result[f"tokens, {way}, {masking}"] = np.mean([len(ids) for ids in written])
-    return result | {"seconds": time.process_time() - started}
+    if data.setting.is_simulated:
+        result["coverage, greedy"] = coverage(writer.act, seed)
+        result["coverage, sampled"] = coverage(functools.partial(writer.act, is_greedy=False), seed)
+        result["coverage without masks"] = coverage(functools.partial(writer.act, is_masked=False), seed)
+    return result
 
 
-def result_of(options, setting, seed):
-    path = options.results / f"{' '.join(map(str, setting))} {seed}.json"
+def measure_rest(data, seed):
+    """What a policy achieves that only repeats the last action."""
+    result = {"error, greedy": error(data.held_out.at_rest, data.held_out.chunks)}
+    if data.setting.is_simulated:
+        result["coverage, greedy"] = coverage(lambda _, actions: actions[:, [1] * push_t.N_EXECUTED], seed)
+    return result
+
+
+# The table
+
+FORMATS = {
+    "tokens": ".1f",
+    "error, greedy": ".2f",
+    "error, sampled": ".2f",
+    "whole without masks": ".0%",
+    "coverage, greedy": ".3f",
+    "coverage, sampled": ".3f",
+    "coverage without masks": ".3f",
+}
+
+
+def result_of(path, data, scheme, seed):
     if not path.exists():
-        path.write_text(json.dumps(measure(options.recordings / setting.recording, setting, seed), indent=1))
+        if scheme == "repeat":
+            result = measure_rest(data, seed)
+        else:
+            result = measure(data, fitted(data, scheme), seed, is_told_place=scheme.endswith("_told_place"))
+        path.write_text(json.dumps(result, indent=1))
     return json.loads(path.read_text())
 
 
-def print_table(options, name):
-    """Means over the seeds. An error comes with its standard deviation."""
-    held_out = prepared(options.recordings / name)[2]
-    print(f"\n{name}: to repeat the last action errs by {error(held_out.starts[:, None], held_out.chunks):.2f}")
-    columns = [f"{what}, {way}" for what in ("error", "valid") for way in WAYS]
-    columns = ["tokens", "tokens, greedy, masked", "bits", "round trip", *columns]
-    print(f"\n| scheme | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-    for scheme in options.schemes:
-        setting = Setting(name, scheme, options.start, options.vocab_size, options.updates, options.places)
-        results = [result_of(options, setting, seed) for seed in range(options.seeds)]
-        cells = [summary(column, [result[column] for result in results]) for column in columns]
-        print(f"| {scheme} | {' | '.join(cells)} |", flush=True)
-
-
-def summary(column, values):
-    if column.startswith("error") and len(values) > 1:
-        return f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}"
-    return f"{np.mean(values):.{2 if column.startswith(('error', 'round')) else 1}f}"
+def summary(column, results):
+    """The mean over the seeds, with its standard error if they differ."""
+    values = [result[column] for result in results if column in result]
+    if not values:
+        return ""
+    mean = format(np.mean(values), FORMATS[column])
+    if len(set(values)) == 1:
+        return mean
+    return f"{mean} ± {np.std(values, ddof=1) / len(values) ** 0.5:{FORMATS[column]}}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--updates", type=int, default=1000)
-    parser.add_argument("--vocab-size", type=int, default=1024)
-    parser.add_argument("--start", action="store_true", help="measure chunks from the last action")
-    parser.add_argument("--places", action="store_true", help="tell the model how much of the chunk it has written")
-    parser.add_argument("--schemes", nargs="+", choices=[*SCHEMES, SECOND_ORDER], default=SCHEMES)
-    parser.add_argument("--only", nargs="+", choices=list(RECORDINGS), default=list(RECORDINGS))
+    parser.add_argument("--schemes", nargs="+", choices=["repeat", *SCHEMES, *VARIANTS], default=["repeat", *SCHEMES])
+    parser.add_argument("--only", nargs="+", choices=list(SETTINGS), default=list(SETTINGS))
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
-    # The table has what comes of these.
-    warnings.filterwarnings("ignore", ".*(not one whole chunk|jump further|clipped)")
+    print(f"| setting | scheme | {' | '.join(FORMATS)} |\n|---|---|{'--:|' * len(FORMATS)}")
     for name in options.only:
-        print_table(options, name)
+        data = Demonstrations(options.recordings, SETTINGS[name])
+        for scheme in options.schemes:
+            paths = [options.results / f"{name} {scheme} {seed}.json" for seed in range(data.setting.n_seeds)]
+            results = [result_of(path, data, scheme, seed) for seed, path in enumerate(paths)]
+            print(f"| {name} | {scheme} | {' | '.join(summary(column, results) for column in FORMATS)} |", flush=True)
 
 
 if __name__ == "__main__":

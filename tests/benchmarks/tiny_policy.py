@@ -7,7 +7,7 @@ from torch.nn import functional
 WIDTH = 64
 N_HEADS = 4
 N_LAYERS = 2
-MAX_TOKENS = 128
+MAX_TOKENS = 256
 MAX_PLACES = 128
 BATCH_SIZE = 64
 LEARNING_RATE = 5e-3
