@@ -71,7 +71,7 @@ def test_a_run_resumes_with_the_overlap_that_it_stored(tmp_path):
     ("name", "share", "horizon", "most"),
     [("so101-v3", 0.3, 30, 0.9), ("cr5-banana-v2", 0.2, 10, 0.99), ("panda-npy", 0.22, 30, 0.9), ("g1-v2", 0.1, 30, 1)],
 )
-@pytest.mark.filterwarnings("ignore:stopped at", "ignore:.*clipped")
+@pytest.mark.filterwarnings("ignore:stopped at", "ignore:.*clipped", "ignore:.*quaternion")
 def test_it_saves_tokens_on_real_recordings(recordings, name, share, horizon, most):
     training, held_out = wb.load_actions(recordings / name).hold_out(share)
     chunks, starts = windows(held_out, horizon, 7)
