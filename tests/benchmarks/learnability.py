@@ -28,8 +28,7 @@ from tiny_policy import Policy
 
 import workbench as wb
 
-SCHEMES = ("set_bpe", "fast", "tube")
-VARIANTS = ("tube_told_place", "set_bpe_order_2")
+SCHEMES = ("repeat", "set_bpe", "fast", "tube")
 VOCAB_SIZE = 1024
 BOUND = 0.01
 N_JUDGED = 1000  # held-out chunks
@@ -52,7 +51,7 @@ SETTINGS = {
     "push-t": Setting("pusht-zarr", 16, n_updates=4000, n_seeds=8, state_column="state", is_simulated=True),
     "cr5": Setting("cr5-banana-v2", 10),
     "g1-arm": Setting("g1-v2", 16, dims=RIGHT_ARM),
-    "g1-arm-relative": Setting("g1-v2", 16, dims=RIGHT_ARM, is_relative=True),
+    "g1-arm-relative": Setting("g1-v2", 16, n_seeds=6, dims=RIGHT_ARM, is_relative=True),
 }
 
 
@@ -116,13 +115,8 @@ def error(chunks, wanted):
 @functools.cache
 def fitted(data, scheme):
     chunks = data.training.chunks
-    settings = {"max_error": BOUND, "needs_start": False}
-    if scheme == "set_bpe_order_2":
-        scheme, settings = "set_bpe", settings | {"order": 2}
-    if scheme == "fast":
-        settings = {"scale": matching_scale(data)}
-    trainer = wb.make_trainer(chunks, scheme.removesuffix("_told_place"), horizon=chunks.shape[1], **settings)
-    return trainer.train(VOCAB_SIZE).tokenizer()
+    settings = {"scale": matching_scale(data)} if scheme == "fast" else {"max_error": BOUND, "needs_start": False}
+    return wb.make_trainer(chunks, scheme, horizon=chunks.shape[1], **settings).train(VOCAB_SIZE).tokenizer()
 
 
 def matching_scale(data):
@@ -144,12 +138,11 @@ def matching_scale(data):
 class Writer:
     """A policy that has learned a tokenizer's streams of the training chunks."""
 
-    def __init__(self, data, tokenizer, seed, *, is_told_place=False):
+    def __init__(self, data, tokenizer, seed):
         self._data = data
         self._tokenizer = tokenizer
         torch.manual_seed(seed)
-        lengths = tokenizer.vocabulary.lengths.tolist() if is_told_place else None
-        self._policy = Policy(data.training.features.shape[1], tokenizer.vocab_size, lengths)
+        self._policy = Policy(data.training.features.shape[1], tokenizer.vocab_size)
         self._policy.fit(data.training.features, tokenizer.encode_batch(data.training.chunks), data.setting.n_updates)
         self._masks = tokenizer.logits_processor(prompt_length=1, eos_token_id=self._policy.end)
 
@@ -171,8 +164,8 @@ def coverage(act, seed):
     return np.mean(push_t.best_coverages(act, range(seed * N_EPISODES, (seed + 1) * N_EPISODES)))
 
 
-def measure(data, tokenizer, seed, *, is_told_place=False):
-    writer = Writer(data, tokenizer, seed, is_told_place=is_told_place)
+def measure(data, tokenizer, seed):
+    writer = Writer(data, tokenizer, seed)
     features, chunks, _ = data.held_out
     result = {
         "tokens": np.mean([len(ids) for ids in tokenizer.encode_batch(chunks, on_overflow="clip")]),
@@ -210,10 +203,7 @@ FORMATS = {
 
 def result_of(path, data, scheme, seed):
     if not path.exists():
-        if scheme == "repeat":
-            result = measure_rest(data, seed)
-        else:
-            result = measure(data, fitted(data, scheme), seed, is_told_place=scheme.endswith("_told_place"))
+        result = measure_rest(data, seed) if scheme == "repeat" else measure(data, fitted(data, scheme), seed)
         path.write_text(json.dumps(result, indent=1))
     return json.loads(path.read_text())
 
@@ -233,7 +223,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--schemes", nargs="+", choices=["repeat", *SCHEMES, *VARIANTS], default=["repeat", *SCHEMES])
+    parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument("--only", nargs="+", choices=list(SETTINGS), default=list(SETTINGS))
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)

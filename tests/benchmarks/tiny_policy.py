@@ -8,7 +8,6 @@ WIDTH = 64
 N_HEADS = 4
 N_LAYERS = 2
 MAX_TOKENS = 256
-MAX_PLACES = 128
 BATCH_SIZE = 64
 LEARNING_RATE = 5e-3
 PADDING = -1
@@ -33,8 +32,7 @@ class Layer(nn.Module):
 
 
 class Policy(nn.Module):
-    def __init__(self, n_features, vocab_size, lengths=None):
-        """With `lengths`, the atoms of each token, it is told at each position how many atoms it has written."""
+    def __init__(self, n_features, vocab_size):
         super().__init__()
         self.end = vocab_size
         self.observe = nn.Sequential(nn.Linear(n_features, 4 * WIDTH), nn.ReLU(), nn.Linear(4 * WIDTH, WIDTH))
@@ -42,16 +40,11 @@ class Policy(nn.Module):
         self.positions = nn.Parameter(0.1 * torch.randn(MAX_TOKENS, WIDTH))
         self.layers = nn.ModuleList(Layer() for _ in range(N_LAYERS))
         self.norm = nn.LayerNorm(WIDTH)
-        self.lengths = None if lengths is None else torch.tensor([*lengths, 0])
-        self.places = None if lengths is None else nn.Parameter(0.1 * torch.randn(MAX_PLACES, WIDTH))
 
     def forward(self, states, ids, first=0, pasts=(None,) * N_LAYERS):
         """The positions from `first` on. The state is added at each. `ids` begin with the end token."""
         hidden = functional.embedding(ids[:, first:], self.tokens) + self.positions[first : ids.shape[1]]
         hidden = hidden + self.observe(states)[:, None]
-        if self.lengths is not None:
-            n_written = self.lengths[ids].cumsum(1)[:, first:].clamp(max=MAX_PLACES - 1)
-            hidden = hidden + functional.embedding(n_written, self.places)
         presents = []
         for layer, past in zip(self.layers, pasts, strict=True):
             hidden, present = layer(hidden, past)
