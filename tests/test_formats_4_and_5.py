@@ -1,6 +1,6 @@
-"""Files in format 4, which every later release must open, save whole, and resume to the same merges.
+"""Files in formats 4 and 5, which every later release must open, save whole, and resume to the same merges.
 
-fixtures/format_4 must not change. Its runs are on the model-written text and simulated actions of fixtures/format_2.
+Their fixtures must not change. The runs are on the model-written text and simulated actions of fixtures/format_2.
 """
 
 import json
@@ -12,14 +12,18 @@ from saved_files import assert_nothing_lost
 
 import workbench as wb
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format_4"
-GIVEN = json.loads((FIXTURES.parent / "format_2" / "given.json").read_bytes())
-EXPECTED = json.loads((FIXTURES / "expected.json").read_bytes())
+FIXTURES = Path(__file__).parent / "fixtures"
+GIVEN = json.loads((FIXTURES / "format_2" / "given.json").read_bytes())
+EXPECTED = {
+    f"{format}/{name}": expected
+    for format in ("format_4", "format_5")
+    for name, expected in json.loads((FIXTURES / format / "expected.json").read_bytes()).items()
+}
 ARM = np.array(GIVEN["arm"])
 
 
 def training_part(name):
-    whole = wb.TextCorpus(GIVEN["texts"]) if name.startswith("text") else wb.load_actions(ARM)
+    whole = wb.TextCorpus(GIVEN["texts"]) if "text" in name else wb.load_actions(ARM)
     return whole.hold_out(0.25, seed=3)[0]
 
 
@@ -44,7 +48,7 @@ def test_it_opens_with_its_ids_saves_whole_and_resumes(name, tmp_path):
 
 
 def test_counts_open_with_their_split():
-    counts = wb.PieceCounts.load(FIXTURES / "counts.npz")
+    counts = wb.PieceCounts.load(FIXTURES / "format_4" / "counts.npz")
     assert dict(counts) == dict(wb.count_pieces(training_part("text")))
     with pytest.raises(ValueError, match=r"hold_out\(0\.25, seed=3\)"):
         wb.resume(wb.TextTrainer(counts).tokenizer(), ["other text"])

@@ -123,8 +123,7 @@ class ActionProcessor:
         n_steps = self._quantizer.horizon if time_horizon is None else time_horizon
         if n_steps is None:
             raise ValueError("the tokenizer was fitted without a horizon, so pass time_horizon=")
-        width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
-        self._check_width(width)
+        width = self._checked_width(action_dim)
         options = self._options if on_invalid is None else checked_options(self._quantizer, on_invalid, "raise")
         streams = list(map(id_list, tokens))
         if not streams:
@@ -133,6 +132,21 @@ class ActionProcessor:
             start = self._in_fitted_width(np.atleast_2d(as_array(by_name(self._quantizer.names, start, "start"))))
         decode = self._decode_holding if "on_invalid" in options else self._decode_whole
         return _with_width(decode(streams, start, self._encoder.checked_horizon(n_steps)), width)
+
+    def decode_prefix(self, ids: Ids, *, time_horizon: int | None = None, action_dim: int | None = None) -> Array:
+        """Return `[k, action_dim]`: the steps that the first ids of one stream settle, as the tokenizer's does.
+
+        It never holds. It raises if no chunk begins with these ids, or if they jump much further than the recording.
+
+        >>> batch = np.linspace(-1, 1, 160).reshape(8, 10, 2)
+        >>> processor = wb.ActionProcessor(wb.make_trainer(batch, needs_start=False).tokenizer())
+        >>> processor.decode_prefix(processor(batch)[0][:8]).shape
+        (3, 2)
+        """
+        width = self._checked_width(action_dim)
+        prefix = id_list(ids)
+        self._check_is_tame(prefix, "the stream")
+        return _with_width(self._encoder.decode_prefix(prefix, self._quantizer.middle, time_horizon), width)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
@@ -158,11 +172,9 @@ class ActionProcessor:
     def _decode_whole(self, streams: list[list[int]], given: Starts, n_steps: int) -> Array:
         starts = self._quantizer.checked_starts(given, len(streams))
         for number, ids in enumerate(streams):
-            if not self._encoder.wild_ids.isdisjoint(ids):
-                raise ValueError(f"stream {number} jumps further in one step than the recording ever did. {_REMEDY}")
+            self._check_is_tame(ids, f"stream {number}")
         try:
-            chunks = self._encoder.decode_batch(streams, starts)
-            self._encoder.check_lengths(chunks, n_steps)
+            chunks = self._encoder.decode_batch(streams, starts, n_steps)
         except ValueError as error:
             raise InputError(*parts_of(error), f". {_REMEDY}") from None
         self.counts["decoded"] += len(streams)
@@ -176,6 +188,15 @@ class ActionProcessor:
             totals = f"So far {self.counts['held']:,} of {self.counts['decoded']:,} were held"
             warn(f"{describe_held(held, chunks)}. {totals}")
         return chunks
+
+    def _check_is_tame(self, ids: list[int], name: str) -> None:
+        if not self._encoder.wild_ids.isdisjoint(ids):
+            raise ValueError(f"{name} jumps further in one step than the recording ever did. {_REMEDY}")
+
+    def _checked_width(self, action_dim: int | None) -> int:
+        width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)
+        self._check_width(width)
+        return width
 
     def _check_width(self, width: int) -> None:
         lacking = [dim for dim in range(width, self._n_dims) if dim not in self._quantizer.padding_dims]

@@ -294,8 +294,8 @@ def test_holding_without_a_start_stays_near_the_chunk_or_raises(scheme):
     chunk = BATCH[np.abs(BATCH).min(axis=(1, 2)).argmax()]  # which is far from the middle in every dimension
     (ids,) = processor(chunk)
     broken = [ids[:length] for length in range(len(ids))]
-    if scheme == "tube":  # where a lost token shifts the later dimensions
-        broken += [ids[:at] + ids[at + 1 :] for at in range(1, len(ids))]
+    if scheme == "tube":  # where a lost start shifts the later dimensions
+        broken += [ids[:at] + ids[at + 1 :] for at in range(3)]
     n_held = 0
     for stream in broken:
         try:
@@ -381,7 +381,7 @@ def test_the_command_line_exports_it(tmp_path):
         return CliRunner().invoke(main, [*map(str, arguments), "--format", "processor"])
 
     np.save(tmp_path / "batch.npy", BATCH)
-    training = ["train", tmp_path / "batch.npy", "--scheme", "tube", "--vocab-size", 200, "--no-needs-start"]
+    training = ["train", tmp_path / "batch.npy", "--scheme", "tube", "--vocab-size", 300, "--no-needs-start"]
     assert run(*training, "--out", tmp_path / "trained").exit_code == 0
     assert run("edit", tmp_path / "trained", "--out", tmp_path / "converted").exit_code == 0
     assert all((tmp_path / name / "processing_workbench.py").is_file() for name in ("trained", "converted"))

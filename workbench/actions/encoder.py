@@ -1,14 +1,16 @@
 """A quantizer and a vocabulary of cells at work together: chunks of actions to streams of ids, and back."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, takewhile
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.cells.decoding import Decoder, Ids
-from workbench.actions.cells.masks import Grammar, Table
+from workbench.actions.cells.grammar import Grammar
+from workbench.actions.cells.masks import CellGrammar, Table
 from workbench.actions.cells.vocabulary import CellVocabulary, spell
 from workbench.actions.episodes import Chunk
 from workbench.actions.quantizer import BaseQuantizer, Starts, Trip
@@ -22,6 +24,7 @@ from workbench.support.messages import InputError, parts_of, warn
 WHOSE_CHUNK = "a shared vocabulary does not know whose chunk this is; take for_robot(name) first"
 _MAX_NAMED_STREAMS = 5
 
+Result = TypeVar("Result")
 Encoded = tuple[list[list[int]], list[Array]]
 """The ids of each chunk, and for each `[steps, dimensions]` that marks what had to be clipped."""
 
@@ -54,18 +57,25 @@ class ActionEncoder(Encoder, Vocabulary):
         streams = self._cells.encode_batch([cells for cells, _ in quantized])
         return streams, [overflows for _, overflows in quantized]
 
-    def decode(self, stream: Ids, start: ArrayLike | None) -> Array:
-        """Decode one stream from a caller's start."""
-        return self.quantizer.dequantize(self._decoder.decode(stream), start)
+    def decode(self, stream: Ids, start: Array, horizon: int | None) -> Array:
+        """Decode a stream, which is to have `horizon` steps, or else the fitted ones."""
+        actions = self.quantizer.dequantize(self._decoder.decode(stream), start)
+        self._check_lengths([len(actions)], horizon, "the stream")
+        return actions
 
-    def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array]) -> list[Array]:
-        chunks = []
-        for number, (cells, start) in enumerate(zip(self._decoder.decode_batch(streams), starts, strict=True)):
-            try:
-                chunks.append(self.quantizer.dequantize(cells, start))
-            except ValueError as error:
-                raise InputError(f"stream {number}, ", *parts_of(error)) from None
+    def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array], horizon: int | None) -> list[Array]:
+        chunks = for_each_stream(self.quantizer.dequantize, self._decoder.decode_batch(streams), starts)
+        self._check_lengths(list(map(len, chunks)), horizon)
         return chunks
+
+    def decode_prefix(self, prefix: Ids, start: Array, horizon: int | None) -> Array:
+        """Return the first steps of a chunk, as far as they are the same after any further tokens."""
+        quantizer = self.quantizer
+        has_end = horizon is not None or quantizer.horizon is not None
+        n_rows = quantizer.n_rows(self.checked_horizon(horizon)) if has_end else None
+        cells = self._decoder.whole_rows(self._cells.checked_ids(prefix), n_rows)
+        has_steps = len(cells) > quantizer.n_lead_rows if quantizer.rows_are_steps else len(cells) == n_rows
+        return quantizer.to_actions(quantizer.within_limits(cells), start) if has_steps else np.empty((0, len(start)))
 
     def checked_horizon(self, horizon: int | None) -> int:
         """Return the steps of a chunk, which by default are the fitted ones."""
@@ -74,10 +84,9 @@ class ActionEncoder(Encoder, Vocabulary):
             raise ValueError("the quantizer was fitted without a horizon, so pass horizon=")
         return whole_number("horizon", n_steps, 1, MAX_HORIZON)
 
-    def check_lengths(self, chunks: Sequence[Array], horizon: int | None, name: str = "stream {}") -> None:
-        """Check the steps of decoded chunks against the `horizon` that was asked for, or else the fitted one."""
+    def _check_lengths(self, lengths: list[int], horizon: int | None, name: str = "stream {}") -> None:
+        """Check the steps of some streams against the `horizon` that was asked for, or else the fitted one."""
         expected = self.quantizer.horizon if horizon is None else horizon
-        lengths = list(map(len, chunks))
         for n_steps in dict.fromkeys(lengths):
             if expected in (None, n_steps):
                 continue
@@ -100,7 +109,7 @@ class ActionEncoder(Encoder, Vocabulary):
         return frozenset()
 
     def grammar(self, n_steps: int) -> Grammar:
-        return Grammar(self._mask_table, self.quantizer.n_rows(n_steps))
+        return CellGrammar(self._mask_table, self.quantizer.n_rows(n_steps))
 
     @cached_property
     def _mask_table(self) -> Table:
@@ -112,12 +121,11 @@ class ActionEncoder(Encoder, Vocabulary):
         return self._cells.mask_table(is_usable, is_offered)
 
     def whole_chunk(self, ids: list[int], start: Array, n_steps: int | None) -> Array | None:
-        """Decode a stream if it is one whole chunk of that many steps, or of any number for None."""
+        """Decode a stream if it is one whole chunk of that many steps, or of any number if none were fitted."""
         try:
-            actions = self.decode(ids, start)
+            return self.decode(ids, start, n_steps)
         except ValueError:
             return None
-        return actions if n_steps in (None, len(actions)) else None
 
     def decode_or_hold(self, streams: Sequence[Ids], given: Starts, n_steps: int) -> tuple[Array, list[int]]:
         """Decode every stream to a chunk, from a caller's starts. Also return the numbers of those that were held."""
@@ -136,12 +144,12 @@ class ActionEncoder(Encoder, Vocabulary):
             chunks[number] = actions
         return chunks, held
 
-    def _sound_prefix(self, ids: list[int], n_steps: int) -> Array:
+    def _sound_prefix(self, ids: list[int], n_steps: int) -> list[int]:
         """Return the longest prefix that a chunk can begin with, and that has no wild token."""
-        tame = np.array(list(takewhile(lambda id: 0 <= id < self.size and id not in self.wild_ids, ids)), np.int64)
-        return tame[: self.grammar(n_steps).follow(tame)[0]]
+        tame = list(takewhile(lambda id: 0 <= id < self.size and id not in self.wild_ids, ids))
+        return tame[: self.grammar(n_steps).follow(np.array(tame, np.int64))[0]]
 
-    def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
+    def _hold(self, prefix: list[int], start: Array | None, n_steps: int) -> Array:
         """Make a whole chunk from a sound prefix. It stays at `start` where the prefix says nothing."""
         quantizer = self.quantizer
         cells = self._decoder.whole_rows(prefix, quantizer.n_rows(n_steps))
@@ -173,7 +181,7 @@ class ActionEncoder(Encoder, Vocabulary):
     def round_trip(self, episodes: object, robot: Robot | None = None) -> Trip:
         """Encode and decode, and measure the distances by the kinds of `robot`, or else by the quantizer's own."""
         chunks, (streams, overflows) = self._encode_episodes(episodes)
-        decoded = self.decode_batch(streams, [chunk.start for chunk in chunks])
+        decoded = self.decode_batch(streams, [chunk.start for chunk in chunks], None)
         return Trip.measure(robot or self.quantizer.robot, list(zip(chunks, decoded, overflows, strict=True)))
 
     def episode_streams(self, episode: ArrayLike) -> list[list[int]]:
@@ -221,6 +229,17 @@ class ActionEncoder(Encoder, Vocabulary):
 
     def _find_unreachable(self) -> list[int]:
         return self._cells.unreachable
+
+
+def for_each_stream(work: Callable[..., Result], *columns: Sequence[Any]) -> list[Result]:
+    """Do as `map` does, over arguments that have an entry for each stream. An error says which stream it was."""
+    results = []
+    for number, arguments in enumerate(zip(*columns, strict=True)):
+        try:
+            results.append(work(*arguments))
+        except ValueError as error:
+            raise InputError(f"stream {number}, ", *parts_of(error)) from None
+    return results
 
 
 def describe_held(held: Sequence[int], chunks: Array) -> str:

@@ -33,12 +33,12 @@ class FastEncoder(ActionEncoder):
             raise ValueError(f"FAST takes chunks of exactly {self.quantizer.horizon} steps, not horizon={n_steps}")
         return n_steps
 
-    def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
+    def _hold(self, prefix: list[int], start: Array | None, n_steps: int) -> Array:
         """Coefficients have no order in time, so those that are missing are zero, and the chunk gets smoother."""
         quantizer = self.quantizer
         cells = self._decoder.whole_rows(prefix, quantizer.n_rows(n_steps))
         if len(cells) < len(quantizer.names):
-            return super()._hold(prefix[:0], start, n_steps)
+            return super()._hold([], start, n_steps)
         missing = np.full((quantizer.n_rows(n_steps) - len(cells), 1), quantizer.zeros[0])
         return quantizer.dequantize(np.concatenate([cells, missing]), start)
 
@@ -149,7 +149,7 @@ class FastQuantizer(BaseQuantizer):
         cells = np.clip(wanted, 0, self.bins[0] - 1)
         return cells.astype(np.int64).reshape(-1, 1), cells != wanted
 
-    def _to_actions(self, cells: Array, start: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
         from scipy.fft import idct
 
         if len(cells) != self.n_rows(self.horizon):

@@ -134,7 +134,7 @@ class BaseQuantizer(ABC):
         >>> quantizer.dequantize([[2], [1], [0]], start=[5.0]).tolist()
         [[6.0], [6.0], [5.0]]
         """
-        return self._to_actions(self._checked_cells(cells), self.checked_start(start))
+        return self.to_actions(self._checked_cells(cells), self.checked_start(start))
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name in _PUBLIC_CALLS + _PUBLIC_VALUES or name.startswith("_")]
@@ -158,7 +158,7 @@ class BaseQuantizer(ABC):
         """Return the cells of a checked chunk and start, and `[steps, dimensions]` that marks what was clipped."""
 
     @abstractmethod
-    def _to_actions(self, cells: Array, start: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
         """Return the actions that checked cells stand for."""
 
     @abstractmethod
@@ -225,13 +225,17 @@ class BaseQuantizer(ABC):
         cells = np.asarray(given)
         if cells.dtype.kind not in "iu" or cells.ndim != 2 or cells.shape[1] != len(self.bins):
             raise ValueError(f"expected integer cells as [steps, {len(self.bins)}], not {cells.dtype} {cells.shape}")
+        return self.within_limits(np.array(cells, np.int64, order="C"))
+
+    def within_limits(self, cells: Array) -> Array:
+        """Return cells `[rows, columns]`, having checked that this robot can have each."""
         lowest, highest = self.cell_limits
         is_outside = (cells < lowest) | (cells > highest)
         if is_outside.any():
             step, dim = np.argwhere(is_outside)[0]
             usable = f"{lowest[dim]}–{highest[dim]}"
             raise ValueError(f"step {step}, dimension {dim}: cell {cells[step, dim]} is outside {usable}")
-        return np.array(cells, np.int64, order="C")
+        return cells
 
     @cached_property
     def cell_limits(self) -> tuple[Array, Array]:

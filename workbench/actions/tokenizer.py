@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from workbench.actions import processor_folder
 from workbench.actions.actioncodec2 import folder as actioncodec2
 from workbench.actions.cells.decoding import Ids, stacked
-from workbench.actions.cells.masks import ChunkLogitsProcessor
+from workbench.actions.cells.grammar import ChunkLogitsProcessor
 from workbench.actions.cells.serializer import Serializer, describe
 from workbench.actions.checks import as_array
 from workbench.actions.encoder import ActionEncoder, describe_held
@@ -98,9 +98,21 @@ class ActionTokenizer(Tokenizer):
         >>> tokenizer.decode([3, 1], start=[5.0]).tolist()
         [[6.0], [7.0], [7.0]]
         """
-        actions = self.encoder.decode(ids, start)
-        self.encoder.check_lengths([actions], horizon, "the stream")
-        return actions
+        return self.encoder.decode(ids, self.quantizer.checked_start(start), horizon)
+
+    def decode_prefix(self, ids: Ids, start: ArrayLike | None = None, *, horizon: int | None = None) -> Array:
+        """Return the first steps of a chunk from its first ids, so that a robot can move while the rest arrive.
+
+        The result is `[k, dimensions]`: the steps that no further id can change, of which there may be none.
+        It raises if no chunk of `horizon` steps, or else of the fitted ones, begins with these ids.
+        FAST gives nothing before its last id, and tube little before its last dimension.
+
+        >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, horizon=3)
+        >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
+        >>> [tokenizer.decode_prefix(ids, start=[5.0]).tolist() for ids in ([], [3], [3, 1])]
+        [[], [[6.0], [7.0]], [[6.0], [7.0], [7.0]]]
+        """
+        return self.encoder.decode_prefix(ids, self.quantizer.checked_start(start), horizon)
 
     def encode_batch(
         self, chunks: Iterable[ArrayLike], start: Starts = None, *, on_overflow: str = "raise"
@@ -136,9 +148,7 @@ class ActionTokenizer(Tokenizer):
             if held:
                 warn(describe_held(held, whole))
             return whole
-        chunks = self.encoder.decode_batch(streams, self.quantizer.checked_starts(start, len(streams)))
-        self.encoder.check_lengths(chunks, horizon)
-        return stacked(chunks)
+        return stacked(self.encoder.decode_batch(streams, self.quantizer.checked_starts(start, len(streams)), horizon))
 
     def is_valid(self, ids: Ids, horizon: int | None = None) -> bool:
         """Tell whether ids decode to one whole chunk: of `horizon` steps, or else of the fitted ones if there are any.

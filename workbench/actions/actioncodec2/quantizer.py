@@ -52,9 +52,9 @@ class ComponentQuantizer(Quantizer):
         with np.errstate(all="ignore"):  # What float32 cannot hold is reported as clipped.
             for coder in self._coders:
                 cells[:, coder.dims] = coder.to_cells(chunk[:, coder.dims], start[coder.dims])
-            return cells, ~(self.robot.distances(self._to_actions(cells, start), chunk) <= self._tolerances)
+            return cells, ~(self.robot.distances(self.to_actions(cells, start), chunk) <= self._tolerances)
 
-    def _to_actions(self, cells: Array, start: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
         actions = np.empty(cells.shape)
         for coder in self._coders:
             actions[:, coder.dims] = coder.to_actions(cells[:, coder.dims], start[coder.dims])

@@ -14,7 +14,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from workbench.actions.cells.atoms import ABSENT, Dims, checked_dims
-from workbench.actions.cells.masks import FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG, describe_misfit
+from workbench.actions.cells.grammar import FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG, describe_misfit
 from workbench.actions.cells.vocabulary import CellVocabulary, Footprints
 from workbench.kernels.jit import inlined, int64, kernel
 from workbench.support.arrays import Array, ends_of
@@ -52,10 +52,17 @@ class Decoder:
         blocks = batched(enumerate(streams), lambda _: 1, _STREAMS_PER_BLOCK)
         return list(chain.from_iterable(map_on_cores(decode, blocks)))
 
-    def whole_rows(self, prefix: Ids, n_rows: int) -> Array:
-        """Return the cells of the rows that a prefix completes. A chunk of `n_rows` must be able to begin with it."""
-        cells, owners, _ = self._lay([prefix], [""], np.array([n_rows]))
-        cursor = np.append(owners, -1).argmin()
+    def whole_rows(self, prefix: list[int], n_rows: int | None) -> Array:
+        """Return the cells of the rows that some ids complete. Raise unless a chunk of `n_rows` can begin with them.
+
+        The ids must exist. With None, a chunk may have any number of rows.
+        """
+        ids = np.array(prefix, np.int64)
+        if n_rows is None:
+            n_rows = self._vocabulary.lengths[ids].sum() // self._width + self._vocabulary.lookahead + 1
+        cells, _, misfit, at, cursor = self._placed(ids, np.array([len(ids)]), np.array([n_rows]))
+        if misfit:
+            raise ValueError(describe_misfit(at, ids[at], misfit))
         return cells[: cursor // self._width]
 
     def owners(self, stream: Ids) -> Array:
@@ -63,28 +70,32 @@ class Decoder:
         _, owners, _ = self._lay([stream], [""])
         return owners.reshape(-1, self._width)
 
-    def _lay(self, streams: Sequence[Ids], names: Sequence[str], row_ends: Array | None = None) -> tuple[Array, ...]:
+    def _lay(self, streams: Sequence[Ids], names: Sequence[str]) -> tuple[Array, Array, Array]:
         """Lay streams out one after another, and return the cells, the owners and the row where each stream ends.
 
-        By default each has as many whole rows as it has cells for. Errors begin with `names`.
+        Each has as many whole rows as it has cells for. Errors begin with `names`.
         """
         lists = list(map(self._vocabulary.checked_ids, streams, names))
+        if not all(lists):
+            raise ValueError(f"{names[lists.index([])]}there are no ids to decode")
         ids = np.fromiter(chain.from_iterable(lists), np.int64)
         id_ends = ends_of(map(len, lists))
-        if row_ends is None:
-            if not all(lists):
-                raise ValueError(f"{names[lists.index([])]}there are no ids to decode")
-            cell_ends = np.cumsum(self._vocabulary.lengths[ids])[id_ends - 1]
-            row_ends = np.cumsum(np.diff(cell_ends, prepend=0) // self._width)
-        owners = np.full(row_ends[-1] * self._width, -1)
-        cells = np.full((row_ends[-1], len(self._columns)), ABSENT, np.int64)
-        footprints = self._vocabulary.footprints
-        misfit, at = _place(footprints, ids, id_ends, self._columns, self._width, owners, cells, row_ends)
+        cell_ends = np.cumsum(self._vocabulary.lengths[ids])[id_ends - 1]
+        row_ends = np.cumsum(np.diff(cell_ends, prepend=0) // self._width)
+        cells, owners, misfit, at, _ = self._placed(ids, id_ends, row_ends)
         if misfit:
             number = int(np.searchsorted(id_ends, at, "right"))
             position = at - (id_ends[number - 1] if number else 0)
             raise ValueError(names[number] + describe_misfit(position, ids[at], misfit))
         return cells, owners, row_ends
+
+    def _placed(self, ids: Array, id_ends: Array, row_ends: Array) -> tuple[Array, Array, int, int, int]:
+        """Return the cells and the owners that `_place` fills in, and what it returns."""
+        n_rows = int(row_ends[-1])
+        owners = np.full(n_rows * self._width, -1)
+        cells = np.full((n_rows, len(self._columns)), ABSENT, np.int64)
+        footprints = self._vocabulary.footprints
+        return cells, owners, *_place(footprints, ids, id_ends, self._columns, self._width, owners, cells, row_ends)
 
 
 def stacked(arrays: list[Array]) -> Array | list[Array]:
@@ -124,11 +135,11 @@ def _place(
     owners: Array,
     cells: Array,
     row_ends: Array,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Decode streams, each into its own places, filling in `owners` (all -1 at first) and the full-width `cells`.
 
     `ids` has the streams, joined. Each ends at one of `id_ends` among the ids, and at one of `row_ends`.
-    Return why a token does not fit, or FITS, and that token's position in `ids`.
+    Return why a token does not fit, or FITS, that token's position in `ids`, and the cursor before it.
     """
     edges = footprints.edges
     position = int64(0)
@@ -139,7 +150,7 @@ def _place(
             token = ids[position]
             misfit = _misfit(footprints, token, columns, width, own, cursor)
             if misfit != FITS:
-                return misfit, position
+                return misfit, position, cursor
             first_row = cursor // width
             for cell in footprints.cells[edges[token] : edges[token + 1]]:
                 row = first_row + cell["time"]
@@ -148,4 +159,4 @@ def _place(
             while cursor < len(own) and own[cursor] >= 0:
                 cursor += 1
             position += 1
-    return FITS, position
+    return FITS, position, cursor

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.cells.atoms import Dims, checked_dims
 from workbench.actions.cells.decoding import Decoder, Ids, stacked
-from workbench.actions.cells.masks import Grammar, Table
+from workbench.actions.cells.masks import CellGrammar, Table
 from workbench.actions.cells.vocabulary import CellVocabulary
 from workbench.core.merges import as_rules
 from workbench.core.run import Run
@@ -100,7 +100,7 @@ class Serializer(Tokenizer):
             is_usable = np.repeat(np.isin(range(len(self.bins)), dims), self.bins)
             self._mask_tables[key] = self.vocabulary.mask_table(is_usable, is_usable)
         ids = self.vocabulary.checked_ids(prefix)
-        return Grammar(self._mask_tables[key], whole_number("horizon", horizon, 1, MAX_HORIZON)).mask(ids)
+        return CellGrammar(self._mask_tables[key], whole_number("horizon", horizon, 1, MAX_HORIZON)).mask(ids)
 
     def token_cells(self, id: int) -> Array:
         """Return the cells that a token covers, as rows of (time offset, dimension, value).

@@ -135,7 +135,7 @@ class Quantizer(BoundedQuantizer):
         cells = np.empty(chunk.shape, np.int64)
         return cells, np.abs(self._ladders.follow(start, cells, chunk) - chunk) > self.bounds
 
-    def _to_actions(self, cells: Array, start: Array) -> Array:
+    def to_actions(self, cells: Array, start: Array) -> Array:
         if not self.has_layout:
             return self._ladders.follow(start, cells)
         if len(cells) <= self.n_lead_rows:

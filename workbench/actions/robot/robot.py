@@ -58,7 +58,7 @@ class Switch(NamedTuple):
         return actions[..., self.dim] >= self.threshold
 
 
-def wrapped(angles: Array, middle: float = 0) -> Array:
+def wrapped(angles: Array, middle: float | Array = 0) -> Array:
     """Bring angles to within π of `middle`."""
     return angles - TURN * np.rint((angles - middle) / TURN)
 
@@ -136,13 +136,16 @@ class Robot:
         """Turn offsets back into actions."""
         base = base[..., None, :]
         actions: Array = base + offsets
-        for dim, middle in self.angles:
-            actions[..., dim] = wrapped(actions[..., dim], middle)
+        if self.angles:
+            dims, middles = zip(*self.angles, strict=True)
+            actions[..., dims] = wrapped(actions[..., dims], np.array(middles))
         for rotation in self.rotations:
             turns = rotations.from_vectors(offsets[..., rotation.axes])
             rotation.write(actions, rotations.product(rotation.read(base), turns))
-        for dim in self.deltas:
-            actions[..., dim] = np.diff(offsets[..., dim], prepend=0)
+        if self.deltas:
+            sums = offsets[..., self.deltas]
+            actions[..., self.deltas] = sums
+            actions[..., 1:, self.deltas] -= sums[..., :-1, :]
         for switch in self.switches:
             is_high = switch.is_high(base) + offsets[..., switch.dim] > 0.5
             actions[..., switch.dim] = np.where(is_high, switch.high, switch.low)

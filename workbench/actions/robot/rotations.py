@@ -10,20 +10,26 @@ WIDTHS = {"quat_xyzw": 4, "quat_wxyz": 4, "rotvec": 3}
 LEAST_NORM = 1e-6
 
 
+def _norms(vectors: Array) -> Array:
+    """On one chunk, `np.linalg.norm` takes twice as long."""
+    norms: Array = np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True))
+    return norms
+
+
 def from_form(values: Array, form: str) -> Array:
     if form == "rotvec":
         return from_vectors(values)
-    norms = np.linalg.norm(values, axis=-1, keepdims=True)
+    norms = _norms(values)
     if not ((norms > LEAST_NORM) & (norms < np.inf)).all():
         raise ValueError("a quaternion is zero, or too large to measure, so it is no rotation; give it the norm 1")
     unit: Array = values / norms
-    return np.roll(unit, -1, axis=-1) if form == "quat_wxyz" else unit
+    return unit.take((1, 2, 3, 0), axis=-1) if form == "quat_wxyz" else unit
 
 
 def to_form(quaternions: Array, form: str) -> Array:
     if form == "rotvec":
         return to_vectors(np.where(quaternions[..., 3:] < 0, -quaternions, quaternions))
-    return np.roll(quaternions, 1, axis=-1) if form == "quat_wxyz" else quaternions
+    return quaternions.take((3, 0, 1, 2), axis=-1) if form == "quat_wxyz" else quaternions
 
 
 def from_vectors(vectors: Array) -> Array:
@@ -31,14 +37,14 @@ def from_vectors(vectors: Array) -> Array:
 
     Two vectors are never closer than the rotations that they give, so a bound on vectors bounds the angle.
     """
-    half_angles = np.linalg.norm(vectors, axis=-1, keepdims=True) / 2
+    half_angles = _norms(vectors) / 2
     return np.concatenate([vectors / 2 * np.sinc(half_angles / np.pi), np.cos(half_angles)], axis=-1)
 
 
 def to_vectors(quaternions: Array) -> Array:
     """Turn quaternions into rotation vectors of up to 2π: a negative w is the long way round."""
     axes = quaternions[..., :3]
-    sines = np.linalg.norm(axes, axis=-1, keepdims=True)
+    sines = _norms(axes)
     angles = 2 * np.arctan2(sines, quaternions[..., 3:])
     return axes * (angles / np.where(sines > 0, sines, 1))
 

@@ -3,22 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench.actions.cells.masks import ESCAPE_RANK, TOKEN, Grammar, Table
+from workbench.actions.cells.decoding import Ids
 from workbench.actions.cells.vocabulary import CellVocabulary, with_repeats_counted
-from workbench.actions.encoder import ActionEncoder, Encoded
-from workbench.actions.tube.search import HALF_WIDTH
+from workbench.actions.encoder import ActionEncoder, Encoded, for_each_stream
+from workbench.actions.tube.alphabet import CARRY, DIGIT, ESCAPE, HALF_WIDTH, MOVES, NO_NAME, STARTS
+from workbench.actions.tube.grammar import TubeGrammar
 from workbench.actions.tube.shapes import Shapes
 from workbench.support.arrays import Array
-from workbench.support.messages import ConfigError
+from workbench.support.checks import whole_number
+from workbench.support.limits import MAX_HORIZON
 
 if TYPE_CHECKING:
-    from workbench.actions.tube.quantizer import TubeQuantizer
+    from workbench.actions.tube.quantizer import Tracks, TubeQuantizer
 
 _VALUES_PER_STACK = 1 << 20
+_MAX_DIGITS = len(str(MAX_HORIZON))
 
 
 class TubeEncoder(ActionEncoder):
@@ -32,14 +36,9 @@ class TubeEncoder(ActionEncoder):
     def __init__(self, quantizer: "TubeQuantizer", cells: CellVocabulary) -> None:
         super().__init__(quantizer, cells)
         self._alphabet = quantizer.alphabet
-        unmergeable = np.flatnonzero(self._alphabet.ranks)
-        is_bad = np.isin(self.rules["left"], unmergeable) | np.isin(self.rules["right"], unmergeable)
-        if is_bad.any():
-            raise ConfigError(f"merges[{is_bad.argmax()}] joins a carry or the escape, but only moves are merged")
+        self.shapes = Shapes(self._alphabet, self.rules[["left", "right"]].tolist())
 
-    @cached_property
-    def _shapes(self) -> Shapes:
-        return Shapes(self._alphabet, self.rules[["left", "right"]].tolist())
+    # Chunks to streams, and back
 
     def encode(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Encoded:
         """Search the chunks of each length in stacks, and return the outcomes in the chunks' own order."""
@@ -52,10 +51,53 @@ class TubeEncoder(ActionEncoder):
             for first in range(0, len(alike), n_stacked):
                 numbers = alike[first : first + n_stacked]
                 stack = np.array([chunks[number] for number in numbers])
-                found = self.quantizer.search(self._shapes, stack, np.array([starts[number] for number in numbers]))
+                found = self.quantizer.search(self.shapes, stack, np.array([starts[number] for number in numbers]))
                 outcomes.update(zip(numbers, zip(*found, strict=True), strict=True))
         in_order = [outcomes[number] for number in range(len(chunks))]
         return [stream for stream, _ in in_order], [overflows for _, overflows in in_order]
+
+    def decode(self, stream: Ids, start: Array, horizon: int | None) -> Array:
+        ids = self._cells.checked_ids(stream)
+        self._check_lengths([self.n_steps_of(ids)], horizon, "the stream")
+        return self._decode_whole(ids, start)
+
+    def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array], horizon: int | None) -> list[Array]:
+        lists = for_each_stream(self._cells.checked_ids, streams)
+        self._check_lengths(for_each_stream(self.n_steps_of, lists), horizon)
+        return for_each_stream(self._decode_whole, lists, starts)
+
+    def decode_prefix(self, prefix: Ids, start: Array, horizon: int | None) -> Array:
+        ids = self._cells.checked_ids(prefix)
+        moves, _, n_settled, _ = self.grammar(self.checked_horizon(horizon)).read(ids)
+        return self._actions(ids, moves[:, :n_settled], start)
+
+    def n_steps_of(self, ids: list[int]) -> int:
+        """Return the steps of the chunk that a whole stream spells."""
+        if not ids:
+            raise ValueError("there are no ids to decode")
+        if self._alphabet.n_names:
+            digits = self._alphabet.digits
+            stated = "".join(str(digits.index(id)) for id in takewhile(digits.__contains__, ids[:_MAX_DIGITS]))
+            return whole_number("the stream's length", int(stated or self.quantizer.horizon), 1, MAX_HORIZON)
+        tokens = self.shapes.tokens[ids]
+        n_moves, n_tracks = int(tokens["number"][tokens["kind"] == MOVES].sum()), len(self._tracks_of(ids))
+        if not n_moves or n_moves % n_tracks:
+            raise ValueError(f"the stream holds {n_moves:,} moves, which {n_tracks} tracks cannot share evenly")
+        return n_moves // n_tracks
+
+    def _decode_whole(self, ids: list[int], start: Array) -> Array:
+        reading = self.grammar(self.n_steps_of(ids)).read(ids)
+        if not reading.is_whole:
+            raise ValueError("the stream is cut short: it lacks the token that ends a chunk")
+        return self._actions(ids, reading.moves, start)
+
+    def _actions(self, ids: list[int], moves: Array, start: Array) -> Array:
+        return self._tracks_of(ids).actions(moves.cumsum(axis=1), self.quantizer.base(start))
+
+    def _tracks_of(self, ids: list[int]) -> "Tracks":
+        return self.quantizer.full if self._alphabet.escape in ids else self.quantizer.brief
+
+    # Streams that a policy wrote
 
     @cached_property
     def wild_ids(self) -> frozenset[int]:
@@ -63,59 +105,61 @@ class TubeEncoder(ActionEncoder):
         longest_move = self.quantizer.habits.longest_move
         if longest_move is None:
             return frozenset()
-        is_wild = (self._alphabet.ranks > 0) & (np.abs(self._alphabet.levels) > 2 * HALF_WIDTH * longest_move)
-        return frozenset(np.flatnonzero(is_wild).tolist())
+        is_far = np.abs(self._alphabet.levels) > 2 * HALF_WIDTH * longest_move
+        return frozenset(np.flatnonzero(is_far & (self._alphabet.tokens["kind"] == CARRY)).tolist())
 
-    def grammar(self, n_steps: int) -> Grammar:
-        n_escaped_places = n_steps * len(self.quantizer.full) if self.quantizer.has_escape else 0
-        return Grammar(self._mask_table, self.quantizer.n_rows(n_steps), n_escaped_places)
+    def grammar(self, n_steps: int) -> TubeGrammar:
+        return TubeGrammar(self.shapes, self.quantizer.frame(n_steps), self._offered)
 
     @cached_property
-    def _mask_table(self) -> Table:
-        escape = self._alphabet.escape
-        tokens = np.zeros(len(self._shapes.ranks), TOKEN)
-        tokens["n_places"] = self._shapes.n_places
-        tokens["extent"] = np.maximum(self._shapes.n_places, 1)
-        tokens["rank"] = self._shapes.ranks
-        tokens["rank"][escape] = ESCAPE_RANK
-        is_offered = ~np.isin(np.arange(len(tokens)), [escape, *self.wild_ids])
-        return Table.of(tokens, np.zeros(0, np.int64), 1, is_offered)
+    def _offered(self) -> Array:
+        return np.delete(np.arange(self.size), [self._alphabet.escape, *self.wild_ids])
 
-    def _hold(self, prefix: Array, start: Array | None, n_steps: int) -> Array:
+    def _hold(self, prefix: list[int], start: Array | None, n_steps: int) -> Array:
         """Hold each track from where the prefix ends, or from its first move that is faster than the robot ever was.
 
-        One wrong token shifts all later moves into other tracks and steps, where they can be far too large.
-        A track that loses its first move opens in the middle of the range, and only a start can show that.
+        A wrong token can shift starts or moves into other tracks, where they are far too large.
+        A track that loses its first step opens in the middle of the range, and only a start can show that.
         """
         quantizer = self.quantizer
-        tracks, known = quantizer.moves_of(self._shapes.atoms_of(prefix))
+        tracks = self._tracks_of(prefix)
+        reading = self.grammar(n_steps).read(prefix)
         here = self._place_to_hold(start, tracks.dims)
         base = quantizer.base(here)
-        moves = np.zeros((len(tracks), n_steps))
-        moves.flat[: len(known)] = known
+        moves = reading.moves.astype(np.float64)
         still = tracks.levels(quantizer.robot.held(here)[None], base)
         moves[:, :1] -= still
         speeds = quantizer.speeds[tracks.dims, None] / tracks.units
         speeds[tracks.is_switch] = np.inf  # A switch may always change.
-        is_bad = np.abs(moves) > speeds
-        is_bad.reshape(-1)[len(known) :] = True
+        is_bad = (np.abs(moves) > speeds) | (reading.owners < 0)
         moves[np.logical_or.accumulate(is_bad, axis=1)] = 0
         return tracks.actions(still + np.cumsum(moves, axis=1), base)
 
     def _owners(self, stream: list[int]) -> tuple[list[int], Array]:
-        tracks = self.quantizer.tracks_of(stream)
-        positions = np.repeat(np.arange(len(stream)), self._shapes.n_places[stream])
-        return tracks.dims, positions.reshape(len(tracks), -1).T
+        return self._tracks_of(stream).dims, self.grammar(self.n_steps_of(stream)).read(stream).owners.T
+
+    # What tokens mean
 
     def labels(self, ids: Iterable[int]) -> list[str]:
-        return [self._label(self._cells.footprint(id)["value"]) for id in ids]
+        return list(map(self._label, ids))
 
-    def _label(self, atoms: Array) -> str:
-        """Spell a token's moves, in levels."""
-        if atoms[0] == self._alphabet.escape:
-            return "escape"
-        moves = [f"{level:+}" if level else "0" for level in self._alphabet.levels[atoms].tolist()]
-        return f"carry {moves[0]}" if self._alphabet.ranks[atoms[0]] else ",".join(with_repeats_counted(moves))
+    def _label(self, id: int) -> str:
+        """Spell a token's moves or starts, in levels, and then the dimension that it leads to."""
+        kind, number, name = self.shapes.tokens[id].tolist()
+        if kind in (ESCAPE, DIGIT):
+            return "escape" if kind == ESCAPE else f"digit {number}"
+        levels = self.shapes.levels[self.shapes.edges[id] : self.shapes.edges[id + 1]][:number].tolist()
+        spelled = ",".join(with_repeats_counted([f"{level:+}" if level else "0" for level in levels]))
+        if name != NO_NAME:
+            return f"{spelled} → {self._dimension_named(name)}".lstrip()
+        return {CARRY: "carry ", STARTS: "start "}.get(kind, "") + spelled
+
+    def _dimension_named(self, name: int) -> str:
+        dims = self.quantizer.brief.dims
+        if name == self._alphabet.n_names:
+            return "end"
+        stands_for_one = name < len(dims) <= self._alphabet.n_names and not self.is_shared
+        return self.quantizer.names[dims[name]] if stands_for_one else f"track {name}"
 
     def _find_unreachable(self) -> list[int]:
-        return self._shapes.shadowed()
+        return self.shapes.shadowed()

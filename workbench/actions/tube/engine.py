@@ -5,8 +5,8 @@ A round's sample and candidates depend only on the merges before it, so a run th
 steps again.
 """
 
+from workbench.actions.tube.alphabet import Alphabet
 from workbench.actions.tube.rounds import Pair, Round, Sampler
-from workbench.actions.tube.shapes import Alphabet
 from workbench.core.merges import Row, as_rules
 from workbench.support.arrays import Array
 

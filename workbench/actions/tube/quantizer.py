@@ -21,13 +21,15 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.bounded import BoundedQuantizer, Survey
 from workbench.actions.episodes import usual_horizon
+from workbench.actions.flat_bpe import BPESerializer
 from workbench.actions.quantizer import MARGIN
 from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Rotations, Thresholds
 from workbench.actions.robot.robot import Robot, Switch
+from workbench.actions.tube.alphabet import HALF_WIDTH, MAX_BOUNDS, STARTS, Alphabet
 from workbench.actions.tube.encoder import TubeEncoder
-from workbench.actions.tube.search import HALF_WIDTH
-from workbench.actions.tube.shapes import MAX_BOUNDS, MAX_PLACES, Alphabet, Shapes
+from workbench.actions.tube.grammar import Frame
+from workbench.actions.tube.shapes import MAX_ATOMS, Shapes
 from workbench.support.arrays import Array
 from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_HORIZON
@@ -77,9 +79,10 @@ class Tracks:
 class TubeQuantizer(BoundedQuantizer):
     """Writes a chunk one dimension after another, as moves in thirds of the dimension's error bound.
 
-    The atoms are the same for every dimension and robot: a move of up to `reach` bounds, or a carry that adds to the
-    next one. So nothing is clipped. With merges, an `ActionTokenizer` searches for the fewest tokens that stay within
-    the bound, keeping `beam` ways open. `layout` holds what `fit` learned of the dimensions. Make one with `fit`.
+    The atoms are the same for every dimension and robot: a move of up to `reach` bounds, a start within `start_reach`
+    bounds of the middle, a carry that adds to either, and `n_names` names that say which dimension comes next.
+    So nothing is clipped. With merges, an `ActionTokenizer` searches for the fewest tokens that stay within the
+    bound, keeping `beam` ways open. `layout` holds what `fit` learned of the dimensions. Make one with `fit`.
 
     >>> ramp = np.linspace(0, 1, 50)[:, None]
     >>> quantizer = wb.TubeQuantizer.fit([ramp], max_error=0.01, horizon=10)
@@ -92,7 +95,7 @@ class TubeQuantizer(BoundedQuantizer):
     public_name = "TubeQuantizer"
     scheme = "tube"
     encoder_class = TubeEncoder
-    lookahead = MAX_PLACES
+    lookahead = MAX_ATOMS
     motion_unit = "error bounds"
     _overflow_remedy = ("check its units",)
     horizon: int
@@ -108,6 +111,8 @@ class TubeQuantizer(BoundedQuantizer):
         needs_start: bool = True,
         names: Sequence[str] | None = None,
         fps: float | None = None,
+        start_reach: int = 0,
+        n_names: int = 0,
     ) -> None:
         horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
         super().__init__(len(layout["middle"]), max_error, 1, horizon, names, fps)
@@ -115,7 +120,7 @@ class TubeQuantizer(BoundedQuantizer):
         self.counts_from_start = true_or_false(Setting("needs_start"), needs_start)
         self.needs_start = self.counts_from_start and len(self.robot.deltas) < len(self.names)
         self._beam = whole_number("beam", beam, 1, _MAX_BEAM)
-        self.alphabet = Alphabet(reach)
+        self.alphabet = Alphabet(reach, start_reach, n_names)
         self.bins = (self.alphabet.size,)
         self.zeros = [self.alphabet.still]
         self.column_names = ["move"]
@@ -144,13 +149,14 @@ class TubeQuantizer(BoundedQuantizer):
         survey = Survey(episodes, max_error, angles=angles, rotations=rotations, deltas=deltas, binary=binary)
         if horizon is None:
             horizon = (None if needs_start else survey.batch_horizon) or usual_horizon(survey.episodes)
-        span = 0.0 if needs_start else _widest_range(survey)  # Without a start, a chunk's first move crosses this.
+        span = 0.0 if needs_start else _widest_range(survey)  # Without a start, a chunk may begin anywhere in this.
         quantizer = cls(
             **survey.arguments(),
             horizon=horizon,
             layout=survey.layout() | {"speeds": _speeds(survey), "values": _only_values(survey)},
-            reach=_reach_across(span),
             needs_start=needs_start,
+            start_reach=0 if needs_start else _reach_across(span),
+            n_names=survey.robot.n_dims - len({*survey.constant_dims, *survey.robot.idle_dims}),
         )
         brief = quantizer.brief
         speeds = quantizer.speeds[brief.dims] / (brief.units[:, 0] * HALF_WIDTH)
@@ -181,6 +187,7 @@ class TubeQuantizer(BoundedQuantizer):
         For each way of writing that is used, this lists the ids that open a stream, the positions of its chunks in the
         stack, and the levels `[chunks, tracks, steps]` that the search aims at.
         """
+        digits = [self.alphabet.digits[int(digit)] for digit in str(self.frame(chunks.shape[1]).stated_steps or "")]
         bases = self.base(starts)
         overflows = (np.abs(chunks) > self._limits) | (np.abs(bases) > self._limits)[:, None]
         chunks = np.clip(chunks, -self._limits, self._limits)
@@ -195,7 +202,7 @@ class TubeQuantizer(BoundedQuantizer):
                 levels = tracks.levels(chunks[numbers], bases[numbers])
                 which, track, step = np.nonzero(np.abs(levels) > _MAX_LEVEL)
                 overflows[numbers[which], step, np.array(tracks.dims)[track]] = True
-                found.append((opening, numbers, np.clip(levels, -_MAX_LEVEL, _MAX_LEVEL)))
+                found.append((digits + opening, numbers, np.clip(levels, -_MAX_LEVEL, _MAX_LEVEL)))
         return found, overflows
 
     def search(self, shapes: Shapes, chunks: Array, starts: Array) -> tuple[list[list[int]], Array]:
@@ -203,38 +210,29 @@ class TubeQuantizer(BoundedQuantizer):
         streams: list[list[int]] = [[] for _ in chunks]
         found, overflows = self.targets(chunks, starts)
         for opening, numbers, levels in found:
-            ids, ends = shapes.fewest_tokens(levels, self._beam)
-            for number, stream in zip(numbers.tolist(), np.split(ids, ends[:-1]), strict=True):
+            uses, ends = shapes.fewest_tokens(levels, self._beam)
+            for number, stream in zip(numbers.tolist(), np.split(uses["token"], ends[:-1]), strict=True):
                 streams[number] = opening + stream.tolist()
         return streams, overflows
 
-    def tracks_of(self, ids: Sequence[int] | Array) -> Tracks:
-        return self.full if len(ids) > 0 and ids[0] == self.alphabet.escape else self.brief
-
-    def moves_of(self, atoms: Array) -> tuple[Tracks, Array]:
-        """Return the tracks that some atoms spell, and the levels that each place adds, with its carries."""
-        reached = np.cumsum(self.alphabet.levels[atoms])[self.alphabet.ranks[atoms] == 0]
-        return self.tracks_of(atoms), np.diff(reached, prepend=0)
+    def frame(self, n_steps: int) -> Frame:
+        """Return the shape in which chunks of that many steps are written."""
+        n_lead, n_names = self.alphabet.n_lead_steps, self.alphabet.n_names
+        stated_steps = n_steps if n_names and n_steps != self.horizon else 0
+        n_escaped_tracks = len(self.full) if self.has_escape else 0
+        return Frame(len(self.brief), n_escaped_tracks, n_lead, n_steps - n_lead, n_names, stated_steps)
 
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
-        (atoms,), (overflows,) = self.search(self._atoms_alone, chunk[None], start[None])
+        (atoms,), (overflows,) = self.search(self._unmerged.shapes, chunk[None], start[None])
         return np.array(atoms)[:, None], overflows
 
-    def _to_actions(self, cells: Array, start: Array) -> Array:
-        atoms = cells[:, 0]
-        ranks = self.alphabet.ranks[atoms]
-        if (atoms[int(self.has_escape) :] == self.alphabet.escape).any():
-            raise ValueError("the stream holds an escape where none can be")
-        if len(atoms) == 0 or ranks[-1] or ((ranks[1:] >= ranks[:-1]) & (ranks[:-1] > 0)).any():
-            raise ValueError("the stream holds a carry that neither a smaller one nor a move follows")
-        tracks, moves = self.moves_of(atoms)
-        if len(moves) % len(tracks):
-            raise ValueError(f"the stream holds {len(moves):,} moves, which {len(tracks)} tracks cannot share evenly")
-        return tracks.actions(np.cumsum(moves.reshape(len(tracks), -1), axis=1), self.base(start))
+    def to_actions(self, cells: Array, start: Array) -> Array:
+        atoms = cells[:, 0].tolist()
+        return self._unmerged.decode(atoms, start, self._unmerged.n_steps_of(atoms))
 
     @cached_property
-    def _atoms_alone(self) -> Shapes:
-        return Shapes(self.alphabet)
+    def _unmerged(self) -> TubeEncoder:
+        return TubeEncoder(self, BPESerializer(bins=self.bins, lookahead=1).vocabulary)
 
     # The saved form and the layout
 
@@ -245,6 +243,8 @@ class TubeQuantizer(BoundedQuantizer):
             "names": list(self.names),
             "fps": self.fps,
             "reach": self.alphabet.reach,
+            "start_reach": self.alphabet.start_reach,
+            "n_names": self.alphabet.n_names,
             "beam": self._beam,
             "needs_start": self.counts_from_start,
             "layout": self._layout(),
@@ -279,7 +279,8 @@ class TubeQuantizer(BoundedQuantizer):
     # Several robots
 
     def with_atoms_of(self, others: Sequence[Self]) -> Self:
-        return self.replaced(reach=max(other.alphabet.reach for other in others))
+        sizes = ("reach", "start_reach", "n_names")
+        return self.replaced(**{size: max(getattr(other.alphabet, size) for other in others) for size in sizes})
 
     @classmethod
     def newcomer_needs_start(cls, members: Sequence[Self]) -> bool:
@@ -289,14 +290,17 @@ class TubeQuantizer(BoundedQuantizer):
 
     def identity(self, token_cells: Array) -> Hashable:
         atoms = token_cells[:, 2]
-        takes_no_place = self.alphabet.ranks[atoms] > 0
-        return "tube", *zip(self.alphabet.levels[atoms].tolist(), takes_no_place.tolist(), strict=True)
+        kinds = self.alphabet.tokens["kind"][atoms].tolist()
+        return "tube", *zip(kinds, self.alphabet.keys[atoms].tolist(), strict=True)
 
     def from_zero(self, columns: Any, cells: Any) -> Array:
         return self.alphabet.levels[cells]
 
     def motion(self, token_cells: Array, first_row: int) -> Array:
-        return np.cumsum(self.alphabet.levels[token_cells[:, 2]])[:, None] / HALF_WIDTH
+        """Starts are of one dimension each, and so are not added up."""
+        atoms = token_cells[:, 2]
+        levels = self.alphabet.levels[atoms]
+        return (levels if self.alphabet.tokens["kind"][atoms[0]] == STARTS else np.cumsum(levels))[:, None] / HALF_WIDTH
 
     @property
     def padding_dims(self) -> list[int]:
@@ -306,7 +310,7 @@ class TubeQuantizer(BoundedQuantizer):
         return {"max_error": self.bounds}
 
     def cause_of_atoms(self) -> tuple[Part, ...]:
-        if self.alphabet.reach <= _USUAL_REACH:
+        if max(self.alphabet.reach, self.alphabet.start_reach) <= _USUAL_REACH:
             return ()
         cause = "Without a start, the error bound sets the number of atoms. For fewer, pass a larger "
         return cause, Setting("max_error")
@@ -342,6 +346,6 @@ def _widest_range(survey: Survey) -> float:
 
 
 def _reach_across(span: float) -> int:
-    """Return a reach with which one move leads from the middle of a range of that many bounds to anywhere in it."""
+    """Return a reach with which one start leads from the middle of a range of that many bounds to anywhere in it."""
     half = (1 + MARGIN / 2) * span / 2
     return min(max(2 * math.ceil(half / 2), _USUAL_REACH), _MAX_FITTED_REACH)

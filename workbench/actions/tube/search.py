@@ -1,37 +1,171 @@
 """The kernel that looks for the fewest tokens whose path stays inside the tube.
 
-It goes in rounds of one token. A *state* is where some tokens lead. From each state of a round it walks the trie as
-far as the tube allows, and the `beam` states that get furthest make the next round. The first to reach the end wins.
-Some move or carry always leads on, so it cannot fail. A beam as wide as the states of a round finds the optimum.
+The tube has a *place* for each atom that a chunk could need: each start, each track's name and steps, and the end.
+A start or a name is a tube of its own, which is one key wide. Where a track can rest to its last step, a way leads
+straight to the next name.
+
+The search goes in rounds of one token. A *state* is where some tokens lead. From each state of a round it walks the
+trie as far as the tube allows, and the `beam` states that get furthest make the next round. The first to reach the end
+wins. Some atom always leads on, so it cannot fail. A beam as wide as the states of a round finds the optimum.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from workbench.actions.tube.alphabet import HALF_WIDTH, NAME_KEYS, START_KEYS, START_SPACING, Reaches
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
-HALF_WIDTH = 3  # An error bound is this many levels. Finer levels gained nothing, and coarser ones lost up to a tenth.
-NODE = np.dtype([("first_child", np.int32), ("move", np.int32), ("token", np.int32)])
+# The children of node n are those from its `first_child` to that of node n + 1.
+NODE = np.dtype([("key", np.int64), ("first_child", np.int32), ("token", np.int32)])
 STATE = np.dtype(
     [("progress", np.int64), ("level", np.int64), ("cost", np.float64), ("token", np.int32), ("previous", np.int32)]
 )
 WALK = np.dtype([("node", np.int64), ("place", np.int64), ("level", np.int64), ("cost", np.float64)])
-SECTION = np.dtype([("target", np.float64), ("lowest", np.int64), ("highest", np.int64), ("ends_track", np.int64)])
+USE = np.dtype([("token", np.int64), ("place", np.int64), ("level", np.int64), ("next_place", np.int64)])
+SECTION = np.dtype(
+    [
+        ("target", np.float64),
+        ("lowest", np.int64),
+        ("highest", np.int64),
+        ("zero", np.int64),  # the key of the atom that adds nothing here
+        ("reach", np.int64),  # the most that one atom adds here
+        ("n_later", np.int64),  # the later steps of its track
+        ("later_sum", np.float64),  # of their targets
+        ("later_squares", np.float64),
+        ("lowest_rest", np.int64),  # From here to the next, a level needs no further move of this track.
+        ("highest_rest", np.int64),
+        ("after_rest", np.int64),  # the place that follows then
+    ]
+)
+_ANY = 1 << 62
 _PLACE = 64  # A place adds this to a state's progress, and a carry adds one.
 
 
-class Search(NamedTuple):
-    """The trie of tokens, and the settings that stay the same throughout a search."""
+# The tube
 
-    nodes: Array  # NODE. The children of node n are those from its `first_child` to that of node n + 1.
-    beam: int
-    n_steps: int  # the steps of a track
-    reach: int  # the longest move, in levels
-    least_carry_down: int  # the id of the least carry down. Larger carries have lower ids.
-    least_carry_up: int  # the id of the least carry up. Larger carries have higher ids.
+
+@inlined
+def lay_tube(reaches: Reaches, targets: Array, tube: Array) -> int:
+    """Fill in the sections of one chunk `[tracks, steps]`, and return the place of its first atom."""
+    n_tracks, n_steps = targets.shape
+    if reaches.n_names == 0:
+        for track in range(n_tracks):
+            _lay_track(reaches, targets[track], int64(0), tube[track * n_steps :], (track + 1) * n_steps)
+        return 0
+    n_lead = int64(reaches.start > 0)
+    following = len(tube) - 1
+    _lay_mark(tube, following, NAME_KEYS + reaches.n_names, int64(0), int64(0), len(tube))
+    for track in range(n_tracks - 1, -1, -1):
+        origin = n_lead * START_SPACING * math.floor(targets[track, 0] / START_SPACING + 0.5)
+        name = n_lead * n_tracks + track * (1 + n_steps - n_lead)
+        is_still = _lay_track(reaches, targets[track, n_lead:], origin, tube[name + 1 :], following)
+        after_name = following if is_still else name + 1
+        _lay_mark(tube, name, NAME_KEYS + track % reaches.n_names, int64(0), int64(0), after_name)
+        if not is_still or n_tracks > reaches.n_names:  # Names that come round again cannot skip.
+            following = name
+        if n_lead:
+            _lay_mark(tube, track, int64(START_KEYS), origin, reaches.start, track + 1)
+    if not n_lead:
+        return following
+    tube[n_tracks - 1]["after_rest"] = following
+    return 0
+
+
+@inlined
+def _lay_track(reaches: Reaches, targets: Array, origin: int, sections: Array, following: int) -> bool:
+    """Fill in the steps of a track whose levels count from `origin`. Tell whether it could rest there throughout."""
+    lowest, highest = int64(-_ANY), int64(_ANY)
+    total = squares = 0.0
+    for step in range(len(targets) - 1, -1, -1):
+        here = sections[step]
+        target = targets[step] - origin
+        here["target"] = target
+        here["lowest"] = math.ceil(target) - HALF_WIDTH
+        here["highest"] = math.floor(target) + HALF_WIDTH
+        here["zero"] = 0
+        here["reach"] = reaches.move
+        here["n_later"] = len(targets) - 1 - step
+        here["later_sum"] = total
+        here["later_squares"] = squares
+        here["lowest_rest"] = lowest
+        here["highest_rest"] = highest
+        here["after_rest"] = following
+        lowest = max(lowest, here["lowest"]) if reaches.n_names else _ANY  # Without names, every step is spelled.
+        highest = min(highest, here["highest"])
+        total += target
+        squares += target * target
+    return lowest <= 0 <= highest
+
+
+@inlined
+def _lay_mark(tube: Array, place: int, zero: int, level: int, reach: int, following: int) -> None:
+    """Fill in a place that takes one start, one name or the end."""
+    here = tube[place]
+    here["target"] = zero + level
+    here["lowest"] = zero + level
+    here["highest"] = zero + level
+    here["zero"] = zero
+    here["reach"] = reach
+    here["n_later"] = 0
+    here["later_sum"] = 0
+    here["later_squares"] = 0
+    here["lowest_rest"] = -_ANY
+    here["highest_rest"] = _ANY
+    here["after_rest"] = following
+
+
+# Walking the trie. A walk is a node that is still to be looked at, and where its atoms lead.
+
+
+@inlined
+def queue(walks: Array, n_walks: int, node: int, place: int, level: int, cost: float) -> None:
+    walk = walks[uint64(n_walks)]
+    walk["node"] = node
+    walk["place"] = place
+    walk["level"] = level
+    walk["cost"] = cost
+
+
+@inlined
+def first_child_within(nodes: Array, node: int, least_key: int) -> tuple[int, int]:
+    """Return the first of a node's children whose key is at least `least_key`, and where its children end."""
+    start = int64(nodes[uint64(node)]["first_child"])
+    stop = end = int64(nodes[uint64(node + 1)]["first_child"])
+    while start < stop:
+        middle = (start + stop) >> 1
+        if nodes[uint64(middle)]["key"] < least_key:
+            start = middle + 1
+        else:
+            stop = middle
+    return start, end
+
+
+@inlined
+def take_atom(
+    nodes: Array, child: int, tube: Array, place: int, level: int, cost: float, walks: Array, n_walks: int
+) -> tuple[int, int, float, int]:
+    """Queue the walks on from a child whose atom fits a place.
+
+    Return the place, the level and the cost that a token reaches which ends there, and the number of walks.
+    """
+    here = tube[uint64(place)]
+    level += nodes[uint64(child)]["key"]
+    miss = level - here["target"]
+    cost += miss * miss
+    has_children = nodes[uint64(child + 1)]["first_child"] > nodes[uint64(child)]["first_child"]
+    queue(walks, n_walks, child, place + 1, level, cost)
+    n_walks += has_children and here["n_later"] > 0
+    if not here["lowest_rest"] <= level <= here["highest_rest"]:
+        return place + 1, level, cost, n_walks
+    cost += level * (here["n_later"] * level - 2 * here["later_sum"]) + here["later_squares"]
+    queue(walks, n_walks, child, here["after_rest"], int64(0), cost)
+    n_walks += has_children and here["after_rest"] < len(tube)
+    return here["after_rest"], int64(0), cost, n_walks
+
+
+# The search
 
 
 @inlined
@@ -65,120 +199,94 @@ def _offer(best: Array, n_best: int, progress: int, level: int, cost: float, tok
 
 
 @inlined
-def lay_tube(targets: Array, n_steps: int, tube: Array) -> None:
-    """Fill in the sections of one chunk."""
-    for place in range(len(tube)):
-        here = tube[place]
-        here["target"] = targets[place]
-        here["lowest"] = math.ceil(here["target"]) - HALF_WIDTH
-        here["highest"] = math.floor(here["target"]) + HALF_WIDTH
-        here["ends_track"] = (place + 1) % n_steps == 0
-
-
-@inlined
-def first_from(nodes: Array, start: int, stop: int, least_move: int) -> int:
-    """Return the first of the siblings `start`..`stop` whose move is at least `least_move`, or else `stop`."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if nodes[uint64(middle)]["move"] < least_move:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
-
-
-@inlined
-def _walk(settings: Search, tube: Array, states: Array, origin: int, walks: Array, best: Array, n_best: int) -> int:
+def _walk(nodes: Array, tube: Array, states: Array, origin: int, walks: Array, best: Array, n_best: int) -> int:
     """Offer every token that stays inside the tube from this state."""
-    nodes = settings.nodes
-    node = int64(0)
-    place = states[origin]["progress"] // _PLACE
-    level = states[origin]["level"]
-    cost = states[origin]["cost"]
-    n_walks = 0
-    while True:
-        here = tube[uint64(place)]
-        stop = int64(nodes[uint64(node + 1)]["first_child"])
-        child = first_from(nodes, int64(nodes[uint64(node)]["first_child"]), stop, here["lowest"] - level)
-        while child < stop and level + nodes[uint64(child)]["move"] <= here["highest"]:
-            reached = level + nodes[uint64(child)]["move"]
-            miss = reached - here["target"]
-            token = int64(nodes[uint64(child)]["token"])
-            walk = walks[uint64(n_walks)]
-            walk["node"] = child
-            walk["place"] = place + 1
-            walk["level"] = 0 if here["ends_track"] else reached
-            walk["cost"] = cost + miss * miss
-            if token >= 0:
-                n_best = _offer(best, n_best, (place + 1) * _PLACE, walk["level"], walk["cost"], token, origin)
-            has_children = nodes[uint64(child + 1)]["first_child"] > nodes[uint64(child)]["first_child"]
-            n_walks += has_children and place + 1 < len(tube)
-            child += 1
-        if n_walks == 0:
-            return n_best
+    state = states[origin]
+    queue(walks, int64(0), int64(0), state["progress"] // _PLACE, state["level"], state["cost"])
+    n_walks = int64(1)
+    while n_walks:
         n_walks -= 1
         walk = walks[uint64(n_walks)]
-        node = walk["node"]
-        place = walk["place"]
-        level = walk["level"]
-        cost = walk["cost"]
+        place, level, cost = walk["place"], walk["level"], walk["cost"]
+        here = tube[uint64(place)]
+        child, stop = first_child_within(nodes, walk["node"], here["lowest"] - level)
+        while child < stop and level + nodes[uint64(child)]["key"] <= here["highest"]:
+            next_place, reached, spent, n_walks = take_atom(nodes, child, tube, place, level, cost, walks, n_walks)
+            token = int64(nodes[uint64(child)]["token"])
+            if token >= 0:
+                n_best = _offer(best, n_best, next_place * _PLACE, reached, spent, token, origin)
+            child += 1
+    return n_best
 
 
 @inlined
-def _carry(settings: Search, target: float, states: Array, origin: int, best: Array, n_best: int) -> int:
+def _carry(reaches: Reaches, target: int, states: Array, origin: int, best: Array, n_best: int) -> int:
     """Offer the carry that leaves the least, which is at most half of it. So the next one is smaller."""
     state = states[origin]
-    gap = math.floor(target) - state["level"]
-    size = 2 * settings.reach
+    gap = target - state["level"]
+    size = 2 * reaches.move
     n_doublings = 0
     while 3 * size < 2 * abs(gap):
         size *= 2
         n_doublings += 1
-    token = settings.least_carry_up + n_doublings if gap > 0 else settings.least_carry_down - n_doublings
+    token = reaches.least_carry_up + n_doublings if gap > 0 else reaches.least_carry_down - n_doublings
     level = state["level"] + (size if gap > 0 else -size)
     return _offer(best, n_best, state["progress"] + 1, level, state["cost"], token, origin)
 
 
 @inlined
-def _search_chunk(settings: Search, tube: Array, states: Array, walks: Array, ids: Array) -> int:
-    """Write the ids of one chunk, and return how many they are."""
+def _search_chunk(
+    nodes: Array, reaches: Reaches, beam: int, tube: Array, first_place: int, states: Array, walks: Array, uses: Array
+) -> int:
+    """Write the tokens of one chunk, and return how many they are."""
     first = states[0]
-    first["progress"] = 0
+    first["progress"] = first_place * _PLACE
     first["level"] = 0
     first["cost"] = 0
     start = int64(0)
     stop = int64(1)
     n_tokens = 0
     while states[start]["progress"] < len(tube) * _PLACE:
-        best = states[stop : stop + settings.beam]
+        best = states[stop : stop + beam]
         n_best = int64(0)
         for origin in range(start, stop):
             here = tube[states[origin]["progress"] // _PLACE]
-            level = states[origin]["level"]
-            if here["lowest"] - level > settings.reach or level - here["highest"] > settings.reach:
-                n_best = _carry(settings, here["target"], states, origin, best, n_best)
+            key = here["zero"] + states[origin]["level"]
+            if here["lowest"] - key > here["reach"] or key - here["highest"] > here["reach"]:
+                n_best = _carry(reaches, math.floor(here["target"]) - here["zero"], states, origin, best, n_best)
             else:
-                n_best = _walk(settings, tube, states, origin, walks, best, n_best)
+                n_best = _walk(nodes, tube, states, origin, walks, best, n_best)
         start = stop
         stop += n_best
         n_tokens += 1
     for position in range(n_tokens - 1, -1, -1):
-        ids[position] = states[start]["token"]
+        use = uses[position]
+        use["token"] = states[start]["token"]
+        use["next_place"] = states[start]["progress"] // _PLACE
         start = int64(states[start]["previous"])
+        use["place"] = states[start]["progress"] // _PLACE
+        use["level"] = states[start]["level"]
     return n_tokens
 
 
 @kernel
 def search(
-    settings: Search, targets: Array, tube: Array, states: Array, walks: Array, ids: Array, counts: Array
+    nodes: Array,
+    reaches: Reaches,
+    beam: int,
+    targets: Array,
+    tube: Array,
+    states: Array,
+    walks: Array,
+    uses: Array,
+    counts: Array,
 ) -> None:
-    """Fill in the joined `ids`, and the `counts` of each chunk's. `targets` is float64[chunks, places], in levels.
+    """Fill in the joined `uses`, and the `counts` of each chunk's. `targets` is float64[chunks, tracks, steps].
 
-    The rest is room to work in. `tube` has a SECTION for each place,
-    `states` a beam for each token of a chunk, and `walks` a tube's width for each atom of a token.
+    The rest is room to work in. `tube` has a SECTION for each place, and `states` a beam for each token of a chunk.
     """
-    n_ids = 0
+    n_uses = 0
     for chunk in range(len(targets)):
-        lay_tube(targets[chunk], settings.n_steps, tube)
-        counts[chunk] = _search_chunk(settings, tube, states, walks, ids[n_ids:])
-        n_ids += counts[chunk]
+        first_place = lay_tube(reaches, targets[chunk], tube)
+        counts[chunk] = _search_chunk(nodes, reaches, beam, tube, first_place, states, walks, uses[n_uses:])
+        n_uses += counts[chunk]

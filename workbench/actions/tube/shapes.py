@@ -1,130 +1,102 @@
-"""The atoms of the tube scheme, and its tokens, each of which is a shape of motion. There are three kinds of atom.
-
-move     goes up or down by some levels, and takes one place
-carry    adds a power of two times `2 * reach` to the next move, and takes no place. Several come largest first.
-escape   may only open a stream, and says that the chunk is written in full, as `quantizer.py` explains
-
-Ids rise with the levels that atoms add, and the escape is last. Only moves are merged.
-"""
+"""The tokens of the tube scheme, each of which is a shape of motion, compiled for the search and for the grammar."""
 
 from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from workbench.actions.tube.search import HALF_WIDTH, NODE, SECTION, STATE, WALK, Search, search
-from workbench.support.arrays import Array, ends_of, frozen
-from workbench.support.checks import whole_number
+from workbench.actions.tube.alphabet import HALF_WIDTH, MOVES, STARTS, TOKEN, Alphabet, can_join
+from workbench.actions.tube.search import NODE, SECTION, STATE, USE, WALK, search
+from workbench.support.arrays import Array, ends_of
+from workbench.support.messages import ConfigError
 from workbench.support.threads import map_on_cores
 
-MAX_BOUNDS = 10**8  # A value may lie this far from zero and from its base. Further out, rounding breaks the bound.
-MAX_PLACES = 512  # Training makes no token of more places.
-_MAX_REACH = 4096  # error bounds
-_FINE_BOUNDS = 4  # Up to here every level has a move, and beyond it just enough have one to meet any tube.
+MAX_ATOMS = 512  # Training makes no longer token.
 _PLACES_PER_BLOCK = 1 << 14
 _ATOM = np.dtype(np.int16)
 
 
-class Alphabet:
-    """The atoms, which are the same for every dimension of every robot."""
-
-    def __init__(self, reach: int) -> None:
-        """`reach` is the longest single move, in error bounds."""
-        self.reach = whole_number("reach", reach, 2 * _FINE_BOUNDS, _MAX_REACH)
-        if reach % 2:
-            raise ValueError(f"reach is {reach}, but must be even")
-        fine = np.arange(1, _FINE_BOUNDS * HALF_WIDTH)
-        coarse = np.arange(_FINE_BOUNDS, reach + 1, 2) * HALF_WIDTH
-        self.n_carries = (2 * MAX_BOUNDS // reach).bit_length()  # the carries of one sign
-        carries = 2 * reach * HALF_WIDTH << np.arange(self.n_carries, dtype=np.int64)
-        rising = np.concatenate([fine, coarse, carries])
-        self.levels = frozen(np.concatenate([-rising[::-1], [0], rising, [0]]))  # the levels that each atom adds
-        self.size = len(self.levels)
-        self.still = len(rising)
-        self.escape = self.size - 1
-        self.moves = range(self.n_carries, self.escape - self.n_carries)
-        ranks = np.zeros(self.size, np.int64)
-        ranks[: self.moves.start] = np.arange(self.n_carries, 0, -1)
-        ranks[self.moves.stop :] = np.arange(1, self.n_carries + 2)
-        self.ranks = frozen(ranks)  # A move has rank 0, carries rise from 1 by size, and the escape is highest.
-
-
 class Shapes:
-    """The tokens, compiled for the search. If several have the same atoms, the search uses the first."""
+    """An alphabet with its merges. If several tokens have the same atoms, the search uses the first."""
 
     def __init__(self, alphabet: Alphabet, merges: Iterable[tuple[int, int]] = ()) -> None:
         self.alphabet = alphabet
         self.merges = list(merges)
         spellings = [atom.tobytes() for atom in np.arange(alphabet.size, dtype=_ATOM)]
-        for left, right in self.merges:
+        tokens = alphabet.tokens.tolist()
+        for rank, (left, right) in enumerate(self.merges):
+            if not can_join(tokens[left], tokens[right]):
+                raise ConfigError(f"merges[{rank}] makes neither a run of starts, nor one of moves that a name may end")
+            kind, number, name = tokens[right]
+            tokens.append((kind, tokens[left][1] + number, name))
             spellings.append(spellings[left] + spellings[right])
         self.spellings = spellings  # each token's atoms, as bytes
+        self.tokens = np.array(tokens, TOKEN)
         self._atoms = np.frombuffer(b"".join(spellings), _ATOM)
-        self._edges = ends_of([0, *map(len, spellings)]) // _ATOM.itemsize
-        self.ranks = np.pad(alphabet.ranks, (0, len(self.merges)))  # A merged token is a run of moves, so has rank 0.
-        self.n_places = np.where(self.ranks == 0, np.diff(self._edges), 0)
-
-    def atoms_of(self, ids: Array) -> Array:
-        starts = self._edges[ids]
-        lengths = self._edges[ids + 1] - starts
-        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return self._atoms[shifts + np.arange(len(shifts))].astype(np.int64)
+        self.edges = ends_of([0, *map(len, spellings)]) // _ATOM.itemsize
+        self.levels = alphabet.levels[self._atoms]  # Token t adds levels[edges[t]:edges[t + 1]].
+        can_merge = np.isin(self.tokens["kind"], (MOVES, STARTS))
+        self.n_atoms = np.where(can_merge, np.diff(self.edges), 0)  # of the tokens that the search may take at will
 
     def shadowed(self) -> list[int]:
         """Return the tokens that have the same atoms as an earlier one."""
-        return np.setdiff1d(np.flatnonzero(self.n_places), self.trie["token"]).tolist()
+        return np.setdiff1d(np.flatnonzero(self.n_atoms), self.trie["token"]).tolist()
 
     def fewest_tokens(self, targets: Array, beam: int) -> tuple[Array, Array]:
-        """Return the ids of all chunks, and where each chunk ends among them. It works on all cores.
+        """Return a USE for each token of all chunks, and where each chunk ends among them. It works on all cores.
 
         `targets` are in levels, `[chunks, tracks, steps]`, and within the alphabet's limit. Of equally short streams,
         the one with the least squared error wins.
         """
-        alphabet = self.alphabet
-        carries = alphabet.moves.start - 1, alphabet.moves.stop
-        settings = Search(self.trie, beam, targets.shape[2], alphabet.reach * HALF_WIDTH, *carries)
+        trie = self.trie
         blocks = in_blocks(targets, _PLACES_PER_BLOCK)
-        ids, counts = zip(*map_on_cores(lambda block: self._search(settings, block), blocks), strict=True)
-        return np.concatenate(ids), np.cumsum(np.concatenate(counts))
+        uses, counts = zip(*map_on_cores(lambda block: self._search(trie, beam, block), blocks), strict=True)
+        return np.concatenate(uses), np.cumsum(np.concatenate(counts))
 
-    def _search(self, settings: Search, targets: Array) -> tuple[Array, Array]:
-        may_carry = np.abs(np.diff(targets, prepend=0)) > settings.reach - HALF_WIDTH
-        most_tokens = targets[0].size + may_carry.sum(axis=(1, 2)) * self.alphabet.n_carries
-        states = np.empty((most_tokens.max() + 1) * settings.beam, STATE)
-        walks = np.empty(self.most_walks, WALK)
-        ids = np.empty(most_tokens.sum(), np.int32)
+    def _search(self, trie: Array, beam: int, targets: Array) -> tuple[Array, Array]:
+        reaches = self.alphabet.reaches
+        tube, walks = self.room_for(targets)
+        may_carry = np.abs(np.diff(targets, prepend=0)) > reaches.move - HALF_WIDTH
+        most_tokens = len(tube) + may_carry.sum(axis=(1, 2)) * self.alphabet.n_carries
+        states = np.empty((most_tokens.max() + 1) * beam, STATE)
+        uses = np.empty(most_tokens.sum(), USE)
         counts = np.empty(len(targets), np.int64)
-        places = np.array(targets, np.float64, order="C").reshape(len(targets), -1)
-        search(settings, places, np.empty(places.shape[1], SECTION), states, walks, ids, counts)
-        return ids[: counts.sum()], counts
+        search(trie, reaches, beam, np.array(targets, np.float64, order="C"), tube, states, walks, uses, counts)
+        return uses[: counts.sum()], counts
+
+    def room_for(self, targets: Array) -> tuple[Array, Array]:
+        """Make the sections for one of these chunks, and the room that a walk through the trie needs."""
+        _, n_tracks, n_steps = targets.shape
+        n_names = n_tracks + 1 if self.alphabet.n_names else 0
+        return np.empty(n_tracks * n_steps + n_names, SECTION), np.empty(self._most_walks, WALK)
 
     @cached_property
-    def most_walks(self) -> int:
-        """The room that a walk through the trie needs."""
-        return (int(self.n_places.max()) + 1) * (2 * HALF_WIDTH + 1)
+    def _most_walks(self) -> int:
+        """At each depth, every move within a tube's width may lead both on and to a name."""
+        return (int(self.n_atoms.max()) + 1) * (2 * HALF_WIDTH + 1) * 2
 
     @cached_property
     def trie(self) -> Array:
-        """The nodes by depth, then by parent, then by move. A spare one at the end closes the last one's children."""
-        tokens = np.flatnonzero(self.n_places)
+        """The nodes by depth, then by parent, then by key. A spare one at the end closes the last one's children."""
+        tokens = np.flatnonzero(self.n_atoms)
         reached = np.zeros(len(tokens), np.int64)  # the node of each token's atoms so far
         parents: list[Array] = []
         atoms, ends = [], []
         n_nodes = 1
         while len(tokens):
             depth = len(parents)
-            keys = reached * self.alphabet.size + self._atoms[self._edges[tokens] + depth]
-            distinct, numbers = np.unique(keys, return_inverse=True)
+            branches = reached * self.alphabet.size + self._atoms[self.edges[tokens] + depth]
+            distinct, numbers = np.unique(branches, return_inverse=True)
             parents.append(distinct // self.alphabet.size)
             atoms.append(distinct % self.alphabet.size)
             reached = n_nodes + numbers
             n_nodes += len(distinct)
-            goes_on = self.n_places[tokens] > depth + 1
+            goes_on = self.n_atoms[tokens] > depth + 1
             ends.append(np.stack([reached[~goes_on], tokens[~goes_on]]))
             tokens, reached = tokens[goes_on], reached[goes_on]
         nodes = np.zeros(n_nodes + 1, NODE)
         nodes["first_child"] = 1 + np.searchsorted(np.concatenate(parents), np.arange(n_nodes + 1))
-        nodes["move"][1:-1] = self.alphabet.levels[np.concatenate(atoms)]
+        nodes["key"][1:-1] = self.alphabet.keys[np.concatenate(atoms)]
         nodes["token"] = -1
         end_nodes, end_tokens = np.concatenate(ends, axis=1)
         distinct, firsts = np.unique(end_nodes, return_index=True)
