@@ -108,7 +108,7 @@ def test_counting_on_a_cluster_and_training_from_the_counts(run):
         (["train", ACTIONS, "--scheme", "bpe", "--max-error", "small"], "--max-error is 'small'"),
         (["train", LANGUAGES, "--scheme", "char", "--format", "gpt2"], "choose uni"),
         (["train", ACTIONS, "--scheme", "fast", "--format", "actioncodec2"], "choose processor"),
-        (["train", ACTIONS, "--scheme", "tube", "--format", "processor"], "add --no-needs-start"),
+        (["train", ACTIONS, "--scheme", "tube", "--format", "processor", "--needs-start"], "leave out --needs-start"),
         (["train", LANGUAGES, "--format", "sentencepiece"], "the scheme byte has no format 'sentencepiece'"),
         (["train", LANGUAGES, "--min-frequency", "few"], "--min-frequency is 'few', but must be a whole number"),
         (["train", ACTIONS, "--scheme", "bpe", "--fps", 20, "--resample", 0], "--resample is 0"),

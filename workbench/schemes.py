@@ -122,7 +122,7 @@ _ROWS = (
     Scheme(
         name="set_bpe",
         title="Set-BPE",
-        advice="Merges within a step and then across steps. A robot can move while tokens still arrive.",
+        advice="The one to start with: a policy learns it well, and a robot can move while tokens still arrive.",
         domain="actions",
         import_task=_set_bpe,
         options=(*options.QUANTIZING, options.LOOKAHEAD, options.SPATIAL_VOCAB_SIZE),
@@ -150,7 +150,7 @@ _ROWS = (
     Scheme(
         name="tube",
         title="tube",
-        advice="The fewest tokens within the bound, but a chunk can be decoded only once it is complete.",
+        advice="Fewer tokens, nothing clipped, and hardly any need of masks. But the robot waits for most of a chunk.",
         domain="actions",
         import_task=_tube,
         options=(options.MAX_ERROR, options.HORIZON, options.NEEDS_START, *options.KINDS),

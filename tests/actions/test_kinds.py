@@ -292,7 +292,7 @@ def test_a_gripper_that_drifts_is_binary_within_a_stated_bound():
         with pytest.raises(ValueError, match="max_error"):
             declare(episodes, binary={0: 0})
         declare(episodes, binary={0: 0}, max_error=0.1)
-    settings = {"vocab_size": 220, "horizon": 10, "error_factors": [0.1], "fast_scales": [10]}
+    settings = {"vocab_size": 150, "horizon": 10, "error_factors": [0.1], "fast_scales": [10]}
     table = wb.analysis.rate_distortion(episodes, binary={0: 0}, max_error=0.1, **settings)
     assert table["worst_error_share"].min() > 0.01
 

@@ -381,7 +381,7 @@ def test_the_command_line_exports_it(tmp_path):
         return CliRunner().invoke(main, [*map(str, arguments), "--format", "processor"])
 
     np.save(tmp_path / "batch.npy", BATCH)
-    training = ["train", tmp_path / "batch.npy", "--scheme", "tube", "--vocab-size", 300, "--no-needs-start"]
+    training = ["train", tmp_path / "batch.npy", "--scheme", "tube", "--vocab-size", 300]
     assert run(*training, "--out", tmp_path / "trained").exit_code == 0
     assert run("edit", tmp_path / "trained", "--out", tmp_path / "converted").exit_code == 0
     assert all((tmp_path / name / "processing_workbench.py").is_file() for name in ("trained", "converted"))

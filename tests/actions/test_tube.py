@@ -124,7 +124,7 @@ def nameless(tokenizer):
     saved = Path(__file__).parents[1] / "fixtures" / "format_2"
     arm = wb.load_actions(np.array(json.loads((saved / "given.json").read_bytes())["arm"]))
     serializer = wb.resume(saved / "actions_tube", arm).train(200).tokenizer().serializer
-    return with_arguments(tokenizer, serializer, n_names=0)
+    return with_arguments(tokenizer, serializer, reach=64, n_names=0)
 
 
 @pytest.mark.kernels
@@ -176,10 +176,22 @@ def test_a_miscount_changes_only_its_own_dimension(tokenizer):
         assert (tokenizer.decode(miscounted, start) != whole).any(axis=0).tolist() == [True, False, False]
 
 
+def test_the_atoms_reach_as_far_as_the_recording_did():
+    chunks, starts = windows(EPISODES, 12)
+    relative = chunks - starts[:, None]
+    for data, horizon, firsts in ((EPISODES, 12, np.concatenate(EPISODES)), (relative, None, relative[:, 0])):
+        tokenizer = trained(data, "tube", 0, horizon=horizon, max_error=0.005, needs_start=False)
+        tokens = [spelled(tokenizer, id) for id in range(tokenizer.vocab_size)]
+        reached = {kind: levels[0] * 0.005 / 3 for kind, levels, _ in tokens if kind in ("moves", "start") and levels}
+        fastest = np.abs(np.diff(chunks, axis=1)).max()
+        furthest = np.abs(firsts - tokenizer.quantizer.middle).max()
+        assert fastest < reached["moves"] < 1.6 * fastest and furthest < reached["start"] < 1.6 * furthest
+
+
 def test_stillness_takes_no_token(tokenizer):
     chunk = np.zeros((12, 3))
-    assert tokenizer.tokenize(chunk, np.zeros(3)) == ["→ end"]
-    chunk[:, 2] = 0.1
+    assert tokenizer.tokenize(chunk, np.zeros(3)) == ["→end"]
+    chunk[:, 2] = 0.03
     unmerged = tokenizer.truncate(0)
     assert [spelled(unmerged, id)[2] for id in unmerged.encode(chunk, np.zeros(3))] == ["d2", "", "end"]
 
@@ -264,7 +276,10 @@ def test_a_recording_that_never_moves_trains():
 
 
 def ids_of(tokenizer, *labels):
+    """The labels "carry" and "Carry" stand for the least carry up and for the next."""
     known = [tokenizer.token_label(id) for id in range(tokenizer.vocab_size)]
+    small, large, *_ = (id for id, label in enumerate(known) if label.startswith("carry +"))
+    known[small], known[large] = "carry", "Carry"
     return list(map(known.index, labels))
 
 
@@ -272,32 +287,32 @@ def ids_of(tokenizer, *labels):
 @pytest.mark.parametrize(
     "stream",
     [
-        "start 0|→ end",
-        "start 0|start 0|start 0|start 0|→ end",
-        "start 0|start 0|→ d0|start 0|→ end",
-        "start 0|start 0|start 0|+1|→ end",
-        "start 0|start 0|start 0|carry +384|→ d0|+1|→ end",
-        "start 0|start 0|start 0|→ d1|→ d0|→ end",
-        "start 0|start 0|start 0|→ d1|→ d1|→ end",
-        "start 0|start 0|start 0|→ d1|carry +384|→ end",
-        "start 0|start 0|start 0|→ d1|carry +384|carry +768|+1|→ end",
-        "start 0|start 0|start 0|→ d1|+1",
-        "start 0|start 0|start 0|→ end|→ end",
-        "escape|start 0|start 0|start 0|→ end",
-        "digit 1|digit 2|start 0|start 0|start 0|→ end",
-        "digit 0|start 0|start 0|start 0|→ end",
-        "|".join(["digit 9"] * 30) + "|→ end",
+        "start 0|→end",
+        "start 0|start 0|start 0|start 0|→end",
+        "start 0|start 0|→d0|start 0|→end",
+        "start 0|start 0|start 0|+1|→end",
+        "start 0|start 0|start 0|carry|→d0|+1|→end",
+        "start 0|start 0|start 0|→d1|→d0|→end",
+        "start 0|start 0|start 0|→d1|→d1|→end",
+        "start 0|start 0|start 0|→d1|carry|→end",
+        "start 0|start 0|start 0|→d1|carry|Carry|+1|→end",
+        "start 0|start 0|start 0|→d1|+1",
+        "start 0|start 0|start 0|→end|→end",
+        "escape|start 0|start 0|start 0|→end",
+        "digit 1|digit 2|start 0|start 0|start 0|→end",
+        "digit 0|start 0|start 0|start 0|→end",
+        "|".join(["digit 9"] * 30) + "|→end",
     ],
 )
 def test_streams_that_make_no_sense_are_refused(stream):
     tokenizer = trained(EPISODES, "tube", 0, horizon=12, needs_start=False)
-    sound = "carry +384|start 0|start 0|start 0|→ d1|carry +768|carry +384|+1|→ end"
+    sound = "carry|start 0|start 0|start 0|→d1|Carry|carry|+1|→end"
     assert tokenizer.is_valid(ids_of(tokenizer, *sound.split("|")))
     assert not tokenizer.is_valid(ids_of(tokenizer, *stream.split("|")))
 
 
 def test_without_names_streams_that_make_no_sense_are_refused(nameless):
-    still, escape, small, large = ids_of(nameless, "0", "escape", "carry +384", "carry +768")
+    still, escape, small, large = ids_of(nameless, "0", "escape", "carry", "Carry")
     assert nameless.is_valid([large, small] + [still] * 36)
     for ids in ([small, large], [small, small], [escape], [still, escape]):
         assert not nameless.is_valid(ids + [still] * (36 - ids.count(still)))
@@ -306,7 +321,7 @@ def test_without_names_streams_that_make_no_sense_are_refused(nameless):
         nameless.decode([still] * 35, np.zeros(3))
 
 
-@pytest.mark.parametrize("labels", [("→ d0", "+1"), ("start 0", "+1"), ("carry +384", "+1"), ("digit 1", "digit 1")])
+@pytest.mark.parametrize("labels", [("→d0", "+1"), ("start 0", "+1"), ("carry", "+1"), ("digit 1", "digit 1")])
 def test_merges_that_make_no_token_are_refused(labels):
     tokenizer = trained(EPISODES, "tube", 0, horizon=12, needs_start=False)
     serializer = wb.BPESerializer(bins=tokenizer.quantizer.bins, lookahead=8, merges=[ids_of(tokenizer, *labels)])
@@ -328,11 +343,13 @@ def test_stepping_rewinding_and_resuming_give_the_same_merges(tokenizer, tmp_pat
 
 
 def test_steering_is_kept_by_saving_and_pickling(tmp_path):
-    trainer = wb.make_trainer(EPISODES, "tube", horizon=12).train(154)
+    trainer = wb.make_trainer(EPISODES, "tube", horizon=12)
+    n_atoms = trainer.vocab_size
+    trainer.train(n_atoms + 10)
     best, _, third = trainer.candidates(3)
     trainer.ban(best.left, best.right)
     trainer.force(third.left, third.right)
-    trainer.train(174).tokenizer().save_pretrained(tmp_path)
+    trainer.train(n_atoms + 30).tokenizer().save_pretrained(tmp_path)
     copies = [wb.resume(tmp_path, EPISODES), pickle.loads(pickle.dumps(trainer))]
     merges = trainer.train(200).tokenizer().serializer.merges
     assert merges[10] == (third.left, third.right) and (best.left, best.right) not in merges

@@ -27,7 +27,7 @@ def action_findings(folder):
     assert len(held_out.groups) > 1
     worst = wb.analysis.by_group(wb.load_tokenizer(folder / "out"), held_out).iloc[0]
     served = f"The group that takes most is “{worst['group']}”, at {worst['tokens_per_second']:,.2f}"
-    return [("ul", "cheapest scheme within the error bound"), ("ul", served)]
+    return [("ul", "Tokens alone do not choose a scheme"), ("ul", served)]
 
 
 def comparison_findings(folder):

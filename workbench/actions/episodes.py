@@ -332,6 +332,12 @@ def _with_columns(episodes: Episodes, positions: Sequence[int]) -> Episodes:
     return Episodes([episode[:, positions] for episode in episodes], episodes.fps, names, group_names(episodes))
 
 
+def overlap_within(n_values: int, recordings: Iterable[Episodes], horizons: Iterable[int | None]) -> int:
+    """Return the greatest overlap at which the chunks of these recordings hold about that many values, or else 1."""
+    n_recorded = sum(episode.size for episodes in recordings for episode in episodes)
+    return min(max(n_values // n_recorded, 1), *(horizon or 1 for horizon in horizons))
+
+
 def usual_horizon(episodes: Episodes) -> int:
     """Return the steps in one second, or 16 where the rate is unknown."""
     return max(round(episodes.fps or _HORIZON_WITHOUT_RATE), 1)

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.serializer import Serializer
-from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
+from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, overlap_within
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.actions.tokenizer import ActionTokenizer
@@ -25,7 +25,8 @@ class Fleet(Generic[_Quantizer]):
     """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`.
 
     `overlap` is the number of chunks in `cells` that share a step. A policy's chunks start at any step,
-    so a small recording has more to teach than its consecutive chunks hold.
+    so a small recording has more to teach than its consecutive chunks hold. All robots have the same,
+    so that each still weighs as much as it has data.
     """
 
     def __init__(
@@ -33,7 +34,8 @@ class Fleet(Generic[_Quantizer]):
     ) -> None:
         self.recordings = recordings
         self.quantizers = quantizers
-        self.overlap = self._useful_overlap() if overlap is None else overlap
+        horizons = [quantizer.horizon for quantizer in quantizers.values()]
+        self.overlap = overlap or overlap_within(_OVERLAPPING_VALUES, recordings.values(), horizons)
         self.first = next(iter(quantizers.values()))
         self.is_shared = _ALONE not in recordings
         self.corpus = dict(recordings) if self.is_shared else recordings[_ALONE]
@@ -71,12 +73,6 @@ class Fleet(Generic[_Quantizer]):
         quantizers = {robot: tokenizer.for_robot(robot).quantizer for robot in tokenizer.robots}
         recordings = {robot: episodes_by_name(own.names, given[robot]) for robot, own in quantizers.items()}
         return Fleet(recordings, quantizers, overlap)
-
-    def _useful_overlap(self) -> int:
-        """Return one overlap for all robots, so that each still weighs as much as it has data."""
-        n_values = sum(episode.size for episodes in self.recordings.values() for episode in episodes)
-        horizons = [quantizer.horizon or 1 for quantizer in self.quantizers.values()]
-        return min(max(_OVERLAPPING_VALUES // n_values, 1), *horizons)
 
     def cells(self) -> list[Array]:
         """Quantize every chunk of every recording, and warn if any cell was clipped."""

@@ -5,6 +5,7 @@ The corpus of a `SharedTokenizer` is a mapping from its robots to their episodes
 """
 
 from workbench.analysis.actions import bin_use, errors, motion, tiling
+from workbench.analysis.chunks import chunk_costs
 from workbench.analysis.comparison import compare, overlap, sharing_costs, sweep, transitions
 from workbench.analysis.coverage import coverage, vocabulary
 from workbench.analysis.display import to_csv
@@ -21,6 +22,7 @@ __all__ = [
     "bin_use",
     "by_group",
     "candidates",
+    "chunk_costs",
     "compare",
     "compression",
     "compression_by_group",

@@ -32,6 +32,10 @@ _TITLES = {
     "own_vocab_size": "Alone: vocabulary",
     "own_tokens_per_step": "Alone: tokens per step",
     "gini": "Gini index",
+    "mean_tokens": "Tokens, on average",
+    "first_step_tokens": "Tokens for the first step",
+    "longest_tokens": "Tokens of the longest",
+    "n_over_budget": "Over the budget",
     "token_share": "Old tokens that change",
 }
 _SHARE_COLUMNS = (

@@ -34,6 +34,11 @@ GROUPS_NEED_HELD_OUT = (
     "on the data that it was trained on, a vocabulary shows what it memorised, and not what a group costs."
 )
 
+TOKENS_DO_NOT_DECIDE = (
+    "Tokens alone do not choose a scheme: judge it by what your policy does with it. Start with Set-BPE, "
+    "which lets the robot move while tokens arrive. The manual's page on policies says when another serves better."
+)
+
 
 class Caution(str):
     """A finding that limits what the others mean. A report puts it first."""
@@ -48,10 +53,11 @@ def findings(
     comparison: pd.DataFrame | None = None,
     whole: "Corpus | None" = None,
     sharing: pd.DataFrame | None = None,
+    chunks: pd.DataFrame | None = None,
 ) -> list[str]:
     """Say in sentences how a tokenizer compresses a corpus, where its gains flatten, and which tokens it wastes.
 
-    Give the table of `by_group`, `rate_distortion`, `compare` or `sharing_costs` to have that one summed up too.
+    Give the table of `by_group`, `rate_distortion`, `compare`, `sharing_costs` or `chunk_costs` to have it summed up.
     If `corpus` is a held-out part, give the `whole`, on which the use of each token is judged if the part is small.
     The last sentences say so if the data is too small to mean much, or if `whole` is `corpus` itself.
     Then nothing was held out, and groups are not ranked, since a vocabulary memorises a small one.
@@ -71,6 +77,8 @@ def findings(
         sentences.append(_on_errors(metrics, errors(tokenizer, corpus)))
     if is_shared(tokenizer):
         sentences += [_on_robot(*robot) for robot in by_robot(tokenizer, corpus)]
+    if chunks is not None:
+        sentences += [sentence for row in chunks.to_dict("records") for sentence in _on_chunks(row)]
     if sharing is not None:
         sentences.append(_on_sharing(sharing))
     if metrics.get("unknown"):
@@ -78,6 +86,7 @@ def findings(
     if rates is not None:
         left_out = rates.attrs.get("left_out")
         sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
+        sentences.append(TOKENS_DO_NOT_DECIDE)
     if tokenizer.n_merges:
         sentences.append(_on_flattening(compression(tokenizer, corpus), _last_turn(tokenizer)))
     if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.
@@ -124,7 +133,8 @@ def verdict(comparison: pd.DataFrame) -> list[str]:
         growth = n_more / shortest["n_tokens"]
         more = f"{growth:.1%} more" if growth >= _LEAST_GROWTH else f"under {_LEAST_GROWTH:.1%} more"
         sentences.append(f"“{row['name']}” needs {more if n_more else 'just as many'} tokens{paid(row)}.")
-    return sentences + unranked
+    is_of_schemes = "tokens_per_step" in ranked and "scheme" in ranked and ranked["scheme"].nunique() > 1
+    return sentences + unranked + [TOKENS_DO_NOT_DECIDE] * is_of_schemes
 
 
 def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:
@@ -152,6 +162,25 @@ def _on_clipping(by_dimension: pd.DataFrame) -> str:
     return clipping
 
 
+def _on_chunks(row: Mapping[str, Any]) -> Iterator[str]:
+    whose = f" of “{row['robot']}”" if "robot" in row else ""
+    start = "without a start, as a processor gets it"
+    if row["needs_start"]:
+        start = "given the action before it, which openpi and LeRobot do not pass"
+    yield (
+        f"A chunk of {row['n_steps']:,} steps{whose} takes {row['mean_tokens']:,.1f} tokens on average, {start}. "
+        f"Its first step is known after {row['first_step_tokens']:,.1f} of them."
+    )
+    longest = f"The longest of {row['n_chunks']:,} chunks{whose} takes {row['longest_tokens']:,} tokens"
+    if row["n_over_budget"]:
+        yield Caution(
+            f"{longest}, and {row['n_over_budget']:,} of them exceed the budget of {row['token_budget']:,}, where a "
+            "policy would cut them. Give it more room, or choose a shorter horizon, a wider bound or more tokens."
+        )
+    else:
+        yield f"{longest}, within the budget of {row['token_budget']:,}."
+
+
 def _on_sharing(table: pd.DataFrame) -> str:
     changes = [f"“{row.robot}” {row.growth:+.1%}" for row in table.itertuples()]
     return f"Against a vocabulary of its own, sharing changes each robot's tokens: {', '.join(changes)}."
@@ -164,13 +193,11 @@ def _on_schemes(rates: pd.DataFrame) -> str:
         if rates["n_clipped"].any():
             sentence += ": the held-out episodes have moves beyond the fitted range. Fit on more episodes"
         return sentence + "."
-    cheapest = within.sort_values(headline_rate(rates), kind="stable").drop_duplicates("scheme")
+    cheapest = within.loc[within.groupby("scheme", sort=False)[headline_rate(rates)].idxmin()]
     costs = {row["scheme"]: _rate_in_words(row) for _, row in cheapest.iterrows()}
-    first, *others = (f"{CONTENDERS[name].title} ({cost})" for name, cost in costs.items())
     never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
-    sentence = f"On equal chunks, the cheapest scheme within the error bound is {first}"
-    if others:
-        sentence += f", ahead of {', '.join(others)}"
+    listed = ", ".join(f"{CONTENDERS[name].title} {cost}" for name, cost in costs.items())
+    sentence = f"On equal chunks and within the error bound, the schemes take: {listed}"
     if never_within:
         sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
     return sentence + "."

@@ -27,6 +27,12 @@ from workbench.support.messages import InputError, Setting
     "--sample", metavar="NAME", help="In place of CORPUS, one that is built in: code, prose, languages or actions."
 )
 @click.option("--held-out", type=float, help="The share that is measured and not trained on.  [default: 0.1]")
+@click.option(
+    "--token-budget",
+    type=click.IntRange(1),
+    metavar="INTEGER",
+    help="Actions: The most tokens that your policy writes for a chunk.  [default: 256]",
+)
 @click.option("--dropout", type=click.FloatRange(0, 1), metavar="CHANCE", help="byte, char: Tell what dropout costs.")
 @click.option("--seed", type=click.IntRange(0), metavar="INTEGER", help="The seed of that draw.  [default: 0]")
 def report(**flags: Any) -> None:
@@ -52,6 +58,8 @@ def report(**flags: Any) -> None:
     _check_dropout(scheme, values)
     parameters = _as_parameters(flags, values) | {"scheme": scheme.name}
     format = parameters.pop("format", None)
+    if "needs_start" in values:  # A format may have settled it.
+        parameters["needs_start"] = values["needs_start"]
     if "sweep" in values or "compare" in values:
         kind = "compare"
     else:

@@ -94,6 +94,7 @@ def checked_run(flags: Mapping[str, object]) -> tuple[Scheme, dict[str, Any]]:
     """Return a run's scheme and the values of its flags, or raise what would otherwise fail after the work is done.
 
     The scheme is the one that is named, or else that of the base, or else the default for the data. The base is opened.
+    A tokenizer for a processor is trained without a start.
     """
     values = parameters.parse_parameters(flags)
     default = schemes_for("actions" if values.get("sample") == "actions" else "text")[0].name
@@ -107,6 +108,8 @@ def checked_run(flags: Mapping[str, object]) -> tuple[Scheme, dict[str, Any]]:
     parameters.check_data(scheme, values)
     if "format" in values:
         _check_format(values["format"], scheme, values)
+        if values["format"] == "processor" and NEEDS_START in scheme.options:
+            values["needs_start"] = False
     return scheme, values
 
 
@@ -126,10 +129,8 @@ def _check_format(format: str, scheme: Scheme, values: Values) -> None:
         check_format(format, _formats_of_extension(values["base"]), "an extension of this tokenizer")
     else:
         check_format(format, scheme.formats, f"the scheme {scheme.name}")
-    needs_start = NEEDS_START in scheme.options and values.get("needs_start", True)
-    is_certain = "order" not in values and "deltas" not in values  # With those, only the fitted quantizer can tell.
-    if format == "processor" and needs_start and is_certain:
-        raise ValueError("--format processor is for chunks that stand alone; add --no-needs-start")
+    if format == "processor" and values.get("needs_start"):
+        raise ValueError("--format processor is for chunks that stand alone; leave out --needs-start")
     if "robots" in values:
         raise ValueError("an export holds one robot; train first, then use `bpe-workbench edit --robot NAME --format`")
 

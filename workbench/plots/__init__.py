@@ -1,6 +1,6 @@
 """Plotly figures. Each function but `tokens` returns a `Figure`, and none shows anything."""
 
-from workbench.plots.actions import bin_use, footprint, motion, reconstruction, tiling
+from workbench.plots.actions import bin_use, footprint, motion, reconstruction, streaming, tiling
 from workbench.plots.bars import by_group, candidates, overlap, token_lengths
 from workbench.plots.curves import (
     compression,
@@ -29,6 +29,7 @@ __all__ = [
     "rank_frequency",
     "rate_distortion",
     "reconstruction",
+    "streaming",
     "tiling",
     "token_lengths",
     "tokens",

@@ -3,7 +3,7 @@
 import colorsys
 from collections.abc import Iterable
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -17,12 +17,14 @@ from workbench.analysis.actions import (
     Reconstructor,
     can_decode,
     cells_from_zero,
+    chunk_at,
     has_frequencies,
     quantizer_of,
     steps_within,
     streams_over,
     trip_through,
 )
+from workbench.analysis.chunks import tokens_for_step
 from workbench.analysis.inputs import ActionOrShared, Actions, is_actions
 from workbench.plots.style import (
     INK,
@@ -40,6 +42,8 @@ from workbench.plots.style import (
 )
 from workbench.plots.tokens import NOT_DECODABLE
 from workbench.support.arrays import Array
+from workbench.support.checks import whole_number
+from workbench.support.messages import Setting
 
 if TYPE_CHECKING:
     from workbench.actions.tokenizer import ActionTokenizer
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
 _MAX_POINTS = 2000
 _MAX_DIMENSIONS = 8  # the most that are drawn unasked, or named in a legend
 _MAX_OUTLINED_STEPS = 300
+_MAX_STREAMED_STEPS = 100
 _MAX_FOOTPRINT_ROWS = 12  # With more dimensions, those that a token does not cover are left out.
 _MAX_NUMBERED_STEPS = 16  # In a longer footprint, zeros are left blank.
 _MAX_NAME_CHARS = 60
@@ -54,6 +59,7 @@ _TITLE_CHARS = 44
 _MAX_NAMED_ABOVE = 4  # A longer legend stands beside the figure.
 _MAX_PARTED_TOKENS = 40  # A higher stack has no room for gaps.
 _GOLDEN_ANGLE = 137.508  # the degrees between the hues of consecutive ids
+_FAINT = 0.22  # an opacity
 _TRAJECTORY_PIXELS = 110
 _STACK_PIXELS = 160
 _NOISE_IN_BOUNDS = 20  # A dimension whose range is smaller than this does not fill the height.
@@ -134,17 +140,13 @@ def tiling(
         y_axis = named_axis(names, ticks="", tickfont={"size": 10})
         grid_pixels = max(len(names) * (20 if len(names) < 12 else 13), 50)
 
-    curves = [curve | {"x0": steps.start} for curve in _trajectory(quantizer, values[steps.start : steps.stop])]
+    curves = _trajectory(quantizer, values, steps)
     split = _TRAJECTORY_PIXELS / (_TRAJECTORY_PIXELS + grid_pixels)
-    x_title = _steps_title(steps, len(values))
     return figure(
         tiles + curves + outlines,
         grid_pixels + 190,
-        xaxis=axis(x_title, anchor="y2", range=[steps.start - 0.5, steps.stop - 0.5], showgrid=False, tickformat="d"),
         yaxis=y_axis | {"domain": [split, 1]},
-        yaxis2=axis("Actions, scaled", domain=[0, split - 0.04], showticklabels=False, showgrid=False),
-        showlegend=len(names) <= _MAX_DIMENSIONS,
-        legend={"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}},
+        **_above_trajectory(quantizer, steps, len(values), split - 0.04),
     )
 
 
@@ -171,7 +173,7 @@ def _tiles(ids: Array, marked: int | None, place: str) -> list[Properties]:
     if marked is None or marked not in ids:
         return [tiles]
     marked_shades = np.where(ids == marked, shades, np.nan)
-    return [tiles | {"opacity": 0.22}, tiles | {"z": marked_shades}]
+    return [tiles | {"opacity": _FAINT}, tiles | {"z": marked_shades}]
 
 
 def _colour_of(id: int) -> str:
@@ -198,14 +200,67 @@ def _outlines(positions: Array, first_step: int) -> Properties:
     }
 
 
-def _trajectory(quantizer: BaseQuantizer, values: Array) -> list[Properties]:
-    """Make a line per dimension, each scaled to its own range."""
+def _trajectory(quantizer: BaseQuantizer, episode: Array, steps: range) -> list[Properties]:
+    """Make a line per dimension over some steps, each scaled to its own range."""
+    values = episode[steps.start : steps.stop]
     bounds = quantizer.bounds
     noise = _NOISE_IN_BOUNDS * np.array(1e-300 if bounds is None else bounds)
     middles = (values.min(axis=0) + values.max(axis=0)) / 2
     ranges = np.maximum(np.ptp(values, axis=0), noise)
     scaled = (values - middles) / ranges
-    return [line(name, scaled[:, dim], dim, yaxis="y2") for dim, name in enumerate(quantizer.names)]
+    return [line(name, scaled[:, dim], dim, x0=steps.start, yaxis="y2") for dim, name in enumerate(quantizer.names)]
+
+
+def streaming(
+    tokenizer: "ActionTokenizer", episode: ArrayLike, *, step: int = 0, n_tokens: int | None = None
+) -> go.Figure:
+    """Draw how many tokens must arrive before each step of a chunk is known, above its trajectory.
+
+    The chunk is the one that holds `step`, and of a long one the first hundred steps are drawn.
+    With `n_tokens`, the steps that are not known after that many are faint.
+
+    >>> quantizer = wb.Quantizer([[0, 1]], max_error=0.5, order=0)
+    >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[2], lookahead=2, merges=[[0, 1]]))
+    >>> wb.plots.streaming(tokenizer, [[0], [1], [1]]).data[0].y
+    (1, 1, 2)
+    """
+    quantizer = quantizer_of(tokenizer)
+    (values,) = episodes_by_name(quantizer.names, Episodes([episode]))
+    steps, start, ids = chunk_at(tokenizer, values, whole_number(Setting("step"), step, 0, len(values) - 1))
+    n_arrived = len(ids) if n_tokens is None else whole_number(Setting("n_tokens"), n_tokens, 0, len(ids))
+    horizon = quantizer.horizon or len(values)
+    steps = steps[:_MAX_STREAMED_STEPS]
+    waits = [tokens_for_step(tokenizer, ids, start, horizon, at) for at in range(len(steps))]
+    is_known = np.array(waits) <= n_arrived
+
+    bars = {
+        "type": "bar",
+        "x0": steps.start,
+        "y": waits,
+        "hovertemplate": "step %{x}: after %{y} tokens<extra></extra>",
+    }
+    bars["showlegend"] = False
+    bars["marker"] = {"color": colour(0), "opacity": np.where(is_known, 1, _FAINT).tolist()}
+    curves: list[dict[str, Any]] = _trajectory(quantizer, values, steps)
+    whole = [curve | {"opacity": _FAINT, "showlegend": False, "hoverinfo": "skip"} for curve in curves]
+    known = [curve | {"y": np.where(is_known, curve["y"], np.nan), "mode": "lines+markers"} for curve in curves]
+    return figure(
+        [bars, *whole, *(curve | {"marker": {"size": 4}} for curve in known)],
+        310,
+        yaxis=axis("Tokens needed", domain=[0.52, 1], tickformat="d", nticks=5),
+        **_above_trajectory(quantizer, steps, len(values), 0.48),
+    )
+
+
+def _above_trajectory(quantizer: BaseQuantizer, steps: range, n_steps: int, top: float) -> Properties:
+    """Lay out the steps, and the lines of `_trajectory` up to that share of the height, with their legend."""
+    x_range = [steps.start - 0.5, steps.stop - 0.5]
+    return {
+        "xaxis": axis(_steps_title(steps, n_steps), anchor="y2", range=x_range, showgrid=False, tickformat="d"),
+        "yaxis2": axis("Actions, scaled", domain=[0, top], showticklabels=False, showgrid=False),
+        "showlegend": len(quantizer.names) <= _MAX_DIMENSIONS,
+        "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}},
+    }
 
 
 def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:

@@ -277,7 +277,7 @@ def transitions(table: pd.DataFrame) -> go.Figure:
 
 
 def rate_distortion(table: pd.DataFrame) -> go.Figure:
-    """Draw the table of `analysis.rate_distortion`: tokens against the worst and the RMS error. Lower left is better.
+    """Draw the table of `analysis.rate_distortion`: tokens against the worst and the RMS error.
 
     The upright line is the error bound, and the axis says so if that is the default one.
     A hollow point had moves that were out of range, and clipped.

@@ -45,7 +45,7 @@ _COEFFICIENTS_KEY = (
 )
 _SHAPE_KEY = (
     "A picture is a token's motion, with time to the right. Then come where it ends, in error bounds, and its id. "
-    "It serves any dimension, and may run on from the end of one into the next. "
+    "It serves any dimension. A start says where one begins, and an arrow which one comes next. "
     "Where its moves are spelled out, they count thirds of a bound."
 )
 _SIGN_KEYS = {" ": "␣ is a space", "\n": "↵ is a line break", "\t": "⇥ is a tab", "\r": "␍ is a carriage return"}
@@ -157,13 +157,20 @@ def _cells_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
 
 
 def _shape_picture(tokenizer: ActionOrShared, id: int) -> _Picture:
-    """Draw a tube token's motion, which belongs to no dimension. The tokens that take no step have names."""
+    """Draw a tube token's motion, which belongs to no dimension. Its caption has the words of its label."""
     changes = motion(tokenizer, id).to_numpy()
     width = min(_STEP_WIDTH * (len(changes) + 1), _MAX_CELLS_WIDTH)
     label = short_label(tokenizer, id)
-    name = f"{html.escape(label.split()[0])} " if label[0].isalpha() else ""
-    shapes = _curves(changes, 1, width - 1, _HEIGHT)
-    return _Picture(shapes, width, _HEIGHT, label, f"{name}{_signed(changes[-1, 0])} · ")
+    moves, arrow, following = label.partition("→")
+    if moves.startswith("start"):
+        caption = "start " + ", ".join(map(_signed, changes[:, 0]))
+    elif moves.startswith("carry"):
+        caption = f"carry {_signed(changes[-1, 0])}"
+    elif moves[:1] in tuple("+-0"):
+        caption = _signed(changes[-1, 0]) + arrow + following
+    else:
+        caption = label
+    return _Picture(_curves(changes, 1, width - 1, _HEIGHT), width, _HEIGHT, label, f"{html.escape(caption)} · ")
 
 
 def _cell_shapes(cells: Array, n_dims: int, height: int) -> tuple[str, float]:

@@ -199,7 +199,10 @@ def _key_to_labels(tokenizer: Tokenizer) -> str:
         return "A label lists coefficients, from low frequencies to high and not in time; 0×5 is five zeros."
     quantizer = tokenizer.vocabulary.quantizer
     if not quantizer.rows_are_steps:
-        return "A label lists moves in time from left to right, in thirds of the error bound; 0×5 is five steps still."
+        return (
+            "A label lists moves in time from left to right, in thirds of the error bound; "
+            "0×5 is five steps still, and → leads to the next dimension that moves."
+        )
     in_time = "A label lists time steps from left to right"
     if len(quantizer.column_names) == 1:
         return f"{in_time}, in bins from zero; _ is a step left out, and ×3 repeats one."

@@ -173,17 +173,20 @@ class Report:
         self._about = f"Corpus: {_described(corpus)}. Measured on {_described_part(training, held_out)}."
         return training, (training if held_out is None else held_out)
 
-    def rank_schemes(self, training: "Episodes", measured: "Episodes", vocab_size: int) -> pd.DataFrame | None:
+    def rank_schemes(
+        self, training: "Episodes", measured: "Episodes", vocab_size: int, **settings: Any
+    ) -> pd.DataFrame | None:
         """Return `analysis.rate_distortion` on the two parts that `hold_out` gave, with the report's settings.
 
-        If nothing was held out, it holds out a part of its own. Overlapping chunks have none, and give None.
+        Any `settings` replace those. If nothing was held out, it holds out a part of its own.
+        Overlapping chunks have none, and give None.
 
         >>> wave = wb.load_actions([np.sin(np.arange(64) / 4).reshape(-1, 1)])
         >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 1000)["scheme"]))
         ['binning', 'bpe', 'fast', 'set_bpe', 'tube']
         """
         unseen = None if measured is training else measured
-        terms = self.given(stage="quantizing")
+        terms = self.given(stage="quantizing") | settings
         try:
             return rate_distortion(training, unseen, vocab_size=vocab_size, executor=self.executor, **terms)
         except InputError as error:

@@ -32,6 +32,7 @@ MAX_BOUNDS = 10**8  # A value may lie this far from zero and from its base. Furt
 START_KEYS, NAME_KEYS = 1 << 40, 1 << 41  # The keys of starts and names count from here, far above those of any move.
 _MAX_REACH = 4096  # error bounds
 _FINE_BOUNDS = 4  # Up to here every level has a move, and beyond it just enough have one to meet any tube.
+MIN_REACH = 2 * _FINE_BOUNDS
 
 MOVES, STARTS, CARRY, DIGIT, ESCAPE = range(5)
 NO_NAME = -1
@@ -59,7 +60,7 @@ class Alphabet:
 
     def __init__(self, reach: int, start_reach: int, n_names: int) -> None:
         """`reach` is the longest single move and `start_reach` the furthest start, in error bounds."""
-        self.reach = _even("reach", reach, 2 * _FINE_BOUNDS, _MAX_REACH)
+        self.reach = _even("reach", reach, MIN_REACH, _MAX_REACH)
         self.n_names = whole_number("n_names", n_names, 0, MAX_DIMENSIONS)
         self.start_reach = _even("start_reach", start_reach, reach if start_reach else 0, _MAX_REACH if n_names else 0)
         self.n_lead_steps = int(start_reach > 0)  # the steps that starts spell

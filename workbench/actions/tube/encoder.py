@@ -28,7 +28,7 @@ _MAX_DIGITS = len(str(MAX_HORIZON))
 class TubeEncoder(ActionEncoder):
     """Searches for the fewest tokens that stay within the error bound."""
 
-    atom_name = "move"
+    atom_name = "atom"
     has_fixed_cells = False
     is_nested = False
     quantizer: "TubeQuantizer"
@@ -151,7 +151,7 @@ class TubeEncoder(ActionEncoder):
         levels = self.shapes.levels[self.shapes.edges[id] : self.shapes.edges[id + 1]][:number].tolist()
         spelled = ",".join(with_repeats_counted([f"{level:+}" if level else "0" for level in levels]))
         if name != NO_NAME:
-            return f"{spelled} → {self._dimension_named(name)}".lstrip()
+            return f"{spelled}→{self._dimension_named(name)}"
         return {CARRY: "carry ", STARTS: "start "}.get(kind, "") + spelled
 
     def _dimension_named(self, name: int) -> str:

@@ -26,7 +26,7 @@ from workbench.actions.quantizer import MARGIN
 from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Rotations, Thresholds
 from workbench.actions.robot.robot import Robot, Switch
-from workbench.actions.tube.alphabet import HALF_WIDTH, MAX_BOUNDS, STARTS, Alphabet
+from workbench.actions.tube.alphabet import HALF_WIDTH, MAX_BOUNDS, MIN_REACH, STARTS, Alphabet
 from workbench.actions.tube.encoder import TubeEncoder
 from workbench.actions.tube.grammar import Frame
 from workbench.actions.tube.shapes import MAX_ATOMS, Shapes
@@ -35,8 +35,8 @@ from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_HORIZON
 from workbench.support.messages import Part, Setting
 
-_USUAL_REACH = 64  # error bounds
-_MAX_FITTED_REACH = 512
+_MAX_FITTED_MOVE = 64  # error bounds
+_MAX_FITTED_START = 512
 _USUAL_BEAM = 16
 _MAX_BEAM = 4096
 _MAX_LEVEL = MAX_BOUNDS * HALF_WIDTH
@@ -106,7 +106,7 @@ class TubeQuantizer(BoundedQuantizer):
         max_error: ArrayLike,
         horizon: int,
         layout: Mapping[str, Any],
-        reach: int = _USUAL_REACH,
+        reach: int = _MAX_FITTED_MOVE,
         beam: int = _USUAL_BEAM,
         needs_start: bool = True,
         names: Sequence[str] | None = None,
@@ -149,20 +149,17 @@ class TubeQuantizer(BoundedQuantizer):
         survey = Survey(episodes, max_error, angles=angles, rotations=rotations, deltas=deltas, binary=binary)
         if horizon is None:
             horizon = (None if needs_start else survey.batch_horizon) or usual_horizon(survey.episodes)
-        span = 0.0 if needs_start else _widest_range(survey)  # Without a start, a chunk may begin anywhere in this.
-        quantizer = cls(
-            **survey.arguments(),
-            horizon=horizon,
-            layout=survey.layout() | {"speeds": _speeds(survey), "values": _only_values(survey)},
-            needs_start=needs_start,
-            start_reach=0 if needs_start else _reach_across(span),
-            n_names=survey.robot.n_dims - len({*survey.constant_dims, *survey.robot.idle_dims}),
-        )
-        brief = quantizer.brief
-        speeds = quantizer.speeds[brief.dims] / (brief.units[:, 0] * HALF_WIDTH)
-        longest_move = math.ceil(speeds[~brief.is_switch].max(initial=(0.5 + MARGIN) * span))
-        quantizer.habits = survey.habits._replace(longest_move=longest_move)
-        return quantizer
+        layout = survey.layout() | {"speeds": _speeds(survey), "values": _only_values(survey)}
+        trial = cls(**survey.arguments(), horizon=horizon, layout=layout, needs_start=needs_start)
+        brief = trial.brief
+        speeds = trial.speeds[brief.dims] / (brief.units[:, 0] * HALF_WIDTH)  # in error bounds
+        fastest = speeds[~brief.is_switch].max(initial=0)
+        furthest = 0.0 if needs_start else _furthest_start(survey, brief, horizon)
+        reach = _even_reach(fastest, MIN_REACH, _MAX_FITTED_MOVE)
+        start_reach = 0 if needs_start else _even_reach((1 + MARGIN / 2) * furthest, reach, _MAX_FITTED_START)
+        sizes = {"reach": reach, "start_reach": start_reach, "n_names": len(brief)}
+        longest_move = math.ceil(max(fastest, (1 + 2 * MARGIN) * furthest))
+        return cls.with_habits(trial.arguments() | sizes, survey.habits._replace(longest_move=longest_move))
 
     def __repr__(self) -> str:
         width = max(len(name) for name in (*self.names, "dimension"))
@@ -310,7 +307,7 @@ class TubeQuantizer(BoundedQuantizer):
         return {"max_error": self.bounds}
 
     def cause_of_atoms(self) -> tuple[Part, ...]:
-        if max(self.alphabet.reach, self.alphabet.start_reach) <= _USUAL_REACH:
+        if max(self.alphabet.reach, self.alphabet.start_reach) <= _MAX_FITTED_MOVE:
             return ()
         cause = "Without a start, the error bound sets the number of atoms. For fewer, pass a larger "
         return cause, Setting("max_error")
@@ -338,14 +335,12 @@ def _only_values(survey: Survey) -> list[list[float]]:
     return [[dim, float(survey.frames[:, dim].min()), float(survey.frames[:, dim].max())] for dim in dims]
 
 
-def _widest_range(survey: Survey) -> float:
-    """Return the widest range, in error bounds, among the dimensions that a chunk may start anywhere in."""
-    in_bounds = survey.extents / survey.robot.offset_bounds(survey.bounds)
-    has_place = ~np.isin(survey.robot.kinds, ("delta", "binary")) & ~has_two_values(survey.frames)
-    return float(in_bounds.max(where=has_place, initial=0))
+def _furthest_start(survey: Survey, tracks: Tracks, horizon: int) -> float:
+    """Return how many error bounds from the middle a chunk may begin: at any step, unless an episode is one chunk."""
+    firsts = np.concatenate([episode[:1] if len(episode) == horizon else episode for episode in survey.episodes])
+    return float(np.abs(tracks.levels(firsts[:, None], survey.middle)).max()) / HALF_WIDTH
 
 
-def _reach_across(span: float) -> int:
-    """Return a reach with which one start leads from the middle of a range of that many bounds to anywhere in it."""
-    half = (1 + MARGIN / 2) * span / 2
-    return min(max(2 * math.ceil(half / 2), _USUAL_REACH), _MAX_FITTED_REACH)
+def _even_reach(needed: float, least: int, most: int) -> int:
+    """Return a reach that covers that many bounds if it may, and no more: a policy could sample any atom beyond."""
+    return min(max(2 * math.ceil(needed / 2), least), most)

@@ -9,7 +9,7 @@ from workbench import analysis, plots
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
-from workbench.analysis.findings import verdict
+from workbench.analysis.findings import TOKENS_DO_NOT_DECIDE, verdict
 from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.inputs import is_actions
 from workbench.analysis.trees import sample_tokens
@@ -49,7 +49,7 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
         "Tokenizers", on, adding, _kept(state), slow(_metrics, tokenizers, data, _flattered(state, data)), style=WIDE
     )
     if moment.is_actions:
-        hint = "each scheme at the toolbar's size, on the same chunks and starting states; lower left is better"
+        hint = "each scheme at the toolbar's size, on the same chunks and starting states; lower left is cheaper"
         measuring = row(button("Measure", measure_rates, style="wb-primary"))
         rates = state.results.get(f"rates of {moment.robot}", ())
         yield Card("Rate against distortion", hint, measuring, *rates, style=WIDE)
@@ -100,7 +100,7 @@ def measure_rates(state: State, typed: Typed) -> None:
     measured = None if data.measured is data.training else data.measured
     settings = fit_settings(moment.full.quantizer)
     table = analysis.rate_distortion(data.training, measured, vocab_size=SIZE.read(typed), **settings)
-    listed = note(table.attrs["caption"]) + table_html(table)
+    listed = note(table.attrs["caption"]) + note(TOKENS_DO_NOT_DECIDE) + table_html(table)
     state.results = {**state.results, f"rates of {moment.robot}": (plots.rate_distortion(table), listed)}
 
 

@@ -1,4 +1,4 @@
-"""Try: encode your own text or an episode, stage by stage or beside others, and replay it merge by merge."""
+"""Try: encode your own text or an episode, stage by stage or beside others, and replay its merges or its tokens."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +10,7 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
-from workbench.analysis.actions import chunk_at
+from workbench.analysis.actions import EncodedChunk, chunk_at
 from workbench.analysis.display import figures_html
 from workbench.analysis.inputs import is_text
 from workbench.analysis.trees import REPLAY_COLUMNS, merges_applied, sample_tokens, tokens_after
@@ -37,6 +37,7 @@ SEED = Number("Seed", "0", width=80, most=2**31 - 1)
 _EPISODE = "Episode"
 _STEP = "Step"
 _REPLAY = "Replay"
+_ARRIVED = "Tokens arrived"
 _EXAMPLE = "Example"  # an id and a place, as JSON; that token is marked while that place is shown
 _MAX_CHARS = 20_000
 _PAGE_TOKENS = 30
@@ -155,6 +156,9 @@ def _episode_cards(state: State, tokenizer: Any, data: Data, replaying: Typed) -
     tiling = quick(_chunk_tiling, tokenizer, place, marked)
     tokens = quick(_chunk_tokens, tokenizer, place, marked, state.pager("chunk"))
     yield Card("Encode", f"a chunk of {data.whole_name}, at the timeline's step", choosing, tiling, tokens, style=WIDE)
+    arrived = {_ARRIVED: state.fields.get(_ARRIVED, "")}
+    streaming = quick(_streaming_caption, tokenizer, place, arrived), quick(_streaming, tokenizer, place, arrived)
+    yield Card("Token by token", "drag to see how soon the robot can move", *streaming, style=WIDE)
     frame = quick(_chunk_caption, tokenizer, place, replaying), quick(_chunk_frame, tokenizer, place, replaying)
     yield Card("Merge by merge", _REPLAY_HINT, *frame, style=WIDE)
 
@@ -196,6 +200,24 @@ def _chunk_tokens(tokenizer: Any, place: _Place, marked: int | None, pager: Page
         preformatted(chunk.ids),
     ]
     return "".join(blocks)
+
+
+def _arrived(chunk: EncodedChunk) -> Slider:
+    return Slider(_ARRIVED, str((len(chunk.ids) + 1) // 2), most=len(chunk.ids))
+
+
+def _streaming_caption(tokenizer: Any, place: _Place, arrived: Typed) -> str:
+    chunk = chunk_at(tokenizer, place.episode, place.step)
+    slider = _arrived(chunk)
+    ids = chunk.ids[: int(slider.read(arrived))]
+    n_known = min(len(tokenizer.decode_prefix(ids, chunk.start)), len(chunk.steps))
+    caption = f"Tokens arrived: {len(ids):,} of {len(chunk.ids):,}. Steps known: {n_known:,} of {len(chunk.steps):,}."
+    return row(slider) + f"<div>{caption}</div>"
+
+
+def _streaming(tokenizer: Any, place: _Place, arrived: Typed) -> Figure:
+    n_tokens = int(_arrived(chunk_at(tokenizer, place.episode, place.step)).read(arrived))
+    return plots.streaming(tokenizer, place.episode, step=place.step, n_tokens=n_tokens)
 
 
 def _chunk_merges(tokenizer: Any, place: _Place) -> pd.DataFrame:
