@@ -94,9 +94,9 @@ def test_counts_are_not_saved_over_the_corpus(tmp_path):
 def test_advice_on_kinds_can_be_pasted_and_is_for_its_robot_alone(robots, corpus, kind):
     times = np.arange(400)[:, None]
     turns = np.sin(times * [0.011, 0.017, 0.023, 0.029] + 1)
-    wrapped = np.angle(np.exp(1j * times * [0.1, -0.07]))
+    wrapped = np.angle(np.exp(1j * (times * [0.1, -0.07] + np.sin(times * [0.05, 0.08]))))
     np.save("hand.npy", wrapped if kind == "angle" else turns / np.linalg.norm(turns, axis=1, keepdims=True))
-    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 160, "--out", "out"]
     advice = re.search(r"pass (--.*?)(, or |$)", run(*command).output, re.MULTILINE)[1]
     result = run(*command, *shlex.split(advice))
     assert result.exit_code == 0 and "Warning" not in result.output, result.output
@@ -111,7 +111,7 @@ def test_advice_on_kinds_can_be_pasted_and_is_for_its_robot_alone(robots, corpus
 def test_advice_from_resampling_is_for_its_robot_alone(robots):
     np.save("hand.npy", np.angle(np.exp(1j * np.arange(400)[:, None] * [0.1, -0.07])))
     corpus = ["--robots", "arm=arm.npy", "hand=hand.npy", "--fps", 20, "--resample", 10]
-    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    command = ["train", *corpus, "--scheme", "tube", "--vocab-size", 160, "--out", "out"]
     (warning,) = re.findall("Warning: .*", run(*command).output)
     assert warning.startswith("Warning: robot 'hand': ") and warning.endswith("--robot-setting hand.angles=0,1")
     assert "Warning" not in run(*command, "--robot-setting", "hand.angles=0,1").output
@@ -122,7 +122,7 @@ def test_advice_from_resampling_is_for_its_robot_alone(robots):
 
 
 def test_errors_about_several_robots_advise_the_commands_own_flags(robots):
-    settings = ["--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    settings = ["--scheme", "tube", "--vocab-size", 160, "--out", "out"]
     without_rate = run("train", "--robots", "arm=arm.npy", "--resample", 5, *settings)
     assert "load them with --robot-setting 'arm.fps=…'" in without_rate.output
     assert "pass them as --robots NAME=PATH" in run("train", "arm.npy", "wrist.npy", *settings).output
@@ -133,7 +133,7 @@ def test_a_repeated_flag_for_dimensions_adds_to_them(robots):
     arm = np.load("arm.npy")
     arm[..., 5] = np.sign(arm[..., 5])
     np.save("switches.npy", arm)
-    result = run("train", "switches.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out", *flags)
+    result = run("train", "switches.npy", "--scheme", "tube", "--vocab-size", 160, "--out", "out", *flags)
     assert result.exit_code == 0, result.output
     kinds = wb.load_tokenizer("out").quantizer.kinds
     assert kinds == ("delta", "value", "delta", "delta", "value", "binary", "binary")
@@ -144,7 +144,7 @@ def test_advice_on_bounds_can_be_pasted(robots):
     steps = np.sin(np.arange(2000)[:, None] * [0.01, 0.02])
     steps[700, 0] = 500
     np.save("glitch.npy", steps)
-    command = ["train", "glitch.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    command = ["train", "glitch.npy", "--scheme", "tube", "--vocab-size", 160, "--out", "out"]
     advice = re.search(r"pass (--max-error .*)", run(*command).output)[1]
     result = run(*command, *shlex.split(advice))
     assert result.exit_code == 0 and "Warning" not in result.output, result.output

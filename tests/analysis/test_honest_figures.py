@@ -183,7 +183,9 @@ def test_a_tiling_has_one_colour_for_each_token_and_whole_names():
         figure = wb.plots.tiling(tokenizer, episode)
         tiles = figure.data[0]
         for id, shade in zip(np.ravel(tiles.customdata), np.ravel(tiles.z), strict=True):
-            pairs.add((id, tiles.colorscale[2 * int(shade)][1]))
+            assert np.isnan(shade) == (id < 0)
+            if id >= 0:
+                pairs.add((id, tiles.colorscale[2 * int(shade)][1]))
     ids, colours = zip(*pairs, strict=True)
     assert len(pairs) == len(set(ids)) == len(set(colours)) > 50
     assert list(figure.layout.yaxis.ticktext) == names

@@ -49,7 +49,7 @@ def test_rate_distortion_is_on_equal_terms():
     assert rows["rms_error_share"][["set_bpe", "bpe", "binning"]].nunique() == 1
 
     quantizer, chunks = wb.Quantizer.fit(training, horizon=10), list(held_out.chunks(10))
-    cells = [quantizer.quantize(chunk.actions, chunk.start) for chunk in training.chunks(10)]
+    cells = [quantizer.quantize(chunk.actions, chunk.start) for chunk in training.chunks(10, overlap=10)]
     flat = wb.ActionTokenizer(quantizer, wb.FlatBPETrainer(cells, bins=quantizer.bins).train(600).tokenizer())
     n_tokens = sum(len(flat.encode(chunk.actions, chunk.start, on_overflow="clip")) for chunk in chunks)
     seconds = sum(map(len, held_out)) / 20

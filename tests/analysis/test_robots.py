@@ -126,9 +126,11 @@ def test_a_tubes_tiles_and_motions_add_up_to_what_it_decodes():
     tokenizer = trained(WRIST, "tube", max_error=0.05)
     chunk = WRIST[0][:10]
     decoded = tokenizer.decode(tokenizer.encode(chunk, chunk[0]), chunk[0])
-    tiles = analysis.tiling(tokenizer, chunk).groupby("position")["id"].first()
-    moves = np.concatenate([np.diff(analysis.motion(tokenizer, id).iloc[:, 0], prepend=0) for id in tiles])
-    assert moves.reshape(2, 10).cumsum(axis=1).T * 0.05 + chunk[0] == pytest.approx(decoded, abs=1e-4)
+    for dim, (_, cells) in enumerate(analysis.tiling(tokenizer, chunk).groupby("dimension")):
+        tiles = cells[cells["id"] >= 0].groupby("position")["id"].agg(["first", "size"])
+        motions = [analysis.motion(tokenizer, id).iloc[:n_steps, 0] for id, n_steps in tiles.to_numpy()]
+        moves = np.concatenate([*(np.diff(motion, prepend=0) for motion in motions), np.zeros(10)])[:10]
+        assert moves.cumsum() * 0.05 + chunk[0, dim] == pytest.approx(decoded[:, dim], abs=1e-4)
     assert plots.reconstruction(tokenizer, chunk).data[1].y == pytest.approx(decoded[:, 0])
 
 

@@ -120,7 +120,9 @@ def test_actions(lab, browser):
         panel.tab("Try")
         panel.drag("Replay", 0.5)
         expect(panel.card("Merge by merge")).to_contain_text("makes")
-        panel.drawn("Encode", "Merge by merge")
+        panel.drag("Tokens arrived", 0.0)
+        expect(panel.card("Token by token")).to_contain_text("Steps known: 0 of")
+        panel.drawn("Encode", "Token by token", "Merge by merge")
         panel.tab("Compare")
         panel.click("Measure")
         expect(panel.card("Rate against distortion").locator(".legend")).to_have_text(

@@ -128,6 +128,7 @@ def check_try(driver, expected):
         assert encoded(driver) == expected.tokenizer.encode(driver.value("Your text"))
     else:
         assert max(encoded(driver)) < expected.tokenizer.vocab_size
+        assert f"of {len(encoded(driver)):,}. Steps known" in words(driver.card("Token by token"))
     assert "The atoms: " in words(driver.card("Merge by merge"))
 
 

@@ -14,6 +14,19 @@ import workbench as wb
 LANGUAGES = wb.load_sample("languages")
 
 
+@pytest.mark.parametrize("scheme", ["set_bpe", "tube", "fast"])
+def test_try_shows_the_steps_that_decode_prefix_gives(drive, scheme):
+    tokenizer = wb.make_trainer(ARM[:3], scheme, horizon=10).train(400).tokenizer()
+    driver = drive(tokenizer, ARM[:3], views="try")
+    driver.fill("Step", 45)
+    ids = encoded(driver)
+    for n_tokens in (0, 1, len(ids) - 1, len(ids)):
+        driver.fill("Tokens arrived", n_tokens)
+        n_known = len(tokenizer.decode_prefix(ids[:n_tokens], ARM[0][39]))
+        assert f"{n_tokens} of {len(ids)}. Steps known: {n_known} of 10." in words(driver.card("Token by token"))
+    assert n_known == 10
+
+
 def test_the_errors_of_tube_are_those_of_decoding_at_the_timelines_step(drive):
     episodes = wb.load_actions([episode[:120] for episode in ARM], names=ARM.names, fps=20)
     training, held_out = episodes[:3], episodes[3:]

@@ -29,7 +29,8 @@ def test_kinds_are_suspected_marked_and_resampled_with(drive):
     assert driver.doubts == ""
     driver.fill("Scheme", "tube")
     driver.click("Start")
-    driver.click("×100")
+    for _ in range(10):
+        driver.click("Step")
 
     declared = {"angles": [0], "rotations": {(1, 2, 3, 4): "quat_xyzw"}, "binary": {5: 25.0}}
     training, held_out = wb.load_actions(turning(), fps=30).resampled(15, **declared).hold_out(0.1)

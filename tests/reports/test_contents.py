@@ -117,6 +117,31 @@ def test_a_tube_on_one_log_that_turns_through_pi(tmp_path):
     assert "<h2>Bin use" not in page
 
 
+@pytest.mark.parametrize("scheme", ["set_bpe", "fast"])
+def test_for_a_processor_every_figure_is_without_a_start(tmp_path, scheme):
+    settings = ["--scheme", scheme, "--vocab-size", 900, "--horizon", 10, "--token-budget", 5]
+    _, record = report(tmp_path, "--sample", "actions", "--format", "processor", *settings)
+
+    processor = wb.ActionProcessor.from_pretrained(tmp_path / "out")
+    episodes = wb.load_sample("actions")
+    chunks = np.array([episode[at : at + 10] for episode in episodes for at in range(len(episode) - 9)])
+    lengths = np.array(list(map(len, processor.tokenizer.encode_batch(chunks, on_overflow="clip"))))
+    (costs,) = record["tables"]["chunks"]
+    assert (costs["longest_tokens"], costs["n_over_budget"]) == (lengths.max(), (lengths > 5).sum())
+    assert any("exceed the budget of 5" in each for each in record["cautions"])
+    assert any("Its first step is known after" in each for each in record["findings"])
+    assert "no scheme is given the action before" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_a_sweep_of_action_schemes_does_not_choose_by_tokens(tmp_path):
+    settings = ["--sweep", "scheme=set_bpe,tube", "--vocab-size", 600, "--horizon", 10]
+    _, record = report(tmp_path, "--sample", "actions", *settings)
+    set_bpe, tube = record["tables"]["comparison"]
+    assert tube["n_tokens"] < set_bpe["n_tokens"] and wb.load_tokenizer(tmp_path / "out").scheme == "set_bpe"
+    assert any("Tokens alone do not choose" in each for each in record["findings"])
+    assert record["tables"]["chunks"][0]["token_budget"] == 256
+
+
 @pytest.mark.parametrize("more", [[], ["--sweep", "horizon=5,10"]], ids=["alone", "swept"])
 def test_robots_are_reported_with_their_own_settings(tmp_path, more):
     arm = np.stack([episode[:60] for episode in wb.load_sample("actions")][:10])

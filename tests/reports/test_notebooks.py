@@ -94,7 +94,7 @@ def test_a_failed_report_says_why_in_a_line_and_keeps_the_earlier_one(tmp_path):
 
 def test_a_warning_from_the_kernel_is_told_once_and_in_flags(tmp_path):
     np.save(tmp_path / "hand.npy", np.angle(np.exp(1j * np.arange(400)[:, None] * [0.1, -0.07])))
-    arguments = ["--robots", "hand=hand.npy", "--scheme", "tube", "--vocab-size", 140, "--out", "out"]
+    arguments = ["--robots", "hand=hand.npy", "--scheme", "tube", "--vocab-size", 160, "--out", "out"]
     done = workbench("report", *arguments, cwd=tmp_path)
     assert done.returncode == 0 and done.stderr.count("pass --robot-setting hand.angles=0,1") == 1, done.stderr
 

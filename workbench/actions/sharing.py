@@ -68,7 +68,7 @@ class SharedTokenizer(Tokenizer):
         >>> arm = wb.load_sample("actions")
         >>> shared = wb.make_trainer({"arm": arm}, "tube").train(300).tokenizer()
         >>> shared.for_robot("arm")
-        <ActionTokenizer: tube, 300 tokens, 170 merges>
+        <ActionTokenizer: tube, 300 tokens, 194 merges>
         >>> shared.for_robot(wb.load_actions([arm[0][:, :2]]), max_error=0.01).quantizer.max_error
         (0.01, 0.01)
         """
@@ -85,8 +85,8 @@ class SharedTokenizer(Tokenizer):
     def token_label(self, id: int) -> str:
         """Spell a token as one robot's tokenizer does, but with the dimensions numbered.
 
-        >>> wb.make_trainer({"arm": wb.load_sample("actions")}, "tube").tokenizer().token_label(65)
-        '+1'
+        >>> wb.make_trainer({"arm": wb.load_actions([[[0, 0], [1, 1]]])}).tokenizer().token_label(1)
+        'd0:1'
         """
         return self.vocabulary.labels([self.serializer.vocabulary.checked_id(id)])[0]
 
