@@ -26,7 +26,8 @@ from workbench.support.messages import InputError, parts_of, warn
 
 _COUNTS = ("encoded", "clipped", "decoded", "held")
 _LARGEST = float(np.finfo(np.float32).max)  # Loaders write this for infinity, and beyond it squares may overflow.
-_REMEDY = 'A logits_processor prevents this. To hold still after what decodes, export it with on_invalid="hold"'
+_MASKS_PREVENT = "A logits_processor prevents this"
+_REMEDY = f'{_MASKS_PREVENT}. To hold still after what decodes, export it with on_invalid="hold"'
 _INSIDES_OF_FAST = ("bpe_tokenizer", "min_token", "scale")
 
 
@@ -145,7 +146,7 @@ class ActionProcessor:
         """
         width = self._checked_width(action_dim)
         prefix = id_list(ids)
-        self._check_is_tame(prefix, "the stream")
+        self._check_is_tame(prefix, "the stream", _MASKS_PREVENT)
         return _with_width(self._encoder.decode_prefix(prefix, self._quantizer.middle, time_horizon), width)
 
     def __repr__(self) -> str:
@@ -172,7 +173,7 @@ class ActionProcessor:
     def _decode_whole(self, streams: list[list[int]], given: Starts, n_steps: int) -> Array:
         starts = self._quantizer.checked_starts(given, len(streams))
         for number, ids in enumerate(streams):
-            self._check_is_tame(ids, f"stream {number}")
+            self._check_is_tame(ids, f"stream {number}", _REMEDY)
         try:
             chunks = self._encoder.decode_batch(streams, starts, n_steps)
         except ValueError as error:
@@ -189,9 +190,9 @@ class ActionProcessor:
             warn(f"{describe_held(held, chunks)}. {totals}")
         return chunks
 
-    def _check_is_tame(self, ids: list[int], name: str) -> None:
+    def _check_is_tame(self, ids: list[int], name: str, remedy: str) -> None:
         if not self._encoder.wild_ids.isdisjoint(ids):
-            raise ValueError(f"{name} jumps further in one step than the recording ever did. {_REMEDY}")
+            raise ValueError(f"{name} jumps further in one step than the recording ever did. {remedy}")
 
     def _checked_width(self, action_dim: int | None) -> int:
         width = whole_number("action_dim", self._n_dims if action_dim is None else action_dim, 1, MAX_DIMENSIONS)

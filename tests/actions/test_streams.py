@@ -46,7 +46,7 @@ def test_without_a_start_the_range_has_its_margin_and_no_value_is_lost_in_silenc
         tokenizer.encode(chunk)
 
 
-@pytest.mark.parametrize(("scheme", "most_tokens"), [("tube", 31), ("set_bpe", 40), ("bpe", 42.5)])
+@pytest.mark.parametrize(("scheme", "most_tokens"), [("tube", 28), ("set_bpe", 40), ("bpe", 42.5)])
 def test_doing_without_a_start_costs_few_tokens(recordings, scheme, most_tokens):
     warnings.filterwarnings("ignore", "stopped at|.*clipped")  # The module's mark would override a mark here.
     training, held_out = wb.load_actions(recordings / "so101-v3").hold_out(0.3)

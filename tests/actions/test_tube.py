@@ -270,6 +270,37 @@ def test_constants_cost_nothing_and_still_keep_the_bound_when_they_move():
         assert tokenizer.is_valid(tokenizer.encode(strange, start))
 
 
+def test_after_the_escape_a_name_is_still_of_its_dimension():
+    episodes = wb.load_actions([np.pad(episode, ((0, 0), (1, 0))) for episode in EPISODES])
+    tokenizer = trained(episodes, "tube", 0, horizon=4)
+    chunk = np.zeros((4, 4))
+    chunk[2:, [0, 2]] = 0.05
+    names = [spelled(tokenizer, id)[2] for id in tokenizer.encode(chunk, np.zeros(4))]
+    assert list(filter(None, names)) == ["d2", "d0", "end"] and worst(tokenizer, chunk, np.zeros(4)) <= 1
+
+
+@pytest.mark.parametrize(("bound", "other_bound"), [(0.005, 0.005), (0.001, 0.2)])
+def test_a_robot_that_has_a_start_is_offered_no_jump_for_sharing_with_one_that_has_none(bound, other_bound):
+    settings = {"max_error": {"a": bound, "b": other_bound}, "needs_start": {"a": True, "b": False}}
+    tokenizer = trained({"a": EPISODES, "b": EPISODES}, "tube", horizon=6, **settings).for_robot("a")
+    assert worst(tokenizer, EPISODES[0][1:7], EPISODES[0][0]) <= 1
+    labels = [spelled(tokenizer, id) for id in np.flatnonzero(tokenizer.next_token_mask([]))]
+    furthest = max(abs(level) for _, levels, _ in labels for level in levels) * bound / 3
+    assert furthest < 3 * max(np.abs(np.diff(episode, axis=0)).max() for episode in EPISODES)
+
+
+def test_rest_belongs_to_no_token_and_a_token_that_covers_no_step_has_examples():
+    episode = np.zeros((18, 2))
+    episode[:3, 0] = 0.1
+    episode[:, 1] = [0.02, *[0.025] * 16, 0.021]
+    episode[:2, 0] = 0.15
+    tokenizer = trained([episode], "tube", 0, horizon=6, max_error=0.01)
+    table = wb.analysis.tiling(tokenizer, episode)
+    assert table["step"][table["id"] >= 0].max() == 3
+    (end,) = ids_of(tokenizer, "→end")
+    assert wb.analysis.examples(tokenizer, end, [episode])["step"].tolist() == [0, 6, 12]
+
+
 def test_a_recording_that_never_moves_trains():
     tokenizer = trained(wb.load_actions(np.ones((2, 30, 2))), "tube", 0, horizon=8)
     assert worst(tokenizer, np.ones((8, 2)), np.ones(2)) <= 1

@@ -1,4 +1,4 @@
-"""Time the logits processor for each row and step, along real streams of a recording.
+"""Time the logits processor for each row and step, and `decode_prefix`, along real streams of a recording.
 
     .venv/bin/python tests/benchmarks/masks.py RECORDING [--horizon 30]
 
@@ -43,6 +43,11 @@ def microseconds(call, inputs):
     return 1e6 * min(times) / sum(map(len, inputs))
 
 
+def prefix_microseconds(tokenizer, streams):
+    """For a whole stream, which is the slowest prefix."""
+    return microseconds(lambda rows: tokenizer.decode_prefix(*rows), [[ids] for ids in streams])
+
+
 def print_row(episodes, scheme, horizon):
     settings = {} if scheme == "fast" else {"needs_start": False}
     trainer = wb.make_trainer(episodes, scheme, horizon=horizon, planned_vocab_size=VOCAB_SIZE, **settings)
@@ -54,6 +59,7 @@ def print_row(episodes, scheme, horizon):
     times = [microseconds(keep_valid.allowed, list(steps(streams, *case))) for case in CASES.values()]
     scores = torch.zeros(1, N_MODEL_IDS)
     times.append(microseconds(lambda input_ids: keep_valid(input_ids, scores), list(steps(streams, 1, False))))
+    times.append(prefix_microseconds(tokenizer, tokenizer.encode_batch(chunks)))
     print(f"| {scheme} | {tokenizer.vocab_size:,} | {' | '.join(f'{each:.1f} µs' for each in times)} |", flush=True)
 
 
@@ -64,8 +70,8 @@ def main():
     options = parser.parse_args()
     torch.set_num_threads(1)
     episodes = wb.load_actions(options.recording)
-    print(f"| Scheme | Tokens | {' | '.join(f'Masks, {case}' for case in CASES)} | Whole call, 1 row |")
-    print(f"|---|{'--:|' * (len(CASES) + 2)}")
+    print(f"| Scheme | Tokens | {' | '.join(f'Masks, {case}' for case in CASES)} | Whole call, 1 row | decode_prefix |")
+    print(f"|---|{'--:|' * (len(CASES) + 3)}")
     for scheme in ("tube", "set_bpe", "bpe", "fast"):
         print_row(episodes, scheme, options.horizon)
 

@@ -199,7 +199,7 @@ class ActionEncoder(Encoder, Vocabulary):
         for stream in streams:
             dims, positions = self._owners(stream)
             block = np.full((len(positions), len(self.quantizer.names)), -1)
-            block[:, dims] = positions + n_before
+            block[:, dims] = np.where(positions < 0, -1, positions + n_before)
             blocks.append(block)
             n_before += len(stream)
         return np.concatenate(blocks).reshape(-1)

@@ -25,8 +25,7 @@ class Fleet(Generic[_Quantizer]):
     """Each robot's recording and quantizer, by the robot's name. All the quantizers have the same `bins`.
 
     `overlap` is the number of chunks in `cells` that share a step. A policy's chunks start at any step,
-    so a small recording has more to teach than its consecutive chunks hold. All robots have the same,
-    so that each still weighs as much as it has data.
+    so a small recording has more to teach than its consecutive chunks hold. It is the same for all robots.
     """
 
     def __init__(

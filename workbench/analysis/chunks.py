@@ -33,7 +33,7 @@ def chunk_costs(
     `mean_tokens` and `first_step_tokens`, after which `decode_prefix` gives a step, are means over `episodes`.
     If those are a held-out part, give the `whole`, since a policy must have room for all of it. Of that,
     `n_chunks` are encoded: `longest_tokens` is the most that one takes, and `n_over_budget` take more than
-    `token_budget`. They start at every step, unless that makes over four million values.
+    `token_budget`. They start at every step that a whole chunk follows, unless that makes over four million values.
     A tokenizer without a horizon is measured on chunks of a second.
 
     >>> quantizer = wb.Quantizer([[0, 1]], max_error=0.5, order=0, horizon=2)
@@ -47,6 +47,8 @@ def chunk_costs(
     wholes = {name: part for name, _, part in by_robot(tokenizer, episodes if whole is None else whole)}
     rows = []
     for name, own, part in by_robot(tokenizer, episodes):
+        if name not in wholes:
+            raise ValueError(f"whole lacks the robot {name!r}")
         rows.append(({"robot": name} if name else {}) | _costs(own, part, wholes[name], token_budget))
     return pd.DataFrame(rows)
 
@@ -71,7 +73,7 @@ def _costs(tokenizer: "ActionTokenizer", episodes: Actions, whole: Actions, toke
 
 
 def _encoded(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[list[Chunk], list[list[int]]]:
-    """Cut chunks as a policy's data loader does, and encode them. What lies beyond the fitted range is clipped."""
+    """Cut overlapping chunks, and encode them. What lies beyond the fitted range is clipped."""
     recording = episodes_by_name(tokenizer.quantizer.names, episodes)
     horizon = tokenizer.quantizer.horizon or usual_horizon(recording)
     chunks = list(recording.chunks(horizon, overlap_within(_MAX_VALUES, [recording], [horizon])))

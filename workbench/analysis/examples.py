@@ -74,18 +74,18 @@ def _in_episodes(tokenizer: "ActionTokenizer", id: int, episodes: Episodes, n: i
 def _steps_of_use(tokenizer: "ActionTokenizer", id: int, episode: Array) -> list[int]:
     """Return the step at which each use begins.
 
-    A FAST token belongs to its whole chunk, and the filling of the last chunk belongs to the episode's last step.
+    A token that covers no step leads to the next that does, or else belongs to its whole chunk, as FAST's all do.
+    The filling of the last chunk belongs to the episode's last step.
     """
-    streams = tokenizer.encoder.episode_streams(episode)
-    is_use = np.concatenate(streams) == id
-    if not is_use.any():
-        return []
-    owners, first_cells = np.unique(tokenizer.encoder.cell_owners(streams), return_index=True)
-    nearest = np.searchsorted(owners, np.flatnonzero(is_use))  # A token that covers no cell leads to the next.
-    steps = first_cells[nearest] // episode.shape[1]
-    if has_frequencies(tokenizer):
-        steps -= steps % (tokenizer.quantizer.horizon or len(episode))
-    return np.unique(np.minimum(steps, len(episode) - 1)).tolist()
+    steps = set()
+    for number, ids in enumerate(tokenizer.encoder.episode_streams(episode)):
+        if id in ids:
+            owners, first_cells = np.unique(tokenizer.encoder.cell_owners([ids]), return_index=True)
+            nearest = np.searchsorted(owners, np.flatnonzero(np.equal(ids, id)))
+            within = np.append(first_cells, 0)[nearest] // episode.shape[1]
+            first = number * (tokenizer.quantizer.horizon or 0)
+            steps |= {first} if has_frequencies(tokenizer) else set((first + within).tolist())
+    return sorted({min(step, len(episode) - 1) for step in steps})
 
 
 def _in_text(tokenizer: TextTokenizer, id: int, corpus: TextCorpus, n: int) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 from workbench.actions.cells.decoding import Ids
 from workbench.actions.cells.vocabulary import CellVocabulary, with_repeats_counted
 from workbench.actions.encoder import ActionEncoder, Encoded, for_each_stream
-from workbench.actions.tube.alphabet import CARRY, DIGIT, ESCAPE, HALF_WIDTH, MOVES, NO_NAME, STARTS
+from workbench.actions.tube.alphabet import CARRY, DIGIT, ESCAPE, HALF_WIDTH, MIN_REACH, MOVES, NO_NAME, STARTS
 from workbench.actions.tube.grammar import TubeGrammar
 from workbench.actions.tube.shapes import Shapes
 from workbench.support.arrays import Array
@@ -101,12 +101,18 @@ class TubeEncoder(ActionEncoder):
 
     @cached_property
     def wild_ids(self) -> frozenset[int]:
-        """The carries for jumps beyond the recording's. The search takes one only for over half of its size."""
+        """The tokens that add over twice the recording's longest move at once. No carry is taken for less than half.
+
+        Without names, only carries count.
+        """
         longest_move = self.quantizer.habits.longest_move
         if longest_move is None:
             return frozenset()
-        is_far = np.abs(self._alphabet.levels) > 2 * HALF_WIDTH * longest_move
-        return frozenset(np.flatnonzero(is_far & (self._alphabet.tokens["kind"] == CARRY)).tolist())
+        is_far = np.abs(self.shapes.levels) > HALF_WIDTH * max(2 * longest_move, MIN_REACH)
+        is_wild = np.logical_or.reduceat(is_far, self.shapes.edges[:-1])
+        if not self._alphabet.n_names:
+            is_wild &= self.shapes.tokens["kind"] == CARRY
+        return frozenset(np.flatnonzero(is_wild).tolist())
 
     def grammar(self, n_steps: int) -> TubeGrammar:
         return TubeGrammar(self.shapes, self.quantizer.frame(n_steps), self._offered)
@@ -155,7 +161,7 @@ class TubeEncoder(ActionEncoder):
         return {CARRY: "carry ", STARTS: "start "}.get(kind, "") + spelled
 
     def _dimension_named(self, name: int) -> str:
-        dims = self.quantizer.brief.dims
+        dims = self.quantizer.full.dims
         if name == self._alphabet.n_names:
             return "end"
         stands_for_one = name < len(dims) <= self._alphabet.n_names and not self.is_shared

@@ -11,7 +11,7 @@ values   [dimension, lower, higher] for each plain dimension that had at most tw
 """
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -48,11 +48,15 @@ class Tracks:
     """One way of writing a robot's chunks as tracks of levels.
 
     Each dimension has a track, except a quaternion's fourth and those that are `fixed` at some value.
+    They come in order, but for those that are to be `last`.
     """
 
-    def __init__(self, robot: Robot, bounds: tuple[float, ...], fixed: Mapping[int, float]) -> None:
+    def __init__(
+        self, robot: Robot, bounds: tuple[float, ...], fixed: Mapping[int, float], last: Collection[int] = ()
+    ) -> None:
         self.robot = robot
-        self.dims = [dim for dim in range(robot.n_dims) if dim not in fixed and dim not in robot.idle_dims]
+        dims = [dim for dim in range(robot.n_dims) if dim not in fixed and dim not in robot.idle_dims]
+        self.dims = sorted(dims, key=lambda dim: dim in last)
         shares = robot.offset_bounds(bounds)
         shares[[switch.dim for switch in robot.switches]] = _SWITCH_BOUND
         self.units = shares[self.dims, None] * (_USED_SHARE / HALF_WIDTH)  # the size of each track's levels
@@ -116,11 +120,11 @@ class TubeQuantizer(BoundedQuantizer):
     ) -> None:
         horizon = whole_number(Setting("horizon"), horizon, 1, MAX_HORIZON)
         super().__init__(len(layout["middle"]), max_error, 1, horizon, names, fps)
+        self.alphabet = Alphabet(reach, start_reach, n_names)
         self._take_layout(layout)
         self.counts_from_start = true_or_false(Setting("needs_start"), needs_start)
         self.needs_start = self.counts_from_start and len(self.robot.deltas) < len(self.names)
         self._beam = whole_number("beam", beam, 1, _MAX_BEAM)
-        self.alphabet = Alphabet(reach, start_reach, n_names)
         self.bins = (self.alphabet.size,)
         self.zeros = [self.alphabet.still]
         self.column_names = ["move"]
@@ -157,7 +161,7 @@ class TubeQuantizer(BoundedQuantizer):
         furthest = 0.0 if needs_start else _furthest_start(survey, brief, horizon)
         reach = _even_reach(fastest, MIN_REACH, _MAX_FITTED_MOVE)
         start_reach = 0 if needs_start else _even_reach((1 + MARGIN / 2) * furthest, reach, _MAX_FITTED_START)
-        sizes = {"reach": reach, "start_reach": start_reach, "n_names": len(brief)}
+        sizes = {"reach": reach, "start_reach": start_reach, "n_names": len(trial.full)}
         longest_move = math.ceil(max(fastest, (1 + 2 * MARGIN) * furthest))
         return cls.with_habits(trial.arguments() | sizes, survey.habits._replace(longest_move=longest_move))
 
@@ -261,8 +265,9 @@ class TubeQuantizer(BoundedQuantizer):
                 raise ValueError(f"dimension {dim} cannot have only the values {low!r:.30} and {high!r:.30}")
             self._only_values[dim] = (float(low), float(high))
         self.has_escape = bool(self._only_values)
-        self.full = Tracks(self.robot, self.bounds, {})
         self.brief = self._brief_tracks()
+        left_out = set(range(len(self.names))) - set(self.brief.dims)  # As the last, they change no other's name.
+        self.full = Tracks(self.robot, self.bounds, {}, last=left_out if self.alphabet.n_names else ())
 
     def _brief_tracks(self) -> Tracks:
         values = self._only_values.items()
@@ -276,8 +281,10 @@ class TubeQuantizer(BoundedQuantizer):
     # Several robots
 
     def with_atoms_of(self, others: Sequence[Self]) -> Self:
-        sizes = ("reach", "start_reach", "n_names")
-        return self.replaced(**{size: max(getattr(other.alphabet, size) for other in others) for size in sizes})
+        reach = max(other.alphabet.reach for other in others)
+        start_reach = max(other.alphabet.start_reach for other in others)
+        n_names = max(other.alphabet.n_names for other in others)
+        return self.replaced(reach=reach, start_reach=start_reach and max(start_reach, reach), n_names=n_names)
 
     @classmethod
     def newcomer_needs_start(cls, members: Sequence[Self]) -> bool:
