@@ -39,7 +39,7 @@ class Setting(NamedTuple):
     recording: str
     horizon: int
     n_updates: int = 2000
-    n_seeds: int = 3
+    n_seeds: int = 6
     state_column: str = "observation.state"
     dims: slice = slice(None)  # of the actions and the states
     is_relative: bool = False  # whether a chunk counts from the last action
@@ -51,7 +51,7 @@ SETTINGS = {
     "push-t": Setting("pusht-zarr", 16, n_updates=4000, n_seeds=8, state_column="state", is_simulated=True),
     "cr5": Setting("cr5-banana-v2", 10),
     "g1-arm": Setting("g1-v2", 16, dims=RIGHT_ARM),
-    "g1-arm-relative": Setting("g1-v2", 16, n_seeds=6, dims=RIGHT_ARM, is_relative=True),
+    "g1-arm-relative": Setting("g1-v2", 16, dims=RIGHT_ARM, is_relative=True),
 }
 
 

@@ -175,7 +175,7 @@ def _on_chunks(row: Mapping[str, Any]) -> Iterator[str]:
     if row["n_over_budget"]:
         yield Caution(
             f"{longest}, and {row['n_over_budget']:,} of them exceed the budget of {row['token_budget']:,}, where a "
-            "policy would cut them. Give it more room, or choose a shorter horizon, a wider bound or more tokens."
+            "policy would cut them. Raise its limit, or take a shorter horizon, a wider bound or a larger vocabulary."
         )
     else:
         yield f"{longest}, within the budget of {row['token_budget']:,}."
@@ -193,11 +193,11 @@ def _on_schemes(rates: pd.DataFrame) -> str:
         if rates["n_clipped"].any():
             sentence += ": the held-out episodes have moves beyond the fitted range. Fit on more episodes"
         return sentence + "."
-    cheapest = within.loc[within.groupby("scheme", sort=False)[headline_rate(rates)].idxmin()]
-    costs = {row["scheme"]: _rate_in_words(row) for _, row in cheapest.iterrows()}
+    rate = headline_rate(rates)
+    costs = within.groupby("scheme", sort=False)[rate].min().to_dict()
     never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
-    listed = ", ".join(f"{CONTENDERS[name].title} {cost}" for name, cost in costs.items())
-    sentence = f"On equal chunks and within the error bound, the schemes take: {listed}"
+    listed = ", ".join(f"{CONTENDERS[name].title} {cost:,.2f}" for name, cost in costs.items())
+    sentence = f"On equal chunks and within the error bound, the {title_of(rate).lower()} are: {listed}"
     if never_within:
         sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
     return sentence + "."
