@@ -113,8 +113,11 @@ def error(chunks, wanted):
 
 
 @functools.cache
-def fitted(data, scheme):
+def fitted(data, scheme, seed):
+    """A seed shuffles the chunks. Only `tube` depends on their order, since it trains on samples of them."""
     chunks = data.training.chunks
+    if seed is not None:
+        chunks = np.random.default_rng(seed).permutation(chunks)
     settings = {"scale": matching_scale(data)} if scheme == "fast" else {"max_error": BOUND, "needs_start": False}
     return wb.make_trainer(chunks, scheme, horizon=chunks.shape[1], **settings).train(VOCAB_SIZE).tokenizer()
 
@@ -128,7 +131,7 @@ def matching_scale(data):
     scale = 10
     for _ in range(6):  # the error is nearly in inverse proportion to the scale
         unmerged = wb.make_trainer(some, "fast", horizon=some.shape[1], scale=scale).tokenizer()
-        scale *= round_trip_error(unmerged) / round_trip_error(fitted(data, "set_bpe"))
+        scale *= round_trip_error(unmerged) / round_trip_error(fitted(data, "set_bpe", None))
     return scale
 
 
@@ -203,7 +206,10 @@ FORMATS = {
 
 def result_of(path, data, scheme, seed):
     if not path.exists():
-        result = measure_rest(data, seed) if scheme == "repeat" else measure(data, fitted(data, scheme), seed)
+        if scheme == "repeat":
+            result = measure_rest(data, seed)
+        else:
+            result = measure(data, fitted(data, scheme, seed if scheme == "tube" else None), seed)
         path.write_text(json.dumps(result, indent=1))
     return json.loads(path.read_text())
 

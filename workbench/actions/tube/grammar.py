@@ -138,7 +138,7 @@ def _take_moves(frame: Frame, cursor: Cursor, n_moves: int, name: int) -> tuple[
 def _go_on(
     tokens: Array, frame: Frame, offered: Array, cursors: Array, n_read: Array, streams: Array, legal: Array
 ) -> int:
-    """Do what `Grammar.go_on` says. No move is offered to a track that is full, so that every stream ends."""
+    """Do what `Grammar.go_on` says. A track that is full is offered only what closes it, so every stream ends."""
     last_misfit = FITS
     for row in range(len(streams)):
         cursor = _as_cursor(cursors[row])
@@ -154,7 +154,7 @@ def _go_on(
         has_room = _has_room(frame, cursor)
         for id in offered:
             token = tokens[uint64(id)]
-            is_needless = token["kind"] == MOVES and token["number"] > 0 and not has_room
+            is_needless = token["kind"] == MOVES and token["name"] == NO_NAME and not has_room
             legal[row, uint64(id)] = not is_needless and _take(tokens, frame, cursor, id)[0] == FITS
     return last_misfit
 
