@@ -35,8 +35,8 @@ GROUPS_NEED_HELD_OUT = (
 )
 
 TOKENS_DO_NOT_DECIDE = (
-    "Tokens alone do not choose a scheme: judge it by what your policy does with it. Start with Set-BPE, "
-    "which lets the robot move while tokens arrive. The manual's page on policies says when another serves better."
+    "Tokens alone do not choose a scheme: what a policy does with them decides. Start with Set-BPE, which lets the "
+    "robot move while tokens arrive. If your pipeline applies no masks, take tube, whose streams stay whole without."
 )
 
 
