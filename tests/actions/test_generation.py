@@ -32,7 +32,8 @@ def test_whatever_is_generated_is_one_chunk_and_then_the_end(scheme, way, requir
     torch, transformers = require_module("torch"), require_module("transformers")
     if way == "beam sampling" and transformers.__version__.startswith("4.48"):
         reason = "this release goes on sampling from a prompt whose beams have all been forced to end"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=RuntimeError, strict=True))
+        is_certain = scheme != "tube"  # whose beams seldom all end at once
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=RuntimeError, strict=is_certain))
     tokenizer = fitted(scheme)
     size = 10 + tokenizer.vocab_size + N_SKIPPED
     token_ids = size - 1 - N_SKIPPED - np.arange(tokenizer.vocab_size)  # descending, as in openpi and LeRobot

@@ -241,7 +241,7 @@ class Panel:
     def drag(self, slider, share):
         track = self.field(slider)
         box = track.bounding_box()
-        self.page.mouse.click(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+        track.click(position={"x": share * box["width"], "y": box["height"] / 2})
 
     def theme(self, name):
         self.page.evaluate(f"jupyterapp.commands.execute('apputils:change-theme', {{theme: 'JupyterLab {name}'}})")

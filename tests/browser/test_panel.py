@@ -120,7 +120,7 @@ def test_actions(lab, browser):
         panel.tab("Try")
         panel.drag("Replay", 0.5)
         expect(panel.card("Merge by merge")).to_contain_text("makes")
-        panel.drag("Tokens arrived", 0.0)
+        panel.drag("Tokens arrived", 0.002)
         expect(panel.card("Token by token")).to_contain_text("Steps known: 0 of")
         panel.drawn("Encode", "Token by token", "Merge by merge")
         panel.tab("Compare")
