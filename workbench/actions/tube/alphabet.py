@@ -17,17 +17,19 @@ Formats 2 to 4 hold alphabets of moves, carries and the escape alone. In those e
 and the next one follows at once.
 """
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from workbench.kernels.jit import inlined
 from workbench.support.arrays import Array, frozen
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_DIMENSIONS
 
 HALF_WIDTH = 3  # An error bound is this many levels. Finer levels gained nothing, and coarser ones lost up to a tenth.
-START_SPACING = 2 * HALF_WIDTH
+_START_SPACING = 2 * HALF_WIDTH
 MAX_BOUNDS = 10**8  # A value may lie this far from zero and from its base. Further out, rounding breaks the bound.
 START_KEYS, NAME_KEYS = 1 << 40, 1 << 41  # The keys of starts and names count from here, far above those of any move.
 _MAX_REACH = 4096  # error bounds
@@ -70,7 +72,7 @@ class Alphabet:
         rising = np.concatenate([fine, np.arange(_FINE_BOUNDS, reach + 1, 2) * HALF_WIDTH]).tolist()
         moves = [-level for level in reversed(rising)] + [0] + rising
         carries = [(rank, reach * HALF_WIDTH << rank) for rank in range(1, self.n_carries + 1)]
-        starts = range(-start_reach * HALF_WIDTH, start_reach * HALF_WIDTH + 1, START_SPACING) if start_reach else ()
+        starts = range(-start_reach * HALF_WIDTH, start_reach * HALF_WIDTH + 1, _START_SPACING) if start_reach else ()
         atoms = [
             *((-level, (CARRY, rank, NO_NAME)) for rank, level in reversed(carries)),
             *((level, (MOVES, 1, NO_NAME)) for level in moves),
@@ -95,6 +97,11 @@ class Alphabet:
         kinds, numbers, names = (self.tokens[field].astype(np.int64) for field in ("kind", "number", "name"))
         choices = [START_KEYS + self.levels, NAME_KEYS + names, numbers]
         return np.select([kinds == STARTS, names != NO_NAME, kinds == DIGIT], choices, self.levels)
+
+
+@inlined
+def nearest_start(level: float) -> int:
+    return _START_SPACING * math.floor(level / _START_SPACING + 0.5)
 
 
 def can_join(left: tuple[int, int, int], right: tuple[int, int, int]) -> bool:

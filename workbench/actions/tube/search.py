@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from workbench.actions.tube.alphabet import HALF_WIDTH, NAME_KEYS, START_KEYS, START_SPACING, Reaches
+from workbench.actions.tube.alphabet import HALF_WIDTH, NAME_KEYS, START_KEYS, Reaches, nearest_start
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
@@ -58,7 +58,7 @@ def lay_tube(reaches: Reaches, targets: Array, tube: Array) -> int:
     following = len(tube) - 1
     _lay_mark(tube, following, NAME_KEYS + reaches.n_names, int64(0), int64(0), len(tube))
     for track in range(n_tracks - 1, -1, -1):
-        origin = n_lead * START_SPACING * math.floor(targets[track, 0] / START_SPACING + 0.5)
+        origin = n_lead * nearest_start(targets[track, 0])
         name = n_lead * n_tracks + track * (1 + n_steps - n_lead)
         is_still = _lay_track(reaches, targets[track, n_lead:], origin, tube[name + 1 :], following)
         after_name = following if is_still else name + 1
