@@ -31,6 +31,7 @@ from workbench.support.limits import MAX_DIMENSIONS
 HALF_WIDTH = 3  # An error bound is this many levels. Finer levels gained nothing, and coarser ones lost up to a tenth.
 _START_SPACING = 2 * HALF_WIDTH
 MAX_BOUNDS = 10**8  # A value may lie this far from zero and from its base. Further out, rounding breaks the bound.
+MAX_ATOMS = 512  # Training makes no longer token.
 START_KEYS, NAME_KEYS = 1 << 40, 1 << 41  # The keys of starts and names count from here, far above those of any move.
 _MAX_REACH = 4096  # error bounds
 _FINE_BOUNDS = 4  # Up to here every level has a move, and beyond it just enough have one to meet any tube.

@@ -26,10 +26,10 @@ from workbench.actions.quantizer import MARGIN
 from workbench.actions.robot.bounds import has_two_values
 from workbench.actions.robot.declaring import Dims, Rotations, Thresholds
 from workbench.actions.robot.robot import Robot, Switch
-from workbench.actions.tube.alphabet import HALF_WIDTH, MAX_BOUNDS, MIN_REACH, STARTS, Alphabet
+from workbench.actions.tube.alphabet import HALF_WIDTH, MAX_ATOMS, MAX_BOUNDS, MIN_REACH, STARTS, Alphabet
 from workbench.actions.tube.encoder import TubeEncoder
 from workbench.actions.tube.grammar import Frame
-from workbench.actions.tube.shapes import MAX_ATOMS, Shapes
+from workbench.actions.tube.shapes import Shapes
 from workbench.support.arrays import Array
 from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_HORIZON

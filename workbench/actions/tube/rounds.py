@@ -14,9 +14,9 @@ from itertools import islice
 
 import numpy as np
 
-from workbench.actions.tube.alphabet import Alphabet, Reaches, can_join
+from workbench.actions.tube.alphabet import MAX_ATOMS, Alphabet, Reaches, can_join
 from workbench.actions.tube.search import first_child_within, lay_tube, queue, take_atom
-from workbench.actions.tube.shapes import MAX_ATOMS, Shapes, in_blocks
+from workbench.actions.tube.shapes import Shapes, in_blocks
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, ends_of
 from workbench.support.threads import map_on_cores

@@ -11,7 +11,6 @@ from workbench.support.arrays import Array, ends_of
 from workbench.support.messages import ConfigError
 from workbench.support.threads import map_on_cores
 
-MAX_ATOMS = 512  # Training makes no longer token.
 _PLACES_PER_BLOCK = 1 << 14
 _ATOM = np.dtype(np.int16)
 
