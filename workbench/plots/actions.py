@@ -238,14 +238,15 @@ def streaming(
         "x0": steps.start,
         "y": waits,
         "hovertemplate": "step %{x}: after %{y} tokens<extra></extra>",
+        "marker": {"color": colour(0), "opacity": np.where(is_known, 1, _FAINT).tolist()},
+        "showlegend": False,
     }
-    bars["showlegend"] = False
-    bars["marker"] = {"color": colour(0), "opacity": np.where(is_known, 1, _FAINT).tolist()}
     curves: list[dict[str, Any]] = _trajectory(quantizer, values, steps)
     whole = [curve | {"opacity": _FAINT, "showlegend": False, "hoverinfo": "skip"} for curve in curves]
-    known = [curve | {"y": np.where(is_known, curve["y"], np.nan), "mode": "lines+markers"} for curve in curves]
+    dotted = {"mode": "lines+markers", "marker": {"size": 4}}
+    known = [curve | dotted | {"y": np.where(is_known, curve["y"], np.nan)} for curve in curves]
     return figure(
-        [bars, *whole, *(curve | {"marker": {"size": 4}} for curve in known)],
+        [bars, *whole, *known],
         310,
         yaxis=axis("Tokens needed", domain=[0.52, 1], tickformat="d", nticks=5),
         **_above_trajectory(quantizer, steps, len(values), 0.48),

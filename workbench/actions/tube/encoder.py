@@ -58,13 +58,15 @@ class TubeEncoder(ActionEncoder):
 
     def decode(self, stream: Ids, start: Array, horizon: int | None) -> Array:
         ids = self._cells.checked_ids(stream)
-        self._check_lengths([self.n_steps_of(ids)], horizon, "the stream")
-        return self._decode_whole(ids, start)
+        n_steps = self.n_steps_of(ids)
+        self._check_lengths([n_steps], horizon, "the stream")
+        return self._decode_whole(ids, n_steps, start)
 
     def decode_batch(self, streams: Sequence[Ids], starts: Sequence[Array], horizon: int | None) -> list[Array]:
         lists = for_each_stream(self._cells.checked_ids, streams)
-        self._check_lengths(for_each_stream(self.n_steps_of, lists), horizon)
-        return for_each_stream(self._decode_whole, lists, starts)
+        lengths = for_each_stream(self.n_steps_of, lists)
+        self._check_lengths(lengths, horizon)
+        return for_each_stream(self._decode_whole, lists, lengths, starts)
 
     def decode_prefix(self, prefix: Ids, start: Array, horizon: int | None) -> Array:
         ids = self._cells.checked_ids(prefix)
@@ -85,8 +87,8 @@ class TubeEncoder(ActionEncoder):
             raise ValueError(f"the stream holds {n_moves:,} moves, which {n_tracks} tracks cannot share evenly")
         return n_moves // n_tracks
 
-    def _decode_whole(self, ids: list[int], start: Array) -> Array:
-        reading = self.grammar(self.n_steps_of(ids)).read(ids)
+    def _decode_whole(self, ids: list[int], n_steps: int, start: Array) -> Array:
+        reading = self.grammar(n_steps).read(ids)
         if not reading.is_whole:
             raise ValueError("the stream is cut short: it lacks the token that ends a chunk")
         return self._actions(ids, reading.moves, start)
