@@ -33,7 +33,6 @@ MAKERS_VERSIONS = {
     "llama_models": "0.3.0",
     "qwen_agent": "0.0.34",
     "mistral_common": "1.13.1",
-    "lerobot": "0.7.1",
     "open_clip_torch": "3.3.0",
 }
 MODELS_IN_WHEELS = {
@@ -134,6 +133,15 @@ def recordings():
     folder = Path(os.environ.get("BPE_RECORDINGS", Path(__file__).parents[2] / "shared" / "robot"))
     if not folder.is_dir():  # not even CI can install them
         pytest.skip("no robot recordings: set BPE_RECORDINGS to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fast_plus_folder():
+    """The files of the released FAST+, which are not part of the project either."""
+    folder = Path(os.environ.get("BPE_FAST_PLUS", Path(__file__).parents[2] / "shared" / "fast-plus"))
+    if not folder.is_dir():
+        pytest.skip("no FAST+: set BPE_FAST_PLUS to a folder with the files of physical-intelligence/fast")
     return folder
 
 

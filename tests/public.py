@@ -25,6 +25,7 @@ INNER = {
     "vocabulary",
 }
 INNER_OF = {
+    "FastPlusTokenizer": {"stand_in", "with_shape"},
     "PieceCounts": {"counts", "data", "ends", "n_special", "pipeline"},
     "TextCorpus": {
         *("counted", "fragments", "fragments_of", "group", "has_group_column", "is_read_once", "n_words"),

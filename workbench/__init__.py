@@ -17,6 +17,7 @@ _HOMES = {
     "ByteTokenizer": "text.bpe.tokenizer",
     "ConfigError": "support.messages",
     "Episodes": "actions.episodes",
+    "FastPlusTokenizer": "actions.fast_plus.tokenizer",
     "FastQuantizer": "actions.fast",
     "FlatBPETrainer": "actions.flat_bpe",
     "LongestMatchTokenizer": "text.longest_match.tokenizer",
@@ -42,7 +43,7 @@ _HOMES = {
     "load_text": "text.corpus.loading",
     "load_tokenizer": "loading",
     "make_trainer": "training",
-    "patch_lerobot": "processor",
+    "patch_lerobot": "lerobot.patch",
     "resume": "training",
 }
 __all__ = sorted([*_HOMES, "analysis", "plots"])
@@ -79,6 +80,7 @@ if TYPE_CHECKING:
     from workbench import plots as plots
     from workbench.actions.episodes import Episodes as Episodes
     from workbench.actions.fast import FastQuantizer as FastQuantizer
+    from workbench.actions.fast_plus.tokenizer import FastPlusTokenizer as FastPlusTokenizer
     from workbench.actions.flat_bpe import BPESerializer as BPESerializer
     from workbench.actions.flat_bpe import FlatBPETrainer as FlatBPETrainer
     from workbench.actions.levels.quantizer import Quantizer as Quantizer
@@ -94,10 +96,10 @@ if TYPE_CHECKING:
     from workbench.core.tokenizer import Tokenizer as Tokenizer
     from workbench.core.tokenizer import Tokens as Tokens
     from workbench.core.trainer import Trainer as Trainer
+    from workbench.lerobot.patch import patch_lerobot as patch_lerobot
     from workbench.loading import load_tokenizer as load_tokenizer
     from workbench.panel.workbench import Workbench as Workbench
     from workbench.processor import ActionProcessor as ActionProcessor
-    from workbench.processor import patch_lerobot as patch_lerobot
     from workbench.reports.document import Report as Report
     from workbench.samples import load_sample as load_sample
     from workbench.support.messages import ConfigError as ConfigError

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         ActionTokenizer,
         BPESerializer,
         BPETokenizer,
+        FastPlusTokenizer,
         LongestMatchTokenizer,
         SetBPESerializer,
         SharedTokenizer,
@@ -32,16 +33,21 @@ if TYPE_CHECKING:
     from workbench.text.pipeline.added_tokens import SpecialTokenSpec
     from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
 
-    Opened = BPETokenizer | LongestMatchTokenizer | ActionTokenizer | SharedTokenizer | SetBPESerializer | BPESerializer
+    _OfActions = ActionTokenizer | SharedTokenizer | FastPlusTokenizer
+    Opened = BPETokenizer | LongestMatchTokenizer | _OfActions | SetBPESerializer | BPESerializer
 
 OURS = "ours"
 _ACTIONCODEC2 = "actioncodec2"
+_FAST_PLUS = "fast_plus"
 _BARE_MERGES = "bare"
 
 _CODEC_CONFIG = "config.yaml"
 _CODEC_LEVELS = "primitives.npz"
 _ROUTER_CONFIG = "router_config.yaml"
-_AROUND_MERGES = {MERGES_FILE, DETAILS_FILE, _CODEC_CONFIG, _CODEC_LEVELS, "processor_config.json"}
+_PROCESSOR_CONFIG = "processor_config.json"
+_AROUND_MERGES = {MERGES_FILE, DETAILS_FILE, _CODEC_CONFIG, _CODEC_LEVELS, _PROCESSOR_CONFIG}
+_FAST_FILES = {_PROCESSOR_CONFIG, "tokenizer.json", "tokenizer_config.json"}
+_FAST_SUBFOLDER = "bpe_tokenizer"
 
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".tsv", ".bpe", ".model", ".tiktoken")
 _HUB_FILES = "|".join(
@@ -52,6 +58,7 @@ _HUB_FILES = "|".join(
         r"(workbench|encoder|config|special_tokens_map|added_tokens|chat_template)\.json",
         r"(chat_template|additional_chat_templates/[^/]*)\.jinja",
         r"(router_)?config\.yaml|primitives\.npz",  # these are ActionCodec2's
+        r"processor_config\.json|bpe_tokenizer/tokenizer\.json",  # and these FAST's
     ]
 )
 _USUAL_HUB_FILES = ("tokenizer_config.json", "config.json")  # these state a model's roles and its template
@@ -101,6 +108,8 @@ def load_tokenizer(
             tokenizer = _open_ours(path.parent)
         elif format == _ACTIONCODEC2:
             tokenizer = _open_actioncodec2(path.parent)
+        elif format == _FAST_PLUS:
+            tokenizer = _open_fast_plus(path.parent)
         else:
             tokenizer = _open_text(format, path, supplied)
     if supplied:
@@ -160,6 +169,9 @@ def recognise(path: Path) -> tuple[str, Path]:
             return _ACTIONCODEC2, folder / _CODEC_CONFIG
         if MERGES_FILE in meant:
             return _BARE_MERGES, folder / MERGES_FILE
+    config = (folder.parent if folder.name == _FAST_SUBFOLDER else folder) / _PROCESSOR_CONFIG
+    if meant & _FAST_FILES and config.is_file() and "min_token" in read_json(config):
+        return _FAST_PLUS, config
     if _ROUTER_CONFIG in meant:
         _refuse_router(folder)
 
@@ -220,6 +232,12 @@ def _open_actioncodec2(folder: Path) -> Tokenizer:
     saved = read(folder)
     with parsing(folder / MERGES_FILE):
         return restore_tokenizer(*saved)
+
+
+def _open_fast_plus(folder: Path) -> Tokenizer:
+    from workbench.actions.fast_plus.folder import read
+
+    return read(folder)
 
 
 def _open_text(format: str, path: Path, supplied: "Supplied | None") -> Tokenizer:

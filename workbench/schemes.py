@@ -68,6 +68,12 @@ def _fast() -> "type[Task[Any]]":
     return FastTask
 
 
+def _fast_plus() -> "type[Task[Any]]":
+    from workbench.actions.fast_plus.tokenizer import FastPlusTask
+
+    return FastPlusTask
+
+
 def _tube() -> "type[Task[Any]]":
     from workbench.actions.tube.trainer import TubeTask
 
@@ -158,10 +164,14 @@ _ROWS = (
     ),
 )
 SCHEMES = {scheme.name: scheme for scheme in _ROWS}
+"""The schemes that can be trained."""
+
+FAST_PLUS = Scheme(name="fast_plus", title="FAST+", domain="actions", import_task=_fast_plus, options=())
+"""This one is only opened."""
 
 
 def scheme_named(name: object) -> Scheme:
-    return SCHEMES[one_of(Setting("scheme"), name, SCHEMES)]
+    return FAST_PLUS if name == FAST_PLUS.name else SCHEMES[one_of(Setting("scheme"), name, SCHEMES)]
 
 
 def schemes_for(domain: str) -> list[Scheme]:

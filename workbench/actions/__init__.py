@@ -1,1 +1,1 @@
-"""Robot actions: their readers, and the schemes tube, Set-BPE, flat BPE and FAST."""
+"""Robot actions: their readers, and the schemes tube, Set-BPE, flat BPE, FAST and FAST+."""

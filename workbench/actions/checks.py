@@ -19,13 +19,14 @@ def as_array(values: Any) -> Array:
     What a masked array hides becomes NaN.
     """
     if hasattr(values, "detach"):
-        values = values.detach().cpu().double().numpy()
+        values = values.detach().cpu()
+        values = (values.float() if values.element_size() < 4 else values).numpy()
     elif hasattr(values, "filled") and np.ma.is_masked(values):
         values = values.astype(np.float64).filled(np.nan)
     elif isinstance(values, list | tuple) and values and any(hasattr(values[0], name) for name in ("detach", "filled")):
         values = [as_array(each) for each in values]
     array = np.asarray(values)
-    return array.astype(np.float64) if "float" in array.dtype.name and array.dtype.kind != "f" else array
+    return array.astype(np.float64) if array.dtype.kind != "f" and "float" in array.dtype.name else array
 
 
 def checked_actions(actions: object, place: str) -> Array:

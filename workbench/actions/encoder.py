@@ -39,6 +39,7 @@ class ActionEncoder(Encoder, Vocabulary):
     atom_name = "cell"
     has_fixed_cells = True  # whether a chunk's cells, and so its error, are the same under any merges
     is_shared = False  # whether it stands for several robots, and so only says what tokens mean
+    whose_chunk = WHOSE_CHUNK  # what it then answers to a chunk
 
     def __init__(self, quantizer: BaseQuantizer, cells: CellVocabulary) -> None:
         self.quantizer = quantizer
@@ -211,7 +212,7 @@ class ActionEncoder(Encoder, Vocabulary):
 
     def _encode_episodes(self, episodes: object) -> tuple[list[Chunk], Encoded]:
         if self.is_shared:
-            raise ValueError(WHOSE_CHUNK)
+            raise ValueError(self.whose_chunk)
         chunks = list(self.quantizer.chunks_of(episodes))
         return chunks, self.encode([chunk.actions for chunk in chunks], [chunk.start for chunk in chunks])
 
@@ -220,6 +221,11 @@ class ActionEncoder(Encoder, Vocabulary):
     @property
     def lengths(self) -> Array:
         return self._cells.lengths
+
+    @property
+    def n_cells(self) -> Array:
+        """How many of a chunk's values each token stands for, by id."""
+        return self.lengths
 
     def labels(self, ids: Iterable[int]) -> list[str]:
         return [spell(self._cells.footprint(id), self.quantizer.column_names, self.quantizer.zeros) for id in ids]

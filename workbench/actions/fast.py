@@ -24,6 +24,19 @@ _FITTED_CELLS = 20_000_000  # Above this, not every start of a chunk is tried.
 _LARGEST = 1e290  # This leaves room in a float64 for a chunk's values and for the sums of the transform.
 
 
+def cosine_transform(actions: Array) -> Array:
+    """Return the orthonormal DCT-II of `[..., steps, dimensions]` along time."""
+    from scipy.fft import dct
+
+    return dct(actions, axis=-2, norm="ortho")
+
+
+def inverse_cosine_transform(coefficients: Array) -> Array:
+    from scipy.fft import idct
+
+    return idct(coefficients, axis=-2, norm="ortho")
+
+
 class FastEncoder(ActionEncoder):
     """The encoder of FAST, whose chunks all have one length."""
 
@@ -137,10 +150,7 @@ class FastQuantizer(BaseQuantizer):
 
     def transform(self, actions: Array, start: Array) -> Array:
         """Return the rounded coefficients `[..., frequencies, dimensions]` of actions `[..., steps, dimensions]`."""
-        from scipy.fft import dct
-
-        scaled = (actions - self._origin(start)) * self._gain
-        return np.rint(dct(scaled, axis=-2, norm="ortho"))
+        return np.rint(cosine_transform((actions - self._origin(start)) * self._gain))
 
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         if len(chunk) != self.horizon:
@@ -150,12 +160,10 @@ class FastQuantizer(BaseQuantizer):
         return cells.astype(np.int64).reshape(-1, 1), cells != wanted
 
     def to_actions(self, cells: Array, start: Array) -> Array:
-        from scipy.fft import idct
-
         if len(cells) != self.n_rows(self.horizon):
             raise ValueError(f"the stream has {len(cells)} coefficients, but a chunk has {self.horizon} × {len(start)}")
         coefficients = cells.reshape(self.horizon, -1) + float(self._least)
-        return idct(coefficients, axis=0, norm="ortho") / self._gain + self._origin(start)
+        return inverse_cosine_transform(coefficients) / self._gain + self._origin(start)
 
     def _origin(self, start: Array) -> Array:
         return np.where(self.order, start, self.middle)

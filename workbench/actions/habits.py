@@ -22,9 +22,7 @@ class Habits(NamedTuple):
     longest_move: int | None = None  # the tube scheme's longest usual move, in error bounds
 
     def warn_of_units(self, chunks: Sequence[Array]) -> None:
-        if self.in_raw_units and any(
-            len(chunk) > 1 and 0 < np.abs(chunk).max() <= NORMALISED_REACH for chunk in chunks
-        ):
+        if self.in_raw_units and any(map(_looks_normalised, chunks)):
             warn(
                 f"a chunk lies within ±{NORMALISED_REACH}, as normalised actions do, but this tokenizer was fitted on "
                 "larger units, and its error is in those. Pass raw actions, or fit on normalised ones"
@@ -43,6 +41,12 @@ class Habits(NamedTuple):
         if longest_move is not None:
             longest_move = whole_number("longest_move", longest_move, 0, 2**62)
         return cls(dims, bool(saved["in_raw_units"]), longest_move)
+
+
+def _looks_normalised(chunk: Array) -> bool:
+    """Its first action mostly settles it, and is quicker to look at."""
+    is_near = len(chunk) > 1 and max(map(abs, chunk[0].tolist())) <= NORMALISED_REACH
+    return is_near and 0 < np.abs(chunk).max() <= NORMALISED_REACH
 
 
 def is_in_raw_units(frames: Array, errors: Sequence[float] | Array) -> bool:

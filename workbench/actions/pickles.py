@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.actions.fast import FastQuantizer
+from workbench.actions.fast_plus.quantizer import FastPlusQuantizer
 from workbench.actions.levels.quantizer import Quantizer
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.trainer import make_quantizer
 from workbench.actions.tube.quantizer import TubeQuantizer
 
 _CLASSES: dict[str, type[BaseQuantizer]] = {
-    kind.public_name: kind for kind in (Quantizer, FastQuantizer, TubeQuantizer)
+    kind.public_name: kind for kind in (Quantizer, FastQuantizer, FastPlusQuantizer, TubeQuantizer)
 }
 
 

@@ -69,6 +69,7 @@ class BaseQuantizer(ABC):
     lookahead = DEFAULT_LOOKAHEAD  # the rows of cells that a token of a new run may span, unless the caller says
     rows_are_steps: ClassVar[bool] = False
     motion_unit: ClassVar[str] = "own units"
+    clipping: ClassVar[str] = "clipped to the fitted range"  # what becomes of cells that do not fit
     _overflow_remedy: tuple[Part, ...] = ("fit on more data and with the ", Setting("horizon", ...), " of your chunks")
 
     bins: tuple[int, ...]  # the number of cells in each column
@@ -194,6 +195,18 @@ class BaseQuantizer(ABC):
             raise ValueError(f"the chunk has {chunk.shape[1]} dimensions, but the quantizer has {len(self.names)}")
         return chunk
 
+    def checked_chunks(self, given: Sequence[Any]) -> list[Array]:
+        """Arrays that are all alike are checked at once, since that can take longer than encoding them."""
+        if set(map(type, given)) == {np.ndarray} and len({(chunk.shape, chunk.dtype) for chunk in given}) == 1:
+            stack = np.array(given, self.checked_chunk(given[0]).dtype, order="C")
+            if np.isfinite(stack).all():
+                return list(stack)
+        return list(map(self.checked_chunk, given))
+
+    def float_type(self, given: np.dtype[Any]) -> type[np.floating[Any]]:
+        """Return the type in which chunks of the given one are quantized."""
+        return np.float64
+
     def checked_start(self, start: ArrayLike | None) -> Array:
         """Return the start as an action. Where none is needed or given, the middle of the range stands in."""
         if start is not None:
@@ -260,16 +273,21 @@ class BaseQuantizer(ABC):
         self.habits.warn_of_units(chunks)
         n_clipped = sum(map(np.count_nonzero, overflows))
         if n_clipped and on_overflow == "raise":
-            raise self.overflow_error(overflows, 'pass on_overflow="clip"')
+            self.refuse_overflows(chunks, overflows, 'pass on_overflow="clip"')
         if n_clipped:
-            warn(f"{n_clipped:,} of {sum(own.size for own in overflows):,} cells were clipped to the fitted range")
+            warn(f"{n_clipped:,} of {sum(own.size for own in overflows):,} cells were {self.clipping}")
 
-    def overflow_error(self, overflows: Sequence[Array], how_to_clip: str) -> InputError:
-        """Make the error for the first value of some chunks that lies beyond the fitted range."""
-        number = next(number for number, own in enumerate(overflows) if own.any())
-        step, dim = np.argwhere(overflows[number])[0]
-        chunk = f"chunk {number}, " if len(overflows) > 1 else ""
-        return InputError(chunk, self._describe_overflow(step, dim), "; ", *self._overflow_remedy, ", or ", how_to_clip)
+    def refuse_overflows(self, chunks: Sequence[Array], overflows: Sequence[Array], how_to_clip: str) -> None:
+        """Raise for the first value of some chunks that lies beyond the fitted range."""
+        for number, (chunk, own) in enumerate(zip(chunks, overflows, strict=True)):
+            for step, dim in np.argwhere(self.refused(chunk, own)) if np.count_nonzero(own) else ():
+                which = f"chunk {number}, " if len(chunks) > 1 else ""
+                remedy = *self._overflow_remedy, ", or ", how_to_clip
+                raise InputError(which, self._describe_overflow(step, dim), "; ", *remedy)
+
+    def refused(self, chunk: Array, overflows: Array) -> Array:
+        """Mark those of a chunk's overflows that are clipped only on request."""
+        return overflows
 
     def name_of(self, dim: int) -> str:
         return f"dimension {dim} ({self.names[dim]})"
@@ -299,6 +317,17 @@ class BaseQuantizer(ABC):
     def from_zero(self, columns: Any, cells: Any) -> Array:
         """Return cells as people are shown them: in levels from the one that stands for zero."""
         return cells - np.array(self.zeros)[columns]
+
+    def cells_from_zero(self, token_cells: Array) -> Array:
+        """Return a token's rows of (time, column, cell) as people are shown them."""
+        steps, columns, cells = token_cells.astype(np.int64).T
+        return np.stack([steps, columns, self.from_zero(columns, cells)], axis=1)
+
+    def bin_uses(self, cells: Array) -> Iterator[tuple[str, Array, Array]]:
+        """Yield each column's name, its bins counted from zero, and how often some rows of cells use each."""
+        for name, column, n_bins, zero in zip(self.column_names, cells.T, self.bins, self.zeros, strict=True):
+            uses = np.bincount(column + 1, minlength=n_bins + 1)[1:]  # An absent cell is -1.
+            yield name, np.arange(n_bins) - zero, uses
 
     def motion(self, token_cells: Array, first_row: int) -> Array:
         """Return what a token that begins in that row adds to a chunk at rest, by step and in `motion_unit`."""

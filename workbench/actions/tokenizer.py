@@ -233,7 +233,7 @@ class ActionTokenizer(Tokenizer):
         return actioncodec2.write(expanded(directory), self.quantizer, self._saved_form())
 
     def _encode(self, given: Sequence[ArrayLike], starts: Sequence[Array], on_overflow: str) -> list[list[int]]:
-        chunks = list(map(self.quantizer.checked_chunk, given))
+        chunks = self.quantizer.checked_chunks(given)
         streams, overflows = self.encoder.encode(chunks, starts)
         self.quantizer.report_misfits(chunks, overflows, on_overflow)
         return streams

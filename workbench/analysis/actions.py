@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
 from workbench.actions.quantizer import BaseQuantizer, Trip
-from workbench.analysis.inputs import ActionOrShared, Actions, Corpus, is_shared, stands_for_actions, table_by_robot
+from workbench.analysis.inputs import (
+    ActionOrShared,
+    Actions,
+    Corpus,
+    is_shared,
+    is_universal,
+    stands_for_actions,
+    table_by_robot,
+)
 from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
@@ -31,6 +39,8 @@ MAX_SPELLED_COLUMNS = 8  # With more columns than this, a token's own label is m
 def quantizer_of(subject: Reconstructor) -> BaseQuantizer:
     if is_shared(subject):
         raise ValueError(f"an episode is one robot's, so pass for_robot(name), with one of {subject.robots}")
+    if is_universal(subject):
+        raise ValueError(subject.encoder.whose_chunk)
     return subject if isinstance(subject, BaseQuantizer) else subject.quantizer
 
 
@@ -82,7 +92,7 @@ def errors(quantizer: "Reconstructor | SharedTokenizer", episodes: Corpus) -> pd
 
 def _remembered_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
     if not isinstance(subject, BaseQuantizer) and subject.encoder.has_fixed_cells:
-        subject = subject.quantizer  # The merges change no error, so the tokenizers of a run share one table.
+        subject = quantizer_of(subject)  # The merges change no error, so the tokenizers of a run share one table.
     return remembered("errors", subject, episodes, lambda: _measure_errors(subject, episodes))
 
 
@@ -98,6 +108,22 @@ def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
         "n_clipped": n_clipped,
     }
     return pd.DataFrame(columns)
+
+
+def clamping(tokenizer: "ActionTokenizer", episodes: Actions) -> str:
+    """Say in a sentence what FAST+ loses by clamping on some episodes. It is empty if nothing is clamped."""
+    table = errors(tokenizer, episodes)
+    extents = np.ptp(np.concatenate(episodes_by_name(tokenizer.quantizer.names, episodes)), axis=0)
+    table["share"] = table["worst_error"] / np.where(extents > 0, extents, np.nan)
+    clamped = table[table["n_clipped"] > 0].sort_values("share", ascending=False)
+    if clamped.empty:
+        return ""
+    worst = clamped.iloc[0]
+    cost = f"{worst['share']:.0%} of the range" if worst["share"] > 0 else f"{worst['worst_error']:.3g} in the value"
+    return (
+        f"FAST+ clamps {clamped['n_clipped'].sum():,} coefficients that it has no tokens for, which its own code "
+        f"does not report. That costs up to {cost} of “{worst['dimension']}”."
+    )
 
 
 def errors_in_bounds(by_dimension: pd.DataFrame) -> dict[str, float]:
@@ -130,12 +156,8 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> pd.DataFrame:
 
 def _count_bins(quantizer: BaseQuantizer, episodes: Actions) -> pd.DataFrame:
     cells = np.concatenate([cells for _, cells, _ in quantizer.quantize_episodes(episodes)])
-    tables = []
-    for name, column, n_bins, zero in zip(
-        quantizer.column_names, cells.T, quantizer.bins, quantizer.zeros, strict=True
-    ):
-        uses = np.bincount(column + 1, minlength=n_bins + 1)[1:]  # An absent cell is -1.
-        tables.append(pd.DataFrame({"dimension": name, "bin": np.arange(n_bins) - zero, "uses": uses}))
+    columns = quantizer.bin_uses(cells)
+    tables = [pd.DataFrame({"dimension": name, "bin": bins, "uses": uses}) for name, bins, uses in columns]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -206,7 +228,7 @@ def streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> 
 
 def has_frequencies(tokenizer: ActionOrShared) -> "TypeGuard[ActionTokenizer]":
     """Tell whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
-    return tokenizer.scheme == "fast"
+    return tokenizer.scheme in ("fast", "fast_plus")
 
 
 def can_decode(tokenizer: "ActionTokenizer", id: int) -> bool:
@@ -216,9 +238,8 @@ def can_decode(tokenizer: "ActionTokenizer", id: int) -> bool:
 
 
 def cells_from_zero(tokenizer: ActionOrShared, id: int) -> Array:
-    """Return a token's cells as rows of (step, dimension, bins from zero)."""
-    steps, dims, values = tokenizer.serializer.token_cells(id).astype(np.int64).T
-    return np.stack([steps, dims, tokenizer.vocabulary.quantizer.from_zero(dims, values)], axis=1)
+    """Return a token's cells as rows of (step, dimension, bins from zero). A part of a coefficient has NaN bins."""
+    return tokenizer.vocabulary.quantizer.cells_from_zero(tokenizer.serializer.token_cells(id))
 
 
 def short_label(tokenizer: Tokenizer, id: int) -> str:
@@ -278,8 +299,9 @@ def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: Actions | None
         ids, firsts = remembered("places", tokenizer, episodes, lambda: _places(tokenizer, episodes))
         places.update(firsts[ids == id].tolist())
     first, n_there = places.most_common(1)[0] if places else (0, 0)
-    frequency, dim = divmod(first, len(tokenizer.quantizer.names))
-    where = f"From frequency {frequency} of {tokenizer.quantizer.names[dim]}"
+    names = tokenizer.vocabulary.quantizer.names
+    frequency, dim = divmod(first, len(names))
+    where = f"From frequency {frequency} of {names[dim]}"
     if not places:
         return first, f"{where}, for want of a known use"
     uses = "every use" if n_there == places.total() else f"{n_there:,} of its {places.total():,} uses"
@@ -288,7 +310,7 @@ def _usual_place(tokenizer: "ActionTokenizer", id: int, episodes: Actions | None
 
 def _places(tokenizer: "ActionTokenizer", episodes: Actions) -> tuple[Array, Array]:
     """Return the id of each token of the encoding, and the cell of its chunk at which it begins."""
-    recorded = episodes_by_name(tokenizer.quantizer.names, episodes)
+    recorded = episodes_by_name(quantizer_of(tokenizer).names, episodes)
     streams = [stream for episode in recorded for stream in tokenizer.encoder.episode_streams(episode)]
-    lengths = [tokenizer.vocabulary.lengths[stream] for stream in streams]
+    lengths = [tokenizer.vocabulary.n_cells[stream] for stream in streams]
     return np.concatenate(streams), np.concatenate([np.cumsum(each) - each for each in lengths])

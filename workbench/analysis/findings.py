@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.analysis.actions import errors, errors_in_bounds
+from workbench.analysis.actions import clamping, errors, errors_in_bounds
 from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
 from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import gini
 from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import compression, summary
-from workbench.analysis.rate_distortion import CONTENDERS
+from workbench.analysis.rate_distortion import CURVES
 from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
+from workbench.schemes import FAST_PLUS
 
 _FLAT_GAIN = 0.05  # Gains have flattened when doubling the merges saves less than this share of the tokens.
 _LEAST_GROWTH = 0.001  # Less would be written as 0.0%.
@@ -75,6 +76,8 @@ def findings(
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_rate_in_words(metrics)}.")
     if is_actions(tokenizer):
         sentences.append(_on_errors(metrics, errors(tokenizer, corpus)))
+        if tokenizer.scheme == FAST_PLUS.name and (loss := clamping(tokenizer, corpus if whole is None else whole)):
+            sentences.append(Caution(loss))
     if is_shared(tokenizer):
         sentences += [_on_robot(*robot) for robot in by_robot(tokenizer, corpus)]
     if chunks is not None:
@@ -86,7 +89,8 @@ def findings(
     if rates is not None:
         left_out = rates.attrs.get("left_out")
         sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
-        sentences.append(TOKENS_DO_NOT_DECIDE)
+        sentences += _on_baseline(rates)
+        sentences += [TOKENS_DO_NOT_DECIDE] * (TOKENS_DO_NOT_DECIDE not in sentences)
     if tokenizer.n_merges:
         sentences.append(_on_flattening(compression(tokenizer, corpus), _last_turn(tokenizer)))
     if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.
@@ -195,12 +199,22 @@ def _on_schemes(rates: pd.DataFrame) -> str:
         return sentence + "."
     rate = headline_rate(rates)
     costs = within.groupby("scheme", sort=False)[rate].min().to_dict()
-    never_within = [CONTENDERS[name].title for name in rates["scheme"].unique() if name not in costs]
-    listed = ", ".join(f"{CONTENDERS[name].title} {cost:,.2f}" for name, cost in costs.items())
+    never_within = [CURVES[name].title for name in rates["scheme"].unique() if name not in (*costs, FAST_PLUS.name)]
+    listed = ", ".join(f"{CURVES[name].title} {cost:,.2f}" for name, cost in costs.items())
     sentence = f"On equal chunks and within the error bound, the {title_of(rate).lower()} are: {listed}"
     if never_within:
         sentence += f"; no setting tried of {' or '.join(never_within)} stays within it"
     return sentence + "."
+
+
+def _on_baseline(rates: pd.DataFrame) -> Iterator[str]:
+    for row in rates[rates["scheme"] == FAST_PLUS.name].to_dict("records"):
+        yield (
+            f"FAST+ takes {_rate_in_words(row)} on those chunks, with a worst error of "
+            f"{row['worst_error_share']:.1%} of a range, which is {row['worst_error_bounds']:,.3g} times the bound."
+        )
+    if loss := rates.attrs.get("clamping"):
+        yield Caution(loss)
 
 
 def _last_turn(tokenizer: Tokenizer) -> int:

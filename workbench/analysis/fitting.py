@@ -7,11 +7,12 @@ import numpy as np
 
 from workbench.actions.checks import checked_names, positions_of
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name
-from workbench.analysis.actions import errors
+from workbench.analysis.actions import clamping, errors
 from workbench.analysis.inputs import Corpus, by_robot, domain_of, has_documents, has_episodes, is_actions, is_text
 from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed, plain
+from workbench.schemes import FAST_PLUS
 from workbench.support.messages import Part, warn
 
 if TYPE_CHECKING:
@@ -50,8 +51,15 @@ def why_incomparable(tokenizer: Tokenizer, corpus: Corpus) -> str | None:
 
 
 def warn_of_misses(tokenizer: Tokenizer, corpus: Corpus, *remedy: Part, whose: str = "this corpus") -> None:
-    """Warn if any actions of the corpus come back further off than their bound. `remedy` is for clipped ones."""
-    if not is_actions(tokenizer) or not has_episodes(corpus) or tokenizer.quantizer.bounds is None:
+    """Warn if any actions of the corpus come back further off than their bound. `remedy` is for clipped ones.
+
+    FAST+ has no bound, but is warned of where it clamps.
+    """
+    if not is_actions(tokenizer) or not has_episodes(corpus):
+        return
+    if tokenizer.scheme == FAST_PLUS.name and (loss := clamping(tokenizer, corpus)):
+        warn(f"On {whose}, {loss}")
+    if tokenizer.quantizer.bounds is None:
         return
     table = errors(tokenizer, corpus)
     table["times"] = table["worst_error"] / table["max_error"]

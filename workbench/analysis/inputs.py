@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from workbench.actions.episodes import Episodes
 from workbench.core.tokenizer import Tokenizer
+from workbench.schemes import FAST_PLUS
 from workbench.support.messages import warn
 from workbench.support.progress import progress
 from workbench.support.threads import batched
@@ -15,6 +16,7 @@ from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.text_corpus import TextCorpus
 
 if TYPE_CHECKING:
+    from workbench.actions.fast_plus.tokenizer import FastPlusTokenizer
     from workbench.actions.sharing import SharedTokenizer
     from workbench.actions.tokenizer import ActionTokenizer
     from workbench.text.counts.piece_counts import PieceCounts
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 Actions: TypeAlias = Episodes | Iterable[ArrayLike]
 Corpus: TypeAlias = "TextCorpus | PieceCounts | Iterable[str] | Actions | Mapping[str, Actions]"
 Sample: TypeAlias = str | bytes | ArrayLike
-ActionOrShared: TypeAlias = "ActionTokenizer | SharedTokenizer"
+ActionOrShared: TypeAlias = "ActionTokenizer | SharedTokenizer | FastPlusTokenizer"
 Member: TypeAlias = tuple[str, Any, Any]
 """The name of a robot or of a corpus's group, the ordinary tokenizer that encodes it, and its data."""
 
@@ -48,9 +50,18 @@ def is_shared(tokenizer: object) -> "TypeGuard[SharedTokenizer]":
     return domain_of(tokenizer) == "robots"
 
 
+def is_universal(tokenizer: object) -> "TypeGuard[FastPlusTokenizer]":
+    """Tell whether a tokenizer is FAST+ before it has a robot."""
+    return domain_of(tokenizer) == "universal"
+
+
+def is_fast_plus(tokenizer: Tokenizer) -> "TypeGuard[ActionTokenizer | FastPlusTokenizer]":
+    return tokenizer.scheme == FAST_PLUS.name
+
+
 def stands_for_actions(tokenizer: Tokenizer) -> "TypeGuard[ActionOrShared]":
-    """Tell whether the tokens are actions, whether of one robot or of several."""
-    return is_actions(tokenizer) or is_shared(tokenizer)
+    """Tell whether the tokens are actions, whether of one robot, of several or of any."""
+    return is_actions(tokenizer) or is_shared(tokenizer) or is_universal(tokenizer)
 
 
 def has_documents(corpus: object) -> TypeGuard[TextCorpus]:
@@ -72,6 +83,8 @@ def by_robot(tokenizer: object, corpus: object) -> list[Member]:
 
     A tokenizer that is not shared is paired with its whole corpus, under an empty name.
     """
+    if is_universal(tokenizer):
+        raise ValueError(tokenizer.encoder.whose_chunk)
     if not is_shared(tokenizer):
         return [("", tokenizer, corpus)]
     from workbench.actions.sharing import as_recordings  # This loads kernels that text has no use for.

@@ -15,17 +15,18 @@ from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, 
 from workbench.actions.repeats import find_repeats
 from workbench.actions.robot.bounds import ranges_of, usual_bound
 from workbench.actions.robot.declaring import Dims, Kinds, Rotations, Thresholds
-from workbench.analysis.actions import fit_settings
-from workbench.analysis.inputs import Actions
+from workbench.analysis.actions import clamping, fit_settings
+from workbench.analysis.inputs import Actions, is_actions, is_fast_plus
 from workbench.analysis.usage import rates
 from workbench.options import MAX_ERROR, SCALE
-from workbench.schemes import SCHEMES, schemes_for
+from workbench.schemes import FAST_PLUS, SCHEMES, schemes_for
 from workbench.support.limits import MAX_SET_DIMENSIONS
 from workbench.support.messages import InputError, Setting, collecting_warnings, parts_of, warn
 from workbench.support.threads import map_on
 from workbench.training import make_trainer
 
 if TYPE_CHECKING:
+    from workbench.actions.fast_plus.tokenizer import FastPlusTokenizer
     from workbench.actions.levels.quantizer import Quantizer
     from workbench.actions.tokenizer import ActionTokenizer
 
@@ -62,6 +63,9 @@ CONTENDERS = {
 } | {"binning": Contender("plain binning", "bpe", is_bounded=True, merges=False)}
 """Each scheme whose error can be set, and binning with no merges, by their value in the table's column `scheme`."""
 
+CURVES = CONTENDERS | {FAST_PLUS.name: Contender(FAST_PLUS.title, FAST_PLUS.name, is_bounded=False)}
+"""The contenders, and the baseline, which is not trained."""
+
 
 def rate_distortion(
     training: Actions,
@@ -73,6 +77,7 @@ def rate_distortion(
     order: int | Sequence[int] | None = None,
     error_factors: Sequence[float] = _ERROR_FACTORS,
     fast_scales: Sequence[float] = _FAST_SCALES,
+    baseline: "FastPlusTokenizer | ActionTokenizer | None" = None,
     executor: Executor | None = None,
     needs_start: bool = True,
     angles: Dims = None,
@@ -92,6 +97,9 @@ def rate_distortion(
     settings leave a curve on one side of the bound, further ones are tried, even if they need a larger vocabulary.
     `attrs["caption"]` says what was measured, what the bound is, and whatever was not on equal terms.
 
+    A `baseline` is an opened FAST+, which adds one point as it is. It is scaled by the quantiles of `training`,
+    unless it comes from `for_robot`, in which case its horizon is the default.
+
     >>> wave = [np.sin(np.arange(64) / 4).reshape(-1, 1)]
     >>> table = wb.analysis.rate_distortion(wave, wave, vocab_size=200, error_factors=[1], fast_scales=[10])
     >>> table["scheme"].tolist()
@@ -100,6 +108,10 @@ def rate_distortion(
     from workbench.actions.levels.quantizer import Quantizer
 
     training = whole = as_episodes(training)
+    if baseline is not None and not is_fast_plus(baseline):
+        raise TypeError(f"the baseline must be an opened FAST+, not {baseline!r:.60}")
+    if horizon is None:
+        horizon = baseline.quantizer.horizon if baseline and is_actions(baseline) else None
     if horizon is None:
         horizon = usual_horizon(training)
     if measured is None:
@@ -114,7 +126,11 @@ def rate_distortion(
 
     settings = {name: error_factors for name, each in CONTENDERS.items() if each.is_bounded}
     settings |= {name: fast_scales for name, each in CONTENDERS.items() if not each.is_bounded}
-    rows, left_out = _run(_Contest(training, measured, vocab_size, fitted), settings, executor)
+    contest = _Contest(training, measured, vocab_size, fitted)
+    released = None if baseline is None else as_baseline(baseline, training, horizon)
+    rows, left_out = _run(contest, settings, executor)
+    if released:
+        rows.append({"scheme": FAST_PLUS.name, "setting": released.quantizer.scale, **contest.measure(released)})
     reasons = [(f"{title} (", *parts_of(error), ")") for title, error in left_out.items()]
     if reasons:
         warn("left out: ", *reasons[0], *chain.from_iterable((", ", *reason) for reason in reasons[1:]))
@@ -122,7 +138,28 @@ def rate_distortion(
     table.attrs["left_out"] = ["".join(map(str, reason)) for reason in reasons]
     table.attrs["is_default_bound"] = max_error is None or _has_default_bounds(fitted, whole)
     table.attrs["caption"] = _caption(table, vocab_size, fitted, measured_on)
+    if released:
+        table.attrs["caption"] += f" {describe_baseline(released)}"
+        table.attrs["clamping"] = clamping(released, Episodes([*training, *measured], names=training.names))
     return table
+
+
+def as_baseline(fast: Any, training: Episodes, horizon: int | None) -> Any:
+    """Make FAST+ fit a robot's chunks, by the scaling that it has or else by the one that its authors advise."""
+    if not is_actions(fast):
+        return fast.for_robot(training, horizon=horizon or usual_horizon(training), scaling="quantiles")
+    if horizon not in (None, fast.quantizer.horizon):
+        raise InputError(f"this FAST+ takes {fast.quantizer.horizon} steps, not ", Setting("horizon", horizon))
+    return fast
+
+
+def describe_baseline(fast: Any) -> str:
+    """Say on what terms one robot's FAST+ is measured."""
+    quantizer = fast.quantizer
+    return (
+        f"FAST+ is as it was opened, with {fast.vocab_size:,} tokens and no start, in chunks of {quantizer.horizon:,} "
+        f"steps, on {quantizer.describe_scaling()}."
+    )
 
 
 def _has_default_bounds(fitted: "Quantizer", episodes: Episodes) -> bool:
@@ -190,7 +227,7 @@ class _Contest:
                 return ValueError("more atoms than the budget")
             if contender.merges:
                 trainer.train(self.budget + trainer.vocab_size if is_over else self.budget)
-        return {"scheme": name, "setting": setting, **self._measure(trainer.tokenizer())}
+        return {"scheme": name, "setting": setting, **self.measure(trainer.tokenizer())}
 
     def _options(self, contender: Contender, setting: float) -> dict[str, Any]:
         kinds = np.array(self.fitted.kinds)
@@ -202,7 +239,7 @@ class _Contest:
             options |= {"scale": setting, "order": is_relative.astype(int).tolist()}
         return {name: value for name, value in options.items() if name in SCHEMES[contender.scheme].option_names}
 
-    def _measure(self, tokenizer: "ActionTokenizer") -> _Row:
+    def measure(self, tokenizer: "ActionTokenizer") -> _Row:
         usage = tokenizer.encoder.usage(self.measured)
         _, distances, n_clipped = tokenizer.encoder.round_trip(self.measured, self.fitted.robot)
         worst = distances.max(axis=0)
@@ -299,6 +336,7 @@ def _caption(table: pd.DataFrame, budget: int, fitted: "Quantizer", measured_on:
         sentences.append("A binary dimension's error includes what its threshold drops; its max_error can allow that.")
     if table["n_clipped"].any():
         sentences.append("A hollow point had moves beyond the fitted range, which were clipped.")
+    table = table[table["scheme"] != FAST_PLUS.name]
     for row in table[table["vocab_size"] > budget].itertuples():
         title = CONTENDERS[row.scheme].title_at(row.setting)
         sentences.append(f"The atoms of {title} exceed the budget, so it was given {row.vocab_size:,} tokens.")

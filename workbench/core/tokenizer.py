@@ -14,8 +14,11 @@ from workbench.core.vocabulary import Encoder, Vocabulary
 from workbench.support.chips import chips_html
 from workbench.support.memory import collector_paused
 
-Domain = Literal["text", "actions", "cells", "robots"]
-"""What a tokenizer encodes. A serializer alone takes cells, and a vocabulary of several robots a mapping."""
+Domain = Literal["text", "actions", "cells", "robots", "universal"]
+"""What a tokenizer encodes. A serializer alone takes cells, and a vocabulary of several robots a mapping.
+
+FAST+ is universal: it encodes nothing until it is given a robot.
+"""
 
 
 Span = tuple[int, int]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from workbench.analysis.inputs import is_shared
+from workbench.analysis.inputs import is_shared, is_universal
 from workbench.core.tokenizer import Tokenizer
 from workbench.loading import OURS, load_tokenizer, recognise
 from workbench.support.messages import collecting_warnings
@@ -68,6 +68,8 @@ def _action_tables(tokenizer: Tokenizer) -> tuple[object, object] | None:
         return None
     if is_shared(tokenizer):
         return tokenizer.robots, [_action_tables(tokenizer.for_robot(robot)) for robot in tokenizer.robots]
+    if is_universal(tokenizer):
+        return _action_tables(tokenizer.stand_in)
     if tokenizer.domain == "cells":
         return cast("Serializer", tokenizer).to_dict(), None
     whole = cast("ActionTokenizer", tokenizer)

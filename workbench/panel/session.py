@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from workbench.actions.cells.serializer import Serializer
 from workbench.actions.tokenizer import ActionTokenizer, with_unit_levels
-from workbench.analysis.inputs import is_actions, is_shared
+from workbench.analysis.inputs import is_actions, is_shared, is_universal
 from workbench.analysis.usage import remembered
 from workbench.core.merges import Merge
 from workbench.core.tokenizer import Tokenizer
@@ -51,7 +51,10 @@ def viewable(tokenizer: Tokenizer, robot: str = "") -> Tokenizer:
     """The views show text or one robot's actions, so cells are seen as actions whose levels are 0, 1, 2, ...
 
     A shared vocabulary is seen, with its run, as that robot's or else as its first robot's.
+    FAST+ that has no robot is seen with one dimension.
     """
+    if is_universal(tokenizer):
+        return tokenizer.stand_in
     if is_shared(tokenizer):
         name = robot if robot in tokenizer.robots else tokenizer.robots[0]
         quantizer = tokenizer.for_robot(name).quantizer

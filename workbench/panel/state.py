@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from workbench.analysis.inputs import is_shared
+from workbench.analysis.inputs import is_shared, is_universal
+from workbench.analysis.rate_distortion import as_baseline
+from workbench.analysis.usage import remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.panel.data import Corpus, robot_of
@@ -233,12 +235,14 @@ class State:
         return moment.native in tokenizers or (trainer is not None and any(map(trainer.run_history.made, tokenizers)))
 
     def kept_as_seen(self, moment: Moment) -> dict[str, Tokenizer]:
-        """Return the kept tokenizers as the views show them: a shared one as the robot's that suits the moment."""
+        """Return the kept tokenizers as the views show them: a shared one or FAST+ as the moment's robot's."""
         seen = {}
-        for name, tokenizer in self.kept_tokenizers.items():
-            robot = moment.robot
+        for name, kept in self.kept_tokenizers.items():
+            tokenizer, robot = kept, moment.robot
             if is_shared(tokenizer) and moment.is_actions and robot not in tokenizer.robots:
                 robot = robot_of(tokenizer, moment.full.quantizer.names) or ""
+            if is_universal(tokenizer) and moment.is_actions and moment.data:
+                tokenizer = _for_recording(tokenizer, moment.data.training, moment.full.quantizer.horizon)
             seen[name] = viewable(tokenizer, robot)
         return seen
 
@@ -248,6 +252,10 @@ class State:
         if kept.prepared is None:
             return kept
         return replace(kept, source=resume(self.kept_tokenizers[name], kept.prepared), prepared=None)
+
+
+def _for_recording(fast: Tokenizer, training: Corpus, horizon: int | None) -> Tokenizer:
+    return remembered(f"for {horizon} steps", fast, training, lambda: as_baseline(fast, training, horizon))
 
 
 def set_up_of(typed: Typed) -> dict[str, str]:

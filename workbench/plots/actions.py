@@ -274,7 +274,8 @@ def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:
     """
     quantizer = tokenizer.vocabulary.quantizer
     n_dims = len(quantizer.column_names)
-    steps, dims, bins = cells_from_zero(tokenizer, id).T
+    cells = cells_from_zero(tokenizer, id)
+    steps, dims, bins = np.nan_to_num(cells).astype(np.int64).T
     drawn_dims = np.unique(dims) if n_dims > _MAX_FOOTPRINT_ROWS else np.arange(n_dims)
     rows = drawn_dims.searchsorted(dims)
     n_steps = int(steps.max()) + 1
@@ -282,6 +283,8 @@ def footprint(tokenizer: ActionOrShared, id: int) -> go.Figure:
     values[rows, steps] = bins
     labels = np.full(values.shape, "", object)
     labels[rows, steps] = [str(each) if each or n_steps <= _MAX_NUMBERED_STEPS else "" for each in bins.tolist()]
+    is_partial = np.isnan(cells[:, 2])
+    labels[rows[is_partial], steps[is_partial]] = "…"
     reach = int(np.abs(bins).max(initial=1))
     trace = heatmap(values.tolist(), _NEGATIVE_TO_POSITIVE, zmin=-reach, zmax=reach, xgap=2, ygap=2, hoverinfo="skip")
     trace |= {"text": labels.tolist(), "texttemplate": "%{text}", "textfont": {"color": INK}}
@@ -338,9 +341,8 @@ def bin_use(quantizer: Reconstructor, episodes: Actions) -> go.Figure:
     ([0, 2, 1],)
     """
     table = analysis.bin_use(quantizer, episodes)
-    quantizer = quantizer_of(quantizer)
-    names = [literal(name) for name in quantizer.column_names]
-    rows = np.repeat(np.arange(len(names)), quantizer.bins)
+    names = [literal(name) for name in quantizer_of(quantizer).column_names]
+    rows = np.cumsum(table["bin"].diff() != 1) - 1  # The bins of one dimension rise by one.
     lowest = table["bin"].min()
     columns = table["bin"] - lowest
     uses = np.zeros((len(names), columns.max() + 1))

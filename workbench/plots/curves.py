@@ -13,7 +13,7 @@ from workbench.analysis.actions import short_label
 from workbench.analysis.display import title_of
 from workbench.analysis.groups import Grouped
 from workbench.analysis.inputs import Corpus, is_shared, stands_for_actions
-from workbench.analysis.rate_distortion import CONTENDERS, Contender
+from workbench.analysis.rate_distortion import CURVES, Contender
 from workbench.analysis.usage import before_superwords, headline_rate
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.style import (
@@ -30,6 +30,7 @@ from workbench.plots.style import (
     shortened,
     token_text,
 )
+from workbench.schemes import FAST_PLUS
 
 _LOG_SCALE: Properties = {"type": "log", "dtick": 1, "tickformat": ","}
 _FINE_LOG_SCALE: Properties = {"type": "log", "dtick": "D2", "tickformat": ",~r"}  # A format spells out 20 and 50.
@@ -289,7 +290,7 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
     """
     rate = headline_rate(table)
     traces = []
-    for number, (name, contender) in enumerate(CONTENDERS.items()):
+    for number, (name, contender) in enumerate(CURVES.items()):
         rows = table[table["scheme"] == name]
         if rows.empty:
             continue
@@ -311,14 +312,15 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
 def _contender_curve(contender: Contender, number: int, rows: pd.DataFrame, rate: str) -> Properties:
     """Make a scheme's curve without its errors, which differ between the two halves of the figure."""
     shade = colour(number) if contender.merges else GREY
-    symbols = ["circle-open" if n_clipped else "circle" for n_clipped in rows["n_clipped"]]
+    shape, size = ("diamond", 12) if contender.scheme == FAST_PLUS.name else ("circle", 8)
+    symbols = [f"{shape}-open" if n_clipped else shape for n_clipped in rows["n_clipped"]]
     notes = [f"{contender.spelled(row.setting)}, {row.n_clipped:,} cells clipped" for row in rows.itertuples()]
     return line(
         contender.title,
         rows[rate].tolist(),
         number,
         mode="lines+markers",
-        marker={"size": 8, "color": shade, "symbol": symbols},
+        marker={"size": size, "color": shade, "symbol": symbols},
         line={"color": shade, "width": 1.6},
         text=notes,
     )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench.analysis.actions import can_decode, cells_from_zero, has_frequencies, motion, short_label
 from workbench.analysis.display import CSS, shown
-from workbench.analysis.inputs import ActionOrShared, is_actions, stands_for_actions
+from workbench.analysis.inputs import ActionOrShared, is_actions, is_fast_plus, stands_for_actions
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
 from workbench.support.chips import chips_html
@@ -43,6 +43,7 @@ _COEFFICIENTS_KEY = (
     f"A picture has a token's coefficients, which run from low frequencies to high and not in time: {_COLOURS_KEY}. "
     "Beside it is its id."
 )
+_BYTES_KEY = " A dashed box is one byte of a coefficient that goes on in another token."
 _SHAPE_KEY = (
     "A picture is a token's motion, with time to the right. Then come where it ends, in error bounds, and its id. "
     "It serves any dimension. A start says where one begins, and an arrow which one comes next. "
@@ -133,7 +134,7 @@ class _Picture(NamedTuple):
 def _style_of(tokenizer: ActionOrShared) -> tuple[Callable[[ActionOrShared, int], _Picture], str]:
     """Return the function that draws this tokenizer's tokens, and the key to its pictures."""
     if has_frequencies(tokenizer):
-        return _coefficients_picture, _COEFFICIENTS_KEY
+        return _coefficients_picture, _COEFFICIENTS_KEY + _BYTES_KEY * is_fast_plus(tokenizer)
     if tokenizer.vocabulary.quantizer.rows_are_steps:
         return _cells_picture, _CELLS_KEY
     return _shape_picture, _SHAPE_KEY
@@ -181,11 +182,16 @@ def _cell_shapes(cells: Array, n_dims: int, height: int) -> tuple[str, float]:
     width = across * n_steps
     shapes = [f'<rect width="{width:.1f}" height="{height}" fill="{_COLOUR_BY_SIGN[0]}" opacity=".13"/>']
     for step, dim, bins in cells.tolist():
-        colour = _COLOUR_BY_SIGN[np.sign(bins)]
-        strength = 0.75 + 0.25 * min(abs(bins) / _STRONGEST_BINS, 1) if bins else 0.5
         place = f'x="{step * across:.2f}" y="{dim * down:.2f}" width="{0.88 * across:.2f}" height="{0.88 * down:.2f}"'
-        shapes.append(f'<rect {place} fill="{colour}" opacity="{strength:.2f}"/>')
+        shapes.append(f"<rect {place} {_paint(bins)}/>")
     return "".join(shapes), width
+
+
+def _paint(bins: float) -> str:
+    if np.isnan(bins):
+        return f'fill="none" stroke="{_COLOUR_BY_SIGN[0]}" stroke-dasharray="2"'
+    strength = 0.75 + 0.25 * min(abs(bins) / _STRONGEST_BINS, 1) if bins else 0.5
+    return f'fill="{_COLOUR_BY_SIGN[np.sign(bins)]}" opacity="{strength:.2f}"'
 
 
 def _curves(changes: Array, left: float, width: float, height: int) -> str:

@@ -15,7 +15,7 @@ import plotly.graph_objects as go
 
 from workbench import analysis
 from workbench.analysis.actions import MAX_SPELLED_COLUMNS, has_frequencies, short_label
-from workbench.analysis.inputs import Sample, stands_for_actions
+from workbench.analysis.inputs import Sample, is_fast_plus, stands_for_actions
 from workbench.analysis.trees import NO_PARENT, sample_tokens, tree_rows
 from workbench.core.tokenizer import Tokenizer
 from workbench.plots.direction import directions, leftward, reads_leftward
@@ -49,6 +49,7 @@ _LINE_GAP = 1.2  # levels
 _PIXELS_PER_CHAR = 7.4
 _LEVEL_PIXELS = 58
 _MAX_FITTED_PIXELS = 900  # A wider figure keeps its width and scrolls, since a notebook would squeeze its boxes.
+_BYTES_KEY = "In brackets are the bytes of one coefficient: the first gives a range, and [#3] picks its part 3 of 0–63."
 _KEY_CHARS = 64
 _KEY_LINE_PIXELS = 15
 _ROW_CHARS = 38  # what a row of the outline holds beside its caption, in half a card
@@ -196,7 +197,8 @@ def _key_to_labels(tokenizer: Tokenizer) -> str:
     if not stands_for_actions(tokenizer):
         return ""
     if has_frequencies(tokenizer):
-        return "A label lists coefficients, from low frequencies to high and not in time; 0×5 is five zeros."
+        key = "A label lists coefficients, from low frequencies to high and not in time; 0×5 is five zeros."
+        return f"{key} {_BYTES_KEY}" if is_fast_plus(tokenizer) else key
     quantizer = tokenizer.vocabulary.quantizer
     if not quantizer.rows_are_steps:
         return (

@@ -15,7 +15,8 @@ from workbench.analysis import rate_distortion
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
 from workbench.analysis.held_out import held_out_parts
-from workbench.analysis.inputs import has_episodes
+from workbench.analysis.inputs import has_episodes, is_universal
+from workbench.analysis.rate_distortion import as_baseline
 from workbench.core.tokenizer import Tokenizer, saved_files
 from workbench.core.tokenizer_folder import write_tokenizer
 from workbench.files.definitions import json_bytes
@@ -153,12 +154,20 @@ class Report:
     def compared(self) -> dict[str, Tokenizer]:
         """Open the tokenizers that the parameter `compare` names, each under the last part of its path.
 
+        After `hold_out`, FAST+ is given the training part's quantiles, and chunks of the parameter `horizon`.
+
         >>> _ = wb.ByteTokenizer().save_pretrained("models/bytes")
         >>> list(wb.Report("Title", {"compare": "models/bytes"}).compared())
         ['bytes']
         """
         paths = self._values.get("compare", [])
-        return dict(zip(provenance.distinct_names(paths), map(load_tokenizer, paths), strict=True))
+        return dict(zip(provenance.distinct_names(paths), map(self._open, paths), strict=True))
+
+    def _open(self, path: str) -> Tokenizer:
+        opened = load_tokenizer(path)
+        if is_universal(opened) and has_episodes(self._training):
+            return as_baseline(opened, self._training, self._values.get("horizon"))
+        return opened
 
     def hold_out(self, corpus: _Corpus, share: float) -> tuple[_Corpus, _Corpus]:
         """Split a corpus into (training, measured) data, and say so under the title. One that is too small is both.

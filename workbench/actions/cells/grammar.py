@@ -17,12 +17,13 @@ from workbench.support.checks import id_list, whole_number
 Scores = TypeVar("Scores")
 """A tensor or an array `[rows, the model's ids]`."""
 
-FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG = range(5)
+FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG, MALFORMED = range(6)
 _MISFITS = {
     FOREIGN: "covers an inactive dimension, or a level that its dimension lacks",
     OUT_OF_ORDER: "is out of order: it does not go on from the earliest place that the tokens before it leave open",
     OVERLAPS: "covers a cell twice",
     TOO_LONG: "reaches past the end: the stream leaves a step incomplete, or exceeds the horizon",
+    MALFORMED: "does not go on from the bytes before it, so they spell no coefficient",
 }
 _MAX_MODEL_ID = 1 << 24
 

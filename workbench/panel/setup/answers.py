@@ -36,6 +36,7 @@ PURPOSE = Menu("What is it for?", name=f"{SET_UP}purpose", choices={"": "Chooseâ
 AS_LOADED = Tick("The data is as my policy's loader gives it, after any normalising", name=f"{SET_UP}as loaded")
 
 _SPLITTING = ("seed", "by_group", "keep_repeats")
+_FOR_ROBOT = ("horizon", "scaling")  # FAST+ takes these along with the data.
 _ASKED_ELSEWHERE = ("scheme", "held_out", "base", "vocab_size")
 
 
@@ -69,6 +70,7 @@ class SetUp:
         self.source = Source(state, self.answers, dict(self._keywords), is_optional=self.only_measures)
         self._take(self.source.pasted)
         self.splitting = self._take(() if self.only_measures else _SPLITTING)
+        self.for_robot = self._take(_FOR_ROBOT if self.only_measures else ())
         self.fps = self._take([RESAMPLE.name] if self.source.domain == "actions" else []).get(RESAMPLE.name)
 
         self.scheme = SCHEMES[self[scheme_menu(self.source.domain)]] if self.start == NOTHING else None

@@ -7,10 +7,12 @@ from typing import Any
 
 from workbench import options
 from workbench.actions.checks import positive
+from workbench.actions.fast_plus.tokenizer import FastPlusTokenizer
 from workbench.analysis.actions import fit_settings
 from workbench.analysis.fitting import check_can_read, warn_of_misses
 from workbench.analysis.held_out import held_out_parts, split_by
-from workbench.analysis.inputs import has_documents, has_episodes, is_actions, is_shared
+from workbench.analysis.inputs import has_documents, has_episodes, is_actions, is_shared, is_universal
+from workbench.analysis.rate_distortion import describe_baseline
 from workbench.core.run import HoldOut, hold_out_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
@@ -27,12 +29,17 @@ from workbench.text.corpus.loading import load_text
 from workbench.training import make_trainer, resume
 
 _HELD_OUT = Setting("held_out")
+_STANDARD_SCORES = Setting("scaling", "standard")
 _TO_LOOK = "To look at it, tick “Only measure it”."
 
 
 def new_session(setup: SetUp) -> Session:
     script = Script()
     opened = _open(script, setup)
+    if is_universal(opened) and setup.source.kind != NOTHING:
+        return _session_of_fast_plus(script, opened, setup)
+    if setup.for_robot:
+        raise ValueError(f"{next(iter(setup.for_robot))}= is for FAST+ that has no robot yet, on a recording.")
     if opened is not None and setup.only_measures:
         data = None if setup.source.kind == NOTHING else _only_measured(_data(setup, opened)[0], opened)
         session = Session(opened, data, script.lines, setup.answers, setup.opened_name, loads_data=False)
@@ -59,6 +66,19 @@ def new_session(setup: SetUp) -> Session:
         trainer = script.call("trainer", make_trainer, data.training, base=opened, **settings)
         session = Session(trainer, data, script.lines, setup.answers, setup.opened_name, before=opened)
     return with_measured(session, setup)
+
+
+def _session_of_fast_plus(script: Script, fast: FastPlusTokenizer, setup: SetUp) -> Session:
+    """Give FAST+ the recording's shape, and the scaling that its authors advise unless the set-up names another."""
+    data, _ = _data(setup, None)
+    if not has_episodes(data.corpus):
+        raise ValueError("FAST+ is measured on one robot's recording. Choose one under Data.")
+    script.add(*data.lines, training=data.training)
+    tokenizer = script.call("tokenizer", fast.for_robot, data.training, **{"scaling": "quantiles"} | setup.for_robot)
+    if not setup.for_robot:
+        warn(f"{describe_baseline(tokenizer)} For others, pass ", Setting("horizon", 50), " or ", _STANDARD_SCORES, ".")
+    data = replace(data, is_trained_on=False)
+    return with_measured(Session(tokenizer, data, script.lines, setup.answers, setup.opened_name), setup)
 
 
 def session_of(trainer: Trainer[Tokenizer], setup: SetUp) -> Session:

@@ -11,12 +11,13 @@ from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
 from workbench.analysis.findings import TOKENS_DO_NOT_DECIDE, verdict
 from workbench.analysis.fitting import why_incomparable
-from workbench.analysis.inputs import is_actions
+from workbench.analysis.inputs import is_actions, is_fast_plus
+from workbench.analysis.rate_distortion import describe_baseline
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.data import Data
 from workbench.panel.drawing import WIDE, Card, quick, slow
-from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text
+from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text, warning
 from workbench.panel.fields import Location, Text, Typed
 from workbench.panel.session import Moment
 from workbench.panel.setup.commands import asks_if_set_up_changed, return_to
@@ -98,9 +99,13 @@ def measure_rates(state: State, typed: Typed) -> None:
     data = moment.data
     assert data
     measured = None if data.measured is data.training else data.measured
+    baseline = next(filter(is_fast_plus, [moment.tokenizer, *state.kept_as_seen(moment).values()]), None)
     settings = fit_settings(moment.full.quantizer)
-    table = analysis.rate_distortion(data.training, measured, vocab_size=SIZE.read(typed), **settings)
-    listed = note(table.attrs["caption"]) + note(TOKENS_DO_NOT_DECIDE) + table_html(table)
+    table = analysis.rate_distortion(
+        data.training, measured, vocab_size=SIZE.read(typed), baseline=baseline, **settings
+    )
+    loss = warning(table.attrs["clamping"]) if table.attrs.get("clamping") else ""
+    listed = loss + note(table.attrs["caption"]) + note(TOKENS_DO_NOT_DECIDE) + table_html(table)
     state.results = {**state.results, f"rates of {moment.robot}": (plots.rate_distortion(table), listed)}
 
 
@@ -134,7 +139,8 @@ def _metrics(tokenizers: Tokenizers, data: Data, flattered: list[str]) -> str:
     """Draw the table, and say what it comes to. Groups are not ranked on text that was trained on."""
     table = analysis.compare(tokenizers, data.measured).drop(columns=_OF_GROUPS if flattered else [], errors="ignore")
     cautions = [f"“{name}” was trained on that data, which flatters it." for name in flattered]
-    sentences = tag("p", text(" ".join([*verdict(table), *cautions])), class_="wb-verdict")
+    terms = dict.fromkeys(map(describe_baseline, filter(is_fast_plus, _comparable(tokenizers, data).values())))
+    sentences = tag("p", text(" ".join([*verdict(table), *cautions, *terms])), class_="wb-verdict")
     if "n_tokens" not in table:
         return sentences
     ranked = table.dropna(subset="n_tokens")

@@ -78,7 +78,7 @@ def chunk_html(tokenizer: "ActionTokenizer", episode: Array, chunk: EncodedChunk
         remarks.append(f"filled up to {horizon} steps with the last action")
     n_clipped = analysis.errors(tokenizer, [episode])["n_clipped"].sum()
     if n_clipped:
-        remarks.append(f"in this episode, {n_clipped:,} cells are beyond the fitted range, and clipped")
+        remarks.append(f"in this episode, {n_clipped:,} cells are {tokenizer.quantizer.clipping}")
     start = ("Start", "", note("not needed"))
     if tokenizer.quantizer.needs_start:
         start = ("Start", f"the action at step {max(steps.start - 1, 0):,}", preformatted(chunk.start.tolist()))

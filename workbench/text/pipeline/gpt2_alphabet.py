@@ -8,7 +8,7 @@ GPT2_ORDER = _AS_THEMSELVES + _RESPELLED
 
 CHAR_OF_BYTE = {byte: chr(byte) for byte in _AS_THEMSELVES}
 CHAR_OF_BYTE |= {byte: chr(code) for code, byte in enumerate(_RESPELLED, 256)}
-_BYTE_OF_CHAR = {char: byte for byte, char in CHAR_OF_BYTE.items()}
+BYTE_OF_CHAR = {char: byte for byte, char in CHAR_OF_BYTE.items()}
 
 
 def spell(token: bytes) -> str:
@@ -17,6 +17,6 @@ def spell(token: bytes) -> str:
 
 def unspell(text: str) -> bytes:
     try:
-        return bytes(map(_BYTE_OF_CHAR.__getitem__, text))
+        return bytes(map(BYTE_OF_CHAR.__getitem__, text))
     except KeyError as error:
         raise ValueError(f"the token {text!r:.60} is not byte-level: {error} stands for no byte") from None
