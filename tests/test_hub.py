@@ -155,6 +155,18 @@ def test_an_actioncodec2_folder_is_fetched_whole(hub, tmp_path):
     assert wb.load_tokenizer("lab/thing", subfolder="arm").encode(actions) == tokenizer.encode(actions)
 
 
+def test_so_is_fasts_own(hub, tmp_path):
+    from actions.original_fast import OriginalFast, simulated_chunks
+
+    chunks = simulated_chunks()
+    original = OriginalFast.fit(chunks, vocab_size=300)
+    files = {path.name: path.read_bytes() for path in original.save(tmp_path / "fast").iterdir()}
+    files["bpe_tokenizer/tokenizer.json"] = files.pop("tokenizer.json")
+    hub.files[MAIN] = files | {"processing_action_tokenizer.py": b"x"}
+    assert wb.ActionProcessor.from_pretrained("lab/thing")(chunks) == original.encode(chunks)
+    assert fetched(hub) == files.keys()
+
+
 def test_a_revision_is_a_branch_a_tag_or_a_commit(hub):
     assert [merged(revision=each) for each in (None, "v1", OLD, "main")] == ["ab", "cd", "cd", "ab"]
     with pytest.raises(FileNotFoundError, match="no revision 'v2'"):

@@ -9,7 +9,7 @@ from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
 from workbench.files.finding import Location
 from workbench.loading import load_tokenizer
-from workbench.schemes import scheme_named, schemes_for
+from workbench.schemes import FAST_PLUS, scheme_named, schemes_for
 from workbench.support.messages import ConfigError, InputError, Setting
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def make_trainer(
     domain = _domain_of(corpus)
     base_scheme = getattr(settings.get("base"), "scheme", None)
     chosen = scheme_named(scheme or base_scheme or schemes_for(domain or "text")[0].name)
+    if chosen is FAST_PLUS:
+        raise ValueError('FAST+ is opened with load_tokenizer, and never trained; the scheme "fast" trains one like it')
     for name in settings:
         if name not in chosen.option_names:
             known = [part for option in chosen.option_names for part in (", ", Setting(option))]

@@ -312,6 +312,21 @@ def test_a_logits_processor_makes_any_scores_write_whole_chunks(fast, original):
     assert {n_chars_in(b"".join(spelled[size - id] for id in row[1:] if id)) for row in rows} == {30}
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("reach", [0.01, 1.3, 9, 70, 2000, 1e300])
+def test_a_reach_leaves_out_just_the_coefficients_that_are_far_beyond_it(reach, released):
+    fast, original = released
+    tokenizer, spelled = fast.for_robot(np.zeros((1, 4, 1))), token_bytes(original)
+    keep_tame = tokenizer.logits_processor(prompt_length=0, eos_token_id=2048, reach=reach)
+    largest = min(int(np.ceil(1.5 * reach * 10 * np.sqrt(4))), 0x10FFFF)
+    edges = [0, 127, 128, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
+    near = [354 + sign * largest + step for sign in (-1, 1) for step in range(-70, 70)]
+    for code in (each for each in edges + near if 0 <= each < 0xD800 or 0xE000 <= each <= 0x10FFFF):
+        ids = np.array([[spelled.index(bytes([byte])) for byte in chr(code).encode()]])
+        is_allowed = all(keep_tame.allowed(ids[:, :at])[0, id] for at, id in enumerate(ids[0]))
+        assert is_allowed == (abs(code - 354) <= largest)
+
+
 def test_nothing_is_known_before_the_last_token(fast):
     tokenizer = fast.for_robot(CHUNKS)
     ids = tokenizer.encode(CHUNKS[40])
@@ -448,6 +463,8 @@ def test_it_is_not_trained_and_measures_nothing_without_a_robot(small):
     fast = wb.load_tokenizer(small)
     with pytest.raises(ValueError, match="load_tokenizer"):
         wb.make_trainer(CHUNKS, "fast_plus")
+    with pytest.raises(AttributeError, match="for_robot"):
+        fast.encode(CHUNKS[0])
     for measure in (wb.analysis.summary, wb.analysis.errors, wb.analysis.coverage, wb.analysis.bin_use):
         with pytest.raises(ValueError, match="for_robot"):
             measure(fast, wandering())
@@ -491,7 +508,9 @@ def test_it_is_the_baseline_of_the_chart(released):
         streams = original.encode(2 * (windows(measured, 10, 10)[0] - low) / (high - low) - 1)
         (point,) = table.query("scheme == 'fast_plus'").itertuples()
         assert point.tokens_per_step == sum(map(len, streams)) / 720 and point.vocab_size == 2048
-    assert "FAST+ is as it was opened" in table.attrs["caption"] and "exceed the budget" not in table.attrs["caption"]
+    assert (
+        "FAST+ has its own 2,048 tokens" in table.attrs["caption"] and "exceed the budget" not in table.attrs["caption"]
+    )
     assert "FAST+" in [trace.name for trace in wb.plots.rate_distortion(table).data]
     with pytest.raises(ValueError, match="takes 10 steps"):
         wb.analysis.rate_distortion(training, measured, baseline=baseline, horizon=8)

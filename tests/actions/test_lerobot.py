@@ -31,7 +31,7 @@ from lerobot.utils.constants import ACTION_TOKENS
 
 import workbench as wb
 from actions import stand_in
-from actions.original_fast import OriginalFast
+from actions.original_fast import OriginalFast, rounded
 from actions.robots import BOUNDED, trained, wandering
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:(?!workbench)")
@@ -66,7 +66,7 @@ def own_folder_and_patch(home, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["python"])
     for owner in (Policy, pipelines, pipelines.ActionTokenizerProcessorStep):
         for name, value in vars(owner).items():
-            if isinstance(value, types.FunctionType):
+            if isinstance(value, types.FunctionType | classmethod):
                 monkeypatch.setattr(owner, name, value)
 
 
@@ -202,6 +202,9 @@ def test_a_checkpoint_on_the_hub_brings_its_own_tokenizer(tmp_path, monkeypatch)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cached.parent))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     assert worst_error(open_policy("local/arm")[0], batches) <= BOUND + 1e-5
+    elsewhere = cached.parent.rename(tmp_path / "own cache")
+    policy = Policy.from_pretrained("local/arm", cache_dir=elsewhere, local_files_only=True, trust_remote_code=True)
+    assert worst_error(policy, batches) <= BOUND + 1e-5
 
 
 @pytest.mark.parametrize("repeated", [[], ["--policy.action_tokenizer_name=arm"]])
@@ -225,8 +228,39 @@ def test_a_second_fine_tuning_takes_the_new_export_only_if_it_is_named(naming, s
     assert policy.action_tokenizer.tokenizer.scheme == scheme and worst_error(policy, batches) <= BOUND + 1e-5
 
 
-def test_a_run_without_the_patch_learned_fasts_ids_and_is_now_decoded_with_those():
+def test_a_name_in_a_yaml_file_counts_as_one_in_the_command(monkeypatch):
+    monkeypatch.setattr("lerobot.configs.parser._config_yaml_overrides", {})
+    monkeypatch.setattr("lerobot.configs.parser._config_path_args", {})
+    wb.patch_lerobot()
+    fine_tune()
+    fitted("tube").export("arm", "processor")
+    Path("own.yaml").write_text(f"policy:\n  path: run/{LAST}\n  action_tokenizer_name: arm\n")
+    train(start="--config_path=own.yaml", out="second")
+    assert wb.load_tokenizer(f"second/{LAST}/action_tokenizer").scheme == "tube"
+
+
+def test_it_is_the_opened_checkpoint_that_counts_whatever_path_its_configuration_has(home):
+    wb.patch_lerobot()
     batches = fine_tune()
+    config = PreTrainedConfig.from_pretrained(f"run/{LAST}", trust_remote_code=True)
+    before, _ = make_pre_post_processors(config, pretrained_path=f"run/{LAST}")
+    for config.pretrained_path in (None, Path("pretrained"), Path("gone/long/ago")):
+        policy = Policy.from_pretrained(f"run/{LAST}", config=config)
+        assert worst_error(policy, batches) <= BOUND + 1e-5 and len(policy.select_action(observed(before, home))) == 4
+        with pytest.raises(ValueError, match="was trained on fast_plus"):
+            Policy.from_pretrained("pretrained", config=config).select_action(observed(before, home))
+
+
+@pytest.mark.parametrize("has_copy", [True, False])
+def test_a_run_without_the_patch_learned_fasts_ids_and_is_now_decoded_with_those(has_copy, home):
+    batches = fine_tune()
+    if not has_copy:  # as before LeRobot 0.7
+        shutil.rmtree(f"run/{LAST}/action_tokenizer")
+        path = Path(f"run/{LAST}/policy_preprocessor.json")
+        pipeline = json.loads(path.read_text())
+        del pipeline["steps"][-2]["artifacts"]["action_tokenizer_name"]
+        pipeline["steps"][-2]["config"]["action_tokenizer_name"] = str(home / "fast-plus")
+        path.write_text(json.dumps(pipeline))
     with pytest.raises(AttributeError, match=r"workbench\.patch_lerobot\(\)"):
         worst_error(open_policy()[0], batches)
     wb.patch_lerobot()
@@ -265,6 +299,17 @@ def test_acting_on_another_tokenizer_than_was_learned_is_refused_but_not_on_an_e
     assert policy.select_action(observed(before, home)).shape == (4, 3)
 
 
+@pytest.mark.parametrize(("name", "learned", "value"), [("fast_skip_tokens", 128, 100), ("chunk_size", 10, 20)])
+def test_so_is_acting_with_a_setting_that_gives_the_ids_another_meaning(name, learned, value, home):
+    wb.patch_lerobot()
+    policy, before = open_policy("pretrained", **{name: value})
+    with pytest.raises(ValueError, match=f"Pass --policy.{name}={learned}"):
+        policy.select_action(observed(before, home))
+    train(f"--policy.{name}={value}")
+    policy, before = open_policy()
+    assert policy.select_action(observed(before, home)).shape == (4, 3)
+
+
 # Whole chunks
 
 
@@ -282,6 +327,17 @@ def test_a_checkpoint_on_fast_plus_stops_making_malformed_chunks(use_kv_cache, t
     expected = [original.decode(ids, 3) for ids in streams_in(rows)]
     assert np.array_equal(actions, np.float32(expected)) and actions.shape == (4, 10, 3)
     assert (len(set(map(tuple, rows))) == 4) == (temperature > 0)
+
+
+def test_no_coefficient_of_fast_plus_is_far_beyond_the_datasets_range(home):
+    wb.patch_lerobot()
+    policy, before = open_policy("pretrained", temperature=1.0)
+    frames = np.concatenate(EPISODES)
+    reach = np.abs((frames - frames.mean(axis=0)) / frames.std(axis=0)).max()
+    batch = observed(before, home, 9)
+    torch.manual_seed(0)
+    chunks = torch.cat([policy.predict_action_chunk(batch) for _ in range(8)]).numpy()
+    assert reach * 10 * np.sqrt(10) < np.abs(rounded(chunks, 10)).max() <= np.ceil(1.5 * reach * 10 * np.sqrt(10))
 
 
 @pytest.mark.parametrize("scheme", BOUNDED)

@@ -1,6 +1,6 @@
 """Time the logits processor for each row and step, and `decode_prefix`, along real streams of a recording.
 
-    .venv/bin/python tests/benchmarks/masks.py RECORDING [--horizon 30]
+    .venv/bin/python tests/benchmarks/masks.py RECORDING [--horizon 30] [--fast-plus FOLDER]
 
 "Masks" is finding what may follow. "Whole call" adds writing the logits, of a model with PaliGemma's 257,152 ids.
 With beams, the rows change places at every step. It needs torch, and uses one thread.
@@ -48,10 +48,14 @@ def prefix_microseconds(tokenizer, streams):
     return microseconds(lambda rows: tokenizer.decode_prefix(*rows), [[ids] for ids in streams])
 
 
-def print_row(episodes, scheme, horizon):
+def trained(episodes, scheme, horizon):
     settings = {} if scheme == "fast" else {"needs_start": False}
     trainer = wb.make_trainer(episodes, scheme, horizon=horizon, planned_vocab_size=VOCAB_SIZE, **settings)
-    tokenizer = trainer.train(VOCAB_SIZE).tokenizer()
+    return trainer.train(VOCAB_SIZE).tokenizer()
+
+
+def print_row(episodes, tokenizer):
+    scheme, horizon = tokenizer.scheme, tokenizer.quantizer.horizon
     token_ids = N_MODEL_IDS - 129 - np.arange(tokenizer.vocab_size)
     chunks = [chunk.actions for chunk in episodes.chunks(horizon)][:N_CHUNKS]
     streams = [token_ids[ids].tolist() for ids in tokenizer.encode_batch(chunks)]
@@ -67,13 +71,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recording")
     parser.add_argument("--horizon", type=int, default=30)
+    parser.add_argument("--fast-plus", metavar="FOLDER")
     options = parser.parse_args()
     torch.set_num_threads(1)
     episodes = wb.load_actions(options.recording)
     print(f"| Scheme | Tokens | {' | '.join(f'Masks, {case}' for case in CASES)} | Whole call, 1 row | decode_prefix |")
     print(f"|---|{'--:|' * (len(CASES) + 3)}")
     for scheme in ("tube", "set_bpe", "bpe", "fast"):
-        print_row(episodes, scheme, options.horizon)
+        print_row(episodes, trained(episodes, scheme, options.horizon))
+    if options.fast_plus:
+        fast = wb.load_tokenizer(options.fast_plus)
+        print_row(episodes, fast.for_robot(episodes, horizon=options.horizon, scaling="quantiles"))
 
 
 if __name__ == "__main__":

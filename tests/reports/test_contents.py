@@ -254,3 +254,13 @@ def test_a_sweep_of_which_none_is_ranked_is_still_reported(tmp_path):
     flags = ["--sample", "actions", "--scheme", "tube", "--vocab-size", 200, "--sweep", "max-error=5,9"]
     _, record = report(tmp_path, *flags)
     assert sum("is not ranked: it is too coarse" in each for each in record["findings"]) == 2
+
+
+def test_fast_plus_is_the_baseline_and_its_clamping_is_told(tmp_path, fast_plus_folder, recordings):
+    cr5 = recordings / "cr5-banana-v2"
+    done, record = report(tmp_path, cr5, "--scheme", "bpe", "--vocab-size", 1024, "--compare", fast_plus_folder)
+    assert "Warning: FAST+ clamps" in done.stderr and "48% of the range of “joint_4_vel”" in done.stderr
+    tables = record["tables"]
+    (point,) = [row for row in tables["rate_distortion"] if row["scheme"] == "fast_plus"]
+    assert point["tokens_per_step"] == tables["comparison"][1]["tokens_per_step"] == pytest.approx(2.29, abs=0.01)
+    assert [row["dimension"] for row in tables["fast_plus_errors"] if row["n_clipped"]] == ["joint_4_vel"]

@@ -20,7 +20,7 @@ def as_array(values: Any) -> Array:
     """
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-        values = (values.float() if values.element_size() < 4 else values).numpy()
+        values = (values.float() if values.is_floating_point() and values.element_size() < 4 else values).numpy()
     elif hasattr(values, "filled") and np.ma.is_masked(values):
         values = values.astype(np.float64).filled(np.nan)
     elif isinstance(values, list | tuple) and values and any(hasattr(values[0], name) for name in ("detach", "filled")):

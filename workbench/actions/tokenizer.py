@@ -13,7 +13,7 @@ from workbench.actions.actioncodec2 import folder as actioncodec2
 from workbench.actions.cells.decoding import Ids, stacked
 from workbench.actions.cells.grammar import ChunkLogitsProcessor
 from workbench.actions.cells.serializer import Serializer, describe
-from workbench.actions.checks import as_array
+from workbench.actions.checks import as_array, positive
 from workbench.actions.encoder import ActionEncoder, describe_held
 from workbench.actions.episodes import Episodes, episodes_by_name
 from workbench.actions.levels.quantizer import Quantizer
@@ -172,7 +172,13 @@ class ActionTokenizer(Tokenizer):
         return grammar.mask(self.serializer.vocabulary.checked_ids(prefix))
 
     def logits_processor(
-        self, *, prompt_length: int, eos_token_id: int, token_ids: ArrayLike | None = None, horizon: int | None = None
+        self,
+        *,
+        prompt_length: int,
+        eos_token_id: int,
+        token_ids: ArrayLike | None = None,
+        horizon: int | None = None,
+        reach: float | None = None,
     ) -> ChunkLogitsProcessor:
         """Make a processor for transformers' `generate`. It allows what `next_token_mask` does, then the end token.
 
@@ -181,6 +187,8 @@ class ActionTokenizer(Tokenizer):
             eos_token_id: The model's id that ends a chunk.
             token_ids: For each of our ids, the model's. By default they are the same.
             horizon: The steps of a chunk, if not the fitted ones.
+            reach: How far from zero your normalised actions lie. FAST+ then leaves out the coefficients that are far
+                too large for that. The other schemes always keep to their recording.
 
         >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1, horizon=1)
         >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4))
@@ -190,7 +198,8 @@ class ActionTokenizer(Tokenizer):
         >>> keep_valid(np.array([[1, 4]]), np.ones((1, 5))).tolist()
         [[0.0, -inf, -inf, -inf, -inf]]
         """
-        grammar = self.encoder.grammar(self.encoder.checked_horizon(horizon))
+        reach = None if reach is None else positive("reach", reach)
+        grammar = self.encoder.grammar_within(self.encoder.checked_horizon(horizon), reach)
         return ChunkLogitsProcessor(grammar, prompt_length, eos_token_id, token_ids)
 
     def token_label(self, id: int) -> str:

@@ -15,6 +15,7 @@ from workbench.analysis.inputs import (
     ActionOrShared,
     Actions,
     Corpus,
+    is_fast_plus,
     is_shared,
     is_universal,
     stands_for_actions,
@@ -22,6 +23,7 @@ from workbench.analysis.inputs import (
 )
 from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
+from workbench.schemes import FAST_PLUS
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import InputError, Setting
@@ -111,7 +113,9 @@ def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
 
 
 def clamping(tokenizer: "ActionTokenizer", episodes: Actions) -> str:
-    """Say in a sentence what FAST+ loses by clamping on some episodes. It is empty if nothing is clamped."""
+    """Say what FAST+ loses by clamping on some episodes. It is empty if nothing is clamped, as in other schemes."""
+    if tokenizer.scheme != FAST_PLUS.name:
+        return ""
     table = errors(tokenizer, episodes)
     extents = np.ptp(np.concatenate(episodes_by_name(tokenizer.quantizer.names, episodes)), axis=0)
     table["share"] = table["worst_error"] / np.where(extents > 0, extents, np.nan)
@@ -121,8 +125,8 @@ def clamping(tokenizer: "ActionTokenizer", episodes: Actions) -> str:
     worst = clamped.iloc[0]
     cost = f"{worst['share']:.0%} of the range" if worst["share"] > 0 else f"{worst['worst_error']:.3g} in the value"
     return (
-        f"FAST+ clamps {clamped['n_clipped'].sum():,} coefficients that it has no tokens for, which its own code "
-        f"does not report. That costs up to {cost} of “{worst['dimension']}”."
+        f"FAST+ clamps {clamped['n_clipped'].sum():,} of the coefficients, for which it has no tokens. Its own code "
+        f"does not say so. Clamping costs up to {cost} of “{worst['dimension']}”."
     )
 
 
@@ -228,7 +232,7 @@ def streams_over(tokenizer: "ActionTokenizer", episode: Array, steps: range) -> 
 
 def has_frequencies(tokenizer: ActionOrShared) -> "TypeGuard[ActionTokenizer]":
     """Tell whether a cell is a frequency, so that what a token means depends on its place in the chunk."""
-    return tokenizer.scheme in ("fast", "fast_plus")
+    return tokenizer.scheme == "fast" or is_fast_plus(tokenizer)
 
 
 def can_decode(tokenizer: "ActionTokenizer", id: int) -> bool:

@@ -76,7 +76,7 @@ def findings(
     sentences.append(f"With {metrics['vocab_size']:,} tokens, {subject} gives {_rate_in_words(metrics)}.")
     if is_actions(tokenizer):
         sentences.append(_on_errors(metrics, errors(tokenizer, corpus)))
-        if tokenizer.scheme == FAST_PLUS.name and (loss := clamping(tokenizer, corpus if whole is None else whole)):
+        if loss := clamping(tokenizer, corpus if whole is None else whole):
             sentences.append(Caution(loss))
     if is_shared(tokenizer):
         sentences += [_on_robot(*robot) for robot in by_robot(tokenizer, corpus)]

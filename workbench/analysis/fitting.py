@@ -12,7 +12,6 @@ from workbench.analysis.inputs import Corpus, by_robot, domain_of, has_documents
 from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.column_names import listed, plain
-from workbench.schemes import FAST_PLUS
 from workbench.support.messages import Part, warn
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def warn_of_misses(tokenizer: Tokenizer, corpus: Corpus, *remedy: Part, whose: s
     """
     if not is_actions(tokenizer) or not has_episodes(corpus):
         return
-    if tokenizer.scheme == FAST_PLUS.name and (loss := clamping(tokenizer, corpus)):
+    if loss := clamping(tokenizer, corpus):
         warn(f"On {whose}, {loss}")
     if tokenizer.quantizer.bounds is None:
         return

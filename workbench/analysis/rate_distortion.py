@@ -157,8 +157,8 @@ def describe_baseline(fast: Any) -> str:
     """Say on what terms one robot's FAST+ is measured."""
     quantizer = fast.quantizer
     return (
-        f"FAST+ is as it was opened, with {fast.vocab_size:,} tokens and no start, in chunks of {quantizer.horizon:,} "
-        f"steps, on {quantizer.describe_scaling()}."
+        f"FAST+ has its own {fast.vocab_size:,} tokens, and no start. "
+        f"It takes chunks of {quantizer.horizon:,} steps, {quantizer.describe_scaling()}."
     )
 
 

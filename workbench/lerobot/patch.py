@@ -6,17 +6,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from workbench.lerobot.sides import (
-    END,
-    OPENING,
-    check_sides,
-    check_was_trained,
-    make_policy,
-    open_pipelines,
-    processor_of,
-    stamp,
-    text_tokenizer,
-)
+from workbench.lerobot.checkpoints import check_has_learned, make_policy, open_pipelines, open_policy
+from workbench.lerobot.sides import END, OPENING, REACH, check_sides, processor_of, stamp, text_tokenizer
 from workbench.support.checks import one_of
 
 _OPEN_PIPELINES = "make_pi0_fast_pre_post_processors_from_pretrained"
@@ -26,9 +17,11 @@ def patch_lerobot(*, on_invalid: str | None = None) -> None:
     """Mend LeRobot's pi0-FAST, for our processors and for FAST's own. Call it before training, and before acting.
 
     Training and decoding then both use the tokenizer that was named, or else the checkpoint's own copy, and a policy
-    whose two sides differ is refused. Sampling is masked, so that each chunk is whole. A chunk that LeRobot would cut,
-    in training or in sampling, raises. `on_invalid` overrules the processor's choice for a stream that is broken all
-    the same. LeRobot passes no start, so a stream that does not say where the robot is always raises.
+    whose two sides differ is refused. Sampling is masked, so that each chunk is whole, and FAST+ writes no coefficient
+    far beyond the dataset's range. A chunk that LeRobot would cut, in training or in sampling, raises.
+
+    `on_invalid` overrules the processor's choice of "raise" or "hold" for a stream that is broken all the same.
+    LeRobot passes no start, so a stream that does not say where the robot is always raises.
 
     >>> wb.patch_lerobot()  # doctest: +SKIP
     """
@@ -43,20 +36,23 @@ def patch_lerobot(*, on_invalid: str | None = None) -> None:
     _wrap(pipelines.ActionTokenizerProcessorStep, "_tokenize_action", _encode)
     if hasattr(pipelines, _OPEN_PIPELINES):  # Before 0.7.1 there is no such call, and sides that differ are refused.
         _wrap(pipelines, _OPEN_PIPELINES, open_pipelines)
+        _wrap(policy, "from_pretrained", open_policy)
         _wrap(policy, "__init__", make_policy)
 
 
 def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """Have a function call `wrapper(original, ...)`, in place of any wrapper of an earlier patch."""
-    present = getattr(owner, name)
-    original = getattr(present, "unpatched", present)
+    present = vars(owner)[name]
+    is_of_class = isinstance(present, classmethod)
+    function = present.__func__ if is_of_class else present
+    original = getattr(function, "unpatched", function)
 
     @functools.wraps(original)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(original, *args, **kwargs)
 
     wrapped.unpatched = original  # type: ignore[attr-defined]
-    setattr(owner, name, wrapped)
+    setattr(owner, name, classmethod(wrapped) if is_of_class else wrapped)
 
 
 # Training
@@ -64,7 +60,7 @@ def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 def _learn(original: Callable[..., Any], policy: Any, batch: Any, *args: Any, **kwargs: Any) -> Any:
     check_sides(policy, batch)
-    policy.former_tokenizer = None
+    policy.learned = None
     return original(policy, batch, *args, **kwargs)
 
 
@@ -93,9 +89,9 @@ def _predict(on_invalid: str | None, original: Callable[..., Any], policy: Any, 
     from workbench.lerobot.sampling import masking  # It imports torch.
 
     check_sides(policy, batch)
-    check_was_trained(policy)
+    check_has_learned(policy)
     processor = processor_of(policy.action_tokenizer)
-    with masking(policy, processor, on_invalid) if processor else nullcontext():
+    with masking(policy, processor, batch.get(REACH), on_invalid) if processor else nullcontext():
         return original(policy, batch, **kwargs)
 
 

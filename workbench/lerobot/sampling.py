@@ -13,10 +13,10 @@ from workbench.processor import ActionProcessor, encoder_for
 
 
 @contextmanager
-def masking(policy: Any, processor: ActionProcessor, on_invalid: str | None) -> Iterator[None]:
+def masking(policy: Any, processor: ActionProcessor, reach: float | None, on_invalid: str | None) -> Iterator[None]:
     """Keep the policy to whole chunks while it samples one batch."""
     holds = (on_invalid or processor.export_options.get("on_invalid")) == "hold"
-    sample = torch.compiler.disable(_MaskedSampler(policy, processor, holds).sample)
+    sample = torch.compiler.disable(_MaskedSampler(policy, processor, reach, holds).sample)
     with ExitStack() as hooks:
         for name, module in policy.named_modules():
             if name.endswith("lm_head"):
@@ -30,13 +30,13 @@ class _MaskedSampler:
     LeRobot's loops show a hook no token that they choose. So this chooses as they would, and leaves them no other.
     """
 
-    def __init__(self, policy: Any, processor: ActionProcessor, holds: bool) -> None:
+    def __init__(self, policy: Any, processor: ActionProcessor, reach: float | None, holds: bool) -> None:
         self._config = config = policy.config
         self._holds = holds
         text = text_tokenizer(policy)
         self._opening = text.encode(OPENING, add_special_tokens=False)
         encoder = encoder_for(processor.tokenizer, config.chunk_size, config.action_feature.shape[0])
-        grammar = encoder.grammar(encoder.checked_horizon(config.chunk_size))
+        grammar = encoder.grammar_within(encoder.checked_horizon(config.chunk_size), reach)
         model_ids = first_id(policy, config.fast_skip_tokens) - np.arange(processor.vocab_size)
         self._masks = ChunkLogitsProcessor(grammar, len(self._opening), text.convert_tokens_to_ids(END), model_ids)
         self._written: list[Any] = []  # the ids `[rows, 1]` of each step

@@ -312,7 +312,7 @@ def rate_distortion(table: pd.DataFrame) -> go.Figure:
 def _contender_curve(contender: Contender, number: int, rows: pd.DataFrame, rate: str) -> Properties:
     """Make a scheme's curve without its errors, which differ between the two halves of the figure."""
     shade = colour(number) if contender.merges else GREY
-    shape, size = ("diamond", 12) if contender.scheme == FAST_PLUS.name else ("circle", 8)
+    shape, size, outline = ("diamond", 12, 2.5) if contender.scheme == FAST_PLUS.name else ("circle", 8, 0)
     symbols = [f"{shape}-open" if n_clipped else shape for n_clipped in rows["n_clipped"]]
     notes = [f"{contender.spelled(row.setting)}, {row.n_clipped:,} cells clipped" for row in rows.itertuples()]
     return line(
@@ -320,7 +320,7 @@ def _contender_curve(contender: Contender, number: int, rows: pd.DataFrame, rate
         rows[rate].tolist(),
         number,
         mode="lines+markers",
-        marker={"size": size, "color": shade, "symbol": symbols},
+        marker={"size": size, "color": shade, "symbol": symbols, "line": {"width": outline}},
         line={"color": shade, "width": 1.6},
         text=notes,
     )

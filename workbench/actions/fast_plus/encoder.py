@@ -18,7 +18,7 @@ from workbench.support.arrays import Array, byte_array
 if TYPE_CHECKING:
     from workbench.actions.fast_plus.quantizer import FastPlusQuantizer
 
-NO_ROBOT = "FAST+ has no shape of chunk yet; take for_robot(chunks), or for_robot(episodes, horizon=, scaling=)"
+NO_ROBOT = "FAST+ encodes a robot's actions, and has no robot yet; take for_robot(chunks or episodes) first"
 _VALUES_PER_BLOCK = 1 << 14
 
 
@@ -59,11 +59,17 @@ class FastPlusEncoder(FastEncoder):
     # Streams that a policy wrote
 
     def grammar(self, n_steps: int) -> Grammar:
-        return CharacterGrammar(self._transitions, self.quantizer.n_rows(n_steps))
+        return self.grammar_within(n_steps, None)
+
+    def grammar_within(self, n_steps: int, reach: float | None) -> Grammar:
+        codes = self.quantizer.codes_within(reach)
+        if codes not in self._transitions:
+            self._transitions[codes] = Transitions.of(self.quantizer.spelling.atom_bytes, self.rules, codes)
+        return CharacterGrammar(self._transitions[codes], self.quantizer.n_rows(n_steps))
 
     @cached_property
-    def _transitions(self) -> Transitions:
-        return Transitions.of(self.quantizer.spelling.atom_bytes, self.rules)
+    def _transitions(self) -> dict[range, Transitions]:
+        return {}
 
     def _hold(self, prefix: list[int], start: Array | None, n_steps: int) -> Array:
         """Keep nothing of the stream. Its fault may lie anywhere, and one wrong coefficient can be of any size."""

@@ -9,31 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from workbench.actions.cells.grammar import FITS, FOREIGN, MALFORMED, TOO_LONG, Grammar
+from workbench.actions.fast_plus.spelling import CONTINUATIONS, Opening
 from workbench.kernels.jit import inlined, kernel
 from workbench.support.arrays import Array
 
 N_LEFT, STATE = range(2)
 
-# The first bytes E0, ED, F0 and F4 narrow what may follow, which keeps out overlong forms, surrogates and excess.
-_BETWEEN, _NEEDS_1, _NEEDS_2, _NEEDS_3, _AFTER_E0, _AFTER_ED, _AFTER_F0, _AFTER_F4, _BROKEN = range(9)
-_UTF8 = (  # a state, the first and the last byte that it takes, and the next state
-    (_BETWEEN, 0x00, 0x7F, _BETWEEN),
-    (_BETWEEN, 0xC2, 0xDF, _NEEDS_1),
-    (_BETWEEN, 0xE0, 0xE0, _AFTER_E0),
-    (_BETWEEN, 0xE1, 0xEC, _NEEDS_2),
-    (_BETWEEN, 0xED, 0xED, _AFTER_ED),
-    (_BETWEEN, 0xEE, 0xEF, _NEEDS_2),
-    (_BETWEEN, 0xF0, 0xF0, _AFTER_F0),
-    (_BETWEEN, 0xF1, 0xF3, _NEEDS_3),
-    (_BETWEEN, 0xF4, 0xF4, _AFTER_F4),
-    (_NEEDS_1, 0x80, 0xBF, _BETWEEN),
-    (_NEEDS_2, 0x80, 0xBF, _NEEDS_1),
-    (_NEEDS_3, 0x80, 0xBF, _NEEDS_2),
-    (_AFTER_E0, 0xA0, 0xBF, _NEEDS_1),
-    (_AFTER_ED, 0x80, 0x9F, _NEEDS_1),
-    (_AFTER_F0, 0x90, 0xBF, _NEEDS_2),
-    (_AFTER_F4, 0x80, 0x8F, _NEEDS_2),
-)
+_BETWEEN, _BROKEN = range(2)  # The other states are within a character.
 _MAX_FURTHER_BYTES = 3
 _NEVER = 2**62
 
@@ -46,25 +28,45 @@ class Transitions(NamedTuple):
     n_touched: Array  # those and any that it leaves open, or _NEVER if no stream can go on with it
 
     @classmethod
-    def of(cls, atom_bytes: Sequence[bytes], rules: Array) -> Self:
-        after_byte = np.full((256, _BROKEN + 1), _BROKEN)
-        for state, first, last, following in _UTF8:
-            after_byte[first : last + 1, state] = following
-        states = np.tile(np.arange(_BROKEN + 1), (len(atom_bytes) + len(rules), 1))
+    def of(cls, atom_bytes: Sequence[bytes], rules: Array, codes: range) -> Self:
+        """Compile the tokens for streams whose characters all have one of these codes."""
+        after_byte = _reader_of(codes)
+        states = np.tile(np.arange(len(after_byte)), (len(atom_bytes) + len(rules), 1))
         n_finished = np.zeros_like(states)
         for atom, data in enumerate(atom_bytes):
             for byte in data:
-                states[atom] = after_byte[byte, states[atom]]
+                states[atom] = after_byte[states[atom], byte]
                 n_finished[atom] += states[atom] == _BETWEEN
         for left, right, id in rules[["left", "right", "id"]].tolist():
             states[id] = states[right, states[left]]
             n_finished[id] = n_finished[left] + n_finished[right, states[left]]
 
-        can_finish = np.arange(_BROKEN + 1) == _BETWEEN  # An alphabet may lack all the bytes that a state takes.
+        can_finish = np.arange(len(after_byte)) == _BETWEEN  # An alphabet may lack all the bytes that a state takes.
         for _ in range(_MAX_FURTHER_BYTES):
             can_finish |= can_finish[states[: len(atom_bytes)]].any(axis=0)
         n_touched = np.where(can_finish[states], n_finished + (states != _BETWEEN), _NEVER)
         return cls(*(np.ascontiguousarray(table.T) for table in (states, n_finished, n_touched)))
+
+
+def _reader_of(codes: range) -> Array:
+    """Return the next state by `[states, bytes]`. Openings that the same bytes can finish are one state."""
+    rows = [np.full(256, _BROKEN), np.full(256, _BROKEN)]
+    states: dict[tuple[int, int, int], int] = {}
+
+    def state_of(opening: Opening) -> int:
+        n_further, first, left = opening
+        if not left or not n_further:
+            return _BETWEEN if left else _BROKEN
+        key = n_further, left.start - first, left.stop - first
+        if key not in states:
+            row = np.full(256, _BROKEN)
+            row[CONTINUATIONS] = [state_of(opening.then(byte)) for byte in CONTINUATIONS]
+            states[key] = len(rows)
+            rows.append(row)
+        return states[key]
+
+    rows[_BETWEEN][:] = [state_of(Opening.by(byte, codes)) for byte in range(256)]
+    return np.array(rows)
 
 
 class CharacterGrammar(Grammar):

@@ -1,5 +1,6 @@
 """The quantizer of FAST+ for one robot, whose cells are the bytes of a chunk's coefficients."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -9,14 +10,14 @@ from numpy.typing import ArrayLike
 from workbench.actions.checks import as_array, checked_actions, positive
 from workbench.actions.fast import cosine_transform, inverse_cosine_transform
 from workbench.actions.fast_plus.encoder import FastPlusEncoder
-from workbench.actions.fast_plus.spelling import Spelling, utf8_of
-from workbench.actions.quantizer import BaseQuantizer
+from workbench.actions.fast_plus.spelling import CODES, Spelling, utf8_of
+from workbench.actions.quantizer import MARGIN, BaseQuantizer
 from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_HORIZON
 from workbench.support.messages import Part, Setting
 
-SCALINGS = {"quantiles": "the 1st and 99th percentiles as ±1", "standard": "standard scores"}
+SCALINGS = {"quantiles": "with the 1st and 99th percentiles as ±1", "standard": "as standard scores"}
 
 
 class FastPlusQuantizer(BaseQuantizer):
@@ -57,14 +58,14 @@ class FastPlusQuantizer(BaseQuantizer):
 
     @classmethod
     def fit(cls, episodes: Iterable[ArrayLike], *args: Any, **settings: Any) -> NoReturn:
-        raise ValueError('FAST+ is opened with load_tokenizer; to train one like it, take the scheme "fast"')
+        raise NotImplementedError("FAST+ is opened, and never fitted")
 
     def __repr__(self) -> str:
         shape = f"{self.horizon} × {len(self.names)}"
-        return f"<FastPlusQuantizer: chunks of {shape}, scale {self.scale:g}, on {self.describe_scaling()}>"
+        return f"<FastPlusQuantizer: chunks of {shape}, scale {self.scale:g}, {self.describe_scaling()}>"
 
     def describe_scaling(self) -> str:
-        return "values as they are given" if self.scaling is None else SCALINGS[self.scaling]
+        return "as they are given" if self.scaling is None else SCALINGS[self.scaling]
 
     def arguments(self) -> dict[str, Any]:
         return {
@@ -124,6 +125,14 @@ class FastPlusQuantizer(BaseQuantizer):
     def n_rows(self, n_steps: int) -> int:
         """Count the coefficients. Each takes from one to four cells."""
         return n_steps * len(self.names)
+
+    def codes_within(self, reach: float | None) -> range:
+        """Return the codes that values within ±`reach` can have, with a margin. A constant chunk has the largest."""
+        if reach is None:
+            return CODES
+        largest = math.ceil(min((1 + 2 * MARGIN) * reach * self.scale * math.sqrt(self.horizon), len(CODES)))
+        zero = -self.spelling.min_token
+        return range(max(zero - largest, 0), min(zero + largest + 1, CODES.stop))
 
     # Chunks that do not fit
 

@@ -6,6 +6,7 @@ A coefficient's *code* is the number of its character, which is the coefficient 
 import sys
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,44 @@ from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError
 from workbench.text.pipeline.gpt2_alphabet import BYTE_OF_CHAR
 
+CODES = range(sys.maxunicode + 1)
+CONTINUATIONS = range(0x80, 0xC0)  # the bytes of a character after its first
 _SURROGATES = range(0xD800, 0xE000)  # These are no characters.
+_FIRST_OF_SURROGATES = 0xED  # They would be the upper half of what this byte begins.
 _LOOSE_BYTES = range(0xDC80, 0xDD00)  # what "surrogateescape" makes of a byte that is no whole character
-_CONTINUATIONS = range(0x80, 0xC0)
-_LEADS = (  # the first bytes of the characters of 2, 3 and 4 bytes, and their codes
-    (range(0xC2, 0xE0), range(0x80, 0x800)),
-    (range(0xE0, 0xF0), range(0x800, 0x10000)),
-    (range(0xF0, 0xF5), range(0x10000, sys.maxunicode + 1)),
+_FORMS = (  # for characters of 1, 2, 3 and 4 bytes: the byte from which their first ones count, and their codes
+    (0x00, range(0x80)),
+    (0xC0, range(0x80, 0x800)),
+    (0xE0, range(0x800, 0x10000)),
+    (0xF0, range(0x10000, CODES.stop)),
 )
+
+
+class Opening(NamedTuple):
+    """What the bytes of a character so far leave open."""
+
+    n_further: int  # bytes
+    first: int  # the code that it has if those are all the lowest
+    codes: range  # those that it may still have
+
+    @classmethod
+    def by(cls, byte: int, allowed: range = CODES) -> "Opening":
+        """Begin a character with a byte, which leaves no code if it begins none of the allowed ones."""
+        n_further = sum(byte >= lowest for lowest, _ in _FORMS) - 1
+        lowest, of_form = _FORMS[n_further]
+        first = (byte - lowest) * len(CONTINUATIONS) ** n_further
+        no_surrogates = range(_SURROGATES.start) if byte == _FIRST_OF_SURROGATES else CODES
+        return cls._within(n_further, first, allowed, of_form, no_surrogates)
+
+    def then(self, byte: int) -> "Opening":
+        """Go on with a continuation byte, which picks one of 64 parts."""
+        part = len(CONTINUATIONS) ** (self.n_further - 1)
+        return self._within(self.n_further - 1, self.first + (byte - CONTINUATIONS.start) * part, self.codes)
+
+    @classmethod
+    def _within(cls, n_further: int, first: int, *limits: range) -> "Opening":
+        ranges = range(first, first + len(CONTINUATIONS) ** n_further), *limits
+        return cls(n_further, first, range(max(own.start for own in ranges), min(own.stop for own in ranges)))
 
 
 class Spelling:
@@ -48,14 +79,14 @@ class Spelling:
     def _count_unbroken(self) -> int:
         """Count some codes from zero on that can all be written, so that usual chunks need no search."""
         lacking = np.flatnonzero(self.atom_of_byte < 0)
-        return min(int(lacking[0]), _CONTINUATIONS.start) if len(lacking) else _SURROGATES.start
+        return min(int(lacking[0]), CONTINUATIONS.start) if len(lacking) else _SURROGATES.start
 
     @cached_property
     def _is_writable(self) -> Array:
         """Whether the alphabet has all the bytes of each code's character."""
-        codes = np.delete(np.arange(sys.maxunicode + 1), _SURROGATES)
+        codes = np.delete(np.arange(len(CODES)), _SURROGATES)
         data = utf8_of(codes)
-        is_writable = np.zeros(sys.maxunicode + 1, bool)
+        is_writable = np.zeros(len(CODES), bool)
         is_writable[codes] = np.logical_and.reduceat(self.atom_of_byte[data] >= 0, np.flatnonzero(begins_char(data)))
         if not is_writable.any():
             raise ConfigError("the alphabet has the bytes of no character")
@@ -91,15 +122,10 @@ class Spelling:
 
     def _byte_label(self, byte: int) -> str:
         """A coefficient's first byte gives a range, and each further one picks one of its 64 parts."""
-        if byte in _CONTINUATIONS:
-            return f"[#{byte - _CONTINUATIONS.start}]"
-        for n_further, (leads, codes) in enumerate(_LEADS, 1):
-            if byte in leads:
-                size = len(_CONTINUATIONS) ** n_further
-                first = (byte & 0x3F >> n_further) * size
-                least, greatest = max(first, codes[0]), min(first + size - 1, codes[-1])
-                return f"[{least + self.min_token}…{greatest + self.min_token}]"
-        return f"[byte {byte}]"
+        if byte in CONTINUATIONS:
+            return f"[#{byte - CONTINUATIONS.start}]"
+        codes = Opening.by(byte).codes
+        return f"[{codes[0] + self.min_token}…{codes[-1] + self.min_token}]" if codes else f"[byte {byte}]"
 
 
 def utf8_of(codes: Array) -> Array:
@@ -108,4 +134,4 @@ def utf8_of(codes: Array) -> Array:
 
 
 def begins_char(data: Array) -> Array:
-    return data & 0xC0 != _CONTINUATIONS.start
+    return data & 0xC0 != CONTINUATIONS.start

@@ -76,7 +76,7 @@ class FastPlusTokenizer(Tokenizer):
         self.with_shape = lru_cache(_MAX_KEPT_SHAPES)(self._with_shape)
         self.stand_in = self._with_shape(*_STAND_IN_SHAPE)
         self.vocabulary = self.encoder = self._with_shape(*_STAND_IN_SHAPE).encoder
-        self.vocabulary.is_shared = True
+        self.vocabulary.is_shared = True  # Unlike the stand-in's, it refuses to measure.
 
     @property
     def export_formats(self) -> tuple[str, ...]:
@@ -134,7 +134,7 @@ class FastPlusTokenizer(Tokenizer):
 
         >>> wb.FastPlusTokenizer("abc", [], scale=1, min_token=-98).tokenize([[0.0]])
         Traceback (most recent call last):
-        ValueError: FAST+ has no shape of chunk yet; take for_robot(chunks), or for_robot(episodes, horizon=, scaling=)
+        ValueError: FAST+ encodes a robot's actions, and has no robot yet; take for_robot(chunks or episodes) first
         """
         raise ValueError(NO_ROBOT)
 
@@ -149,6 +149,10 @@ class FastPlusTokenizer(Tokenizer):
         self.check_format(format)
         options = processor_folder.checked_options(self.stand_in.quantizer, on_invalid, on_overflow)
         return processor_folder.write(expanded(directory), self.stand_in.quantizer, self._saved_form(), options)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        is_call = not name.startswith("_") and hasattr(ActionTokenizer, name)
+        raise AttributeError(f"{name}: {NO_ROBOT}" if is_call else f"a FastPlusTokenizer has no {name!r}")
 
     def _with_shape(self, n_steps: int, n_dims: int) -> ActionTokenizer:
         centre, spread = np.zeros(n_dims), np.ones(n_dims)
