@@ -37,6 +37,17 @@ def test_examples_run(page, tmp_path, monkeypatch, request, require_module):
     assert "wb" in scope
 
 
+def test_the_example_of_fast_plus_runs_on_the_released_files(fast_plus_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fast-plus").symlink_to(fast_plus_folder)
+    (example,) = re.findall(
+        r"^```py\n(.*?)^```", (ROOT / "docs/fast-plus.md").read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
+    scope = {}
+    exec(example, scope)
+    assert scope["tokenizer"].vocab_size == 2048
+
+
 def anchors(page):
     """As GitHub makes them from the headings."""
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
