@@ -475,7 +475,7 @@ def test_it_is_not_trained_and_measures_nothing_without_a_robot(small):
 
 def test_trees_and_pictures_show_coefficients(released):
     fast, _ = released
-    assert wb.analysis.merge_tree(fast, 257)["token"].tolist() == ["0×2", "0", "0", *["[-34…29]", "[#34]"] * 2]
+    assert wb.analysis.merge_tree(fast, 257)["token"].tolist() == ["0×2", "0", "0", *["[-34…29]", "[+34]"] * 2]
     assert [fast.token_label(id) for id in (0, 263, 265, 266)] == ["-321", "0,[-34…29]", "1", "-1"]
     assert wb.plots.footprint(fast, 263).data[0].text == (["0", "…"],)
     picture = wb.plots.tokens(fast, [263]).data

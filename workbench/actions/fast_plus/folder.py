@@ -50,4 +50,4 @@ def alphabet_and_merges(described: Mapping[str, Any]) -> tuple[list[str], list[l
     n_atoms = len(tokens) - len(pairs)
     if [ids[token] for token in tokens] != list(range(len(tokens))) or tokens[n_atoms:] != list(map("".join, pairs)):
         raise ConfigError("its ids are not an alphabet and then one token for each merge, as FAST's code gives them")
-    return tokens[:n_atoms], [[ids[left], ids[right]] for left, right in pairs]
+    return tokens[:n_atoms], [[int(ids[left]), int(ids[right])] for left, right in pairs]

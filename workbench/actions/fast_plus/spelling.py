@@ -123,7 +123,7 @@ class Spelling:
     def _byte_label(self, byte: int) -> str:
         """A coefficient's first byte gives a range, and each further one picks one of its 64 parts."""
         if byte in CONTINUATIONS:
-            return f"[#{byte - CONTINUATIONS.start}]"
+            return f"[+{byte - CONTINUATIONS.start}]"
         codes = Opening.by(byte).codes
         return f"[{codes[0] + self.min_token}…{codes[-1] + self.min_token}]" if codes else f"[byte {byte}]"
 

@@ -121,11 +121,11 @@ class FastPlusTokenizer(Tokenizer):
     def token_label(self, id: int) -> str:
         """Spell a token's coefficients, with `×2` for a repeat. It may begin or end within one.
 
-        `[-34…29]` is the first byte of a coefficient in that range, and `[#3]` picks that range's part 3 of 0 to 63.
+        `[-34…29]` is the first byte of a coefficient in that range, and a further `[+38]` makes it 4.
 
         >>> fast = wb.FastPlusTokenizer("Å¢", [[0, 1]], scale=10, min_token=-354)
         >>> [fast.token_label(id) for id in range(3)]
-        ['[-34…29]', '[#34]', '0']
+        ['[-34…29]', '[+34]', '0']
         """
         return self.stand_in.token_label(id)
 
