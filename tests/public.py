@@ -75,6 +75,7 @@ def public_objects():
     made += [trainer.tokenizer() for trainer in trainers]
     made += [trainer.quantizer for trainer in action_trainers]
     made.append(wb.ActionProcessor(wb.make_trainer(episodes, "tube", needs_start=False).tokenizer()))
+    made.append(wb.FastPlusTokenizer("a", [], scale=1, min_token=0))
     found = {}
     for each in made:
         found.update(members(type(each).__name__, each))

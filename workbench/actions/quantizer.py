@@ -280,7 +280,8 @@ class BaseQuantizer(ABC):
     def refuse_overflows(self, chunks: Sequence[Array], overflows: Sequence[Array], how_to_clip: str) -> None:
         """Raise for the first value of some chunks that lies beyond the fitted range."""
         for number, (chunk, own) in enumerate(zip(chunks, overflows, strict=True)):
-            for step, dim in np.argwhere(self.refused(chunk, own)) if np.count_nonzero(own) else ():
+            if np.count_nonzero(own) and (refused := self.refused(chunk, own)).any():
+                step, dim = np.argwhere(refused)[0]
                 which = f"chunk {number}, " if len(chunks) > 1 else ""
                 remedy = *self._overflow_remedy, ", or ", how_to_clip
                 raise InputError(which, self._describe_overflow(step, dim), "; ", *remedy)

@@ -80,6 +80,8 @@ class ActionTokenizer(Tokenizer):
     def encode(self, chunk: ArrayLike, start: ArrayLike | None = None, *, on_overflow: str = "raise") -> list[int]:
         """Return the ids of one chunk. What lies beyond the fitted range raises, unless `on_overflow` is "clip".
 
+        FAST+ clamps its lowest coefficients whatever that says, as its original does, and warns.
+
         >>> quantizer = wb.Quantizer([[-1, 0, 1]], max_error=0.5, order=1)
         >>> tokenizer = wb.ActionTokenizer(quantizer, wb.BPESerializer(bins=[3], lookahead=4, merges=[[2, 2]]))
         >>> tokenizer.encode([[6.0], [7.0], [7.2]], start=[5.0])

@@ -96,8 +96,8 @@ class FastPlusQuantizer(BaseQuantizer):
         return codes.reshape(len(chunks), -1), codes != wanted
 
     def _wanted_codes(self, chunks: Sequence[Array]) -> Array:
-        for n_steps in set(map(len, chunks)) - {self.horizon}:
-            raise ValueError(f"a chunk has {n_steps} steps, but for_robot gave this FAST+ exactly {self.horizon}")
+        if others := set(map(len, chunks)) - {self.horizon}:
+            raise ValueError(f"a chunk has {min(others)} steps, but for_robot gave this FAST+ exactly {self.horizon}")
         values = np.array(chunks)
         with np.errstate(over="ignore", invalid="ignore"):
             if self.scaling:
