@@ -5,6 +5,7 @@ Its first entry is 0 once the chunk is complete, or after a token that did not f
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -55,6 +56,34 @@ class Grammar(ABC):
         if misfit:
             raise ValueError(describe_misfit(position, prefix[position], misfit))
         return legal
+
+
+@inlined
+def go_on_by(
+    take: Callable[[Any, Array, int], int],
+    mark: Callable[[Any, Array, Array], None],
+    table: Any,
+    cursors: Array,
+    n_read: Array,
+    streams: Array,
+    legal: Array,
+) -> int:
+    """Do what `Grammar.go_on` says, for a grammar whose helpers change a cursor in place.
+
+    `take` moves a cursor past an id, or else returns why it cannot. `mark` sets the ids that may follow a cursor.
+    """
+    last_misfit = FITS
+    for row in range(len(streams)):
+        cursor = cursors[row]
+        for position in range(n_read[row], streams.shape[1]):
+            misfit = take(table, cursor, streams[row, position])
+            if misfit != FITS:
+                last_misfit = misfit
+                cursor[0] = 0
+                break
+            n_read[row] += 1
+        mark(table, cursor, legal[row])
+    return last_misfit
 
 
 def describe_misfit(position: int, id: int, misfit: int) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.actions.cells.grammar import FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG, Grammar
+from workbench.actions.cells.grammar import FITS, FOREIGN, OUT_OF_ORDER, OVERLAPS, TOO_LONG, Grammar, go_on_by
 from workbench.kernels.jit import inlined, kernel, uint64
 from workbench.support.arrays import Array
 
@@ -108,16 +108,4 @@ def _mark(table: Table, cursor: Array, legal: Array) -> None:
 
 @kernel
 def _go_on(table: Table, cursors: Array, n_read: Array, streams: Array, legal: Array) -> int:
-    """Do what `Grammar.go_on` says."""
-    last_misfit = FITS
-    for row in range(len(streams)):
-        cursor = cursors[row]
-        for position in range(n_read[row], streams.shape[1]):
-            misfit = _take(table, cursor, streams[row, position])
-            if misfit != FITS:
-                last_misfit = misfit
-                cursor[N_LEFT] = 0
-                break
-            n_read[row] += 1
-        _mark(table, cursor, legal[row])
-    return last_misfit
+    return go_on_by(_take, _mark, table, cursors, n_read, streams, legal)

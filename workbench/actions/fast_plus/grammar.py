@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from workbench.actions.cells.grammar import FITS, FOREIGN, MALFORMED, TOO_LONG, Grammar
+from workbench.actions.cells.grammar import FITS, FOREIGN, MALFORMED, TOO_LONG, Grammar, go_on_by
 from workbench.actions.fast_plus.spelling import CONTINUATIONS, Opening
 from workbench.kernels.jit import inlined, kernel
 from workbench.support.arrays import Array
@@ -96,23 +96,12 @@ def _take(transitions: Transitions, cursor: Array, id: int) -> int:
 
 
 @inlined
-def _mark(n_touched: Array, n_left: int, legal: Array) -> None:
+def _mark(transitions: Transitions, cursor: Array, legal: Array) -> None:
+    n_touched, n_left = transitions.n_touched[cursor[STATE]], cursor[N_LEFT]
     for id in range(len(legal)):
         legal[id] = n_touched[id] <= n_left
 
 
 @kernel
 def _go_on(transitions: Transitions, cursors: Array, n_read: Array, streams: Array, legal: Array) -> int:
-    """Do what `Grammar.go_on` says."""
-    last_misfit = FITS
-    for row in range(len(streams)):
-        cursor = cursors[row]
-        for position in range(n_read[row], streams.shape[1]):
-            misfit = _take(transitions, cursor, streams[row, position])
-            if misfit != FITS:
-                last_misfit = misfit
-                cursor[N_LEFT] = 0
-                break
-            n_read[row] += 1
-        _mark(transitions.n_touched[cursor[STATE]], cursor[N_LEFT], legal[row])
-    return last_misfit
+    return go_on_by(_take, _mark, transitions, cursors, n_read, streams, legal)
