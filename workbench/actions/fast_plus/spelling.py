@@ -77,28 +77,24 @@ class Spelling:
         self._n_unbroken = self._count_unbroken()
 
     def _count_unbroken(self) -> int:
-        """Count some codes from zero on that can all be written, so that usual chunks need no search."""
+        """Count some codes from zero on that can all be written, so that usual chunks need no table."""
         lacking = np.flatnonzero(self.atom_of_byte < 0)
         return min(int(lacking[0]), CONTINUATIONS.start) if len(lacking) else _SURROGATES.start
 
     @cached_property
-    def _is_writable(self) -> Array:
-        """Whether the alphabet has all the bytes of each code's character."""
-        codes = np.delete(np.arange(len(CODES)), _SURROGATES)
-        data = utf8_of(codes)
-        is_writable = np.zeros(len(CODES), bool)
-        is_writable[codes] = np.logical_and.reduceat(self.atom_of_byte[data] >= 0, np.flatnonzero(begins_char(data)))
-        if not is_writable.any():
+    def _nearest(self) -> Array:
+        """For each code, the nearest one whose character the alphabet has all the bytes of."""
+        characters = np.delete(np.arange(len(CODES), dtype=np.int32), _SURROGATES)
+        data = utf8_of(characters)
+        writable = characters[np.logical_and.reduceat(self.atom_of_byte[data] >= 0, np.flatnonzero(begins_char(data)))]
+        if not len(writable):
             raise ConfigError("the alphabet has the bytes of no character")
-        return is_writable
+        return writable[np.searchsorted((writable[:-1] + writable[1:]) / 2, np.arange(len(CODES)))]
 
     def nearest_codes(self, wanted: Array) -> Array:
         """Return the codes that can be written for some whole floats. Those below zero are clamped, as in FAST."""
         codes = np.fmin(np.maximum(wanted, 0), sys.maxunicode).astype(np.int32)  # What overflowed to NaN is too large.
-        if codes.max() < self._n_unbroken or self._is_writable.take(codes).all():
-            return codes
-        writable = np.flatnonzero(self._is_writable)
-        return writable[np.searchsorted((writable[:-1] + writable[1:]) / 2, codes)]
+        return codes if codes.max() < self._n_unbroken else self._nearest.take(codes)
 
     def bytes_of(self, atoms: Array) -> bytes:
         return b"".join(map(self.atom_bytes.__getitem__, atoms.tolist()))
