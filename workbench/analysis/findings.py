@@ -90,7 +90,8 @@ def findings(
         left_out = rates.attrs.get("left_out")
         sentences.append(_on_schemes(rates) + (f" Not tried: {', '.join(left_out)}." if left_out else ""))
         sentences += _on_baseline(rates)
-        sentences += [TOKENS_DO_NOT_DECIDE] * (TOKENS_DO_NOT_DECIDE not in sentences)
+        if TOKENS_DO_NOT_DECIDE not in sentences:  # A comparison of schemes has said so already.
+            sentences.append(TOKENS_DO_NOT_DECIDE)
     if tokenizer.n_merges:
         sentences.append(_on_flattening(compression(tokenizer, corpus), _last_turn(tokenizer)))
     if groups is not None and len(groups) > 1 and not is_shared(tokenizer):  # Robots differ in more than service.

@@ -9,10 +9,7 @@ from workbench.actions.processor_folder import CONFIG_FILE
 from workbench.files.definitions import parsing, read_json
 from workbench.support.messages import ConfigError, warn
 
-_PLACES = (
-    "bpe_tokenizer/tokenizer.json",
-    "tokenizer.json",
-)  # as transformers 5 and 4 save it
+_PLACES = ("bpe_tokenizer/tokenizer.json", "tokenizer.json")  # as transformers 5 and 4 save it
 _KEYS = {"scale", "min_token", "time_horizon", "action_dim", "auto_map", "processor_class", "vocab_size"}
 _PRE_TOKENIZER = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 _UNUSED_STAGES = ("added_tokens", "normalizer")
