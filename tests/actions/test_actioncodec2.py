@@ -190,7 +190,7 @@ def test_a_whole_folder_with_merges(hand):
 def test_it_is_saved_pickled_and_exported_whole(hand, tmp_path):
     tokenizer, _, _, chunk = hand
     tokenizer.save_pretrained(tmp_path / "saved")
-    assert json.loads((tmp_path / "saved" / "workbench.json").read_text())["format_version"] == 5
+    assert json.loads((tmp_path / "saved" / "workbench.json").read_text())["format_version"] == 6
     with warnings.catch_warnings(action="error"):
         tokenizer.export(tmp_path / "exported", "actioncodec2")
     copies = [wb.load_tokenizer(tmp_path / name) for name in ("saved", "exported")]

@@ -112,7 +112,7 @@ def test_a_switch_has_two_values_whatever_lies_between(scheme, needs_start):
 def test_kinds_are_saved_and_resume(scheme, tmp_path):
     tokenizer = trained(near_pi(), scheme, 20, horizon=10, angles=[0, 1], needs_start=False)
     tokenizer.truncate(12).save_pretrained(tmp_path)
-    assert json.loads((tmp_path / "workbench.json").read_text())["format_version"] == 5
+    assert json.loads((tmp_path / "workbench.json").read_text())["format_version"] == 6
     resumed = wb.resume(tmp_path, near_pi()).train(tokenizer.vocab_size).tokenizer()
     chunks, _ = windows(near_pi(), 10, 20)
     assert resumed.encode_batch(chunks) == tokenizer.encode_batch(chunks)

@@ -390,7 +390,7 @@ def test_steering_is_kept_by_saving_and_pickling(tmp_path):
 def test_it_is_saved_as_atoms_and_merges(tokenizer, tmp_path):
     tokenizer.save_pretrained(tmp_path)
     assert list(json.loads((tmp_path / "bpe.json").read_text())) == ["merges"]
-    assert json.loads((tmp_path / "workbench.json").read_text())["format_version"] == 5
+    assert json.loads((tmp_path / "workbench.json").read_text())["format_version"] == 6
     chunks, starts = windows(EPISODES, 12, 30)
     assert wb.load_tokenizer(tmp_path).encode_batch(chunks, starts) == tokenizer.encode_batch(chunks, starts)
 

@@ -14,7 +14,7 @@ from workbench.support.checks import as_plain, whole_number
 from workbench.support.limits import MAX_COUNT, MAX_FILE_BYTES, MAX_VOCAB_SIZE
 from workbench.support.messages import ConfigError
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """We write this format, and upgrade the older ones as they are opened."""
 
 MERGES_FILE = "bpe.json"

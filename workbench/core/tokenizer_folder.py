@@ -104,7 +104,7 @@ def _unlisted_tokenizer(folder: Path) -> dict[str, Entry]:
 
 
 def _merges_identity(sha256: str, details: Mapping[str, Any]) -> str:
-    return _digest([sha256, details.get("ids")])
+    return _digest([sha256, details.get("ids"), *details.get("retired", ())])
 
 
 def _digest(data: object) -> str:

@@ -33,7 +33,7 @@ class Vocabulary(ABC):
     @property
     @abstractmethod
     def lengths(self) -> Array:
-        """The length of each token in atoms, by id. Special tokens and gaps have 0."""
+        """The length of each token in atoms, by id. Special tokens, retired ones and gaps have 0."""
 
     @abstractmethod
     def labels(self, ids: Iterable[int]) -> list[str]:

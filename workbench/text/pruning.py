@@ -25,7 +25,8 @@ def prune(
     scores = {new_ids[id]: score for id, score in vocabulary.scores.items() if id in staying}
     lookup = np.array([new_ids.get(id, -1) for id in range(vocabulary.size)])
     rules = renumbered(vocabulary.rules[lookup[vocabulary.rules["id"]] >= 0], lookup.take)
-    return replace(vocabulary, tokens=tokens, rules=rules, added=added, trailing=(), scores=scores), new_ids
+    smaller = replace(vocabulary, tokens=tokens, rules=rules, added=added, trailing=(), scores=scores, retired={})
+    return smaller, new_ids
 
 
 def _choose(vocabulary: TextVocabulary, counts: Array, vocab_size: int, needed: set[int]) -> set[int]:

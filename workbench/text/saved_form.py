@@ -58,6 +58,8 @@ def _describe_vocabulary(vocabulary: TextVocabulary) -> SavedForm:
         "ids": None if ids == list(range(len(ids))) else ids,
         "extra_tokens": [[id, token.hex()] for id, token in sorted(vocabulary.tokens.items()) if id not in canonical],
         "extra_rules": extra_rules,
+        "retired": [[id, token.hex()] for id, token in sorted(vocabulary.retired.items())],
+        "former_names": {text: list(names) for text, names in sorted(vocabulary.former_names.items())},
     }
     return SavedForm({"merges": merges}, details)
 
@@ -81,7 +83,10 @@ def restore_vocabulary(saved: SavedForm, atoms: Sequence[bytes], alphabet: Alpha
     tokens |= {id: bytes.fromhex(token) for id, token in details["extra_tokens"]}
     added = {entry["text"]: entry["id"] for entry in details["special_tokens"]}
     rules = _restore_rules(details, merges, ids, len(atoms))
-    return TextVocabulary(tokens, rules, added, tuple(details["trailing"]), alphabet)
+    retired = {id: bytes.fromhex(token) for id, token in details["retired"]}
+    former_names = {text: tuple(map(str, names)) for text, names in dict(details["former_names"]).items()}
+    trailing = tuple(details["trailing"])
+    return TextVocabulary(tokens, rules, added, trailing, alphabet, retired=retired, former_names=former_names)
 
 
 def _restore_rules(details: Mapping[str, Any], merges: Merges, ids: Sequence[int], first_char: int) -> Array:

@@ -245,10 +245,7 @@ class TextTokenizer(Tokenizer):
         """
         from workbench.text.pruning import prune
 
-        if isinstance(keep, str | bytes):
-            raise InputError(Setting("keep"), f" must be a list; write [{keep!r}]")
-        ids = [self._id_of(token) if isinstance(token, str | bytes) else token for token in keep]
-        needed = {*self.vocabulary.checked_ids(ids), *self._definition.template_ids()}
+        needed = {*self._ids_of(Setting("keep"), keep), *self._definition.template_ids()}
         vocabulary, new_ids = prune(self.vocabulary, self.encoder.usage(corpus).counts, vocab_size, needed)
         return self._with_vocabulary(vocabulary, run=None), new_ids
 
@@ -281,13 +278,19 @@ class TextTokenizer(Tokenizer):
         head, tail = self._definition.wrapping_ids
         return head + ids + tail
 
-    def _id_of(self, token: str | bytes) -> int:
+    def _ids_of(self, name: Setting, tokens: Iterable[int | str | bytes]) -> list[int]:
+        if isinstance(tokens, str | bytes):
+            raise InputError(name, f" must be a list; write [{tokens!r}]")
+        ids = [self._id_of(name, token) if isinstance(token, str | bytes) else token for token in tokens]
+        return self.vocabulary.checked_ids(ids)
+
+    def _id_of(self, name: Setting, token: str | bytes) -> int:
         """Look a token up by its text, or else as other libraries spell it."""
         id = self.vocab.get(token)
         if id is None and isinstance(token, str):
             id = self.vocabulary.id_named(token)
         if id is None:
-            raise ValueError(f"{token!r:.60} is not a token of this vocabulary, so it cannot be kept")
+            raise InputError(name, f" names {token!r:.60}, which is not a token of this vocabulary")
         return id
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:

@@ -15,6 +15,7 @@ from workbench.text.pipeline.pipeline import Pipeline
 from workbench.text.saved_form import restore_pipeline
 from workbench.text.vocabulary import BYTES
 
+_UNEDITED: dict[str, Any] = {"retired": [], "former_names": {}}
 _LONGEST_MATCH_DEFAULTS = {"split": None}
 _BPE_DEFAULTS: dict[str, Any] = {"alphabet": BYTES.to_json(), "atoms": None, "scores": []}
 _DIGITS_IN_THREES = r"\p{N}{1,3}"
@@ -23,7 +24,7 @@ _DIGITS_IN_THREES = r"\p{N}{1,3}"
 def upgrade(saved: SavedForm) -> SavedForm:
     """Return the saved form as the newest format has it."""
     defaults = _LONGEST_MATCH_DEFAULTS if saved.details["scheme"] == "longest_match" else _BPE_DEFAULTS
-    details = defaults | saved.details
+    details = _UNEDITED | defaults | saved.details
     if "template" not in details:
         details |= _presumed_template(details)
     if "trailing" not in details:

@@ -135,6 +135,8 @@ class TextVocabulary(Vocabulary):
     alphabet: Alphabet = BYTES
     ignore_merges: bool = False  # A piece that is a token is read as that token.
     scores: Mapping[int, float] = field(default_factory=dict)  # SentencePiece's scores, which ranked the rules
+    retired: Mapping[int, bytes] = field(default_factory=dict)  # tokens that are still decoded, but never encoded to
+    former_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of renamed tokens, the oldest first
 
     atom_name = "byte"
 
@@ -143,7 +145,7 @@ class TextVocabulary(Vocabulary):
 
     @cached_property
     def size(self) -> int:
-        highest = max([max(self.tokens), *self.added.values()])
+        highest = max([max(self.tokens), *self.added.values(), *self.retired])
         n_negative = sum(id < 0 for id in self.added.values())
         return highest + 1 + n_negative
 
@@ -162,11 +164,10 @@ class TextVocabulary(Vocabulary):
 
     @cached_property
     def bytes_by_id(self) -> dict[int, bytes]:
-        """The text that each token stands for, added ones included."""
+        """The text that each token stands for, added and retired ones included."""
         added = {id: text.encode() for text, id in self.added.items()}
-        if self.alphabet.is_plain:
-            return {**added, **self.tokens}
-        return {id: self.alphabet.text(token) for id, token in {**added, **self.tokens}.items()}
+        tokens = {**added, **self.retired, **self.tokens}
+        return tokens if self.alphabet.is_plain else {id: self.alphabet.text(token) for id, token in tokens.items()}
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
@@ -176,7 +177,7 @@ class TextVocabulary(Vocabulary):
     @cached_property
     def names(self) -> dict[int, str]:
         """The name of each token in other libraries' files and in our pipelines."""
-        names = {id: self.alphabet.name(token) for id, token in self.tokens.items()}
+        names = {id: self.alphabet.name(token) for id, token in {**self.tokens, **self.retired}.items()}
         return names | {id: text for text, id in self.added.items()}
 
     def id_named(self, name: str) -> int | None:
@@ -263,7 +264,7 @@ class TextVocabulary(Vocabulary):
     def with_trailing(self, texts: Iterable[str]) -> "TextVocabulary":
         """Number these added tokens after all others, now and as the vocabulary grows or shrinks. The rest stay put."""
         texts = tuple(texts)
-        taken = {id for text, id in self.added.items() if text not in texts}
+        taken = {id for text, id in self.added.items() if text not in texts}.union(self.retired)
         free_ids = (id for id in count(max(self.tokens) + 1) if id not in taken)
         ids = dict(zip(texts, free_ids, strict=False))
         return replace(self, added={**self.added, **ids}, trailing=texts)
@@ -278,6 +279,8 @@ class TextVocabulary(Vocabulary):
         if not trusts_rules:
             self._check_rules()
         self._check_added(lowest_id)
+        if self.retired.keys() & self.tokens.keys() or self.retired.keys() & self.added_ids:
+            raise ConfigError("the id of a retired token is in use")
         if self.trailing and self.with_trailing(self.trailing).added != self.added:
             raise ConfigError("the trailing special tokens do not follow the last token")
         if self.alphabet.unknown is not None and self.unknown_id is None:
@@ -296,13 +299,14 @@ class TextVocabulary(Vocabulary):
     def _check_tokens(self) -> None:
         if not self.tokens:
             raise ConfigError("the vocabulary is empty")
-        for id, token in self.tokens.items():
+        tokens = {**self.tokens, **self.retired}
+        for id, token in tokens.items():
             whole_number("a token's id", id, 0, MAX_VOCAB_SIZE - 1, ConfigError)
             if not token:
                 raise ConfigError(f"token {id} is empty")
         if not self.alphabet.is_byte_level:
-            b"\0".join(self.tokens.values()).decode()  # This raises unless each is UTF-8.
-        check_vocab_atoms(sum(map(len, self.tokens.values())), "the vocabulary")
+            b"\0".join(tokens.values()).decode()  # This raises unless each is UTF-8.
+        check_vocab_atoms(sum(map(len, tokens.values())), "the vocabulary")
 
     def _check_rules(self) -> None:
         for rank, (left, right, id) in enumerate(_triples(self.rules)):

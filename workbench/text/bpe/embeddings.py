@@ -1,5 +1,7 @@
 """Carrying a matrix of embeddings over from one vocabulary to another."""
 
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,9 @@ import numpy as np
 from workbench.support.arrays import joined
 from workbench.text.definition import Definition
 from workbench.text.vocabulary import TextVocabulary
+
+Names = tuple[str, ...]
+"""All the names that an added token has had, with the present one last."""
 
 
 def transfer_embeddings(matrix: Any, old: Definition, new: Definition) -> Any:
@@ -41,9 +46,11 @@ def _sources(old: Definition, new: TextVocabulary) -> list[list[int]]:
     """List, by new id, the old ids that it is or is made of. A gap has none, nor has a byte that `old` lacks."""
     sources: list[list[int]] = [[] for _ in range(new.size)]
     added_texts = {id: text for text, id in new.added.items()}
+    old_by_names = {_names(old.vocabulary, text): id for text, id in old.vocabulary.added.items()}
     texts = {}  # the tokens that must be encoded with the old vocabulary
     for id in sorted(new.bytes_by_id, key=lambda id: int(new.lengths[id])):
-        same = _same_token(old.vocabulary, new, id, added_texts.get(id))
+        same = _same_added(old.vocabulary, old_by_names, _names(new, added_texts[id])) if id in added_texts else None
+        same = _same_token(old.vocabulary, new, id) if same is None else same
         if same is not None:
             sources[id] = [same]
         elif new.alphabet.has_affixes and new.alphabet == old.vocabulary.alphabet and new.parts(id):
@@ -58,10 +65,21 @@ def _sources(old: Definition, new: TextVocabulary) -> list[list[int]]:
     return sources
 
 
-def _same_token(old: TextVocabulary, new: TextVocabulary, id: int, added_text: str | None) -> int | None:
+def _names(vocabulary: TextVocabulary, text: str) -> Names:
+    return *vocabulary.former_names.get(text, ()), text
+
+
+def _same_added(old: TextVocabulary, old_by_names: Mapping[Names, int], names: Names) -> int | None:
+    """Return the old id of the added token that this one was at an earlier stage, or else of one with a name of its."""
+    by_history = (old_by_names.get(names[:n]) for n in range(len(names), 0, -1))
+    by_name = map(old.added.get, reversed(names))
+    return next((id for id in chain(by_history, by_name) if id is not None), None)
+
+
+def _same_token(old: TextVocabulary, new: TextVocabulary, id: int) -> int | None:
     """Return the old id of a new token, or None if the old vocabulary lacks it."""
-    if added_text is not None and added_text in old.added:
-        return old.added[added_text]
+    if (id in new.retired or id in old.retired) and old.bytes_by_id.get(id) == new.bytes_by_id[id]:
+        return id
     if id in new.tokens and new.alphabet.is_byte_level == old.alphabet.is_byte_level:
         token = new.tokens[id]
         return id if old.tokens.get(id) == token else old.ids.get(token)

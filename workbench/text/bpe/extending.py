@@ -57,12 +57,13 @@ def with_needed_bytes(start: Definition, counted: PieceCounts) -> Definition:
 
 
 def without_duplicates(engine: Engine, base: Definition) -> Engine:
-    """Guard an engine against pairs that spell a token which the base has, but which merging does not reach."""
+    """Guard an engine against pairs that spell a token which the base has retired, or which it does not reach."""
     vocabulary = base.vocabulary
     pipeline = base.pipeline
     ids = base.piece_encoder.unmerged if vocabulary.alphabet.is_plain else vocabulary.tokens
     uncut = [token for token in pipeline.added if pipeline.normalizers or token.single_word or not token.matched]
     taken = {vocabulary.tokens[id] for id in ids} | {token.text.encode() for token in uncut}
+    taken.update(vocabulary.retired.values())
     return _WithoutDuplicates(engine, vocabulary, taken) if taken else engine
 
 

@@ -4,7 +4,7 @@ A token that is added after a run began was not cut out when the corpus was coun
 it is put back into each of the run's tokenizers. The run stores the kind of each such token, as its "later_tokens".
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -31,20 +31,28 @@ def with_special_tokens(definition: Definition, asked: SpecialTokenSpec) -> Defi
     """Add special tokens, with any ids and roles that are stated for them. One that it has is made readable."""
     known = {token.text: token for token in definition.pipeline.added}
     tokens = [known.get(text, AddedToken(text))._replace(special=True, matched=True) for text in asked.texts]
-    changed = definition.with_added(tokens, _special_ids(definition.vocabulary, asked))
-    vocabulary = replace(changed.vocabulary, trailing=definition.vocabulary.trailing)
-    return replace(changed, vocabulary=vocabulary, pipeline=with_config(changed.pipeline, asked.roles))
+    changed = with_added_tokens(definition, tokens, asked.ids)
+    return replace(changed, pipeline=with_config(changed.pipeline, asked.roles))
 
 
-def _special_ids(vocabulary: TextVocabulary, asked: SpecialTokenSpec) -> dict[str, int]:
-    """Number special tokens. One keeps the id that it has, and a new one gets its stated id or the next free one."""
-    free_ids = count(max([vocabulary.size - 1, *asked.ids.values()]) + 1)
+def with_added_tokens(
+    definition: Definition, tokens: Sequence[AddedToken], stated_ids: Mapping[str, int] | None = None
+) -> Definition:
+    """Add tokens, special or not. Those that follow the last token go on doing so."""
+    ids = _numbered(definition.vocabulary, [token.text for token in tokens], stated_ids or {})
+    changed = definition.with_added(tokens, ids)
+    return replace(changed, vocabulary=replace(changed.vocabulary, trailing=definition.vocabulary.trailing))
+
+
+def _numbered(vocabulary: TextVocabulary, texts: Iterable[str], stated_ids: Mapping[str, int]) -> dict[str, int]:
+    """Number added tokens. One keeps the id that it has, and a new one gets its stated id or the next free one."""
+    free_ids = count(max([vocabulary.size - 1, *stated_ids.values()]) + 1)
     ids = {}
-    for text in asked.texts:
+    for text in texts:
         id = vocabulary.id_named(text)
         if id is not None and text not in vocabulary.added and vocabulary.tokens[id] != text.encode():
             id = None  # It only looks like a token in GPT-2's alphabet.
-        stated = asked.ids.get(text, id)
+        stated = stated_ids.get(text, id)
         if id is not None and stated != id:
             raise ValueError(f"{text!r:.60} is token {id:,} already, so it cannot get the id {stated:,}")
         if id is None and stated in vocabulary.bytes_by_id:
@@ -57,24 +65,31 @@ def _special_ids(vocabulary: TextVocabulary, asked: SpecialTokenSpec) -> dict[st
     return ids
 
 
-def with_later_tokens(run: Run, before: Definition, asked: SpecialTokenSpec) -> Run:
-    """Return the run of a tokenizer that is given these special tokens."""
+def with_later_tokens(run: Run, before: Definition, texts: Iterable[str], *, states_ids: bool = False) -> Run:
+    """Return the run of a tokenizer that is given these added tokens."""
     kinds = dict(run.extras.get("later_tokens", {}))
     known = {token.text: token for token in before.pipeline.added}
-    for text in asked.texts:
+    for text in texts:
         if text not in known:
             kinds[text] = _FLOATING
         elif not known[text].matched:
             kinds[text] = _UNREAD
-    if asked.ids:  # The others would otherwise move behind the highest of these ids.
+    if states_ids:  # The others would otherwise move behind the highest of these ids.
         for text, kind in kinds.items():
             if kind == _FLOATING and text.encode() not in before.vocabulary.ids:
                 kinds[text] = _FIXED
     return replace(run, extras={**run.extras, "later_tokens": kinds}) if kinds else run
 
 
+def with_renamed_tokens(run: Run, before: Definition, names: Mapping[str, str]) -> Run:
+    """Return the run of a tokenizer whose added tokens get these new names, and are read from text under them."""
+    kinds = with_later_tokens(run, before, names).extras.get("later_tokens", {})
+    renamed = {names.get(text, text): kind for text, kind in kinds.items()}
+    return replace(run, extras={**run.extras, "later_tokens": renamed}) if renamed else run
+
+
 class LaterTokens:
-    """The special tokens that were added to a tokenizer after its run began. Most have none."""
+    """The tokens that were added to a tokenizer after its run began. Most have none."""
 
     def __init__(self, definition: Definition, run: Run | None) -> None:
         """Read them from a tokenizer and the record of its run, which is checked."""
@@ -84,7 +99,7 @@ class LaterTokens:
         for text, kind in self.kinds.items():
             ids[one_of("the kind of a later token", kind, ids)][text] = definition.vocabulary.added[text]
         self.fixed_ids = ids[_FIXED]
-        self._floating = SpecialTokenSpec(list(ids[_FLOATING]), {}, {})
+        self._floating = list(ids[_FLOATING])
         self.n_floating_ids = sum(id not in definition.vocabulary.tokens for id in ids[_FLOATING].values())
 
     def taken_from(self, definition: Definition) -> Definition:
@@ -105,7 +120,7 @@ class LaterTokens:
             return definition
         vocabulary = replace(definition.vocabulary, added={**definition.vocabulary.added, **self.fixed_ids})
         vocabulary = vocabulary.with_trailing(vocabulary.trailing)
-        vocabulary = replace(vocabulary, added={**vocabulary.added, **_special_ids(vocabulary, self._floating)})
+        vocabulary = replace(vocabulary, added={**vocabulary.added, **_numbered(vocabulary, self._floating, {})})
         pipeline = replace(self._pipeline, pre_tokenizer=definition.pipeline.pre_tokenizer)
         return replace(definition, vocabulary=vocabulary, pipeline=pipeline)
 

@@ -15,9 +15,9 @@ from workbench.support.utf8 import utf8
 from workbench.text.bpe.config import with_config
 from workbench.text.bpe.encoder import BPEEncoder
 from workbench.text.bpe.saved_run import describe_run, restore_run
-from workbench.text.bpe.special_tokens import LaterTokens, with_later_tokens, with_special_tokens
+from workbench.text.bpe.special_tokens import LaterTokens, with_later_tokens, with_renamed_tokens, with_special_tokens
 from workbench.text.definition import Definition, wrapping_in_roles
-from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, parse_special_tokens
+from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, checked_names, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
@@ -46,6 +46,12 @@ class BPETokenizer(TextTokenizer):
         return self._definition.pipeline.split
 
     @property
+    def pattern(self) -> str | None:
+        """The regular expression of a named `split`, as tiktoken takes it. It is None if the split has no name."""
+        pattern = self._definition.pipeline.pre_tokenizer.pattern
+        return pattern.text if pattern and pattern.name else None
+
+    @property
     def normalizer(self) -> NormalizerLike:
         """How text is rewritten first: None, names such as "nfc", or an imported tokenizer's stages."""
         return normalizer_argument(self._definition.pipeline.normalizers)
@@ -54,6 +60,11 @@ class BPETokenizer(TextTokenizer):
     def missing_bytes(self) -> bytes:
         """The bytes that an imported vocabulary has no token for. Encoding one raises."""
         return self.vocabulary.missing_bytes
+
+    @property
+    def retired_ids(self) -> list[int]:
+        """The ids that `without_tokens` took out of use."""
+        return sorted(self.vocabulary.retired)
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -118,7 +129,53 @@ class BPETokenizer(TextTokenizer):
         """
         asked = parse_special_tokens(special_tokens)
         definition = with_special_tokens(self._definition, asked)
-        return BPETokenizer(definition, self.run and with_later_tokens(self.run, self._definition, asked))
+        run = self.run and with_later_tokens(self.run, self._definition, asked.texts, states_ids=bool(asked.ids))
+        return BPETokenizer(definition, run)
+
+    def with_tokens(self, tokens: Iterable[str]) -> "BPETokenizer":
+        """Return a tokenizer that finds these words or tags in any text, and gives each one id, after the last.
+
+        They are not special, so `special=False` and `skip_special_tokens` keep them. A text that is one token already
+        stays as it is. It keeps the run.
+
+        >>> wb.ByteTokenizer().with_tokens(["<think>"]).encode("a<think>", special=False)
+        [97, 260]
+        """
+        from workbench.text.bpe import edits
+
+        words = edits.new_words(self.encoder, checked_names(Setting("tokens"), tokens))
+        run = self.run and with_later_tokens(self.run, self._definition, [word.text for word in words])
+        return BPETokenizer(edits.with_words(self._definition, words), run)
+
+    def without_tokens(self, tokens: Iterable[int | str | bytes]) -> "BPETokenizer":
+        """Return a tokenizer that never encodes to these tokens or ids, nor to those that are built on them.
+
+        Every other id stays, and so does `vocab_size`. A retired id still decodes. The result holds no run.
+
+        >>> tokenizer = wb.TextTrainer(["low lower lowest"]).train(259).tokenizer().without_tokens(["low"])
+        >>> tokenizer.tokenize("low"), tokenizer.retired_ids
+        (['lo', 'w'], [257, 258])
+        """
+        from workbench.text.bpe import edits
+
+        ids = [id for id in self._ids_of(Setting("tokens"), tokens) if id not in self.vocabulary.retired]
+        return BPETokenizer(edits.without_tokens(self._definition, ids)) if ids else self
+
+    def with_renamed(self, names: Mapping[str, str]) -> "BPETokenizer":
+        """Return a tokenizer in which special or added tokens have new names, given as a map from old to new.
+
+        Each keeps its id, its roles and its places in the templates, and is read from text. It keeps the run.
+
+        >>> wb.ByteTokenizer().with_renamed({"<|MASK|>": "<|tool|>"}).encode("<|tool|>")
+        [259]
+        """
+        from workbench.text.bpe import edits
+
+        if not isinstance(names, Mapping):
+            raise TypeError(f"names must map each old name to its new one, not be {names!r:.60}")
+        names = dict(zip(names, checked_names("the new names", names.values()), strict=True))
+        definition = edits.with_renamed(self._definition, names)
+        return BPETokenizer(definition, self.run and with_renamed_tokens(self.run, self._definition, names))
 
     def with_config(
         self,
@@ -153,8 +210,8 @@ class BPETokenizer(TextTokenizer):
     def transfer_embeddings(self, matrix: Matrix, old: "BPETokenizer") -> Matrix:
         """Turn an array or tensor with a row for each id of `old` into one with a row for each id of this tokenizer.
 
-        A token that `old` has keeps its row. Any other gets the mean of the rows that `old` encodes it to, or
-        of all rows if there are none.
+        A token that `old` has keeps its row, even if it has since been renamed or retired. Any other gets the mean of
+        the rows that `old` encodes it to, or of all rows if there are none.
 
         >>> old = wb.TextTrainer(["ab"]).tokenizer()
         >>> new = wb.TextTrainer(["ab"], base=old).train(257).tokenizer()

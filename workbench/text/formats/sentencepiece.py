@@ -192,6 +192,8 @@ def _check(definition: Definition) -> None:
     if _FOREIGN_KEY not in definition.pipeline.foreign:
         raise ValueError("only a tokenizer that was opened from a SentencePiece model can be one")
     vocabulary = definition.vocabulary
+    if vocabulary.retired:
+        raise ValueError("SentencePiece would merge through the retired tokens, so ids would change")
     if len(vocabulary.bytes_by_id) < vocabulary.size:
         raise ValueError("SentencePiece leaves no gaps between ids, so ids would change")
     if definition.pipeline.pre_tokenizer.pattern or len(definition.pipeline.pre_tokenizer.steps) > 1:
@@ -230,6 +232,7 @@ def _write(definition: Definition, name: str) -> dict[str, bytes]:
         elif vocabulary.alphabet.is_byte_piece(vocabulary.tokens[id]):
             piece.type = _BYTE
     model.trainer_spec.vocab_size = vocabulary.size
+    model.trainer_spec.unk_piece = vocabulary.alphabet.unknown
     for role, text in pipeline.roles.items():
         if role in _ROLES[1:]:
             setattr(model.trainer_spec, f"{role}_piece", text)

@@ -76,17 +76,23 @@ class SpecialTokenSpec(NamedTuple):
 
 
 def parse_special_tokens(special_tokens: SpecialTokensLike | None, lowest_id: int = 0) -> SpecialTokenSpec:
-    """Check a caller's `special_tokens=`. A set is sorted, so that the ids do not depend on its order."""
-    if isinstance(special_tokens, str):
-        raise InputError(Setting("special_tokens"), f" must be a list; write [{special_tokens!r}]")
-    if isinstance(special_tokens, Mapping):
-        spec = _from_mapping(special_tokens, lowest_id)
-    else:
-        texts = [] if special_tokens is None else list(map(_valid_text, special_tokens))
-        spec = SpecialTokenSpec(sorted(texts) if isinstance(special_tokens, set | frozenset) else texts, {}, {})
-    if "" in spec.texts or len(set(spec.texts)) < len(spec.texts):
-        raise ValueError(f"special tokens must be distinct and not empty: {spec.texts!r:.200}")
+    """Check a caller's `special_tokens=`."""
+    if not isinstance(special_tokens, Mapping):
+        texts = [] if special_tokens is None else checked_names(Setting("special_tokens"), special_tokens)
+        return SpecialTokenSpec(texts, {}, {})
+    spec = _from_mapping(special_tokens, lowest_id)
+    checked_names(Setting("special_tokens"), spec.texts)
     return spec
+
+
+def checked_names(name: Setting | str, given: Iterable[str]) -> list[str]:
+    """Check the texts of some added tokens. A set is sorted, so that the ids do not depend on its order."""
+    if isinstance(given, str):
+        raise InputError(name, f" must be a list; write [{given!r}]")
+    texts = list(map(_valid_text, given))
+    if "" in texts or len(set(texts)) < len(texts):
+        raise InputError(name, f" must be distinct and not empty: {texts!r:.200}")
+    return sorted(texts) if isinstance(given, set | frozenset) else texts
 
 
 def _from_mapping(given: Mapping[str, object], lowest_id: int) -> SpecialTokenSpec:

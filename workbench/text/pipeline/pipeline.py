@@ -164,6 +164,11 @@ class Pipeline:
         """The template's post-processors, if any. A role or a token's name adds nothing to them."""
         return self.template or ()
 
+    @property
+    def chat_templates(self) -> Mapping[str, str]:
+        """The source of each chat template, by name. A lone one is the "default"."""
+        return {"default": self.chat_template} if isinstance(self.chat_template, str) else self.chat_template or {}
+
     def stated(self) -> "Pipeline":
         """Return the pipeline with its roles and its template written out, so that they no longer follow from names."""
         return replace(self, roles=self.exported_roles, template=self.processors)

@@ -150,7 +150,7 @@ class Family(NamedTuple):
     def builds(self, definition: Definition, config: Json) -> bool:
         """Tell whether the class, given these settings, cuts and merges a text as the definition does."""
         vocabulary = definition.vocabulary
-        if vocabulary.ignore_merges and definition.piece_encoder.has_shortcuts:
+        if vocabulary.ignore_merges and (vocabulary.retired or definition.piece_encoder.has_shortcuts):
             return False
         alphabet = vocabulary.alphabet
         if (vocabulary.byte_ids >= 0).all():  # then nothing is ever unknown

@@ -63,6 +63,19 @@ def carrying(pipeline: Pipeline, **settings: Any) -> Pipeline:
     return replace(pipeline, foreign=others | {_FOREIGN_KEY: own} if own else others)
 
 
+def renaming(pipeline: Pipeline, names: Mapping[str, str]) -> Pipeline:
+    """Return a pipeline whose carried settings, such as the list of further special tokens, have these new names."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: renamed(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(renamed, value))
+        return names.get(value, value) if isinstance(value, str) else value
+
+    return carrying(pipeline, **renamed(carried(pipeline)))
+
+
 class Settings(NamedTuple):
     """A folder's `tokenizer_config.json`, and what it and the model's `config.json` say of the tokenizer's class."""
 

@@ -12,7 +12,7 @@ from workbench.core.merges import RULE, are_pairs
 from workbench.support.arrays import Array
 from workbench.text.definition import Definition
 from workbench.text.formats.format import are_in_rules, check_ids, numbered
-from workbench.text.formats.huggingface.stages import split_off_tokens
+from workbench.text.formats.huggingface.stages import ignores_merges, retired_mark, split_off_tokens
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.stage import Json
 from workbench.text.scores import pieces_with_missing_characters, shared_turns
@@ -118,6 +118,8 @@ def check(definition: Definition) -> None:
         other_id = vocabulary.ids.get(token or b"", id)
         if other_id != id:
             raise ValueError(f"tokenizers would confuse the special token {text!r} with token {other_id}")
+    if clashing := vocabulary.added.keys() & _retired_names(definition).values():
+        raise ValueError(f"tokenizers would confuse the added token {min(clashing)!r:.60} with a retired one")
     if len(vocabulary.ids) < len(vocabulary.tokens):
         raise ValueError("two ids stand for the same bytes, which this format cannot hold")
     if shared_turns(vocabulary) is not None:
@@ -136,7 +138,7 @@ def written(definition: Definition, n_outside: int) -> Json:
     vocabulary = definition.vocabulary
     alphabet = vocabulary.alphabet
     names = {id: alphabet.name(token) for id, token in vocabulary.tokens.items()}
-    table = {name: id for id, name in names.items()} | dict(vocabulary.added)
+    table = {name: id for id, name in (names | _retired_names(definition)).items()} | dict(vocabulary.added)
     for text in _outside(definition, n_outside):
         del table[text]
     pairs = vocabulary.rules[are_pairs(vocabulary.rules)][["left", "right"]].tolist()
@@ -148,10 +150,17 @@ def written(definition: Definition, n_outside: int) -> Json:
         "end_of_word_suffix": alphabet.suffix or None,
         "fuse_unk": alphabet.fuses_unknown,
         "byte_fallback": alphabet.byte_fallback,
-        "ignore_merges": vocabulary.ignore_merges or bool(split_off_tokens(definition.pipeline)),
+        "ignore_merges": ignores_merges(definition),
         "vocab": dict(sorted(table.items(), key=itemgetter(1))),
         "merges": [[names[left], names[right]] for left, right in pairs],
     }
+
+
+def _retired_names(definition: Definition) -> dict[int, str]:
+    """Name the retired tokens. They stay in the table, so that it has no gaps, but no merge makes them."""
+    vocabulary = definition.vocabulary
+    mark = retired_mark(definition)
+    return {id: mark + vocabulary.alphabet.name(token) for id, token in vocabulary.retired.items()}
 
 
 def _outside(definition: Definition, n_outside: int) -> list[str]:

@@ -22,6 +22,7 @@ from workbench.text.pipeline.stage import Json, Kind, Stage, TextStage, apply_st
 from workbench.text.split.pattern import Pattern
 from workbench.text.vocabulary import TextVocabulary
 
+_NONCHARACTER = "\ufdd0"  # Unicode keeps it for a program's own use, and out of text.
 _GPT2_SPLIT = pre_tokenizers.Split(Pattern.named("gpt2"))
 _GPT2_DIGITS = pre_tokenizers.Split(Pattern.named("gpt2-digits"))
 _DIGITS_THEN_GPT2 = [pre_tokenizers.Digits(individual_digits=True), _GPT2_SPLIT]  # the same, as the file states it
@@ -170,7 +171,7 @@ def written(definition: Definition) -> Json:
         "normalizer": _sequence(map(_step, pipeline.normalizers), "normalizers"),
         "pre_tokenizer": _sequence(map(_step, _pre_tokenizers(definition)), "pretokenizers"),
         "post_processor": _sequence(processors, "processors"),
-        "decoder": _sequence(map(_step, _decoders(definition)), "decoders"),
+        "decoder": _sequence(map(_step, [*_unmarking(definition), *_decoders(definition)]), "decoders"),
     }
 
 
@@ -218,10 +219,25 @@ def split_off_tokens(pipeline: Pipeline) -> list[AddedToken]:
     return [] if are_spared else verbatim
 
 
+def ignores_merges(definition: Definition) -> bool:
+    """Tell whether the export has tokenizers read any piece that is in its table as that token."""
+    return definition.vocabulary.ignore_merges or bool(split_off_tokens(definition.pipeline))
+
+
+def retired_mark(definition: Definition) -> str:
+    """Return what must stand before the name of a retired token, so that no piece is that name. A decoder drops it."""
+    return _NONCHARACTER if definition.vocabulary.retired and ignores_merges(definition) else ""
+
+
 def _any_of(texts: Sequence[str], form: str) -> Pattern:
     """Return a pattern that finds any of the texts, with the alternatives in place of the `{}` in `form`."""
     escaped = (re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in texts)
     return Pattern.from_tokenizers(form.format("|".join(escaped)))
+
+
+def _unmarking(definition: Definition) -> Sequence[Decoder]:
+    mark = retired_mark(definition)
+    return [decoders.Replace(mark, "")] if mark else []
 
 
 def _decoders(definition: Definition) -> Sequence[Decoder]:
