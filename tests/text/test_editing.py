@@ -33,7 +33,7 @@ def test_stated_ids_move_the_other_tokens_and_change_no_merge(unit, tmp_path):
     assert sorted(tokenizer.vocab.values()) == list(range(268))
     assert [merge.id for merge in trainer.merges] == [258, 259, *range(261, 267)]
     assert tokenizer.encode("a<pad>") == [ord("a") + 2, 0]
-    assert saved_version(tokenizer, tmp_path) == 5
+    assert saved_version(tokenizer, tmp_path) == 6
     assert dict(wb.load_tokenizer(tmp_path).truncate(1).special_tokens) == {
         "<pad>": 0,
         "<s>": 1,
@@ -73,7 +73,7 @@ def test_a_file_has_the_newest_format_and_keeps_the_config(tmp_path):
         plain.with_config(bos="<e>", add_bos=True),
         plain.with_config(mask="<e>", max_length=np.int8(9)),
     ]:
-        assert saved_version(tokenizer, tmp_path) == 5
+        assert saved_version(tokenizer, tmp_path) == 6
         assert wb.load_tokenizer(tmp_path).config == tokenizer.config
 
 

@@ -8,7 +8,7 @@ import workbench
 from workbench.cli.flags import UNGROUPED_READING, option_flags
 from workbench.files.saving import check_writable
 from workbench.options import OPENING, parse_keywords
-from workbench.options.syntax import separator_id
+from workbench.options.syntax import framing_id
 from workbench.parameters import cluster
 
 
@@ -16,17 +16,19 @@ from workbench.parameters import cluster
 @click.argument("source", metavar="TOKENIZER")
 @click.argument("corpus", nargs=-1, required=True)
 @click.option("--out", required=True, type=click.Path(dir_okay=False), metavar="FILE", help="The file of ids to write.")
-@click.option("--separator", metavar="TOKEN", help="Put this after each document: eos, bos, a token's text, or an id.")
+@click.option("--prefix", metavar="TOKEN", help="Put this before each document: bos, eos, a token's text, or an id.")
+@click.option("--separator", metavar="TOKEN", help="Put this after each document, named in the same way.")
 @click.option(
     "--special/--no-special",
     default=None,
-    help="Whether special tokens in the text are read as such.  [default: all but the separator]",
+    help="Whether special tokens in the text are read as such.  [default: all but those two]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Encode shards on this Dask cluster.")
 def encode(
     source: str,
     corpus: tuple[str, ...],
     out: str,
+    prefix: str | None,
     separator: str | None,
     special: bool | None,
     scheduler: str | None,
@@ -48,9 +50,10 @@ def encode(
     tokenizer = workbench.load_tokenizer(source, **parse_keywords(OPENING, flags))
     if not is_text(tokenizer):
         raise ValueError(f"{source} encodes actions, and only text is encoded to a file")
-    id = None if separator is None else separator_id(tokenizer, separator)
+    before = None if prefix is None else framing_id("prefix", tokenizer, prefix)
+    after = None if separator is None else framing_id("separator", tokenizer, separator)
     data = workbench.load_text(list(corpus), **parse_keywords(UNGROUPED_READING, flags))
     click.echo(f"Encoding {repr(data)[1:-1]}", err=True)
     with cluster(scheduler) as executor:
-        path = tokenizer.encode_to_file(data, out, separator=id, special=special, executor=executor)
+        path = tokenizer.encode_to_file(data, out, prefix=before, separator=after, special=special, executor=executor)
     click.echo(describe_ids(path))

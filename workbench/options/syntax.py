@@ -194,8 +194,8 @@ def parse_token(word: str) -> int | str:
     return from_signs(word)
 
 
-def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
-    """Return the id of a separator that was typed as a role, a token's text, or an id. Digits alone are an id."""
+def framing_id(name: str, tokenizer: "TextTokenizer", typed: str) -> int:
+    """Return the id of a prefix or separator typed as a role, a token's text, or an id. Digits alone are an id."""
     roles = {"eos": tokenizer.eos_id, "bos": tokenizer.bos_id}
     token = parse_token(f"id:{typed}" if typed.isascii() and typed.isdecimal() else typed)
     if isinstance(token, int):
@@ -205,7 +205,7 @@ def separator_id(tokenizer: "TextTokenizer", typed: str) -> int:
         special = ", ".join(map(repr, list(tokenizer.special_tokens)[:5]))
         example = f", such as {special}" if special else ""
         raise InputError(
-            Setting("separator"),
+            Setting(name),
             f" is {typed!r:.60}, but this tokenizer has no such token; give one{example}, or an id",
         )
     return int(id)

@@ -1,29 +1,27 @@
 """Encoding a corpus to one flat file of ids, with its documents' offsets beside it. Neither is ever held whole."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from itertools import chain
-from operator import attrgetter
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from workbench.files.finding import expanded
 from workbench.files.saving import writing_files
-from workbench.support.arrays import Array, ends_of
-from workbench.support.checks import whole_number
-from workbench.support.messages import Setting, warn
-from workbench.support.progress import progress
-from workbench.support.threads import batched, map_on, map_on_cores
+from workbench.support.arrays import Array
+from workbench.support.messages import warn
+from workbench.support.threads import map_on
 from workbench.text.corpus.sources import Stream
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.encoder import TextEncoder
-from workbench.text.pipeline.chunking import TextChunk, find_safe_cut, stream_chunks
-from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
+from workbench.text.pipeline.chunking import find_safe_cut
+from workbench.text.pipeline.pipeline import Pipeline
+from workbench.text.streaming import DocumentError, EncodedBlock, map_encoded
 
 if TYPE_CHECKING:
     from workbench.text.tokenizer import TextTokenizer
@@ -33,6 +31,13 @@ _MIN_SHARDS = 16
 
 Encoded = tuple[Array, Array]
 """Some ids, and where documents end among them."""
+
+
+class Framing(NamedTuple):
+    """The ids that stand before and after each document, if any."""
+
+    prefix: int | None
+    separator: int | None
 
 
 def offsets_path(path: Path) -> Path:
@@ -53,33 +58,27 @@ def write_ids(
     tokenizer: "TextTokenizer",
     corpus: TextCorpus | Iterable[str],
     path: Path,
-    separator: int | None,
+    framing: Framing,
     special: bool | None,
     executor: Executor | None,
 ) -> Path:
     """Write the two files of `TextTokenizer.encode_to_file`, both or neither."""
-    if min(tokenizer.vocabulary.added_ids, default=0) < 0:
-        raise ValueError("a file of ids has no place for negative ones; use with_non_negative_ids() first")
-    if separator is not None:
-        separator = whole_number(Setting("separator"), separator, 0, tokenizer.vocab_size - 1)
     path = expanded(path)
     corpus = as_corpus(corpus, is_read_once=True)
     if path.exists() and any(map(path.samefile, corpus.files)):
         raise ValueError(f"{path} is a file of the corpus; write the ids to another, such as train.bin")
     shards = _shards(tokenizer.encoder.pipeline, corpus) if executor else []
-    parts: Iterable[Encoded]
     if shards:
-        jobs = [(tokenizer, shard, separator, special) for shard in shards]
-        parts = chain.from_iterable(map_on(executor, _encoded_shard, jobs, "Encoding shards"))
+        parts = _encoded_on(executor, tokenizer, shards, framing, special)
     else:
-        parts = _encoded(tokenizer, corpus, separator, special)
+        parts = _encoded(tokenizer, corpus, framing, special, Counter())
     names = [path.name, offsets_path(path).name]
     with (
         writing_files(path.parent, names) as (ids_path, ends_path),
         ids_path.open("wb") as ids_file,
         ends_path.open("wb") as ends_file,
     ):
-        _write_parts(parts, ids_file, ends_file)
+        _write_parts(_framed(parts, framing), ids_file, ends_file)
     return path
 
 
@@ -113,47 +112,65 @@ def _write_parts(parts: Iterable[Encoded], ids_file: IO[bytes], offsets_file: IO
     write_header(n_offsets)
 
 
-def _chunks(pipeline: Pipeline, corpus: TextCorpus) -> Iterator[TextChunk]:
-    """Cut a corpus into chunks. Where a source is only a part of a file, its document goes on in the next."""
-    for source in corpus.sources:
-        for chunk in stream_chunks(pipeline, corpus.fragments_of(source)):
-            yield chunk._replace(is_last=False) if source.is_cut_short else chunk
+def _framed(parts: Iterable[Encoded], framing: Framing) -> Iterator[Encoded]:
+    """Put the prefix and the separator around each document, which may run through several parts."""
+    is_in_document = False
+    for ids, ends in parts:
+        runs_on = len(ids) > (ends[-1] if len(ends) else 0)  # whether ids of a further document follow the last end
+        if framing.separator is not None:
+            ids = np.insert(ids, ends, framing.separator)
+            ends = ends + np.arange(1, len(ends) + 1)
+        if framing.prefix is not None:
+            starts = np.append(0, ends)[int(is_in_document) : len(ends) + runs_on]
+            ids = np.insert(ids, starts, framing.prefix)
+            ends = ends + np.arange(1, len(ends) + 1) - is_in_document
+        is_in_document = bool(runs_on or (is_in_document and not len(ends)))
+        yield ids, ends
 
 
-def _blind_to(id: int | None, encoder: TextEncoder) -> TextEncoder:
-    """Return an encoder that never reads the added token with this id from text."""
+def _blind_to(framing: Framing, encoder: TextEncoder) -> TextEncoder:
+    """Return an encoder that never reads the added tokens that frame a document from its text."""
     ids = encoder.vocabulary.added
-    added = tuple(token._replace(matched=False) if ids[token.text] == id else token for token in encoder.pipeline.added)
+    added = tuple(
+        each._replace(matched=False) if ids[each.text] in framing else each for each in encoder.pipeline.added
+    )
     if added == encoder.pipeline.added:
         return encoder
     return type(encoder)(encoder.definition.with_pipeline(replace(encoder.pipeline, added=added)))
 
 
 def _encoded(
-    tokenizer: "TextTokenizer", corpus: TextCorpus, separator: int | None, special: bool | None
+    tokenizer: "TextTokenizer", corpus: TextCorpus, framing: Framing, special: bool | None, n_documents: Counter[int]
 ) -> Iterator[Encoded]:
-    """Encode a corpus on all cores, and yield its ids a block at a time."""
-    encoder = tokenizer.encoder if special is not None else _blind_to(separator, tokenizer.encoder)
-    encode_block = encoder.block_encoder(special is not False, corpus.size)
+    """Encode a corpus on all cores, and yield its ids a block at a time. Count the documents of each source."""
 
-    def encode(batch: list[TextChunk]) -> tuple[Encoded, int]:
-        rows = encode_block([chunk.text for chunk in batch])
-        ids = np.concatenate(rows).astype("<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4")
-        ends = ends_of(map(len, rows))[[chunk.is_last for chunk in batch]]
-        if separator is not None:
-            ids = np.insert(ids, ends, separator)
-            ends += np.arange(1, len(ends) + 1)
-        return (ids, ends), sum(chunk.n_bytes for chunk in batch)
+    def as_stored(block: EncodedBlock) -> Encoded:
+        return block.ids.astype("<u2" if tokenizer.vocab_size <= 1 << 16 else "<u4"), block.document_ends
 
-    batches = batched(_chunks(encoder.pipeline, corpus), attrgetter("n_bytes"), BLOCK_BYTES)
-    with progress("Encoding", corpus.size, "B") as advance:
-        for encoded, n_bytes in map_on_cores(encode, batches):
-            yield encoded
-            advance(n_bytes)
+    encoder = tokenizer.encoder if special is not None else _blind_to(framing, tokenizer.encoder)
+    return map_encoded(as_stored, encoder, corpus, special=special is not False, n_documents=n_documents)
+
+
+def _encoded_on(
+    executor: Executor | None,
+    tokenizer: "TextTokenizer",
+    shards: list[TextCorpus],
+    framing: Framing,
+    special: bool | None,
+) -> Iterator[Encoded]:
+    jobs = [(tokenizer, shard, framing, special) for shard in shards]
+    n_documents = Counter[int]()
+    try:
+        for parts, n_in_shard in map_on(executor, _encoded_shard, jobs, "Encoding shards"):
+            yield from parts
+            n_documents += n_in_shard
+    except DocumentError as error:
+        raise error.after(n_documents) from None
 
 
 def _encoded_shard(
-    tokenizer: "TextTokenizer", corpus: TextCorpus, separator: int | None, special: bool | None
-) -> list[Encoded]:
+    tokenizer: "TextTokenizer", corpus: TextCorpus, framing: Framing, special: bool | None
+) -> tuple[list[Encoded], Counter[int]]:
     """Encode a whole shard. This is what a worker runs."""
-    return list(_encoded(tokenizer, corpus, separator, special))
+    n_documents = Counter[int]()
+    return list(_encoded(tokenizer, corpus, framing, special, n_documents)), n_documents

@@ -123,26 +123,35 @@ class TextTokenizer(Tokenizer):
         corpus: TextCorpus | Iterable[str],
         path: str | os.PathLike[str],
         *,
-        separator: int | None = None,
+        prefix: int | str | None = None,
+        separator: int | str | None = None,
         special: bool | None = None,
         executor: Executor | None = None,
     ) -> Path:
         """Write a corpus's ids as one flat little-endian file, uint16 if they fit and else uint32, and return its path.
 
-        `separator` is an id to put after each document. Where a document quotes that token it stays text, and other
-        special tokens are read as such. `special=True` reads them all as tokens, and `special=False` none.
+        `prefix` goes before each document and `separator` after it; each is a token's text or an id. Where a document
+        quotes one of them it stays text, and other special tokens are read as such. `special=True` reads them all as
+        tokens, and `special=False` none.
 
         Beside `train.bin`, `train.offsets.npy` has where each document starts, in ids, and then their total. With an
         `executor`, its workers each read and encode some files, or a part of a large one. An iterator is still
         encoded here.
 
-        >>> path = wb.ByteTokenizer().encode_to_file(["hi", "a"], "train.bin", separator=258)
+        >>> path = wb.ByteTokenizer().encode_to_file(["hi", "a"], "train.bin", separator="<|EOS|>")
         >>> np.fromfile(path, "<u2").tolist(), np.load("train.offsets.npy").tolist()
         ([104, 105, 258, 97, 258], [0, 3, 5])
         """
-        from workbench.text.token_files import write_ids
+        from workbench.text.token_files import Framing, write_ids
 
-        return write_ids(self, corpus, Path(path), separator, special, executor)
+        def id_of(name: str, token: int | str | None) -> int | None:
+            id = self._id_of(Setting(name), token) if isinstance(token, str | bytes) else token
+            return None if id is None else whole_number(Setting(name), id, 0, self.vocab_size - 1)
+
+        if min(self.vocabulary.added_ids, default=0) < 0:
+            raise ValueError("a file of ids has no place for negative ones; use with_non_negative_ids() first")
+        framing = Framing(id_of("prefix", prefix), id_of("separator", separator))
+        return write_ids(self, corpus, Path(path), framing, special, executor)
 
     def token_bytes(self, id: int) -> bytes:
         """Return the exact bytes of one token.

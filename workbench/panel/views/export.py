@@ -13,7 +13,7 @@ from workbench.analysis.inputs import has_documents, is_shared, is_text
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names
-from workbench.options.syntax import separator_id
+from workbench.options.syntax import framing_id
 from workbench.panel.drawing import WIDE, Card, slow
 from workbench.panel.elements import button, note, preformatted, row, tag, text
 from workbench.panel.fields import Location, Menu, Text, Typed, as_choices
@@ -162,7 +162,7 @@ def encode(state: State, typed: Typed) -> None:
     if not IDS_FILE.read(typed):
         raise ValueError("Name the file of ids first.")
     words = SEPARATOR.read(typed).strip()
-    separator = separator_id(tokenizer, words) if words else None
+    separator = framing_id("separator", tokenizer, words) if words else None
     path = (_folder(typed) / expanded(IDS_FILE.read(typed))).absolute()
 
     def write() -> None:

@@ -63,6 +63,11 @@ class Source(ABC):
         return self.columns.group
 
     @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return f"the texts of {self.group!r}"
+
+    @property
     def has_group_column(self) -> bool:
         return bool(self.columns.group_column)
 
@@ -187,6 +192,10 @@ class File(Source):
     quoted: bool | None
     span: Span | None = None  # the rows of a Parquet or Arrow file that are read, or the bytes of any other
     share: float = 1  # how much of the file the span is
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
 
     @property
     def size(self) -> int:

@@ -1,4 +1,4 @@
-"""`TextCorpus`: some sources, narrowed to one side of each held-out split and perhaps to one group."""
+"""`TextCorpus`: some sources, narrowed by held-out splits and by deduplication, and perhaps to one group."""
 
 import html
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.columns import Fragment, NoTextColumn
+from workbench.text.corpus.copies import Copies
 from workbench.text.corpus.holding_out import Draw, GroupDraw, WholeDraw, draw_from_data
 from workbench.text.corpus.in_memory import sources_of
 from workbench.text.corpus.parallel import are_aligned, find_translations
@@ -61,8 +62,8 @@ class TextCorpus:
         column, group_by = (None if name is None else str(name) for name in (column, group_by))  # pandas has numbers.
         self.sources = sources_of(documents, column, group_by, is_read_once=False)
         self.skipped: Sequence[Path] = ()
-        self.sides: tuple[Side, ...] = ()  # Each of these narrows the text of the sources in turn.
-        self.group: str | None = None  # the one group of a column that is read, after the sides have been taken
+        self.sieves: tuple[Sieve, ...] = ()  # Each of these narrows the text of the sources in turn.
+        self.group: str | None = None  # the one group of a column that is read, after the sieves
         self.counted: dict[str, Any] = {}  # the latest counts of training or measuring, by their pipeline's key
 
     def __iter__(self) -> Iterator[str]:
@@ -80,8 +81,13 @@ class TextCorpus:
 
     def fragments_of(self, source: Source) -> Iterator[Fragment]:
         """Stream the text that one of the sources gives to this corpus."""
-        fragments = _on_sides(source, self.sides)
+        fragments = _sieved(source, self.sieves)
         return fragments if self.group is None else (fragment for fragment in fragments if fragment[0] == self.group)
+
+    @property
+    def sides(self) -> list["Side"]:
+        """The side that it has of each held-out split."""
+        return [sieve for sieve in self.sieves if isinstance(sieve, Side)]
 
     @property
     def files(self) -> list[Path]:
@@ -107,9 +113,9 @@ class TextCorpus:
     def groups(self) -> dict[str, "TextCorpus"]:
         """The corpus by group: by file, unless `group_by=` named a column."""
         if not self.has_group_column:
-            return {source.group: from_sources([source], self.skipped, self.sides) for source in self.sources}
+            return {source.group: from_sources([source], self.skipped, self.sieves) for source in self.sources}
         names = dict.fromkeys(group for group, _, _ in self.fragments())
-        return {name: from_sources(self.sources, self.skipped, self.sides, name) for name in names}
+        return {name: from_sources(self.sources, self.skipped, self.sieves, name) for name in names}
 
     @cached_property
     def parallel_groups(self) -> list[str]:
@@ -119,8 +125,7 @@ class TextCorpus:
             return []
         if not self.sides:
             return find_translations(self.fragments())
-        first, _ = self.sides[0]
-        groups = first.whole.parallel_groups
+        groups = self.sides[0].division.whole.parallel_groups
         return groups if groups and are_aligned(groups, self.fragments()) else []
 
     def hold_out(
@@ -153,21 +158,37 @@ class TextCorpus:
         else:
             draw = WholeDraw.of(self.size, share, own_seed)
         division = Division(self, draw, seed, moves={} if keep_repeats else None)
-        training = from_sources(self.sources, self.skipped, [*self.sides, (division, False)], self.group)
-        held_out = from_sources(self.sources, self.skipped, [*self.sides, (division, True)], self.group)
+        training = from_sources(self.sources, self.skipped, [*self.sieves, Side(division, False)], self.group)
+        held_out = from_sources(self.sources, self.skipped, [*self.sieves, Side(division, True)], self.group)
         training.held_out_by = HoldOut.of(share, seed, by_group, keep_repeats)
         return training, held_out
+
+    def deduplicated(self, *, lines: bool = False) -> "TextCorpus":
+        """Return the corpus with only the first of any documents that are exactly alike, whatever their groups.
+
+        With `lines`, it also has only the first of any lines of 20 characters or more, as footers need, or a corpus
+        that is one long file. The corpus is read now to find the copies, and its text is never held.
+
+        >>> list(wb.TextCorpus(["spam", "eggs", "spam"]).deduplicated())
+        ['spam', 'eggs']
+        """
+        sieves = list(self.sieves)
+        for of_lines in (False, True) if lines else (False,):
+            sources = {source.number: _sieved(source, sieves) for source in self.sources}
+            with progress("Looking for copies", self.size, "B") as advance:
+                sieves.append(Copies.find(sources, of_lines, self.group, advance))
+        return from_sources(self.sources, self.skipped, sieves, self.group)
 
     def shards(self, n: int, cut_document: CutFinder | None = None) -> list["TextCorpus"]:
         """Cut the corpus into at least one and at most `n` consecutive parts of about one size, for workers.
 
         Their fragments, joined in order, are those of the corpus, except that a plain file ends early wherever
-        `cut_document` allows a cut. A draw numbers its passages from a source's start, so it keeps sources whole.
+        `cut_document` allows a cut. A sieve numbers its passages from a source's start, so it keeps sources whole.
         """
         part_size = max(self.size // n, _MIN_PART_BYTES)
         parts: list[Source] = []
         for source in self.sources:
-            n_parts = 1 if self.sides else min(round(source.size / part_size), n)
+            n_parts = 1 if self.sieves else min(round(source.size / part_size), n)
             parts += source.parts(n_parts, cut_document) if n_parts > 1 else [source]
         shards: dict[int, list[Source]] = {}
         weights = [part.size + 1 for part in parts]
@@ -178,11 +199,8 @@ class TextCorpus:
 
     def _shard(self, sources: Sequence[Source]) -> "TextCorpus":
         """Return a corpus of some sources whose repeats are already found, so that a worker reads no others."""
-        sides = []
-        for division, held_out in self.sides:
-            moves = {source.number: division.moves_in(source) for source in sources}
-            sides.append((replace(division, moves=moves), held_out))
-        return from_sources(sources, (), sides, self.group)
+        numbers = [source.number for source in sources]
+        return from_sources(sources, (), [sieve.within(numbers) for sieve in self.sieves], self.group)
 
     def preview(self, n_chars: int = 500) -> str:
         r"""The first `n_chars` characters of the text, a document to a line.
@@ -249,9 +267,8 @@ class TextCorpus:
             description = f"{self.size:,} characters"
         else:
             description = f"read from a table, {self.size:,} bytes"
-        for division, held_out in self.sides:
-            part = f"held-out {division.draw.share:.0%}" if held_out else f"training {1 - division.draw.share:.0%}"
-            description = f"the {part} of {description}"
+        for sieve in self.sieves:
+            description = f"{sieve} of {description}"
         if self.skipped:
             description += f"; passed over {describe_files(self.skipped)}"
         return f"<TextCorpus: {description}>"
@@ -265,7 +282,7 @@ class TextCorpus:
         """Pickle the corpus without its counts. Files are named and not read, and tables pickle themselves."""
         data = {
             "sources": [source.to_data() for source in self.sources],
-            "selections": [division.to_data() | {"held_out": held_out} for division, held_out in self.sides],
+            "selections": [sieve.to_data() for sieve in self.sieves],
             "group": self.group,
             "skipped": [str(path) for path in self.skipped],
         }
@@ -281,18 +298,18 @@ class Division:
     seed: int
     moves: Moves | None  # It is None until the repeats have been looked for.
 
-    def moves_in(self, source: Source) -> dict[int, bool | None]:
+    def moves_in(self, source_number: int) -> dict[int, bool | None]:
         """Return the passages of a source that go against the draw because their text is repeated."""
         if self.moves is None:
             self.moves = find_moves(self._passages, self.draw.share, self.seed, lambda: self.whole.parallel_groups)
-        return self.moves.get(source.number, {})
+        return self.moves.get(source_number, {})
 
     def _passages(self) -> Iterator[Passage]:
         """Stream the passages of the whole. They are numbered before other groups are left out, as `select` does."""
         whole = self.whole
         with progress("Looking for repeated text", whole.size, "B") as advance:
             for source in whole.sources:
-                passages = self.draw.passages(_on_sides(source, whole.sides), source.number)
+                passages = self.draw.passages(_sieved(source, whole.sieves), source.number)
                 for number, (group, text, is_held_out) in enumerate(passages):
                     if whole.group is None or group == whole.group:
                         yield source.number, number, group, text, is_held_out
@@ -304,25 +321,47 @@ class Division:
         return self.draw.to_data() | repeats | {"moves_seed": self.seed}
 
 
-Side = tuple[Division, bool]
-"""A division, and whether its held-out side is meant."""
+class Side(NamedTuple):
+    """One of the two parts that a division makes."""
+
+    division: Division
+    is_held_out: bool
+
+    def select(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Fragment]:
+        moves = self.division.moves_in(source_number)
+        return self.division.draw.select(fragments, source_number, self.is_held_out, moves)
+
+    def within(self, source_numbers: Iterable[int]) -> "Side":
+        moves = {number: self.division.moves_in(number) for number in source_numbers}
+        return self._replace(division=replace(self.division, moves=moves))
+
+    def to_data(self) -> dict[str, Any]:
+        return self.division.to_data() | {"held_out": self.is_held_out}
+
+    def __str__(self) -> str:
+        share = self.division.draw.share
+        return f"the held-out {share:.0%}" if self.is_held_out else f"the training {1 - share:.0%}"
 
 
-def _on_sides(source: Source, sides: Sequence[Side]) -> Iterator[Fragment]:
+Sieve = Side | Copies
+"""A step that `select`s some of each source's text. `within` gives it with all that it needs for some sources."""
+
+
+def _sieved(source: Source, sieves: Sequence[Sieve]) -> Iterator[Fragment]:
     fragments = source.fragments()
-    for division, held_out in sides:
-        fragments = division.draw.select(fragments, source.number, held_out, division.moves_in(source))
+    for sieve in sieves:
+        fragments = sieve.select(fragments, source.number)
     return fragments
 
 
 def from_sources(
-    sources: Iterable[Source], skipped: Sequence[Path] = (), sides: Iterable[Side] = (), group: str | None = None
+    sources: Iterable[Source], skipped: Sequence[Path] = (), sieves: Iterable[Sieve] = (), group: str | None = None
 ) -> TextCorpus:
     """Make a corpus of sources that are already numbered."""
     corpus = TextCorpus({})
     corpus.sources = tuple(sources)
     corpus.skipped = skipped
-    corpus.sides = tuple(sides)
+    corpus.sieves = tuple(sieves)
     corpus.group = group
     return corpus
 
@@ -330,14 +369,17 @@ def from_sources(
 def restore_corpus(data: dict[str, Any]) -> TextCorpus:
     """Make the corpus that was pickled or copied as this data."""
     sources = list(map(source_from_data, data["sources"]))
-    sides: list[Side] = []
+    sieves: list[Sieve] = []
     for saved in data["selections"]:
-        whole = saved.get("whole", from_sources(sources, sides=sides))
-        division = Division(whole, draw_from_data(saved), saved.get("moves_seed", 0), saved.get("moves", {}))
-        sides.append((division, saved["held_out"]))
+        if "flags" in saved:
+            sieves.append(Copies(**saved))
+        else:
+            whole = saved.get("whole", from_sources(sources, sieves=sieves))
+            division = Division(whole, draw_from_data(saved), saved.get("moves_seed", 0), saved.get("moves", {}))
+            sieves.append(Side(division, saved["held_out"]))
     skipped = [Path(name) for name in data["skipped"]]
     has_files = any(isinstance(source, File) for source in sources)
-    return from_sources(sources, skipped if has_files else (), sides, data["group"])
+    return from_sources(sources, skipped if has_files else (), sieves, data["group"])
 
 
 def as_corpus(corpus: object, *, is_read_once: bool = False) -> TextCorpus:
