@@ -5,6 +5,8 @@ The corpus of a `SharedTokenizer` is a mapping from its robots to their episodes
 """
 
 from workbench.analysis.actions import bin_use, errors, motion, tiling
+from workbench.analysis.bigrams import bits_per_byte
+from workbench.analysis.checks import check
 from workbench.analysis.chunks import chunk_costs
 from workbench.analysis.comparison import compare, overlap, sharing_costs, sweep, transitions
 from workbench.analysis.coverage import coverage, vocabulary
@@ -20,8 +22,10 @@ from workbench.analysis.trees import candidates, descendants, merge_tree, replay
 
 __all__ = [
     "bin_use",
+    "bits_per_byte",
     "by_group",
     "candidates",
+    "check",
     "chunk_costs",
     "compare",
     "compression",

@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench.analysis.inputs import EMPTY_CORPUS, Corpus, by_robot, domain_of
 from workbench.core.tokenizer import Tokenizer
-from workbench.core.vocabulary import Usage
+from workbench.core.vocabulary import Usage, Vocabulary
 from workbench.support.arrays import Array
 
 Result = TypeVar("Result")
@@ -83,14 +83,18 @@ def _encode(tokenizer: Tokenizer, corpus: Corpus) -> Measurement:
     usage = tokenizer.encoder.usage(corpus)
     if usage.n_tokens == 0:
         raise ValueError(EMPTY_CORPUS)
-    edges = tokenizer.vocabulary.edges
-    longest_first = np.argsort(-tokenizer.vocabulary.lengths[edges.tokens], kind="stable")
-    tokens = edges.tokens[longest_first].tolist()
-    parts = edges.parts[longest_first].tolist()
-    formed = usage.counts.tolist()
-    for token, part in zip(tokens, parts, strict=True):
-        formed[part] += formed[token]
-    return Measurement(usage, np.array(formed))
+    return Measurement(usage, formed_from(tokenizer.vocabulary, usage.counts))
+
+
+def formed_from(vocabulary: Vocabulary, uses: Array) -> Array:
+    """Return how often each token is formed, given how often each is used: that, and within those built on it."""
+    edges = vocabulary.edges
+    lengths = vocabulary.lengths[edges.tokens]
+    longest_first = np.argsort(-lengths, kind="stable")
+    formed = uses.astype(np.int64)
+    for alike in np.split(longest_first, np.flatnonzero(np.diff(lengths[longest_first])) + 1):
+        np.add.at(formed, edges.parts[alike], formed[edges.tokens[alike]])
+    return formed
 
 
 def _taken_apart(tokenizer: Tokenizer, final: Measurement, n_merges: int) -> Measurement:

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from numbers import Number
 from typing import Any
 
+NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
+"""The bytes that valid UTF-8 never has."""
+
 
 def utf8(text: str | bytes) -> bytes:
     """Encode a text. A lone surrogate becomes U+FFFD, and bytes are taken as they are."""

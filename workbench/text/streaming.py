@@ -2,34 +2,50 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from workbench.support.arrays import Array, ends_of
 from workbench.support.progress import progress
-from workbench.support.threads import batched, map_on_cores
+from workbench.support.threads import map_on_cores
+from workbench.support.utf8 import utf8_texts
+from workbench.text.corpus.columns import Fragment
+from workbench.text.corpus.sources import Source
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.encoder import BlockEncoder, TextEncoder
-from workbench.text.pipeline.chunking import TextChunk, stream_chunks
+from workbench.text.pipeline.chunking import stream_chunks
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 
 Result = TypeVar("Result")
 
-_Placed = tuple[TextChunk, int, int]
-"""A chunk, the number of its source, and how many documents of that source end before it."""
-
 
 class EncodedBlock(NamedTuple):
-    """Some chunks of a corpus, which follow each other, and their ids."""
+    """Some chunks of a corpus, in order, and their ids. A chunk is a document, or a part of a long one."""
 
-    chunks: list[TextChunk]
+    texts: list[bytes]
+    n_bytes: int  # the chunks' size in the corpus
     ids: Array  # int32, joined
     ends: Array  # where each chunk's ids end
+    document_ends: Array  # those of the ends at which a document does
 
-    @property
-    def document_ends(self) -> Array:
-        return self.ends[[chunk.is_last for chunk in self.chunks]]
+
+@dataclass
+class _Batch:
+    """Chunks on their way to a core. There may be many short ones, so nothing is made for each."""
+
+    texts: list[str | bytes] = field(default_factory=list)
+    unfinished: list[int] = field(default_factory=list)  # the chunks that end no document
+    n_dropped: int = 0  # the spaces between chunks, which the pipeline puts back
+    starts: list[tuple[int, Source, int]] = field(default_factory=list)
+    """For each source, its first chunk here and the number of its documents that end before that."""
+
+    def error_at(self, place: int, cause: Exception) -> "DocumentError":
+        start, source, n_before = next(each for each in reversed(self.starts) if each[0] <= place)
+        n_ended = len(set(range(start, place)).difference(self.unfinished))
+        return DocumentError(source.number, source.name, n_before + n_ended + 1, str(cause))
 
 
 class DocumentError(ValueError):
@@ -60,41 +76,67 @@ def map_encoded(
     """
     encode = encoder.block_encoder(special, corpus.size)
 
-    def encode_and_use(batch: list[_Placed]) -> tuple[Result, int]:
-        chunks = [chunk for chunk, _, _ in batch]
-        texts = [chunk.text.translate(None, left_out) if left_out else chunk.text for chunk in chunks]
+    def encode_and_use(batch: _Batch) -> tuple[Result, int]:
+        texts = list(utf8_texts(batch.texts))
+        n_bytes = sum(map(len, texts)) + batch.n_dropped
+        if left_out:
+            texts = [text.translate(None, left_out) for text in texts]
         try:
             rows = encode(texts)
         except ValueError:
-            _name_the_document(encoder.block_encoder(special, 0), texts, batch, corpus)
+            _name_the_document(encoder.block_encoder(special, 0), texts, batch)
             raise
-        block = EncodedBlock(chunks, np.concatenate(rows), ends_of(map(len, rows)))
-        return use(block), sum(chunk.n_bytes for chunk in chunks)
+        ends = ends_of(map(len, rows))
+        return use(EncodedBlock(texts, n_bytes, np.concatenate(rows), ends, np.delete(ends, batch.unfinished))), n_bytes
 
-    chunks = _placed_chunks(encoder.pipeline, corpus, Counter() if n_documents is None else n_documents)
-    batches = batched(chunks, lambda placed: placed[0].n_bytes, BLOCK_BYTES)
+    batches = _batches(encoder.pipeline, corpus, Counter() if n_documents is None else n_documents)
     with progress("Encoding", corpus.size, "B") as advance:
         for result, n_bytes in map_on_cores(encode_and_use, batches):
             yield result
             advance(n_bytes)
 
 
-def _placed_chunks(pipeline: Pipeline, corpus: TextCorpus, n_documents: Counter[int]) -> Iterator[_Placed]:
-    """Cut a corpus into chunks. Where a source is only a part of a file, its document goes on in the next."""
+def _batches(pipeline: Pipeline, corpus: TextCorpus, n_documents: Counter[int]) -> Iterator[_Batch]:
+    """Cut a corpus into batches. Where a source is only a part of a file, its document goes on in the next."""
+    batch = _Batch()
+    size = 0
     for source in corpus.sources:
         is_cut_short = source.is_cut_short
         n_ended = n_documents[source.number]
-        for chunk in stream_chunks(pipeline, corpus.fragments_of(source)):
-            yield chunk._replace(is_last=False) if is_cut_short else chunk, source.number, n_ended
-            n_ended += chunk.is_last and not is_cut_short
+        batch.starts.append((len(batch.texts), source, n_ended))
+        for text, n_dropped, is_last in _chunks(pipeline, corpus.fragments_of(source)):
+            if is_last and not is_cut_short:
+                n_ended += 1
+            else:
+                batch.unfinished.append(len(batch.texts))
+                batch.n_dropped += n_dropped
+            batch.texts.append(text)
+            size += len(text) + 1
+            if size >= BLOCK_BYTES:
+                yield batch
+                batch = _Batch(starts=[(0, source, n_ended)])
+                size = 0
         n_documents[source.number] = n_ended
+    if batch.texts:
+        yield batch
 
 
-def _name_the_document(encode: BlockEncoder, texts: list[bytes], batch: list[_Placed], corpus: TextCorpus) -> None:
+def _chunks(pipeline: Pipeline, fragments: Iterator[Fragment]) -> Iterator[tuple[str | bytes, int, bool]]:
+    """Yield each chunk, the spaces that were dropped after it, and whether it ends its document."""
+    for group, text, is_last in fragments:
+        if is_last:
+            yield text, 0, True
+            continue
+        for chunk in stream_chunks(pipeline, chain([(group, text, False)], fragments)):
+            yield chunk.text, chunk.n_bytes - len(chunk.text), chunk.is_last
+            if chunk.is_last:
+                break
+
+
+def _name_the_document(encode: BlockEncoder, texts: list[bytes], batch: _Batch) -> None:
     """Raise for the first of these texts that cannot be encoded."""
-    for text, (_, source_number, n_before) in zip(texts, batch, strict=True):
+    for place, text in enumerate(texts):
         try:
             encode([text])
         except ValueError as error:
-            name = next(source.name for source in corpus.sources if source.number == source_number)
-            raise DocumentError(source_number, name, n_before + 1, str(error)) from None
+            raise batch.error_at(place, error) from None

@@ -24,7 +24,9 @@ class Copies(NamedTuple):
     flags: Mapping[int, bytes]  # by the number of a source, a byte for each of its units, which is 1 for a copy
 
     @classmethod
-    def find(cls, sources: Mapping[int, Iterator[Fragment]], of_lines: bool, only: str | None, advance: Advance) -> "Copies":
+    def find(
+        cls, sources: Mapping[int, Iterator[Fragment]], of_lines: bool, only: str | None, advance: Advance
+    ) -> "Copies":
         """Read the sources once, and hold a digest of each unit. If `only` names a group, no other's units count."""
         digests = bytearray()
         may_be_copy = bytearray()

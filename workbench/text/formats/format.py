@@ -14,6 +14,7 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import Part, warn
+from workbench.support.utf8 import NEVER_IN_TEXT
 from workbench.text.definition import Definition
 from workbench.text.pipeline import pre_tokenizers
 from workbench.text.pipeline.added_tokens import SpecialTokenSpec
@@ -24,8 +25,6 @@ from workbench.text.vocabulary import TextVocabulary
 
 Caveat = list[Part]
 """Something that an export leaves out, as the parts of a clause that continues "the export ..."."""
-
-_NEVER_IN_TEXT = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 
 
 class Supplied(NamedTuple):
@@ -117,7 +116,7 @@ def finish(definition: Definition) -> Definition:
         raise ValueError("the vocabulary is empty")
     vocabulary = replace(vocabulary, tokens=tokens)
     missing = vocabulary.missing_bytes
-    if vocabulary.alphabet.is_plain and missing.translate(None, _NEVER_IN_TEXT):
+    if vocabulary.alphabet.is_plain and missing.translate(None, NEVER_IN_TEXT):
         warn(f"this vocabulary lacks {len(missing)} bytes, and encoding one raises: {missing.hex(' ')}")
     return replace(definition, vocabulary=vocabulary).checked()
 
