@@ -17,8 +17,8 @@ _DISCOUNT = 0.75
 _PAIR_BYTES = 8
 
 BITS_SCREEN = (
-    "Bits per byte are a bigram model's, and lower is better. They screen out poor tokenizers, but do not choose among "
-    "good ones, and they favour a larger vocabulary, so compare equal sizes."
+    "Bits per byte are a bigram model's, and fewer are better. They screen out poor tokenizers, but do not choose "
+    "among good ones, and they favour a larger vocabulary, so compare equal sizes."
 )
 
 

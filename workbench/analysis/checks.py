@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.analysis import chat
-from workbench.analysis.display import TokenTable
+from workbench.analysis.display import CHECK_COLUMNS, TokenTable
 from workbench.analysis.inputs import EMPTY_CORPUS, is_blank, is_text
 from workbench.analysis.memorised import MIN_COPIES, find_memorised
 from workbench.analysis.usage import formed_from, remembered
@@ -20,6 +20,7 @@ from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.streaming import DocumentError
 from workbench.text.tokenizer import TextTokenizer
 
+_ON_CORPUS = "memorised tokens"
 _PROBES = {
     "white space": "a b  c   d\te\nf\n\n g\r\nh \n\t i\xa0j\u3000k",
     "digits and marks": "a 0 12 345 6789 3.14 1,000 -5e10 (x) it's “so” #_~ z",
@@ -59,14 +60,14 @@ def check(tokenizer: Tokenizer, corpus: TextCorpus | Iterable[str] | None = None
     if not is_text(tokenizer):
         raise TypeError(f"the checks are for a tokenizer of text, not {tokenizer!r:.80}")
     outcomes = remembered(
-        "checks", tokenizer, tokenizer, lambda: {name: each(tokenizer) for name, each in _CHECKS.items()}
+        "checks", tokenizer, tokenizer, lambda: {name: each(tokenizer) for name, each in _ON_TOKENIZER.items()}
     )
     if corpus is not None:
         documents = as_corpus(corpus, is_read_once=True)
         on_corpus = remembered("memorised", tokenizer, documents, lambda: _memorised(tokenizer, documents))
-        outcomes = outcomes | {"memorised tokens": on_corpus}
+        outcomes = outcomes | {_ON_CORPUS: on_corpus}
     rows = [(name, status, list(ids), detail) for name, (status, detail, ids) in outcomes.items()]
-    return TokenTable(rows, columns=["check", "status", "ids", "detail"])
+    return TokenTable(rows, columns=CHECK_COLUMNS)
 
 
 def conclusion(table: pd.DataFrame) -> str:
@@ -75,6 +76,8 @@ def conclusion(table: pd.DataFrame) -> str:
     for status, verb in (("fail", "Fails"), ("warn", "Warns of")):
         if names := table["check"][table["status"] == status].tolist():
             sentences.append(f"{verb}: {', '.join(names)}.")
+    if _ON_CORPUS not in table["check"].tolist():
+        sentences.append("Memorised tokens were not looked for, since that takes the training text.")
     return " ".join([f"{(table['status'] == 'pass').sum()} of {len(table)} checks pass.", *sentences])
 
 
@@ -261,7 +264,7 @@ def _memorised(tokenizer: TextTokenizer, corpus: TextCorpus) -> Outcome:
     return _offenders(tokenizer, found.ids, f"that owe their place to text repeated {MIN_COPIES} times or more", remedy)
 
 
-_CHECKS = {
+_ON_TOKENIZER = {
     "bytes": _bytes,
     "round trip": _round_trip,
     "chat template": _chat_template,
@@ -271,3 +274,5 @@ _CHECKS = {
     "cut characters": _cut_characters,
     "numbers": _numbers,
 }
+CHECKS = (*_ON_TOKENIZER, _ON_CORPUS)
+"""The name of each check, in the order of the table."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.actions.episodes import Episodes
 from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
+from workbench.analysis.bigrams import bits_per_byte
 from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import by_group, gini
 from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared
@@ -91,9 +92,12 @@ def _train(corpus: Corpus, vocab_size: int, settings: Mapping[str, Any]) -> Toke
     return make_trainer(corpus, planned_vocab_size=vocab_size, **settings).train(vocab_size).tokenizer()
 
 
-def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame:
+def compare(
+    tokenizers: Mapping[str, Tokenizer], corpus: Corpus, *, training: TextCorpus | Iterable[str] | None = None
+) -> pd.DataFrame:
     """Return the `summary` of each named tokenizer on the same corpus, a row each.
 
+    Given the `training` text from which that corpus was held out, it has `bits_per_byte` too.
     If the corpus has parallel groups, `worst_served`, `dearest_over_cheapest` and `gini` say how evenly they pay.
     A tokenizer that is for other data has no figures, and the column `incomparable` says why. Another robot's is one:
     it has other dimensions, clips over 5% of one, or has an RMS error of over a quarter of the recording's standard
@@ -106,13 +110,18 @@ def compare(tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> pd.DataFrame
     0    bytes         256         3
     1  trained         258         1
     """
+    if training is not None:
+        corpus, training = as_corpus(corpus), as_corpus(training)
     rows = []
     for name, tokenizer in tokenizers.items():
         row: dict[str, object] = {"name": name, "scheme": tokenizer.scheme}
         if cause := why_incomparable(tokenizer, corpus):
             rows.append(row | {"incomparable": cause})
             continue
-        row |= summary(tokenizer, corpus)
+        for metric, value in summary(tokenizer, corpus).items():
+            row[metric] = value
+            if metric == "bytes_per_token" and training is not None:
+                row["bits_per_byte"] = bits_per_byte(tokenizer, training, as_corpus(corpus))
         if has_documents(corpus) and corpus.parallel_groups:
             groups = by_group(tokenizer, corpus)
             worst, parity = groups.iloc[0][["group", "parity"]]
@@ -144,7 +153,7 @@ def transitions(
     superwords_from: Iterable[int] | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Measure the held-out compression at `vocab_size` for each transition in `superwords_from`, or for five of ours.
+    """Measure compression and `bits_per_byte` at `vocab_size`, for each of `superwords_from` or for five of ours.
 
     The last row, whose transition is `vocab_size`, is plain BPE, and `saving` is the share of its tokens that a row
     saves. `settings` are those of `make_trainer`. The pieces are counted and the first phase is chosen only once.
@@ -155,10 +164,10 @@ def transitions(
     0              259        14
     1              263        16
     """
-    held_out = as_corpus(held_out)
+    training, held_out = as_corpus(training), as_corpus(held_out)
     if is_blank(held_out):
         raise ValueError("the held-out corpus is empty: there is nothing to measure")
-    trainer = make_trainer(as_corpus(training), superwords_from=vocab_size, **settings)
+    trainer = make_trainer(training, superwords_from=vocab_size, **settings)
     task = cast(BPETask, trainer.run_history.task)
     least = task.initial_vocab_size
     if superwords_from is None:
@@ -168,18 +177,24 @@ def transitions(
     trained = trainer.train(vocab_size).tokenizer()
     plain = before_superwords(trained) or trained  # A run that has no pair left turns early.
     n_word_merges = plain.n_merges - (task.n_base_merges or 0)
-    rows = [_transition_row(vocab_size, plain, held_out)]
+    rows = [_transition_row(vocab_size, plain, training, held_out)]
     for size in tracked(sorted(sizes - {vocab_size}, reverse=True), "Training each transition", " runs"):
         trainer.rewind(min(size - least, n_word_merges))  # Each run keeps a part of the first phase of the one before.
         trainer.run_history.change_task(task.turning_at(size))
-        rows.insert(0, _transition_row(size, trainer.train(vocab_size).tokenizer(), held_out))
-    table = pd.DataFrame(rows, columns=["superwords_from", "vocab_size", "n_tokens", "bytes_per_token"])
+        rows.insert(0, _transition_row(size, trainer.train(vocab_size).tokenizer(), training, held_out))
+    table = pd.DataFrame(rows)
     return table.assign(saving=1 - table["n_tokens"] / table["n_tokens"].iloc[-1])
 
 
-def _transition_row(transition: int, tokenizer: Tokenizer, corpus: TextCorpus) -> tuple[int, int, int, float]:
-    usage = tokenizer.encoder.usage(corpus)
-    return transition, tokenizer.vocab_size, usage.n_tokens, usage.n_atoms / usage.n_tokens
+def _transition_row(size: int, tokenizer: Tokenizer, training: TextCorpus, held_out: TextCorpus) -> dict[str, float]:
+    usage = tokenizer.encoder.usage(held_out)
+    return {
+        "superwords_from": size,
+        "vocab_size": tokenizer.vocab_size,
+        "n_tokens": usage.n_tokens,
+        "bytes_per_token": usage.n_atoms / usage.n_tokens,
+        "bits_per_byte": bits_per_byte(tokenizer, training, held_out),
+    }
 
 
 def sharing_costs(

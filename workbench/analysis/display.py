@@ -3,7 +3,7 @@
 import csv
 import html
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from workbench.files.saving import write_files
 from workbench.support.visible import visible
 
 CSS = Path(__file__).with_suffix(".css").read_text("utf-8")
+CHECK_COLUMNS = ["check", "status", "ids", "detail"]
 
 _TITLES = {
     "vocab_size": "Vocabulary",
@@ -71,6 +72,8 @@ class TokenTable(pd.DataFrame):
         return pd.DataFrame(self).__finalize__(self).__reduce__()
 
     def _repr_html_(self) -> str | None:
+        if list(self.columns) == CHECK_COLUMNS:  # pandas would cut its sentences short.
+            return f"<style>{CSS}</style>{checks_html(self)}"
         table = pd.DataFrame(self, copy=True)
         for place, name in enumerate(table.columns):
             if name in _TOKEN_COLUMNS:
@@ -121,6 +124,8 @@ def _shown_number(name: str, value: float) -> str:
         return str(value)
     if name == "rank":
         return f"#{value}"
+    if name == "bits_per_byte":  # Tokenizers differ in the third place.
+        return f"{value:.3f}"
     if name in _SHARE_COLUMNS:
         if 0 < value < _LEAST_SHARE:
             return f"&lt;{_LEAST_SHARE:.2%}"
@@ -150,6 +155,17 @@ def table_html(table: pd.DataFrame, *, max_rows: int = 60, actions: Sequence[obj
     if len(table) > max_rows:
         markup += f'<div class="wb-note">and {len(table) - max_rows:,} more</div>'
     return markup
+
+
+def checks_html(table: pd.DataFrame, offenders: Callable[[str, list[int]], str] = lambda check, ids: "") -> str:
+    """Write the table of `check`. Under a row's detail stands any HTML that `offenders` makes of its ids."""
+    rows = []
+    for row in table.itertuples():
+        status = html.escape(row.status)
+        badge = f'<span class="wb-badge wb-{status}">{status}</span>'
+        detail = shown("detail", row.detail) + (offenders(row.check, row.ids) if row.ids else "")
+        rows.append(f"<tr><td>{badge}</td><td><b>{html.escape(row.check)}</b></td><td>{detail}</td></tr>")
+    return f'<table class="wb-table wb-checks">{"".join(rows)}</table>'
 
 
 def figures_html(metrics: Mapping[str, object]) -> str:

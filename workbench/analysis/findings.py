@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.analysis.actions import clamping, errors, errors_in_bounds
+from workbench.analysis.bigrams import BITS_SCREEN
 from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
 from workbench.analysis.fitting import why_incomparable
@@ -138,8 +139,14 @@ def verdict(comparison: pd.DataFrame) -> list[str]:
         growth = n_more / shortest["n_tokens"]
         more = f"{growth:.1%} more" if growth >= _LEAST_GROWTH else f"under {_LEAST_GROWTH:.1%} more"
         sentences.append(f"“{row['name']}” needs {more if n_more else 'just as many'} tokens{paid(row)}.")
+    sentences += unranked
+    if "bits_per_byte" in ranked:
+        lowest = ranked.loc[ranked["bits_per_byte"].idxmin()]
+        sentences.append(
+            f"“{lowest['name']}” has the fewest bits per byte, {lowest['bits_per_byte']:.3f}. {BITS_SCREEN}"
+        )
     is_of_schemes = "tokens_per_step" in ranked and "scheme" in ranked and ranked["scheme"].nunique() > 1
-    return sentences + unranked + [TOKENS_DO_NOT_DECIDE] * is_of_schemes
+    return sentences + [TOKENS_DO_NOT_DECIDE] * is_of_schemes
 
 
 def _on_errors(metrics: Mapping[str, float], by_dimension: pd.DataFrame) -> str:

@@ -3,13 +3,13 @@
 import click
 
 import workbench
-from workbench.cli import edit, encode, lab, report, show, train
+from workbench.cli import check, edit, encode, lab, report, show, train
 from workbench.cli.errors import OneLineErrors
 
 
 @click.group(
     cls=OneLineErrors,
-    commands=[lab.lab, train.train, report.report, show.show, edit.edit, encode.encode],
+    commands=[lab.lab, train.train, report.report, show.show, check.check, edit.edit, encode.encode],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(workbench.__version__, prog_name="bpe-workbench")
@@ -22,6 +22,7 @@ def main() -> None:
       bpe-workbench train books/ --vocab-size 32768 --out tokenizer
       bpe-workbench report so101/ --scheme set_bpe --vocab-size 2048 --out report
       bpe-workbench show openai-community/gpt2 --text 'Hello world'
+      bpe-workbench check tokenizer/ books/
       bpe-workbench edit tokenizer.model --format huggingface --out converted
       bpe-workbench encode tokenizer/ books/ --separator eos --out train.bin
     """

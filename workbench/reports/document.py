@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
-from workbench.analysis import rate_distortion
+from workbench.analysis import check, rate_distortion
+from workbench.analysis.checks import conclusion
 from workbench.analysis.display import CSS, table_html, with_index
 from workbench.analysis.findings import Caution
 from workbench.analysis.held_out import held_out_parts
@@ -53,7 +54,7 @@ _Corpus = TypeVar("_Corpus", "TextCorpus", "PieceCounts", "Episodes", dict[str, 
 
 
 class Report:
-    """One page with findings first, then the sections in the order added, then the settings and versions.
+    """One page with any checks and the findings, then the sections in the order added, then the settings and versions.
 
     In a notebook, follow the parameters cell with `Report(title, globals(), declared)`. Every report takes `corpus`,
     `sample`, `out`, `vocab_size`, `scheme`, `held_out`, `scheduler`, and the options for its scheme's kind of data.
@@ -73,6 +74,7 @@ class Report:
         self.title = title
         self._about = ""
         self._training: object = None
+        self._checks: pd.DataFrame | None = None
         self._sections: list[str] = []
         self._tables: dict[str, object] = {}
         self._connections = ExitStack()
@@ -203,6 +205,16 @@ class Report:
                 return None
             raise
 
+    def check(self, tokenizer: Tokenizer, training: "TextCorpus | None" = None) -> pd.DataFrame:
+        """Open the page with `analysis.check` of a text tokenizer, and return that table. A failure is a caution too.
+
+        >>> set(wb.Report("Title").check(wb.TextTrainer(["low"]).tokenizer())["status"])
+        {'pass'}
+        """
+        self._checks = check(tokenizer, training)
+        self._tables["checks"] = self._checks.to_dict("records")
+        return self._checks
+
     def add(
         self,
         title: str,
@@ -250,12 +262,15 @@ class Report:
         """
         if self._unused:  # The settings would show an option that had no effect.
             raise ValueError(f"unknown parameter {_listing(self._unused)}; this report neither declares nor uses it")
+        if self._checks is not None and (self._checks["status"] == "fail").any():
+            findings = [Caution(conclusion(self._checks)), *findings]
         findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
         metrics = dict(metrics or {})
         settings = provenance.without_folders(self._typed)
         page = page_html(
             title=self.title,
             about=self._about,
+            checks=self._checks,
             findings=findings,
             metrics=metrics,
             sections=self._sections,

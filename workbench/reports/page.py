@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from workbench.analysis.display import CSS, figures_html, table_html
+from workbench.analysis.checks import conclusion
+from workbench.analysis.display import CSS, checks_html, figures_html, table_html
 from workbench.analysis.findings import Caution
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def page_html(
     *,
     title: str,
     about: str,
+    checks: pd.DataFrame | None,
     findings: Iterable[str],
     metrics: Mapping[str, object],
     sections: Iterable[str],
@@ -65,6 +67,7 @@ def page_html(
         style=CSS + _read("report.css"),
         plotly=get_plotlyjs(),
         about=html.escape(about),
+        checks="" if checks is None else section_html("Checks", conclusion(checks), checks_html(checks)),
         findings="".join(items),
         headline=figures_html(headline),
         sections="".join(sections),

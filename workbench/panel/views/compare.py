@@ -7,16 +7,17 @@ from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
 from workbench.analysis.actions import fit_settings
+from workbench.analysis.bigrams import BITS_SCREEN
 from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
 from workbench.analysis.findings import TOKENS_DO_NOT_DECIDE, verdict
 from workbench.analysis.fitting import why_incomparable
-from workbench.analysis.inputs import is_actions, is_fast_plus
+from workbench.analysis.inputs import has_documents, is_actions, is_fast_plus
 from workbench.analysis.rate_distortion import describe_baseline
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.data import Data
-from workbench.panel.drawing import WIDE, Card, quick, slow
+from workbench.panel.drawing import WIDE, Card, idle, quick, slow
 from workbench.panel.elements import NEEDS_DATA, button, note, row, tag, text, warning
 from workbench.panel.fields import Location, Text, Typed
 from workbench.panel.session import Moment
@@ -54,6 +55,10 @@ def cards(state: State, moment: Moment) -> Iterator[Card | str]:
         measuring = row(button("Measure", measure_rates, style="wb-primary"))
         rates = state.results.get(f"rates of {moment.robot}", ())
         yield Card("Rate against distortion", hint, measuring, *rates, style=WIDE)
+    is_apart = data.measured is not data.training and not data.other_overlaps
+    if is_apart and has_documents(data.training) and has_documents(data.measured):
+        fitted = f"fitted to {data.training_name}, and measured {on}"
+        yield Card("Bits per byte", fitted, idle(_bits, tokenizers, data), style=WIDE)
     yield Card("Compression", on, slow(_curves, tokenizers, data))
     yield Card("Vocabulary overlap", "", slow(_overlap, tokenizers, data))
     sentence = "" if moment.is_actions else state[SENTENCE]
@@ -148,6 +153,11 @@ def _metrics(tokenizers: Tokenizers, data: Data, flattered: list[str]) -> str:
     is_short = any(map(too_short, ranked["n_tokens"], ranked["vocab_size"]))
     remark = "The data is too short to use a whole vocabulary, so many tokens are unused by chance." if is_short else ""
     return table_html(ranked.drop(columns=_LEFT_OUT, errors="ignore")) + note(remark) + sentences
+
+
+def _bits(tokenizers: Tokenizers, data: Data) -> str:
+    table = analysis.compare(_comparable(tokenizers, data), data.measured, training=data.training)
+    return table_html(table[["name", "vocab_size", "bytes_per_token", "bits_per_byte"]]) + note(BITS_SCREEN)
 
 
 def _curves(tokenizers: Tokenizers, data: Data) -> Figure | str:

@@ -1,4 +1,4 @@
-"""Coverage: how the vocabulary is used, whom it serves, and for actions how far off they come back."""
+"""Coverage: its health, how the vocabulary is used, whom it serves, and for actions how far off they come back."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,12 +7,14 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from workbench import analysis, plots
+from workbench.analysis.checks import CHECKS, conclusion
 from workbench.analysis.coverage import FEW_USES, STATUSES, WASTE_KINDS, small_data_notice, too_short, waste
-from workbench.analysis.display import figures_html, table_html
+from workbench.analysis.display import checks_html, figures_html, table_html
 from workbench.analysis.findings import GROUPS_NEED_HELD_OUT
+from workbench.analysis.inputs import has_documents
 from workbench.analysis.usage import remembered
 from workbench.panel.data import Data, has_samples
-from workbench.panel.drawing import WIDE, Card, quick, slow
+from workbench.panel.drawing import WIDE, Card, idle, quick, slow
 from workbench.panel.elements import NEEDS_DATA, note, row, warning
 from workbench.panel.fields import Number, Pager
 from workbench.panel.session import Moment
@@ -21,6 +23,7 @@ from workbench.plots.tokens import key_to_pictures, links_html
 
 _LEFT_OUT = ("vocab_size", "n_tokens", "renyi_efficiency_vocab", *(f"n_{status}" for status in STATUSES))
 _N_LISTED = 40
+_N_OFFENDERS = 10
 _PAGE_GROUPS = 40
 _TILED_STEPS = 600
 _N_PLOTTED_DIMS = 8
@@ -28,6 +31,9 @@ _N_PLOTTED_DIMS = 8
 
 def cards(state: State, moment: Moment) -> Iterator[Card | str]:
     data = moment.data
+    if not moment.is_actions:
+        checks = idle(_checks, moment, *map(state.pager, CHECKS))
+        yield Card("Checks", "at this step; click a token for its tree and examples", checks, style=WIDE)
     if data is None:
         yield NEEDS_DATA
         return
@@ -62,6 +68,16 @@ def _action_cards(state: State, moment: Moment, data: Data, on: str) -> Iterator
     )
     if tokenizer.encoder.has_fixed_cells:  # A scheme that chooses its moves along with its tokens has no bins to show.
         yield Card("Bin use", f"per dimension, {on}", slow(plots.bin_use, tokenizer.quantizer, episodes), style=WIDE)
+
+
+def _checks(moment: Moment, *pagers: Pager) -> str:
+    def offenders(check: str, ids: list[int]) -> str:
+        pager = pagers[CHECKS.index(check)]
+        return pager.page(ids, _N_OFFENDERS, partial(links_html, moment.full), moment.data)
+
+    data = moment.data
+    table = analysis.check(moment.tokenizer, data.training if data and has_documents(data.training) else None)
+    return note(conclusion(table)) + checks_html(table, offenders)
 
 
 def _figures(moment: Moment, data: Data) -> str:

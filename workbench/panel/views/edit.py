@@ -1,4 +1,4 @@
-"""Edit: extend or prune the tokenizer, and give it special tokens and roles, with before and after in view."""
+"""Edit: extend or prune the tokenizer, change its tokens by name, and set its roles, with before and after in view."""
 
 import html
 from collections.abc import Iterator, Mapping
@@ -25,13 +25,18 @@ from workbench.panel.views import changes
 from workbench.panel.wording import in_labels
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
+from workbench.support.visible import from_signs, visible
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.training import make_trainer
 
-TASK = Toggles("Edit", choices=as_choices("Extend", "Prune", "Special tokens", "Roles"))
+TASK = Toggles("Edit", choices=as_choices("Extend", "Prune", "Add", "Retire", "Rename", "Special tokens", "Roles"))
 N_NEW = Size("New tokens", "1,000", width=110)
 PRUNED_SIZE = Size("Prune to size", "16,000", width=110)
 KEEP = Text("Keep these", hint="such as ␣whale id:123")
+WORDS = Text("New words and tags", hint="such as BRCA1 <think>")
+RETIRED = Text("Tokens to retire", hint="such as ␣Google id:123")
+OLD_NAME = Text("Token to rename", hint="a special or added token")
+NEW_NAME = Text("New name", hint="such as <|tool|>")
 SPECIAL = Text("New special tokens", hint="such as <|tool|> <pad>")
 SPECIAL_IDS = Text("Or at ids", hint="such as <pad>=50300")
 
@@ -63,11 +68,20 @@ def _form(task: str, moment: Moment) -> Iterator[str]:
     elif task == "Prune":
         yield row(PRUNED_SIZE, KEEP, button("Prune it", prune, style="wb-primary"))
         yield note(f"Atoms and special tokens stay. So do the tokens that save most on {source}.")
+    elif task == "Add":
+        yield row(WORDS, button("Add them", add_tokens, style="wb-primary"))
+        yield note("Each is found in any text, and gets one id after the last. They are not special.")
+    elif task == "Retire":
+        yield row(RETIRED, button("Retire them", retire_tokens, style="wb-primary"))
+        yield note("Encoding never gives them again, nor the tokens built on them. Every other id stays.")
+    elif task == "Rename":
+        yield row(OLD_NAME, NEW_NAME, button("Rename it", rename_token, style="wb-primary"))
+        yield note("It keeps its id, its roles and its places in the templates.")
+        yield _last_of(latest)
     elif task == "Special tokens":
         yield row(SPECIAL, SPECIAL_IDS, button("Add them", add_special_tokens, style="wb-primary"))
         yield note(f"They follow the last id, unless you state theirs. It has {len(special):,} now.")
-        cut = "… " if len(latest) > _N_LISTED else ""
-        yield tag("div", cut + shown("tokens", latest[-_N_LISTED:]), class_="wb-list")
+        yield _last_of(latest)
     else:
         fields = _config_fields(moment.tokenizer)
         lines = [str(field) for field in fields.values() if type(field) is Text]
@@ -78,6 +92,11 @@ def _form(task: str, moment: Moment) -> Iterator[str]:
         yield row(*(field for field in fields.values() if isinstance(field, Lines)))
         ticks = (field for field in fields.values() if isinstance(field, Tick))
         yield row(*ticks, button("Set them", configure, style="wb-primary"), middle=True)
+
+
+def _last_of(tokens: list[str]) -> str:
+    cut = "… " if len(tokens) > _N_LISTED else ""
+    return tag("div", cut + shown("tokens", tokens[-_N_LISTED:]), class_="wb-list")
 
 
 def _config_fields(tokenizer: BPETokenizer) -> dict[Option, Field[Any]]:
@@ -147,16 +166,40 @@ def prune(state: State, typed: Typed) -> None:
 
 
 @job
+def add_tokens(state: State, typed: Typed) -> None:
+    words = list(map(from_signs, _listed(WORDS, typed)))
+    edited, kept = _edit(state, "with_tokens", words)
+    ids = ", ".join(f"{visible(word)} ({edited.encode(word)[-1]})" for word in words)
+    state.say(f"Now one token each: {ids}. {_SEE_BELOW}{kept}")
+
+
+@job
+def retire_tokens(state: State, typed: Typed) -> None:
+    n_before = len(state.now().tokenizer.retired_ids)
+    try:
+        edited, kept = _edit(state, "without_tokens", list(map(parse_token, _listed(RETIRED, typed))))
+    except ValueError as error:
+        raise ValueError(in_labels(error, tokens=RETIRED.label)) from None
+    state.say(f"Retired {len(edited.retired_ids) - n_before:,} in all, and every other id stays. {_SEE_BELOW}{kept}")
+
+
+@job
+def rename_token(state: State, typed: Typed) -> None:
+    old, new = (from_signs(field.read(typed).strip()) for field in (OLD_NAME, NEW_NAME))
+    if not (old and new):
+        raise ValueError("Type the token and its new name first.")
+    edited, kept = _edit(state, "with_renamed", {old: new})
+    state.say(f"{visible(old)} is now {visible(new)} ({edited.vocabulary.added[new]}).{kept}")
+
+
+@job
 def add_special_tokens(state: State, typed: Typed) -> None:
-    moment = state.now()
     tokens: Any = read_words(SPECIAL.read(typed))
     if ids := options.SPECIAL_TOKEN_IDS.parse(read_words(SPECIAL_IDS.read(typed))):
         tokens = options.join_special_tokens(tokens, ids)
     if not tokens:
         raise ValueError("Type the new special tokens first, with spaces or commas between them.")
-    script = Script(moment.lines(), tokenizer=moment.tokenizer)
-    edited = script.call("tokenizer", moment.tokenizer.with_special_tokens, tokens)
-    kept = _show(state, moment, edited, script)
+    edited, kept = _edit(state, "with_special_tokens", tokens)
     state.say(f"Now special: {', '.join(f'{token} ({edited.special_tokens[token]})' for token in tokens)}.{kept}")
 
 
@@ -171,8 +214,7 @@ def configure(state: State, typed: Typed) -> None:
     for option, field in fields.items():  # A tokenizer that states no template would otherwise add its new BOS or EOS.
         if isinstance(field, Tick) and option.name.removeprefix("add_") in keywords and not field.read(typed):
             keywords[option.name] = False
-    script = Script(moment.lines(), tokenizer=moment.tokenizer)
-    kept = _show(state, moment, script.call("tokenizer", moment.tokenizer.with_config, **keywords), script)
+    _, kept = _edit(state, "with_config", **keywords)
     state.say(f"Set {', '.join(option.label for option in changed)}.{kept}")
 
 
@@ -180,6 +222,20 @@ def configure(state: State, typed: Typed) -> None:
 def undo(state: State, typed: Typed) -> None:
     if undone := state.now().session.undone:
         state.unless_lost("Undoing", lambda: state.show(*undone), keeps_edits=True)
+
+
+def _listed(field: Text, typed: Typed) -> list[str]:
+    if words := read_words(field.read(typed)):
+        return words
+    raise ValueError(f"Fill in “{field.label}” first, with spaces or commas between them.")
+
+
+def _edit(state: State, method: str, /, *arguments: object, **keywords: object) -> tuple[BPETokenizer, str]:
+    """Call a method of the tokenizer that needs no data, and show its result. Return that, and what `_show` says."""
+    moment = state.now()
+    script = Script(moment.lines(), tokenizer=moment.tokenizer)
+    edited = script.call("tokenizer", getattr(moment.tokenizer, method), *arguments, **keywords)
+    return edited, _show(state, moment, edited, script)
 
 
 def _config_value(option: Option, value: str | bool) -> object:
