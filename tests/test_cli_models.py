@@ -154,3 +154,20 @@ def test_side_by_side_a_split_is_for_the_tokenizers_that_state_none(run, small):
     run("show", "ranks", error="--split")
     run("show", "small", "--split", "none", error="leave --split out")
     assert "= [257]" in run("show", "small", "ranks", "--split", "none", "--text", "a b")
+
+
+def test_check_exits_with_a_failure_only_for_a_fail(run, small):
+    Path("spam.txt").write_text("\n".join([*wb.load_sample("paragraphs"), *["Write to Zorblax for a prize"] * 400]))
+    run("train", "spam.txt", "--vocab-size", 600, "--out", "spammed")
+    assert "WARN memorised tokens" in (output := run("check", "spammed", "spam.txt")) and "␣Zorblax" in output
+    assert "were not looked for" in run("check", "spammed")
+    run("check", "spammed", "--lines", error="is for reading a CORPUS")
+    small.with_config(chat_template="{% if %}").save_pretrained("broken")
+    result = CliRunner().invoke(main, ["check", "broken"])
+    assert result.exit_code == 1 and "Failures: chat template." in result.stdout
+
+
+def test_encode_takes_a_prefix(run, small):
+    Path("a.txt").write_text("a")
+    run("encode", "small", "a.txt", "--prefix", "<e>", "--out", "a.bin")
+    assert list(memoryview(Path("a.bin").read_bytes()).cast("H")) == [399, 97]

@@ -1,4 +1,4 @@
-"""Files in formats 4 and 5, which every later release must open, save whole, and resume to the same merges.
+"""Files in formats 4 to 6, which every later release must open, save whole, and resume to the same merges.
 
 Their fixtures must not change. The runs are on the model-written text and simulated actions of fixtures/format_2.
 """
@@ -16,7 +16,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 GIVEN = json.loads((FIXTURES / "format_2" / "given.json").read_bytes())
 EXPECTED = {
     f"{format}/{name}": expected
-    for format in ("format_4", "format_5")
+    for format in ("format_4", "format_5", "format_6")
     for name, expected in json.loads((FIXTURES / format / "expected.json").read_bytes()).items()
 }
 ARM = np.array(GIVEN["arm"])
@@ -52,3 +52,14 @@ def test_counts_open_with_their_split():
     assert dict(counts) == dict(wb.count_pieces(training_part("text")))
     with pytest.raises(ValueError, match=r"hold_out\(0\.25, seed=3\)"):
         wb.resume(wb.TextTrainer(counts).tokenizer(), ["other text"])
+
+
+def test_retired_tokens_and_former_names_open(tmp_path):
+    folder = FIXTURES / "format_6" / "text_retired"
+    tokenizer = wb.load_tokenizer(folder)
+    assert tokenizer.encode("BRCA1 t</s>") == [300, 32, 116, 299]
+    assert (tokenizer.retired_ids, tokenizer.decode([260, 269])) == ([260, 269], " t the")
+    first = wb.TextTrainer(training_part("text"), special_tokens=["<r>"]).train(300).tokenizer()
+    assert tokenizer.transfer_embeddings(np.arange(300.0), first)[:300].tolist() == list(range(300))
+    tokenizer.save_pretrained(tmp_path)
+    assert_nothing_lost(folder, tmp_path)

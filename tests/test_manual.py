@@ -14,6 +14,7 @@ WARNINGS = {  # those that a page's examples are meant to show
     "formats.md": "export has no place for",
     "models.md": "this vocabulary lacks 21 bytes",
     "policies.md": "hold still after what decodes",
+    "recipes.md": "export has no place for the split",
 }
 
 
@@ -23,7 +24,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, request, require_module):
-    if page.name in ("models.md", "policies.md"):
+    if page.name in ("models.md", "policies.md", "recipes.md"):
         require_module("torch")
     if page.name == "models.md":
         request.getfixturevalue("hub_folder")("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")

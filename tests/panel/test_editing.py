@@ -4,7 +4,7 @@ import re
 
 import pytest
 from panel.contents import encoded, same, visit_every_view
-from panel.driver import records, rows, words
+from panel.driver import links, records, rows, words
 
 import workbench as wb
 
@@ -217,3 +217,50 @@ def test_an_extension_says_that_it_drops_the_bans(drive):
 def test_the_candidates_of_a_parity_run_name_their_group(drive):
     trainer = wb.TextTrainer({"one": ["ab ab"], "other": ["cd cd cd"]}, balance={"one": 1, "other": 1})
     assert f"Counted in {trainer.candidates(1)[0].group}," in words(drive(trainer).card("Next merge"))
+
+
+def test_tokens_are_added_retired_and_renamed(drive, trained):
+    corpus = wb.load_sample("prose")
+    driver = drive(trained, corpus, views=["corpus", "export"])
+    driver.edit("Add")
+    driver.fill("New words and tags", "BRCA1 <think>")
+    driver.click("Add them")
+    assert "BRCA1 (400), <think> (401)" in driver.message
+    driver.edit("Retire")
+    driver.fill("Tokens to retire", "␣Zorblax")
+    driver.click("Retire them")
+    assert "Tokens to retire" in driver.error and "Zorblax" in driver.error
+    driver.fill("Tokens to retire", "␣the id:398")
+    driver.click("Retire them")
+    driver.edit("Rename")
+    driver.fill("Token to rename", "<e>")
+    driver.fill("New name", "<|tool|>")
+    driver.click("Rename it")
+    expected = trained.with_tokens(["BRCA1", "<think>"]).without_tokens([" the", 398]).with_renamed({"<e>": "<|tool|>"})
+    assert same(driver.panel.tokenizer, expected)
+    assert ["Retired tokens", "–", str(len(expected.retired_ids))] in rows(driver.card("Before and after"))
+    driver.tab("Export")
+    assert same(driver.run_code(tokenizer=trained), expected)
+
+
+def test_coverage_opens_with_the_checks_and_an_offender_leads_to_its_examples(drive):
+    corpus = wb.TextCorpus([*wb.load_sample("paragraphs"), *["Write to Zorblax for a prize"] * 400])
+    tokenizer = wb.TextTrainer(corpus, split="qwen").train(600).tokenizer().with_tokens(["BRCA1"])
+    driver = drive(tokenizer, corpus)
+    driver.tab("Coverage")
+    card = driver.card("Checks")
+    assert driver.page.select_one(".wb-card") == card
+    assert rows(card)[0][:2] == ["warn", "memorised tokens"]
+    assert links(card)[0] == tokenizer.vocab[" Zorblax"]
+    driver.click(card.select_one("[role=link]"))
+    assert "Write to Zorblax for a prize" in words(driver.card("Examples"))
+    visit_every_view(drive(tokenizer.without_tokens([" Zorblax", " the"]), corpus))
+
+
+def test_compare_has_bits_per_byte_on_held_out_text(drive):
+    driver = drive(wb.load_sample("paragraphs"))
+    driver.run(400)
+    driver.tab("Compare")
+    training, held_out = wb.load_sample("paragraphs").hold_out(0.1)
+    (row,) = records(driver.card("Bits per byte"))
+    assert row["Bits per byte"] == f"{wb.analysis.bits_per_byte(driver.panel.tokenizer, training, held_out):.3f}"

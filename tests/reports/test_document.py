@@ -102,3 +102,12 @@ def test_texts_are_escaped_and_not_taken_for_the_template(tmp_path):
     text = page.read_text("utf-8")
     assert "<h1>&lt;i&gt;$plotly</h1>" in text
     assert "<li>${title} &amp; more</li>" in text
+
+
+def test_a_failed_check_is_the_first_caution(tmp_path):
+    tokenizer = wb.ByteTokenizer().with_config(chat_template="{% if %}")
+    report = wb.Report("Title")
+    report.check(tokenizer)
+    report.save(tmp_path, tokenizer, findings=["Another."])
+    record = json.loads((tmp_path / "metrics.json").read_bytes())
+    assert "Failures: chat template." in record["cautions"][0] and record["findings"][1:] == ["Another."]

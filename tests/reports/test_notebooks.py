@@ -54,6 +54,11 @@ def assert_report_is_filled(folder, name):
         assert any(trace.get("y") or trace.get("z") for trace in plotted_traces(sections[title])), title
     for title in TABLES[name]:
         assert sections[title].count("<td") >= 2, title
+    if name in ("text", "compare"):
+        assert body.index("<h2>") == body.index("<h2>Checks")
+        assert sections["Checks"].count("wb-badge") == len(record["tables"]["checks"]) == 9
+    if name == "compare":
+        assert 1 < record["tables"]["comparison"][0]["bits_per_byte"] < 4
     assert record["fingerprint"] in sections["Settings"]
 
 

@@ -6,9 +6,11 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import workbench as wb
-from workbench.text import token_files
+from workbench.text import streaming, token_files
 from workbench.text.corpus import sources, text_corpus
 
 
@@ -135,3 +137,47 @@ def test_longest_match_keeps_a_quoted_separator_as_text_too(tmp_path):
     tokenizer = wb.LongestMatchTrainer(["abc"]).tokenizer().with_non_negative_ids()
     path = tokenizer.encode_to_file(["a<|EOS|>"], tmp_path / "a.bin", separator=tokenizer.eos_id)
     assert documents_in(path) == [[*tokenizer.encode("a<|EOS|>", special=False), tokenizer.eos_id]]
+
+
+@given(
+    st.lists(st.sampled_from(["", "a", "quoted <|BOS|> and <|EOS|>", "one two three " * 9]), max_size=6),
+    st.sampled_from([None, "<|BOS|>", 257]),
+    st.sampled_from([None, "<|EOS|>"]),
+    st.integers(1, 60),
+)
+def test_a_prefix_and_a_separator_frame_each_document(tmp_path_factory, documents, prefix, separator, block_bytes):
+    path = tmp_path_factory.getbasetemp() / "framed.bin"
+    with mock.patch.object(sources, "READ_CHARS", 20), mock.patch.object(streaming, "BLOCK_BYTES", block_bytes):
+        wb.ByteTokenizer().encode_to_file(documents, path, prefix=prefix, separator=separator)
+    expected = []
+    for text in documents:
+        ids = text.encode() if prefix else text.encode().replace(b"<|BOS|>", b"\1")
+        ids = ids if separator else ids.replace(b"<|EOS|>", b"\2")
+        expected.append([257] * bool(prefix) + [{1: 257, 2: 258}.get(id, id) for id in ids] + [258] * bool(separator))
+    assert documents_in(path) == (expected or [[]])
+
+
+def test_workers_put_one_prefix_before_a_document_that_they_share(tokenizer, multilingual, tmp_path):
+    text = "".join(multilingual) * 2
+    (tmp_path / "long.txt").write_bytes(text.encode())
+    with ThreadPoolExecutor(2) as pool:
+        path = tokenizer.encode_to_file(wb.load_text(tmp_path), tmp_path / "a.bin", prefix="<e>", executor=pool)
+    assert documents_in(path) == [[899, *tokenizer.encode(text)]]
+    with pytest.raises(ValueError, match="prefix: '<bos>' is not a token"):
+        tokenizer.encode_to_file(["a"], path, prefix="<bos>")
+
+
+@pytest.mark.filterwarnings("ignore:this vocabulary lacks")
+@pytest.mark.parametrize("has_workers", [False, True])
+def test_an_error_names_the_file_and_the_document(has_workers, model_files, tmp_path):
+    lacking = wb.load_tokenizer(model_files("SmolLM2-135M-Instruct"))
+    lines = [f"This is line number {number} of many.\n" for number in range(1, 30_001)]
+    (tmp_path / "a.txt").write_text("".join(lines))
+    (tmp_path / "b.txt").write_text("".join([*lines[:25_000], "a stray \x04\n", *lines[25_000:]]))
+    with ThreadPoolExecutor(2) as pool:
+        executor = pool if has_workers else None
+        with pytest.raises(ValueError, match=r"b\.txt, document 25,001: .* byte 0x04"):
+            lacking.encode_to_file(wb.load_text(tmp_path, lines=True), tmp_path / "a.bin", executor=executor)
+        with pytest.raises(ValueError, match="document 3: "):
+            lacking.encode_to_file(["a", "long " * 200_000, "\x04"], tmp_path / "a.bin", executor=executor)
+    assert not (tmp_path / "a.bin").exists()

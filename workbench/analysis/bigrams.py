@@ -68,11 +68,12 @@ def _bigrams(tokenizer: TextTokenizer, corpus: TextCorpus, name: str, left_out: 
     A bigram is `context * vocab_size + id`, and the context of a document's first token is `vocab_size`.
     """
     size = tokenizer.vocab_size
+    n_negative = sum(id < 0 for id in tokenizer.vocabulary.added_ids)  # Longest match's become the last ids.
     tally = Tally()
     context = size
     n_bytes = 0
     for block in map_encoded(lambda block: block, tokenizer.encoder, corpus, left_out=left_out):
-        ids = block.ids.astype(np.int64) % size  # Longest match has negative ids.
+        ids = block.ids.clip(-n_negative).astype(np.int64) % size
         contexts = np.append(context, ids)
         contexts[block.document_ends] = size
         context = contexts[-1]

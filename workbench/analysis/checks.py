@@ -73,9 +73,9 @@ def check(tokenizer: Tokenizer, corpus: TextCorpus | Iterable[str] | None = None
 def conclusion(table: pd.DataFrame) -> str:
     """Sum up the table of `check` in a sentence."""
     sentences = []
-    for status, verb in (("fail", "Fails"), ("warn", "Warns of")):
+    for status, heading in (("fail", "Failures"), ("warn", "Warnings")):
         if names := table["check"][table["status"] == status].tolist():
-            sentences.append(f"{verb}: {', '.join(names)}.")
+            sentences.append(f"{heading}: {', '.join(names)}.")
     if _ON_CORPUS not in table["check"].tolist():
         sentences.append("Memorised tokens were not looked for, since that takes the training text.")
     return " ".join([f"{(table['status'] == 'pass').sum()} of {len(table)} checks pass.", *sentences])

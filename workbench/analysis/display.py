@@ -158,9 +158,9 @@ def table_html(table: pd.DataFrame, *, max_rows: int = 60, actions: Sequence[obj
 
 
 def checks_html(table: pd.DataFrame, offenders: Callable[[str, list[int]], str] = lambda check, ids: "") -> str:
-    """Write the table of `check`. Under a row's detail stands any HTML that `offenders` makes of its ids."""
+    """Write the table of `check`, the worst first. Under a detail stands any HTML that `offenders` makes of its ids."""
     rows = []
-    for row in table.itertuples():
+    for row in sorted(table.itertuples(), key=lambda row: (row.status != "fail", row.status != "warn")):
         status = html.escape(row.status)
         badge = f'<span class="wb-badge wb-{status}">{status}</span>'
         detail = shown("detail", row.detail) + (offenders(row.check, row.ids) if row.ids else "")

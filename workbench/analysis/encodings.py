@@ -158,6 +158,8 @@ def _settings(tokenizer: BPETokenizer) -> dict[str, str]:
         "Vocabulary": _count(tokenizer.vocab_size),
         "Merges": _count(tokenizer.n_merges),
         "Special tokens": _count(len(tokenizer.special_tokens)),
+        "Other added tokens": _count(len(tokenizer.vocabulary.added) - len(tokenizer.special_tokens)),
+        "Retired tokens": _count(len(tokenizer.retired_ids)),
         "Missing bytes": _count(len(tokenizer.missing_bytes)),
     }
     for role in options.ROLES:

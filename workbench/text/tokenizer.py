@@ -299,7 +299,7 @@ class TextTokenizer(Tokenizer):
         if id is None and isinstance(token, str):
             id = self.vocabulary.id_named(token)
         if id is None:
-            raise InputError(name, f" names {token!r:.60}, which is not a token of this vocabulary")
+            raise InputError(name, f": {token!r:.60} is not a token of this vocabulary")
         return id
 
     def _truncated(self, n_merges: int, run: Run | None) -> Self:

@@ -163,6 +163,10 @@ class TextVocabulary(Vocabulary):
         return self.added.values()
 
     @cached_property
+    def sizes_by_step(self) -> Array:
+        return super().sizes_by_step + len(self.retired)
+
+    @cached_property
     def bytes_by_id(self) -> dict[int, bytes]:
         """The text that each token stands for, added and retired ones included."""
         added = {id: text.encode() for text, id in self.added.items()}

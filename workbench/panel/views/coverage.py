@@ -72,8 +72,9 @@ def _action_cards(state: State, moment: Moment, data: Data, on: str) -> Iterator
 
 def _checks(moment: Moment, *pagers: Pager) -> str:
     def offenders(check: str, ids: list[int]) -> str:
+        links = partial(links_html, moment.full)
         pager = pagers[CHECKS.index(check)]
-        return pager.page(ids, _N_OFFENDERS, partial(links_html, moment.full), moment.data)
+        return links(ids) if len(ids) <= _N_OFFENDERS else pager.page(ids, _N_OFFENDERS, links, moment.data)
 
     data = moment.data
     table = analysis.check(moment.tokenizer, data.training if data and has_documents(data.training) else None)
