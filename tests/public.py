@@ -29,7 +29,7 @@ INNER_OF = {
     "PieceCounts": {"counts", "data", "ends", "n_special", "pipeline"},
     "TextCorpus": {
         *("counted", "fragments", "fragments_of", "group", "has_group_column", "is_read_once", "n_words"),
-        *("parallel_groups", "shards", "sides sieves", "size", "sources"),
+        *("parallel_groups", "shards", "sides", "sieves", "size", "sources"),
     },
 }
 # Classes that users get from calls, and never construct.

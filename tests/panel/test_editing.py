@@ -240,7 +240,7 @@ def test_tokens_are_added_retired_and_renamed(drive, trained):
     assert same(driver.panel.tokenizer, expected)
     assert ["Retired tokens", "–", str(len(expected.retired_ids))] in rows(driver.card("Before and after"))
     driver.tab("Export")
-    assert same(driver.run_code(tokenizer=trained), expected)
+    assert same(driver.run_code(tokenizer=trained)["tokenizer"], expected)
 
 
 def test_coverage_opens_with_the_checks_and_an_offender_leads_to_its_examples(drive):
