@@ -119,6 +119,9 @@ def test_only_the_new_tokens_of_an_extension_are_judged(model_files):
         ({"chat_template": "{{ bos_token }}{{ messages[0].content }}"}, {}),
         ({"chat_template": "{{ bos_token }}{{ messages[0].content }}", "add_bos": True}, {"BOS and EOS": ["<s>"]}),
         ({"chat_template": "{{ messages[0].content + eos_token }}"}, {"BOS and EOS": ["</s>"]}),
+        ({"chat_template": "{% break %}"}, {"chat template": []}),
+        ({"chat_template": "{{ bos_token * 2 }}{{ 1 | tojson(ensure_ascii=False) }}"}, {"BOS and EOS": ["<s>"]}),
+        ({"chat_template": "a{{ eos_token }}{{ '\\n' }}"}, {"BOS and EOS": ["</s>"]}),
         ({"add_bos": True}, {}),
         ({"add_eos": True}, {"BOS and EOS": ["</s>"]}),
     ],
@@ -127,6 +130,11 @@ def test_templates(healthy, config, expected):
     changed = healthy.with_config(**config)
     assert offenders(changed) == expected
     assert (status(changed, "chat template") == "fail") == ("chat template" in expected)
+
+
+def test_a_chat_template_that_cannot_render_warns(healthy):
+    misspelt = healthy.with_config(chat_template="{{ messages[0].contnet.strip() }}")
+    assert status(misspelt, "chat template") == "warn"
 
 
 def test_a_split_that_drops_text_fails(healthy, tmp_path):

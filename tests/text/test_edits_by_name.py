@@ -65,6 +65,30 @@ def test_a_word_is_found_anywhere_and_one_that_is_a_token_is_left_alone(trained)
     assert new.with_tokens(["BRCA1"]).vocab_size == new.vocab_size
 
 
+def test_a_leading_space_mark_does_not_decide_what_is_a_token_already(model_files):
+    old = wb.load_tokenizer(model_files("mistral-v1"))
+    new = old.with_tokens(["ization", " the", "Paris"])
+    assert new.encode("the organization") == old.encode("the organization")
+    assert new.vocab_size == old.vocab_size + 1 and old.vocab_size in new.encode("(Paris)")
+
+
+def test_a_word_is_refused_where_a_space_would_follow_it(trained, tmp_path):
+    path = trained.export(tmp_path, "huggingface")
+    payload = json.loads(path.read_bytes())
+    payload["pre_tokenizer"]["add_prefix_space"] = True
+    path.write_text(json.dumps(payload))
+    with pytest.raises(ValueError, match="'BRCA1' would not be decoded as it was"):
+        wb.load_tokenizer(path).with_tokens(["BRCA1"])
+
+
+def test_transformers_decodes_a_word_that_looks_like_the_alphabet_of_gpt2(model_files, tmp_path):
+    lower = wb.TextTrainer(PROSE, normalizer="lowercase").train(300).tokenizer()
+    for name, old in {"Müllerin": wb.load_tokenizer(model_files("gpt2")), "müllerin": lower}.items():
+        new = old.with_tokens(["Müllerin"])
+        peer = AutoTokenizer.from_pretrained(new.export(tmp_path / str(old.vocab_size), "huggingface").parent)
+        assert peer.decode(peer.encode("a Müllerin")) == new.decode(new.encode("a Müllerin")) == f"a {name}"
+
+
 def test_new_words_and_names_keep_the_run(trained, tmp_path):
     trained.with_tokens(["BRCA1"]).with_renamed({"<r>": "<q>", "BRCA1": "BRCA2"}).save_pretrained(tmp_path)
     resumed = wb.resume(tmp_path, PROSE).train(801).tokenizer()
@@ -149,6 +173,7 @@ def test_rows_follow_names_through_swaps_chains_and_pruning(trained):
         ("with_tokens", ["", "a"], "not empty"),
         ("with_tokens", ["<s>"], "'<s>' is a special token"),
         ("with_tokens", ["ion"], "'ion' is retired"),
+        ("with_special_tokens", ["ion"], "'ion' is retired"),
         ("without_tokens", " the", "must be a list"),
         ("without_tokens", [" Zorblax"], "' Zorblax' is not a token"),
         ("without_tokens", [9999], "id 9999"),

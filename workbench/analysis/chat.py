@@ -1,6 +1,7 @@
 """Trying a chat template as transformers would: with its tags, and in Jinja's sandbox."""
 
-from contextlib import suppress
+import json
+from typing import NoReturn
 
 from jinja2 import TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
@@ -20,7 +21,17 @@ class _Generation(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
+class _Refusal(Exception):
+    """A template has raised an error on purpose, as one does that wants a system message."""
+
+
+def _refuse(message: str) -> NoReturn:
+    raise _Refusal(message)
+
+
 _JINJA = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+_JINJA.filters["tojson"] = json.dumps
+_JINJA.globals |= {"raise_exception": _refuse, "strftime_now": str}
 
 
 def syntax_error(source: str) -> str:
@@ -29,14 +40,19 @@ def syntax_error(source: str) -> str:
         _JINJA.compile(source)
     except TemplateSyntaxError as error:
         return f"line {error.lineno}: {str(error.message).removesuffix('.')}."
+    except SyntaxError as error:  # Jinja leaves a `break` outside a loop for Python to find.
+        return f"{error.msg}."
     return ""
 
 
-def rendered_prompt(pipeline: Pipeline) -> str:
-    """Return the prompt for one message of the user's, or "" if there is no template that renders that."""
+def rendered_prompt(pipeline: Pipeline) -> tuple[str, str]:
+    """Return the default template's prompt for one message of the user's, and any error that it ran into instead."""
     tokens = {f"{role}_token": text for role, text in pipeline.exported_roles.items()}
-    with suppress(Exception):  # A template is a program, which may want tools or images and raise anything.
-        template = _JINJA.from_string(pipeline.chat_templates["default"])
-        messages = [{"role": "user", "content": "Hello"}]
-        return template.render(messages=messages, add_generation_prompt=True, strftime_now=str, **tokens)
-    return ""
+    messages = [{"role": "user", "content": "Hello"}]
+    try:
+        template = _JINJA.from_string(pipeline.chat_templates.get("default", ""))
+        return template.render(messages=messages, add_generation_prompt=True, tools=None, documents=None, **tokens), ""
+    except _Refusal:
+        return "", ""
+    except Exception as error:  # noqa: BLE001 - a template is a program, and may raise anything
+        return "", str(error)

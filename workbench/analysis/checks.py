@@ -23,8 +23,8 @@ from workbench.text.tokenizer import TextTokenizer
 _ON_CORPUS = "memorised tokens"
 _PROBES = {
     "white space": "a b  c   d\te\nf\n\n g\r\nh \n\t i\xa0j\u3000k",
-    "digits and marks": "a 0 12 345 6789 3.14 1,000 -5e10 (x) it's “so” #_~ z",
-    "combining marks and emoji": "a é e\u0301 क्षि กำ \u1100\u1161 👩\u200d🔬 🇨🇭 z",
+    "digits and punctuation": "a 0 12 345 6789 3.14 1,000 -5e10 (x) it's “so” #_~ z",
+    "accents and emoji": "a é e\u0301 क्षि กำ \u1100\u1161 👩\u200d🔬 🇨🇭 z",
     "the world's scripts": "a " + "".join(filter(str.isalpha, map(chr, range(0xA0, 0x30000, 23)))) + " z",
 }
 _SURROUNDINGS = (("", ""), ("\n", ""), ("a", ""), ("", "a"), ("", " a"), ("1", "1"), ("¤", ""))
@@ -162,6 +162,11 @@ def _chat_template(tokenizer: TextTokenizer) -> Outcome:
         if fault := chat.syntax_error(source):
             which = f"The chat template “{name}”" if len(sources) > 1 else "It"
             return Outcome("fail", f"{which} is not valid Jinja: {fault} Mend it with with_config(chat_template=).")
+    _, error = chat.rendered_prompt(tokenizer.encoder.pipeline)
+    if error:
+        return Outcome(
+            "warn", f"It cannot render a user's message: {error:.200}. Mend it, unless it needs more than that."
+        )
     return Outcome("pass", "It is valid Jinja." if sources else "There is none.")
 
 
@@ -170,8 +175,8 @@ def _template_ends(tokenizer: TextTokenizer) -> Outcome:
     pipeline = tokenizer.encoder.pipeline
     head, tail = pipeline.wrapping
     bos, eos = pipeline.role("bos"), pipeline.role("eos")
-    prompt = chat.rendered_prompt(pipeline)
-    opening = "".join(head) + prompt.lstrip()
+    prompt = chat.rendered_prompt(pipeline)[0].strip()
+    opening = "".join(head) + prompt
     if bos and opening.startswith(2 * bos):
         remedy = "Encode a chat with add_special_tokens=False, or take one away with with_config."
         return Outcome("warn", f"A prompt starts with “{bos}” twice. {remedy}", [tokenizer.vocabulary.added[bos]])
@@ -222,7 +227,9 @@ def _cut_characters(tokenizer: TextTokenizer) -> Outcome:
     texts = _whole_texts(tokenizer)
     tokens = tokenizer.vocabulary.bytes_by_id
     ids = [id for id in _merged_ids(tokenizer) if id not in texts and tokens[id].decode(errors="ignore").strip()]
-    remedy = "A model can write invalid text with them. Train with unit='char', or retire them with without_tokens."
+    remedy = (
+        "A model can write invalid text with them. Train with unit='char'; retiring them would take whole words too."
+    )
     return _offenders(tokenizer, ids, "that join part of a character to whole ones", remedy)
 
 
@@ -260,7 +267,7 @@ def _memorised(tokenizer: TextTokenizer, corpus: TextCorpus) -> Outcome:
         return Outcome("fail", f"The corpus cannot be encoded: {error}.")
     if not found.is_judged:
         return Outcome("pass", "Many of its tokens never occur in this corpus, so it was not learned from this one.")
-    remedy = "Train again on corpus.deduplicated(), with lines=True if the copies are parts of documents."
+    remedy = "Train again on corpus.deduplicated(), with lines=True if the copies are lines within documents."
     return _offenders(tokenizer, found.ids, f"that owe their place to text repeated {MIN_COPIES} times or more", remedy)
 
 

@@ -237,5 +237,6 @@ def _wrong_corpus(fingerprint: str, run: Run) -> ValueError:
         cause = "The run was trained on all of the corpus that it was given"
     return ValueError(
         f"this is not the corpus that the run was trained on (fingerprint {fingerprint}, not {run.fingerprint}). "
-        f"{cause}. On another corpus, start a new run, or extend a text tokenizer with TextTrainer(corpus, base=...)"
+        f"{cause}. Repeat any other step that made its data, such as deduplicated(). "
+        "On another corpus, start a new run, or extend a text tokenizer with TextTrainer(corpus, base=...)"
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.core.merges import are_pairs
-from workbench.text.bpe.special_tokens import with_added_tokens
+from workbench.text.bpe.special_tokens import refuse_retired, with_added_tokens
 from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.formats.huggingface import config
@@ -16,6 +16,7 @@ from workbench.text.pipeline import decoders
 from workbench.text.pipeline.added_tokens import AddedToken
 from workbench.text.pipeline.normalizers import Precompiled, Prepend
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
+from workbench.text.pipeline.pre_tokenizers import PREFIX_SPACE, Metaspace
 from workbench.text.vocabulary import TextVocabulary
 
 _JINJA_SYNTAX = re.compile(r"""['"\\{}]""")
@@ -37,22 +38,28 @@ def new_words(encoder: TextEncoder, texts: Iterable[str]) -> list[AddedToken]:
             raise ValueError(f"{text!r:.60} is a special token, and cannot be an ordinary one too")
         if not _is_one_token(encoder, text):
             spelling = alphabet.marked(text.encode()).decode() if is_verbatim else text
-            _refuse_retired(definition.vocabulary, spelling)
+            _refuse_stray_space(definition.pipeline, text)
             words.append(AddedToken(spelling, special=False, normalized=True, verbatim=is_verbatim))
     return words
 
 
 def _is_one_token(encoder: TextEncoder, text: str) -> bool:
+    """Tell whether a text is one token. Something stands before it where `cat` alone would be read as `▁cat`."""
+    before = "¤".encode() if encoder.vocabulary.alphabet.space_mark else b""
     try:
-        ids = encoder.encode(text.encode(), True)
+        ids = encoder.encode(before + text.encode(), True)[len(encoder.encode(before, True)) :]
     except ValueError:  # The vocabulary cannot spell it.
         return False
     return len(ids) == 1 and ids[0] != encoder.vocabulary.unknown_id
 
 
-def _refuse_retired(vocabulary: TextVocabulary, text: str) -> None:
-    if text.encode() in vocabulary.retired.values():
-        raise ValueError(f"{text!r:.60} is retired; to have it, go back to the tokenizer before that")
+def _refuse_stray_space(pipeline: Pipeline, text: str) -> None:
+    for step in pipeline.pre_tokenizer.steps:
+        if step == PREFIX_SPACE or (isinstance(step, Metaspace) and step.prepend_scheme == "always"):
+            raise ValueError(
+                f"this model's split puts a space after any added token, so a text with {text!r:.60} would not be "
+                "decoded as it was; extend the vocabulary on text that has it instead"
+            )
 
 
 def with_words(definition: Definition, words: list[AddedToken]) -> Definition:
@@ -159,7 +166,7 @@ def _check_renaming(vocabulary: TextVocabulary, old: str, new: str, names: Mappi
         raise ValueError(f"{old!r:.60} is an ordinary token too, which stands for its bytes, so it cannot be renamed")
     if new not in names and (id := vocabulary.added.get(new, vocabulary.ids.get(new.encode()))) is not None:
         raise ValueError(f"{new!r:.60} is token {id:,} already, so {old!r:.60} cannot take that name")
-    _refuse_retired(vocabulary, new)
+    refuse_retired(vocabulary, new)
 
 
 def _renamed_in_chat(pipeline: Pipeline, names: Mapping[str, str]) -> ChatTemplate | None:

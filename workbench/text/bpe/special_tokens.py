@@ -39,9 +39,16 @@ def with_added_tokens(
     definition: Definition, tokens: Sequence[AddedToken], stated_ids: Mapping[str, int] | None = None
 ) -> Definition:
     """Add tokens, special or not. Those that follow the last token go on doing so."""
+    for token in tokens:
+        refuse_retired(definition.vocabulary, token.text)
     ids = _numbered(definition.vocabulary, [token.text for token in tokens], stated_ids or {})
     changed = definition.with_added(tokens, ids)
     return replace(changed, vocabulary=replace(changed.vocabulary, trailing=definition.vocabulary.trailing))
+
+
+def refuse_retired(vocabulary: TextVocabulary, text: str) -> None:
+    if text.encode() in vocabulary.retired.values():
+        raise ValueError(f"{text!r:.60} is retired; to have it, go back to the tokenizer before that")
 
 
 def _numbered(vocabulary: TextVocabulary, texts: Iterable[str], stated_ids: Mapping[str, int]) -> dict[str, int]:

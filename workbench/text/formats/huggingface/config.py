@@ -25,6 +25,7 @@ from workbench.text.definition import Definition
 from workbench.text.formats.folders import file_named
 from workbench.text.formats.format import Caveat
 from workbench.text.formats.huggingface import classes, model
+from workbench.text.formats.huggingface.stages import has_repaired_decoder
 from workbench.text.pipeline.added_tokens import ROLES, TOKEN_LISTS, AddedToken
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.pre_tokenizers import PREFIX_SPACE, PreTokenizer
@@ -322,6 +323,8 @@ def _keeps_class(definition: Definition, family: classes.Family, config: Json) -
     """A class builds its own stages, so it stays only if those are the tokenizer's, and nothing has changed them."""
     pipeline = definition.pipeline
     if carried(pipeline).get("opened_as") != _stages_digest(pipeline) or not family.builds(definition, config):
+        return False
+    if has_repaired_decoder(definition):
         return False
     if family is classes.WHISPER:  # its settings name the template's language in words
         return pipeline.wrapping[1] == [pipeline.roles.get("eos")]

@@ -122,7 +122,7 @@ def read_decoders(component: Any, vocabulary: TextVocabulary) -> tuple[Decoder, 
     if not vocabulary.alphabet.is_byte_level:
         return stages if component else (decoders.Spaced(),)
     plain = decoders.ByteLevel()
-    if not component or stages in ((plain,), (*_decoder_repairs(vocabulary), plain)):
+    if not component or stages in ((plain,), (*_decoder_repairs(vocabulary, {}), plain)):
         return None
     return stages
 
@@ -243,7 +243,7 @@ def _unmarking(definition: Definition) -> Sequence[Decoder]:
 def _decoders(definition: Definition) -> Sequence[Decoder]:
     stages = definition.pipeline.decoders
     if stages is None:
-        return *_decoder_repairs(definition.vocabulary), decoders.ByteLevel()
+        return *_decoder_repairs(definition.vocabulary, definition.pipeline.normalized_spellings), decoders.ByteLevel()
     if stages == (decoders.Spaced(),):
         return ()
     return [own for stage in stages for own in _nearest_decoders(stage)] or [decoders.Fuse()]
@@ -257,16 +257,22 @@ def _nearest_decoders(stage: Decoder) -> list[Decoder]:
     return [decoders.Replace(SPACE_MARK, " "), decoders.ByteFallback(), decoders.Fuse(), *stripping]
 
 
-def _decoder_repairs(vocabulary: TextVocabulary) -> Iterator[Decoder]:
+def has_repaired_decoder(definition: Definition) -> bool:
+    """Tell whether the file's decoder has steps of ours, which a class that builds its own decoder would lose."""
+    return definition.pipeline.decoders is None and len(_decoders(definition)) > 1
+
+
+def _decoder_repairs(vocabulary: TextVocabulary, normalized: Mapping[str, bytes]) -> Iterator[Decoder]:
     """Yield a step to respell each added token, such as `«sep»`, that tokenizers would read in GPT-2's alphabet."""
     for text, id in sorted(vocabulary.added.items()):
         if text.isascii() or vocabulary.bytes_by_id[id] != text.encode():
             continue
+        decoded = normalized.get(text, text.encode())
         try:
-            unspell(text)
+            unspell(decoded.decode())
         except ValueError:
             continue
-        yield decoders.Replace(_any_of([text], r"\A{}\z"), spell(text.encode()))
+        yield decoders.Replace(_any_of([decoded.decode()], r"\A{}\z"), spell(decoded))
 
 
 def _processor(processor: templates.Processor, definition: Definition) -> Json:
