@@ -75,7 +75,7 @@ def _count_uses(tokenizer: TextTokenizer, corpus: TextCorpus) -> tuple[Array, Ar
         for number, key in hashes.items():
             is_copy[number] = key in seen
             seen.add(key)
-        _tally(block.ids, block.ends, is_copy, widths, uses, n_contexts, contexts)
+        _tally(block.ids, block.ends, is_copy, widths, uses, n_contexts, contexts, MIN_LINE_CHARS)
     outside_copies, in_copies = uses
     return outside_copies + in_copies, np.where(n_contexts > _MAX_CONTEXTS, outside_copies, n_contexts)
 
@@ -87,7 +87,7 @@ def _with_hashes(block: EncodedBlock) -> tuple[EncodedBlock, dict[int, int]]:
 
 
 @helper
-def _context(ids: Array, at: int, start: int, stop: int, widths: Array) -> tuple[int, bool]:
+def _context(ids: Array, at: int, start: int, stop: int, widths: Array, min_width: int) -> tuple[int, bool]:
     """Hash the tokens around the one at `at`, within its line and its chunk, and tell if that is a short line."""
     key = int64(0)
     width = max(widths[ids[at]], 0)
@@ -102,12 +102,19 @@ def _context(ids: Array, at: int, start: int, stop: int, widths: Array) -> tuple
         key = stir(key + step)
         n_line_ends += abs(near - at) <= _REACH
         n_chunk_ends += near < start or near >= stop - 1
-    return key, width < MIN_LINE_CHARS and n_line_ends == 2 and n_chunk_ends < 2
+    return key, width < min_width and n_line_ends == 2 and n_chunk_ends < 2
 
 
 @kernel
 def _tally(
-    ids: Array, ends: Array, is_copy: Array, widths: Array, uses: Array, n_contexts: Array, contexts: Array
+    ids: Array,
+    ends: Array,
+    is_copy: Array,
+    widths: Array,
+    uses: Array,
+    n_contexts: Array,
+    contexts: Array,
+    min_width: int,
 ) -> None:
     """Count the uses of a block's tokens, and note their new contexts. A negative id is a special token's.
 
@@ -118,6 +125,7 @@ def _tally(
     uses        int64[2, vocab]               outside copies, and in them
     n_contexts  uint8[vocab]                  at most _MAX_CONTEXTS + 1, which stands for any more
     contexts    int64[vocab, _MAX_CONTEXTS]   their hashes
+    min_width                                 the bytes from which a line can be a copy
     """
     start = int64(0)
     for chunk in range(len(ends)):
@@ -129,7 +137,7 @@ def _tally(
             n_known = int64(n_contexts[id])
             if n_known > _MAX_CONTEXTS:
                 continue
-            key, is_short_line = _context(ids, at, start, ends[chunk], widths)
+            key, is_short_line = _context(ids, at, start, ends[chunk], widths, min_width)
             place = n_known if is_short_line else int64(0)
             while place < n_known and contexts[id, place] != key:
                 place += 1
