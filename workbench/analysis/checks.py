@@ -1,4 +1,7 @@
-"""A text tokenizer's health: the checks that a team makes before it commits to one."""
+"""A text tokenizer's health: the checks that a team makes before it commits to one.
+
+Jinja is imported on first use, since no other analysis needs it.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,14 +11,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from workbench.analysis import chat
 from workbench.analysis.display import CHECK_COLUMNS, TokenTable
 from workbench.analysis.inputs import EMPTY_CORPUS, is_blank, is_text
 from workbench.analysis.memorised import MIN_COPIES, find_memorised
 from workbench.analysis.usage import formed_from, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.utf8 import NEVER_IN_TEXT
-from workbench.support.visible import visible
+from workbench.support.visible import CutLabel, label_of, visible
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.streaming import DocumentError
 from workbench.text.tokenizer import TextTokenizer
@@ -28,7 +30,6 @@ _PROBES = {
     "the world's scripts": "a " + "".join(filter(str.isalpha, map(chr, range(0xA0, 0x30000, 23)))) + " z",
 }
 _SURROUNDINGS = (("", ""), ("\n", ""), ("a", ""), ("", "a"), ("", " a"), ("1", "1"), ("¤", ""))
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_TOKEN_CHARS = 32
 _RUN_CHARS = 16
 _RUN_OF_A_MARK = re.compile(rf"([^\w\s]|_)\1{{{_RUN_CHARS - 1}}}")
@@ -93,25 +94,22 @@ def _offenders(tokenizer: TextTokenizer, ids: Iterable[int], what: str, remedy: 
     return Outcome("warn", f"Tokens {what}: {len(ids):,}, such as {examples}. {remedy}", ids)
 
 
-def _whole_texts(tokenizer: TextTokenizer) -> dict[int, str]:
-    """Return the text of each token that merging gives, if that is whole characters."""
+def _merged_texts(tokenizer: TextTokenizer) -> dict[int, str]:
+    """Return the text of each ordinary token that is no atom. It is a `CutLabel` unless it is whole characters."""
 
     def decode_all() -> dict[int, str]:
         vocabulary = tokenizer.vocabulary
-        texts = {id: vocabulary.bytes_by_id[id].decode(errors="surrogateescape") for id in _merged_ids(tokenizer)}
-        return {id: text for id, text in texts.items() if text.isascii() or not _STRAY_BYTE.search(text)}
+        is_merged = vocabulary.ranks >= 0
+        unmade = np.flatnonzero((vocabulary.lengths > 0) & ~is_merged).tolist()
+        is_merged[[id for id in unmade if not vocabulary.is_atom(id)]] = True
+        is_merged[[id for id in vocabulary.added_ids if id >= 0]] = False
+        return {id: label_of(vocabulary.bytes_by_id[id]) for id in np.flatnonzero(is_merged).tolist()}
 
     return remembered("texts", tokenizer, tokenizer, decode_all)
 
 
-def _merged_ids(tokenizer: TextTokenizer) -> list[int]:
-    """List the ordinary tokens that are no atoms."""
-    vocabulary = tokenizer.vocabulary
-    is_merged = vocabulary.ranks >= 0
-    unmade = np.flatnonzero((vocabulary.lengths > 0) & ~is_merged).tolist()
-    is_merged[[id for id in unmade if not vocabulary.is_atom(id)]] = True
-    is_merged[[id for id in vocabulary.added_ids if id >= 0]] = False
-    return np.flatnonzero(is_merged).tolist()
+def _whole_texts(tokenizer: TextTokenizer) -> dict[int, str]:
+    return {id: text for id, text in _merged_texts(tokenizer).items() if not isinstance(text, CutLabel)}
 
 
 def _bytes(tokenizer: TextTokenizer) -> Outcome:
@@ -157,6 +155,8 @@ def _comes_back(tokenizer: TextTokenizer, text: str) -> bool:
 
 
 def _chat_template(tokenizer: TextTokenizer) -> Outcome:
+    from workbench.analysis import chat
+
     sources = tokenizer.encoder.pipeline.chat_templates
     for name, source in sources.items():
         if fault := chat.syntax_error(source):
@@ -172,6 +172,8 @@ def _chat_template(tokenizer: TextTokenizer) -> Outcome:
 
 def _template_ends(tokenizer: TextTokenizer) -> Outcome:
     """An encoder's or a transcriber's template ends each text on purpose. It has a `sep`, or more than BOS in front."""
+    from workbench.analysis import chat
+
     pipeline = tokenizer.encoder.pipeline
     head, tail = pipeline.wrapping
     bos, eos = pipeline.role("bos"), pipeline.role("eos")
@@ -205,7 +207,7 @@ def _dead_tokens(tokenizer: TextTokenizer) -> Outcome:
                 is_given[np.concatenate(rows).clip(0)] = True
         texts = {id: texts[id] for id in np.flatnonzero(is_given == 0).tolist() if id in texts}
     is_formed = formed_from(vocabulary, is_given) > 0
-    dead = [id for id in _merged_ids(tokenizer) if not is_formed[id]]
+    dead = [id for id in _merged_texts(tokenizer) if not is_formed[id]]
     remedy = "A model never learns them. Retire them with without_tokens, or add such words with with_tokens."
     return _offenders(tokenizer, dead, "that their own text does not encode to", remedy)
 
@@ -224,9 +226,8 @@ def _junk_tokens(tokenizer: TextTokenizer) -> Outcome:
 
 
 def _cut_characters(tokenizer: TextTokenizer) -> Outcome:
-    texts = _whole_texts(tokenizer)
-    tokens = tokenizer.vocabulary.bytes_by_id
-    ids = [id for id in _merged_ids(tokenizer) if id not in texts and tokens[id].decode(errors="ignore").strip()]
+    cut = {id: text.data for id, text in _merged_texts(tokenizer).items() if isinstance(text, CutLabel)}
+    ids = [id for id, data in cut.items() if data.decode(errors="ignore").strip()]
     remedy = (
         "A model can write invalid text with them. Train with unit='char'; retiring them would take whole words too."
     )
