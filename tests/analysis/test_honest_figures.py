@@ -14,7 +14,6 @@ from workbench.analysis.actions import short_label
 from workbench.analysis.coverage import waste
 from workbench.analysis.examples import search_tokens
 from workbench.analysis.findings import Caution
-from workbench.analysis.trees import descendant_ids
 from workbench.plots.tokens import token_html
 
 PROSE = wb.load_sample("prose")
@@ -110,7 +109,7 @@ def test_a_group_of_empty_documents_has_no_curve():
 def test_the_list_of_descendants_is_whole(tokenizer):
     everything = analysis.descendants(tokenizer, ord("e"), max_nodes=10**6, n_merges=1200)["id"][1:]
     assert len(everything) > 500
-    assert sorted(descendant_ids(tokenizer, ord("e"), 1200)) == sorted(everything)
+    assert sorted(tokenizer.vocabulary.descendant_ids([ord("e")], 1200)) == sorted(everything)
 
 
 def test_a_table_shows_white_space_and_keeps_the_tokens():

@@ -102,7 +102,7 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges
     ['o', 'lo', 'low', ' low']
     """
     n_merges = tokenizer.vocabulary.step_number(n_merges)
-    tokens, parts = _edges_before(tokenizer, n_merges)
+    _, tokens, parts = tokenizer.vocabulary.edges.before(n_merges)
     root = _node(tokenizer, id)
     if root.rank > n_merges and tokenizer.vocabulary.first_needed[id] < n_merges:
         root = root._replace(rank=0, n_seen=0, offset=0)  # An imported rule uses it before a later one makes it.
@@ -116,24 +116,6 @@ def descendants(tokenizer: Tokenizer, id: int, *, max_nodes: int = 500, n_merges
                 seen.add(token)
                 nodes.append(_node(tokenizer, token, number, node.depth + 1))
     return TokenTable(nodes, columns=_TREE_COLUMNS).drop(columns="collapsed")
-
-
-def descendant_ids(tokenizer: Tokenizer, id: int, n_merges: int) -> Array:
-    """Find every token that is built from this one, level by level and earliest first. There may be many thousands."""
-    tokens, parts = _edges_before(tokenizer, n_merges)
-    is_seen = np.zeros(len(tokenizer.vocabulary.lengths), bool)
-    levels = [np.array([id])]
-    while len(levels[-1]):
-        is_seen[levels[-1]] = True
-        levels.append(pd.unique(tokens[is_seen[parts] & ~is_seen[tokens]]))
-    return np.concatenate(levels[1:])
-
-
-def _edges_before(tokenizer: Tokenizer, n_merges: int) -> tuple[Array, Array]:
-    """Return the token and the part of each edge that the first `n_merges` rules make."""
-    edges = tokenizer.vocabulary.edges
-    n_edges = np.searchsorted(edges.ranks, n_merges)
-    return edges.tokens[:n_edges], edges.parts[:n_edges]
 
 
 def sample_tokens(tokenizer: Tokenizer, sample: Sample) -> Tokens:

@@ -1,7 +1,7 @@
 """A vocabulary and its encoder: all that trees, tables and curves need to know of any scheme."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,11 @@ class Edges(NamedTuple):
     ranks: Array
     tokens: Array
     parts: Array
+
+    def before(self, n_merges: int) -> "Edges":
+        """Return the entries that the first `n_merges` rules make."""
+        n_entries = np.searchsorted(self.ranks, n_merges)
+        return Edges(*(column[:n_entries] for column in self))
 
 
 class Vocabulary(ABC):
@@ -129,6 +134,18 @@ class Vocabulary(ABC):
         if merge.left is None or merge.right is None:
             return self._parts_of_char(merge.char or "")
         return merge.left, merge.right
+
+    def descendant_ids(self, ids: Sequence[int], n_merges: int) -> Array:
+        """Find every other token that is built from these, level by level and earliest first."""
+        _, tokens, parts = self.edges.before(n_merges)
+        is_seen = np.zeros(len(self.lengths), bool)
+        levels = [np.array(ids)]
+        while len(levels[-1]):
+            is_seen[levels[-1]] = True
+            found = tokens[is_seen[parts] & ~is_seen[tokens]]
+            _, firsts = np.unique(found, return_index=True)
+            levels.append(found[np.sort(firsts)])
+        return np.concatenate(levels[1:])
 
     def step_number(self, n_merges: int | None) -> int:
         """Check a caller's `n_merges`. None means all."""

@@ -13,7 +13,6 @@ from workbench.analysis.coverage import token_columns
 from workbench.analysis.display import Markup, table_html
 from workbench.analysis.examples import search_tokens
 from workbench.analysis.inputs import is_actions
-from workbench.analysis.trees import descendant_ids
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.data import has_samples
 from workbench.panel.drawing import WIDE, Card, quick, slow
@@ -122,14 +121,14 @@ def _describe(tokenizer: Tokenizer, id: int) -> str:
 
 
 def _outline(moment: Moment, id: int) -> Figure | str:
-    if not len(descendant_ids(moment.full, id, moment.step)):
+    if not len(moment.full.vocabulary.descendant_ids([id], moment.step)):
         return placeholder("No token is built from it at this step.")
     return plots.descendants(moment.full, id, max_nodes=_N_OUTLINED, n_merges=moment.step)
 
 
 def _descendants(moment: Moment, id: int, pager: Pager) -> str:
     """List all that is built from a token, unless the outline holds it all."""
-    ids = descendant_ids(moment.full, id, moment.step).tolist()
+    ids = moment.full.vocabulary.descendant_ids([id], moment.step).tolist()
     return pager.page(ids, _PAGE_TOKENS, partial(links_html, moment.full), id) if len(ids) >= _N_OUTLINED else ""
 
 

@@ -1,6 +1,5 @@
 """Editing a tokenizer by name: adding words, retiring tokens, and renaming added ones. No other token's id changes."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ from workbench.text.encoder import TextEncoder
 from workbench.text.formats.huggingface import config
 from workbench.text.pipeline import decoders
 from workbench.text.pipeline.added_tokens import AddedToken
-from workbench.text.pipeline.normalizers import Precompiled, Prepend
+from workbench.text.pipeline.normalizers import Prepend
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.pre_tokenizers import PREFIX_SPACE, Metaspace
 from workbench.text.vocabulary import TextVocabulary
@@ -65,15 +64,14 @@ def _refuse_stray_space(pipeline: Pipeline, text: str) -> None:
 def with_words(definition: Definition, words: list[AddedToken]) -> Definition:
     """Add the tokens that `new_words` made."""
     changed = with_added_tokens(definition, words)
-    return changed.with_pipeline(_sparing_verbatim(changed.pipeline)).checked()
+    return changed.with_pipeline(changed.pipeline.sparing_verbatim()).checked()
 
 
 def without_tokens(definition: Definition, ids: list[int]) -> Definition:
     """Retire these tokens, and all whose trees hold one. Of the latter, an added token only loses its merge."""
     vocabulary = definition.vocabulary
-    for id in ids:
-        _check_retirable(definition, id)
-    unmade = _with_descendants(vocabulary, ids)
+    _check_retirable(definition, set(ids))
+    unmade = {*ids, *vocabulary.descendant_ids(ids, len(vocabulary.rules)).tolist()}
     leaving = unmade - (set(vocabulary.added_ids) - set(ids))
     if needed := leaving & {*definition.template_ids(), vocabulary.unknown_id}:
         raise ValueError(f"{vocabulary.labels(needed)[0]!r:.60} cannot be retired, since the model's settings use it")
@@ -94,32 +92,23 @@ def without_tokens(definition: Definition, ids: list[int]) -> Definition:
     pipeline = replace(
         definition.pipeline, added=tuple(each for each in definition.pipeline.added if each.text in added)
     )
-    return replace(definition, vocabulary=smaller, pipeline=_sparing_verbatim(pipeline))
+    return replace(definition, vocabulary=smaller, pipeline=pipeline.sparing_verbatim())
 
 
-def _check_retirable(definition: Definition, id: int) -> None:
+def _check_retirable(definition: Definition, ids: set[int]) -> None:
     vocabulary, pipeline = definition.vocabulary, definition.pipeline
-    label = vocabulary.labels([id])[0]
-    if vocabulary.is_atom(id):
+    if atoms := sorted(filter(vocabulary.is_atom, ids)):
+        label = vocabulary.labels(atoms)[0]
         raise ValueError(f"{label!r:.60} is an atom, which text is spelled in, so it cannot be retired")
     for token in pipeline.added:
-        if vocabulary.added[token.text] == id:
-            is_in_chat = any(token.text in source for source in pipeline.chat_templates.values())
-            if token.special or is_in_chat or token.text in pipeline.exported_roles.values():
-                raise ValueError(
-                    f"{label!r:.60} is special, or the model's settings use it, so it cannot be retired; "
-                    "with_renamed gives it another name"
-                )
-
-
-def _with_descendants(vocabulary: TextVocabulary, ids: list[int]) -> set[int]:
-    edges = vocabulary.edges
-    is_found = np.zeros(vocabulary.size, bool)
-    level = np.array(ids, np.int64)
-    while len(level):
-        is_found[level] = True
-        level = edges.tokens[is_found[edges.parts] & ~is_found[edges.tokens]]
-    return set(np.flatnonzero(is_found).tolist())
+        if vocabulary.added[token.text] not in ids:
+            continue
+        is_in_chat = any(token.text in source for source in pipeline.chat_templates.values())
+        if token.special or is_in_chat or token.text in pipeline.exported_roles.values():
+            raise ValueError(
+                f"{token.text!r:.60} is special, or the model's settings use it, so it cannot be retired; "
+                "with_renamed gives it another name"
+            )
 
 
 def with_renamed(definition: Definition, names: Mapping[str, str]) -> Definition:
@@ -156,7 +145,7 @@ def with_renamed(definition: Definition, names: Mapping[str, str]) -> Definition
         decoders=stages,
         chat_template=_renamed_in_chat(pipeline, names),
     )
-    return replace(definition, vocabulary=vocabulary, pipeline=_sparing_verbatim(pipeline)).checked()
+    return replace(definition, vocabulary=vocabulary, pipeline=pipeline.sparing_verbatim()).checked()
 
 
 def _check_renaming(vocabulary: TextVocabulary, old: str, new: str, names: Mapping[str, str]) -> None:
@@ -184,10 +173,3 @@ def _renamed_in_chat(pipeline: Pipeline, names: Mapping[str, str]) -> ChatTempla
     any_token = re.compile("|".join(map(re.escape, longest_first)))
     sources = {name: any_token.sub(renamed, source) for name, source in pipeline.chat_templates.items()}
     return sources["default"] if isinstance(pipeline.chat_template, str) else sources
-
-
-def _sparing_verbatim(pipeline: Pipeline) -> Pipeline:
-    """Tell SentencePiece's normalization rules which tokens they must now leave as they are."""
-    spared = json.dumps([token.text for token in pipeline.added if token.verbatim])
-    stages = (replace(each, kept=spared) if isinstance(each, Precompiled) else each for each in pipeline.normalizers)
-    return replace(pipeline, normalizers=tuple(stages))

@@ -17,7 +17,7 @@ from workbench.text.bpe.encoder import BPEEncoder
 from workbench.text.bpe.saved_run import describe_run, restore_run
 from workbench.text.bpe.special_tokens import LaterTokens, with_later_tokens, with_renamed_tokens, with_special_tokens
 from workbench.text.definition import Definition, wrapping_in_roles
-from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, checked_names, parse_special_tokens
+from workbench.text.pipeline.added_tokens import ROLES, SpecialTokensLike, checked_token_texts, parse_special_tokens
 from workbench.text.pipeline.normalizers import NormalizerLike, normalizer_argument
 from workbench.text.pipeline.pipeline import ChatTemplate, Pipeline
 from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
@@ -143,7 +143,7 @@ class BPETokenizer(TextTokenizer):
         """
         from workbench.text.bpe import edits
 
-        words = edits.new_words(self.encoder, checked_names(Setting("tokens"), tokens))
+        words = edits.new_words(self.encoder, checked_token_texts(Setting("tokens"), tokens))
         run = self.run and with_later_tokens(self.run, self._definition, [word.text for word in words])
         return BPETokenizer(edits.with_words(self._definition, words), run)
 
@@ -173,7 +173,7 @@ class BPETokenizer(TextTokenizer):
 
         if not isinstance(names, Mapping):
             raise TypeError(f"names must map each old name to its new one, not be {names!r:.60}")
-        names = dict(zip(names, checked_names("the new names", names.values()), strict=True))
+        names = dict(zip(names, checked_token_texts("the new names", names.values()), strict=True))
         definition = edits.with_renamed(self._definition, names)
         return BPETokenizer(definition, self.run and with_renamed_tokens(self.run, self._definition, names))
 

@@ -1,7 +1,6 @@
 """SentencePiece's `tokenizer.model`, if its type is BPE. The makers' package parses and writes the file."""
 
 import base64
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -74,13 +73,15 @@ def _definition_of(model: Any) -> Definition:
     roles = {role: text for role, text in texts.items() if text in vocabulary.added}
     roles["unk"] = vocabulary.alphabet.unknown
     spec = model.normalizer_spec
-    normalizers = _normalizers(spec, added)
+    normalizers = _normalizers(spec)
     decoder = Pieces(roles["unk"], model.trainer_spec.unk_surface, spec.add_dummy_prefix, spec.remove_extra_whitespaces)
     spec.precompiled_charsmap = b""  # the normalizer has it
     specs = type(model)(trainer_spec=model.trainer_spec, normalizer_spec=spec)
     foreign = {_FOREIGN_KEY: base64.b64encode(specs.SerializeToString()).decode()}
     pre_tokenizer = with_word_edges(PreTokenizer(), vocabulary)
-    pipeline = Pipeline(pre_tokenizer, added, roles, normalizers, decoders=(decoder,), foreign=foreign)
+    pipeline = Pipeline(
+        pre_tokenizer, added, roles, normalizers, decoders=(decoder,), foreign=foreign
+    ).sparing_verbatim()
     return Definition("char", vocabulary, pipeline.wrapping_in(bos=roles.get("bos"), eos=None))
 
 
@@ -172,11 +173,10 @@ def _added(text: str, kind: int) -> AddedToken:
     return AddedToken(text, special=kind != _UNUSED, matched=False)
 
 
-def _normalizers(spec: Any, added: tuple[AddedToken, ...]) -> tuple[TextStage, ...]:
+def _normalizers(spec: Any) -> tuple[TextStage, ...]:
     stages: list[TextStage] = []
     if spec.precompiled_charsmap:
-        spared = json.dumps([token.text for token in added if token.verbatim])
-        stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode(), spared))
+        stages.append(Precompiled(base64.b64encode(spec.precompiled_charsmap).decode()))
     if spec.remove_extra_whitespaces:
         stages.append(Replace(Pattern.from_tokenizers(r"\A +"), ""))
         stages.append(Replace(Pattern.from_tokenizers(" {2,}"), " "))

@@ -78,14 +78,14 @@ class SpecialTokenSpec(NamedTuple):
 def parse_special_tokens(special_tokens: SpecialTokensLike | None, lowest_id: int = 0) -> SpecialTokenSpec:
     """Check a caller's `special_tokens=`."""
     if not isinstance(special_tokens, Mapping):
-        texts = [] if special_tokens is None else checked_names(Setting("special_tokens"), special_tokens)
+        texts = [] if special_tokens is None else checked_token_texts(Setting("special_tokens"), special_tokens)
         return SpecialTokenSpec(texts, {}, {})
     spec = _from_mapping(special_tokens, lowest_id)
-    checked_names(Setting("special_tokens"), spec.texts)
+    checked_token_texts(Setting("special_tokens"), spec.texts)
     return spec
 
 
-def checked_names(name: Setting | str, given: Iterable[str]) -> list[str]:
+def checked_token_texts(name: Setting | str, given: Iterable[str]) -> list[str]:
     """Check the texts of some added tokens. A set is sorted, so that the ids do not depend on its order."""
     if isinstance(given, str):
         raise InputError(name, f" must be a list; write [{given!r}]")

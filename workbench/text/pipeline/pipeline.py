@@ -19,7 +19,7 @@ from workbench.text.pipeline.added_tokens import (
 )
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.decoders import Decoder
-from workbench.text.pipeline.normalizers import parse_normalizer
+from workbench.text.pipeline.normalizers import Precompiled, parse_normalizer
 from workbench.text.pipeline.pre_tokenizers import Metaspace, PreTokenizer, SplitLike
 from workbench.text.pipeline.stage import Json, Stage, TextStage, apply_stages, read_stage
 from workbench.text.pipeline.templates import Processor, TemplateProcessing
@@ -129,6 +129,12 @@ class Pipeline:
         if any(isinstance(step, Metaspace) for step in pre_tokenizer.steps):
             spacing = []
         return replace(self, pre_tokenizer=PreTokenizer((*spacing, *pre_tokenizer.steps)))
+
+    def sparing_verbatim(self) -> "Pipeline":
+        """Return the pipeline with SentencePiece's normalization rules told to leave its verbatim tokens alone."""
+        spared = json.dumps([token.text for token in self.added if token.verbatim])
+        stages = (replace(each, kept=spared) if isinstance(each, Precompiled) else each for each in self.normalizers)
+        return replace(self, normalizers=tuple(stages))
 
     def cutting_only(self) -> "Pipeline":
         """Return the pipeline without all that has no bearing on the pieces."""
