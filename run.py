@@ -14,7 +14,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 IS_WINDOWS = os.name == "nt"
-PEERS = ["tokenizers==1.0.0", "uni-tokenizer==0.1.1", "gigabpe==0.1.0", "gigatoken==0.10.0", "ffbpe==0.1.10", "numpy"]
+PEERS = [
+    "tokenizers==1.0.1",
+    "uni-tokenizer==0.1.1",
+    "gigabpe==0.1.0",
+    "gigatoken==0.10.0",
+    "ffbpe==0.1.10",
+    "tokie==0.1.4",
+    "fastokens==0.3.5",
+    "numpy",
+]
 
 
 def environment(name: str, *requirements: str) -> Path:

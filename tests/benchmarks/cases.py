@@ -121,47 +121,6 @@ def step(path):
     median_seconds(trainer.step, VOCAB_SIZE - 256)
 
 
-def encoder(library, folder):
-    """(encode one, encode many), having encoded one word, so that start-up is not timed for any library."""
-    if library == "workbench":
-        import workbench as wb
-
-        tokenizer = wb.load_tokenizer(f"{folder}/tokenizer.json")
-        calls = tokenizer.encode, tokenizer.encode_batch
-    elif library == "tokenizers":
-        import tokenizers
-
-        tokenizer = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").compile()
-        calls = (lambda text: tokenizer.encode(text).ids), tokenizer.encode_batch
-    elif library == "gigatoken":
-        import gigatoken
-
-        tokenizer = gigatoken.Tokenizer(f"{folder}/tokenizer.json")
-        calls = tokenizer.encode, tokenizer.encode_batch
-    elif library == "sentencepiece":
-        import sentencepiece
-
-        tokenizer = sentencepiece.SentencePieceProcessor(f"{folder}/tokenizer.model")
-        calls = tokenizer.encode, tokenizer.encode
-    else:
-        import tiktoken.load
-
-        ranks = tiktoken.load.load_tiktoken_bpe(f"{folder}/tokenizer.tiktoken")
-        pattern = Path(folder, "pattern.txt").read_text("utf-8")
-        tokenizer = tiktoken.Encoding("peer", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
-        calls = tokenizer.encode_ordinary, tokenizer.encode_ordinary_batch
-    calls[0]("word")
-    return calls
-
-
-def encode_batch(library, folder, path):
-    texts = list(documents(path))
-    _, encode = encoder(library, folder)
-    with clock():
-        rows = encode(texts)
-    return f"{sum(map(len, rows)):,} ids"
-
-
 def one_piece(path, n_bytes, what, repeated):
     """Train or encode a single piece, with the kernels loaded."""
     import workbench as wb

@@ -1,7 +1,7 @@
 """Time the workbench and its peers in turn, each run in a process of its own, and print a Markdown table.
 
     python3 run.py test && python3 run.py peers
-    .venv/bin/python tests/benchmarks/run.py CORPUS.txt [--cells CELLS.npy] [--only train encode]
+    .venv/bin/python tests/benchmarks/run.py CORPUS.txt [--cells CELLS.npy] [--only train actions]
 
 Y is gigabpe's time to train on the corpus, in this run.
 """
@@ -56,37 +56,20 @@ def peer_rows(options, scratch):
         yield row(f"Train: {peer}", f"train_{peer}", python, path=options.corpus)
 
 
-def exported_models(options, scratch):
-    """For each: its name, a folder with the files that peers read, and by library the Python that has it."""
+def exported(model, scratch):
+    """Write the files that peers read. Return their folder, and the library that the model's makers use."""
     import workbench as wb
     from workbench.text.split.pattern import PATTERNS
 
-    for source in options.models:
-        name = Path(source).name
-        folder = Path(scratch, name)
-        pythons = {"workbench": sys.executable, "tokenizers": PEERS, "gigatoken": PEERS}
-        with warnings.catch_warnings(action="ignore"):
-            tokenizer = wb.load_tokenizer(source)
-            tokenizer.export(folder, "huggingface")
-            library = "sentencepiece" if "sentencepiece" in tokenizer.export_formats else "tiktoken"
-            tokenizer.export(folder, library)
-        if library == "tiktoken":
-            (folder / "pattern.txt").write_text(PATTERNS.get(tokenizer.split) or tokenizer.split.pattern, "utf-8")
-        yield name, str(folder), pythons | {library: sys.executable}
-
-
-def encode_rows(options, scratch):
-    for name, folder, pythons in exported_models(options, scratch):
-        for library, python in pythons.items():
-            arguments = {"library": library, "folder": folder, "path": options.corpus}
-            yield row(f"encode_batch, {name}: {library}", "encode_batch", python, **arguments)
-
-
-def sentence_rows(options, scratch):
-    for name, folder, pythons in exported_models(options, scratch):
-        for library, python in pythons.items():
-            arguments = {"library": library, "folder": folder, "path": options.corpus}
-            yield row(f"One sentence, {name}: {library}", "text_cases.sentences", python, **arguments)
+    folder = Path(scratch, Path(model).name)
+    with warnings.catch_warnings(action="ignore"):
+        tokenizer = wb.load_tokenizer(model)
+        tokenizer.export(folder, "huggingface")
+        library = "sentencepiece" if "sentencepiece" in tokenizer.export_formats else "tiktoken"
+        tokenizer.export(folder, library)
+    if library == "tiktoken":
+        (folder / "pattern.txt").write_text(PATTERNS.get(tokenizer.split) or tokenizer.split.pattern, "utf-8")
+    return folder, library
 
 
 def pattern_rows(options, scratch):
@@ -109,13 +92,13 @@ def variant_rows(options, scratch):
 
 
 def model_rows(options, scratch):
-    for name, folder, _ in exported_models(options, scratch):
-        yield row(f"Open {name}", "text_cases.open_model", folder=f"{folder}/tokenizer.json")
+    for model in options.models:
+        folder = str(exported(model, scratch)[0])
+        yield row(f"Open {Path(model).name}", "text_cases.open_model", folder=f"{folder}/tokenizer.json")
     large = f"{scratch}/large"
     yield row("Extend to 262,144", "text_cases.make_large_model", base=folder, path=options.corpus, folder=large)
     yield row("Open that", "text_cases.open_model", folder=large)
-    yield row("encode_batch with that", "encode_batch", library="workbench", folder=large, path=options.corpus)
-    yield row("Decode 10 MB", "text_cases.decode", folder=folder, path=options.corpus)
+    yield row("encode_batch with that", "encoding_cases.batch", library="workbench", folder=large, path=options.corpus)
     arguments = {"folder": folder, "path": options.corpus, "target": f"{scratch}/ids.bin"}
     yield row("encode_to_file", "text_cases.encode_to_file", **arguments)
 
@@ -162,9 +145,7 @@ def start_rows(options, scratch):
 GROUPS = {
     "train": train_rows,
     "peers": peer_rows,
-    "encode": encode_rows,
     "actions": action_rows,
-    "sentences": sentence_rows,
     "patterns": pattern_rows,
     "rewind": rewind_rows,
     "variants": variant_rows,
@@ -195,7 +176,7 @@ def duration(seconds):
         return f"{seconds:.2f} s"
     if seconds >= 1e-3:
         return f"{seconds * 1e3:.3g} ms"
-    return f"{seconds * 1e6:.1f} µs"
+    return f"{seconds * 1e6:.3g} µs"
 
 
 def print_table(rows, rounds):

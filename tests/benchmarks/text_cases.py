@@ -1,24 +1,11 @@
 """Measurements of real models and of the variants of BPE. They are run as those of `cases.py` are."""
 
 import json
-import re
 from pathlib import Path
 
-from cases import RESULT, VOCAB_SIZE, clock, documents, encoder, main, median_seconds, peak_megabytes
+from cases import VOCAB_SIZE, clock, documents, main, median_seconds
 
 TRANSITION = 26_000
-
-
-def sentences(library, folder, path):
-    """3,000 different ones, ten times over."""
-    pattern = re.compile(r"[A-Z][a-z][^.\n]{30,110}\.")
-    found = [sentence for text in list(documents(path))[::7] for sentence in pattern.findall(text)[:40]]
-    texts = list(dict.fromkeys(found))[:3000] * 10
-    encode, _ = encoder(library, folder)
-    with clock():
-        for text in texts:
-            encode(text)
-    RESULT["seconds"] /= len(texts)
 
 
 def with_pattern(path, pattern, what):
@@ -119,21 +106,6 @@ def open_model(folder):
     with clock():
         tokenizer = wb.load_tokenizer(folder)
     return f"{tokenizer.vocab_size:,} tokens, {tokenizer.n_merges:,} merges"
-
-
-def decode(folder, path):
-    """10 MB. The check is the memory that decoding adds to the peak."""
-    import numpy as np
-
-    import workbench as wb
-
-    tokenizer = wb.load_tokenizer(folder)
-    texts = documents(path)
-    ids = np.concatenate([tokenizer.encode_batch([next(texts)])[0] for _ in range(153)])
-    before = peak_megabytes()
-    with clock():
-        tokenizer.decode(ids)
-    return f"{peak_megabytes() - before:.0f} MB more"
 
 
 def encode_to_file(folder, path, target):
