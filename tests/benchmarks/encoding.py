@@ -32,7 +32,8 @@ def print_table(folder, pythons, options):
     for title, case, arguments in map(WORK.get, options.only):
         given = {"folder": str(folder), "path": options.corpus, **arguments}
         rows = [row(name, f"encoding_cases.{case}", python, library=name, **given) for name, python in pythons.items()]
-        results = dict(zip(pythons, zip(*(map(measure, rows) for _ in range(options.repeats)))))
+        rounds = [{each.name: measure(each) for each in rows} for _ in range(options.repeats)]
+        results = {name: [by_name[name] for by_name in rounds] for name in pythons}
         seconds = {name: statistics.median(run["seconds"] for run in runs) for name, runs in results.items()}
         cells = [cell(seconds[name], runs[0], results["workbench"][0]) for name, runs in results.items()]
         ratio = seconds["workbench"] / min(seconds[name] for name in YARDSTICKS)

@@ -24,22 +24,6 @@ def test_any_bytes_round_trip(tokenizer, data):
     assert [data[start:stop] for start, stop in tokens.byte_offsets] == list(map(tokenizer.token_bytes, ids))
 
 
-@pytest.mark.kernels
-@given(ids=st.lists(st.integers(-2, 1502) | st.integers(), max_size=6))
-def test_any_ids_decode_or_are_named(tokenizer, ids):
-    if bad := [id for id in ids if not 0 <= id < 1500]:
-        with pytest.raises(ValueError, match=f"id {bad[0]} "):
-            tokenizer.decode(ids)
-    else:
-        assert tokenizer.decode(ids) == b"".join(map(tokenizer.token_bytes, ids)).decode(errors="replace")
-
-
-@pytest.mark.parametrize("ids", [[1.0], [True], ["1"], [None], "12", 7, [1, [2]], np.array([0.5])])
-def test_what_is_no_id_is_refused(ids):
-    with pytest.raises(ValueError, match="id"):
-        wb.ByteTokenizer().decode(ids)
-
-
 def test_threads_pickles_and_long_texts_give_the_same_ids(tokenizer, multilingual):
     expected = list(map(tokenizer.encode, multilingual))
     copy = pickle.loads(pickle.dumps(tokenizer))

@@ -57,13 +57,13 @@ def reusable(value: object) -> object:
     return list(value) if isinstance(value, Iterator) else value
 
 
-def id_list(ids: object, first_position: int = 0) -> list[int]:
-    """Return the token ids of a list, array or tensor as Python ints. Messages count from `first_position`."""
+def id_list(ids: object) -> list[int]:
+    """Return the token ids of a list, array or tensor as Python ints."""
     given = as_plain(ids)
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    if type(given) is not list and (isinstance(given, str | bytes) or not isinstance(given, Iterable)):
         raise ValueError(f"expected a sequence of token ids, not {ids!r:.60}")
     values = list(given)
     if set(map(type, values)) <= {int}:
         return values
-    numbered = enumerate(map(as_plain, values), first_position)  # they may be the elements of a tensor
+    numbered = enumerate(map(as_plain, values))  # they may be the elements of a tensor
     return [whole_number(f"the id at position {at}", id, -(2**62), 2**62) for at, id in numbered]

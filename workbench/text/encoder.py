@@ -1,28 +1,23 @@
-"""What every way of encoding text shares: batches, added tokens, offsets and decoding. A scheme encodes the pieces."""
+"""What every way of encoding text shares: batches, added tokens and offsets. A scheme encodes the pieces."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import length_hint
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from workbench.core.tokenizer import Span
 from workbench.core.vocabulary import Encoder
 from workbench.support.arrays import Array
-from workbench.support.checks import id_list
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8, utf8_texts
 from workbench.text.definition import Definition
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.pipeline.decoders import Errors, apply_decoders
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary import TextVocabulary
-
-_CHUNK_IDS = 1 << 16
 
 BlockEncoder = Callable[[list[bytes]], list[Array]]
 """A function from some texts to one int32 array of ids for each. Threads may share one."""
@@ -80,45 +75,6 @@ class TextEncoder(Encoder):
             ids = np.insert(ids, places[is_token], self.definition.added_ids[block.marks.numbers[is_token]])
             places = (places + np.cumsum(is_token))[~is_token]
         return [ids[start:stop] for start, stop in pairwise([0, *places.tolist()])]
-
-    def decode(self, ids: object, skip_special_tokens: bool, errors: Errors) -> str:
-        """Decode one sequence. `errors` says what becomes of a cut character, as for `bytes.decode`."""
-        chunks = _chunks(ids)
-        if skip_special_tokens and (skipped := self._special_ids):
-            chunks = ([id for id in chunk if id not in skipped] for chunk in chunks)
-        spell = self._spellings.__getitem__
-        try:
-            if self.pipeline.decoders is None:
-                return b"".join([b"".join(map(spell, chunk)) for chunk in chunks]).decode(errors=errors)
-            names = list(map(spell, chain.from_iterable(chunks)))
-        except KeyError as error:  # Looking for a stray id beforehand would slow every call.
-            self.vocabulary.checked_ids(error.args)
-            raise
-        return apply_decoders(self.pipeline.decoders, names, errors)
-
-    @cached_property
-    def _special_ids(self) -> set[int]:
-        return set(self.definition.special_ids.values())
-
-    @cached_property
-    def _spellings(self) -> dict[int, Any]:
-        """The bytes of each id, or its name if the pipeline has decoders.
-
-        As in tokenizers, an added token that is looked for in normalized text comes back normalized.
-        """
-        spellings = self.pipeline.normalized_spellings.items()
-        respelled = {self.vocabulary.added[text]: own for text, own in spellings if own != text.encode()}
-        if self.pipeline.decoders is not None:
-            return self.vocabulary.names | {id: spelling.decode() for id, spelling in respelled.items()}
-        return self.vocabulary.bytes_by_id | respelled if respelled else self.vocabulary.bytes_by_id
-
-
-def _chunks(ids: Any) -> Iterable[list[int]]:
-    """Check the ids a few at a time, since joining and Python's integers both take many times their size."""
-    is_long = (isinstance(ids, list | tuple) or getattr(ids, "ndim", 0) == 1) and len(ids) > _CHUNK_IDS
-    if not is_long:
-        return [id_list(ids)]
-    return (id_list(ids[start : start + _CHUNK_IDS], start) for start in range(0, len(ids), _CHUNK_IDS))
 
 
 def collect_rows(blocks: Iterable[list[Array]], texts: Iterable[object]) -> list[Array]:

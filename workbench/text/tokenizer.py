@@ -20,11 +20,12 @@ from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Span, Tokenizer, Tokens, saved_files
 from workbench.support.arrays import Array
-from workbench.support.checks import as_plain, one_of, whole_number
+from workbench.support.checks import one_of, whole_number
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.piece_counts import PieceCounts
+from workbench.text.decoder import TextDecoder
 from workbench.text.definition import Definition
 from workbench.text.encoder import TextEncoder
 from workbench.text.vocabulary import TextVocabulary, TokenIds
@@ -45,6 +46,7 @@ class TextTokenizer(Tokenizer):
         self.scheme = definition.scheme
         self.vocabulary = definition.vocabulary
         self.encoder = self._encoder_class(definition)
+        self._decoder = TextDecoder(definition)
         self.run = run
 
     @cached_property
@@ -175,7 +177,8 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode_bytes([104, 195])
         b'h\\xc3'
         """
-        return self.encoder.decode(ids, skip_special_tokens, "surrogateescape").encode(errors="surrogateescape")
+        text = self._decoder.decode_sequence(ids, skip_special_tokens, "surrogateescape")
+        return text.encode(errors="surrogateescape")
 
     @overload
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool = False) -> str: ...
@@ -189,10 +192,7 @@ class TextTokenizer(Tokenizer):
         >>> wb.ByteTokenizer().decode([[104, 105], [33, 256]], skip_special_tokens=True)
         ['hi', '!']
         """
-        if _is_batch(ids):
-            rows: Any = ids if isinstance(ids, np.ndarray) else as_plain(ids)
-            return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
-        return self.encoder.decode(ids, skip_special_tokens, "replace")
+        return self._decoder.decode(ids, skip_special_tokens)
 
     def tokenize(self, text: str | bytes, *, special: bool = True) -> Tokens:
         """Return the tokens as text, with their ids and offsets. They show as coloured chips in a notebook.
@@ -307,16 +307,6 @@ class TextTokenizer(Tokenizer):
 
     def _with_vocabulary(self, vocabulary: TextVocabulary, run: Run | None) -> Self:
         return type(self)(replace(self._definition, vocabulary=vocabulary), run)
-
-
-def _is_batch(ids: object) -> bool:
-    """Tell whether these are the ids of several texts."""
-    if hasattr(ids, "ndim") and getattr(ids, "dtype", None) != np.dtype(object):
-        return bool(ids.ndim > 1)
-    ids = as_plain(ids)
-    if not isinstance(ids, list | tuple) or not ids:
-        return False
-    return isinstance(ids[0], list | tuple) or np.ndim(ids[0]) > 0
 
 
 def _in_characters(data: bytes, spans: list[Span]) -> list[Span]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from string import hexdigits
 from sys import intern
 
 from workbench.text.pipeline import gpt2_alphabet, normalizers
@@ -17,7 +18,7 @@ from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PrependScheme
 from workbench.text.pipeline.stage import Stage
 from workbench.text.split.pattern import Pattern
 
-_BYTE_PIECE = re.compile(r"<0x[0-9A-Fa-f]{2}>")
+_BYTE_PIECES = {f"<0x{high}{low}>": int(high + low, 16) for high in hexdigits for low in hexdigits}
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 Errors = str
@@ -31,9 +32,8 @@ class Decoder(Stage, ABC):
 
 
 def _each(tokens: list[str], change: Callable[[str], str]) -> list[str]:
-    """Change each distinct token once, so that a long text does not cost a string for every id."""
-    changed = {token: change(token) for token in set(tokens)}
-    return list(map(changed.__getitem__, tokens))
+    """Change each token. Equal results are one string, so that a long text does not cost one for every id."""
+    return [intern(change(token)) for token in tokens]
 
 
 def apply_decoders(decoders: Iterable[Decoder], tokens: list[str], errors: Errors) -> str:
@@ -57,12 +57,8 @@ def _bytes_of(token: str) -> bytes:
         return token.encode(errors="surrogateescape")
 
 
-def _is_byte_piece(token: str) -> bool:
-    return _BYTE_PIECE.fullmatch(token) is not None
-
-
 def _bytes_of_pieces(tokens: Iterable[str]) -> bytes:
-    return bytes(int(token[3:5], 16) for token in tokens)
+    return bytes(map(_BYTE_PIECES.__getitem__, tokens))
 
 
 @dataclass(frozen=True)
@@ -71,9 +67,11 @@ class ByteFallback(Decoder):
 
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         texts: list[str] = []
-        for is_byte, run in groupby(tokens, _is_byte_piece):
-            own = list(run)
-            texts += self._read(_bytes_of_pieces(own), errors) if is_byte else own
+        for is_byte, run in groupby(tokens, _BYTE_PIECES.__contains__):
+            if is_byte:
+                texts += self._read(_bytes_of_pieces(run), errors)
+            else:
+                texts += run
         return texts
 
     def _read(self, data: bytes, errors: Errors) -> list[str]:
@@ -118,9 +116,8 @@ class Strip(Decoder):
         return _each(tokens, self._stripped)
 
     def _stripped(self, token: str) -> str:
-        n_leading = len(token) - len(token.lstrip(self.content))
-        n_trailing = len(token) - len(token.rstrip(self.content))
-        return token[min(n_leading, self.start) : len(token) - min(n_trailing, self.stop)]
+        rest = token[: self.start].lstrip(self.content) + token[self.start :]
+        return rest[: -self.stop] + rest[-self.stop :].rstrip(self.content) if self.stop else rest
 
 
 @dataclass(frozen=True)
@@ -172,7 +169,7 @@ class Pieces(Decoder):
     def apply(self, tokens: list[str], errors: Errors) -> list[str]:
         texts: list[str] = []
         strips = self.was_prepended or self.was_tidied
-        for is_byte, run in groupby(tokens, _is_byte_piece):
+        for is_byte, run in groupby(tokens, _BYTE_PIECES.__contains__):
             if is_byte:
                 text = _bytes_of_pieces(run).decode(errors="surrogateescape")
                 texts.append(_STRAY_BYTE.sub("\ufffd", text) if errors == "replace" else text)
@@ -186,3 +183,25 @@ class Pieces(Decoder):
 
 
 KINDS = (ByteLevel, ByteFallback, Metaspace, Fuse, Strip, Replace, BPEDecoder, Spaced, Pieces)
+
+
+def part_at_fuse(decoders: tuple[Decoder, ...]) -> tuple[tuple[Decoder, ...], tuple[Decoder, ...]] | None:
+    """Return the decoders that see the tokens, and those that see the whole text.
+
+    Return None unless the former make the same of a token wherever it stands after the text's start.
+    """
+    place = decoders.index(Fuse()) if Fuse() in decoders else len(decoders)
+    by_token = decoders[:place]
+    reads_bytes_last = bool(by_token) and isinstance(by_token[-1], ByteFallback | Pieces)
+    if all(isinstance(each, Replace | Strip | Metaspace) for each in by_token[: place - reads_bytes_last]):
+        return by_token, decoders[place + 1 :]
+    return None
+
+
+def within_text(by_token: Iterable[Decoder], tokens: list[str]) -> list[str]:
+    """Return what each token becomes in the middle of a text. A byte piece above ASCII becomes a lone surrogate."""
+    for decoder in by_token:
+        apart = ["<0x41>", *[""] * 2 * len(tokens)]  # A start, and an empty token before each, so that none form a run.
+        apart[2::2] = tokens
+        tokens = decoder.apply(apart, "surrogateescape")[2::2]
+    return tokens
