@@ -4,6 +4,8 @@ Each library is called as its users call it, except that none adds a BOS. Its st
 """
 
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
@@ -27,7 +29,13 @@ def calls_of(library, folder):
     calls = globals()[f"open_{library}"](folder)
     calls.decode(as_list(calls.encode("word")))
     calls.decode(as_list(calls.encode_batch(["word " * 2000])[0]))
+    touch_memory()
     return calls
+
+
+def touch_memory():
+    """A virtual machine hands idle memory to its host, and is slow to get it back. This spares all libraries alike."""
+    subprocess.run([sys.executable, "-c", "b'x' * 2**30"], check=True)
 
 
 def open_workbench(folder):
