@@ -1,9 +1,9 @@
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from interrupts import interrupted
 
 import workbench as wb
 from workbench.core import history
@@ -13,28 +13,6 @@ CORPUS = wb.TextCorpus(["the théme of the other mother", "there, then, thé the
 STEPPING = (history.__file__, stepping.__file__)
 
 
-def interrupted(call, n_lines):
-    """Run `call`, with Ctrl-C arriving after that many lines of the stepping logic. Says whether it arrived."""
-    lines = count()
-
-    def trace(frame, event, _):
-        if frame.f_code.co_filename not in STEPPING:
-            return None
-        if event == "line" and next(lines) == n_lines:
-            raise KeyboardInterrupt
-        return trace
-
-    previous = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        call()
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.settrace(previous)
-    return False
-
-
 @pytest.mark.parametrize("scheme", ["byte", "char", "longest_match"])
 def test_ctrl_c_on_any_line_leaves_a_trainer_that_goes_on(scheme, monkeypatch):
     monkeypatch.setattr(history, "STEPS_PER_CALL", 2)
@@ -42,7 +20,9 @@ def test_ctrl_c_on_any_line_leaves_a_trainer_that_goes_on(scheme, monkeypatch):
     expected = wb.make_trainer(CORPUS, scheme).train(size).merges
     for n_lines in count():
         trainer = wb.make_trainer(CORPUS, scheme)
-        arrived = interrupted(lambda trainer=trainer: trainer.train(size - 2).rewind(2).train(size - 1).merges, n_lines)
+        arrived = interrupted(
+            lambda own=trainer: own.train(size - 2).rewind(2).train(size - 1).merges, n_lines, STEPPING
+        )
         assert trainer.merges == expected[: trainer.n_merges]
         assert trainer.train(size).merges == expected
         if not arrived:

@@ -54,9 +54,18 @@ def _compile(function: Function, options: dict[str, bool | str]) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its code on disk if that is possible."""
+    return _cached(function, _KERNEL_OPTIONS)
+
+
+def brief_kernel(function: Function) -> Function:
+    """Compile a kernel that keeps the GIL, since it is done sooner than another thread could take that over."""
+    return _cached(function, _KERNEL_OPTIONS | {"nogil": False})
+
+
+def _cached(function: Function, options: dict[str, bool | str]) -> Function:
     if not IS_COMPILED:
         return cast(Function, interpreter.interpreted(function))
-    dispatcher = _compile(function, _KERNEL_OPTIONS)
+    dispatcher = _compile(function, options)
     attach_cache(dispatcher, function, repr(_INLINED_OPTIONS), needs_runtime=not _NO_RUNTIME)
     return dispatcher
 
@@ -68,7 +77,10 @@ def with_fixed_types(compiled: Callable[..., Result], given: Sequence[object], *
     """
     if IS_COMPILED:
         types = tuple(map(numba.typeof, [*given, *like]))
-        compiled = cast(Any, compiled).compile(types)
+        dispatcher = cast(Any, compiled)
+        if types not in dispatcher.overloads:  # Compiling takes a lock, which a fork might find held for ever.
+            dispatcher.compile(types)
+        compiled = dispatcher.overloads[types].entry_point
     return partial(compiled, *given)
 
 

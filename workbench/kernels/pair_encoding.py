@@ -266,30 +266,24 @@ def _merge_by_queues(tokens: Array, table: Array, made: Array, scratch: Array) -
 
 
 @kernel
-def merge_all(tokens: Array, ends: Array, table: Array, made: Array, is_nested: bool, scratch: Array) -> int:
+def merge_all(
+    tokens: Array, ends: Array, table: Array, made: Array, turns: Array, is_nested: bool, scratch: Array
+) -> int:
     """Merge within each sequence, and update `ends`, int64[sequences]. Returns how many tokens are left."""
+    longest_in_lanes = 0 if len(turns) else _SHORT  # Only the heap knows of turns.
     start = int64(0)
     for first in range(0, len(ends), _LANES):
         own_ends = ends[first : first + _LANES]
-        _merge_side_by_side(tokens, start, own_ends, table, made, scratch, 1, _WORD)
-        _merge_side_by_side(tokens, start, own_ends, table, made, scratch, _WORD, _SHORT)
+        if longest_in_lanes:
+            _merge_side_by_side(tokens, start, own_ends, table, made, scratch, 1, _WORD)
+            _merge_side_by_side(tokens, start, own_ends, table, made, scratch, _WORD, _SHORT)
         for stop in own_ends:
             size = stop - start
             if size > _SHORT and is_nested and len(made) <= _RULES_PER_ATOM * size and size < 2**30:
                 _merge_by_queues(tokens[start:stop], table, made, scratch)
-            elif size > _SHORT:
-                _merge_by_heap(tokens[start:stop], table, made, made[:0], scratch)
+            elif size > longest_in_lanes:
+                _merge_by_heap(tokens[start:stop], table, made, turns, scratch)
             start = stop
-    return _close_gaps(tokens, ends)
-
-
-@kernel
-def _merge_in_turns(tokens: Array, ends: Array, table: Array, made: Array, turns: Array, scratch: Array) -> int:
-    """Merge as `merge_all` does, by rules that share turns."""
-    start = 0
-    for stop in ends:
-        _merge_by_heap(tokens[start:stop], table, made, turns, scratch)
-        start = stop
     return _close_gaps(tokens, ends)
 
 
@@ -367,10 +361,10 @@ class RankedRules:
     def __init__(self, rules: Array, turns: Array | None = None) -> None:
         """The `turns` rise with the ranks. Among rules that share one, the leftmost pair is merged first."""
         is_pair = are_pairs(rules)
-        self.turns = None if turns is None else turns[is_pair].astype(np.int32)
+        self.turns = np.zeros(0, np.int32) if turns is None else turns[is_pair].astype(np.int32)
         self.table = _table_of(rules["left"][is_pair], rules["right"][is_pair])
         self.made = rules["id"][is_pair].astype(np.int32)
-        self._is_nested = are_nested(rules)
+        self.is_nested = turns is None and are_nested(rules)
 
     def merge(self, tokens: Array, ends: Array) -> Array:
         """Merge within each sequence of int32 `tokens`. Overwrites `tokens`, and updates `ends`."""
@@ -379,8 +373,5 @@ class RankedRules:
         longest = len(tokens)  # a bound will do for a few, and is quicker to get
         if longest > _FEW_ATOMS:
             longest = int(np.diff(ends, prepend=0).max(initial=0))
-        if self.turns is None:
-            n_tokens = merge_all(tokens, ends, self.table, self.made, self._is_nested, scratch_for(longest))
-        else:
-            n_tokens = _merge_in_turns(tokens, ends, self.table, self.made, self.turns, scratch_for(longest))
+        n_tokens = merge_all(tokens, ends, self.table, self.made, self.turns, self.is_nested, scratch_for(longest))
         return tokens[:n_tokens]

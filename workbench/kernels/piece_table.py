@@ -12,14 +12,15 @@ from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, frozen, grown
 
 _SLOT = np.dtype([(name, np.int64) for name in ("head", "tail", "value", "number")])  # tail 0 marks a free slot
-KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "stop")])
-AHEAD = 256  # pieces whose slots are fetched from memory together
+_KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "unsettled")])  # The last is a list of its own.
+_AHEAD = 256  # pieces whose slots are fetched from memory together
 _SIGN_BIT = -(2**63)
 _TAIL_MIX = 0x1C69B3F74AC4AE35
 _MASKS = np.frombuffer(
     b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8"
 )  # by size, for head and tail
-_LARGE = 1 << 20  # Tables of fewer slots are outgrown at once, so they grow eightfold.
+_BYTES_PER_SLOT = 8  # the least room in the pool
+_LARGE = 1 << 20  # Tables of fewer slots are outgrown at once, so they grow fourfold.
 
 
 @helper
@@ -73,52 +74,75 @@ def _is_stored_as(data: Array, start: int, stop: int, pool: Array, pool_start: i
 
 
 @kernel
-def look_up(
-    data: Array, ends: Array, values: Array, table: tuple[Array, ...], start: int, size: int, add: bool
-) -> tuple[int, int]:
-    """Fill in the values of the pieces from byte `start` on, while there is room. Return (pieces done, table size)."""
-    slots, places, pool, edges, keys = table
-    mask = uint64(len(slots) - 1)
-    for first in range(0, len(ends), AHEAD):
-        n_ahead = min(len(ends) - first, AHEAD)
-        ahead_start = start
-        for at in range(n_ahead):  # their slots are on their way from memory while the next keys are made
+def look_up(data: Array, ends: Array, values: Array, table: tuple[Array, ...], start: int, add: bool) -> int:
+    """Fill in the values of the pieces from byte `start` on, while there is room. Return how many are done.
+
+    Most pieces are short and in their first slot. They are settled with no branch, and the others afterwards.
+    """
+    slots, _, _, _, _, keys = table
+    for first in range(0, len(ends), _AHEAD):
+        n_ahead = min(len(ends) - first, _AHEAD)
+        first_start = start
+        for at in range(n_ahead):  # Their slots are on their way from memory while the next keys are made.
             key = keys[uint64(at)]
-            stop = key["stop"] = ends[uint64(first + at)]
-            head, tail = _key(data, ahead_start, stop)
+            stop = ends[uint64(first + at)]
+            head, tail = _key(data, start, stop)
             key["head"] = head
             key["tail"] = tail
-            key["slot"] = _first_slot(slots, head, tail)
-            prefetch(slots, key["slot"])
-            ahead_start = stop
+            key["slot"] = slot = _first_slot(slots, head, tail)
+            prefetch(slots, slot)
+            start = stop
 
+        n_unsettled = 0
         for at in range(n_ahead):
             key = keys[uint64(at)]
-            head, tail, stop = key["head"], key["tail"], key["stop"]
-            slot = uint64(key["slot"])
-            entry = slots[slot]
-            while (entry["head"] ^ head) | (entry["tail"] ^ tail) | (tail >> 63):  # A short piece ends it.
-                if entry["tail"] == 0:
-                    if not add:
-                        break
-                    if size == len(places) or edges[size] + stop - start > len(pool):
-                        return first + at, size
-                    _store(data, start, stop, pool, edges, size)
-                    entry["head"] = head
-                    entry["tail"] = tail
-                    entry["value"] = entry["number"] = size
-                    places[size] = slot
-                    size += 1
-                    break
-                if entry["head"] == head and entry["tail"] == tail:
-                    number = entry["number"]
-                    if _is_stored_as(data, start, stop, pool, edges[number], edges[number + 1]):
-                        break
-                slot = (slot + uint64(1)) & mask
-                entry = slots[slot]
-            values[uint64(first + at)] = entry["value"] if add or entry["tail"] else -1
-            start = stop
-    return len(ends), size
+            entry = slots[uint64(key["slot"])]
+            is_unsettled = (entry["head"] ^ key["head"]) | (entry["tail"] ^ key["tail"]) | key["tail"] >> 63 != 0
+            values[uint64(first + at)] = entry["value"]
+            keys[uint64(n_unsettled)]["unsettled"] = at
+            n_unsettled += is_unsettled
+
+        for number in range(n_unsettled):
+            at = keys[uint64(number)]["unsettled"]
+            own_start = ends[uint64(first + at - 1)] if at else first_start
+            slot = _probe(data, own_start, ends[uint64(first + at)], table, at)
+            if slots[slot]["tail"] == 0 and add and not _enter(data, own_start, ends[first + at], table, at, slot):
+                return first + at
+            values[uint64(first + at)] = slots[slot]["value"] if slots[slot]["tail"] else -1
+    return len(ends)
+
+
+@inlined
+def _probe(data: Array, start: int, stop: int, table: tuple[Array, ...], at: int) -> int:
+    """Return the slot of the piece that has key `at`, or else the free one where it belongs."""
+    slots, _, pool, edges, _, keys = table
+    key = keys[uint64(at)]
+    slot = uint64(key["slot"])
+    while slots[slot]["tail"] != 0:
+        entry = slots[slot]
+        if (entry["head"] ^ key["head"]) | (entry["tail"] ^ key["tail"]) == 0:
+            number = entry["number"]
+            if key["tail"] > 0 or _is_stored_as(data, start, stop, pool, edges[number], edges[number + 1]):
+                break
+        slot = (slot + uint64(1)) & uint64(len(slots) - 1)
+    return slot
+
+
+@inlined
+def _enter(data: Array, start: int, stop: int, table: tuple[Array, ...], at: int, slot: int) -> bool:
+    """Put the piece that has key `at` in a free slot, or return False if there is no room."""
+    slots, places, pool, edges, n_pieces, keys = table
+    number = n_pieces[0]
+    if number == len(places) or edges[number] + stop - start > len(pool):
+        return False
+    _store(data, start, stop, pool, edges, number)
+    entry = slots[slot]
+    entry["head"] = keys[at]["head"]
+    entry["tail"] = keys[at]["tail"]
+    entry["value"] = entry["number"] = number
+    places[number] = slot
+    n_pieces[0] += 1
+    return True
 
 
 @helper
@@ -155,17 +179,25 @@ class PieceTable:
     Only `add=False` may be shared by threads.
     """
 
-    def __init__(self, n_slots: int = 1 << 8, n_bytes: int = 1 << 12) -> None:
+    def __init__(self, n_slots: int = 1 << 8) -> None:
         """`n_slots` is a power of two."""
         self.slots = _empty_slots(n_slots)
         self.places = np.zeros(n_slots * 5 // 8, np.int32)  # by number, its slot
         self.edges = np.zeros(len(self.places) + 1, np.int64)  # piece n is pool[edges[n]:edges[n + 1]]
-        self.pool = np.zeros(n_bytes, np.uint8)
-        self.size = 0
+        self.pool = np.zeros(_BYTES_PER_SLOT * n_slots, np.uint8)
+        self._n_pieces = np.zeros(1, np.int64)
+
+    @property
+    def size(self) -> int:
+        return int(self._n_pieces[0])
+
+    @property
+    def n_piece_bytes(self) -> int:
+        return int(self.edges[self.size])
 
     def arrays(self) -> tuple[Array, ...]:
         """Return the table as `look_up` takes it, with room of its own to work in."""
-        return self.slots, self.places, self.pool, self.edges, np.empty(AHEAD, KEY)
+        return self.slots, self.places, self.pool, self.edges, self._n_pieces, np.empty(_AHEAD, _KEY)
 
     def number(self, data: Array, ends: Array, *, add: bool = True) -> Array:
         """Return int64[pieces]: the value of each piece, or -1 for a new one that is not added."""
@@ -173,21 +205,19 @@ class PieceTable:
         n_done = 0
         while True:
             start = int(ends[n_done - 1]) if n_done else 0
-            n_more, self.size = look_up(data, ends[n_done:], values[n_done:], self.arrays(), start, self.size, add)
-            n_done += n_more
+            n_done += look_up(data, ends[n_done:], values[n_done:], self.arrays(), start, add)
             if n_done == len(ends):
                 return values
             self._make_room(len(data))
 
     def _make_room(self, n_bytes: int) -> None:
-        self.pool = grown(self.pool, int(self.edges[self.size]) + n_bytes)
-        if self.size < len(self.places):
-            return
-        old_slots = self.slots
-        self.slots = _empty_slots(max(min(8 * len(old_slots), _LARGE), 2 * len(old_slots)))
-        self.places = grown(self.places, len(self.slots) * 5 // 8)
-        self.edges = grown(self.edges, len(self.places) + 1)
-        _rehash(old_slots, self.places[: self.size], self.slots)
+        if self.size == len(self.places):
+            old_slots = self.slots
+            self.slots = _empty_slots(max(min(4 * len(old_slots), _LARGE), 2 * len(old_slots)))
+            self.places = grown(self.places, len(self.slots) * 5 // 8)
+            self.edges = grown(self.edges, len(self.places) + 1)
+            _rehash(old_slots, self.places[: self.size], self.slots)
+        self.pool = grown(self.pool, max(self.n_piece_bytes + n_bytes, _BYTES_PER_SLOT * len(self.slots)))
 
     def pieces(self, first: int = 0) -> tuple[Array, Array]:
         """Return the pieces from number `first` on, joined, and their ends."""

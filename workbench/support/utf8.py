@@ -28,7 +28,7 @@ def utf8_texts(texts: Iterable[str | bytes]) -> Iterator[bytes]:
     is_table = isinstance(texts, Mapping) and not all(isinstance(each, Number | None) for each in texts.values())
     if is_table or has_columns(texts):  # the keys of a Counter are its texts
         raise TypeError(f"expected a list of texts, not a {type(texts).__name__}; pass one column, as in table['text']")
-    return map(_utf8_of_item, texts)
+    return (text.encode() if type(text) is str and text.isascii() else _utf8_of_item(text) for text in texts)
 
 
 def has_columns(given: object) -> bool:

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from itertools import pairwise
-from operator import length_hint
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,30 @@ from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary import TextVocabulary
 
-BlockEncoder = Callable[[list[bytes]], list[Array]]
-"""A function from some texts to one int32 array of ids for each. Threads may share one."""
+
+class JoinedIds(NamedTuple):
+    """The ids of some texts."""
+
+    ids: Array  # int32
+    ends: Array  # int64[texts]: where each text's ids end
+
+    @classmethod
+    def of(cls, block: Block, ids: Array, id_ends: Array, added_ids: Array) -> "JoinedIds":
+        """Divide the ids of a block's pieces among its texts, and put its added tokens in."""
+        places = _id_places(block, id_ends)
+        if block.n_added:
+            is_token = block.marks.numbers != END_OF_TEXT
+            ids = np.insert(ids, places[is_token], added_ids[block.marks.numbers[is_token]])
+            places = (places + np.cumsum(is_token))[~is_token]
+        return cls(ids, places)
+
+    def rows(self) -> list[Array]:
+        ids = self.ids
+        return [ids[start:stop] for start, stop in pairwise([0, *self.ends.tolist()])]
+
+
+BlockEncoder = Callable[[list[bytes]], JoinedIds]
+"""A function that encodes some texts. Threads may share one."""
 
 
 class TextEncoder(Encoder):
@@ -39,8 +61,8 @@ class TextEncoder(Encoder):
         """Encode one text."""
 
     @abstractmethod
-    def block_encoder(self, special: bool, n_bytes: int) -> BlockEncoder:
-        """Make the function that encodes the texts of one job of about `n_bytes`. It may remember pieces."""
+    def block_encoder(self, special: bool) -> AbstractContextManager[BlockEncoder]:
+        """Lend the function that encodes the texts of one job."""
 
     @abstractmethod
     def _encode_pieces(self, block: Block) -> tuple[Array, Array, Array]:
@@ -51,9 +73,9 @@ class TextEncoder(Encoder):
 
     def encode_batch(self, texts: Iterable[str | bytes], special: bool) -> list[Array]:
         """Return one int32 array for each text, using all cores."""
-        n_bytes = sum(map(length_hint, texts)) if isinstance(texts, list) else 0
         blocks = batched(utf8_texts(texts), len, self._block_bytes)
-        return collect_rows(map_on_cores(self.block_encoder(special, n_bytes), blocks), texts)
+        with self.block_encoder(special) as encode:
+            return collect_rows(map_on_cores(encode, blocks), texts)
 
     def encode_with_spans(self, text: bytes, special: bool) -> tuple[list[int], list[Span]]:
         """Return the ids, and the bytes that each stands for in the text as it was given."""
@@ -67,23 +89,14 @@ class TextEncoder(Encoder):
         stops = np.insert(stops, places, marks.stops[:-1])
         return ids.tolist(), list(zip(starts.tolist(), stops.tolist(), strict=True))
 
-    def rows(self, block: Block, ids: Array, id_ends: Array) -> list[Array]:
-        """Divide the ids of a block's pieces into one row for each text, and put its added tokens in."""
-        places = _id_places(block, id_ends)
-        if block.n_added:
-            is_token = block.marks.numbers != END_OF_TEXT
-            ids = np.insert(ids, places[is_token], self.definition.added_ids[block.marks.numbers[is_token]])
-            places = (places + np.cumsum(is_token))[~is_token]
-        return [ids[start:stop] for start, stop in pairwise([0, *places.tolist()])]
 
-
-def collect_rows(blocks: Iterable[list[Array]], texts: Iterable[object]) -> list[Array]:
+def collect_rows(blocks: Iterable[JoinedIds], texts: Iterable[object]) -> list[Array]:
     """Join the rows of these texts, which come a block at a time, and show the progress."""
     rows: list[Array] = []
     with progress("Encoding", len(texts) if isinstance(texts, list) else None, " texts") as advance:
         for block in blocks:
-            rows += block
-            advance(len(block))
+            rows += block.rows()
+            advance(len(block.ends))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Encoding pieces by BPE: each becomes atoms, which are merged by rank. A cache does that once for a piece.
+"""Encoding pieces by BPE: each becomes atoms, which are merged by rank.
 
 Pieces come as `data`, uint8[bytes], which has them joined, and `ends`, int64[pieces], which has where each ends.
 """
@@ -6,15 +6,14 @@ Pieces come as `data`, uint8[bytes], which has them joined, and `ends`, int64[pi
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, pairwise
+from typing import ClassVar
 
 import numpy as np
 
 from workbench.core.merges import are_pairs
-from workbench.kernels.intrinsics import copy_16_bytes
-from workbench.kernels.jit import int64, kernel, uint64
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.piece_table import PieceTable
-from workbench.support.arrays import Array, ends_of, grown, joined
+from workbench.support.arrays import Array, ends_of, joined
 from workbench.support.threads import map_on_cores
 from workbench.text.atoms import AtomTables, to_atoms, to_spelled_atoms
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
@@ -23,21 +22,11 @@ from workbench.text.vocabulary import TextVocabulary
 _NO_IDS = np.zeros(0, np.int32)
 NO_SPANS = np.zeros((0, 2), np.int64)
 
-_MAX_PIECES = 1_200_000  # Beyond these a cache starts afresh, so that memory does not follow the corpus.
-_MAX_IDS = 1 << 24
-_TEXT_BYTES_PER_SLOT = 32  # a guess, for the size of a cache's first table
-_MAX_FIRST_SLOTS = 1 << 20
-_ID_BITS = 21
-_ID_MASK = (1 << _ID_BITS) - 1
-_IDS_PER_VALUE = 3
-_IDS_PER_COPY = 4
-
-N_SPARE = _IDS_PER_COPY - 1
-"""The number of places at the end of an array of ids that a copy may run over into."""
-
 
 class PieceEncoder:
     """A BPE vocabulary, compiled. Threads may share one."""
+
+    ends_with_merging: ClassVar[bool] = True  # Merging a piece's atoms is the last step.
 
     def __init__(self, vocabulary: TextVocabulary, turns: Array | None = None) -> None:
         """Compile a vocabulary. Rules that have the same number in `turns` are applied from left to right."""
@@ -47,11 +36,11 @@ class PieceEncoder:
         admitted = vocabulary.rules[~are_pairs(vocabulary.rules)]
         self.char_ids = np.full(admitted["right"].max(initial=-1) + 1, -1, np.int32)
         self.char_ids[admitted["right"]] = admitted["id"]
-        self._tables = None if vocabulary.alphabet.is_plain else AtomTables.of(vocabulary)
-        self.ids_per_byte = 1 if self._tables is None else self._tables.atoms_per_byte  # an upper bound
+        self.tables = None if vocabulary.alphabet.is_plain else AtomTables.of(vocabulary)
+        self.ids_per_byte = 1 if self.tables is None else self.tables.atoms_per_byte  # an upper bound
         self._shortcuts = self._find_shortcuts() if vocabulary.ignore_merges else None
         self.has_shortcuts = self._shortcuts is not None  # `ignore_merges` changes some encoding.
-        self.only_merges = self._tables is None and not self.has_shortcuts
+        self.shortcut_pieces = joined([]) if self._shortcuts is None else self._shortcuts[0].pieces()
 
     def encode(self, data: Array, ends: Array, *, skips_missing: bool = False) -> Array:
         """Return the ids of all pieces, and update `ends` from bytes to ids.
@@ -72,7 +61,7 @@ class PieceEncoder:
     ) -> Array:
         """Return the pieces as they are before any merge, and update `ends` from bytes to atoms."""
         atoms = np.empty(len(data) * self.ids_per_byte, np.int32)
-        if self._tables is None:
+        if self.tables is None:
             n_atoms = to_atoms(data, ends, self.byte_ids, self.char_ids, whole_ids, atoms)
             if n_atoms < 0:
                 raise ValueError(
@@ -80,7 +69,7 @@ class PieceEncoder:
                     "extending it on such text supplies one"
                 )
             return atoms[:n_atoms]
-        n_atoms, first_dropped = to_spelled_atoms(data, ends, self._tables, whole_ids, atoms, spans)
+        n_atoms, first_dropped = to_spelled_atoms(data, ends, self.tables, whole_ids, atoms, spans)
         if first_dropped >= 0 and not skips_missing:
             char = data[first_dropped : first_dropped + 4].tobytes().decode(errors="replace")[0]
             raise ValueError(
@@ -91,7 +80,7 @@ class PieceEncoder:
 
     def encode_with_spans(self, data: Array, ends: Array) -> tuple[Array, Array]:
         """Encode, and also return int64[ids, 2]: the bytes of the data that each id stands for."""
-        if self._tables is None:
+        if self.tables is None:
             ids = self.encode(data, ends)
             lengths = self._vocabulary.lengths[ids]
             stops = np.cumsum(lengths)
@@ -188,86 +177,3 @@ class PieceEncoder:
             return _NO_IDS
         table, ids = self._shortcuts
         return ids[table.number(data, ends, add=False)]
-
-
-class PieceCache:
-    """The ids of the pieces that one thread has met so far in one job.
-
-    A piece's value in the table is its number, by which its ids are found. If it has at most three, as most have, the
-    value is those ids themselves: negative, with each id plus one in 21 bits. Then a piece touches memory once.
-    """
-
-    def __init__(self, encoder: PieceEncoder, n_bytes: int) -> None:
-        """Make an empty cache for a job of about `n_bytes`."""
-        self._encoder = encoder
-        self._n_slots = min(1 << max(n_bytes // _TEXT_BYTES_PER_SLOT, 255).bit_length(), _MAX_FIRST_SLOTS)
-        self._forget()
-
-    def encode(self, data: Array, ends: Array) -> tuple[Array, Array]:
-        """Return the int32 ids of all pieces, and where each piece's ids end."""
-        if self._table.size > _MAX_PIECES or len(self._ids) > _MAX_IDS:
-            self._forget()
-        n_known = self._table.size
-        values = self._table.number(data, ends)
-        self._learn(n_known)
-        ids = np.empty(len(data) * self._encoder.ids_per_byte + N_SPARE, np.int32)
-        n_ids = gather(values, self._ids, self._edges, ids)
-        ids.resize(n_ids, refcheck=False)  # This gives back the unused part.
-        return ids, values
-
-    def _forget(self) -> None:
-        self._table = PieceTable(self._n_slots, 8 * self._n_slots)
-        self._ids = np.zeros(2 * self._n_slots, np.int32)
-        self._edges = np.zeros(self._n_slots, np.int64)  # Piece n has ids[edges[n]:edges[n + 1]].
-
-    def _learn(self, first: int) -> None:
-        """Encode and store the table's pieces from number `first` on."""
-        table = self._table
-        data, ends = table.pieces(first)
-        ids = self._encoder.encode(data, ends)
-        start = self._edges[first]
-        stop = start + len(ids)
-        self._ids = grown(self._ids, stop + N_SPARE)
-        self._ids[start:stop] = ids
-        self._edges = grown(self._edges, table.size + 1)
-        self._edges[first + 1 : table.size + 1] = start + ends
-        remember(table.slots, table.places, self._ids, self._edges, first, table.size)
-
-
-@kernel
-def remember(slots: Array, places: Array, known_ids: Array, edges: Array, first: int, stop: int) -> None:
-    """Pack the ids of the pieces from `first` to `stop` into their values in the table, where they fit."""
-    for number in range(first, stop):
-        if 0 < edges[number + 1] - edges[number] <= _IDS_PER_VALUE:
-            value = 0
-            for at in range(edges[number + 1] - 1, edges[number] - 1, -1):
-                value = value << _ID_BITS | known_ids[at] + 1
-            slots[places[number]]["value"] = ~value
-
-
-@kernel
-def gather(values: Array, known_ids: Array, edges: Array, ids: Array) -> int:
-    """Copy each piece's ids, and return how many there are. `values` becomes where each piece's ids end.
-
-    `values` is int64[pieces]. `known_ids` and `ids` are int32, and have spare places.
-    """
-    n_ids = int64(0)
-    for piece in range(len(values)):
-        value = values[uint64(piece)]
-        if value < 0:
-            first = ~value & _ID_MASK
-            second = ~value >> _ID_BITS & _ID_MASK
-            third = ~value >> 2 * _ID_BITS
-            ids[uint64(n_ids)] = first - 1
-            ids[uint64(n_ids + 1)] = second - 1
-            ids[uint64(n_ids + 2)] = third - 1
-            n_ids += 1 + (second > 0) + (third > 0)
-        else:
-            start = edges[uint64(value)]
-            size = edges[uint64(value + 1)] - start
-            copy_16_bytes(ids, n_ids, known_ids, start)
-            for at in range(_IDS_PER_COPY, size, _IDS_PER_COPY):
-                copy_16_bytes(ids, n_ids + at, known_ids, start + at)
-            n_ids += size
-        values[uint64(piece)] = n_ids
-    return n_ids

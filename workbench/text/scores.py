@@ -107,6 +107,8 @@ def scored_encoder(vocabulary: TextVocabulary) -> PieceEncoder:
 class _ThroughMissingCharacters(PieceEncoder):
     """An encoder that merges under the `complete` vocabulary, and spells out the missing characters that remain."""
 
+    ends_with_merging = False
+
     def __init__(self, vocabulary: TextVocabulary, complete: TextVocabulary) -> None:
         self._complete = PieceEncoder(complete, shared_turns(complete))
         self._complete_tokens = complete.tokens

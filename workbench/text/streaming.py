@@ -8,14 +8,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from workbench.support.arrays import Array, ends_of
+from workbench.support.arrays import Array
 from workbench.support.progress import progress
 from workbench.support.threads import map_on_cores
 from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.columns import Fragment
 from workbench.text.corpus.sources import Source
 from workbench.text.corpus.text_corpus import TextCorpus
-from workbench.text.encoder import BlockEncoder, TextEncoder
+from workbench.text.encoder import TextEncoder
 from workbench.text.pipeline.chunking import stream_chunks
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 
@@ -74,7 +74,6 @@ def map_encoded(
 
     `n_documents` gets the number of documents that end in each source.
     """
-    encode = encoder.block_encoder(special, corpus.size)
 
     def encode_and_use(batch: _Batch) -> tuple[Result, int]:
         texts = list(utf8_texts(batch.texts))
@@ -82,15 +81,14 @@ def map_encoded(
         if left_out:
             texts = [text.translate(None, left_out) for text in texts]
         try:
-            rows = encode(texts)
+            ids, ends = encode(texts)
         except ValueError:
-            _name_the_document(encoder.block_encoder(special, 0), texts, batch)
+            _name_the_document(encoder, special, texts, batch)
             raise
-        ends = ends_of(map(len, rows))
-        return use(EncodedBlock(texts, n_bytes, np.concatenate(rows), ends, np.delete(ends, batch.unfinished))), n_bytes
+        return use(EncodedBlock(texts, n_bytes, ids, ends, np.delete(ends, batch.unfinished))), n_bytes
 
     batches = _batches(encoder.pipeline, corpus, Counter() if n_documents is None else n_documents)
-    with progress("Encoding", corpus.size, "B") as advance:
+    with encoder.block_encoder(special) as encode, progress("Encoding", corpus.size, "B") as advance:
         for result, n_bytes in map_on_cores(encode_and_use, batches):
             yield result
             advance(n_bytes)
@@ -133,10 +131,10 @@ def _chunks(pipeline: Pipeline, fragments: Iterator[Fragment]) -> Iterator[tuple
                 break
 
 
-def _name_the_document(encode: BlockEncoder, texts: list[bytes], batch: _Batch) -> None:
+def _name_the_document(encoder: TextEncoder, special: bool, texts: list[bytes], batch: _Batch) -> None:
     """Raise for the first of these texts that cannot be encoded."""
     for place, text in enumerate(texts):
         try:
-            encode([text])
+            encoder.encode(text, special)
         except ValueError as error:
             raise batch.error_at(place, error) from None

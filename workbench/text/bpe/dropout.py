@@ -15,7 +15,7 @@ from workbench.support.checks import whole_number
 from workbench.support.messages import InputError, Setting
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
-from workbench.text.encoder import TextEncoder, collect_rows
+from workbench.text.encoder import JoinedIds, TextEncoder, collect_rows
 from workbench.text.piece_encoder import PieceEncoder
 from workbench.text.pipeline.block import END_OF_TEXT, Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
@@ -36,10 +36,9 @@ def encode_with_dropout(
     first_key = draws.getrandbits(62)
     piece_encoder = encoder.definition.piece_encoder
     rules = piece_encoder.rules
-    turns = rules.made[:0] if rules.turns is None else rules.turns
     spans_words = not encoder.vocabulary.alphabet.has_affixes and encoder.pipeline.joins_words
 
-    def encode(batch: list[tuple[int, bytes]]) -> list[Array]:
+    def encode(batch: list[tuple[int, bytes]]) -> JoinedIds:
         block = encoder.pipeline.pieces([text for _, text in batch], special=special)
         if spans_words:
             block = _cut_between_words(block, piece_encoder)
@@ -47,8 +46,8 @@ def encode_with_dropout(
         ids = piece_encoder.atoms(block.data, ends)
         scratch = scratch_for(int(np.diff(ends, prepend=0).max(initial=0)))
         keys = first_key + _piece_keys(block, first_text=batch[0][0])
-        n_ids = merge_with_dropout(ids, ends, rules.table, rules.made, turns, scratch, chance, keys)
-        return encoder.rows(block, ids[:n_ids].copy(), ends)
+        n_ids = merge_with_dropout(ids, ends, rules.table, rules.made, rules.turns, scratch, chance, keys)
+        return JoinedIds.of(block, ids[:n_ids].copy(), ends, encoder.definition.added_ids)
 
     batches = batched(enumerate(utf8_texts(texts)), lambda numbered: len(numbered[1]), BLOCK_BYTES)
     return collect_rows(map_on_cores(encode, batches), texts)

@@ -1,143 +1,226 @@
 """Encoding a short text in one call into compiled code, since each call costs as much as a few words do.
 
-Pieces are remembered from call to call, as in a `PieceCache`, in a small table that is emptied when it is full.
-Each argument costs time too, so the kernel carves the arrays that it writes out of two: `wide` and `narrow`.
+The kernel only strings together those that a block of texts goes through, and uses the same `PieceCache`.
 """
 
-import threading
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from workbench.kernels.jit import helper, int64, kernel, with_fixed_types
+from workbench.kernels.jit import brief_kernel, inlined, int64, uint64, with_fixed_types
+from workbench.kernels.packing import packed, unpacked
 from workbench.kernels.pair_encoding import merge_all, scratch_for
-from workbench.kernels.piece_table import AHEAD, KEY, PieceTable, look_up
-from workbench.support.arrays import Array, frozen
-from workbench.text.atoms import to_atoms
-from workbench.text.piece_encoder import N_SPARE, PieceEncoder, gather, remember
+from workbench.kernels.piece_table import look_up
+from workbench.support.arrays import Array, byte_array
+from workbench.text.atoms import AtomTables, to_atoms, to_spelled_atoms
+from workbench.text.definition import Definition
+from workbench.text.piece_cache import N_SPARE, CachePool, PieceCache, gather, remember
+from workbench.text.piece_encoder import NO_SPANS
+from workbench.text.pipeline.stage import ShortRewrite
 from workbench.text.split.automaton import Automaton, scan
 
-SHORT_BYTES = 1 << 12
+_SHORT_BYTES = 1 << 12
 
-_N_SLOTS = 1 << 16
-_N_PIECES = _N_SLOTS * 5 // 8
-_N_BYTES = 8 * _N_PIECES
+# The kernel returns the number of ids, or one of these.
+_NEEDS_STAGES = -1  # The text is long, or has a byte that may start an added token or be normalized.
+_NEEDS_PYTHON = -2  # to make room in the cache, or to encode a piece that merging alone cannot
 
-_HAS_NEW_PIECES = -1
-_IS_FULL = -2
-
-# These say where each part of `wide`, which is int64, starts.
-_SIZE, _N_KNOWN, _SEGMENT_END, _ENDS = range(4)
-_VALUES = _ENDS + SHORT_BYTES + 1
-_PIECE_EDGES = _VALUES + SHORT_BYTES
-_ID_EDGES = _PIECE_EDGES + _N_PIECES + 1
-_VISITS = _ID_EDGES + _N_PIECES + 1
-
-# These do so for `narrow`, which is int32 and starts with the text's ids.
-_PLACES = SHORT_BYTES + N_SPARE
-_KNOWN_IDS = _PLACES + _N_PIECES
+Encode = Callable[[bytes, bool], list[int]]
+"""A function from a text, and whether special tokens are read in it, to its ids."""
 
 
-@kernel
-def _encode(
-    symbols: Array, moves: Array, steps: Array, slots: Array, pool: Array, keys: Array, wide: Array, narrow: Array,
-    data: Array,
-) -> int:  # fmt: skip
-    """Return the number of ids, or _HAS_NEW_PIECES, which must be learned before another try, or _IS_FULL."""
-    wide[_SEGMENT_END] = len(data)
-    n_pieces = scan(data, wide[_SEGMENT_END:_ENDS], symbols, moves, steps, wide[_VISITS:], wide[_ENDS:_VALUES])
-    values = wide[_VALUES : _VALUES + n_pieces]
-    table = slots, narrow[_PLACES:_KNOWN_IDS], pool, wide[_PIECE_EDGES:_ID_EDGES], keys
-    is_adding = n_pieces >= 0  # The constant True would compile `look_up` once more.
-    n_done, wide[_SIZE] = look_up(data, wide[_ENDS : _ENDS + n_pieces], values, table, int64(0), wide[_SIZE], is_adding)
-    if n_done < n_pieces:
-        return _IS_FULL
-    if wide[_N_KNOWN] < wide[_SIZE]:
-        return _HAS_NEW_PIECES
-    return gather(values, narrow[_KNOWN_IDS:], wide[_ID_EDGES:_VISITS], narrow)
+class _Merging(NamedTuple):
+    """A `PieceEncoder`, as the kernel takes it."""
+
+    is_all: bool  # whether merging a piece's atoms is all that the encoder does
+    byte_ids: Array
+    char_ids: Array
+    spelled: AtomTables | None
+    no_spans: Array
+    rules: tuple[Array, Array, Array]
+    scratch: Array
 
 
-@helper
-def _keep(ends: Array, slots: Array, wide: Array, narrow: Array) -> None:
-    """Take in the new pieces, whose ids lie after the known ones and end at `ends`."""
-    first = wide[_N_KNOWN]
-    id_edges = wide[_ID_EDGES:_VISITS]
+class _Arrays(NamedTuple):
+    """All that the kernel reads and writes. Each cache has its own."""
+
+    needs_stages: Array  # bool[256], by byte
+    scanner: tuple[Array, ...]
+    merging: _Merging
+    table: tuple[Array, ...]  # These three are the cache's.
+    known_ids: Array
+    known: Array
+    text_end: Array  # int64[1]. These four hold the text on its way.
+    ends: Array
+    values: Array
+    ids: Array
+
+
+@inlined
+def _to_atoms(data: Array, ends: Array, merging: _Merging, spelled: AtomTables | None, atoms: Array) -> bool:
+    """Return whether all could be spelled. Only the branch for this type of `spelled` is compiled."""
+    no_ids = merging.char_ids[:0]
+    if spelled is None:
+        return to_atoms(data, ends, merging.byte_ids, merging.char_ids, no_ids, atoms) >= 0
+    return to_spelled_atoms(data, ends, spelled, no_ids, atoms, merging.no_spans)[1] < 0
+
+
+@inlined
+def _learn(own: _Arrays) -> bool:
+    """Encode the table's new pieces, or return False."""
+    slots, places, pool, edges, n_pieces, _ = own.table
+    first = own.known[0]
+    ends = own.ends[: n_pieces[0] - first]
+    if len(ends) == 0:
+        return True
     for number in range(len(ends)):
-        id_edges[first + number + 1] = id_edges[first] + ends[number]
-    remember(slots, narrow[_PLACES:_KNOWN_IDS], narrow[_KNOWN_IDS:], id_edges, first, wide[_SIZE])
-    wide[_N_KNOWN] = wide[_SIZE]
-
-
-@kernel
-def _learn_given(ids: Array, ends: Array, slots: Array, wide: Array, narrow: Array) -> None:
-    """Store the ids of the new pieces, which were encoded elsewhere."""
-    room = narrow[_KNOWN_IDS + wide[_ID_EDGES + wide[_N_KNOWN]] :]
-    for at in range(len(ids)):
-        room[at] = ids[at]
-    _keep(ends, slots, wide, narrow)
-
-
-@kernel
-def _learn_by_merging(
-    byte_ids: Array, char_ids: Array, table: Array, made: Array, scratch: Array, slots: Array, pool: Array, wide: Array,
-    narrow: Array,
-) -> bool:  # fmt: skip
-    """Encode and store the new pieces, under a plain vocabulary. Return False if a byte has no token."""
-    edges = wide[_PIECE_EDGES + wide[_N_KNOWN] : _PIECE_EDGES + wide[_SIZE] + 1]
-    ends = wide[_ENDS : _ENDS + len(edges) - 1]
-    for number in range(len(ends)):
-        ends[number] = edges[number + 1] - edges[0]
-    room = narrow[_KNOWN_IDS + wide[_ID_EDGES + wide[_N_KNOWN]] :]
-    if to_atoms(pool[edges[0] :], ends, byte_ids, char_ids, char_ids[:0], room) < 0:
+        ends[number] = edges[first + number + 1] - edges[first]
+    atoms = own.known_ids[own.known[1] :]
+    merging = own.merging
+    if not merging.is_all or not _to_atoms(pool[edges[first] :], ends, merging, merging.spelled, atoms):
         return False
+    ranks, made, turns = merging.rules
     is_nested = len(ends) < 0  # The constant False would compile `merge_all` once more.
-    merge_all(room, ends, table, made, is_nested, scratch)
-    _keep(ends, slots, wide, narrow)
+    merge_all(atoms, ends, ranks, made, turns, is_nested, merging.scratch)
+    remember(ends, slots, places, own.known)
     return True
 
 
-class ShortEncoder(threading.local):
-    """A split and a vocabulary that gives at most one id a byte, in one call. Each thread gets buffers of its own."""
+@brief_kernel
+def _encode(arrays: _Arrays, data: Array, is_ready: bool) -> int:
+    """Split a text, look its pieces up, merge the new ones, and gather the ids."""
+    own = unpacked(arrays)
+    if len(data) > _SHORT_BYTES:
+        return _NEEDS_STAGES
+    for at in range(0 if is_ready else len(data)):
+        if own.needs_stages[data[uint64(at)]]:
+            return _NEEDS_STAGES
+    own.text_end[0] = len(data)
+    n_pieces = scan(data, own.text_end, own.scanner, own.ends)
+    is_adding = n_pieces >= 0  # The constant True would compile `look_up` once more.
+    if look_up(data, own.ends[:n_pieces], own.values, own.table, int64(0), is_adding) < n_pieces or not _learn(own):
+        return _NEEDS_PYTHON
+    slots, places = own.table[:2]
+    return gather(own.values[:n_pieces], slots, places, own.known_ids, own.ids)
 
-    def __init__(self, encoder: PieceEncoder, automaton: Automaton) -> None:
-        self._encoder = encoder
+
+def with_short_way(encode_as_block: Encode, definition: Definition, caches: CachePool) -> Encode:
+    """Return a function that encodes alike, and is quicker on short texts where the pipeline allows that."""
+    pipeline = definition.pipeline
+    pattern = pipeline.pre_tokenizer.last_pattern
+    if pattern is None or pattern.automaton is None:
+        return encode_as_block
+    if pipeline.token_matchers[1].longest and len(pipeline.pre_tokenizer.steps) > 1:
+        return encode_as_block  # Those tokens are cut out between the stages.
+    stages = pipeline.normalizers + pipeline.pre_tokenizer.steps[:-1]
+    rewrites = [rewrite for stage in stages if (rewrite := stage.on_short_text())]
+    if len(rewrites) < len(stages):
+        return encode_as_block
+    encoder = _ShortEncoder(encode_as_block, definition, rewrites, pattern.automaton, caches)
+    return encoder.encode if all(stage.spares_ascii for stage in stages) else encoder.encode_by_stages
+
+
+class _ShortEncoder:
+    """The kernel, and the `rewrites` that come before it. Threads may share one."""
+
+    def __init__(
+        self,
+        encode_as_block: Encode,
+        definition: Definition,
+        rewrites: list[ShortRewrite],
+        automaton: Automaton,
+        caches: CachePool,
+    ) -> None:
+        self._encode_as_block = encode_as_block
+        self._definition = definition
+        self._in_given, self._in_normalized = definition.pipeline.token_matchers
+        self._rewrites = rewrites
         self._automaton = automaton
-        rules = encoder.rules
-        self._merging = encoder.byte_ids, encoder.char_ids, rules.table, rules.made, scratch_for(SHORT_BYTES)
-        self._forget()
+        self._caches = caches
+        self._idle = caches.idle
 
-    def encode(self, text: bytes) -> list[int]:
-        """Encode a text of at most SHORT_BYTES."""
-        encode, ids = self._ready
-        n_ids = encode(text)
-        if n_ids >= 0:
-            return ids[:n_ids].tolist()
-        if n_ids == _IS_FULL:
-            self._forget()
-            return self.encode(text)
+    def encode(self, text: bytes, special: bool, is_ready: bool = False) -> list[int]:
+        """Go straight to the kernel. Unless the text is ready for its split, that may send it through the stages."""
         try:
-            self._learn(*self._buffers)
-        except BaseException:  # The pieces that failed would otherwise fail every later text.
-            self._forget()
-            raise
-        return self.encode(text)
+            cache = self._idle.pop()
+        except IndexError:
+            cache = self._caches.take()
+        encode, buffer = cache.short_call or self._bind(cache)
+        n_ids = encode(text, is_ready)
+        if n_ids < 0:
+            return self._encode_otherwise(text, special, cache, n_ids)
+        ids: list[int] = buffer[:n_ids].tolist()
+        self._idle.append(cache)
+        return ids
 
-    def _learn(self, slots: Array, pool: Array, wide: Array, narrow: Array) -> None:
-        if self._encoder.only_merges and self._learn_by_merging():
-            return
-        edges = wide[_PIECE_EDGES + wide[_N_KNOWN] : _PIECE_EDGES + wide[_SIZE] + 1]
-        ends = edges[1:] - edges[0]
-        ids = self._encoder.encode(frozen(pool[edges[0] : edges[-1]]), ends)
-        _learn_given(ids, ends, slots, wide, narrow)
+    def encode_by_stages(self, text: bytes, special: bool) -> list[int]:
+        """Encode a text of any size. A short one goes stretch by stretch, around its added tokens."""
+        if len(text) > _SHORT_BYTES:
+            return self._encode_as_block(text, special)
+        ids = self._around_tokens(text, special) if self._in_given.may_find(text) else self._encode_stretch(text)
+        return self._encode_as_block(text, special) if ids is None else ids
 
-    def _forget(self) -> None:
-        automaton = self._automaton
-        table = PieceTable(_N_SLOTS, _N_BYTES)
-        wide = np.zeros(_VISITS + len(automaton.visits_for(SHORT_BYTES)), np.int64)
-        narrow = np.zeros(_KNOWN_IDS + _N_BYTES + N_SPARE, np.int32)
-        splitting = automaton.symbols, automaton.moves, automaton.steps
-        arguments = *splitting, table.slots, table.pool, np.empty(AHEAD, KEY), wide, narrow
-        self._buffers = table.slots, table.pool, wide, narrow
-        if self._encoder.only_merges:
-            self._learn_by_merging = with_fixed_types(_learn_by_merging, [*self._merging, *self._buffers])
-        # These two are one attribute, since each attribute is looked up by thread.
-        self._ready = with_fixed_types(_encode, arguments, b""), narrow.data
+    def _around_tokens(self, text: bytes, special: bool) -> list[int] | None:
+        found = self._in_given.find(byte_array(text), np.array([len(text)]), special)
+        added_ids = self._definition.added_ids[found.numbers].tolist()
+        starts = [0, *found.cut_stops.tolist()]
+        stops = [*found.cut_starts.tolist(), len(text)]
+        ids: list[int] = []
+        for number, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+            own = self._encode_stretch(text[start:stop])
+            if own is None:
+                return None
+            ids += own + added_ids[number : number + 1]
+        return ids
+
+    def _encode_stretch(self, text: bytes) -> list[int] | None:
+        """Encode a text that has no added tokens as it is given. Return None if it needs a block."""
+        for rewrite in self._rewrites:
+            rewritten = text and rewrite(text)
+            if rewritten is None:
+                return None
+            text = rewritten
+        if len(text) > _SHORT_BYTES or (self._in_normalized.longest and self._in_normalized.may_find(text)):
+            return None
+        return self.encode(text, False, True)
+
+    def _encode_otherwise(self, text: bytes, special: bool, cache: PieceCache, need: int) -> list[int]:
+        if need == _NEEDS_STAGES:
+            self._idle.append(cache)
+            return self.encode_by_stages(text, special)
+        data = byte_array(text)
+        ids, _ = cache.encode(data, self._automaton.piece_ends(data, np.array([len(text)])))
+        self._caches.put_back([cache])
+        return ids.tolist()
+
+    def _bind(self, cache: PieceCache) -> tuple[Callable[[bytes, bool], int], memoryview]:
+        """Bind the kernel to a cache's arrays. Return it, and where it leaves the ids."""
+        encoder = self._definition.piece_encoder
+        n_atoms = _SHORT_BYTES * encoder.ids_per_byte
+        needs_stages = np.zeros(256, np.bool_)
+        needs_stages[self._in_given.first_bytes + self._in_normalized.first_bytes] = True
+        needs_stages[0x80:] |= bool(self._rewrites)
+        merging = _Merging(
+            is_all=encoder.ends_with_merging,
+            byte_ids=encoder.byte_ids,
+            char_ids=encoder.char_ids,
+            spelled=encoder.tables,
+            no_spans=NO_SPANS,
+            rules=(encoder.rules.table, encoder.rules.made, encoder.rules.turns),
+            scratch=scratch_for(n_atoms),
+        )
+        arrays = _Arrays(
+            needs_stages=needs_stages,
+            scanner=self._automaton.scanner_for(_SHORT_BYTES),
+            merging=merging,
+            table=cache.table.arrays(),
+            known_ids=cache.ids,
+            known=cache.known,
+            text_end=np.zeros(1, np.int64),
+            ends=np.empty(_SHORT_BYTES + 1, np.int64),
+            values=np.empty(_SHORT_BYTES, np.int64),
+            ids=np.empty(n_atoms + N_SPARE, np.int32),
+        )
+        cache.short_call = with_fixed_types(_encode, [packed(arrays)], b"", False), arrays.ids.data
+        return cache.short_call

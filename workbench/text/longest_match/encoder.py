@@ -5,19 +5,20 @@ and its "id" is that of the token which ends there, or 0. Node 0 is the root.
 """
 
 from collections.abc import Iterable
-from functools import cached_property
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
 
 import numpy as np
 
 from workbench.core.vocabulary import Usage
 from workbench.kernels.hashing import empty_slots, find_slot
-from workbench.kernels.jit import int64, kernel, uint64
-from workbench.support.arrays import Array, byte_array, ends_of, joined
+from workbench.kernels.jit import inlined, int64, kernel, uint64
+from workbench.support.arrays import Array, byte_array, joined
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
-from workbench.text.encoder import BlockEncoder, TextEncoder
+from workbench.text.encoder import BlockEncoder, JoinedIds, TextEncoder
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pipeline import BLOCK_BYTES
 from workbench.text.vocabulary import UNK
@@ -49,29 +50,36 @@ def _insert(slots: Array, nodes: Array, data: Array, ends: Array, ids: Array) ->
     return True
 
 
+@inlined
+def _longest_at(slots: Array, nodes: Array, data: Array, start: int, end: int, unknown_id: int) -> tuple[int, int]:
+    """Return the id of the longest token at `start`, in a segment that stops at `end`, and where the token stops."""
+    id = unknown_id
+    stop = start + 1
+    while stop < end and data[stop] & 0xC0 == 0x80:  # Stray tail bytes join an unknown character.
+        stop += 1
+    node = int64(0)
+    for at in range(start, end):
+        slot = find_slot(slots, nodes, node, int64(data[uint64(at)]))
+        node = int64(slots[slot])
+        if node == 0:
+            break
+        token = nodes[uint64(node)]["id"]
+        if token:
+            id = token
+            stop = at + 1
+    return id, stop
+
+
 @kernel
-def _match(slots: Array, nodes: Array, data: Array, unknown_id: int, ids: Array) -> int:
-    """Fill in `ids`, int32[bytes], and return their number."""
-    start = 0
+def _match(slots: Array, nodes: Array, data: Array, ends: Array, unknown_id: int, ids: Array) -> int:
+    """Fill in `ids`, int32[bytes], and return their number. `ends` are the segments', updated from bytes to ids."""
+    start = int64(0)
     n_ids = 0
-    while start < len(data):
-        id = unknown_id
-        stop = start + 1
-        while stop < len(data) and data[stop] & 0xC0 == 0x80:  # Stray tail bytes join an unknown character.
-            stop += 1
-        node = int64(0)
-        for at in range(start, len(data)):
-            slot = find_slot(slots, nodes, node, int64(data[uint64(at)]))
-            node = int64(slots[slot])
-            if node == 0:
-                break
-            token = nodes[uint64(node)]["id"]
-            if token:
-                id = token
-                stop = at + 1
-        ids[n_ids] = id
-        n_ids += 1
-        start = stop
+    for segment in range(len(ends)):
+        while start < ends[segment]:
+            ids[n_ids], start = _longest_at(slots, nodes, data, start, ends[segment], unknown_id)
+            n_ids += 1
+        ends[segment] = n_ids
     return n_ids
 
 
@@ -81,15 +89,16 @@ class LongestMatchEncoder(TextEncoder):
     is_nested = False
 
     def encode(self, text: bytes, special: bool) -> list[int]:
-        return self._encode(text, special).tolist()
+        if self.pipeline.token_matchers[0].may_find(text):
+            return self._encode_block([text], special).ids.tolist()
+        return self._match(byte_array(text), np.array([len(text)]))[0].tolist()
 
-    def block_encoder(self, special: bool, n_bytes: int) -> BlockEncoder:
-        return lambda texts: [self._encode(text, special) for text in texts]
+    def block_encoder(self, special: bool) -> AbstractContextManager[BlockEncoder]:
+        return nullcontext(partial(self._encode_block, special=special))
 
     def usage(self, corpus: TextCorpus | Iterable[str]) -> Usage:
         def encode(texts: list[bytes]) -> tuple[Array, int]:
-            rows = [self._encode(text, True) for text in texts]
-            return np.concatenate(rows), sum(map(len, texts))
+            return self._encode_block(texts, True).ids, sum(map(len, texts))
 
         corpus = as_corpus(corpus)
         uses = np.zeros(self.vocabulary.size, np.int64)
@@ -122,25 +131,20 @@ class LongestMatchEncoder(TextEncoder):
                 return slots, nodes, self.vocabulary.added[UNK]
             n_nodes *= 4
 
-    def _match(self, text: bytes) -> Array:
-        """Encode a text that has no special tokens."""
+    def _match(self, data: Array, ends: Array) -> tuple[Array, Array]:
+        """Return the ids of some segments, which have no special tokens, and where those of each end."""
         slots, nodes, unknown_id = self._trie
-        ids = np.empty(len(text), np.int32)
-        n_ids = _match(slots, nodes, byte_array(text), unknown_id, ids)
-        return ids[:n_ids]
+        ids = np.empty(len(data), np.int32)
+        id_ends = ends.copy()
+        ids.resize(_match(slots, nodes, data, id_ends, unknown_id, ids), refcheck=False)
+        return ids, id_ends
 
-    def _encode(self, text: bytes, special: bool) -> Array:
-        if not self.pipeline.token_matchers[0].may_find(text):
-            return self._match(text)
-        block = self.pipeline.pieces([text], special=special)
-        return self.rows(block, *self._encode_segments(block))[0]
-
-    def _encode_segments(self, block: Block) -> tuple[Array, Array]:
-        parts = [self._match(segment) for segment in block.segments()]
-        return np.concatenate([np.zeros(0, np.int32), *parts]), ends_of(map(len, parts))
+    def _encode_block(self, texts: list[bytes], special: bool) -> JoinedIds:
+        block = self.pipeline.pieces(texts, special=special)
+        return JoinedIds.of(block, *self._match(block.data, block.ends), self.definition.added_ids)
 
     def _encode_pieces(self, block: Block) -> tuple[Array, Array, Array]:
-        ids, id_ends = self._encode_segments(block)
+        ids, id_ends = self._match(block.data, block.ends)
         text = block.data.tobytes()
         edges = [0]
         for id in ids.tolist():
@@ -148,7 +152,9 @@ class LongestMatchEncoder(TextEncoder):
         return ids, id_ends, np.column_stack([edges, np.roll(edges, -1)])[:-1]
 
     def _find_unreachable(self) -> list[int]:
-        return [id for id, token in self.vocabulary.tokens.items() if self._match(token).tolist() != [id]]
+        tokens = self.vocabulary.tokens
+        rows = JoinedIds(*self._match(*joined(list(tokens.values())))).rows()
+        return [id for id, row in zip(tokens, rows, strict=True) if row.tolist() != [id]]
 
     def _token_end(self, text: bytes, start: int, id: int) -> int:
         if id in self.vocabulary.tokens:

@@ -33,6 +33,7 @@ _SINGLE_WORD = 8
 
 _MAX_PREFIXES = 32  # Python's `re` is slower than the kernel at finding more.
 _PREFIX_BYTES = 4
+_STRIDE = 256  # The kernel passes over so many bytes at once, where no token can start.
 
 
 class AddedToken(NamedTuple):
@@ -160,14 +161,15 @@ class AddedTokenMatcher:
         in_order = sorted(numbers.keys() - {b""})
         self.longest = max(map(len, in_order), default=0)  # the size in bytes of the longest spelling
         self._numbers = np.array([numbers[spelling] for spelling in in_order], np.int64)
+        self.first_bytes = list({spelling[0] for spelling in in_order})
         self._prefixes = _prefix_pattern(in_order)
         data, ends = joined(in_order)
         flags = np.array([_flags(tokens[numbers[spelling]]) for spelling in in_order], np.uint8)
         is_word = _word_table() if (flags & _SINGLE_WORD).any() else flags[:0]
         self._tables = data, np.concatenate([[0], ends]), flags, _openings(in_order), is_word
 
-    def may_find(self, text: bytes | memoryview) -> bool:
-        """Take a quick look at a text. If this returns False, the text holds none of the tokens."""
+    def may_find(self, text: bytes) -> bool:
+        """Take a quick look at a short text. If this returns False, the text holds none of the tokens."""
         if not self.longest:
             return False
         return self._prefixes is None or self._prefixes.search(text) is not None
@@ -186,7 +188,7 @@ class AddedTokenMatcher:
 
     def cut(self, block: Block, special: bool) -> Block:
         """Return the block with marks in place of the tokens."""
-        if not self.may_find(block.data.data):
+        if not self.longest:
             return block
         found = self.find(block.data, block.ends, special)
         if len(found.numbers) == 0:
@@ -259,6 +261,18 @@ def _longest_at(data: Array, at: int, stop: int, spellings: Array, edges: Array)
 
 
 @helper
+def _may_open(data: Array, start: int, stop: int, spellings: Array, edges: Array) -> bool:
+    """Tell whether any of these bytes lies between the first bytes of the first token and of the last."""
+    lowest = spellings[0]
+    highest = spellings[edges[-2]]
+    is_any = False
+    for at in range(start, stop):  # This compiles to vector instructions.
+        byte = data[uint64(at)]
+        is_any |= (lowest <= byte) & (byte <= highest)
+    return is_any
+
+
+@helper
 def _is_in_word(data: Array, low: int, start: int, stop: int, high: int, is_word: Array) -> bool:
     """Tell whether a word character adjoins a span, within the segment from `low` to `high`."""
     if start > low and look_up(is_word, decode_before(data, low, start)[0]):
@@ -285,6 +299,9 @@ def _find(
         segment_start = at
         taken_stop = at  # the end of the last token, with its white space
         while at < end:
+            if at % _STRIDE == 0 and not _may_open(data, at, min(at + _STRIDE, end), spellings, edges):
+                at = min(at + _STRIDE, end)
+                continue
             start = at
             at += 1
             if not openings[uint64(int64(data[uint64(start)]) << 8 | data[uint64(min(at, end - 1))])]:

@@ -9,7 +9,8 @@ import json
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from operator import add, methodcaller
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from workbench.support.extras import import_extra
 from workbench.support.messages import Setting
 from workbench.text.pipeline import unicode
 from workbench.text.pipeline.block import Block
-from workbench.text.pipeline.stage import PatternStage, TextStage
+from workbench.text.pipeline.stage import PatternStage, ShortRewrite, TextStage
 from workbench.text.pipeline.unicode import after_spaces, before_spaces, decode_before, look_up
 from workbench.text.split.charsets import N_CODES, matched_by
 
@@ -41,14 +42,15 @@ _HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # the top bit of each of a word's eight bytes
 class _NormalForm(TextStage):
     """One of Unicode's four normal forms. Each subclass is named after its form."""
 
+    spares_ascii = True
+
     def apply(self, block: Block) -> Block:
         form: Any = self.kind
         return _map_clusters(block, _roles_in_form(form), lambda text: unicodedata.normalize(form, text))
 
-    def apply_short(self, text: bytes) -> bytes | None:
+    def on_short_text(self) -> ShortRewrite:
         form: Any = self.kind
-        is_normal = text.isascii() or unicodedata.is_normalized(form, text.decode(errors="surrogateescape"))
-        return text if is_normal else None
+        return lambda text: text if unicodedata.is_normalized(form, text.decode(errors="surrogateescape")) else None
 
 
 class NFC(_NormalForm): ...
@@ -121,8 +123,8 @@ class Prepend(TextStage):
         _to_first_characters(block.data, starts, first_ends)
         return block.replacing((starts, starts), segments, self.prepend.encode(), origins=(starts, first_ends))
 
-    def apply_short(self, text: bytes) -> bytes | None:
-        return self.prepend.encode() + text
+    def on_short_text(self) -> ShortRewrite:
+        return partial(add, self.prepend.encode())
 
 
 @kernel
@@ -145,9 +147,9 @@ class Replace(PatternStage):
         _to_last_characters(block.data, origin_starts, origin_stops)
         return block.replacing((starts, stops), segments, self.content.encode(), (origin_starts, origin_stops))
 
-    def apply_short(self, text: bytes) -> bytes | None:
+    def on_short_text(self) -> ShortRewrite | None:
         if isinstance(self.pattern, str) and self.pattern:
-            return text.replace(self.pattern.encode(), self.content.encode())
+            return methodcaller("replace", self.pattern.encode(), self.content.encode())
         return None
 
 

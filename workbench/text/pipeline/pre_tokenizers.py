@@ -16,7 +16,7 @@ from workbench.support.messages import InputError, Setting
 from workbench.text.pipeline import gpt2_alphabet, unicode
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.normalizers import Prepend, Replace
-from workbench.text.pipeline.stage import PatternStage, TextStage, apply_stages, read_stage
+from workbench.text.pipeline.stage import PatternStage, ShortRewrite, TextStage, apply_stages, read_stage
 from workbench.text.split.charsets import N_CODES, matched_by
 from workbench.text.split.pattern import PATTERNS, Pattern
 
@@ -145,12 +145,16 @@ class Metaspace(TextStage):
         starts, _, _ = _pattern(regex.escape(self.replacement)).matches(block.data, block.ends)
         return block.cut_at(starts)
 
-    def apply_short(self, text: bytes) -> bytes | None:
+    def on_short_text(self) -> ShortRewrite | None:
         if self.split or self.prepend_scheme == "first":  # "first" depends on where the text came from.
             return None
         mark = self.replacement.encode()
-        marked = text.replace(b" ", mark)
-        return marked if self.prepend_scheme == "never" or marked.startswith(mark) else mark + marked
+
+        def rewrite(text: bytes) -> bytes:
+            marked = text.replace(b" ", mark)
+            return marked if self.prepend_scheme == "never" or marked.startswith(mark) else mark + marked
+
+        return rewrite
 
 
 PREFIX_SPACE = Metaspace(" ", "always", split=False)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 import regex
@@ -19,6 +19,9 @@ from workbench.text.split.automaton import Matches
 from workbench.text.split.pattern import Pattern
 
 Json = dict[str, Any]
+
+ShortRewrite = Callable[[bytes], bytes | None]
+"""A function that rewrites a text that is not empty. It returns None if that takes more than a glance."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,13 @@ def _shown(value: object) -> str:
 class TextStage(Stage, ABC):
     """A stage that works on text before it is merged: a normalizer or a pre-tokenizer."""
 
+    spares_ascii: ClassVar[bool] = False  # It neither changes nor cuts a text that is all ASCII.
+
     @abstractmethod
     def apply(self, block: Block) -> Block: ...
 
-    def apply_short(self, text: bytes) -> bytes | None:
-        """Rewrite one short text that is not empty, without making a block.
-
-        Return None if that takes more than a glance, or if the text would not stay one segment.
-        """
+    def on_short_text(self) -> ShortRewrite | None:
+        """Return the function that does as `apply` to one short text, without making a block, if there is one."""
         return None
 
 

@@ -37,12 +37,18 @@ class Automaton(NamedTuple):
     """The DFA as int32[states, symbols]: the next state, above a bit for a match. Row DEAD holds the first states."""
     steps: Array
     """The table that splits in one pass, as STEP[symbols, chains]. `compiler.py` explains it."""
+    leaps: Array
+    """Two steps at once, for two ASCII characters, as LEAP[symbols, symbols, chains]. Each step waits for the last."""
     is_safe: Array
     """The pairs of symbols between which a text can be cut whatever else it holds, as bool[symbols, symbols]."""
 
     def visits_for(self, n_bytes: int) -> Array:
         """Return the scratch array that the kernels need for a text of this size: a bit for each stride and state."""
         return np.empty(((n_bytes >> _STRIDE_BITS) + 1) * ((len(self.moves) + 63) >> 6), np.int64)
+
+    def scanner_for(self, n_bytes: int) -> tuple[Array, ...]:
+        """Return the tables that `scan` takes, with the scratch array for a text of this size."""
+        return self.symbols, self.moves, self.steps, self.leaps, self.visits_for(n_bytes)
 
     def matches(self, data: Array, segment_ends: Array) -> Matches:
         found = np.empty((3, len(data) + len(segment_ends)), np.int64)
@@ -51,8 +57,7 @@ class Automaton(NamedTuple):
 
     def piece_ends(self, data: Array, segment_ends: Array) -> Array:
         ends = np.empty(len(data) + 1, np.int64)
-        n_ends = scan(data, segment_ends, self.symbols, self.moves, self.steps, self.visits_for(len(data)), ends)
-        return ends[:n_ends]
+        return ends[: scan(data, segment_ends, self.scanner_for(len(data)), ends)]
 
     def last_safe_cut(self, data: Array, low: int, high: int) -> int:
         return _last_safe_cut(data, low, high, self.symbols, self.is_safe)
@@ -178,11 +183,32 @@ def _settle(
     return n_ends + 1, at, before, AFTER_GAP
 
 
+@inlined
+def _leap(
+    data: Array, at: int, stop: int, chain: int, symbols: Array, leaps: Array, ends: Array, n_ends: int
+) -> tuple[int, int, int]:
+    """Pass over pairs of ASCII characters, short of the last and of any STOP. Return `at`, `chain` and `n_ends`."""
+    while at < stop - 2:
+        first = data[uint64(at)]
+        second = data[uint64(at + 1)]
+        if first | second >= 0x80:
+            break
+        leap = leaps[symbols[first]][symbols[second]][chain]
+        following = uint64(leap["next"])
+        if following == STOP:
+            break
+        chain = following
+        ends[uint64(n_ends + leap["first_place"])] = at
+        ends[uint64(n_ends + leap["second_place"])] = at + 1
+        n_ends += leap["growth"]
+        at += 2
+    return at, chain, n_ends
+
+
 @kernel
-def scan(
-    data: Array, segment_ends: Array, symbols: Array, moves: Array, steps: Array, visits: Array, ends: Array
-) -> int:
+def scan(data: Array, segment_ends: Array, scanner: tuple[Array, ...], ends: Array) -> int:
     """Fill `ends`, int64[bytes + 1], with the ends of the matches and of the gaps between. Return their number."""
+    symbols, moves, steps, leaps, visits = scanner
     _clear_visits(visits, len(data), moves)
     n_ends = int64(0)
     at = int64(0)
@@ -193,6 +219,7 @@ def scan(
         while at < stop:
             chain = uint64(steps[before, after]["next"])
             while True:
+                at, chain, n_ends = _leap(data, at, stop, chain, symbols, leaps, ends, n_ends)
                 symbol, end = _symbol_at(data, at, stop, symbols)
                 step = steps[uint64(symbol)][chain]
                 chain = uint64(step["next"])

@@ -22,6 +22,9 @@ STEP = np.dtype([("next", np.uint16), ("popped", np.int8), ("pushed", np.int8)])
 A step to STOP ends the text, or leaves it to single attempts from the end on top. It pushes -1 to drop that end.
 """
 
+LEAP = np.dtype([("next", np.int32), ("first_place", np.int8), ("second_place", np.int8), ("growth", np.int16)])
+"""Two steps in one: the chain after both, where each writes its end relative to the stack's top, and how that moves."""
+
 _ESCAPED_BYTES = slice(0xDC00, 0xDD00)  # the code points as which "surrogateescape" hands stray bytes to `regex`
 _MAX_CHAINS = 256
 _MAX_STEPS = 12_000
@@ -37,7 +40,8 @@ def compile_automaton(root: Node, *, retries_empty: bool, reads_surrogates: bool
     moves = np.array([[state << 1 | is_match for state, is_match in row] for row in dfa.moves], np.int32)
     is_safe = _safe_pairs(dfa, moves, newline=symbols[ord("\n")])
     moves[DEAD] = dfa.starts
-    return Automaton(symbols, moves, _chain_steps(dfa), is_safe)
+    steps = _chain_steps(dfa)
+    return Automaton(symbols, moves, steps, _leaps(steps[: symbols[:0x80].max() + 1]), is_safe)
 
 
 class _Chain(NamedTuple):
@@ -113,6 +117,18 @@ def _chain_steps(dfa: DFA) -> Array:
                 after, n_popped, n_pushed = _give_up(chain)
             steps.append((number_of(after) if after else STOP, n_popped, n_pushed))
     return np.array(steps, STEP).reshape(-1, width).T.copy()
+
+
+def _leaps(steps: Array) -> Array:
+    """Join each step of these symbols with each that may follow it, as LEAP[symbols, symbols, chains]."""
+    first = steps[:, None, :]
+    second = steps[np.arange(len(steps))[:, None], first["next"]]
+    leaps = np.zeros(second.shape, LEAP)
+    leaps["next"] = np.where(first["next"] == STOP, STOP, second["next"])
+    leaps["first_place"] = -first["popped"]
+    leaps["second_place"] = first["pushed"] - first["popped"] - second["popped"]
+    leaps["growth"] = leaps["second_place"] + second["pushed"]
+    return leaps
 
 
 def _safe_pairs(dfa: DFA, moves: Array, newline: int) -> Array:
