@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
+from workbench.kernels import parity
 from workbench.support import threads
 from workbench.text.bpe import superwords
 from workbench.text.counts import counting
@@ -89,6 +90,22 @@ def test_any_steering_of_any_variant_equals_the_definition(groups, balance, supe
     assert pairs(tokenizer) == run.pairs
     assert [merge.group for merge in tokenizer.merges] == [merge.group for merge in trainer.merges]
     assert tokenizer.encode(groups["x"][0]) == [run.ids[token] for word in run.words(groups["x"][:1]) for token in word]
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("unit", ["byte", "char"])
+@pytest.mark.parametrize("is_parallel", [False, True])
+def test_going_back_in_a_balanced_run_builds_no_engine_but_one_for_the_first_phase(unit, is_parallel, languages):
+    balance = languages if is_parallel else dict.fromkeys(languages, 1)
+    trainer = wb.TextTrainer(languages, unit=unit, balance=balance, superwords_from=556)
+    seen = []
+    for _ in range(400):
+        seen.append([(merge, merge.group) for merge in trainer.candidates(4)])
+        trainer.step()
+    with mock.patch.object(parity, "ParityEngine", wraps=parity.ParityEngine) as built:
+        for n_merges in (399, 350, 351, 300, 301, 299, 320, 0, 120, 40, 41, 390):
+            assert [(merge, merge.group) for merge in trainer.candidates(4, n_merges=n_merges)] == seen[n_merges]
+    assert built.call_count == 1
 
 
 @pytest.mark.parametrize("unit", ["byte", "char"])

@@ -44,6 +44,7 @@ TOTALS = np.dtype(
         ("n_pairs", np.int64),
         ("n_entries", np.int64),  # the size of the heap
         ("floor", np.int64),
+        ("part", np.int64),  # whose pairs the heap holds, if there are parts
         ("next_id", np.int64),
         ("n_admitted", np.int64),
         ("size", np.int64),  # the size of all symbols together
@@ -59,6 +60,7 @@ class PairState(NamedTuple):
     run_weights: Array  # int64[runs]
     pairs: Array  # PAIR[pairs]; pair 0 stands for none
     origins: Array  # int32[pairs]: the pair that this one took the place of, so that a merge can be undone
+    parts: Array  # int32[pairs]: the part of the corpus that each is of; empty unless the run is balanced
     slice_ends: Array  # int32[pairs]: pair p has positions[slice_ends[p - 1]:slice_ends[p]]
     positions: Array  # int32[3 * cells], in cells
     births: Array  # BIRTH[cells + 1]: the new pairs of the current merge, before they are sorted into slices

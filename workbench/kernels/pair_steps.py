@@ -46,6 +46,12 @@ def _beats(state: PairState, count: int, pair: int, at: int) -> bool:
     return _wins_tie(state.pairs, state.symbols, state.spellings, pair, entry["pair"])
 
 
+@inlined
+def _is_own(state: PairState, pair: int) -> bool:
+    """Tell whether a pair is of the part of the corpus that the heap serves."""
+    return len(state.parts) == 0 or state.parts[uint64(pair)] == state.totals[0]["part"]
+
+
 @helper
 def offer(state: PairState, first_pair: int, stop_pair: int) -> None:
     """Put on the heap those of a range of pairs that reach the floor and may be merged."""
@@ -54,7 +60,7 @@ def offer(state: PairState, first_pair: int, stop_pair: int) -> None:
     for pair in range(first_pair, stop_pair):
         record = state.pairs[pair]
         count = record["count"]
-        if count < totals["floor"] or record["right"] == totals["end"]:
+        if count < totals["floor"] or record["right"] == totals["end"] or not _is_own(state, pair):
             continue
         size = state.symbols[record["left"]]["size"] + state.symbols[record["right"]]["size"]
         if size > totals["max_size"]:
@@ -113,7 +119,7 @@ def take_best(state: PairState, taken: Array) -> int:
             highest = 0
             for pair in range(totals["n_pairs"]):
                 count = state.pairs[pair]["count"]
-                if highest < count < totals["floor"]:
+                if highest < count < totals["floor"] and _is_own(state, pair):
                     highest = count
             totals["floor"] = max(highest // 4, 1)
             offer(state, int64(1), totals["n_pairs"])
@@ -332,13 +338,13 @@ def _hand_back(state: PairState, position: int, weight: int) -> None:
 
 
 @helper
-def _take_apart(state: PairState, made: int) -> None:
-    """Undo the latest merge, from right to left."""
+def take_apart(state: PairState, pair: int, made: int) -> int:
+    """Undo `replace_pair` of the latest symbol, from right to left. Returns the weight of those that came back."""
     cells = state.cells
     pairs = state.pairs
-    pair = state.symbols[made]["pair"]
     left_cells = state.symbols[pairs[pair]["left"]]["n_cells"]
     right_cells = state.symbols[pairs[pair]["right"]]["n_cells"]
+    restored = 0
     for index in range(state.slice_ends[pair] - 1, state.slice_ends[pair - 1] - 1, -1):
         position = state.positions[index]
         if cells[position] <= 0 or pairs[cells[position]]["left"] != made:
@@ -349,14 +355,16 @@ def _take_apart(state: PairState, made: int) -> None:
         cells[second] = cells[position]
         _hand_back(state, second, weight)
         cells[position] = pair
-        pairs[pair]["count"] += weight
+        restored += weight
         before = token_before(cells, position)
         if pairs[cells[before]]["right"] == made:
             _hand_back(state, before, weight)
+    pairs[pair]["count"] += restored
+    return restored
 
 
 @helper
-def _forget(state: PairState, made: int) -> None:
+def forget_symbol(state: PairState, made: int) -> None:
     """Leave no trace of the latest symbol and of the pairs that were born with it."""
     totals = state.totals[0]
     symbol = state.symbols[made]
@@ -386,8 +394,8 @@ def undo_steps(state: PairState, n_steps: int, waiting_rank: int, last_count: Ar
             state.symbols[made]["tie_rank"] = waiting_rank + made
             continue
         pair = state.symbols[made]["pair"]
-        _take_apart(state, made)
-        _forget(state, made)
+        take_apart(state, pair, made)
+        forget_symbol(state, made)
         last_count[0] = state.pairs[pair]["count"]
         n_positions += state.slice_ends[pair] - state.slice_ends[pair - 1]
         if n_positions > POSITIONS_PER_CALL:

@@ -23,9 +23,7 @@ from workbench.kernels.pair_steps import put_back, refill, take_best, take_steps
 from workbench.support.arrays import Array, ends_of
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 
-_ABOVE_ANY_COUNT = 2**62
-BANNED = -_ABOVE_ANY_COUNT
-"""This is added to the count of a banned pair."""
+ABOVE_ANY_COUNT = 2**62
 
 _FIRST_SLOTS = 1 << 17  # This is enough for the pairs of bytes.
 
@@ -54,6 +52,7 @@ def empty_state(sequences: Sequences, symbols: Symbols, n_groups: int = 1) -> Pa
         run_weights=run_weights,
         pairs=np.zeros(max_pairs, PAIR),
         origins=np.zeros(max_pairs, np.int32),
+        parts=np.zeros(0, np.int32),
         slice_ends=np.zeros(max_pairs, np.int32),
         positions=np.empty(3 * n_cells, np.int32),
         births=np.empty(n_cells + 1, BIRTH),
@@ -100,7 +99,7 @@ def _set_totals(state: PairState, symbols: Symbols) -> None:
     totals["n_symbols"] = end_mark + 1
     totals["n_pairs"] = 1
     totals["next_id"] = end_mark - len(state.waiting)
-    totals["floor"] = _ABOVE_ANY_COUNT
+    totals["floor"] = ABOVE_ANY_COUNT
     totals["size"] = symbols.sizes.sum()
     totals["max_size"] = symbols.max_size or MAX_VOCAB_ATOMS
     totals["max_total_size"] = MAX_VOCAB_ATOMS
@@ -142,6 +141,25 @@ def best_of(admissions: Array, merges: Array, n: int, next_id: int) -> Array:
     return rules[np.argsort(-rules["count"], kind="stable")[:n]]
 
 
+class Bans:
+    """The pairs that an engine passes over. While one is banned, its count is far below zero."""
+
+    def __init__(self, state: PairState, n_parts: int = 1) -> None:
+        self._state = state
+        self._found = np.empty(n_parts, np.int64)
+        self._pairs: set[int] = set()
+
+    def add(self, left: int, right: int) -> None:
+        found = self._found[: find_pair(self._state, left, right, self._found)]
+        new = set(found.tolist()) - self._pairs
+        self._state.pairs["count"][list(new)] -= ABOVE_ANY_COUNT
+        self._pairs |= new
+
+    def lift(self) -> None:
+        self._state.pairs["count"][list(self._pairs)] += ABOVE_ANY_COUNT
+        self._pairs = set()
+
+
 class PairEngine:
     """The engine for weighted sequences. `aaa` counts `(a, a)` twice and merges once."""
 
@@ -150,11 +168,11 @@ class PairEngine:
         self._state = with_pairs(empty_state(sequences, symbols), 1, sequences.n_cells)
         list_positions(self._state)
         self._unit = unit
-        self._banned: list[int] = []
+        self._bans = Bans(self._state)
 
     def advance(self, n_steps: int, min_count: int) -> Array:
         rules = np.zeros(n_steps, RULE)
-        min_weight = min(min_count * self._unit, _ABOVE_ANY_COUNT) if min_count > 1 else 1
+        min_weight = min(min_count * self._unit, ABOVE_ANY_COUNT) if min_count > 1 else 1
         n_taken = take_steps(self._state, rules, False, min_weight, np.empty(1, np.int64))
         return self._in_units(rules[:n_taken])
 
@@ -164,12 +182,7 @@ class PairEngine:
         return self._in_units(rules[:n_taken])
 
     def ban(self, left: int, right: int, offset: int) -> None:
-        found = np.zeros(1, np.int64)
-        find_pair(self._state, left, right, found)
-        pair = int(found[0])
-        if pair and self._state.pairs["count"][pair] >= 0:
-            self._state.pairs["count"][pair] += BANNED
-            self._banned.append(pair)
+        self._bans.add(left, right)
 
     def best(self, n: int) -> Array:
         totals = self._state.totals[0]
@@ -178,8 +191,7 @@ class PairEngine:
 
     def retreat(self, n_steps: int) -> bool:
         state = self._state
-        state.pairs["count"][self._banned] -= BANNED
-        self._banned = []
+        self._bans.lift()
         count = np.zeros(1, np.int64)
         while n_steps:
             n_steps -= undo_steps(state, n_steps, MAX_VOCAB_SIZE, count)

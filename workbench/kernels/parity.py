@@ -2,7 +2,7 @@
 
 All text lies in one `PairState`, in *parts*: first the training text of each group, then its parallel text if there
 is any. No two parts share a pair's record, so each has its own counts. An initial pair's `origins` leads to its twin
-in an earlier part. Each group has a heap of its own, which holds all its pairs.
+in an earlier part. Each group has a heap of its own, with a floor of its own.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,29 @@ import numpy as np
 from workbench.core.merges import STEP, as_steps
 from workbench.kernels.jit import helper, int64, kernel
 from workbench.kernels.pair_state import ENTRY, POSITIONS_PER_CALL, PairState, Sequences, find_pair, list_positions
-from workbench.kernels.pair_steps import give_id, has_room, new_symbol, offer, replace_pair, take_best
-from workbench.kernels.pair_training import BANNED, Symbols, best_merges, best_of, empty_state, with_pairs
+from workbench.kernels.pair_steps import (
+    forget_symbol,
+    give_id,
+    has_room,
+    new_symbol,
+    offer,
+    replace_pair,
+    take_apart,
+    take_best,
+)
+from workbench.kernels.pair_training import (
+    ABOVE_ANY_COUNT,
+    Bans,
+    Symbols,
+    best_merges,
+    best_of,
+    empty_state,
+    with_pairs,
+)
 from workbench.support.arrays import Array
 
 
 class Groups(NamedTuple):
-    part_of_pair: Array  # int32[pairs]
     heap_edges: Array  # int64[groups + 1], in the state's heap
     totals: Array  # TOTALS[groups], for the heaps
     n_tokens: Array  # int64[parts], weighted
@@ -36,12 +52,14 @@ class Groups(NamedTuple):
 @helper
 def view_of(state: PairState, groups: Groups, group: int) -> PairState:
     """Return the state with this group's heap."""
+    groups.totals[group]["n_pairs"] = state.totals[0]["n_pairs"]
     return PairState(
         state.cells,
         state.run_ends,
         state.run_weights,
         state.pairs,
         state.origins,
+        state.parts,
         state.slice_ends,
         state.positions,
         state.births,
@@ -57,11 +75,11 @@ def view_of(state: PairState, groups: Groups, group: int) -> PairState:
     )
 
 
-@kernel
-def adopt(state: PairState, groups: Groups, part: int, first_pair: int, stop_pair: int) -> None:
+@helper
+def _adopt(state: PairState, groups: Groups, part: int, first_pair: int, stop_pair: int) -> None:
     """Note whose these new pairs are, and offer them if they are of a training text."""
     for pair in range(first_pair, stop_pair):
-        groups.part_of_pair[pair] = part
+        state.parts[pair] = part
     if part < len(groups.totals):
         offer(view_of(state, groups, part), first_pair, stop_pair)
 
@@ -159,7 +177,7 @@ def take_fair_steps(state: PairState, groups: Groups, steps: Array, given: bool,
         n_twins = find_pair(state, step["left"], step["right"], twins)
         n_in_training = 0
         for pair in twins[:n_twins]:
-            if groups.part_of_pair[pair] < len(groups.totals):
+            if state.parts[pair] < len(groups.totals):
                 n_in_training += max(state.pairs[pair]["count"], 0)
         if n_in_training == 0 or not has_room(state, twins[0]):
             return number
@@ -169,13 +187,39 @@ def take_fair_steps(state: PairState, groups: Groups, steps: Array, given: bool,
         step["id"] = give_id(state, made)
         for pair in twins[:n_twins]:
             first_pair = state.totals[0]["n_pairs"]
-            part = int64(groups.part_of_pair[pair])
+            part = int64(state.parts[pair])
             groups.n_tokens[part] -= replace_pair(state, pair, made)
-            adopt(state, groups, part, first_pair, state.totals[0]["n_pairs"])
+            _adopt(state, groups, part, first_pair, state.totals[0]["n_pairs"])
             n_positions += state.slice_ends[pair] - state.slice_ends[pair - 1]
         if n_positions > POSITIONS_PER_CALL:
             return number + 1
     return len(steps)
+
+
+@kernel
+def undo_fair_steps(state: PairState, groups: Groups, n_steps: int) -> int:
+    """Undo steps, and return how many. The heaps and the characters' cursors are left stale."""
+    totals = state.totals[0]
+    twins = groups.scratch[1 + len(groups.n_tokens) :]
+    n_positions = 0
+    for number in range(n_steps):
+        made = state.symbol_of_id[totals["next_id"] - 1]
+        totals["next_id"] -= 1
+        if made < totals["end"]:  # an admitted character
+            char = made - totals["end"] + len(state.waiting)
+            state.symbols[made]["id"] = -1
+            for part in range(len(groups.n_tokens)):
+                groups.n_tokens[part] += groups.char_counts[part, char] * groups.char_savings[char]
+            continue
+        merged = state.pairs[state.symbols[made]["pair"]]
+        left, right = int64(state.symbols[merged["left"]]["id"]), int64(state.symbols[merged["right"]]["id"])
+        for pair in twins[: find_pair(state, left, right, twins)]:
+            groups.n_tokens[state.parts[pair]] += take_apart(state, pair, made)
+            n_positions += state.slice_ends[pair] - state.slice_ends[pair - 1]
+        forget_symbol(state, made)
+        if n_positions > POSITIONS_PER_CALL:
+            return number + 1
+    return n_steps
 
 
 class Part(NamedTuple):
@@ -203,19 +247,19 @@ class ParityEngine:
     ) -> None:
         """Without `ratios`, the last `n_groups` parts are the parallel text."""
         state = empty_state(sequences, symbols, len(parts))
+        state = state._replace(parts=np.zeros(len(state.pairs), np.int32))
         cell_edges = [1, *(part.cell_end for part in parts)]
-        pair_edges = [1]
         for number in range(len(parts)):
+            first_pair = int(state.totals[0]["n_pairs"])
             state = with_pairs(state, cell_edges[number], cell_edges[number + 1])
-            pair_edges.append(int(state.totals[0]["n_pairs"]))
+            state.parts[first_pair : state.totals[0]["n_pairs"]] = number
         list_positions(state)
         heap_edges = 3 * (np.array(cell_edges[: n_groups + 1]) - 1)  # a cell has at most three pairs in its life
         self._state = state._replace(heap=np.empty(heap_edges[-1] + 1, ENTRY))
         totals = np.repeat(state.totals, n_groups)
-        totals["floor"] = 1
+        totals["part"] = range(n_groups)
         char_counts = np.array([part.char_counts for part in parts], np.int64)
         self._groups = Groups(
-            part_of_pair=np.zeros(len(state.pairs), np.int32),
             heap_edges=heap_edges,
             totals=totals,
             n_tokens=np.array([part.n_tokens for part in parts]) + char_counts @ char_savings,
@@ -229,8 +273,7 @@ class ParityEngine:
             scratch=np.zeros(1 + 2 * len(parts), np.int64),
         )
         self._min_count = min_count
-        for number in range(len(parts)):
-            adopt(self._state, self._groups, number, pair_edges[number], pair_edges[number + 1])
+        self._bans = Bans(self._state, len(parts))
 
     def advance(self, n_steps: int, min_count: int) -> Array:
         steps = np.zeros(n_steps, STEP)
@@ -241,8 +284,7 @@ class ParityEngine:
         return steps[: take_fair_steps(self._state, self._groups, steps, True, 1)]
 
     def ban(self, left: int, right: int, offset: int) -> None:
-        twins = np.empty(len(self._groups.n_tokens), np.int64)
-        self._state.pairs["count"][twins[: find_pair(self._state, left, right, twins)]] = BANNED
+        self._bans.add(left, right)
 
     def best(self, n: int) -> Array:
         """Return the best steps of the group whose turn it is."""
@@ -260,7 +302,14 @@ class ParityEngine:
         return steps
 
     def retreat(self, n_steps: int) -> bool:
-        return False
+        self._bans.lift()
+        groups = self._groups
+        while n_steps:
+            n_steps -= undo_fair_steps(self._state, groups, n_steps)
+        groups.char_cursors[:] = 0
+        groups.totals["n_entries"] = 0  # Each heap is made anew when its group's turn comes.
+        groups.totals["floor"] = ABOVE_ANY_COUNT
+        return True
 
     def _admissions(self, group: int) -> Array:
         waiting = self._state.waiting

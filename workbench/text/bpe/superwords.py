@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from workbench.core.history import STEPS_PER_CALL
 from workbench.core.merges import as_rules, as_steps, rules_of
 from workbench.core.run import Settings
 from workbench.core.task import Engine, Pair
@@ -88,7 +89,10 @@ def _count_groups(counted: CountedCorpus, text: TextCorpus, wide: Pipeline) -> G
 
 
 class TwoPhases:
-    """An engine that goes over to the `wide` pipeline after `n_planned` steps, or sooner if it has no step left."""
+    """An engine that goes over to the `wide` pipeline after `n_planned` steps, or sooner if it has no step left.
+
+    Going over frees the first phase's engine. Going back builds it again and keeps both, so later crossings are free.
+    """
 
     def __init__(
         self,
@@ -98,14 +102,17 @@ class TwoPhases:
         wide: Pipeline,
         n_planned: int,
     ) -> None:
-        self._start = replace(start, pipeline=wide)
+        self._start = start
         self._settings = settings
         self._counted = counted
-        self._engine = word_engine(start, settings, counted) if n_planned else None
+        self._wide_pipeline = wide
         self._n_planned = n_planned
+        self._words: Engine | None = None
         self._word_rules = as_rules()
-        self._phase = 0
+        self._wide: Engine | None = None
+        self._wide_base = as_rules()  # the pairs of the word rules that the wide engine goes on from
         self._n_wide_steps = 0
+        self._phase = 0
         self._bans: list[Pair] = []
 
     def advance(self, n_steps: int, min_count: int) -> Array:
@@ -118,48 +125,65 @@ class TwoPhases:
         """Take the given steps. A replayed step states its phase, and a forced one takes the phase that is due."""
         if "phase" not in (rules.dtype.names or ()):
             return self._record(self._due_engine().apply(rules))
-        if rules["phase"][0] > self._phase:
-            self._widen()
-        own = rules_of(rules[rules["phase"] == self._phase])
-        return self._record(self._engine.apply(own) if self._engine else own[:0])
+        engine = self._widened() if rules["phase"][0] or self._phase else self._word_engine()
+        return self._record(engine.apply(rules_of(rules[rules["phase"] == self._phase])))
 
     def best(self, n: int) -> Array:
         return self._due_engine().best(n)
 
     def ban(self, left: int, right: int, offset: int) -> None:
         self._bans.append((left, right, offset))
-        if self._engine:
-            self._engine.ban(left, right, offset)
+        if engine := self._wide if self._phase else self._words:
+            engine.ban(left, right, offset)
 
     def retreat(self, n_steps: int) -> bool:
         self._bans = []
-        if self._phase == 0:
-            self._word_rules = self._word_rules[: len(self._word_rules) - n_steps]
-        else:
-            self._n_wide_steps -= n_steps
-            was_early = len(self._word_rules) < self._n_planned  # A ban may have ended the first phase.
-            if self._n_wide_steps < 0 or (was_early and self._n_wide_steps == 0):
-                return False
-        return self._engine is None or self._engine.retreat(n_steps)
+        n_wide_steps = min(n_steps, self._n_wide_steps)
+        if self._wide and self._phase and not self._wide.retreat(n_wide_steps):
+            return False
+        self._n_wide_steps -= n_wide_steps
+        if self._n_wide_steps:
+            return True
+        n_word_steps = n_steps - n_wide_steps
+        self._phase = 0
+        self._word_rules = self._word_rules[: len(self._word_rules) - n_word_steps]
+        return self._words is None or self._words.retreat(n_word_steps)
 
     def _due_engine(self) -> Engine:
         """Return the engine of the phase that the next step belongs to."""
-        if self._engine is None:
-            return self._widen()
-        if self._phase == 1:
-            return self._engine
-        min_count = self._settings["min_frequency"] or 1
-        goes_on = len(self._word_rules) < self._n_planned and (self._engine.best(1)["count"] >= min_count).any()
-        return self._engine if goes_on else self._widen()
+        if self._phase == 0 and len(self._word_rules) < self._n_planned:
+            words = self._word_engine()
+            if (words.best(1)["count"] >= (self._settings["min_frequency"] or 1)).any():
+                return words
+            del words  # Its memory is freed before the next is built.
+        return self._widened()
 
-    def _widen(self) -> Engine:
-        self._engine = None  # Free its memory first.
-        base = replace(self._start, vocabulary=self._start.vocabulary.grown(self._word_rules))
-        self._engine = _wide_engine(base, self._settings, self._counted)
+    def _word_engine(self) -> Engine:
+        if self._words is None:
+            words = word_engine(self._start, self._settings, self._counted)
+            n_done = 0
+            while n_done < len(self._word_rules):
+                n_done += len(words.apply(self._word_rules[n_done : n_done + STEPS_PER_CALL]))
+            self._words = self._with_bans(words)
+        return self._words
+
+    def _widened(self) -> Engine:
+        if self._wide and self._phase:
+            return self._wide
+        pairs = self._word_rules[["left", "right"]]
+        if self._wide is None or not np.array_equal(self._wide_base, pairs):
+            self._words = self._wide = None  # Free their memory first.
+            vocabulary = self._start.vocabulary.grown(self._word_rules)
+            base = replace(self._start, vocabulary=vocabulary, pipeline=self._wide_pipeline)
+            self._wide = _wide_engine(base, self._settings, self._counted)
+            self._wide_base = pairs
         self._phase = 1
+        return self._with_bans(self._wide)
+
+    def _with_bans(self, engine: Engine) -> Engine:
         for ban in self._bans:
-            self._engine.ban(*ban)
-        return self._engine
+            engine.ban(*ban)
+        return engine
 
     def _record(self, taken: Array) -> Array:
         """Note the steps that were taken, and return them marked with their phase."""
