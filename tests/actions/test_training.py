@@ -64,7 +64,7 @@ def cases(draw):
     bins = draw(st.lists(st.integers(1, 3), min_size=1, max_size=4))
     return {
         "bins": bins,
-        "lookahead": draw(st.sampled_from([4, 3, 2, 1, 7])),
+        "lookahead": draw(st.sampled_from([4, 3, 2, 1, 7, 19])),
         "spatial_vocab_size": sum(bins) + draw(st.sampled_from([2, 0, 1, 4, 100])),
         "vocab_size": sum(bins) + draw(st.sampled_from([12, 5, 25])),
         "train": draw(st.lists(episodes(bins), min_size=1, max_size=3)),

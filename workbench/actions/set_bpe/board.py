@@ -1,19 +1,23 @@
 """The training kernels of Set-BPE: finding and counting tokens on a board.
 
-A token sits in `grid[home, row]`, where `home` is the lowest dimension of its root. The spatial phase
-works on the distinct rows, weighted, with rules of offset 0; the temporal phase works on all rows.
+A token sits in `grid[home, row]`, where `home` is the lowest dimension of its root, so one read tells whether it is
+there. Most of the grid is soon empty, so `placed` lists the same tokens row by row, and a scan reads that. The spatial
+phase works on the distinct rows, weighted, with rules of offset 0; the temporal phase works on all rows.
 A token's `rows` are int32 and rising.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench.kernels.hashing import MIX
 from workbench.kernels.intrinsics import prefetch
-from workbench.kernels.jit import helper, inlined, int64, kernel
+from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.support.arrays import Array
 
 EMPTY = -1
-N_SPARE = 64  # The tally has a place for each dimension's empty cells, so that counting them needs no branch or wait.
+BAND = 16  # the distances that a scan counts in one pass
+PLACED = np.dtype([("token", np.int32), ("row", np.int32)])
 _COUNT, _LEFT, _RIGHT, _OFFSET = range(4)  # the columns of a list of best rules
 
 
@@ -21,12 +25,15 @@ class Board(NamedTuple):
     """The corpus as it is tokenized now, and room for a scan to count in."""
 
     grid: Array  # int32[dimensions, rows]
+    placed: Array  # PLACED[tokens at first]; a token that is merged away leaves EMPTY
+    row_edges: Array  # int32[rows + 1], in `placed`
     weights: Array  # int32[rows]; empty in the temporal phase
     episodes: Array  # int32[rows]: the episode of each row; empty in the spatial phase
+    episode_edges: Array  # int64[episodes + 1], in rows
     homes: Array  # int32[tokens]
     spans: Array  # int32[tokens], in steps
-    tally: Array  # int64[N_SPARE + tokens]; all zero between scans
-    touched: Array  # int32[N_SPARE + tokens]: the places of the tally that a scan has raised
+    tally: Array  # int32[(1 + tokens) * BAND], by partner and distance; all zero between scans
+    touched: Array  # int32, as long: the places of the tally that a scan has raised
 
 
 @kernel
@@ -60,14 +67,26 @@ def number_rows(atoms: Array, slots: Array, numbers: Array, firsts: Array) -> in
 
 
 @kernel
-def list_rows(grid: Array, cursors: Array, rows: Array) -> None:
-    """Count each token in `cursors`, int64[tokens], if `rows` is empty, and else write its rows from there on."""
-    for column in grid:
-        for row, token in enumerate(column):
-            if token != EMPTY:
-                if len(rows):
-                    rows[cursors[token]] = row
-                cursors[token] += 1
+def list_placed(board: Board, n_rows_of: Array) -> None:
+    """Fill in `placed` and `row_edges` from the grid, and count each token in `n_rows_of`, int64[tokens]."""
+    n_placed = 0
+    for row in range(board.grid.shape[1]):
+        for dim in range(len(board.grid)):
+            token = board.grid[uint64(dim), uint64(row)]
+            board.placed[uint64(n_placed)]["token"] = token  # It is written in any case, to save a branch.
+            board.placed[uint64(n_placed)]["row"] = row
+            n_placed += token != EMPTY
+        board.row_edges[uint64(row + 1)] = n_placed
+    for entry in board.placed[:n_placed]:
+        n_rows_of[entry["token"]] += 1
+
+
+@kernel
+def list_rows(placed: Array, cursors: Array, rows: Array) -> None:
+    """Write each token's rows from its place in `cursors`, int64[tokens], on."""
+    for entry in placed:
+        rows[cursors[entry["token"]]] = entry["row"]
+        cursors[entry["token"]] += 1
 
 
 @kernel
@@ -95,16 +114,18 @@ def match_rule(
     partners = lefts if shift else rights
     partner = left if shift else right
     to_partner = -shift if shift else offset
+    n_likely = 0
+    for at in range(len(rows)):
+        row = rows[uint64(at)]
+        place = min(uint64(row + to_partner), uint64(len(partners) - 1))  # The next loop drops what is out of range.
+        matched[uint64(n_likely)] = row - shift
+        n_likely += partners[place] == partner
+
     n_matched = 0
     n_passed = 0
     gain = 0
-    for at in range(len(rows)):
-        if at + 24 < len(rows):
-            prefetch(partners, rows[at + 24] + to_partner)
-        row = rows[at] - shift
+    for row in matched[:n_likely]:
         if row < 0 or row + offset >= len(lefts):
-            continue
-        if partners[rows[at] + to_partner] != partner:
             continue
         if lefts[row] != left or rights[row + offset] != right:
             continue
@@ -119,6 +140,27 @@ def match_rule(
         n_matched += 1
         gain += 1 if offset else board.weights[row]
     return n_matched, gain
+
+
+@helper
+def _replace(board: Board, row: int, old: int, new: int) -> None:
+    at = board.row_edges[row]
+    while board.placed[at]["token"] != old:
+        at += 1
+    board.placed[at]["token"] = new
+    board.grid[board.homes[old], row] = EMPTY
+
+
+@kernel
+def apply_rule(board: Board, left: int, right: int, offset: int, made: int, rows: Array) -> None:
+    """Put a new token in the rows where its rule fires."""
+    homes = board.homes
+    homes[made] = homes[left] if offset else min(homes[left], homes[right])
+    board.spans[made] = max(board.spans[left], offset + board.spans[right])
+    for row in rows:
+        _replace(board, int64(row), left, made)
+        _replace(board, row + offset, right, int64(EMPTY))
+        board.grid[homes[made], row] = made
 
 
 @inlined
@@ -145,6 +187,36 @@ def _keep_if_among_best(best: Array, count: int, left: int, right: int, offset: 
     best[at, _OFFSET] = offset
 
 
+@inlined
+def _count_partners(board: Board, rows: Array, low: int, high: int) -> int:
+    """Tally the tokens that are `low`..`high` steps from these rows. Return how many places of the tally it raised."""
+    tally = board.tally
+    n_touched = 0
+    for at, row in enumerate(rows):
+        later = rows[uint64(min(at + 16, len(rows) - 1))]
+        prefetch(board.row_edges, later)
+        prefetch(board.episodes, later)
+        soon = board.row_edges[uint64(rows[uint64(min(at + 8, len(rows) - 1))])]
+        for line in range(-1, 3):
+            prefetch(board.placed, soon + 8 * line)
+
+        first, stop, weight = int64(row), row + 1, 1
+        if len(board.weights):
+            weight = board.weights[uint64(row)]
+        else:
+            episode = board.episodes[uint64(row)]
+            start, end = board.episode_edges[episode], board.episode_edges[episode + 1]
+            first = min(max(row + low, start), end)
+            stop = min(max(row + high + 1, start), end)
+        for place in range(board.row_edges[uint64(first)], board.row_edges[uint64(stop)]):
+            entry = board.placed[uint64(place)]
+            slot = uint64((entry["token"] + 1) * BAND + entry["row"] - row - low)
+            board.touched[uint64(n_touched)] = slot
+            n_touched += tally[slot] == 0
+            tally[slot] += weight
+    return n_touched
+
+
 @kernel
 def scan_token(
     board: Board, token: int, rows: Array, low: int, high: int, n_initial: int, lookahead: int, best: Array
@@ -153,39 +225,20 @@ def scan_token(
 
     `best` is int64[rules, 4], all zero at first, and gets (a bound on the gain, left, right, offset).
     """
-    grid = board.grid
-    tally = board.tally
-    touched = board.touched
-    for distance in range(low, high + 1):
-        if distance == 0 and len(board.episodes):
-            continue
-
-        # Count the partners at this distance.
-        n_touched = 0
-        for at, row in enumerate(rows):
-            ahead = rows[min(at + 8, len(rows) - 1)] + distance
-            prefetch(board.episodes if distance else board.weights, ahead)
-            other = row + distance
-            if other < 0 or other >= grid.shape[1]:
-                continue
-            if distance and board.episodes[row] != board.episodes[other]:
-                continue
-            weight = 1 if distance else board.weights[row]
-            for dim in range(len(grid)):
-                prefetch(grid[dim], ahead)
-                found = grid[dim, other]
-                slot = dim if found == EMPTY else found + N_SPARE
-                touched[n_touched] = slot
-                n_touched += tally[slot] == 0
-                tally[slot] += weight
+    is_temporal = len(board.episodes) > 0
+    for band_low in range(low, high + 1, BAND):
+        n_touched = _count_partners(board, rows, band_low, min(band_low + BAND - 1, high))
 
         # Keep the best of the rules that this token owns, and clear the tally.
-        last_owned = max(token, n_initial - 1) if distance > 0 else token - 1
-        for slot in touched[:n_touched]:
-            partner = int64(slot - N_SPARE)
-            count = tally[slot]
-            tally[slot] = 0
-            if partner < 0 or partner > last_owned or count < best[len(best) - 1, _COUNT]:
+        for slot in board.touched[:n_touched]:
+            count = int64(board.tally[uint64(slot)])
+            board.tally[uint64(slot)] = 0
+            if count < best[len(best) - 1, _COUNT]:
+                continue
+            partner = slot // BAND - 1
+            distance = band_low + slot % BAND
+            last_owned = max(token, n_initial - 1) if distance > 0 else token - 1
+            if partner == EMPTY or partner > last_owned or (distance == 0 and is_temporal):
                 continue
             left, right = (token, partner) if distance > 0 else (partner, token)
             if abs(distance) + board.spans[right] <= lookahead:

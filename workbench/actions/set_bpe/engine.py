@@ -1,21 +1,25 @@
 """The training engine of Set-BPE. `board.py` says how the corpus lies.
 
 No table of pair counts is kept. A rule's gain never rises once both its tokens exist, so an old gain
-is an upper bound, and a rule is counted again only when it tops the heap. Each rule is owned by
-one of its tokens. A scan of a token's surroundings lists its best few rules; the last of them
+is an upper bound. It is counted again only if it tops the heap, and either token has lost a row since. Each rule
+is owned by one of its tokens. A scan of a token's surroundings lists its best few rules; the last of them
 bounds all the rest, and calls for a new scan if it ever tops the heap. So memory grows with the
 vocabulary, not with its square.
 """
 
 import heapq
+from collections.abc import Iterable
 
 import numpy as np
 
 from workbench.actions.set_bpe.board import (
+    BAND,
     EMPTY,
-    N_SPARE,
+    PLACED,
     Board,
+    apply_rule,
     keep_live,
+    list_placed,
     list_rows,
     match_rule,
     number_rows,
@@ -28,42 +32,47 @@ from workbench.kernels.jit import with_fixed_types
 from workbench.support.arrays import Array
 from workbench.support.limits import MAX_VOCAB_ATOMS, MAX_VOCAB_SIZE
 
-_RULES_PER_SCAN = 96
+_RULES_PER_SCAN = 16
+_STEPS_PER_CALL = 32
 _SLACK = 1.3  # A token's dead rows are dropped before matching once it lists this many for each live one.
 _NONE = -1
 
 _Entry = tuple[int, int, int, int, int, int, int, int]
 """An entry of the heap is (-bound, left, right, offset, owner, its scan, place in that scan, tokens when counted).
 
-An entry that awaits a scan has no rule, one from a scan was never counted, and a counted one has no place.
+An entry that awaits a scan has no rule, and one that was counted on its own has no place.
 It is wider than the shared heap's integers.
 """
 
 
-def _rows_by_token(grid: Array, n_tokens: int) -> list[Array]:
+def _with_lists(board: Board, n_tokens: int) -> tuple[Board, list[Array]]:
+    """Return the board with the tokens of its grid listed by row, and the rows of each token."""
+    n_placed = np.count_nonzero(board.grid != EMPTY)
+    board = board._replace(placed=np.empty(n_placed + 1, PLACED), row_edges=np.zeros(board.grid.shape[1] + 1, np.int32))
     sizes = np.zeros(n_tokens, np.int64)
-    list_rows(grid, sizes, np.empty(0, np.int32))
+    list_placed(board, sizes)
     ends = np.cumsum(sizes)
-    rows = np.empty(sizes.sum(), np.int32)
-    list_rows(grid, ends - sizes, rows)
-    return np.split(rows, ends[:-1])
+    rows = np.empty(n_placed, np.int32)
+    list_rows(board.placed[:n_placed], ends - sizes, rows)
+    return board, np.split(rows, ends[:-1])
 
 
 class _Phase:
     """The search for rules on one board."""
 
     def __init__(self, board: Board, n_tokens: int, max_offset: int, lookahead: int) -> None:
+        board, self._rows = _with_lists(board, n_tokens)  # A token's rows may include dead ones.
         self.board = board
         self.is_spatial = len(board.weights) > 0
         self._n_initial = n_tokens
         self._max_offset = max_offset
         self._lookahead = lookahead
-        self._rows = _rows_by_token(board.grid, n_tokens)  # A token's rows may include dead ones.
         self._n_live = [len(rows) for rows in self._rows]
         self._matched = np.empty(board.grid.shape[1], np.int32)
         self._match_rule = with_fixed_types(match_rule, [board], 0, 0, 0, self._matched, 0, self._matched)
-        self._scans: dict[int, Array] = {}
+        self._scans: dict[int, tuple[Array, int]] = {}  # by owner: its rules, and the tokens then
         self._n_scans = [0] * n_tokens
+        self._changed_at = [0] * n_tokens  # how many tokens there were once each had last lost a row
         self._heap: list[_Entry] = []
         for token, n_live in enumerate(self._n_live):
             if n_live:
@@ -81,9 +90,11 @@ class _Phase:
         return self._rows[token]
 
     def _push_scanned(self, owner: int, place: int) -> None:
-        count, left, right, offset = self._scans[owner][place].tolist()
+        rules, counted_at = self._scans[owner]
+        count, left, right, offset = rules[place].tolist()
         if count:
-            heapq.heappush(self._heap, (-count, left, right, offset, owner, self._n_scans[owner], place, _NONE))
+            counted_at = _NONE if left == right else counted_at  # A scan counts overlaps too.
+            heapq.heappush(self._heap, (-count, left, right, offset, owner, self._n_scans[owner], place, counted_at))
 
     def _scan(self, token: int, n_rules: int) -> None:
         behind = 0
@@ -92,7 +103,7 @@ class _Phase:
         rows = self._live_rows(token, 1)
         best = np.zeros((n_rules, 4), np.int64)
         scan_token(self.board, token, rows, -behind, self._max_offset, self._n_initial, self._lookahead, best)
-        self._scans[token] = best
+        self._scans[token] = best, len(self._rows)
         self._n_scans[token] += 1
         self._push_scanned(token, 0)
 
@@ -108,11 +119,10 @@ class _Phase:
         found: dict[Pair, int] = {}
         exact = []
         while heap and len(found) < n:
-            entry = heapq.heappop(heap)
-            bound, left, right, offset, owner, scan, place, counted_at = entry
+            bound, left, right, offset, owner, scan, place, counted_at = heapq.heappop(heap)
             if scan != self._n_scans[owner]:
                 continue
-            if left == _NONE or place == len(self._scans[owner]) - 1:
+            if left == _NONE or place == len(self._scans[owner][0]) - 1:
                 # The list is longer each time, so that rules which are taken or banned cannot fill it for ever.
                 self._scan(owner, _RULES_PER_SCAN + place + 1)
                 continue
@@ -120,9 +130,9 @@ class _Phase:
                 self._push_scanned(owner, place + 1)
             if (left, right, offset) in banned:
                 continue
-            if counted_at == n_tokens:
+            if counted_at >= max(self._changed_at[left], self._changed_at[right]):
                 found[left, right, offset] = -bound
-                exact.append(entry)
+                exact.append((bound, left, right, offset, owner, scan, _NONE, counted_at))
                 continue
             _, gain = self._match(left, right, offset)
             if gain:
@@ -136,23 +146,16 @@ class _Phase:
         n_matched, gain = self._match(left, right, offset)
         if gain == 0:
             return 0
-        grid = self.board.grid
-        homes = self.board.homes
-        spans = self.board.spans
         made = len(self._rows)
-        homes[made] = homes[left] if offset else min(homes[left], homes[right])
-        spans[made] = max(spans[left], offset + spans[right])
-
         rows = self._matched[:n_matched].copy()
-        grid[homes[left]][rows] = EMPTY
-        grid[homes[right]][rows + offset] = EMPTY
-        grid[homes[made]][rows] = made
-
+        apply_rule(self.board, left, right, offset, made, rows)
         self._n_live[left] -= n_matched
         self._n_live[right] -= n_matched
         self._rows.append(rows)
         self._n_live.append(n_matched)
         self._n_scans.append(0)
+        self._changed_at.append(0)
+        self._changed_at[left] = self._changed_at[right] = len(self._rows)
         self._await_scan(made)
         return gain
 
@@ -163,17 +166,21 @@ def _spatial_board(atoms: Array, bins: tuple[int, ...]) -> tuple[Board, Array]:
     n_distinct = number_rows(atoms, empty_slots(len(atoms)), row_numbers, firsts)
     distinct_rows = atoms[firsts[:n_distinct]]
     n_atoms = sum(bins)
-    max_tokens = min(n_atoms + atoms.size, MAX_VOCAB_SIZE) + N_SPARE + 2
-    homes, spans, touched = np.zeros((3, max_tokens), np.int32)
+    max_tokens = min(n_atoms + atoms.size, MAX_VOCAB_SIZE) + 2
+    homes, spans = np.zeros((2, max_tokens), np.int32)
+    tally, touched = np.zeros((2, max_tokens * BAND), np.int32)
     homes[:n_atoms] = np.repeat(np.arange(len(bins)), bins)
     spans[:n_atoms] = 1
     board = Board(
         grid=distinct_rows.T.copy(),
+        placed=np.zeros(0, PLACED),
+        row_edges=np.zeros(0, np.int32),
         weights=np.bincount(row_numbers).astype(np.int32),
         episodes=np.zeros(0, np.int32),
+        episode_edges=np.zeros(0, np.int64),
         homes=homes,
         spans=spans,
-        tally=np.zeros(max_tokens, np.int64),
+        tally=tally,
         touched=touched,
     )
     return board, row_numbers
@@ -202,6 +209,7 @@ class SetEngine:
             grid=spatial.grid.take(self._row_numbers, axis=1),
             weights=np.zeros(0, np.int32),
             episodes=np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
+            episode_edges=np.append(0, self._ends),
         )
         max_offset = min(self._lookahead, int(lengths.max())) - 1
         return _Phase(board, len(self._sizes), max_offset, self._lookahead)
@@ -214,32 +222,39 @@ class SetEngine:
             return offset + self._phase.board.spans[right] <= self._lookahead
         return left != right and self._has_spatial_budget()
 
-    def best(self, n: int) -> Array:
-        if self._phase.is_spatial and not (self._has_spatial_budget() and self._phase.best(1, self._banned)):
+    def _best(self, n: int) -> dict[Pair, int]:
+        if self._phase.is_spatial:
+            if self._has_spatial_budget() and (gains := self._phase.best(max(n, 1), self._banned)):
+                return gains
             self._phase = self._temporal_phase()
-        gains = self._phase.best(n, self._banned)
+        return self._phase.best(n, self._banned)
+
+    def best(self, n: int) -> Array:
         next_id = len(self._sizes)
-        return as_rules((*rule, gain, next_id) for rule, gain in gains.items())
+        return as_rules((*rule, gain, next_id) for rule, gain in self._best(n).items())[:n]
 
     def advance(self, n_steps: int, min_count: int) -> Array:
-        return self.apply(self.best(min(n_steps, 1)))
+        return self._take_all(rule for _ in range(min(n_steps, _STEPS_PER_CALL)) for rule in self._best(1))
 
     def apply(self, rules: Array) -> Array:
-        """Take only the first of the rules. Forcing a temporal rule ends the spatial phase."""
-        if len(rules) == 0:
-            return as_rules()
-        left, right, offset, *_ = rules[0].tolist()
-        size = self._sizes[left] + self._sizes[right]
-        if not self._allows(left, right, offset) or self._total_size + size > MAX_VOCAB_ATOMS:
-            return as_rules()
-        phase = self._temporal_phase() if offset and self._phase.is_spatial else self._phase
-        gain = phase.merge(left, right, offset)
-        if gain == 0:
-            return as_rules()
-        self._phase = phase
-        self._sizes.append(size)
-        self._total_size += size
-        return as_rules([(left, right, offset, gain, len(self._sizes) - 1)])
+        return self._take_all(rules[["left", "right", "offset"]][:_STEPS_PER_CALL].tolist())
+
+    def _take_all(self, rules: Iterable[Pair]) -> Array:
+        """Take rules up to the first that cannot be taken. Forcing a temporal rule ends the spatial phase."""
+        taken = []
+        for left, right, offset in rules:
+            size = self._sizes[left] + self._sizes[right]
+            if not self._allows(left, right, offset) or self._total_size + size > MAX_VOCAB_ATOMS:
+                break
+            phase = self._temporal_phase() if offset and self._phase.is_spatial else self._phase
+            gain = phase.merge(left, right, offset)
+            if gain == 0:
+                break
+            self._phase = phase
+            taken.append((left, right, offset, gain, len(self._sizes)))
+            self._sizes.append(size)
+            self._total_size += size
+        return as_rules(taken)
 
     def retreat(self, n_steps: int) -> bool:
         return False
