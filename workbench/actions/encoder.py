@@ -54,7 +54,7 @@ class ActionEncoder(Encoder, Vocabulary):
     # Chunks to streams, and back
 
     def encode(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Encoded:
-        quantized = list(map(self.quantizer.to_cells, chunks, starts))
+        quantized = list(self.quantizer.each_to_cells(chunks, starts))
         streams = self._cells.encode_batch([cells for cells, _ in quantized])
         return streams, [overflows for _, overflows in quantized]
 

@@ -152,12 +152,16 @@ class FastQuantizer(BaseQuantizer):
         """Return the rounded coefficients `[..., frequencies, dimensions]` of actions `[..., steps, dimensions]`."""
         return np.rint(cosine_transform((actions - self._origin(start)) * self._gain))
 
+    @property
+    def takes_stacks(self) -> bool:
+        return True
+
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
-        if len(chunk) != self.horizon:
-            raise ValueError(f"the chunk has {len(chunk)} steps, but FAST takes exactly {self.horizon}; pad it")
-        wanted = self.transform(chunk, start) - self._least
+        if (n_steps := chunk.shape[-2]) != self.horizon:
+            raise ValueError(f"the chunk has {n_steps} steps, but FAST takes exactly {self.horizon}; pad it")
+        wanted = self.transform(chunk, start[..., None, :]) - self._least
         cells = np.clip(wanted, 0, self.bins[0] - 1)
-        return cells.astype(np.int64).reshape(-1, 1), cells != wanted
+        return cells.astype(np.int64).reshape(*chunk.shape[:-2], -1, 1), cells != wanted
 
     def to_actions(self, cells: Array, start: Array) -> Array:
         if len(cells) != self.n_rows(self.horizon):

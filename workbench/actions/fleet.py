@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar, cast
 
+import numpy as np
+
 from workbench.actions.bounded import BoundedQuantizer
 from workbench.actions.cells.serializer import Serializer
 from workbench.actions.episodes import Episodes, as_episodes, episodes_by_name, overlap_within
@@ -80,7 +82,7 @@ class Fleet(Generic[_Quantizer]):
         for robot, episodes in self.recordings.items():
             for _, cells, overflows in self.quantizers[robot].quantize_episodes(episodes, self.overlap):
                 chunks.append(cells)
-                n_clipped += int(overflows.sum())
+                n_clipped += int(np.count_nonzero(overflows))
         if n_clipped:
             warn(f"{n_clipped:,} cells of the corpus were clipped to the fitted range")
         return chunks

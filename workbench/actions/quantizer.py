@@ -7,6 +7,7 @@ column is a dimension. FAST and tube write a whole chunk into one column.
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,9 @@ from workbench.support.arrays import Array
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_DIMENSIONS, MAX_HORIZON
 from workbench.support.messages import InputError, Part, Setting, warn
+from workbench.support.threads import batched
+
+_VALUES_PER_STACK = 1 << 16
 
 if TYPE_CHECKING:
     from workbench.actions.encoder import ActionEncoder
@@ -157,6 +161,11 @@ class BaseQuantizer(ABC):
     @abstractmethod
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         """Return the cells of a checked chunk and start, and `[steps, dimensions]` that marks what was clipped."""
+
+    @property
+    def takes_stacks(self) -> bool:
+        """Whether `to_cells` also takes many chunks and starts at once, along a first axis."""
+        return False
 
     @abstractmethod
     def to_actions(self, cells: Array, start: Array) -> Array:
@@ -303,8 +312,19 @@ class BaseQuantizer(ABC):
 
     def quantize_episodes(self, episodes: object, overlap: int = 1) -> Iterator[tuple[Chunk, Array, Array]]:
         """Yield each chunk of some episodes, its cells, and which of its values were clipped."""
-        for chunk in self.chunks_of(episodes, overlap):
-            yield chunk, *self.to_cells(chunk.actions.copy(), chunk.start.copy())  # Read-only ones would compile anew.
+        for chunks in batched(self.chunks_of(episodes, overlap), lambda chunk: chunk.actions.size, _VALUES_PER_STACK):
+            actions, starts, _ = zip(*chunks, strict=True)
+            for chunk, quantized in zip(chunks, self.each_to_cells(actions, starts), strict=True):
+                yield chunk, *quantized
+
+    def each_to_cells(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
+        """Yield `to_cells` of each chunk. It is given copies, since read-only arrays would compile kernels anew."""
+        first = 0
+        for _, alike in groupby(map(len, chunks)):
+            stop = first + len(list(alike))
+            stacks = np.array(chunks[first:stop]), np.array(starts[first:stop])
+            yield from zip(*self.to_cells(*stacks), strict=True) if self.takes_stacks else map(self.to_cells, *stacks)
+            first = stop
 
     def round_trip(self, episodes: object) -> Trip:
         quantized = self.quantize_episodes(episodes)

@@ -4,7 +4,6 @@ import json
 import pickle
 import sys
 import tempfile
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,9 @@ from papermill.parameterize import parameterize_notebook
 from workbench.files.definitions import json_bytes
 from workbench.files.finding import bundled, expanded
 from workbench.files.saving import check_writable, write_files
+from workbench.reports import start_up
 from workbench.reports.provenance import without_folders
-from workbench.support.messages import InputError, Message, WorkbenchWarning, parts_of, warn
+from workbench.support.messages import InputError, parts_of, warn
 
 Notebook = Any
 
@@ -60,28 +60,6 @@ def run_report(kind: str, parameters: Mapping[str, Any]) -> Path:
     return folder / "report.html"
 
 
-def record_messages(path: str) -> None:
-    """Keep this kernel's warnings and error in a file, with their settings intact. The kernel runs this first."""
-    from IPython.core.getipython import get_ipython
-
-    messages: list[Message] = []
-
-    def record(message: Message) -> None:
-        messages.append(message)
-        Path(path).write_bytes(pickle.dumps(messages))
-
-    def on_warning(message: Any, *place: Any, **more: Any) -> None:
-        if isinstance(message, UserWarning):
-            record(WorkbenchWarning(*parts_of(message)))
-
-    def after_cell(result: Any) -> None:
-        if isinstance(result.error_in_exec, Message):
-            record(InputError(*parts_of(result.error_in_exec)))
-
-    warnings.showwarning = on_warning
-    get_ipython().events.register("post_run_cell", after_cell)
-
-
 def _notebook_path(kind: str) -> str:
     return str(bundled("notebooks") / "reports" / f"{kind}.ipynb")
 
@@ -91,14 +69,14 @@ def _execute(notebook: Notebook) -> Notebook:
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "messages.pickle")
         log.write_bytes(pickle.dumps([]))
-        start_up = f"from {__name__} import record_messages; record_messages({str(log)!r})"
+        code = f"import {start_up.__name__} as _first; _first.skip_iri_parser(); _first.record_messages({str(log)!r})"
         try:
             executed = papermill.execute_notebook(
                 notebook,
                 None,
                 progress_bar={"desc": "Report", "leave": False} if sys.stderr.isatty() else False,
                 kernel_manager_class=OwnKernel,
-                extra_arguments=["--IPKernelApp.log_level=ERROR", f"--IPKernelApp.code_to_run={start_up}"],
+                extra_arguments=["--IPKernelApp.log_level=ERROR", f"--IPKernelApp.code_to_run={code}"],
             )
         except papermill.PapermillExecutionError as failure:
             errors = (each for each in pickle.loads(log.read_bytes()) if isinstance(each, InputError))

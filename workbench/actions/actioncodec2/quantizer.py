@@ -47,6 +47,10 @@ class ComponentQuantizer(Quantizer):
             if not component.is_rotation:
                 self._tolerances[list(component.dims)] += _SLACK / np.array(component.scale)
 
+    @property
+    def takes_stacks(self) -> bool:
+        return False
+
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         cells = np.empty(chunk.shape, np.int64)
         with np.errstate(all="ignore"):  # What float32 cannot hold is reported as clipped.

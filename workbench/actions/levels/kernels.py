@@ -29,9 +29,13 @@ class Ladders(NamedTuple):
         return cls(np.concatenate(levels), ends_of([0, *map(len, levels)]), np.array(orders), 0)
 
     def follow(self, start: Array, cells: Array, wanted: Array | None = None) -> Array:
-        """Return where cells `[steps, dimensions]` lead from a start. Given `wanted`, first set them to follow it."""
+        """Return where cells `[..., steps, dimensions]` lead from starts. Given `wanted`, first set them to follow."""
         reached = np.empty(cells.shape)
-        _follow(self, reached if wanted is None else wanted, start, cells, wanted is not None, reached)
+        actions = reached if wanted is None else wanted
+        if cells.ndim == 2:
+            _follow(self, actions[None], start[None], cells[None], wanted is not None, reached[None])
+        else:
+            _follow(self, actions, start, cells, wanted is not None, reached)
         return reached
 
 
@@ -50,23 +54,23 @@ def nearest_level(levels: Array, move: float) -> int:
 
 
 @kernel
-def _follow(ladders: Ladders, actions: Array, start: Array, cells: Array, choose: bool, out: Array) -> None:
+def _follow(ladders: Ladders, actions: Array, starts: Array, cells: Array, choose: bool, out: Array) -> None:
     """Reconstruct into `out`. With `choose`, each cell is first set to the level nearest its action.
 
-    `actions`, `cells` and `out` are `[steps, dimensions]`.
+    `actions`, `cells` and `out` are `[chunks, steps, dimensions]`.
     """
     levels, edges, orders, n_settling = ladders
-    for dim in range(len(start)):
+    for chunk, dim in np.ndindex(starts.shape):
         own_levels = levels[edges[dim] : edges[dim + 1]]
-        position = start[dim]
+        position = starts[chunk, dim]
         velocity = 0.0
-        for step in range(len(cells)):
+        for step in range(cells.shape[1]):
             predicted = position + velocity if orders[dim] else 0.0
             if choose:
-                cells[step, dim] = nearest_level(own_levels, actions[step, dim] - predicted)
-            level = own_levels[cells[step, dim]]
+                cells[chunk, step, dim] = nearest_level(own_levels, actions[chunk, step, dim] - predicted)
+            level = own_levels[cells[chunk, step, dim]]
             position = predicted + level
-            out[step, dim] = position
+            out[chunk, step, dim] = position
             if orders[dim] == 2 and step >= n_settling:
                 velocity += level
 

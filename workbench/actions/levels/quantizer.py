@@ -129,6 +129,10 @@ class Quantizer(BoundedQuantizer):
     def n_rows(self, n_steps: int) -> int:
         return self.n_lead_rows + n_steps
 
+    @property
+    def takes_stacks(self) -> bool:
+        return not self.has_layout
+
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         if self.has_layout:
             return self._to_laid_out_cells(chunk, start)

@@ -52,7 +52,8 @@ class Round:
         samples, self._scale = sampler(int(np.clip(self.start * _PLACES_PER_MERGE, *_PLACES_PER_ROUND)), self.start)
         shapes = Shapes(alphabet, merges)
         blocks = [block for sample in samples for block in in_blocks(sample, _PLACES_PER_BLOCK)]
-        parsed = list(map_on_cores(lambda block: shapes.fewest_tokens(block, _BEAM), blocks))
+        found = map_on_cores(lambda block: shapes.search(block, _BEAM), blocks)
+        parsed = [(uses, np.cumsum(counts)) for uses, counts in found]
 
         n_candidates = max(self.n_planned * _CANDIDATES_PER_MERGE, _FEWEST_CANDIDATES)
         pairs = [*islice(_new_pairs(shapes, _neighbours(shapes, parsed)), n_candidates)]

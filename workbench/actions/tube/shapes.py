@@ -47,12 +47,12 @@ class Shapes:
         `targets` are in levels, `[chunks, tracks, steps]`, and within the alphabet's limit. Of equally short streams,
         the one with the least squared error wins.
         """
-        trie = self.trie
         blocks = in_blocks(targets, _PLACES_PER_BLOCK)
-        uses, counts = zip(*map_on_cores(lambda block: self._search(trie, beam, block), blocks), strict=True)
+        uses, counts = zip(*map_on_cores(lambda block: self.search(block, beam), blocks), strict=True)
         return np.concatenate(uses), np.cumsum(np.concatenate(counts))
 
-    def _search(self, trie: Array, beam: int, targets: Array) -> tuple[Array, Array]:
+    def search(self, targets: Array, beam: int) -> tuple[Array, Array]:
+        """Return the USEs of `fewest_tokens`, and how many each chunk has. It works in this thread."""
         reaches = self.alphabet.reaches
         tube, walks = self.room_for(targets)
         may_carry = np.abs(np.diff(targets, prepend=0)) > reaches.move - HALF_WIDTH
@@ -60,7 +60,7 @@ class Shapes:
         states = np.empty((most_tokens.max() + 1) * beam, STATE)
         uses = np.empty(most_tokens.sum(), USE)
         counts = np.empty(len(targets), np.int64)
-        search(trie, reaches, beam, np.array(targets, np.float64, order="C"), tube, states, walks, uses, counts)
+        search(self.trie, reaches, beam, np.array(targets, np.float64, order="C"), tube, states, walks, uses, counts)
         return uses[: counts.sum()], counts
 
     def room_for(self, targets: Array) -> tuple[Array, Array]:

@@ -76,12 +76,18 @@ class _Windows:
         self._n_steps = min(quantizer.horizon, _MAX_SAMPLED_STEPS)
         self._window_edges = ends_of([0, *np.maximum(lengths - self._n_steps + 1, 1)])
         self.n_places = len(self._frames) * len(quantizer.brief)
+        self._latest: tuple[Array, list[Array]] = np.zeros(0), []  # A small recording is taken whole in each round.
 
     def sample(self, share: float, seed: int) -> list[Array]:
         """Return the levels of evenly spread chunks with about that share of the recording's places, none twice."""
         n_windows = int(self._window_edges[-1])
         n_taken = min(max(round(share * len(self._frames) / self._n_steps), 1), n_windows)
         numbers = ((np.arange(n_taken) + seed * _GOLDEN_RATIO % 1) * (n_windows / n_taken)).astype(np.int64)
+        if not np.array_equal(numbers, self._latest[0]):
+            self._latest = numbers, self._levels(numbers)
+        return self._latest[1]
+
+    def _levels(self, numbers: Array) -> list[Array]:
         episodes = np.searchsorted(self._window_edges, numbers, "right") - 1
         first, stop = self._edges[episodes, None], self._edges[episodes + 1, None]
         steps = first + (numbers - self._window_edges[episodes])[:, None] + np.arange(-1, self._n_steps)
