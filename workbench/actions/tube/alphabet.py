@@ -105,9 +105,10 @@ def nearest_start(level: float) -> int:
     return _START_SPACING * math.floor(level / _START_SPACING + 0.5)
 
 
-def can_join(left: tuple[int, int, int], right: tuple[int, int, int]) -> bool:
-    """Tell whether two tokens, as entries of TOKEN, make a token."""
-    return left[0] == right[0] and left[0] in (MOVES, STARTS) and left[2] == NO_NAME
+def can_join(lefts: Array, rights: Array) -> Array:
+    """Tell for each two tokens, as entries of TOKEN, whether they make a token."""
+    kinds = lefts["kind"]
+    return (kinds == rights["kind"]) & ((kinds == MOVES) | (kinds == STARTS)) & (lefts["name"] == NO_NAME)
 
 
 def _even(name: str, value: int, low: int, high: int) -> int:

@@ -9,7 +9,7 @@ A *site* is where a token of the parse starts. A candidate *matches* there if it
 """
 
 import heapq
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -58,7 +58,7 @@ class Round:
         n_candidates = max(self.n_planned * _CANDIDATES_PER_MERGE, _FEWEST_CANDIDATES)
         pairs = [*islice(_new_pairs(shapes, _neighbours(shapes, parsed)), n_candidates)]
         if wanted is not None and wanted not in pairs:
-            pairs = [*_new_pairs(shapes, [wanted, *pairs])]
+            pairs = [*_new_pairs(shapes, np.array([wanted, *pairs]))]
         self._pairs = pairs
         self._numbers = {pair: number for number, pair in enumerate(pairs)}
         self._match(shapes, blocks, parsed)
@@ -75,7 +75,7 @@ class Round:
         order = np.argsort(joined.view(_MATCH)["candidate"], kind="stable")
         matches = joined[order].view(_MATCH)
         self._edges = ends_of([0, *np.bincount(matches["candidate"], minlength=len(self._pairs))])
-        self._sites = matches["site"]
+        self._sites = matches["site"].copy()
         self._gains = _GAINS[np.minimum(matches["n_further"], 1) if shapes.alphabet.n_names else matches["n_further"]]
         self._gained = np.zeros(site_edges[-1], np.int16)  # the gain of each site so far
         totals = np.bincount(matches["candidate"], self._gains, len(self._pairs)).astype(np.int64)
@@ -111,33 +111,39 @@ class Round:
         self._gained[sites] = np.maximum(self._gained[sites], gains)
 
     def _gain(self, number: int) -> int:
-        sites, gains = self._matches_of(number)
-        return int(np.maximum(gains - self._gained[sites], 0).sum())
+        return _further_gain(*self._matches_of(number), self._gained)
 
     def _matches_of(self, number: int) -> tuple[Array, Array]:
         own = slice(self._edges[number], self._edges[number + 1])
         return self._sites[own], self._gains[own]
 
 
-def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Iterator[Pair]:
-    """Yield the pairs of tokens that follow each other: the commonest first, and of those the shortest."""
+@kernel
+def _further_gain(sites: Array, gains: Array, gained: Array) -> int:
+    """Sum what some matches gain beyond what their sites have gained."""
+    total = int64(0)
+    for at in range(len(sites)):
+        total += max(gains[at] - gained[uint64(sites[at])], 0)
+    return total
+
+
+def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Array:
+    """Return int64[pairs, 2] of the tokens that follow each other: the commonest first, and of those the shortest."""
     size = len(shapes.tokens)
     keys = [np.delete(uses["token"][:-1] * size + uses["token"][1:], ends[:-1] - 1) for uses, ends in parsed]
     distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
     lefts, rights = np.divmod(distinct, size)
     order = np.lexsort((shapes.n_atoms[lefts] + shapes.n_atoms[rights], -counts))
-    return zip(lefts[order].tolist(), rights[order].tolist(), strict=True)
+    return np.column_stack([lefts, rights])[order]
 
 
-def _new_pairs(shapes: Shapes, pairs: Iterable[Pair]) -> Iterator[Pair]:
+def _new_pairs(shapes: Shapes, pairs: Array) -> Iterator[Pair]:
     """Yield those of the pairs that make a token which does not exist yet."""
     known = set(shapes.spellings)
-    tokens = shapes.tokens.tolist()
-    n_atoms = shapes.n_atoms.tolist()
-    for left, right in pairs:
+    is_token = can_join(*shapes.tokens[pairs.T]) & (shapes.n_atoms[pairs].sum(axis=1) <= MAX_ATOMS)
+    for left, right in zip(*pairs[is_token].T.tolist(), strict=True):
         spelling = shapes.spellings[left] + shapes.spellings[right]
-        is_token = can_join(tokens[left], tokens[right]) and n_atoms[left] + n_atoms[right] <= MAX_ATOMS
-        if is_token and spelling not in known:
+        if spelling not in known:
             known.add(spelling)
             yield left, right
 

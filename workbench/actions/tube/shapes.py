@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from workbench.actions.tube.alphabet import HALF_WIDTH, MOVES, STARTS, TOKEN, Alphabet, can_join
+from workbench.actions.tube.alphabet import HALF_WIDTH, MOVES, STARTS, Alphabet, can_join
 from workbench.actions.tube.search import NODE, SECTION, STATE, USE, WALK, search
+from workbench.kernels.jit import helper, kernel
 from workbench.support.arrays import Array, ends_of
 from workbench.support.messages import ConfigError
 from workbench.support.threads import map_on_cores
 
 _PLACES_PER_BLOCK = 1 << 14
-_ATOM = np.dtype(np.int16)
+_ATOM = np.dtype(">i2")  # Spellings then sort as their atoms do.
 
 
 class Shapes:
@@ -21,19 +23,19 @@ class Shapes:
     def __init__(self, alphabet: Alphabet, merges: Iterable[tuple[int, int]] = ()) -> None:
         self.alphabet = alphabet
         self.merges = list(merges)
-        spellings = [atom.tobytes() for atom in np.arange(alphabet.size, dtype=_ATOM)]
-        tokens = alphabet.tokens.tolist()
-        for rank, (left, right) in enumerate(self.merges):
-            if not can_join(tokens[left], tokens[right]):
-                raise ConfigError(f"merges[{rank}] makes neither a run of starts, nor one of moves that a name may end")
-            kind, number, name = tokens[right]
-            tokens.append((kind, tokens[left][1] + number, name))
+        spellings = np.arange(alphabet.size, dtype=_ATOM).view(f"V{_ATOM.itemsize}").tolist()
+        for left, right in self.merges:
             spellings.append(spellings[left] + spellings[right])
-        self.spellings = spellings  # each token's atoms, as bytes
-        self.tokens = np.array(tokens, TOKEN)
-        self._atoms = np.frombuffer(b"".join(spellings), _ATOM)
+        self.spellings: list[bytes] = spellings  # each token's atoms
+        self._atoms = np.frombuffer(b"".join(spellings), _ATOM).astype(np.int16)
         self.edges = ends_of([0, *map(len, spellings)]) // _ATOM.itemsize
         self.levels = alphabet.levels[self._atoms]  # Token t adds levels[edges[t]:edges[t + 1]].
+        self.tokens = alphabet.tokens[self._atoms[self.edges[1:] - 1]]  # A token has its last atom's kind and name.
+        self.tokens["number"] = np.add.reduceat(alphabet.tokens["number"][self._atoms], self.edges[:-1])
+        lefts, rights = np.fromiter(chain.from_iterable(self.merges), np.int64).reshape(-1, 2).T
+        if not (are_tokens := can_join(self.tokens[lefts], self.tokens[rights])).all():
+            rank = are_tokens.argmin()
+            raise ConfigError(f"merges[{rank}] makes neither a run of starts, nor one of moves that a name may end")
         can_merge = np.isin(self.tokens["kind"], (MOVES, STARTS))
         self.n_atoms = np.where(can_merge, np.diff(self.edges), 0)  # of the tokens that the search may take at will
 
@@ -77,30 +79,52 @@ class Shapes:
     @cached_property
     def trie(self) -> Array:
         """The nodes by depth, then by parent, then by key. A spare one at the end closes the last one's children."""
-        tokens = np.flatnonzero(self.n_atoms)
-        reached = np.zeros(len(tokens), np.int64)  # the node of each token's atoms so far
-        parents: list[Array] = []
-        atoms, ends = [], []
-        n_nodes = 1
-        while len(tokens):
-            depth = len(parents)
-            branches = reached * self.alphabet.size + self._atoms[self.edges[tokens] + depth]
-            distinct, numbers = np.unique(branches, return_inverse=True)
-            parents.append(distinct // self.alphabet.size)
-            atoms.append(distinct % self.alphabet.size)
-            reached = n_nodes + numbers
-            n_nodes += len(distinct)
-            goes_on = self.n_atoms[tokens] > depth + 1
-            ends.append(np.stack([reached[~goes_on], tokens[~goes_on]]))
-            tokens, reached = tokens[goes_on], reached[goes_on]
-        nodes = np.zeros(n_nodes + 1, NODE)
-        nodes["first_child"] = 1 + np.searchsorted(np.concatenate(parents), np.arange(n_nodes + 1))
-        nodes["key"][1:-1] = self.alphabet.keys[np.concatenate(atoms)]
-        nodes["token"] = -1
-        end_nodes, end_tokens = np.concatenate(ends, axis=1)
-        distinct, firsts = np.unique(end_nodes, return_index=True)
-        nodes["token"][distinct] = end_tokens[firsts]
-        return nodes
+        in_order = np.array(sorted(np.flatnonzero(self.n_atoms).tolist(), key=self.spellings.__getitem__))
+        nodes = np.zeros(self.n_atoms.sum() + 2, NODE)
+        cursors = np.zeros(self.n_atoms.max() + 2, np.int64)
+        n_nodes = _lay_trie(self.alphabet.keys[self._atoms], self.edges, in_order, cursors, nodes)
+        return nodes[: n_nodes + 1].copy()
+
+
+@helper
+def _n_shared(keys: Array, edges: Array, token: int, other: int) -> int:
+    """Count the first atoms that two tokens have in common."""
+    most = min(edges[token + 1] - edges[token], edges[other + 1] - edges[other])
+    n_shared = 0
+    while n_shared < most and keys[edges[token] + n_shared] == keys[edges[other] + n_shared]:
+        n_shared += 1
+    return n_shared
+
+
+@kernel
+def _lay_trie(keys: Array, edges: Array, in_order: Array, cursors: Array, nodes: Array) -> int:
+    """Fill in the nodes of tokens that are sorted by their atoms, and return how many there are.
+
+    A token adds a node for each atom after those that it shares with the one before. `cursors` is int64[depths + 2].
+    """
+    for number, token in enumerate(in_order):
+        n_shared = _n_shared(keys, edges, token, in_order[number - 1]) if number else 0
+        for depth in range(n_shared, edges[token + 1] - edges[token]):
+            cursors[depth + 1] += 1
+    cursors[0] = 1
+    for depth in range(1, len(cursors)):  # Each cursor then stands at the first node of its depth.
+        cursors[depth] += cursors[depth - 1]
+
+    nodes[0]["first_child"] = 1
+    nodes[0]["token"] = -1
+    for number, token in enumerate(in_order):
+        n_shared = _n_shared(keys, edges, token, in_order[number - 1]) if number else 0
+        n_atoms = edges[token + 1] - edges[token]
+        for depth in range(n_shared, n_atoms):
+            node = nodes[cursors[depth]]
+            node["key"] = keys[edges[token] + depth]
+            node["first_child"] = cursors[depth + 1]
+            node["token"] = token if depth == n_atoms - 1 else -1
+            cursors[depth] += 1
+    n_nodes = cursors[len(cursors) - 1]
+    nodes[n_nodes]["first_child"] = n_nodes
+    nodes[n_nodes]["token"] = -1
+    return n_nodes
 
 
 def in_blocks(stack: Array, n_places: int) -> list[Array]:
