@@ -5,6 +5,7 @@ import click
 import workbench
 from workbench.cli import check, edit, encode, lab, report, show, train
 from workbench.cli.errors import OneLineErrors
+from workbench.support.process import trim_process
 
 
 @click.group(
@@ -13,7 +14,8 @@ from workbench.cli.errors import OneLineErrors
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(workbench.__version__, prog_name="bpe-workbench")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Train and look inside BPE tokenizers, for text and for robot actions.
 
     \b
@@ -26,3 +28,5 @@ def main() -> None:
       bpe-workbench edit tokenizer.model --format huggingface --out converted
       bpe-workbench encode tokenizer/ books/ --separator eos --out train.bin
     """
+    if context.invoked_subcommand != "lab":  # Its kernels are the user's.
+        trim_process()

@@ -11,7 +11,6 @@ from workbench.cli.train import checked_run
 from workbench.options import BASE, COMPARE
 from workbench.options.syntax import COLUMNS, INTEGER, NUMBER
 from workbench.parameters import Values, parameter_options, scheme_options
-from workbench.reports.start_up import skip_iri_parser
 from workbench.schemes import Scheme, schemes_for
 from workbench.support.messages import InputError, Setting
 
@@ -51,7 +50,6 @@ def report(**flags: Any) -> None:
       bpe-workbench report books/ --vocab-size 32768 --sweep superwords-from=none,16000,26000 --out report
       bpe-workbench report languages/ --vocab-size 32768 --sweep balance=none,self --out report
     """
-    skip_iri_parser()
     from workbench.reports.running import declared_parameters, run_report
 
     if (flags["corpus"] is None) == (flags["sample"] is None):

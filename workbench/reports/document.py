@@ -288,6 +288,8 @@ class Report:
         }
         pages = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record)}
         saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
+        self._connections.close()
+        vars(self).pop("executor", None)
         return saved.with_name("report.html")
 
 

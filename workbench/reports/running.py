@@ -17,7 +17,7 @@ from papermill.parameterize import parameterize_notebook
 from workbench.files.definitions import json_bytes
 from workbench.files.finding import bundled, expanded
 from workbench.files.saving import check_writable, write_files
-from workbench.reports import start_up
+from workbench.reports import in_kernel
 from workbench.reports.provenance import without_folders
 from workbench.support.messages import InputError, parts_of, warn
 
@@ -69,13 +69,14 @@ def _execute(notebook: Notebook) -> Notebook:
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "messages.pickle")
         log.write_bytes(pickle.dumps([]))
-        code = f"import {start_up.__name__} as _first; _first.skip_iri_parser(); _first.record_messages({str(log)!r})"
+        code = f"from {in_kernel.__name__} import start; start({str(log)!r})"
         try:
             executed = papermill.execute_notebook(
                 notebook,
                 None,
                 progress_bar={"desc": "Report", "leave": False} if sys.stderr.isatty() else False,
                 kernel_manager_class=OwnKernel,
+                shutdown_kernel="immediate",  # Asked to end, a kernel often hangs, and is killed seconds later.
                 extra_arguments=["--IPKernelApp.log_level=ERROR", f"--IPKernelApp.code_to_run={code}"],
             )
         except papermill.PapermillExecutionError as failure:

@@ -44,6 +44,11 @@ def reporting_to(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def silence_progress() -> None:
+    """Show no progress from here on, where nobody would see it."""
+    _listener.set(lambda update: None)
+
+
 def announce(message: str) -> None:
     """Tell of work that can be neither measured nor stopped."""
     listener = _listener.get()

@@ -79,7 +79,8 @@ class Round:
         self._gains = _GAINS[np.minimum(matches["n_further"], 1) if shapes.alphabet.n_names else matches["n_further"]]
         self._gained = np.zeros(site_edges[-1], np.int16)  # the gain of each site so far
         totals = np.bincount(matches["candidate"], self._gains, len(self._pairs)).astype(np.int64)
-        self._queue = sorted((-total, number) for number, total in enumerate(totals.tolist()))  # Gains only fall.
+        in_order = np.argsort(-totals, kind="stable")
+        self._queue = list(zip((-totals[in_order]).tolist(), in_order.tolist(), strict=True))  # Gains only fall.
 
     def count(self, pair: Pair) -> int:
         """Estimate what a pair would gain now in the whole corpus. That is 0 only if it gains nothing in the sample."""
@@ -137,11 +138,19 @@ def _neighbours(shapes: Shapes, parsed: Sequence[tuple[Array, Array]]) -> Array:
     return np.column_stack([lefts, rights])[order]
 
 
+def _joinable(shapes: Shapes, pairs: Array) -> Iterator[Pair]:
+    """Yield those of the pairs that make a token. Only the first few of many are ever wanted."""
+    for first in range(0, len(pairs), _FEWEST_CANDIDATES):
+        lefts, rights = pairs[first : first + _FEWEST_CANDIDATES].T
+        is_token = can_join(shapes.tokens.take(lefts), shapes.tokens.take(rights))
+        is_token &= shapes.n_atoms[lefts] + shapes.n_atoms[rights] <= MAX_ATOMS
+        yield from zip(lefts[is_token].tolist(), rights[is_token].tolist(), strict=True)
+
+
 def _new_pairs(shapes: Shapes, pairs: Array) -> Iterator[Pair]:
     """Yield those of the pairs that make a token which does not exist yet."""
     known = set(shapes.spellings)
-    is_token = can_join(*shapes.tokens[pairs.T]) & (shapes.n_atoms[pairs].sum(axis=1) <= MAX_ATOMS)
-    for left, right in zip(*pairs[is_token].T.tolist(), strict=True):
+    for left, right in _joinable(shapes, pairs):
         spelling = shapes.spellings[left] + shapes.spellings[right]
         if spelling not in known:
             known.add(spelling)

@@ -1,23 +1,21 @@
-"""What the two processes of a report run first. The kernel imports only this, and not papermill."""
+"""What a report's kernel runs first. It is apart from `running`, so that the kernel does not import papermill."""
 
 import pickle
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
 from workbench.support.messages import InputError, Message, WorkbenchWarning, parts_of
+from workbench.support.process import trim_process
+from workbench.support.progress import silence_progress
 
 
-def skip_iri_parser() -> None:
-    """Make jsonschema do without an optional parser that takes a second to import. No notebook has an IRI to check."""
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-
-
-def record_messages(path: str) -> None:
-    """Keep this kernel's warnings and error in a file, with their settings intact."""
+def start(path: str) -> None:
+    """Trim this kernel's process, and keep its warnings and error in a file, with their settings intact."""
     from IPython.core.getipython import get_ipython
 
+    trim_process()
+    silence_progress()
     messages: list[Message] = []
 
     def record(message: Message) -> None:
