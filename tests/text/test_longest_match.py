@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import naive
@@ -34,11 +35,18 @@ def test_vectors(number, tmp_path, monkeypatch):
 @pytest.mark.kernels
 @settings(max_examples=150)
 @given(
-    corpora, st.booleans(), st.lists(st.tuples(st.sampled_from("ssssfb"), st.integers(0, 9)), min_size=8, max_size=30)
+    corpora,
+    st.booleans(),
+    st.lists(st.tuples(st.sampled_from("ssssssffbbr"), st.integers(0, 9)), min_size=8, max_size=30),
 )
 def test_steps_and_steering_equal_the_definition(documents, word_level, moves):
     model, trainer = naive.LongestMatch(documents, word_level), wb.LongestMatchTrainer(documents, word_level=word_level)
+    earlier = [deepcopy(model)]  # the definition after each step
     for move, number in moves:
+        if move == "r":
+            trainer.rewind(max(trainer.n_merges - number, 0))
+            del earlier[trainer.n_merges + 1 :]
+            model = deepcopy(earlier[-1])
         expected, found = model.candidates()[:6], trainer.candidates(6)
         assert learned(trainer.tokenizer(), found) == expected
         if not expected:
@@ -51,6 +59,7 @@ def test_steps_and_steering_equal_the_definition(documents, word_level, moves):
         else:
             trainer.step() if move == "s" else trainer.force(found[chosen].left, found[chosen].right)
             model.take(expected[chosen])
+            earlier.append(deepcopy(model))
     tokenizer, text = trainer.tokenizer(), "ß<|EOS|>".join([*documents, documents[0][::-1]])
     assert learned(tokenizer, trainer.merges) == model.learned
     assert tokenizer.vocab_size == trainer.vocab_size == len(model.tokens) + 4
@@ -64,6 +73,14 @@ def test_rewinding_and_resuming_change_nothing(multilingual):
     merges = trainer.train(size).merges
     assert wb.resume(trainer.tokenizer(100), multilingual[::5]).train(size).merges == merges
     assert trainer.rewind(50).train(size).merges == merges
+    assert trainer.candidates(1, n_merges=299) == merges[299:]
+    assert trainer.run_history.is_near(0)  # It went back without replaying.
+
+
+def test_the_end_of_a_word_cannot_be_merged():
+    trainer = wb.LongestMatchTrainer(["abc abc"])
+    with pytest.raises(ValueError, match="cannot be merged"):
+        trainer.force(3, 0)
 
 
 def test_special_ids_padding_and_offsets(tmp_path):

@@ -3,6 +3,8 @@
 Every token is an earlier token plus a character, so the vocabulary is a trie and a candidate is an
 edge that the trie lacks. Each place where a token starts is in the linked list of the candidate
 that it stands for. A step cuts the text again only from those places, until the cuts meet the old ones.
+Going back does the same from the places of the tokens that are dropped. So that all of those are in a list,
+a token that ends its unit stands for its edge to END, which is no candidate.
 """
 
 import heapq
@@ -17,8 +19,8 @@ from workbench.support.arrays import Array
 from workbench.support.limits import MAX_COUNT, MAX_VOCAB_ATOMS
 
 END = 0  # the character after each unit; real characters have their ids, from 1
-_NO_START = -1  # In `edge_at`, this says that no token starts here.
-_NO_CANDIDATE = 0  # In `edge_at`, this says that a token starts here and reaches the end of its unit.
+_NO_START = 0  # In `edge_at`, this says that no token starts here.
+_UNCUT = -1  # In `edge_at`, this says that a unit starts here, and has not been cut yet.
 _N_EDGES, _N_RAISED = range(2)
 _EDGE = np.dtype(
     [
@@ -95,14 +97,14 @@ def _move(state: _State, place: int, number: int) -> None:
 
 
 @kernel
-def _cut_again(state: _State, places: Array, n_done: int, place: int, number: int) -> tuple[int, int]:
-    """Cut from each of the int64 `places` that still stands for edge `number`.
+def _cut_again(state: _State, places: Array, n_done: int, place: int) -> tuple[int, int]:
+    """Cut from each of the ascending int64 `places` where a token still starts.
 
     Return early when it needs room, with the number of places done and the place to go on from.
     """
     while place or n_done < len(places):
         if place == 0:
-            if state.edge_at[places[n_done]] == number:
+            if state.edge_at[places[n_done]] != _NO_START:
                 place = places[n_done]
             n_done += 1
             continue
@@ -110,30 +112,33 @@ def _cut_again(state: _State, places: Array, n_done: int, place: int, number: in
             break
         token = int64(state.chars[place])
         stop = place + 1
-        candidate = _NO_CANDIDATE
-        while state.chars[stop] != END:
+        while True:
             edge = _edge(state, token, int64(state.chars[stop]))
             token = int64(state.edges[edge]["made"])
             if token == 0:
-                candidate = edge
                 break
             _move(state, stop, int64(_NO_START))
             stop += 1
-        _move(state, place, int64(candidate))
+        _move(state, place, int64(edge))
         has_met_old_cut = state.chars[stop] == END or state.edge_at[stop] != _NO_START
         place = 0 if has_met_old_cut else stop
     return n_done, place
 
 
 @kernel
-def _list_places(state: _State, number: int, places: Array) -> int:
-    place = state.edges[number]["head"]
+def _list_places(state: _State, numbers: Array, places: Array) -> int:
     n_places = 0
-    while place:
-        places[n_places] = place
-        n_places += 1
-        place = state.following[place]
+    for number in numbers:
+        place = state.edges[number]["head"]
+        while place:
+            places[n_places] = place
+            n_places += 1
+            place = state.following[place]
     return n_places
+
+
+def _candidate_counts(edges: Array) -> Array:
+    return np.where(edges["right"] == END, 0, edges["count"])
 
 
 class LongestMatchEngine:
@@ -146,6 +151,7 @@ class LongestMatchEngine:
         """
         self._sizes = list(sizes)
         self._total_size = sum(sizes)
+        self._made: list[int] = []  # the edge of each step
         self._heap: list[_Entry] = []
         self._floor = MAX_COUNT  # Candidates with a lower count are left off the heap.
         self._banned: set[int] = set()
@@ -153,7 +159,7 @@ class LongestMatchEngine:
         self._state = _State(
             chars=chars,
             weights=weights,
-            edge_at=np.full(len(chars), _NO_START, np.int32),
+            edge_at=np.zeros(len(chars), np.int32),
             following=np.zeros(len(chars), np.int32),
             preceding=np.zeros(len(chars), np.int32),
             edges=np.zeros(1, _EDGE),
@@ -162,7 +168,8 @@ class LongestMatchEngine:
             sizes=np.array([1, 0], np.int64),
         )
         unit_starts = np.flatnonzero(chars[:-1] == END) + 1
-        self._cut(unit_starts, _NO_START)
+        self._state.edge_at[unit_starts] = _UNCUT
+        self._cut(unit_starts)
 
     def _make_room(self) -> None:
         """Make room for at least one more edge."""
@@ -177,17 +184,17 @@ class LongestMatchEngine:
         index_records(slots, state.edges)
         self._state = state._replace(edges=edges, slots=slots, raised=np.resize(state.raised, room))
 
-    def _cut(self, places: Array, number: int) -> None:
+    def _cut(self, places: Array) -> None:
         n_done = 0
         place = 0
         while place or n_done < len(places):
             self._make_room()
-            n_done, place = _cut_again(self._state, places, n_done, place, number)
+            n_done, place = _cut_again(self._state, places, n_done, place)
         state = self._state
         raised = state.raised[: state.sizes[_N_RAISED]]
         state.sizes[_N_RAISED] = 0
         state.edges["is_raised"][raised] = 0
-        reach_floor = state.edges["count"][raised] >= self._floor
+        reach_floor = _candidate_counts(state.edges[raised]) >= self._floor
         self._offer(raised[reach_floor])
 
     def _offer(self, numbers: Array) -> None:
@@ -198,14 +205,14 @@ class LongestMatchEngine:
             heapq.heappush(self._heap, entry)
 
     def _lower_floor(self) -> None:
-        counts = self._state.edges["count"][: self._state.sizes[_N_EDGES]]
+        counts = _candidate_counts(self._state.edges[: self._state.sizes[_N_EDGES]])
         below = counts < self._floor
         highest = int(counts[below].max())
         self._floor = max(highest * 3 // 4, 1)
         self._offer(np.flatnonzero(below & (counts >= self._floor)))
 
-    def _places_of(self, number: int) -> Array:
-        n_places = _list_places(self._state, number, self._places)
+    def _places_of(self, numbers: Array | list[int]) -> Array:
+        n_places = _list_places(self._state, np.asarray(numbers, np.int64), self._places)
         return self._places[:n_places]
 
     def _find(self, token: int, char: int) -> int:
@@ -218,7 +225,7 @@ class LongestMatchEngine:
         edge = self._state.edges[number]
         count = int(edge["count"])
         if -bound == count and self._state.edge_at[edge["first"]] != number:
-            edge["first"] = self._places_of(number).min()
+            edge["first"] = self._places_of([number]).min()
         return -count, int(edge["first"]), number
 
     def best(self, n: int) -> Array:
@@ -255,7 +262,7 @@ class LongestMatchEngine:
         number = self._find(token, char)
         edge = self._state.edges[number]
         count = int(edge["count"])
-        if count == 0:
+        if count == 0 or char == END:
             return as_rules()
         size = self._sizes[token] + self._sizes[char]
         if self._total_size + size > MAX_VOCAB_ATOMS:
@@ -264,11 +271,21 @@ class LongestMatchEngine:
         edge["made"] = id
         self._sizes.append(size)
         self._total_size += size
-        self._cut(np.sort(self._places_of(number)), number)
+        self._made.append(number)
+        self._cut(np.sort(self._places_of([number])))
         return as_rules([(token, char, 0, count, id)])
 
     def retreat(self, n_steps: int) -> bool:
-        return False
+        edges = self._state.edges[: self._state.sizes[_N_EDGES]]
+        for _ in range(n_steps):
+            edges[self._made.pop()]["made"] = 0
+            self._total_size -= self._sizes.pop()
+        self._banned.clear()
+        self._heap.clear()
+        self._floor = MAX_COUNT
+        of_dropped_tokens = np.flatnonzero(edges["left"] >= len(self._sizes))
+        self._cut(np.sort(self._places_of(of_dropped_tokens)))
+        return True
 
     def ban(self, left: int, right: int, offset: int) -> None:
         self._banned.add(self._find(left, right))
