@@ -17,10 +17,10 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import Setting
 from workbench.support.progress import progress, tracked
-from workbench.support.threads import batched
+from workbench.support.utf8 import utf8
 from workbench.support.visible import from_signs, label_of
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
-from workbench.text.pipeline.chunking import stream_chunks
+from workbench.text.pipeline.chunking import chunk_batches
 from workbench.text.tokenizer import TextTokenizer
 
 if TYPE_CHECKING:
@@ -123,9 +123,8 @@ def _uses(
     wanted = tokenizer.token_bytes(id) if is_verbatim else b""
     missing_bytes = tokenizer.vocabulary.missing_bytes
     reach = max(_REACHES)
-    chunks = stream_chunks(tokenizer.encoder.pipeline, corpus.fragments())
-    for batch in batched(chunks, lambda chunk: chunk.n_bytes, _BATCH_BYTES):
-        texts = [(chunk.group, chunk.text.translate(None, missing_bytes)) for chunk in batch]
+    for batch in chunk_batches(tokenizer.encoder.pipeline, corpus.fragments(), _BATCH_BYTES):
+        texts = [(group, utf8(text).translate(None, missing_bytes)) for group, text, _, _ in batch]
         likely = [(group, text) for group, text in texts if wanted in text]
         encodings = tokenizer.encode_batch([text for _, text in likely])
         for (group, text), ids in zip(likely, encodings, strict=True):

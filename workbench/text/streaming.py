@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +11,6 @@ from workbench.support.arrays import Array
 from workbench.support.progress import progress
 from workbench.support.threads import map_on_cores
 from workbench.support.utf8 import utf8_texts
-from workbench.text.corpus.columns import Fragment
 from workbench.text.corpus.sources import Source
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.encoder import TextEncoder
@@ -102,7 +100,7 @@ def _batches(pipeline: Pipeline, corpus: TextCorpus, n_documents: Counter[int]) 
         is_cut_short = source.is_cut_short
         n_ended = n_documents[source.number]
         batch.starts.append((len(batch.texts), source, n_ended))
-        for text, n_dropped, is_last in _chunks(pipeline, corpus.fragments_of(source)):
+        for _, text, is_last, n_dropped in stream_chunks(pipeline, corpus.fragments_of(source)):
             if is_last and not is_cut_short:
                 n_ended += 1
             else:
@@ -117,18 +115,6 @@ def _batches(pipeline: Pipeline, corpus: TextCorpus, n_documents: Counter[int]) 
         n_documents[source.number] = n_ended
     if batch.texts:
         yield batch
-
-
-def _chunks(pipeline: Pipeline, fragments: Iterator[Fragment]) -> Iterator[tuple[str | bytes, int, bool]]:
-    """Yield each chunk, the spaces that were dropped after it, and whether it ends its document."""
-    for group, text, is_last in fragments:
-        if is_last:
-            yield text, 0, True
-            continue
-        for chunk in stream_chunks(pipeline, chain([(group, text, False)], fragments)):
-            yield chunk.text, chunk.n_bytes - len(chunk.text), chunk.is_last
-            if chunk.is_last:
-                break
 
 
 def _name_the_document(encoder: TextEncoder, special: bool, texts: list[bytes], batch: _Batch) -> None:

@@ -5,8 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from itertools import chain
-from operator import attrgetter
+from itertools import chain, starmap
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -14,12 +14,13 @@ import numpy as np
 from workbench.files.column_names import listed
 from workbench.support.messages import InputError, Setting
 from workbench.support.progress import progress
-from workbench.support.threads import batched, map_on, map_on_cores
+from workbench.support.threads import map_on, map_on_cores
+from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.counts.piece_counts import PieceCounts, Tally, check_made_by, total
 from workbench.text.pipeline.added_tokens import SpecialTokensLike
 from workbench.text.pipeline.block import END_OF_TEXT, Block
-from workbench.text.pipeline.chunking import TextChunk, find_safe_cut, stream_chunks
+from workbench.text.pipeline.chunking import TextChunk, chunk_batches, find_safe_cut
 from workbench.text.pipeline.normalizers import NormalizerLike
 from workbench.text.pipeline.pipeline import BLOCK_BYTES, Pipeline
 from workbench.text.pipeline.pre_tokenizers import SplitLike
@@ -173,18 +174,20 @@ def _map_pieces(
     Yield each block's group, the number of bytes that it came from, and what `use` returned.
     """
 
+    def split_group(name: str, chunks: list[TextChunk]) -> tuple[str, int, _Result]:
+        texts = list(utf8_texts(map(itemgetter(1), chunks)))
+        n_dropped = sum(map(itemgetter(3), chunks))
+        return name, sum(map(len, texts)) + n_dropped, use(name, pipeline.pieces(texts))
+
     def split(batch: list[TextChunk]) -> list[tuple[str, int, _Result]]:
+        if not by_group:
+            return [split_group(_ALL, batch)]
         groups = defaultdict[str, list[TextChunk]](list)
         for chunk in batch:
-            groups[chunk.group if by_group else _ALL].append(chunk)
-        results = []
-        for name, chunks in groups.items():
-            pieces = pipeline.pieces([chunk.text for chunk in chunks])
-            results.append((name, sum(chunk.n_bytes for chunk in chunks), use(name, pieces)))
-        return results
+            groups[chunk[0]].append(chunk)
+        return list(starmap(split_group, groups.items()))
 
-    batches = batched(stream_chunks(pipeline, corpus.fragments()), attrgetter("n_bytes"), BLOCK_BYTES // 2)
-    return chain.from_iterable(map_on_cores(split, batches))
+    return chain.from_iterable(map_on_cores(split, chunk_batches(pipeline, corpus.fragments(), BLOCK_BYTES // 2)))
 
 
 def count_words(words: Iterable[tuple[bytes, int]], pipeline: Pipeline) -> PieceCounts:

@@ -6,10 +6,10 @@ A lone split pattern can prove that a cut is safe. With other stages, a cut is t
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
+from workbench.support.threads import batched
 from workbench.support.utf8 import utf8
 from workbench.text.pipeline.pipeline import Pipeline
 
@@ -20,13 +20,12 @@ _LONGEST_CHAR_BYTES = 4
 _MAX_TRIALS = 8  # the cuts that are tried out for each fragment that is read
 
 
-class TextChunk(NamedTuple):
-    """A document, or a part of one that can go through the pipeline on its own."""
+TextChunk = tuple[str, str | bytes, bool, int]
+"""A document, or a part of one that can go through the pipeline on its own. There may be millions, so it is plain.
 
-    text: bytes
-    n_bytes: int  # its size in the document, which counts a space that was dropped because the pipeline puts it back
-    group: str
-    is_last: bool  # whether it ends its document
+It has a group, a text, whether that ends a document, and how many spaces were dropped after it, since the pipeline
+puts them back.
+"""
 
 
 def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]]) -> Iterator[TextChunk]:
@@ -35,16 +34,22 @@ def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]]
     n_searched = 0
     margin = _margin(pipeline)
     for group, text, is_last in fragments:
-        data = utf8(text)
         if is_last and not held:
-            yield TextChunk(data, len(data), group, True)
+            yield group, text, True, 0
             continue
-        held += data
+        held += utf8(text)
         cut, rest = (len(held), len(held)) if is_last else _safe_cut(pipeline, held, n_searched, len(held) - margin)
         if cut:
-            yield TextChunk(bytes(memoryview(held)[:cut]), rest, group, is_last)
+            yield group, bytes(memoryview(held)[:cut]), is_last, rest - cut
             del held[:rest]
         n_searched = max(len(held) - margin - 1, 0)
+
+
+def chunk_batches(
+    pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]], size: int
+) -> Iterator[list[TextChunk]]:
+    """Yield the chunks in lists of about so many characters or bytes."""
+    return batched(stream_chunks(pipeline, fragments), lambda chunk: len(chunk[1]), size)
 
 
 def find_safe_cut(pipeline: Pipeline, window: bytes) -> tuple[int, int]:
