@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,10 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import Setting
+from workbench.support.threads import map_on_cores
 from workbench.text.bpe.tokenizer import BPETokenizer
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.encoder import JoinedIds
 from workbench.text.vocabulary import TextVocabulary
 
 _BATCH_CHARS = 1 << 21
@@ -100,25 +102,28 @@ def _compare(
 ) -> tuple[Counter[str], list[_Change]]:
     """Return the counts of a `Retokenization` by name, and the first changes."""
     in_old = _ids_in_old(old.vocabulary, new.vocabulary)
-    totals = Counter(n_changed_tokens=0)
+
+    def compare_batch(texts: list[bytes]) -> tuple[dict[str, int], list[tuple[_Encoding, _Encoding]]]:
+        before = encode_old(texts)
+        after = encode_new(texts)
+        is_changed = _are_changed(before, JoinedIds(in_old[after.ids], after.ends))
+        pairs = list(_lined_up(old, new, texts, before, after, is_changed))
+        counts = {
+            "n_documents": len(texts),
+            "n_changed_documents": int(is_changed.sum()),
+            "n_tokens_before": len(before.ids),
+            "n_tokens_after": len(after.ids),
+            "n_changed_tokens": sum(_n_changed(*pair, in_old) for pair in pairs),
+        }
+        return counts, pairs
+
+    totals = Counter[str]()
     changes: list[_Change] = []
-    for texts in batches:
-        befores = old.encode_batch(texts)
-        afters = new.encode_batch(texts)
-        changed = [
-            (text, before, after)
-            for text, before, after in zip(texts, befores, afters, strict=True)
-            if len(before) != len(after) or (before != in_old[after]).any()
-        ]
-        totals.update(
-            n_documents=len(texts),
-            n_changed_documents=len(changed),
-            n_tokens_before=sum(map(len, befores)),
-            n_tokens_after=sum(map(len, afters)),
-        )
-        for before, after in _lined_up(old, new, changed):
-            totals["n_changed_tokens"] += _n_changed(before, after, in_old)
-            changes += islice(_changes(before, after, in_old), _N_CANDIDATES - len(changes))
+    with old.encoder.block_encoder(True) as encode_old, new.encoder.block_encoder(True) as encode_new:
+        for counts, pairs in map_on_cores(compare_batch, batches):
+            totals.update(counts)
+            for pair in pairs:
+                changes += islice(_changes(*pair, in_old), _N_CANDIDATES - len(changes))
     return totals, changes
 
 
@@ -133,31 +138,40 @@ def _ids_in_old(old: TextVocabulary, new: TextVocabulary) -> Array:
     return in_old
 
 
+def _are_changed(before: JoinedIds, after: JoinedIds) -> Array:
+    """Tell of each text whether its ids differ."""
+    is_as_long = before.lengths == after.lengths
+    own, other = before.only(is_as_long), after.only(is_as_long)
+    is_changed = ~is_as_long
+    is_changed[is_as_long] = own.sums(own.ids != other.ids) > 0
+    return is_changed
+
+
 def _lined_up(
-    old: BPETokenizer, new: BPETokenizer, changed: Iterable[tuple[bytes, Array, Array]]
+    old: BPETokenizer, new: BPETokenizer, texts: list[bytes], before: JoinedIds, after: JoinedIds, is_changed: Array
 ) -> Iterator[tuple[_Encoding, _Encoding]]:
-    """Give the tokens of both encodings of each text their places.
+    """Give the tokens of both encodings of each changed text their places.
 
     Where both spell the same pieces, lengths line the tokens up, many texts at once. Offsets always do, but slowly.
     """
-    alike = []
-    for text, before, after in changed:
-        if _spell_alike(old, new, before, after):
-            alike.append((before, after))
-        else:
-            yield _by_offsets(old, text), _by_offsets(new, text)
-    if alike:
-        befores, afters = zip(*alike, strict=True)
-        yield _by_lengths(old, np.concatenate(befores)), _by_lengths(new, np.concatenate(afters))
+    is_alike = _spell_alike(old, new, before, after)
+    for text in compress(texts, (is_changed & ~is_alike).tolist()):
+        yield _by_offsets(old, text), _by_offsets(new, text)
+    chosen = is_changed & is_alike
+    yield _by_lengths(old, before.only(chosen).ids), _by_lengths(new, after.only(chosen).ids)
 
 
-def _spell_alike(old: BPETokenizer, new: BPETokenizer, before: Array, after: Array) -> bool:
+def _spell_alike(old: BPETokenizer, new: BPETokenizer, before: JoinedIds, after: JoinedIds) -> Array:
+    """Tell of each text whether both encodings spell the same pieces."""
     if old.encoder.pipeline.key != new.encoder.pipeline.key or old.vocabulary.alphabet != new.vocabulary.alphabet:
-        return False
+        return np.zeros(len(before.ends), bool)
     if old.vocabulary.alphabet.is_plain:
-        return True
-    has_unknown = (before == old.vocabulary.unknown_id).any() or (after == new.vocabulary.unknown_id).any()
-    return not has_unknown and bool(old.vocabulary.lengths[before].sum() == new.vocabulary.lengths[after].sum())
+        return np.ones(len(before.ends), bool)
+    n_unknown = before.sums(before.ids == old.vocabulary.unknown_id) + after.sums(
+        after.ids == new.vocabulary.unknown_id
+    )
+    is_as_long = before.sums(old.vocabulary.lengths[before.ids]) == after.sums(new.vocabulary.lengths[after.ids])
+    return (n_unknown == 0) & is_as_long
 
 
 def _by_lengths(tokenizer: BPETokenizer, ids: Array) -> _Encoding:
@@ -172,8 +186,10 @@ def _by_offsets(tokenizer: BPETokenizer, text: bytes) -> _Encoding:
 
 def _n_changed(before: _Encoding, after: _Encoding, in_old: Array) -> int:
     """Count the old tokens that do not stay. A token stays if the same one starts at the same place."""
-    stays = np.isin(before.starts * _SPACING + before.ids, after.starts * _SPACING + in_old[after.ids])
-    return len(stays) - int(stays.sum())
+    wanted = before.starts * _SPACING + before.ids
+    present = np.sort(after.starts * _SPACING + in_old[after.ids], kind="stable")  # It is nearly in order.
+    nearest = np.append(present, -1)[np.searchsorted(present, wanted)]
+    return int(np.count_nonzero(nearest != wanted))
 
 
 def _changes(before: _Encoding, after: _Encoding, in_old: Array) -> Iterator[_Change]:

@@ -36,6 +36,19 @@ class JoinedIds(NamedTuple):
             places = (places + np.cumsum(is_token))[~is_token]
         return cls(ids, places)
 
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.ends, prepend=0)
+
+    def only(self, is_chosen: Array) -> "JoinedIds":
+        """Return the ids of the chosen texts."""
+        lengths = self.lengths
+        return JoinedIds(self.ids[np.repeat(is_chosen, lengths)], np.cumsum(lengths[is_chosen]))
+
+    def sums(self, values: Array) -> Array:
+        """Given a value for each id, add up those of each text."""
+        return np.diff(np.append(0, np.cumsum(values))[self.ends], prepend=0)
+
     def rows(self) -> list[Array]:
         ids = self.ids
         return [ids[start:stop] for start, stop in pairwise([0, *self.ends.tolist()])]
