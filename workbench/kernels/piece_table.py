@@ -14,6 +14,7 @@ from workbench.support.arrays import Array, frozen, grown
 _SLOT = np.dtype([(name, np.int64) for name in ("head", "tail", "value", "number")])  # tail 0 marks a free slot
 _KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "unsettled")])  # The last is a list of its own.
 _AHEAD = 256  # pieces whose slots are fetched from memory together
+_REHASH_AHEAD = 16
 _SIGN_BIT = -(2**63)
 _TAIL_MIX = 0x1C69B3F74AC4AE35
 _MASKS = np.frombuffer(
@@ -158,6 +159,10 @@ def _rehash(old: Array, places: Array, slots: Array) -> None:
     """Enter the pieces by number, so that the common ones, which come early, stay in their first slots."""
     mask = uint64(len(slots) - 1)
     for number in range(len(places)):
+        if number + 2 * _REHASH_AHEAD < len(places):
+            prefetch(old, places[number + 2 * _REHASH_AHEAD])
+            soon = old[places[number + _REHASH_AHEAD]]
+            prefetch(slots, _first_slot(slots, soon["head"], soon["tail"]))
         entry = old[places[number]]
         slot = _first_slot(slots, entry["head"], entry["tail"])
         while slots[slot]["tail"] != 0:
@@ -167,8 +172,11 @@ def _rehash(old: Array, places: Array, slots: Array) -> None:
 
 
 def _empty_slots(n_slots: int) -> Array:
-    """Allocate slots so that none lies across two lines of the processor's cache."""
-    memory = np.zeros((n_slots + 1) * _SLOT.itemsize, np.uint8)
+    """Allocate slots so that none lies across two lines of the processor's cache.
+
+    The zeros are written here, since a fresh page that is read before it is written faults twice.
+    """
+    memory = np.full((n_slots + 1) * _SLOT.itemsize, 0, np.uint8)
     start = -memory.ctypes.data % _SLOT.itemsize
     return memory[start : start + n_slots * _SLOT.itemsize].view(_SLOT)
 
