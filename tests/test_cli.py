@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -168,3 +169,10 @@ def test_lab_keeps_edits_and_passes_options_on(run, tmp_path, monkeypatch):
     assert (tmp_path / "bpe-lab" / "workbench.ipynb").read_text() == "edited"
     assert (tmp_path / "bpe-lab" / "data" / ACTIONS.name).read_bytes() == ACTIONS.read_bytes()
     assert launches[1][-2:] == ["--port", "9000"] and "token" not in str(launches[1]).replace(str(tmp_path), "")
+
+
+def test_lab_leaves_the_threads_of_users_kernels_alone(run, monkeypatch):
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", lambda _: None)
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+    run("lab")
+    assert "OPENBLAS_NUM_THREADS" not in os.environ

@@ -149,3 +149,15 @@ def test_fast_never_clamps_or_decodes_to_zeros_in_silence():
             fast.dequantize(np.zeros((n_cells, 1), int))
     with pytest.raises(ValueError, match="scale=100000 needs more than 65,536 levels"):
         wb.FastQuantizer.fit(WALK, scale=100_000)
+
+
+@pytest.mark.parametrize("scheme", ["set_bpe", "tube", "fast"])
+@pytest.mark.parametrize("needs_start", [True, False])
+def test_chunks_are_quantized_alike_together_and_alone(scheme, needs_start):
+    settings = {"order": int(needs_start)} if scheme == "fast" else {"needs_start": needs_start}
+    quantizer = wb.make_trainer(WALK[:2], scheme, horizon=7, **settings).tokenizer().quantizer
+    together = list(quantizer.quantize_episodes(WALK * 1.5, overlap=3))
+    assert len(together) > 50
+    for chunk, cells, is_clipped in together:
+        alone = quantizer.to_cells(chunk.actions.copy(), chunk.start.copy())
+        assert np.array_equal(cells, alone[0]) and np.array_equal(is_clipped, alone[1])

@@ -5,8 +5,11 @@ A peer is imported before its clock starts. Ours pays for Numba's import and for
 
 import hashlib
 import json
+import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -150,6 +153,16 @@ def actions(path, scheme, encode=False):
         with clock():
             serializer.encode_batch(chunks)
     return digest(serializer.to_dict())
+
+
+def report(path):
+    with tempfile.TemporaryDirectory() as out:
+        command = [Path(sys.executable).with_name("bpe-workbench"), "report", path]
+        subprocess.run(
+            [*command, "--vocab-size", "2048", "--out", f"{out}/report"], check=True, stdout=subprocess.DEVNULL
+        )
+    times = os.times()
+    RESULT["seconds"] = times.children_user + times.children_system
 
 
 def start(merge):

@@ -42,8 +42,6 @@ def print_table(folder, pythons, options):
 
 def cell(seconds, result, ours):
     """A star marks a library that gives more or fewer ids, or bytes, than we do."""
-    if not seconds:
-        return "fails"
     memory = f", {result['megabytes']:.0f} MB" if seconds > 0.25 else ""
     return duration(seconds) + memory + "*" * (result["check"] != ours["check"])
 

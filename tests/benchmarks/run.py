@@ -82,6 +82,19 @@ def pattern_rows(options, scratch):
 def rewind_rows(options, scratch):
     yield row("rewind by 100, and step", "text_cases.go_back", path=options.corpus, what="rewind")
     yield row("candidates, 100 steps back", "text_cases.go_back", path=options.corpus, what="candidates")
+    yield row("Back and forth, longest match", "text_cases.back_and_forth", path=options.corpus)
+    if options.languages:
+        yield row("Back and forth, balanced with superwords", "text_cases.back_and_forth", folder=options.languages)
+
+
+def report_rows(options, scratch):
+    """The time is the processor's, for the command and its kernel together."""
+    lines = [line for line in Path(options.corpus).read_text("utf-8").split("\n") if len(line) > 200]
+    documents = Path(scratch, "documents.jsonl")
+    documents.write_text("".join(json.dumps({"text": line}) + "\n" for line in lines[:: len(lines) // 400][:400]))
+    yield row("Report on 400 short documents", "report", path=str(documents))
+    if options.recording:
+        yield row("Report on the recording", "report", path=options.recording)
 
 
 def variant_rows(options, scratch):
@@ -148,6 +161,7 @@ GROUPS = {
     "actions": action_rows,
     "patterns": pattern_rows,
     "rewind": rewind_rows,
+    "reports": report_rows,
     "variants": variant_rows,
     "models": model_rows,
     "large": large_rows,
@@ -200,6 +214,7 @@ def main():
     parser.add_argument("--many-cells", help="ten times as many")
     parser.add_argument("--models", nargs="+", default=[GPT2], help="to encode with: files, folders or hub names")
     parser.add_argument("--languages", help="a folder with a text file for each language")
+    parser.add_argument("--recording", help="anything that load_actions reads, to report on")
     parser.add_argument("--large", help="a gigabyte of text that does not repeat itself")
     parser.add_argument("--only", nargs="+", choices=list(GROUPS), default=list(GROUPS))
     parser.add_argument("--repeats", type=int, default=3)

@@ -36,6 +36,19 @@ def go_back(path, what):
         median_seconds(lambda: trainer.candidates(n_merges=next(places)), 9)
 
 
+def back_and_forth(path=None, folder=None):
+    """Take the last step again: of longest match on a text, or of a balanced run with superwords on some languages."""
+    import workbench as wb
+
+    if folder:
+        languages = wb.load_text(folder)
+        trainer = wb.TextTrainer(languages, balance=languages, superwords_from=TRANSITION)
+    else:
+        trainer = wb.LongestMatchTrainer(wb.load_text(path))
+    last = trainer.train(VOCAB_SIZE).n_merges - 1
+    median_seconds(lambda: trainer.rewind(last).step(), 9)
+
+
 def train_large(path, vocab_size, library="workbench", **settings):
     if library == "gigabpe":
         import gigabpe
