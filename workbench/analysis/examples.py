@@ -17,7 +17,6 @@ from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import Setting
 from workbench.support.progress import progress, tracked
-from workbench.support.utf8 import utf8
 from workbench.support.visible import from_signs, label_of
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.pipeline.chunking import chunk_batches
@@ -124,7 +123,7 @@ def _uses(
     missing_bytes = tokenizer.vocabulary.missing_bytes
     reach = max(_REACHES)
     for batch in chunk_batches(tokenizer.encoder.pipeline, corpus.fragments(), _BATCH_BYTES):
-        texts = [(group, utf8(text).translate(None, missing_bytes)) for group, text, _, _ in batch]
+        texts = [(group, text.translate(None, missing_bytes)) for group, text, _, _ in batch]
         likely = [(group, text) for group, text in texts if wanted in text]
         encodings = tokenizer.encode_batch([text for _, text in likely])
         for (group, text), ids in zip(likely, encodings, strict=True):

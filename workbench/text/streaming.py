@@ -10,7 +10,6 @@ import numpy as np
 from workbench.support.arrays import Array
 from workbench.support.progress import progress
 from workbench.support.threads import map_on_cores
-from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.sources import Source
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.encoder import TextEncoder
@@ -34,7 +33,7 @@ class EncodedBlock(NamedTuple):
 class _Batch:
     """Chunks on their way to a core. There may be many short ones, so nothing is made for each."""
 
-    texts: list[str | bytes] = field(default_factory=list)
+    texts: list[bytes] = field(default_factory=list)
     unfinished: list[int] = field(default_factory=list)  # the chunks that end no document
     n_dropped: int = 0  # the spaces between chunks, which the pipeline puts back
     starts: list[tuple[int, Source, int]] = field(default_factory=list)
@@ -74,7 +73,7 @@ def map_encoded(
     """
 
     def encode_and_use(batch: _Batch) -> tuple[Result, int]:
-        texts = list(utf8_texts(batch.texts))
+        texts = batch.texts
         n_bytes = sum(map(len, texts)) + batch.n_dropped
         if left_out:
             texts = [text.translate(None, left_out) for text in texts]

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from itertools import chain, starmap
-from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +14,6 @@ from workbench.files.column_names import listed
 from workbench.support.messages import InputError, Setting
 from workbench.support.progress import progress
 from workbench.support.threads import map_on, map_on_cores
-from workbench.support.utf8 import utf8_texts
 from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
 from workbench.text.counts.piece_counts import PieceCounts, Tally, check_made_by, total
 from workbench.text.pipeline.added_tokens import SpecialTokensLike
@@ -175,8 +173,8 @@ def _map_pieces(
     """
 
     def split_group(name: str, chunks: list[TextChunk]) -> tuple[str, int, _Result]:
-        texts = list(utf8_texts(map(itemgetter(1), chunks)))
-        n_dropped = sum(map(itemgetter(3), chunks))
+        texts = [text for _, text, _, _ in chunks]
+        n_dropped = sum([n_dropped for _, _, _, n_dropped in chunks])
         return name, sum(map(len, texts)) + n_dropped, use(name, pipeline.pieces(texts))
 
     def split(batch: list[TextChunk]) -> list[tuple[str, int, _Result]]:
@@ -184,7 +182,8 @@ def _map_pieces(
             return [split_group(_ALL, batch)]
         groups = defaultdict[str, list[TextChunk]](list)
         for chunk in batch:
-            groups[chunk[0]].append(chunk)
+            group, _, _, _ = chunk
+            groups[group].append(chunk)
         return list(starmap(split_group, groups.items()))
 
     return chain.from_iterable(map_on_cores(split, chunk_batches(pipeline, corpus.fragments(), BLOCK_BYTES // 2)))

@@ -20,7 +20,7 @@ _LONGEST_CHAR_BYTES = 4
 _MAX_TRIALS = 8  # the cuts that are tried out for each fragment that is read
 
 
-TextChunk = tuple[str, str | bytes, bool, int]
+TextChunk = tuple[str, bytes, bool, int]
 """A document, or a part of one that can go through the pipeline on its own. There may be millions, so it is plain.
 
 It has a group, a text, whether that ends a document, and how many spaces were dropped after it, since the pipeline
@@ -34,10 +34,11 @@ def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]]
     n_searched = 0
     margin = _margin(pipeline)
     for group, text, is_last in fragments:
+        data = utf8(text)
         if is_last and not held:
-            yield group, text, True, 0
+            yield group, data, True, 0
             continue
-        held += utf8(text)
+        held += data
         cut, rest = (len(held), len(held)) if is_last else _safe_cut(pipeline, held, n_searched, len(held) - margin)
         if cut:
             yield group, bytes(memoryview(held)[:cut]), is_last, rest - cut
@@ -48,7 +49,7 @@ def stream_chunks(pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]]
 def chunk_batches(
     pipeline: Pipeline, fragments: Iterable[tuple[str, str, bool]], size: int
 ) -> Iterator[list[TextChunk]]:
-    """Yield the chunks in lists of about so many characters or bytes."""
+    """Yield the chunks in lists of about so many bytes."""
     return batched(stream_chunks(pipeline, fragments), lambda chunk: len(chunk[1]), size)
 
 
