@@ -135,11 +135,15 @@ class CachePool:
         return PieceCache(self._encoder)
 
     def put_back(self, caches: Iterable[PieceCache]) -> None:
-        """Keep caches that may have grown. Beyond the bound, those of the tokenizers that were idle longest go."""
+        """Keep caches that may have grown."""
         self.idle += caches
+        self.make_room(0)
+
+    def make_room(self, n_bytes: int) -> None:
+        """Keep so far below the bound. The caches of the tokenizers that were idle longest go first."""
         self.last_used = time.monotonic()
         pools = [pool for reference in _pools.valuerefs() if (pool := reference())]
-        room = MAX_IDLE_BYTES
+        room = MAX_IDLE_BYTES - n_bytes
         for pool in sorted(pools, key=attrgetter("last_used"), reverse=True):
             for cache in pool.idle[::-1]:
                 if cache.most_bytes <= room:

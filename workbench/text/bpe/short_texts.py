@@ -222,5 +222,7 @@ class _ShortEncoder:
             values=np.empty(_SHORT_BYTES, np.int64),
             ids=np.empty(n_atoms + N_SPARE, np.int32),
         )
+        cache.most_bytes += sum(array.nbytes for array in (merging.scratch, arrays.ends, arrays.values, arrays.ids))
+        self._caches.make_room(cache.most_bytes)  # `encode` puts it back without asking.
         cache.short_call = with_fixed_types(_encode, [packed(arrays)], b"", False), arrays.ids.data
         return cache.short_call
