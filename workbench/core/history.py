@@ -184,7 +184,8 @@ class History(Generic[Made]):
         """Lend the engine. It is kept afterwards only if nothing was raised, Ctrl-C included."""
         engine, n_done = self._engine_before(n_merges)
         if n_done < n_merges:
-            self._catch_up(engine, n_done, n_merges)
+            replay(engine, self._buffer[:n_merges], n_done)
+            self._with_bans(engine, n_merges)
         n_before = self.n_merges
         yield engine
         n_done = n_merges + self.n_merges - n_before
@@ -212,16 +213,16 @@ class History(Generic[Made]):
             engine.ban(ban.left, ban.right, ban.offset)
         return engine
 
-    def _catch_up(self, engine: Engine, n_done: int, n_merges: int) -> None:
-        with progress("Replaying merges", n_merges - n_done, " merges") as advance:
-            while n_done < n_merges:
-                stop = min(n_merges, n_done + STEPS_PER_CALL)
-                n_taken = len(engine.apply(self._buffer[n_done:stop]))
-                if n_taken == 0:
-                    raise ValueError(f"merge {n_done:,} does not occur in this corpus, so cannot be replayed")
-                n_done += n_taken
-                advance(n_taken)
-        self._with_bans(engine, n_merges)
+
+def replay(engine: Engine, steps: Array, n_done: int = 0) -> None:
+    """Take the rest of these steps with an engine that has taken `n_done` of them."""
+    with progress("Replaying merges", len(steps) - n_done, " merges") as advance:
+        while n_done < len(steps):
+            n_taken = len(engine.apply(steps[n_done : n_done + STEPS_PER_CALL]))
+            if n_taken == 0:
+                raise ValueError(f"merge {n_done:,} does not occur in this corpus, so cannot be replayed")
+            n_done += n_taken
+            advance(n_taken)
 
 
 def _wrong_corpus(fingerprint: str, run: Run) -> ValueError:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.core.history import STEPS_PER_CALL
+from workbench.core.history import replay
 from workbench.core.merges import as_rules, as_steps, rules_of
 from workbench.core.run import Settings
 from workbench.core.task import Engine, Pair
@@ -161,9 +161,7 @@ class TwoPhases:
     def _word_engine(self) -> Engine:
         if self._words is None:
             words = word_engine(self._start, self._settings, self._counted)
-            n_done = 0
-            while n_done < len(self._word_rules):
-                n_done += len(words.apply(self._word_rules[n_done : n_done + STEPS_PER_CALL]))
+            replay(words, self._word_rules)
             self._words = self._with_bans(words)
         return self._words
 
