@@ -80,6 +80,23 @@ def test_all_tokenizers_together_keep_within_the_bound(trainer, encoded, in_batc
     assert 4 << 20 < freed < 12 << 20
 
 
+def test_many_tokenizers_that_each_encode_a_word_keep_within_the_bound(trainer, monkeypatch):
+    monkeypatch.setattr(piece_cache, "MAX_IDLE_BYTES", 12 << 20)
+    tokenizers = [trainer.tokenizer(n_merges) for n_merges in range(30)]
+    trainer.tokenizer().encode("word")
+    tracemalloc.start()
+    try:
+        for tokenizer in tokenizers:
+            tokenizer.encode("word")
+        held = tracemalloc.get_traced_memory()[0]
+        for tokenizer in tokenizers:
+            tokenizer.encoder._caches.idle.clear()
+        freed = held - tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 8 << 20 < freed < 12 << 20
+
+
 def test_threads_share_a_tokenizer_whose_caches_come_and_go(trainer, encoded, monkeypatch):
     monkeypatch.setattr(piece_cache, "MAX_IDLE_BYTES", 4 << 20)
     tokenizer = trainer.tokenizer()
@@ -128,6 +145,33 @@ def test_a_fork_in_the_middle_of_encoding_can_encode(trainer, encoded):
         finally:
             done.set()
         busy.result()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_in_the_middle_of_a_first_call_can_encode(trainer, monkeypatch):
+    expected = trainer.tokenizer().encode("word")
+    tokenizer = trainer.tokenizer()
+    is_inside, has_forked = threading.Event(), threading.Event()
+
+    def held_up(*arguments):
+        if not is_inside.is_set():
+            is_inside.set()
+            has_forked.wait()
+        return short_texts.with_short_way(*arguments)
+
+    def in_child():
+        sys.exit(tokenizer.encode("word") != expected)
+
+    monkeypatch.setattr(encoder, "with_short_way", held_up)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(tokenizer.encode, "word")
+        assert is_inside.wait(60)
+        child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+        child.start()
+        has_forked.set()
+        child.join(60)
+        assert child.exitcode == 0 and first.result() == expected
 
 
 def test_ctrl_c_on_any_line_leaves_no_cache_half_changed(trainer, encoded):

@@ -1,7 +1,6 @@
 """A quantizer and a vocabulary of cells at work together: chunks of actions to streams of ids, and back."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
 from itertools import chain, takewhile
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from workbench.actions.quantizer import BaseQuantizer, Starts, Trip
 from workbench.actions.robot.robot import Robot
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import id_list, whole_number
 from workbench.support.limits import MAX_HORIZON
 from workbench.support.messages import InputError, parts_of, warn

@@ -4,7 +4,6 @@ FAST and tube keep their merges in its vocabulary too.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +20,7 @@ from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.pair_state import Sequences
 from workbench.kernels.pair_training import PairEngine, Symbols
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.limits import MAX_DIMENSIONS
 
 

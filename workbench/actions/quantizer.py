@@ -6,7 +6,6 @@ column is a dimension. FAST and tube write a whole chunk into one column.
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -20,12 +19,11 @@ from workbench.actions.habits import Habits
 from workbench.actions.robot.declaring import as_borne_out
 from workbench.actions.robot.robot import Robot
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of, whole_number
 from workbench.support.limits import MAX_DIMENSIONS, MAX_HORIZON
 from workbench.support.messages import InputError, Part, Setting, warn
 from workbench.support.threads import batched
-
-_VALUES_PER_STACK = 1 << 16
 
 if TYPE_CHECKING:
     from workbench.actions.encoder import ActionEncoder
@@ -35,6 +33,7 @@ Starts = Sequence[Sequence[float]] | Sequence[Array] | Array | None
 
 MARGIN = 0.25  # Fitting leaves this share of the range on each side, for unseen data.
 DEFAULT_LOOKAHEAD = 8  # steps
+_VALUES_PER_STACK = 1 << 16
 _PUBLIC_CALLS = ("count_overflows", "dequantize", "fit", "quantize")
 _PUBLIC_VALUES = ("bins", "fps", "horizon", "kinds", "levels", "max_error", "names", "needs_start", "order", "scale")
 
@@ -319,12 +318,12 @@ class BaseQuantizer(ABC):
 
     def each_to_cells(self, chunks: Sequence[Array], starts: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
         """Yield `to_cells` of each chunk. It is given copies, since read-only arrays would compile kernels anew."""
-        first = 0
-        for _, alike in groupby(map(len, chunks)):
-            stop = first + len(list(alike))
-            stacks = np.array(chunks[first:stop]), np.array(starts[first:stop])
-            yield from zip(*self.to_cells(*stacks), strict=True) if self.takes_stacks else map(self.to_cells, *stacks)
-            first = stop
+        for _, alike in groupby(zip(chunks, starts, strict=True), lambda pair: len(pair[0])):
+            own_chunks, own_starts = map(np.array, zip(*alike, strict=True))
+            if self.takes_stacks:
+                yield from zip(*self.to_cells(own_chunks, own_starts), strict=True)
+            else:
+                yield from map(self.to_cells, own_chunks, own_starts)
 
     def round_trip(self, episodes: object) -> Trip:
         quantized = self.quantize_episodes(episodes)

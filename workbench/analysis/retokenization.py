@@ -167,11 +167,10 @@ def _spell_alike(old: BPETokenizer, new: BPETokenizer, before: JoinedIds, after:
         return np.zeros(len(before.ends), bool)
     if old.vocabulary.alphabet.is_plain:
         return np.ones(len(before.ends), bool)
-    n_unknown = before.sums(before.ids == old.vocabulary.unknown_id) + after.sums(
-        after.ids == new.vocabulary.unknown_id
-    )
+    old_unknown = before.sums(before.ids == old.vocabulary.unknown_id)
+    new_unknown = after.sums(after.ids == new.vocabulary.unknown_id)
     is_as_long = before.sums(old.vocabulary.lengths[before.ids]) == after.sums(new.vocabulary.lengths[after.ids])
-    return (n_unknown == 0) & is_as_long
+    return (old_unknown + new_unknown == 0) & is_as_long
 
 
 def _by_lengths(tokenizer: BPETokenizer, ids: Array) -> _Encoding:

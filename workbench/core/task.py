@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from workbench.core.merges import RULE, as_rules
@@ -10,6 +9,7 @@ from workbench.core.run import HoldOut, Phase, Run, Settings, single_phase
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 from workbench.support.messages import InputError, Setting
 

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.core.merges import Merge, are_nested, are_pairs, as_merges
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +30,7 @@ from workbench.files.column_names import (
 )
 from workbench.files.finding import kind_of
 from workbench.files.opening import open_text
+from workbench.support.caching import cached_property
 from workbench.support.messages import InputError, Setting
 
 if TYPE_CHECKING:

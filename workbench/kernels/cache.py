@@ -10,13 +10,13 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numba
 
 from workbench.kernels import sources
+from workbench.support.caching import cached_property
 from workbench.support.progress import announce
 
 _PREFIX = "workbench-"

@@ -364,7 +364,7 @@ class RankedRules:
         self.turns = np.zeros(0, np.int32) if turns is None else turns[is_pair].astype(np.int32)
         self.table = _table_of(rules["left"][is_pair], rules["right"][is_pair])
         self.made = rules["id"][is_pair].astype(np.int32)
-        self.is_nested = turns is None and are_nested(rules)
+        self._is_nested = turns is None and are_nested(rules)
 
     def merge(self, tokens: Array, ends: Array) -> Array:
         """Merge within each sequence of int32 `tokens`. Overwrites `tokens`, and updates `ends`."""
@@ -373,5 +373,5 @@ class RankedRules:
         longest = len(tokens)  # a bound will do for a few, and is quicker to get
         if longest > _FEW_ATOMS:
             longest = int(np.diff(ends, prepend=0).max(initial=0))
-        n_tokens = merge_all(tokens, ends, self.table, self.made, self.turns, self.is_nested, scratch_for(longest))
+        n_tokens = merge_all(tokens, ends, self.table, self.made, self.turns, self._is_nested, scratch_for(longest))
         return tokens[:n_tokens]

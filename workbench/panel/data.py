@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from workbench.actions.episodes import as_episodes, episodes_by_name
@@ -12,6 +11,7 @@ from workbench.analysis.inputs import has_documents, has_episodes
 from workbench.core.run import hold_out_of
 from workbench.panel.script import Line
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.utf8 import has_columns
 from workbench.text.corpus.text_corpus import as_corpus
 from workbench.text.counts.piece_counts import PieceCounts

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, cast
 
 from workbench.actions.cells.serializer import Serializer
@@ -15,6 +14,7 @@ from workbench.core.trainer import Trainer
 from workbench.panel.data import Data
 from workbench.panel.script import Line, training_lines
 from workbench.schemes import Scheme, scheme_named
+from workbench.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import html
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -35,6 +35,7 @@ from workbench.plots.style import (
 )
 from workbench.plots.tokens import key_to_signs
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.visible import bytes_of, char_width, visible
 
 _MAX_NODES = 300

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -39,6 +38,7 @@ from workbench.parameters import (
 from workbench.reports import provenance
 from workbench.reports.page import figure_html, page_html, section_html
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of
 from workbench.support.messages import InputError, Setting, settings_in
 
@@ -288,8 +288,6 @@ class Report:
         }
         pages = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record)}
         saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
-        self._connections.close()
-        vars(self).pop("executor", None)
         return saved.with_name("report.html")
 
 

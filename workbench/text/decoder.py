@@ -7,7 +7,6 @@ its start, where they may drop a space, and where no table can stand in for them
 from array import array
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from workbench.kernels.intrinsics import copy_16_bytes
 from workbench.kernels.jit import int64, kernel, uint64
 from workbench.support.arrays import Array, ends_of
+from workbench.support.caching import cached_property
 from workbench.support.checks import as_plain, id_list
 from workbench.text.definition import Definition
 from workbench.text.pipeline.decoders import Errors, apply_decoders, part_at_fuse, within_text

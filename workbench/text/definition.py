@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import count
 
 import numpy as np
 
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.messages import ConfigError
 from workbench.text.piece_encoder import PieceEncoder
 from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokenSpec

@@ -4,7 +4,6 @@ Pieces come as `data`, uint8[bytes], which has them joined, and `ends`, int64[pi
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import ClassVar
 
@@ -14,6 +13,7 @@ from workbench.core.merges import are_pairs
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.kernels.piece_table import PieceTable
 from workbench.support.arrays import Array, ends_of, joined
+from workbench.support.caching import cached_property
 from workbench.support.threads import map_on_cores
 from workbench.text.atoms import AtomTables, to_atoms, to_spelled_atoms
 from workbench.text.pipeline.pipeline import BLOCK_BYTES

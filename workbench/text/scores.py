@@ -7,13 +7,13 @@ That pair is its rule, and the rules go by score. Among equal scores the leftmos
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from workbench.core.merges import as_rules
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.support.arrays import Array, joined
+from workbench.support.caching import cached_property
 from workbench.text.piece_encoder import NO_SPANS, PieceEncoder
 from workbench.text.vocabulary import TextVocabulary
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, overload
@@ -20,6 +20,7 @@ from workbench.core.run import Run
 from workbench.core.saved_form import SavedForm
 from workbench.core.tokenizer import Span, Tokenizer, Tokens, saved_files
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of, whole_number
 from workbench.support.messages import InputError, Setting
 from workbench.support.utf8 import utf8

@@ -9,7 +9,6 @@ gaps, lack bytes, and have tokens with no rule or with several.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -18,6 +17,7 @@ import numpy as np
 from workbench.core.merges import ADMIT, are_pairs, as_rules
 from workbench.core.vocabulary import Vocabulary
 from workbench.support.arrays import Array, frozen
+from workbench.support.caching import cached_property
 from workbench.support.checks import check_vocab_atoms, id_list, whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import ConfigError

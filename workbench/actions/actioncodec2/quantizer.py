@@ -49,7 +49,7 @@ class ComponentQuantizer(Quantizer):
 
     @property
     def takes_stacks(self) -> bool:
-        return False
+        return False  # Its coders follow one chunk at a time.
 
     def to_cells(self, chunk: Array, start: Array) -> tuple[Array, Array]:
         cells = np.empty(chunk.shape, np.int64)

@@ -6,7 +6,6 @@ dimension. Time counts steps from the token's first. A flat token leaves no gap,
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import groupby, pairwise
 from typing import ClassVar, NamedTuple
 
@@ -18,6 +17,7 @@ from workbench.actions.cells.masks import TOKEN, Table
 from workbench.core.vocabulary import Encoder, Usage, Vocabulary
 from workbench.kernels.jit import kernel
 from workbench.support.arrays import Array, ends_of, frozen
+from workbench.support.caching import cached_property
 from workbench.support.checks import check_vocab_atoms, id_list, whole_number
 from workbench.support.limits import MAX_VOCAB_ATOMS
 from workbench.support.messages import ConfigError

@@ -1,7 +1,6 @@
 """The encoder of FAST+, which takes a batch at once, and whose tokens are counted in bytes."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +13,7 @@ from workbench.actions.fast_plus.grammar import CharacterGrammar, Transitions
 from workbench.actions.fast_plus.merging import Merger
 from workbench.actions.fast_plus.spelling import begins_char
 from workbench.support.arrays import Array, byte_array
+from workbench.support.caching import cached_property
 
 if TYPE_CHECKING:
     from workbench.actions.fast_plus.quantizer import FastPlusQuantizer

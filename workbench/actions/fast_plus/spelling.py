@@ -5,13 +5,13 @@ A coefficient's *code* is the number of its character, which is the coefficient 
 
 import sys
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.actions.cells.vocabulary import with_repeats_counted
 from workbench.support.arrays import Array, byte_array
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError
 from workbench.text.pipeline.gpt2_alphabet import BYTE_OF_CHAR

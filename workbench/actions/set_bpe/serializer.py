@@ -1,11 +1,11 @@
 """`SetBPESerializer`, the public face of Set-BPE's vocabulary."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from workbench.actions.cells.serializer import MergeList, Serializer, checked_shape, uncounted_rules
 from workbench.actions.set_bpe.vocabulary import SetVocabulary
 from workbench.core.saved_form import checked_merges
+from workbench.support.caching import cached_property
 from workbench.support.limits import MAX_SET_DIMENSIONS
 
 Pattern = tuple[tuple[int, int], ...]

@@ -4,7 +4,6 @@ The kernel keeps a row's tokens at its front, in order of their lowest dimension
 rule that could fire, and a merge only ever makes rules of a later rank possible.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from workbench.kernels.hashing import empty_slots, find_slot, index_records
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.jit import helper, inlined, int64, kernel
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 
 _KEY = np.dtype([("left", np.int64), ("right", np.int64)])  # "right" packs the offset above the right token.
 _ID_BITS = 21

@@ -18,13 +18,13 @@ and the next one follows at once.
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.kernels.jit import inlined
 from workbench.support.arrays import Array, frozen
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_DIMENSIONS
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from workbench.actions.tube.alphabet import CARRY, DIGIT, ESCAPE, HALF_WIDTH, MI
 from workbench.actions.tube.grammar import TubeGrammar
 from workbench.actions.tube.shapes import Shapes
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_HORIZON
 

@@ -13,7 +13,6 @@ values   [dimension, lower, higher] for each plain dimension that had at most tw
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +30,7 @@ from workbench.actions.tube.encoder import TubeEncoder
 from workbench.actions.tube.grammar import Frame
 from workbench.actions.tube.shapes import Shapes
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import true_or_false, whole_number
 from workbench.support.limits import MAX_HORIZON
 from workbench.support.messages import Part, Setting

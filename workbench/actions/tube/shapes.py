@@ -1,7 +1,6 @@
 """The tokens of the tube scheme, each of which is a shape of motion, compiled for the search and for the grammar."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -10,6 +9,7 @@ from workbench.actions.tube.alphabet import HALF_WIDTH, MOVES, STARTS, Alphabet,
 from workbench.actions.tube.search import NODE, SECTION, STATE, USE, WALK, search
 from workbench.kernels.jit import helper, kernel
 from workbench.support.arrays import Array, ends_of
+from workbench.support.caching import cached_property
 from workbench.support.messages import ConfigError
 from workbench.support.threads import map_on_cores
 

@@ -1,7 +1,6 @@
 """The first question: where the data comes from, and how it is read."""
 
 import os
-from functools import cached_property
 from pathlib import Path
 
 from workbench import options
@@ -18,6 +17,7 @@ from workbench.panel.setup.keywords import Keywords, joined
 from workbench.panel.setup.preview import Preview, preview
 from workbench.panel.state import SET_UP, State
 from workbench.samples import SAMPLES, load_sample
+from workbench.support.caching import cached_property
 from workbench.text.corpus.loading import load_text
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.piece_counts import PieceCounts

@@ -8,13 +8,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from workbench.core.merges import are_nested
 from workbench.core.vocabulary import Usage
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.text.bpe.short_texts import Encode, with_short_way
 from workbench.text.corpus.text_corpus import TextCorpus
 from workbench.text.counts.counting import counts_for

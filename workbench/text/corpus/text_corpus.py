@@ -3,7 +3,6 @@
 import html
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 import workbench
 from workbench.core.run import HoldOut
 from workbench.files.finding import describe_files
+from workbench.support.caching import cached_property
 from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8

@@ -6,7 +6,7 @@ and its "id" is that of the token which ends there, or 0. Node 0 is the root.
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from workbench.core.vocabulary import Usage
 from workbench.kernels.hashing import empty_slots, find_slot
 from workbench.kernels.jit import inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, byte_array, joined
+from workbench.support.caching import cached_property
 from workbench.support.progress import progress
 from workbench.support.threads import batched, map_on_cores
 from workbench.support.utf8 import utf8_texts

@@ -7,11 +7,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 from string import hexdigits
 from sys import intern
 
+from workbench.support.caching import cached_property
 from workbench.text.pipeline import gpt2_alphabet, normalizers
 from workbench.text.pipeline.block import Block
 from workbench.text.pipeline.pre_tokenizers import SPACE_MARK, PrependScheme

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
+from workbench.support.caching import cached_property
 from workbench.support.checks import whole_number
 from workbench.support.messages import ConfigError, Setting
 from workbench.text.pipeline import decoders, normalizers, templates

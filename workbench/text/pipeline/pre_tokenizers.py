@@ -4,13 +4,14 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 import regex
 
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of
 from workbench.support.messages import InputError, Setting
 from workbench.text.pipeline import gpt2_alphabet, unicode

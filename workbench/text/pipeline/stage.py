@@ -7,12 +7,12 @@ that is called `pattern` is exact text or a `Pattern`.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
-from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 import regex
 
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of, whole_number
 from workbench.text.pipeline.block import Block
 from workbench.text.split.automaton import Matches

@@ -5,13 +5,14 @@ The foreign dialects are imported on use, since training with a named split or o
 
 import re
 from dataclasses import astuple, dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import regex
 
 from workbench.support.arrays import Array
+from workbench.support.caching import cached_property
 from workbench.support.checks import one_of, whole_number
 from workbench.support.messages import warn
 from workbench.text.split import backtracking, tree
