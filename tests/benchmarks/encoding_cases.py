@@ -148,7 +148,7 @@ def decode_many(library, folder, path):
     calls = calls_of(library, folder)
     ids = as_list(calls.encode("".join(spread_documents(path, N_DOCUMENTS_IN_10_MB))))
     with clock():
-        text = calls.decode(ids)
+        text = calls.decode(ids) or ""  # tokie gives None where it cannot decode.
     return len(text.encode() if isinstance(text, str) else text)
 
 
