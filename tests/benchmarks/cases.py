@@ -155,12 +155,10 @@ def actions(path, scheme, encode=False):
     return digest(serializer.to_dict())
 
 
-def report(path):
+def report(path, scheme):
+    command = [Path(sys.executable).with_name("bpe-workbench"), "report", path, "--scheme", scheme]
     with tempfile.TemporaryDirectory() as out:
-        command = [Path(sys.executable).with_name("bpe-workbench"), "report", path]
-        subprocess.run(
-            [*command, "--vocab-size", "2048", "--out", f"{out}/report"], check=True, stdout=subprocess.DEVNULL
-        )
+        subprocess.run([*command, "--vocab-size", "2048", "--out", f"{out}/report"], check=True, capture_output=True)
     times = os.times()
     RESULT["seconds"] = times.children_user + times.children_system
 

@@ -92,9 +92,9 @@ def report_rows(options, scratch):
     lines = [line for line in Path(options.corpus).read_text("utf-8").split("\n") if len(line) > 200]
     documents = Path(scratch, "documents.jsonl")
     documents.write_text("".join(json.dumps({"text": line}) + "\n" for line in lines[:: len(lines) // 400][:400]))
-    yield row("Report on 400 short documents", "report", path=str(documents))
+    yield row("Report on 400 short documents", "report", path=str(documents), scheme="byte")
     if options.recording:
-        yield row("Report on the recording", "report", path=options.recording)
+        yield row("Report on the recording", "report", path=options.recording, scheme="set_bpe")
 
 
 def variant_rows(options, scratch):
