@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.support.arrays import Array
+from workbench.support.arrays import Array, is_among
 
 _LEAST_CHANGES = 3  # Fewer changes may agree by chance.
 _LEAST_SHARE = 0.1  # An overlap is this share of an episode's changes, so a long one is not lost for a few steps.
@@ -57,10 +57,10 @@ def _repeated(rows: Array, lengths: Array, n_asked: int) -> tuple[Array, Array]:
     n_before -= n_before[own_firsts[asked]]
     n_after = _n_distinct(in_episode[::-1])[::-1]
     n_after -= n_after[own_stops[asked] - 1]
-    n_opening = np.maximum.reduceat(n_before * _is_among(beginnings[asked], endings[known]), firsts[:n_asked])
-    n_closing = np.maximum.reduceat(n_after * _is_among(endings[asked], beginnings[known]), firsts[:n_asked])
+    n_opening = np.maximum.reduceat(n_before * is_among(beginnings[asked], endings[known]), firsts[:n_asked])
+    n_closing = np.maximum.reduceat(n_after * is_among(endings[asked], beginnings[known]), firsts[:n_asked])
     n_in_all = n_after[firsts[:n_asked]]
-    is_copy = (n_in_all > 0) & _is_among(endings[firsts[:n_asked]], np.append(beginnings[known], endings[known]))
+    is_copy = (n_in_all > 0) & is_among(endings[firsts[:n_asked]], np.append(beginnings[known], endings[known]))
     n_shared = np.minimum(n_opening + n_closing, n_in_all)
     return is_copy, np.where(n_shared >= _LEAST_CHANGES, n_shared / np.maximum(n_in_all, 1), 0)
 
@@ -80,8 +80,3 @@ def _row_hashes(rows: Array) -> Array:
 def _powers(base: int, n: int) -> Array:
     """Return the first `n` powers, modulo 2**64."""
     return np.cumprod(np.full(n, base, np.uint64))
-
-
-def _is_among(wanted: Array, known: Array) -> Array:
-    known = np.sort(known)
-    return known[np.minimum(np.searchsorted(known, wanted), len(known) - 1)] == wanted

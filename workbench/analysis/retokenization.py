@@ -11,7 +11,7 @@ import pandas as pd
 
 from workbench.analysis.display import TokenTable
 from workbench.analysis.inputs import EMPTY_CORPUS, domain_of, encodable_batches, has_documents
-from workbench.support.arrays import Array
+from workbench.support.arrays import Array, is_among
 from workbench.support.checks import whole_number
 from workbench.support.limits import MAX_VOCAB_SIZE
 from workbench.support.messages import Setting
@@ -185,10 +185,8 @@ def _by_offsets(tokenizer: BPETokenizer, text: bytes) -> _Encoding:
 
 def _n_changed(before: _Encoding, after: _Encoding, in_old: Array) -> int:
     """Count the old tokens that do not stay. A token stays if the same one starts at the same place."""
-    wanted = before.starts * _SPACING + before.ids
-    present = np.sort(after.starts * _SPACING + in_old[after.ids], kind="stable")  # It is nearly in order.
-    nearest = np.append(present, -1)[np.searchsorted(present, wanted)]
-    return int(np.count_nonzero(nearest != wanted))
+    stays = is_among(before.starts * _SPACING + before.ids, after.starts * _SPACING + in_old[after.ids])
+    return len(stays) - int(stays.sum())
 
 
 def _changes(before: _Encoding, after: _Encoding, in_old: Array) -> Iterator[_Change]:

@@ -43,3 +43,11 @@ def parted(data: Array, ends: Array) -> list[bytes]:
     """Cut the bytes at `ends`, which undoes `joined`."""
     whole = data.tobytes()
     return [whole[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
+
+
+def is_among(wanted: Array, known: Array) -> Array:
+    """Do as `np.isin` does, which is several times slower on many large numbers."""
+    if len(known) == 0:
+        return np.zeros(len(wanted), bool)
+    known = np.sort(known)
+    return known[np.minimum(np.searchsorted(known, wanted), len(known) - 1)] == wanted
