@@ -151,7 +151,6 @@ class LongestMatchEngine:
         """
         self._sizes = list(sizes)
         self._total_size = sum(sizes)
-        self._made: list[int] = []  # the edge of each step
         self._heap: list[_Entry] = []
         self._floor = MAX_COUNT  # Candidates with a lower count are left off the heap.
         self._banned: set[int] = set()
@@ -271,19 +270,19 @@ class LongestMatchEngine:
         edge["made"] = id
         self._sizes.append(size)
         self._total_size += size
-        self._made.append(number)
         self._cut(np.sort(self._places_of([number])))
         return as_rules([(token, char, 0, count, id)])
 
     def retreat(self, n_steps: int) -> bool:
-        edges = self._state.edges[: self._state.sizes[_N_EDGES]]
         for _ in range(n_steps):
-            edges[self._made.pop()]["made"] = 0
             self._total_size -= self._sizes.pop()
+        first_dropped = len(self._sizes)
+        edges = self._state.edges[: self._state.sizes[_N_EDGES]]
+        edges["made"][edges["made"] >= first_dropped] = 0
         self._banned.clear()
         self._heap.clear()
         self._floor = MAX_COUNT
-        of_dropped_tokens = np.flatnonzero(edges["left"] >= len(self._sizes))
+        of_dropped_tokens = np.flatnonzero(edges["left"] >= first_dropped)
         self._cut(np.sort(self._places_of(of_dropped_tokens)))
         return True
 
