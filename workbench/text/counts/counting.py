@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from itertools import chain, starmap
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -172,19 +172,14 @@ def _map_pieces(
     Yield each block's group, the number of bytes that it came from, and what `use` returned.
     """
 
-    def split_group(name: str, chunks: list[TextChunk]) -> tuple[str, int, _Result]:
-        texts = [text for _, text, _, _ in chunks]
-        n_dropped = sum([n_dropped for _, _, _, n_dropped in chunks])
-        return name, sum(map(len, texts)) + n_dropped, use(name, pipeline.pieces(texts))
-
     def split(batch: list[TextChunk]) -> list[tuple[str, int, _Result]]:
-        if not by_group:
-            return [split_group(_ALL, batch)]
-        groups = defaultdict[str, list[TextChunk]](list)
-        for chunk in batch:
-            group, _, _, _ = chunk
-            groups[group].append(chunk)
-        return list(starmap(split_group, groups.items()))
+        groups = defaultdict[str, list[bytes]](list)
+        n_bytes = defaultdict[str, int](int)
+        for group, text, _, n_dropped in batch:
+            name = group if by_group else _ALL
+            groups[name].append(text)
+            n_bytes[name] += len(text) + n_dropped
+        return [(name, n_bytes[name], use(name, pipeline.pieces(texts))) for name, texts in groups.items()]
 
     return chain.from_iterable(map_on_cores(split, chunk_batches(pipeline, corpus.fragments(), BLOCK_BYTES // 2)))
 
