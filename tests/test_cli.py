@@ -30,6 +30,40 @@ def test_train_gives_what_the_library_gives(run, scheme):
     assert expected.read_bytes() == (expected.parent.parent / "out" / "bpe.json").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("flags", "ids"),
+    [
+        ([], {"<|endoftext|>": 299}),
+        (["--special-token", "<|endoftext|>", "--special-token", "<pad>"], {"<|endoftext|>": 298, "<pad>": 299}),
+        (["--special-token-id", "<|endoftext|>=0"], {"<|endoftext|>": 0}),
+    ],
+)
+def test_the_end_of_text_has_its_role_in_transformers(run, flags, ids):
+    from transformers import AutoTokenizer
+
+    run(
+        "train",
+        LANGUAGES,
+        "--eos",
+        "<|endoftext|>",
+        *flags,
+        "--vocab-size",
+        300,
+        "--format",
+        "huggingface",
+        "--out",
+        "o",
+    )
+    theirs = AutoTokenizer.from_pretrained("o")
+    assert dict(wb.load_tokenizer("o").special_tokens) == ids
+    assert (theirs.eos_token_id, len(theirs), theirs("a")["input_ids"]) == (
+        ids["<|endoftext|>"],
+        300,
+        [theirs.vocab["a"]],
+    )
+    assert wb.resume("o", wb.load_text(LANGUAGES)).train(310).tokenizer().config["eos"] == "<|endoftext|>"
+
+
 def test_options_reach_the_tokenizer(run):
     text = ["--split", r"regex:\w+", "--special-token", "007", "--format", "huggingface"]
     run("train", LANGUAGES, *text, "--vocab-size", 300, "--out", "text")

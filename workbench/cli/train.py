@@ -22,15 +22,16 @@ if TYPE_CHECKING:
 
 
 @click.command(params=training_flags())
+@click.option("--eos", metavar="TEXT", help="byte, char: The special token that ends a text. An export names it so.")
 @click.option("--save-counts", metavar="FILE.npz", help="Text: keep the piece counts; give them later as CORPUS.")
-def train(**flags: Any) -> None:
+def train(eos: str | None, **flags: Any) -> None:
     """Train a tokenizer, and save bpe.json and workbench.json.
 
     CORPUS is files, folders or globs, a recording, or saved piece counts.
 
     \b
     Examples:
-      bpe-workbench train books/ --vocab-size 32768 --special-token '<|endoftext|>' --out tokenizer
+      bpe-workbench train books/ --vocab-size 32768 --split qwen --eos '<|endoftext|>' --out tokenizer
       bpe-workbench train 'shards/*.parquet' --column text --vocab-size 50000 --format huggingface --out tokenizer
       bpe-workbench train books/ --vocab-size 32768 --superwords-from 26000 --out superwords
       bpe-workbench train languages/ --vocab-size 32768 --balance parallel/ --out balanced
@@ -38,6 +39,9 @@ def train(**flags: Any) -> None:
       bpe-workbench train --robots arm=so101/ humanoid=g1/ --scheme tube --resample 15 --vocab-size 4096 --out shared
       bpe-workbench train hindi/ --base openai-community/gpt2 --vocab-size 52000 --old-corpus english/ --out extended
     """
+    stated = flags["special_tokens"] or []
+    if eos is not None and eos not in stated:
+        flags["special_tokens"] = [*stated, eos]
     scheme, values = checked_run(flags)
     counts_first = "scheduler" in values or "save_counts" in values
     if counts_first:
@@ -58,6 +62,8 @@ def train(**flags: Any) -> None:
     if scheme.domain == "actions":
         print_quantizers(trainer.tokenizer(), err=True)
     tokenizer: Any = trainer.train(values["vocab_size"]).tokenizer()
+    if eos is not None:
+        tokenizer = tokenizer.with_config(eos=eos)
 
     save(tokenizer, values["out"], values.get("format"))
     if old_corpus is not None:
