@@ -1,6 +1,7 @@
 import copy
 import gzip
 import json
+import os
 import pickle
 import pickletools
 
@@ -149,7 +150,7 @@ def test_a_copy_or_pickle_is_the_same_corpus_without_its_counts(duplicate, corpo
         assert list(twin) == list(corpus) != []
         assert list(twin.groups) == list(corpus.groups)
         assert (repr(twin), twin.files, twin.skipped) == (repr(corpus), corpus.files, corpus.skipped)
-        assert corpus.counted and not twin.counted
+        assert corpus.edition.counted and not twin.edition.counted
 
 
 def test_a_pickle_names_no_inner_module_and_reads_no_file(corpora, tmp_path):
@@ -178,10 +179,10 @@ def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_sha
     corpus = wb.TextCorpus({group: [f"{group}{number}" for number in range(50)] for group in "abc"})
     wb.TextTrainer(corpus)
     held_out = corpus.hold_out(0.3)[1]
-    assert corpus.counted and not held_out.counted
+    assert corpus.edition.counted and not held_out.edition.counted
     wb.TextTrainer(held_out)
     shards = pickle.loads(pickle.dumps(held_out.shards(n)))
-    assert len(shards) == n_shards and not any(shard.counted for shard in shards)
+    assert len(shards) == n_shards and not any(shard.edition.counted for shard in shards)
     assert sorted(fragment for shard in shards for fragment in shard.fragments()) == sorted(held_out.fragments())
 
 
@@ -189,3 +190,20 @@ def test_shards_share_out_the_held_out_part_and_leave_the_counts_behind(n, n_sha
 def test_words_do_not_depend_on_where_reading_pauses(n_chars, monkeypatch):
     monkeypatch.setattr(sources, "READ_CHARS", n_chars)
     assert wb.TextCorpus(["one two\n three\n", "four", "five  six\nseven"]).n_words == 7
+
+
+@pytest.mark.parametrize("later", ["lang,text\nen,one one\nde,zwo zwo\n", "lang,text\nen,a b c d e\nfr,un\nit,uno\n"])
+def test_what_is_measured_follows_the_files(later, tmp_path):
+    def figures(corpus):
+        groups = wb.analysis.by_group(tokenizer, corpus).to_dict("list")
+        bits = wb.analysis.bits_per_byte(tokenizer, corpus, other), wb.analysis.bits_per_byte(tokenizer, other, corpus)
+        return corpus.summary(), corpus.size, wb.analysis.summary(tokenizer, corpus), groups, bits
+
+    path = tmp_path / "notes.csv"
+    path.write_text("lang,text\nen,one two\nde,ein zwo\n")
+    os.utime(path, (0, 0))
+    corpus, other = wb.load_text(path, group_by="lang"), wb.TextCorpus(["one two one two"])
+    tokenizer = wb.TextTrainer(other).train(260).tokenizer()
+    before = figures(corpus)
+    path.write_text(later)
+    assert before != figures(corpus) == figures(wb.load_text(path, group_by="lang"))

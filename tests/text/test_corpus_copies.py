@@ -60,10 +60,14 @@ def test_it_goes_with_holding_out_pickles_workers_and_resuming(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         assert dict(wb.count_pieces(clean, executor=pool)) == dict(wb.count_pieces(distinct))
     assert wb.resume(wb.TextTrainer(clean).train(260).tokenizer(), corpus.deduplicated()).n_merges == 4
+    sent = pickle.loads(pickle.dumps(clean))
     with (tmp_path / "3.txt").open("a") as file:
         file.write("a new line\n")
     with pytest.raises(ValueError, match="has grown"):
-        list(clean)
+        list(sent)
+    for narrowed in (clean, part):
+        with pytest.raises(ValueError, match="3.txt has changed"):
+            list(narrowed)
 
 
 def test_no_text_is_held(tmp_path):

@@ -8,7 +8,7 @@ from workbench.analysis.inputs import is_text
 from workbench.analysis.usage import remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array, frozen
-from workbench.text.corpus.text_corpus import TextCorpus, as_corpus
+from workbench.text.corpus.text_corpus import Edition, TextCorpus, as_corpus
 from workbench.text.counts.piece_counts import Tally
 from workbench.text.streaming import map_encoded
 from workbench.text.tokenizer import TextTokenizer
@@ -37,10 +37,11 @@ def bits_per_byte(
     if not is_text(tokenizer):
         raise TypeError(f"bits per byte are for a tokenizer of text, not {tokenizer!r:.80}")
     training, held_out = as_corpus(training, is_read_once=True), as_corpus(held_out, is_read_once=True)
-    known: dict[TextCorpus, float] = remembered("bits", tokenizer, training, dict)
-    if held_out not in known:
-        known[held_out] = _bits(tokenizer, training, held_out)
-    return known[held_out]
+    known: dict[Edition, float] = remembered("bits", tokenizer, training, dict)
+    edition = held_out.edition
+    if edition not in known:
+        known[edition] = _bits(tokenizer, training, held_out)
+    return known[edition]
 
 
 def _bits(tokenizer: TextTokenizer, training: TextCorpus, held_out: TextCorpus) -> float:

@@ -105,7 +105,7 @@ def _totals_by_group(tokenizer: Tokenizer, corpus: Grouped) -> dict[str, Counter
             shares = own.encoder.foreign_shares(usage) if usage.n_tokens else {}
             totals[name].update({metric: round(share * usage.n_tokens) for metric, share in shares.items()})
             if has_documents(part) and len(groups) > _MAX_GROUPS_REMEMBERED:
-                part.counted.clear()
+                part.edition.counted.clear()
     return totals
 
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from workbench.analysis.inputs import EMPTY_CORPUS, Corpus, by_robot, domain_of
+from workbench.analysis.inputs import EMPTY_CORPUS, Corpus, by_robot, domain_of, has_documents
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.vocabulary import Usage, Vocabulary
 from workbench.support.arrays import Array
@@ -28,14 +28,15 @@ class Measurement(NamedTuple):
 
 
 def remembered(name: str, owner: object, corpus: object, compute: Callable[[], Result]) -> Result:
-    """Compute once for as long as both objects live. A plain list may change, so it is never remembered.
+    """Compute once for as long as both objects live, and the corpus's files stay as they are.
 
-    For a result that needs no corpus, give the tokenizer in its place.
+    A plain list may change unseen, so it is never remembered. For a result that needs no corpus, give the tokenizer in
+    its place.
     """
     if domain_of(corpus) is None:
         return compute()
     by_corpus = _remembered.setdefault(owner, WeakKeyDictionary())
-    known = by_corpus.setdefault(corpus, {})
+    known = by_corpus.setdefault(corpus.edition if has_documents(corpus) else corpus, {})
     if name not in known:
         known[name] = compute()
     return known[name]

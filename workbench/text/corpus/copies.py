@@ -22,6 +22,7 @@ class Copies(NamedTuple):
 
     of_lines: bool
     flags: Mapping[int, bytes]  # by the number of a source, a byte for each of its units, which is 1 for a copy
+    stamps: Mapping[int, object] = {}
 
     @classmethod
     def find(
@@ -63,7 +64,7 @@ class Copies(NamedTuple):
         return self._replace(flags={number: self.flags[number] for number in source_numbers})
 
     def to_data(self) -> dict[str, Any]:
-        return self._asdict()
+        return {"of_lines": self.of_lines, "flags": self.flags}
 
     def __str__(self) -> str:
         return "the distinct lines" if self.of_lines else "the distinct documents"

@@ -77,6 +77,11 @@ class Source(ABC):
         return 0
 
     @property
+    def stamp(self) -> object:
+        """A value that changes when its text does. Only a file's can."""
+        return None
+
+    @property
     def is_cut_short(self) -> bool:
         """Whether it is a part of a file whose last document goes on in the next part."""
         return False
@@ -200,6 +205,11 @@ class File(Source):
     @property
     def size(self) -> int:
         return round(self.path.stat().st_size * self.share)
+
+    @property
+    def stamp(self) -> object:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
 
     @property
     def is_cut_short(self) -> bool:

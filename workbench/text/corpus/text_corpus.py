@@ -1,11 +1,11 @@
 """`TextCorpus`: some sources, narrowed by held-out splits and by deduplication, and perhaps to one group."""
 
 import html
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,12 +24,27 @@ from workbench.text.corpus.parallel import are_aligned, find_translations
 from workbench.text.corpus.repeats import Moves, Passage, find_moves
 from workbench.text.corpus.sources import CutFinder, File, Source, Stream, Strings, source_from_data
 
+_Found = TypeVar("_Found")
 _Table = Any  # a table of pandas, Arrow or datasets, none of which is imported
 _Items = Iterable[str] | Iterable[Mapping[str, Any]]
 Documents = _Items | Mapping[str, _Items]
 
 _MIN_PART_BYTES = 1 << 16
 _PREVIEW_STYLE = "display:block;white-space:pre-wrap;background:none;opacity:.7;margin-top:4px"
+
+
+@dataclass(eq=False)
+class Edition:
+    """A corpus for as long as none of its files changes, and what has been found out about it in that time."""
+
+    stamps: Mapping[int, object]  # by the number of the source
+    found: dict[str, Any] = field(default_factory=dict)
+    counted: dict[str, Any] = field(default_factory=dict)  # the latest piece counts, by their pipeline's key
+
+    def once(self, name: str, find: Callable[[], _Found]) -> _Found:
+        if name not in self.found:
+            self.found[name] = find()
+        return self.found[name]
 
 
 class TextCorpus:
@@ -64,7 +79,7 @@ class TextCorpus:
         self.skipped: Sequence[Path] = ()
         self.sieves: tuple[Sieve, ...] = ()  # Each of these narrows the text of the sources in turn.
         self.group: str | None = None  # the one group of a column that is read, after the sieves
-        self.counted: dict[str, Any] = {}  # the latest counts of training or measuring, by their pipeline's key
+        self._edition = Edition({})
 
     def __iter__(self) -> Iterator[str]:
         parts: list[str] = []
@@ -94,10 +109,18 @@ class TextCorpus:
         """The files that are read. `skipped` lists those that were found and passed over."""
         return [source.path for source in self.sources if isinstance(source, File)]
 
-    @cached_property
+    @property
+    def edition(self) -> Edition:
+        """The corpus as its files are now. Whatever is remembered of the corpus is remembered of this."""
+        stamps = {source.number: source.stamp for source in self.sources}
+        if stamps != self._edition.stamps:
+            self._edition = Edition(stamps)
+        return self._edition
+
+    @property
     def size(self) -> int:
         """Roughly the number of bytes in the sources, before any held-out split. Nothing is read to find it."""
-        return sum(source.size for source in self.sources)
+        return self.edition.once("size", lambda: sum(source.size for source in self.sources))
 
     @property
     def is_read_once(self) -> bool:
@@ -109,17 +132,26 @@ class TextCorpus:
         """Whether the groups come from a column, so that only reading can tell them apart."""
         return any(source.has_group_column for source in self.sources)
 
-    @cached_property
+    @property
     def groups(self) -> dict[str, "TextCorpus"]:
         """The corpus by group: by file, unless `group_by=` named a column."""
-        if not self.has_group_column:
-            return {source.group: from_sources([source], self.skipped, self.sieves) for source in self.sources}
+        return self._by_source or self.edition.once("groups", self._by_column)
+
+    @cached_property
+    def _by_source(self) -> dict[str, "TextCorpus"]:
+        sources = () if self.has_group_column else self.sources
+        return {source.group: from_sources([source], self.skipped, self.sieves) for source in sources}
+
+    def _by_column(self) -> dict[str, "TextCorpus"]:
         names = dict.fromkeys(group for group, _, _ in self.fragments())
         return {name: from_sources(self.sources, self.skipped, self.sieves, name) for name in names}
 
-    @cached_property
+    @property
     def parallel_groups(self) -> list[str]:
         """The groups that say the same thing. A split part may be too short to tell, so its whole corpus decides."""
+        return self.edition.once("parallel groups", self._find_parallel_groups)
+
+    def _find_parallel_groups(self) -> list[str]:
         has_groups = self.group is None and (len(self.sources) > 1 or self.has_group_column)
         if not has_groups or not all(isinstance(division.draw, GroupDraw) for division, _ in self.sides):
             return []
@@ -157,7 +189,7 @@ class TextCorpus:
             draw = GroupDraw.of(sources, share, own_seed, self.has_group_column)
         else:
             draw = WholeDraw.of(self.size, share, own_seed)
-        division = Division(self, draw, seed, moves={} if keep_repeats else None)
+        division = Division(self, draw, seed, {} if keep_repeats else None, self.edition.stamps)
         training = from_sources(self.sources, self.skipped, [*self.sieves, Side(division, False)], self.group)
         held_out = from_sources(self.sources, self.skipped, [*self.sieves, Side(division, True)], self.group)
         training.held_out_by = HoldOut.of(share, seed, by_group, keep_repeats)
@@ -173,10 +205,11 @@ class TextCorpus:
         ['spam', 'eggs']
         """
         sieves = list(self.sieves)
+        stamps = self.edition.stamps
         for of_lines in (False, True) if lines else (False,):
             sources = {source.number: _sieved(source, sieves) for source in self.sources}
             with progress("Looking for copies", self.size, "B") as advance:
-                sieves.append(Copies.find(sources, of_lines, self.group, advance))
+                sieves.append(Copies.find(sources, of_lines, self.group, advance)._replace(stamps=stamps))
         return from_sources(self.sources, self.skipped, sieves, self.group)
 
     def shards(self, n: int, cut_document: CutFinder | None = None) -> list["TextCorpus"]:
@@ -223,10 +256,9 @@ class TextCorpus:
         >>> wb.TextCorpus(["tea", "café"]).summary()
         {'files': 0, 'skipped': 0, 'documents': 2, 'groups': 1, 'characters': 7, 'bytes': 8}
         """
-        return dict(self._summary)
+        return dict(self.edition.once("summary", self._summarize))
 
-    @cached_property
-    def _summary(self) -> dict[str, int]:
+    def _summarize(self) -> dict[str, int]:
         n_documents = n_chars = n_bytes = 0
         groups = set()
         with progress("Reading", self.size, "B") as advance:
@@ -246,9 +278,12 @@ class TextCorpus:
             "bytes": n_bytes,
         }
 
-    @cached_property
+    @property
     def n_words(self) -> int:
         """The number of words, which white space parts from each other."""
+        return self.edition.once("words", self._count_words)
+
+    def _count_words(self) -> int:
         n_words = 0
         is_in_word = False
         for _, text, is_last in self.fragments():
@@ -297,6 +332,7 @@ class Division:
     draw: Draw
     seed: int
     moves: Moves | None  # It is None until the repeats have been looked for.
+    stamps: Mapping[int, object] = field(default_factory=dict)
 
     def moves_in(self, source_number: int) -> dict[int, bool | None]:
         """Return the passages of a source that go against the draw because their text is repeated."""
@@ -327,6 +363,10 @@ class Side(NamedTuple):
     division: Division
     is_held_out: bool
 
+    @property
+    def stamps(self) -> Mapping[int, object]:
+        return self.division.stamps
+
     def select(self, fragments: Iterator[Fragment], source_number: int) -> Iterator[Fragment]:
         moves = self.division.moves_in(source_number)
         return self.division.draw.select(fragments, source_number, self.is_held_out, moves)
@@ -344,12 +384,18 @@ class Side(NamedTuple):
 
 
 Sieve = Side | Copies
-"""A step that `select`s some of each source's text. `within` gives it with all that it needs for some sources."""
+"""A step that `select`s some of each source's text. `within` gives it with all that it needs for some sources.
+
+It selects by position, so it has the `stamps` that the sources had when it was made. A pickle has none, since another
+machine's copy of a file has another time.
+"""
 
 
 def _sieved(source: Source, sieves: Sequence[Sieve]) -> Iterator[Fragment]:
     fragments = source.fragments()
     for sieve in sieves:
+        if source.number in sieve.stamps and sieve.stamps[source.number] != source.stamp:
+            raise ValueError(f"{source.name} has changed since it was split or deduplicated; load the corpus again")
         fragments = sieve.select(fragments, source.number)
     return fragments
 

@@ -59,10 +59,11 @@ def counts_for(corpus: TextCorpus | PieceCounts | Iterable[str], pipeline: Pipel
         check_made_by(corpus, pipeline)
         return corpus
     corpus = as_corpus(corpus, is_read_once=True)
-    counts = corpus.counted.get(pipeline.key) if reuse else None
+    counted = corpus.edition.counted
+    counts = counted.get(pipeline.key) if reuse else None
     if counts is None:
-        corpus.counted.clear()  # The earlier counts need not be held while these are made.
-        counts = corpus.counted[pipeline.key] = _count(corpus, pipeline)
+        counted.clear()  # The earlier counts need not be held while these are made.
+        counts = counted[pipeline.key] = _count(corpus, pipeline)
     return counts
 
 
