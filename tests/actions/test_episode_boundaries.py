@@ -406,3 +406,65 @@ def test_a_run_on_episodes_that_were_cut_otherwise_opens_but_does_not_resume(tmp
     trainer.train(trainer.vocab_size + 3).tokenizer().save_pretrained(tmp_path / "run")
     with pytest.raises(ValueError, match="corpus"):
         wb.resume(wb.load_tokenizer(tmp_path / "run"), present)
+
+
+def test_a_flag_may_be_left_empty_where_it_is_not_raised(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,done\n1,1,\n2,1,1\n3,1,\n4,1,1\n")
+    np.savez(tmp_path / "a.npz", actions=np.ones((4, 2)), terminals=[np.nan, 1, 0, 1])
+    for name in ("a.csv", "a.npz"):
+        assert list(map(len, wb.load_actions(tmp_path / name))) == [2, 2]
+
+
+def test_a_clock_with_a_gap_is_refused_only_if_it_starts_again(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("time,x\n0,1\n,2\n2,3\n")
+    assert list(map(len, wb.load_actions(path))) == [3]
+    path.write_text("time,x\n0,1\n,2\n2,3\n0,4\n1,5\n")
+    with pytest.raises(ValueError, match="'time' starts again, but has no number at step 1.*cut_at='files'"):
+        wb.load_actions(path)
+    assert list(map(len, wb.load_actions(path, cut_at="files"))) == [5]
+    path.write_text("step,time,x\n0,0,1\n1,,2\n2,2,3\n0,0,4\n1,1,5\n")
+    assert list(map(len, wb.load_actions(path))) == [3, 2]
+
+
+@pytest.mark.parametrize("lengths", [[10, 0, 30], [10, 20, 31], [10, 20.5, 30]])
+def test_a_length_that_cannot_be_is_refused_and_not_ignored(lengths, tmp_path):
+    np.savez(tmp_path / "a.npz", actions=np.ones((3, 30, 2)), episode_lengths=lengths)
+    with pytest.raises(ValueError, match="from 1 to 30.*axes="):
+        wb.load_actions(tmp_path / "a.npz")
+    assert list(map(len, wb.load_actions(tmp_path / "a.npz", axes="episodes,steps,dimensions"))) == [30] * 3
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["open_gripper_0/actions", "pick_0/actions", "pick_1/actions"],
+        ["take/actions", "take2/actions", "take3/actions"],
+        ["runs/traj_0/actions", "runs/traj_1/actions", "runs/traj_final/actions"],
+        ["actions/traj_0", "actions/traj_1", "actions/traj_1b"],
+    ],
+)
+def test_no_episode_is_lost_for_its_name(paths, tmp_path):
+    arrays = {path: np.full((5, 2), float(at)) for at, path in enumerate(paths)}
+    np.savez(tmp_path / "a.npz", **arrays, **{"stats/action/mean": np.zeros(2)})
+    assert sorted(episode[0, 0] for episode in wb.load_actions(tmp_path / "a.npz")) == [0, 1, 2]
+
+
+def test_bare_columns_are_not_taken_for_episodes(tmp_path):
+    np.savez(tmp_path / "a.npz", *np.ones((3, 100)))
+    with pytest.raises(ValueError, match=r"a dimension or an episode.*column='arr_\*'"):
+        wb.load_actions(tmp_path / "a.npz")
+    assert wb.load_actions(tmp_path / "a.npz", column="arr_*")[0].shape == (100, 3)
+
+
+def test_a_column_that_may_only_describe_the_actions_does_not_displace_them(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,action_id\n.1,.2,7\n.3,.4,7\n")
+    with pytest.raises(ValueError, match="which columns are the actions"):
+        wb.load_actions(tmp_path / "a.csv")
+
+
+def test_first_steps_with_empty_cells_are_no_titles(tmp_path):
+    (tmp_path / "a.csv").write_text("A title,,,\n0.1,,,\n0.2,,,\n1.5,2.5,1.5,2.5\n1.25,2.25,1.5,2.5\n")
+    assert wb.load_actions(tmp_path / "a.csv", column="d0")[0].ravel().tolist() == [0.1, 0.2, 1.5, 1.25]
+    with pytest.raises(ValueError, match="line 2, column 'd1'"):
+        wb.load_actions(tmp_path / "a.csv")

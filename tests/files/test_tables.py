@@ -67,3 +67,8 @@ def test_parquet_and_arrow_give_the_same_span_of_rows(rows, tmp_path):
         with open_typed(path, path.suffix[1:]) as table:
             read = [n for batch in table.batches(["n"], rows) for n in batch["n"].to_pylist()]
         assert read == list(range(*rows or (0, 300)))
+
+
+def test_a_null_says_nothing_of_what_a_key_holds(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"title": "b", "meta": {}}\n{"title": null}\n')
+    assert {name: column.is_numeric for name, column in columns(tmp_path / "a.jsonl").items()} == {"title": False}

@@ -82,12 +82,13 @@ def is_data(row: Row) -> bool:
 def top_row_by_name(rows: list[Row], is_known: NameTest) -> int | None:
     """Find the row that has a known name.
 
-    Only narrower title lines may come before it, or a cell of data that says "text" would pass for a header.
+    Only narrower title lines may come before it, and below those it must not be half numbers. Otherwise a cell of data
+    that says "text" would pass for a header.
     """
     widest = 0
     for at, row in enumerate(rows):
         width = len(filled_cells(row))
-        follows_only_titles = widest < max(width, 2)
+        follows_only_titles = widest == 0 or (widest < max(width, 2) and not is_data(row))
         if follows_only_titles and any(map(is_known, row)):
             return at
         widest = max(widest, width)
@@ -103,8 +104,15 @@ def top_row_of_numbers(rows: list[Row]) -> int | None:
         if is_full_enough and is_wide_enough and is_data(row):
             fullest = max(range(at), key=lambda above: n_filled[above], default=at)
             is_only_a_title = 2 * n_filled[fullest] < n_filled[at]
-            return at if is_only_a_title else fullest
+            return _first_step(rows, at) if is_only_a_title else fullest
     return None
+
+
+def _first_step(rows: list[Row], at: int) -> int:
+    """Go up from a full row of numbers over those with empty cells, as a sensor that starts late leaves them."""
+    while at and len(rows[at - 1]) == len(rows[at]) and _numbers_in(rows[at - 1]) == filled_cells(rows[at - 1]):
+        at -= 1
+    return at
 
 
 def heads_numbers(path: Path, row: Row, below: list[Row]) -> bool:

@@ -117,7 +117,8 @@ def _typed_column(kind: "DataType") -> Column | None:
 
 def _record_columns(path: Path, encoding: str) -> dict[str, Column]:
     records = [record for record in first_records(path, encoding) if isinstance(record, Mapping)]
-    return {str(key): Column(not isinstance(value, str)) for record in records for key, value in record.items()}
+    cells = [(key, value) for record in records for key, value in record.items() if not isinstance(value, dict | None)]
+    return {str(key): Column(not isinstance(value, str)) for key, value in cells}
 
 
 def _number_columns(path: Path, encoding: str, header: bool | None) -> dict[str, Column]:

@@ -23,6 +23,7 @@ _TASK = re.compile(rf"task({_NUMBERING}|[ _.-]?name)")
 _STEP = re.compile(rf"((episode|ep)[ _])?(frame|step|time[ _]?step){_NUMBERING}")
 _TIME = re.compile(rf"(t|ts|elapsed|((episode|ep|sim)[ _])?time|time[ _]?stamp){_UNIT}")
 _ROW_LABEL = re.compile(r"|index|unnamed: \d+(\.\d+)?|level_\d+|__index_level_\d+__")  # pandas calls its index so.
+_OF_AN_ACTION = re.compile(r"action[ _.-]?(index|idx|id|mode|type|label|count)")  # It may be one, or only describe one.
 _FIRST = re.compile(r"is_first|episode_starts?")
 _LAST = re.compile(r"terminals?|timeouts?|is_last")
 _OVER = re.compile(r"(next\.)?(dones?|terminated|truncated|terminations?|truncations?|is_terminal)")
@@ -181,4 +182,6 @@ def _obvious_actions(names: Sequence[str], scalars: Set[str]) -> list[str]:
         or [name for name in usable if name not in scalars and plain(name).rpartition("/")[2] in ACTION_NAMES]
         or [name for name in usable if name in scalars]
     )
+    if len(chosen) == 1 and _OF_AN_ACTION.fullmatch(plain(chosen[0])) and len(scalars & set(usable)) > 1:
+        return []
     return chosen if len(chosen) == 1 or all(name in scalars for name in chosen) else []

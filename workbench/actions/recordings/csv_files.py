@@ -81,7 +81,8 @@ def read_csv(path: Path, request: Request) -> Recording:
     if markers.episode is not None:
         labels[markers.episode] = _episode_numbers(sheet, markers.episode, columns[markers.episode])
     floats = {name: _as_floats(columns[name]) for name in markers.numbers}
-    numbers = {name: np.concatenate(_views(own)) for name, own in floats.items() if not own.null_count}
+    filled = {name: own.fill_null(np.nan) if own.null_count else own for name, own in floats.items()}
+    numbers = {name: np.concatenate(_views(own)) for name, own in filled.items() if floats[name].null_count < len(own)}
     recording = MarkedTable(path, request, actions, markers, labels, numbers).cut()
 
     is_marked = markers.episode or len(recording.episodes) > 1 or any(map(is_step_counter, markers.counters))

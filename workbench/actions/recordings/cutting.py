@@ -125,6 +125,8 @@ class MarkedTable:
         self.steps = next((own for name, own in self.counters.items() if is_step_counter(name)), None)
 
         self.is_numbered = markers.episode in labels
+        if not self.is_numbered and request.cut_at != "files":
+            self._refuse_gaps(numbers)
         self.is_marked = self.is_numbered or not all(map(is_row_label, numbers))
         if self.is_numbered:  # Then `done` may only mean success, but a first step is still a first step.
             markers = markers._replace(firsts=() if request.episode_columns else markers.firsts, lasts=(), overs=())
@@ -146,6 +148,20 @@ class MarkedTable:
         if self.request.may_be_sharded:
             self._note_seams(episodes, episode_rows)
         return Recording(episodes, is_by_step=self.is_marked and len(episodes) < self.n_rows)
+
+    def _refuse_gaps(self, numbers: Mapping[str, Array]) -> None:
+        """Refuse a counter with empty cells that goes back, unless a whole one shows where the episodes end."""
+        if any(not is_row_label(name) and (np.diff(own) < 0).any() for name, own in self.counters.items()):
+            return
+        for name in self.markers.counters:
+            if name in numbers and name not in self.counters:
+                is_filled = np.isfinite(numbers[name])
+                if (np.diff(numbers[name][is_filled]) < 0).any():
+                    raise InputError(
+                        f"{self.place}: {name!r} starts again, but has no number at step {is_filled.argmin():,}, so it "
+                        "cannot tell where episodes end. Fill it in, or if the file is one episode pass ",
+                        Setting("cut_at", "files"),
+                    )
 
     def _parts(self) -> _Parts:
         """Apply the rules in turn: labels, flags, the order of the steps, and counters that start again."""
@@ -313,10 +329,10 @@ def _usual_step(counts: Array) -> float | None:
 
 
 def _raised(names: Sequence[str], numbers: Mapping[str, Array], n_rows: int) -> Array:
-    """Tell for each row whether any of these flags is raised. A column with other values than 0 and 1 is no flag."""
+    """Tell for each row whether any of these flags is raised. A column with more than 0, 1 and NaN is no flag."""
     is_raised = np.broadcast_to(False, n_rows)
     for name in names:
-        if name in numbers and np.isin(numbers[name], (0, 1)).all():
+        if name in numbers and np.isin(np.nan_to_num(numbers[name]), (0, 1)).all():
             is_raised = is_raised | (numbers[name] == 1)
     return is_raised
 

@@ -68,8 +68,8 @@ def load_actions(
 
     Args:
         source: One or several locations, or arrays `[steps, dimensions]`, one for each episode.
-        column: A name, a list or a pattern such as "joint*_cmd". By default `action` or `actions`,
-            and in a table without one, every numeric column but times, indices and episode numbers.
+        column: A name, a list or a pattern such as "joint*_cmd". By default `action` or `actions`. In a table
+            without one, the columns that start with `action`, or else all numeric ones but times, counters and flags.
         episode_column: The column of which each value is an episode, or a list of columns that are so together.
         fps: Steps a second, in place of what the recording says.
         names: The dimensions' names, in place of what the recording says.

@@ -70,6 +70,8 @@ def from_named_arrays(
     groups = {
         f"{file}, {own.path}" if own.path else str(file): own for own in find_groups(list(arrays), request.column)
     }
+    if request.column is None:
+        _refuse_bare_columns(file, list(groups.values()), arrays)
     chosen = {place: _action_arrays(place, group, arrays, request) for place, group in groups.items()}
     _check_size(file, [array for columns in chosen.values() for array in columns.values()])
 
@@ -86,6 +88,17 @@ def from_named_arrays(
         recording = _Siblings(place, group, first, arrays).cut(actions, request._replace(may_be_sharded=may_go_on))
         recordings[place] = recording._replace(names=names, is_by_step=recording.is_by_step or is_named)
     return _as_one(aligned(recordings, request), groups)
+
+
+def _refuse_bare_columns(file: Place, groups: list[Group], arrays: Arrays) -> None:
+    """Refuse what `np.savez(file, x, y, z)` writes, which may be three dimensions or three episodes."""
+    unnamed = [arrays[own.path] for own in groups if own.path.startswith("arr_") and UNNAMED in own.paths]
+    if len(unnamed) > 1 and all(len(array.shape) == 1 for array in unnamed):
+        raise InputError(
+            f"{file}: each of its arrays may be a dimension or an episode. If they are dimensions, pass ",
+            Setting("column", "arr_*"),
+            "; otherwise save them as [steps, 1]",
+        )
 
 
 def _action_arrays(place: Place, group: Group, arrays: Arrays, request: Request) -> dict[str, StoredArray]:
@@ -134,7 +147,7 @@ def _as_one(recordings: Mapping[str, Recording], groups: Mapping[str, Group]) ->
     parts = list(recordings.values())
     if len(parts) == 1:
         return parts[0]
-    folders = {place: group.path.rpartition("/")[0] or "/" for place, group in groups.items()}
+    folders = {place: _parent(group.path) or "/" for place, group in groups.items()}
     has_tasks = len(set(folders.values())) > 1
     episodes = [
         Episode(episode.actions, folders[place] if has_tasks else None)
@@ -182,8 +195,15 @@ class _Siblings:
         """Shorten each episode of `[episodes, steps, dimensions]` to the length that is stated for it."""
         for name in self.lengths_names:
             lengths = _entries(self.arrays, self.paths[name], len(actions), "iuf")
-            if lengths is not None and np.isin(lengths, np.arange(actions.shape[1]) + 1).all():
-                return [episode[: int(length)] for episode, length in zip(actions, lengths, strict=True)]
+            if lengths is None:
+                continue
+            if not np.isin(lengths, np.arange(actions.shape[1]) + 1).all():
+                raise InputError(
+                    f"{self.place}: {name!r} must be whole numbers from 1 to {actions.shape[1]:,}, the steps in a row. "
+                    "Mend it, or to read every row whole pass ",
+                    Setting("axes", EPISODES_FIRST),
+                )
+            return [episode[: int(length)] for episode, length in zip(actions, lengths, strict=True)]
         return list(actions)
 
     def _ends(self, n_steps: int) -> Array | None:
@@ -255,9 +275,11 @@ def find_groups(paths: list[str], column: str | Sequence[str] | None) -> list[Gr
         return whole
     patterns = as_patterns(column)
     holders = _holders(paths, patterns)
+    episodes = {path: _episode_of(path, holders) for path in paths}
+    fellows = _fellows(episodes, holders)
     members: dict[str, dict[str, str]] = {}
     for path in sorted(paths, key=natural_order):
-        if episode := _episode_of(path, holders):
+        if episode := episodes[path] or next((own for own in fellows if path.startswith(f"{own}/")), None):
             members.setdefault(episode, {})[path[len(episode) + 1 :]] = path
     if not members:
         return _array_per_episode(paths, patterns) or whole
@@ -298,18 +320,38 @@ def _episode_of(path: str, holders: set[str]) -> str | None:
     return None
 
 
+def _fellows(episodes: Mapping[str, str | None], holders: set[str]) -> list[str]:
+    """Find the other folders that lie beside the episodes and have the same arrays, as `traj_final` may."""
+    folders = {episode for episode in episodes.values() if episode}
+    layouts = {(_parent(episode), path[len(episode) :]) for path, episode in episodes.items() if episode}
+    fellows = []
+    for folder in holders - folders - {""}:
+        own = [path for path, episode in episodes.items() if not episode and path.startswith(f"{folder}/")]
+        if own and all((_parent(folder), path[len(folder) :]) in layouts for path in own):
+            fellows.append(folder)
+    return fellows
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
 def _array_per_episode(paths: list[str], patterns: Sequence[str]) -> list[Group]:
     """Make a group of each array that is numbered as an episode, such as `episode_0` or `actions/traj_0`."""
-    numbered = [path for path in paths if _NUMBERED.fullmatch(plain(path.rpartition("/")[2]))]
+    numbered = []
+    for path in paths:
+        is_under_actions = plain(_parent(path)) in ACTION_NAMES  # There, even `traj_1b` can be nothing else.
+        if (_NUMBERED.match if is_under_actions else _NUMBERED.fullmatch)(plain(path.rpartition("/")[2])):
+            numbered.append(path)
     if patterns:
         chosen = [path for path in paths if any(fits(path, each) or fits(path, f"{each}/*") for each in patterns)]
         are_columns = all(path.startswith("arr_") for path in chosen)  # `np.savez(file, x, y)` calls them so.
         if are_columns or not set(chosen) <= set(numbered):
             return []
     else:
-        chosen = [path for path in numbered if plain(path.rpartition("/")[0]) in ACTION_NAMES]
+        chosen = [path for path in numbered if plain(_parent(path)) in ACTION_NAMES]
         chosen = chosen or (numbered if len(numbered) == len(paths) else [])
-    if len({path.rpartition("/")[0] for path in chosen}) > 1:
+    if len(set(map(_parent, chosen))) > 1:
         return []
     return [
         Group(path, {UNNAMED: path}, None, is_one_episode=not path.startswith("arr_"))
