@@ -516,3 +516,11 @@ def test_it_is_the_baseline_of_the_chart(released):
         wb.analysis.rate_distortion(training, measured, baseline=baseline, horizon=8)
     with pytest.raises(TypeError, match="baseline"):
         wb.analysis.rate_distortion(training, measured, baseline=wb.ByteTokenizer())
+
+
+def test_a_whole_episode_is_not_taken_for_a_chunk():
+    episodes = np.zeros((2, 900, 3))
+    code = {"alphabet": "abcde", "merges": [[2, 2]], "scale": 1, "min_token": -99}
+    assert wb.FastPlusTokenizer(**code, time_horizon=10).for_robot(episodes).quantizer.horizon == 10
+    with pytest.raises(ValueError, match="horizon="):
+        wb.FastPlusTokenizer(**code).for_robot(episodes)

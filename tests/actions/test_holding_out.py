@@ -86,3 +86,13 @@ def test_whole_episodes_of_key_presses_are_no_overlapping_chunks():
     keys = np.vstack([np.eye(2), -np.eye(2)])
     episodes = [np.repeat(keys[rng.integers(0, 4, 60)], rng.integers(1, 4, 60), axis=0) for _ in range(200)]
     assert list(map(len, wb.load_actions(episodes).hold_out(0.1))) == [180, 20]
+
+
+def test_a_training_part_keeps_its_split_in_another_form():
+    episodes = wb.load_sample("actions")
+    training, held_out = episodes.hold_out(0.2, seed=np.int64(3))
+    assert training[0] in episodes and held_out[0] not in training
+    slower = training.with_dimensions(["x", "y"]).resampled(10)
+    tokenizer = wb.make_trainer(slower, "bpe").tokenizer()
+    with pytest.raises(ValueError, match=r"hold_out\(0.2, seed=3\)"):
+        wb.resume(tokenizer, episodes.with_dimensions(["x", "y"]).resampled(10))

@@ -11,15 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.actions.checks import asked_bounds, per_dimension, positive
-from workbench.actions.episodes import as_episodes
+from workbench.actions.episodes import as_episodes, common_length
 from workbench.actions.habits import Habits, is_in_raw_units
 from workbench.actions.quantizer import BaseQuantizer
 from workbench.actions.robot.bounds import ranges_of, usual_bound, warn_of_glitches
 from workbench.actions.robot.declaring import Kinds, declare, restore_robot
 from workbench.actions.robot.undeclared import warn_of_undeclared
 from workbench.support.messages import InputError, Setting
-
-_LONGEST_CHUNK = 256  # Anything of more steps is an episode.
 
 
 class Survey:
@@ -52,11 +50,8 @@ class Survey:
 
     @property
     def batch_horizon(self) -> int | None:
-        """The length of the episodes if they are a data loader's chunks: short, all alike and without a rate."""
-        lengths = {len(episode) for episode in self.episodes}
-        are_alike = len(self.episodes) > 1 and len(lengths) == 1
-        is_batch = are_alike and max(lengths) <= _LONGEST_CHUNK and self.episodes.fps is None
-        return lengths.pop() if is_batch else None
+        """The length of the episodes if they are a data loader's chunks. A single one may be a short episode."""
+        return common_length(self.episodes) if len(self.episodes) > 1 else None
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that every bounded quantizer takes from its recording."""

@@ -109,12 +109,9 @@ class ActionEncoder(Encoder, Vocabulary):
         """The tokens that decode, but go much further than the recording did. No mask offers them."""
         return frozenset()
 
-    def grammar(self, n_steps: int) -> Grammar:
-        return CellGrammar(self._mask_table, self.quantizer.n_rows(n_steps))
-
-    def grammar_within(self, n_steps: int, reach: float | None) -> Grammar:
+    def grammar(self, n_steps: int, reach: float | None = None) -> Grammar:
         """Return the grammar for values within ±`reach`. A scheme that was fitted keeps to its recording anyway."""
-        return self.grammar(n_steps)
+        return CellGrammar(self._mask_table, self.quantizer.n_rows(n_steps))
 
     @cached_property
     def _mask_table(self) -> Table:

@@ -5,7 +5,7 @@ import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count
-from typing import ClassVar, Literal, NamedTuple, overload
+from typing import Any, ClassVar, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +36,7 @@ from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting
 
 _MAX_SHOWN_NAMES = 40
 _HORIZON_WITHOUT_RATE = 16
+_LONGEST_CHUNK = 256  # Anything of more steps is an episode.
 
 
 class Chunk(NamedTuple):
@@ -91,6 +92,17 @@ class Episodes(Sequence[Array]):
             return self._select(range(len(self))[index])
         return self._arrays[index]
 
+    def __contains__(self, value: Any) -> bool:
+        return any(np.array_equal(episode, value) for episode in self._arrays)
+
+    def count(self, value: ArrayLike) -> int:
+        """How many episodes equal this array.
+
+        >>> wb.load_actions([[[0.0], [1.0]], [[0.0], [1.0]], [[2.0], [1.0]]]).count([[0.0], [1.0]])
+        2
+        """
+        return sum(np.array_equal(episode, value) for episode in self._arrays)
+
     def index(self, value: ArrayLike, start: int = 0, stop: int = sys.maxsize) -> int:
         """The number of the first episode that equals this array.
 
@@ -128,6 +140,7 @@ class Episodes(Sequence[Array]):
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         if len(self) < 2:
             raise ValueError("a single episode cannot be split; use a held-out share of 0")
+        seed = int(seed) if isinstance(seed, np.integer) else seed
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
         n_held = min(max(round(share * len(self)), 1), len(self) - 1)
@@ -202,7 +215,7 @@ class Episodes(Sequence[Array]):
         warn_of_undeclared(robot, self._arrays, values)
         held_dims = np.flatnonzero(has_two_values(values) & robot.is_value)
         arrays = [resample(robot, episode, stride, held_dims) for episode in self._arrays]
-        return Episodes(arrays, fps, self.names, self._groups)
+        return _made_from(self, arrays, fps, self.names)
 
     def with_dimensions(self, names: Iterable[str]) -> "Episodes":
         """The same episodes with only these dimensions, in this order.
@@ -329,13 +342,26 @@ def episodes_by_name(own: Sequence[str], episodes: object) -> Episodes:
 
 def _with_columns(episodes: Episodes, positions: Sequence[int]) -> Episodes:
     names = [episodes.names[at] for at in positions]
-    return Episodes([episode[:, positions] for episode in episodes], episodes.fps, names, group_names(episodes))
+    return _made_from(episodes, [episode[:, positions] for episode in episodes], episodes.fps, names)
+
+
+def _made_from(episodes: Episodes, arrays: list[Array], fps: float | None, names: Sequence[str]) -> Episodes:
+    """Return the same episodes in another form. They keep their groups, and the split that chose them."""
+    made = Episodes(arrays, fps, names, group_names(episodes))
+    made.held_out_by = episodes.held_out_by
+    return made
 
 
 def overlap_within(n_values: int, recordings: Iterable[Episodes], horizons: Iterable[int | None]) -> int:
     """Return the greatest overlap at which the chunks of these recordings hold about that many values, or else 1."""
     n_recorded = sum(episode.size for episodes in recordings for episode in episodes)
     return min(max(n_values // n_recorded, 1), *(horizon or 1 for horizon in horizons))
+
+
+def common_length(episodes: Episodes) -> int | None:
+    """Return the length of the episodes if they may be a data loader's chunks: short, all alike and without a rate."""
+    length, *others = set(map(len, episodes))
+    return None if others or length > _LONGEST_CHUNK or episodes.fps else length
 
 
 def usual_horizon(episodes: Episodes) -> int:

@@ -1,4 +1,4 @@
-"""What a recording showed beyond its range. Habits shape masks and warnings, and never an id."""
+"""What a recording showed beyond its range. Habits shape masks, holding and warnings, and never an id."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self

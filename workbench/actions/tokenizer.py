@@ -201,7 +201,7 @@ class ActionTokenizer(Tokenizer):
         [[0.0, -inf, -inf, -inf, -inf]]
         """
         reach = None if reach is None else positive("reach", reach)
-        grammar = self.encoder.grammar_within(self.encoder.checked_horizon(horizon), reach)
+        grammar = self.encoder.grammar(self.encoder.checked_horizon(horizon), reach)
         return ChunkLogitsProcessor(grammar, prompt_length, eos_token_id, token_ids)
 
     def token_label(self, id: int) -> str:
@@ -234,7 +234,7 @@ class ActionTokenizer(Tokenizer):
         >>> wb.make_trainer(wb.load_actions([[[0.0], [1.0]]])).tokenizer().export("codec", "actioncodec2").name
         'config.yaml'
         """
-        if one_of(Setting("format"), format, ("actioncodec2", "processor")) == "processor":
+        if format == "processor":
             options = processor_folder.checked_options(self.quantizer, on_invalid, on_overflow)
             return processor_folder.write(expanded(directory), self.quantizer, self._saved_form(), options)
         if (on_invalid, on_overflow) != ("raise", "raise"):

@@ -36,7 +36,7 @@ class _MaskedSampler:
         text = text_tokenizer(policy)
         self._opening = text.encode(OPENING, add_special_tokens=False)
         encoder = encoder_for(processor.tokenizer, config.chunk_size, config.action_feature.shape[0])
-        grammar = encoder.grammar_within(encoder.checked_horizon(config.chunk_size), reach)
+        grammar = encoder.grammar(encoder.checked_horizon(config.chunk_size), reach)
         model_ids = first_id(policy, config.fast_skip_tokens) - np.arange(processor.vocab_size)
         self._masks = ChunkLogitsProcessor(grammar, len(self._opening), text.convert_tokens_to_ids(END), model_ids)
         self._written: list[Any] = []  # the ids `[rows, 1]` of each step

@@ -24,7 +24,6 @@ from workbench.support.messages import ConfigError
 from workbench.support.threads import batched, map_on_cores
 
 _CELL = np.dtype([("time", np.int32), ("dim", np.int16), ("value", np.uint16)])
-_PAIR = ["left", "right", "offset"]
 _ABOVE_ANY_DIM = 1 << 16
 _STEPS_PER_BLOCK = 1 << 14
 _MAX_SPELLED = 256  # A label spells at most this many cells, and this many steps.

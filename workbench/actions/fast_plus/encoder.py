@@ -23,7 +23,7 @@ _VALUES_PER_BLOCK = 1 << 14
 
 
 class FastPlusEncoder(FastEncoder):
-    """Gives the original's ids and actions. Where that makes up a chunk for a broken stream, this raises."""
+    """Gives the original's ids and actions. For a broken stream the original makes up a chunk, and this raises."""
 
     atom_name = "byte"
     whose_chunk = NO_ROBOT
@@ -58,10 +58,7 @@ class FastPlusEncoder(FastEncoder):
 
     # Streams that a policy wrote
 
-    def grammar(self, n_steps: int) -> Grammar:
-        return self.grammar_within(n_steps, None)
-
-    def grammar_within(self, n_steps: int, reach: float | None) -> Grammar:
+    def grammar(self, n_steps: int, reach: float | None = None) -> Grammar:
         codes = self.quantizer.codes_within(reach)
         if codes not in self._transitions:
             self._transitions[codes] = Transitions.of(self.quantizer.spelling.atom_bytes, self.rules, codes)

@@ -13,7 +13,7 @@ from workbench.actions import processor_folder
 from workbench.actions.cells.serializer import MergeList
 from workbench.actions.checks import positive
 from workbench.actions.encoder import ActionEncoder
-from workbench.actions.episodes import Episodes, as_episodes, usual_horizon
+from workbench.actions.episodes import Episodes, as_episodes, common_length, usual_horizon
 from workbench.actions.fast_plus.encoder import NO_ROBOT
 from workbench.actions.fast_plus.quantizer import SCALINGS, FastPlusQuantizer
 from workbench.actions.fast_plus.spelling import Spelling
@@ -160,11 +160,10 @@ class FastPlusTokenizer(Tokenizer):
         return ActionTokenizer(quantizer, self.serializer)
 
     def _horizon_of(self, episodes: Episodes) -> int:
-        lengths = set(map(len, episodes))
-        if episodes.fps is None and len(lengths) == 1:
-            return lengths.pop()
+        if length := common_length(episodes):
+            return length
         if self.time_horizon is None and episodes.fps is None:
-            raise InputError("these episodes differ in length, and have no rate; pass ", Setting("horizon", ...))
+            raise InputError("these episodes are no equal chunks, and have no rate; pass ", Setting("horizon", ...))
         return self.time_horizon or usual_horizon(episodes)
 
     def _arguments(self) -> dict[str, Any]:

@@ -67,9 +67,7 @@ def as_declared(
     )
 
 
-def restore_robot(saved: Mapping[str, Any] | None, names: Sequence[str]) -> Robot:
-    if saved is None:
-        return Robot(len(names))
+def restore_robot(saved: Mapping[str, Any], names: Sequence[str]) -> Robot:
     return Robot(
         len(names),
         tuple(Angle(_dim("angles", dim, names), finite("a middle", middle)) for dim, middle in saved["angles"]),

@@ -116,7 +116,7 @@ class TubeEncoder(ActionEncoder):
             is_wild &= self.shapes.tokens["kind"] == CARRY
         return frozenset(np.flatnonzero(is_wild).tolist())
 
-    def grammar(self, n_steps: int) -> TubeGrammar:
+    def grammar(self, n_steps: int, reach: float | None = None) -> TubeGrammar:
         return TubeGrammar(self.shapes, self.quantizer.frame(n_steps), self._offered)
 
     @cached_property

@@ -147,6 +147,8 @@ class TubeQuantizer(BoundedQuantizer):
     ) -> Self:
         """Fit with the settings that `Quantizer.fit` describes. The horizon defaults to one second, or to 16 steps.
 
+        Without a start, a batch of equal chunks of up to 256 steps that has no rate gives its own length.
+
         >>> wb.TubeQuantizer.fit(wb.load_actions(np.zeros((2, 40, 3)), fps=20)).horizon
         20
         """
