@@ -13,6 +13,8 @@ from workbench.support.arrays import Array
 MIX = 0x2545F4914F6CDD1D
 """An odd multiplier with well-spread bits. Saved fingerprints depend on it, and on `stir`."""
 
+SECOND_MIX = 0x1C69B3F74AC4AE35
+
 
 def empty_slots(n_records: int, sparseness: int = 2) -> Array:
     """Make a table with over `sparseness` slots for each record, a power of two. A sparser table misses sooner."""

@@ -13,7 +13,7 @@ scratch  int64, from `scratch_for`
 import numpy as np
 
 from workbench.core.merges import are_nested, are_pairs
-from workbench.kernels.hashing import MIX, stir
+from workbench.kernels.hashing import MIX, SECOND_MIX, stir
 from workbench.kernels.heap import drop_lowest, push
 from workbench.kernels.intrinsics import lowest_of_16, prefetch
 from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
@@ -23,7 +23,6 @@ _BITS = 21  # the width of an id or a rank
 _EMPTY = 2**63 - 1
 _NO_RULE = (1 << _BITS) - 1
 _NO_KEY = _NO_RULE << 8
-_SECOND_MIX = 0x1C69B3F74AC4AE35
 _MAX_MOVES = 500  # After so many entries have pushed each other out, the table counts as too small.
 _SHORT = 64  # Up to this many atoms, scanning for the lowest rank beats a heap.
 _WORD = 16  # Most pieces have no more atoms than this.
@@ -43,7 +42,7 @@ _CHANCE_MASK = (1 << CHANCE_BITS) - 1
 def _slots(table: Array, key: int) -> tuple[int, int]:
     mask = len(table) - 1
     mixed = int64((key ^ key >> 17) * MIX)
-    remixed = int64((mixed ^ mixed >> 29) * _SECOND_MIX)
+    remixed = int64((mixed ^ mixed >> 29) * SECOND_MIX)
     return mixed >> 36 & mask, remixed >> 36 & mask
 
 

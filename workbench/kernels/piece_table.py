@@ -6,7 +6,7 @@ This is not the shared hash table: a slot holds the piece's own bytes, so that m
 
 import numpy as np
 
-from workbench.kernels.hashing import MIX
+from workbench.kernels.hashing import MIX, SECOND_MIX, stir
 from workbench.kernels.intrinsics import load_word, prefetch
 from workbench.kernels.jit import helper, inlined, int64, kernel, uint64
 from workbench.support.arrays import Array, frozen, grown
@@ -16,7 +16,6 @@ _KEY = np.dtype([(name, np.int64) for name in ("head", "tail", "slot", "unsettle
 _AHEAD = 256  # pieces whose slots are fetched from memory together
 _REHASH_AHEAD = 16
 _SIGN_BIT = -(2**63)
-_TAIL_MIX = 0x1C69B3F74AC4AE35
 _MASKS = np.frombuffer(
     b"".join((b"\xff" * size).ljust(16, b"\0") for size in range(16)), "<i8"
 )  # by size, for head and tail
@@ -36,8 +35,7 @@ def _bytes_at(data: Array, at: int, size: int) -> int:
 def _long_tail(data: Array, start: int, stop: int) -> int:
     tail = stop - start + load_word(data, stop - 8)
     for at in range(start + 8, stop - 8, 8):
-        mixed = int64(tail * MIX)
-        tail = (mixed ^ mixed >> 29) + load_word(data, at)
+        tail = stir(tail) + load_word(data, at)
     return int64(tail) | _SIGN_BIT
 
 
@@ -59,7 +57,7 @@ def _key(data: Array, start: int, stop: int) -> tuple[int, int]:
 @inlined
 def _first_slot(slots: Array, head: int, tail: int) -> int:
     """The top bits of a product depend on all of the key."""
-    mixed = uint64((head ^ int64(tail * _TAIL_MIX)) * MIX) >> uint64(32)
+    mixed = uint64((head ^ int64(tail * SECOND_MIX)) * MIX) >> uint64(32)
     return mixed * uint64(len(slots)) >> uint64(32)
 
 
