@@ -449,3 +449,25 @@ def test_the_unfinished_rows_of_a_spark_job_are_read_only_if_their_folder_is_nam
     with pytest.raises(ValueError, match="the corpus is empty.*passed over 1 file"):
         wb.load_text("job")
     assert list(wb.load_text("job/_temporary")) == list(wb.load_text("job/_temporary/*/*")) == ["unfinished"]
+
+
+def test_a_folder_of_notices_is_a_corpus_and_no_paperwork(tmp_path):
+    for number in range(20):
+        (tmp_path / f"notice_{number}.txt").write_text(f"Notice {number} is hereby given.")
+    (tmp_path / "sources.csv").write_text("id,text\n1,gazette\n")
+    assert len(list(wb.load_text(tmp_path))) == 21
+
+
+def test_a_numbered_row_that_says_text_is_no_header(tmp_path):
+    (tmp_path / "words.csv").write_text(",word\n0,text\n1,apple\n")
+    with pytest.raises(ValueError, match="column="):
+        wb.load_text(tmp_path / "words.csv")
+    assert list(wb.load_text(tmp_path / "words.csv", column="word")) == ["text", "apple"]
+
+
+def test_rows_without_a_group_are_refused_however_that_is_written(tmp_path):
+    (tmp_path / "rows.csv").write_text("lang,text\nen,hello\n,zzzz\n")
+    records = [{"lang": "en", "text": "hello"}, {"lang": float("nan"), "text": "zzzz"}]
+    for corpus in (wb.load_text(tmp_path / "rows.csv", group_by="lang"), wb.TextCorpus(records, group_by="lang")):
+        with pytest.raises(ValueError, match="name no group"):
+            wb.TextTrainer(corpus, temperature=0)

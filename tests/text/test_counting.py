@@ -111,3 +111,11 @@ def test_dask_workers_give_the_same_merges_even_if_one_dies(multilingual, requir
             counts = wb.count_pieces(corpus, executor=client.get_executor(pure=False))
             assert not fuse.exists()
             assert wb.TextTrainer(counts).train(1000).merges == expected
+
+
+def test_counts_serve_the_same_special_tokens_in_another_order():
+    counts = wb.count_pieces(["a<x>b<y>"], special_tokens=["<x>", "<y>"])
+    assert dict(wb.TextTrainer(counts, special_tokens=["<y>", "<x>"]).tokenizer().special_tokens) == {
+        "<y>": 256,
+        "<x>": 257,
+    }

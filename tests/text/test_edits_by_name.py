@@ -202,3 +202,12 @@ def test_a_retired_id_that_is_in_use_is_refused_in_a_file(trained, tmp_path):
 def test_only_a_named_split_has_a_pattern(trained):
     assert trained.pattern.startswith("'(?:[sdmt]")
     assert wb.TextTrainer(["a"], split=None).tokenizer().pattern is None
+
+
+def test_an_ordinary_tag_gets_no_role_from_its_name(tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = wb.TextTrainer(["some text"]).tokenizer().with_tokens(["<s>", "</s>"])
+    assert (tokenizer.bos_id, tokenizer.eos_id) == (None, None)
+    theirs = AutoTokenizer.from_pretrained(tokenizer.export(tmp_path, "huggingface").parent)
+    assert theirs.decode(theirs.encode("a<s>old</s>"), skip_special_tokens=True) == "a<s>old</s>"

@@ -374,3 +374,17 @@ def test_dropout_costs_superwords_about_what_it_costs_words(sample, tmp_path):
     assert wide.encode(text, dropout=1e-12) == wide.encode(text)
     assert wide.encode(text, dropout=1) == list(text.encode())
     assert wide.decode(wide.encode(text, dropout=0.3)) == text
+
+
+def test_superwords_judge_a_part_by_its_own_size(monkeypatch):
+    corpus = wb.load_sample("prose")
+    monkeypatch.setattr("workbench.text.bpe.superwords.available_bytes", lambda: 3 * corpus.size)
+    assert wb.TextTrainer(corpus.hold_out(0.05)[1], superwords_from=300).train(310).vocab_size == 310
+    with pytest.raises(ValueError, match="would not fit"):
+        wb.TextTrainer(corpus, superwords_from=300)
+
+
+def test_a_sample_that_holds_no_text_is_refused():
+    groups = {"a": ["ab ab é" * 3], "b": ["cd ef ef"]}
+    with pytest.raises(ValueError, match="superwords_sample"):
+        wb.TextTrainer(groups, unit="char", temperature=0.5, superwords_from=258, superwords_sample=1).train(310)

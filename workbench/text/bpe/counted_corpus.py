@@ -113,7 +113,7 @@ def _names_in_text(counted: CountedCorpus, run: Run | None) -> dict[str, str]:
     """Map the run's name for each group, in the run's order, to the name that the corpus gives it.
 
     A run may have named each file by its whole path below the folder that all the files share: if it was given that
-    folder, or if it was saved before groups were named from their own.
+    folder, or if it was saved before groups were named from their own folder.
     """
     names = {name: name for name in counted.groups}
     if run is None:

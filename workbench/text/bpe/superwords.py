@@ -58,6 +58,8 @@ def _wide_engine(base: Definition, settings: Settings, counted: CountedCorpus) -
     n_bytes = counted.pieces.n_bytes
     budget = min(n_bytes, settings.get("superwords_sample", n_bytes))
     sample = whole if budget == n_bytes else whole.hold_out(budget / n_bytes, keep_repeats=True)[1]
+    if sample is not whole and not sample.preview(1):
+        raise InputError("the sample for superwords is empty; raise ", Setting("superwords_sample"))
     multipliers = {counted.names_in_text[name]: multiplier for name, multiplier in counted.multipliers.items()}
 
     # Characters are counted in the same text and under the same weights as pairs, so that they compete fairly.

@@ -40,10 +40,10 @@ from workbench.text.counts.counting import count_words
 from workbench.text.counts.piece_counts import PieceCounts
 from workbench.text.counts.weights import checked_by_group, checked_number
 from workbench.text.definition import Definition
-from workbench.text.pipeline.added_tokens import AddedToken, SpecialTokensLike, parse_special_tokens
-from workbench.text.pipeline.normalizers import NormalizerLike, parse_normalizer
+from workbench.text.pipeline.added_tokens import SpecialTokensLike, parse_special_tokens
+from workbench.text.pipeline.normalizers import NormalizerLike
 from workbench.text.pipeline.pipeline import Pipeline
-from workbench.text.pipeline.pre_tokenizers import PreTokenizer, SplitLike
+from workbench.text.pipeline.pre_tokenizers import SplitLike
 from workbench.text.vocabulary import BYTE_TOKENS, TextVocabulary, bytes_only
 
 _MAX_TEMPERATURE = 10
@@ -215,8 +215,8 @@ class BPETask(Task[BPETokenizer]):
         settings = _checked_settings({"ties": TIES[0], "balance": balance, **given})
         start = _start(corpus, base, unit, split, special_tokens, normalizer)
         transition = settings.get("superwords_from")
-        if transition is not None and isinstance(corpus, TextCorpus):
-            check_memory(corpus.size, settings)  # Its size is known roughly before it is read.
+        if transition is not None and isinstance(corpus, TextCorpus) and not corpus.sieves and corpus.group is None:
+            check_memory(corpus.size, settings)  # The size of whole sources is known roughly before they are read.
         task = cls._from_corpus(corpus, parallel, start, base is not None, settings, LaterTokens(start, None))
         if corpus is not None:
             refuse_empty(task.counted.pieces)
@@ -367,13 +367,10 @@ def _start(
     inherited = counts[0].pipeline if counts else Pipeline.of("gpt2")
     if special_tokens is INHERITED:
         special_tokens = [token.text for token in inherited.added]
+    split = inherited.pre_tokenizer if split is INHERITED else split
+    normalizer = inherited.normalizers if normalizer is INHERITED else normalizer
     asked = parse_special_tokens(special_tokens)
-    pipeline = Pipeline(
-        pre_tokenizer=inherited.pre_tokenizer if split is INHERITED else PreTokenizer.of(split),
-        added=tuple(map(AddedToken, asked.texts)),
-        roles=asked.roles,
-        normalizers=inherited.normalizers if normalizer is INHERITED else parse_normalizer(normalizer),
-    )
+    pipeline = replace(Pipeline.of(split, asked.texts, normalizer), roles=asked.roles)
     scheme = "byte" if unit is INHERITED else one_of(Setting("unit"), unit, UNITS)
     return Definition(scheme, bytes_only(asked.texts, asked.ids), pipeline)
 
@@ -403,7 +400,8 @@ def _checked_settings(given: Settings) -> Settings:
 
 def _checked_temperature(name: Setting, value: object) -> float:
     temperature = checked_number(name, value, allows_zero=True)
-    whole_number(name, int(temperature), 0, _MAX_TEMPERATURE)
+    if temperature > _MAX_TEMPERATURE:
+        raise InputError(name, f" is {temperature:g}, outside 0–{_MAX_TEMPERATURE}")
     return temperature
 
 

@@ -127,11 +127,16 @@ def record_texts(columns: Columns, records: Records, unit: str, *, is_spelled: b
                 continue
         if isinstance(text, str):
             if text:
-                yield str(group), text, True
-        elif text is not None and not (isinstance(text, float) and math.isnan(text)):  # pandas leaves NaN for null.
+                yield str(None if _is_nan(group) else group), text, True
+        elif text is not None and not _is_nan(text):
             raise _not_text(f"{columns.place}, {unit} {number}", text)
     if n_lacking:
         warn(f"{columns.place}: passed over {n_lacking:,} without {columns.column!r}, first {first_lacking}")
+
+
+def _is_nan(value: object) -> bool:
+    """Tell whether a value is what pandas leaves for null."""
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _value(record: Mapping[Any, Any], name: str, default: object) -> Any:

@@ -38,6 +38,7 @@ _PAPERWORK = re.compile(
     r"|(meta|metadata|stats|statistics|manifest|index|info|config)\.(json|ya?ml)|.+\.(md5|sha\d+)",
     re.IGNORECASE,
 )
+_MAX_PAPERS = 8
 _EVALUATION_SPLIT = re.compile(r"(test|validation|valid|val|dev|eval)(_\w+)?")
 _SHARD_OF_SPLIT = re.compile(r"(?!data-)(\w+)-[0-9]{5}-of-[0-9]{5}")
 _DATASET_DICT = "dataset_dict.json"
@@ -127,7 +128,8 @@ def paperwork(files: Sequence[File]) -> set[Path]:
     shards = {file.path for file in files if file.layout != "plain" or compression_of(file.path)}
     others = {file.path for file in files} - shards
     papers = {path for path in others if _PAPERWORK.fullmatch(path.name) or path.name == f"{path.parent.name}.py"}
-    return papers if papers and n_bytes(shards) > n_bytes(others - papers) else set()
+    rest = others - papers if len(papers) <= _MAX_PAPERS else others  # So many notices may be the corpus itself.
+    return papers if papers and n_bytes(shards) > n_bytes(rest) else set()
 
 
 def refuse_broken_links(paths: Sequence[Path]) -> None:

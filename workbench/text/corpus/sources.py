@@ -7,7 +7,8 @@ any number of times, unless it is a stream over an iterator.
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain, islice, pairwise, repeat
@@ -77,6 +78,11 @@ class Source(ABC):
         return 0
 
     @property
+    def identity(self) -> Hashable:
+        """A value that is the same for the same documents, as far as that shows without reading them."""
+        return id(self)
+
+    @property
     def stamp(self) -> object:
         """A value that changes when its text does. Only a file's can."""
         return None
@@ -113,6 +119,10 @@ class Strings(Source):
     @property
     def size(self) -> int:
         return sum(map(len, self.documents))
+
+    @property
+    def identity(self) -> Hashable:
+        return hash(tuple(self.documents))
 
     def fragments(self) -> Iterator[Fragment]:
         if self.row_groups is None:
@@ -207,9 +217,15 @@ class File(Source):
         return round(self.path.stat().st_size * self.share)
 
     @property
+    def identity(self) -> Hashable:
+        return self.path.resolve()
+
+    @property
     def stamp(self) -> object:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
+        with suppress(OSError):  # Reading it will say what is wrong.
+            status = self.path.stat()
+            return status.st_size, status.st_mtime_ns
+        return None
 
     @property
     def is_cut_short(self) -> bool:

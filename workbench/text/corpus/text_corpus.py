@@ -380,7 +380,7 @@ class Side(NamedTuple):
 
     def __str__(self) -> str:
         share = self.division.draw.share
-        return f"the held-out {share:.0%}" if self.is_held_out else f"the training {1 - share:.0%}"
+        return f"the held-out {100 * share:.3g}%" if self.is_held_out else f"the training {100 - 100 * share:.3g}%"
 
 
 Sieve = Side | Copies
@@ -398,6 +398,17 @@ def _sieved(source: Source, sieves: Sequence[Sieve]) -> Iterator[Fragment]:
             raise ValueError(f"{source.name} has changed since it was split or deduplicated; load the corpus again")
         fragments = sieve.select(fragments, source.number)
     return fragments
+
+
+def are_apart(one: TextCorpus, other: TextCorpus) -> bool:
+    """Tell whether two corpora were narrowed alike, up to a split of which they have opposite sides."""
+    for own, theirs in zip(one.sieves, other.sieves, strict=False):
+        if isinstance(own, Side) and isinstance(theirs, Side) and own.division.draw == theirs.division.draw:
+            if own.is_held_out != theirs.is_held_out:
+                return True
+        elif own != theirs:
+            break
+    return False
 
 
 def from_sources(

@@ -103,7 +103,7 @@ def count_groups(corpus: TextCorpus, pipeline: Pipeline) -> dict[str, PieceCount
 def _refuse_stray_groups(names: Collection[str]) -> None:
     """Refuse groups of mislabelled rows, which under a temperature or a balance would weigh nearly as much as any."""
     in_column = ("the ", Setting("group_by", ...), " column, or train on corpus.groups to take them as they are")
-    if str(None) in names:
+    if str(None) in names or "" in names:
         raise InputError("some rows name no group; fill in ", *in_column)
     spellings = defaultdict(list)
     for name in names:

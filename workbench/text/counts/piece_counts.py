@@ -190,7 +190,7 @@ def _settings(pipeline: Pipeline) -> dict[str, Any]:
 
 
 def _matched(pipeline: Pipeline) -> list[AddedToken]:
-    return [token for token in pipeline.added if token.matched]
+    return sorted(token for token in pipeline.added if token.matched)  # Their order changes no piece.
 
 
 def total(parts: Iterable[PieceCounts]) -> PieceCounts:

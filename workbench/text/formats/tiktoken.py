@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.core.merges import as_rules
+from workbench.core.merges import RULE
 from workbench.kernels.pair_encoding import RankedRules
 from workbench.support.arrays import Array
 from workbench.support.checks import check_vocab_atoms
@@ -179,7 +179,7 @@ def recover_rules(tokens: Mapping[int, bytes]) -> Array:
     byte_ids = np.full(256, no_token, np.int32)
     byte_ids[data[starts[sizes == 1]]] = ids[sizes == 1]
 
-    rules = np.zeros(len(ids), as_rules().dtype)
+    rules = np.zeros(len(ids), RULE)
     rules["id"] = ids
     has_rule = np.zeros(len(ids), bool)
     outer_starts = np.array([starts, np.maximum(starts + sizes - 3, 0)])

@@ -148,7 +148,7 @@ class Pipeline:
     # These concern the roles and the template.
 
     def role(self, role: str) -> str | None:
-        """Return the token that is stated for a role, or else one that is called like `<pad>` or `[EOS]`."""
+        """Return the token that is stated for a role, or else a special one that is called like `<pad>` or `[EOS]`."""
         return self._all_roles.get(role)
 
     @cached_property
@@ -156,7 +156,7 @@ class Pipeline:
         by_name: dict[str, str] = {}
         for role, names in _USUAL_NAMES.items():
             usual = re.compile(rf"(<\|?|\[)({names})(\|?>|\])", re.IGNORECASE)
-            if found := [token.text for token in self.added if usual.fullmatch(token.text)]:
+            if found := [token.text for token in self.added if token.special and usual.fullmatch(token.text)]:
                 by_name[role] = found[0]
         return by_name | dict(self.roles)
 
