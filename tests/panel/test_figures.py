@@ -12,6 +12,7 @@ from panel.recordings import ARM
 import workbench as wb
 
 LANGUAGES = wb.load_sample("languages")
+NUMBERED = "".join(f"Line number {number}\n" for number in range(500))
 
 
 @pytest.mark.parametrize("scheme", ["set_bpe", "tube", "fast"])
@@ -213,3 +214,59 @@ def test_a_cells_second_corpus_is_unseen_only_if_it_lacks_the_training_text(driv
     assert figures(apart.card("By group"))
     whole = drive(trainer, LANGUAGES, views="coverage")
     assert "the training data included" in whole.subject and not figures(whole.card("By group"))
+
+
+def test_a_part_of_a_split_is_unseen_only_by_a_run_on_the_other_part(drive):
+    training, held_out = LANGUAGES.hold_out(0.2)
+    again = wb.load_sample("languages").hold_out(0.2)[1]
+    other_draw = LANGUAGES.hold_out(0.2, seed=1)[1]
+    pairs = [(training, again), (LANGUAGES, held_out), (LANGUAGES, training), (training, other_draw)]
+    is_seen = ["the training data included" in drive(*pair, views="train").subject for pair in pairs]
+    assert is_seen == [False, True, True, True]
+
+
+def test_a_saved_run_with_the_same_split_is_not_accused_of_having_seen_it(drive):
+    driver = drive(LANGUAGES)
+    driver.run(400)
+    driver.save("saved")
+    driver.tab("Compare")
+    driver.fill("Another tokenizer's folder, file or hub name", "saved")
+    driver.click("Add")
+    card = words(driver.card("Tokenizers"))
+    assert "trained on 90% of" in card and "flatters" not in card
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "first", "second", "is_seen"),
+    [("Path", "File, folder or glob", "books", "./books/", True), ("Paste", "Text", NUMBERED, NUMBERED.upper(), False)],
+    ids=["one folder", "two texts"],
+)
+def test_what_a_run_has_seen_does_not_go_by_the_name_of_its_data(drive, kind, field, first, second, is_seen):
+    Path("books").mkdir()
+    Path("books/a.txt").write_text(NUMBERED)
+    driver = drive(views=["corpus", "compare"])
+    for location, share in ((first, 0), (second, 10)):
+        driver.tab("Set up")
+        driver.click(kind)
+        driver.fill(field, location)
+        driver.fill("Held out (%)", share)
+        driver.click("Start")
+        driver.tab("Compare")
+        driver.click("Keep this step")
+    assert ("flatters" in words(driver.card("Tokenizers"))) == is_seen
+
+
+def test_tokens_per_chunk_are_of_whole_chunks(drive):
+    episodes = wb.load_actions([episode[:25] for episode in wb.load_sample("actions")], fps=30)
+    tokenizer = wb.make_trainer(episodes, "fast", horizon=20).train(600).tokenizer()
+    mean = np.mean([len(tokenizer.encode(chunk.actions)) for chunk in episodes.chunks(20)])
+    assert f"{mean:.1f} Tokens per chunk" in words(drive(tokenizer, episodes, views="coverage").card("At this step"))
+
+
+@pytest.mark.parametrize("size", [400, 1200])
+def test_a_token_with_a_negative_id_has_no_length_and_no_descendants(drive, size):
+    driver = drive(wb.make_trainer(wb.load_sample(), "longest_match").train(size), views="tree")
+    driver.fill("Search", "UNK")
+    driver.click(driver.card("Vocabulary").select("tr[data-action]")[0])
+    assert "id -999 · a special or added token" in words(driver.card("Tree"))
+    assert "No token is built from it" in words(driver.card("Built from it"))

@@ -15,6 +15,7 @@ import workbench as wb
 from workbench import options
 from workbench.options import Option
 from workbench.options.syntax import INTEGER
+from workbench.panel.setup.preview import preview
 from workbench.schemes import SCHEMES, Scheme
 
 TEXT = wb.load_sample().preview(6000)
@@ -236,3 +237,9 @@ def test_a_run_that_stores_no_split_resumes_by_the_share_in_the_form(drive, by_g
     driver.click("Start")
     assert "Resumed" in driver.message
     assert driver.panel.trainer.step() == trainer.step()
+
+
+def test_a_folder_of_numbers_in_text_files_is_offered_as_it_would_be_read(tmp_path):
+    (tmp_path / "a.txt").write_text("1.5 2.5\n3.5 4.5\n")
+    assert preview(str(tmp_path)).domains == ("text",)
+    assert preview(str(tmp_path / "a.txt")).domains[0] == "actions"

@@ -137,3 +137,13 @@ def test_only_a_run_that_is_saved_whole_is_dropped_without_a_question(drive):
         driver.tab("Set up")
         driver.click("Start")
         assert ("Discard it" in driver.answers) == is_asked
+
+
+def test_an_export_elsewhere_leaves_the_run_saved(drive):
+    driver = drive()
+    driver.run(300)
+    driver.save("saved")
+    driver.save("exported", "huggingface")
+    driver.tab("Set up")
+    driver.click("Start")
+    assert driver.panel.trainer.n_merges == 0

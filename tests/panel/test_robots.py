@@ -180,3 +180,9 @@ def test_a_recording_in_another_order_is_shown_in_the_tokenizers(drive):
     in_order = drive(tokenizer, ARM, views="compare")
     driver.tab("Compare")
     assert words(driver.card("The same sample")) == words(in_order.card("The same sample"))
+
+
+def test_robots_may_be_given_as_plain_arrays(drive):
+    arm = list(wb.load_sample("actions"))
+    corpus = drive({"arm": arm, "hand": [episode[:, :3] for episode in arm]}).panel.corpus
+    assert {robot: len(episodes.names) for robot, episodes in corpus.items()} == {"arm": 7, "hand": 3}

@@ -139,13 +139,13 @@ class Vocabulary(ABC):
         """Find every other token that is built from these, level by level and earliest first."""
         _, tokens, parts = self.edges.before(n_merges)
         is_seen = np.zeros(len(self.lengths), bool)
-        levels = [np.array(ids)]
+        levels = [np.array([id for id in ids if id >= 0], np.int64)]  # Nothing is built from a negative id.
         while len(levels[-1]):
             is_seen[levels[-1]] = True
             found = tokens[is_seen[parts] & ~is_seen[tokens]]
             _, firsts = np.unique(found, return_index=True)
             levels.append(found[np.sort(firsts)])
-        return np.concatenate(levels[1:])
+        return np.concatenate(levels)[len(levels[0]) :]
 
     def step_number(self, n_merges: int | None) -> int:
         """Check a caller's `n_merges`. None means all."""

@@ -1,19 +1,21 @@
 """What a panel trains on and what it measures on, each with its name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from workbench.actions.episodes import as_episodes, episodes_by_name
 from workbench.actions.sharing import SharedTokenizer, as_recordings
 from workbench.analysis.inputs import has_documents, has_episodes
-from workbench.core.run import hold_out_of
+from workbench.analysis.usage import remembered
 from workbench.panel.script import Line
 from workbench.support.arrays import Array
 from workbench.support.caching import cached_property
 from workbench.support.utf8 import has_columns
-from workbench.text.corpus.text_corpus import as_corpus
+from workbench.text.corpus.text_corpus import are_apart, as_corpus
 from workbench.text.counts.piece_counts import PieceCounts
 
 Corpus = Any
@@ -83,11 +85,8 @@ class Data:
         return _opening_words(self.measured.preview(10 * _SAMPLE_CHARS)) if has_documents(self.measured) else ""
 
     def has_trained_on(self, shown: "Data") -> bool:
-        """Tell whether a run on this data has seen some of what other data measures on, going by names and splits."""
-        if shown.other is not None:
-            return self.is_trained_on and self.name == shown.other_name
-        is_same_split = shown.held_out is not None and hold_out_of(self.training) == hold_out_of(shown.training)
-        return self.is_trained_on and self.name == shown.name and not is_same_split
+        """Tell whether a run on this data has seen some of what other data measures on."""
+        return self.is_trained_on and overlap(self.training, shown.measured)
 
     def as_seen_by(self, robot: str, names: Sequence[str]) -> "Data | None":
         """Return one robot's data, or None if it has none, with the dimensions in the order of `names`.
@@ -111,6 +110,24 @@ class Data:
         return {}
 
 
+def overlap(one: Corpus, other: Corpus) -> bool:
+    """Tell whether two corpora share files, texts or episodes. The two sides of one split share none."""
+    if has_documents(one) and has_documents(other) and are_apart(one, other):
+        return False
+    return not _items_of(one).isdisjoint(_items_of(other))
+
+
+def _items_of(corpus: Corpus) -> Set[object]:
+    """Return what tells a corpus's sources or episodes from any others, however often they are loaded."""
+    if isinstance(corpus, Mapping):
+        return set[object]().union(*map(_items_of, corpus.values()))
+    if has_documents(corpus):
+        return remembered("items", corpus, corpus, lambda: {source.identity for source in corpus.sources})
+    if has_episodes(corpus):
+        return remembered("items", corpus, corpus, lambda: {hash(episode.tobytes()) for episode in corpus})
+    return {(corpus.n_bytes, len(corpus))}
+
+
 def has_samples(corpus: Corpus) -> bool:
     """Tell whether a corpus holds documents or episodes, and not only counts."""
     return has_episodes(corpus) or has_documents(corpus)
@@ -120,7 +137,7 @@ def as_any_corpus(given: object) -> Corpus:
     """Make a corpus of whatever a cell gave: texts, records, a table, arrays, or recordings by robot."""
     if has_samples(given) or isinstance(given, PieceCounts):
         return given
-    if isinstance(given, Mapping) and any(map(has_episodes, given.values())):
+    if isinstance(given, Mapping) and any(map(_holds_episodes, given.values())):
         return as_recordings(given)
     first = given[0] if isinstance(given, Sequence) and len(given) else ""
     if isinstance(first, Mapping) or has_columns(given):
@@ -128,6 +145,12 @@ def as_any_corpus(given: object) -> Corpus:
             return as_corpus(given)
     holds_arrays = not isinstance(first, str) or getattr(given, "ndim", 1) > 1
     return as_episodes(given) if holds_arrays else as_corpus(given)
+
+
+def _holds_episodes(value: Any) -> bool:
+    """Tell a robot's recording from a table's column, whose entries are no `[steps, dimensions]`."""
+    first = value[0] if isinstance(value, Sequence | np.ndarray) and len(value) else None
+    return getattr(first, "ndim", 0) == 2
 
 
 def robot_of(shared: SharedTokenizer, names: Sequence[str]) -> str | None:

@@ -4,7 +4,6 @@ import inspect
 import pickle
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import regex
@@ -58,7 +57,7 @@ class Script:
     def open(self, path: str, keywords: Mapping[str, Any]) -> Tokenizer:
         tokenizer = load_tokenizer(path, **keywords)
         call = self.written("tokenizer", load_tokenizer, path, **keywords)
-        is_local = Path(expanded(path)).exists()
+        is_local = expanded(path).exists()
         self.add(Opening(call, path, keywords, tokenizer) if is_local else call, tokenizer=tokenizer)
         return tokenizer
 

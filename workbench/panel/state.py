@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from workbench.analysis.inputs import is_shared, is_universal
@@ -67,6 +68,7 @@ class State:
         self.kept: Mapping[str, Session] = {}  # for Compare, by name; the source of each is a tokenizer
         self.results: Mapping[str, Any] = {}  # what was measured on request, by name, in this session
         self.saved: Tokenizer | None = None  # the last that was saved whole, in our own format
+        self.saved_in: Path | None = None
         self.notice = Notice()
         self.upload = Upload()
         self.accepted: Mapping[str, str] = {}  # the set-up under which the user has agreed to go on with this session

@@ -27,7 +27,8 @@ _MAX_ENTRIES = 2000
 _MAX_SMALL_FILES = 200
 _MAX_SMALL_BYTES = 20 << 20
 _ARRAY_FILES = (*HDF5_SUFFIXES, *NUMPY_SUFFIXES)
-_ACTION_TABLES = (".csv", ".tsv", ".parquet", ".txt", ".dat")
+_LOGS = (".txt", ".dat")  # These are read as actions only where they are named.
+_ACTION_TABLES = (".csv", ".tsv", ".parquet", *_LOGS)
 _LEROBOT = "LeRobot dataset"
 _ZARR = "zarr replay buffer"
 
@@ -82,7 +83,10 @@ def preview(location: str, encoding: str = "utf-8", header: bool | None = None) 
         if not paths:
             return Preview("Found nothing to read there." if are_all else "It holds too many files for a quick look.")
         description, first = _main_kind(paths, are_all)
-        return replace(_contents(description, first, encoding, header), is_small=are_all and _are_small(paths))
+        found = _contents(description, first, encoding, header)
+        if kind_of(first) in _LOGS and not expanded(location).is_file():
+            found = replace(found, domains=("text",))
+        return replace(found, is_small=are_all and _are_small(paths))
     except (ValueError, OSError, ImportError, LookupError, RuntimeError) as error:
         return Preview(in_labels(error))
 

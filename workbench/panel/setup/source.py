@@ -31,6 +31,7 @@ LOCATIONS: dict[str, Field[str]] = {
     "Upload": Location("Upload", name=f"{SET_UP}upload"),
     "Paste": Lines("Text", name=f"{SET_UP}pasted", n_rows=4),
 }
+_FILL_IN = "Fill in what you gave the panel; wrap plain data in wb.TextCorpus or wb.load_actions."
 _OWN = f"{SET_UP}of "  # The scope of every source begins with this.
 _OF_TABLES = (COLUMN.name, GROUP_BY.name, options.QUOTED.name)
 
@@ -137,7 +138,7 @@ class Source:
     def read(self, script: Script) -> Corpus:
         """Read the data, with all its dimensions."""
         if self.kind == CELL:
-            return script.blank("corpus", self._state.cell.corpus)
+            return script.blank("corpus", self._state.cell.corpus, _FILL_IN)
         if self.kind == "Sample":
             return script.call("corpus", load_sample, self.location)
         if self.kind == "Paste":

@@ -1,6 +1,6 @@
 """From a set-up to a session: open, read, split, and make the trainer. Nothing is taken from an earlier session."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,7 @@ from workbench.analysis.rate_distortion import describe_baseline
 from workbench.core.run import HoldOut, hold_out_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer
-from workbench.panel.data import Corpus, Data, has_samples, robot_of
+from workbench.panel.data import Corpus, Data, has_samples, overlap, robot_of
 from workbench.panel.script import Script
 from workbench.panel.session import Session, viewable
 from workbench.panel.setup.answers import FORMATS_BY_PURPOSE, MODEL, ONLY_MEASURE, OPENED, SAVED_RUN, START, SetUp
@@ -100,8 +100,10 @@ def session_beside(other: Session, path: str) -> Session:
     with suppress(ValueError), collecting_warnings():
         if other.data:
             corpus = _for_tokenizer(tokenizer, other.data.corpus)
-            lines = (*other.data.lines[:-1], "training = corpus")
-            data = _only_measured(Data(other.data.name, lines, corpus, corpus), tokenizer)
+            split = _own_split(corpus, tokenizer)
+            training, held_out = split or (corpus, None)
+            lines = (*other.data.lines[:-1], _splitting_line(corpus, training))
+            data = Data(other.data.name, lines, corpus, training, held_out, is_trained_on=split is not None)
     return Session(tokenizer, data, script.lines, answers, path, loads_data=False)
 
 
@@ -113,15 +115,14 @@ def with_measured(session: Session, setup: SetUp) -> Session:
     other, name = None, ""
     if setup.other:
         other, name = _prepared(Script(), setup.source.read_alike(setup.other), setup, tokenizer)[0], setup.other
-        if _items_of(other) & _items_of(session.data.corpus):
+        if overlap(other, session.data.corpus):
             raise ValueError(
                 f"{name} has files or episodes that are trained on. Measure on others, or on a part that is held out."
             )
     elif setup.source.kind == CELL and setup.cell.measured is not None and not setup.only_measures:
         other = _for_tokenizer(tokenizer, setup.cell.measured)
         name = name_of_given(other, "the cell's other")
-    is_part = has_documents(other) and bool(other.sides)  # It has the files of the training part, but other text.
-    overlaps = other is not None and not is_part and bool(_items_of(other) & _items_of(session.data.training))
+    overlaps = other is not None and overlap(other, session.data.training)
     data = replace(session.data, other=other, other_name=name, other_overlaps=overlaps)
     _warn_of_misses(tokenizer, data)
     return replace(session, data=data, answers=setup.answers)
@@ -145,20 +146,19 @@ def _open(script: Script, setup: SetUp) -> Tokenizer | None:
     return opened
 
 
-def _items_of(corpus: Corpus) -> Set[object]:
-    """Return a corpus's files, or else the identities of its texts, or the contents of its episodes."""
-    if has_documents(corpus):
-        return {path.resolve() for path in corpus.files} or set(map(id, corpus.sources))
-    return {episode.tobytes() for episode in corpus} if has_episodes(corpus) else set()
-
-
 def _only_measured(data: Data, tokenizer: Tokenizer) -> Data:
     """Return data that nothing here trains on. It counts as trained on if the tokenizer's run would resume on it."""
+    return replace(data, is_trained_on=_own_split(data.corpus, tokenizer) is not None)
+
+
+def _own_split(corpus: Corpus, tokenizer: Tokenizer) -> tuple[Corpus, Corpus | None] | None:
+    """Return the training and held-out parts of a corpus on which the tokenizer's run would resume, if it would."""
     for hold_out in {tokenizer.run.hold_out or HoldOut(), HoldOut()} if tokenizer.run else ():
         with suppress(ValueError), collecting_warnings():
-            resume(tokenizer, split_by(data.corpus, hold_out)[0])
-            return data
-    return replace(data, is_trained_on=False)
+            training, held_out = split_by(corpus, hold_out)
+            resume(tokenizer, training)
+            return training, held_out
+    return None
 
 
 def _to_extend(opened: Tokenizer | None) -> str:
@@ -185,14 +185,17 @@ def _data(setup: SetUp, tokenizer: Tokenizer | None) -> tuple[Data, Keywords]:
         )
         warn(f"Nothing is held out, since {cause}. The views measure on what is trained on.")
 
+    script.add(_splitting_line(corpus, training))
+    return Data(setup.source.name, script.lines, corpus, training, held_out), settings
+
+
+def _splitting_line(corpus: Corpus, training: Corpus) -> str:
     hold_out = hold_out_of(training)
     if training is corpus:
-        script.add("training = corpus")
-    elif isinstance(corpus, Mapping):
-        script.add(f"training = {{robot: own.{hold_out}[0] if len(own) > 1 else own for robot, own in corpus.items()}}")
-    else:
-        script.add(f"training, held_out = corpus.{hold_out}")
-    return Data(setup.source.name, script.lines, corpus, training, held_out), settings
+        return "training = corpus"
+    if isinstance(corpus, Mapping):
+        return f"training = {{robot: own.{hold_out}[0] if len(own) > 1 else own for robot, own in corpus.items()}}"
+    return f"training, held_out = corpus.{hold_out}"
 
 
 def _prepared(script: Script, corpus: Corpus, setup: SetUp, tokenizer: Tokenizer | None) -> tuple[Corpus, Keywords]:

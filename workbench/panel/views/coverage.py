@@ -1,5 +1,6 @@
 """Coverage: its health, how the vocabulary is used, whom it serves, and for actions how far off they come back."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -85,7 +86,9 @@ def _figures(moment: Moment, data: Data) -> str:
     metrics = analysis.summary(moment.full, data.measured, n_merges=moment.step)
     figures = {name: value for name, value in metrics.items() if name not in _LEFT_OUT}
     if moment.is_actions and (horizon := moment.full.quantizer.horizon):
-        figures["tokens_per_chunk"] = horizon * metrics["tokens_per_step"]
+        figures["tokens_per_chunk"] = metrics["n_tokens"] / sum(
+            math.ceil(len(each) / horizon) for each in data.measured
+        )
     length = f"The encoding has {metrics['n_tokens']:,} tokens."
     if too_short(metrics["n_tokens"], metrics["vocab_size"]):
         length += " That is too few to use the whole vocabulary, so the share used is understated."

@@ -10,6 +10,7 @@ import pandas as pd
 from workbench import analysis
 from workbench.analysis.findings import GROUPS_NEED_HELD_OUT
 from workbench.analysis.inputs import has_documents, is_shared, is_text
+from workbench.core.saved_form import MERGES_FILE
 from workbench.core.tokenizer import Tokenizer
 from workbench.files.finding import expanded
 from workbench.files.saving import file_names
@@ -28,7 +29,7 @@ from workbench.support.messages import collecting_warnings
 from workbench.text.formats import BPE_EXPORTS, LONGEST_MATCH_EXPORTS
 from workbench.text.token_files import describe_ids, offsets_path
 
-_OURS = "bpe.json"
+_OURS = MERGES_FILE
 _USES = {
     _OURS: "Opening it here again. It holds everything, and its run can go on.",
     "huggingface": "transformers' AutoTokenizer, and whatever reads tokenizer.json",
@@ -127,7 +128,10 @@ def save(state: State, typed: Typed) -> None:
 
     def write() -> None:
         check_reads_back(tokenizer, write_to(folder), _text_to_check(moment))
-        state.saved = tokenizer if format == _OURS else None
+        if format == _OURS:
+            state.saved, state.saved_in = tokenizer, folder.resolve()
+        elif folder.resolve() == state.saved_in:  # An export may take the place of what was saved there.
+            state.saved = None
         whose = f" for {moment.robot}" if tokenizer is not moment.result else ""
         place = f"{folder.absolute()} ({', '.join(names)})"
         state.say(f"Saved {tokenizer.vocab_size:,} tokens{whose} to {place}; reloaded and checked.")

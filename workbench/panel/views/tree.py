@@ -112,7 +112,7 @@ def _table(tokenizer: Tokenizer, columns: Mapping[str, Array], rows: Array) -> s
 
 def _describe(tokenizer: Tokenizer, id: int) -> str:
     vocabulary = tokenizer.vocabulary
-    length = int(vocabulary.lengths[id])
+    length = int(vocabulary.lengths[id]) if id >= 0 else 0
     unit = vocabulary.atom_name if length == 1 else f"{vocabulary.atom_name}s"
     facts = [f"id {id}", f"{length:,} {unit}" if length else "a special or added token"]
     if not vocabulary.parts(id):
