@@ -210,3 +210,18 @@ def test_lab_leaves_the_threads_of_users_kernels_alone(run, monkeypatch):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS")
     run("lab")
     assert "OPENBLAS_NUM_THREADS" not in os.environ
+
+
+def test_a_repeated_flag_of_weights_adds_up(run):
+    run("train", LANGUAGES, "--weights", "hindi=5", "--weights", "german=3", "--vocab-size", 300, "--out", "out")
+    expected = wb.TextTrainer(wb.load_text(LANGUAGES), weights={"hindi": 5, "german": 3}).train(300)
+    assert wb.load_tokenizer("out").merges == expected.tokenizer().merges
+
+
+def test_saved_counts_are_found_by_a_glob_and_take_no_flags_for_reading(run):
+    wb.count_pieces(["aa"]).save("counts/a.npz")
+    wb.count_pieces(["bb bb"]).save("counts/b.npz")
+    assert run("train", "counts/*.npz", "--vocab-size", 259, "--out", "out").exit_code == 0
+    assert {b"aa", b"bb"} <= wb.load_tokenizer("out").vocab.keys()
+    refused = run("train", "counts/a.npz", "--lines", "--vocab-size", 257, "--out", "out")
+    assert refused.exit_code != 0 and "leave out --lines" in refused.stderr

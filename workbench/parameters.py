@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import workbench
 from workbench import options
-from workbench.files.finding import kind_of
+from workbench.files.finding import find_files, kind_of
 from workbench.options import BALANCE, BASE, QUANTIZING, READING, Option, parse_keywords, with_stated_ids
 from workbench.options.syntax import ITSELF, NONE, as_typed, parse_word
 from workbench.schemes import SCHEMES, Scheme, schemes_for
@@ -145,11 +145,14 @@ def load_data(scheme: Scheme, values: Values) -> Any:
     return recordings
 
 
-def load_counts(sources: Sequence[str]) -> "PieceCounts | None":
-    """Return the sum of the saved piece counts that the sources are, or None if any of them is something else."""
-    if not all(kind_of(Path(source)) == ".npz" for source in sources):
+def load_counts(values: Values) -> "PieceCounts | None":
+    """Return the sum of the saved piece counts that the `corpus` names, or None if it names anything else."""
+    if not all(kind_of(Path(source)) == ".npz" for source in values["corpus"]):
         return None
-    return reduce(add, map(workbench.PieceCounts.load, sources))
+    if (reading := of_stage("reading", values)) and not values.keys() & {"old_corpus", BALANCE.name}:
+        raise InputError("saved counts hold no text to read; leave out ", Setting(next(iter(reading))))
+    paths, _ = find_files(values["corpus"], lambda path: True)
+    return reduce(add, map(workbench.PieceCounts.load, paths))
 
 
 def _read(domain: str, values: Values) -> Any:

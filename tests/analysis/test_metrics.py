@@ -179,3 +179,13 @@ def test_every_run_of_a_sweep_gets_all_of_an_iterator():
 def test_data_without_groups_is_told_what_has_them(analyse, corpus):
     with pytest.raises(TypeError, match="has no groups; pass a TextCorpus"):
         analyse(wb.ByteTokenizer(), corpus)
+
+
+def test_what_reads_a_corpus_twice_takes_an_iterator():
+    texts = ["low lower lowest"] * 3
+    tokenizer = wb.TextTrainer(texts).train(260).tokenizer()
+    both = {"one": tokenizer, "other": tokenizer.truncate(1)}
+    assert wb.analysis.compression(tokenizer, iter(texts)).equals(wb.analysis.compression(tokenizer, texts))
+    assert wb.analysis.compare(both, iter(texts)).equals(wb.analysis.compare(both, texts))
+    assert wb.analysis.findings(tokenizer, iter(texts)) == wb.analysis.findings(tokenizer, texts)
+    assert len(wb.analysis.sweep(iter(texts), {"split": ["gpt2", "qwen"]}, vocab_size=258)) == 2

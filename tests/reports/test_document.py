@@ -111,3 +111,15 @@ def test_a_failed_check_is_the_first_caution(tmp_path):
     report.save(tmp_path, tokenizer, findings=["Another."])
     record = json.loads((tmp_path / "metrics.json").read_bytes())
     assert "Failures: chat template." in record["cautions"][0] and record["findings"][1:] == ["Another."]
+
+
+def test_parameters_may_be_paths_tuples_and_numpy_numbers(tmp_path):
+    (tmp_path / "a.txt").write_text("my own text")
+    parameters = {"scheme": "byte", "corpus": tmp_path, "special_tokens": ("<s>",), "min_frequency": np.int64(3)}
+    report = wb.Report("Title", parameters, [])
+    assert list(report.load()) == ["my own text"]
+    assert report.given(stage="training") == {"special_tokens": ["<s>"], "min_frequency": 3}
+    page = report.save(tmp_path / "out", wb.ByteTokenizer(), metrics={"n_tokens": np.int64(3)})
+    assert json.loads(page.with_name("metrics.json").read_text())["metrics"] == {"n_tokens": 3}
+    with pytest.raises(ValueError, match="corpus must be text, a path"):
+        wb.Report("Title", {"corpus": wb.TextCorpus(["text"])}, [])

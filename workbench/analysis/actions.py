@@ -23,7 +23,6 @@ from workbench.analysis.inputs import (
 )
 from workbench.analysis.usage import measure, remembered
 from workbench.core.tokenizer import Tokenizer
-from workbench.schemes import FAST_PLUS
 from workbench.support.arrays import Array
 from workbench.support.checks import whole_number
 from workbench.support.messages import InputError, Setting
@@ -114,7 +113,7 @@ def _measure_errors(subject: Reconstructor, episodes: Actions) -> pd.DataFrame:
 
 def clamping(tokenizer: "ActionTokenizer", episodes: Actions) -> str:
     """Say what FAST+ loses by clamping on some episodes. It is empty if nothing is clamped, as in other schemes."""
-    if tokenizer.scheme != FAST_PLUS.name:
+    if not is_fast_plus(tokenizer):
         return ""
     table = errors(tokenizer, episodes)
     extents = np.ptp(np.concatenate(episodes_by_name(tokenizer.quantizer.names, episodes)), axis=0)

@@ -52,6 +52,7 @@ def sweep(
     """
     if any(isinstance(values, str) or len(values) == 0 for values in grid.values()):
         raise ValueError(f"each entry of the grid must be a list of values: {grid!r:.200}")
+    corpus = reusable(corpus)
     settings = {key: reusable(value) for key, value in settings.items()}
     grid = {key: list(map(reusable, values)) for key, values in grid.items()}  # An array's items are new each time.
     jobs = {}
@@ -110,6 +111,7 @@ def compare(
     0    bytes         256         3
     1  trained         258         1
     """
+    corpus = reusable(corpus)
     if training is not None:
         corpus, training = as_corpus(corpus), as_corpus(training)
     rows = []

@@ -19,6 +19,7 @@ from workbench.analysis.rate_distortion import CURVES
 from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import FAST_PLUS
+from workbench.support.checks import reusable
 
 _FLAT_GAIN = 0.05  # Gains have flattened when doubling the merges saves less than this share of the tokens.
 _LEAST_GROWTH = 0.001  # Less would be written as 0.0%.
@@ -68,6 +69,7 @@ def findings(
     >>> wb.analysis.findings(tokenizer, ["low low"])[0]
     'With 259 tokens, the tokenizer gives 3.50 bytes per token.'
     """
+    corpus, whole = (reusable(corpus),) * 2 if whole is corpus else (reusable(corpus), reusable(whole))
     metrics = summary(tokenizer, corpus)
     sentences = []
     subject = "the tokenizer"

@@ -9,6 +9,7 @@ from workbench.analysis.inputs import Corpus, by_robot, domain_of, has_documents
 from workbench.analysis.usage import before_superwords, measurable, measure, rates, remembered
 from workbench.core.tokenizer import Tokenizer
 from workbench.support.arrays import Array
+from workbench.support.checks import reusable
 from workbench.support.progress import tracked
 from workbench.text.corpus.text_corpus import as_corpus
 
@@ -29,6 +30,7 @@ def compression(tokenizer: Tokenizer, corpus: Corpus) -> pd.DataFrame:
     1         1         257         2              1.5
     2         2         258         1              3.0
     """
+    corpus = reusable(corpus)
     usage = measure(tokenizer, corpus).usage
     is_nested = tokenizer.encoder.is_nested
     steps = np.arange(tokenizer.n_merges + 1) if is_nested else spread_steps(tokenizer, _N_SAMPLED_SIZES)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from workbench import Tokenizer
 
 _ADDING = (
-    Option("add_special_token", TOKENS, "Add", "Add this special token."),
-    Option("add_special_token_id", TOKEN_IDS, "Add at an id", "Add this special token at the id that you state."),
+    Option("add_special_token", TOKENS, "Add this special token."),
+    Option("add_special_token_id", TOKEN_IDS, "Add this special token at the id that you state."),
 )
 _NEW_IDS_FILE = "new_ids.json"
 

@@ -24,7 +24,9 @@ from workbench.support.messages import InputError, Setting
     help="Compare the values of a setting; `none` leaves it out. Repeat it for a grid.",
 )
 @click.option(
-    "--sample", metavar="NAME", help="In place of CORPUS, one that is built in: code, prose, languages or actions."
+    "--sample",
+    metavar="NAME",
+    help="In place of CORPUS, a built-in one: paragraphs, prose, code, languages or actions.",
 )
 @click.option("--held-out", type=float, help="The share that is measured and not trained on.  [default: 0.1]")
 @click.option(

@@ -47,7 +47,7 @@ def train(eos: str | None, **flags: Any) -> None:
     if counts_first:
         _check_counting(scheme, values)
 
-    saved_counts = parameters.load_counts(values["corpus"]) if scheme.domain == "text" else None
+    saved_counts = parameters.load_counts(values) if scheme.domain == "text" else None
     data: Any = parameters.load_data(scheme, values) if saved_counts is None else saved_counts
     reading = parameters.of_stage("reading", values)
     old_corpus = workbench.load_text(values["old_corpus"], **reading) if "old_corpus" in values else None

@@ -39,7 +39,7 @@ from workbench.reports import provenance
 from workbench.reports.page import figure_html, page_html, section_html
 from workbench.schemes import SCHEMES, Scheme, scheme_named, schemes_for
 from workbench.support.caching import cached_property
-from workbench.support.checks import one_of
+from workbench.support.checks import as_plain, one_of
 from workbench.support.messages import InputError, Setting, settings_in
 
 if TYPE_CHECKING:
@@ -79,7 +79,10 @@ class Report:
         self._tables: dict[str, object] = {}
         self._connections = ExitStack()
 
-        namespace = parameters or {}
+        namespace = dict(parameters or {})
+        declared = None if declared is None else list(declared)
+        taken = {*(declared or ()), *_OF_EVERY_REPORT, *_options_for(namespace.get("scheme"))}
+        namespace |= {name: _as_data(namespace[name]) for name in taken & namespace.keys()}
         found = {name: value for name, value in namespace.items() if _is_parameter(name, value)}
         listed = found.keys() if declared is None else found.keys() & {*declared, *_OF_EVERY_REPORT}
         known = listed | _options_for(found.get("scheme"))
@@ -87,6 +90,11 @@ class Report:
         is_run_again = any(isinstance(value, Report) for value in namespace.values())
         if unknown and not is_run_again:  # On a second run, the later cells' variables are there too.
             raise ValueError(f"unknown parameter {_listing(unknown)}; this report takes {_listing(known)}")
+        for name in sorted((taken & namespace.keys()) - found.keys()):
+            if declared is not None and name in parameter_options():  # Without it, the report would be of other data.
+                raise InputError(
+                    Setting(name), f" must be text, a path, a number or a list, not {namespace[name]!r:.60}"
+                )
         self._names = known
         self._typed = {name: value for name, value in found.items() if name in known and value is not None}
         self._unused = set() if is_run_again else self._typed.keys() - listed
@@ -190,7 +198,7 @@ class Report:
         """Return `analysis.rate_distortion` on the two parts that `hold_out` gave, with the report's settings.
 
         Any `settings` replace those. If nothing was held out, it holds out a part of its own.
-        Overlapping chunks have none, and give None.
+        Overlapping chunks cannot be held out, so the result is None.
 
         >>> wave = wb.load_actions([np.sin(np.arange(64) / 4).reshape(-1, 1)])
         >>> sorted(set(wb.Report("Title").rank_schemes(wave, wave, 1000)["scheme"]))
@@ -265,7 +273,7 @@ class Report:
         if self._checks is not None and (self._checks["status"] == "fail").any():
             findings = [Caution(conclusion(self._checks)), *findings]
         findings = sorted(findings, key=lambda sentence: not isinstance(sentence, Caution))
-        metrics = dict(metrics or {})
+        metrics = {name: as_plain(value) for name, value in (metrics or {}).items()}
         settings = provenance.without_folders(self._typed)
         page = page_html(
             title=self.title,
@@ -289,6 +297,13 @@ class Report:
         pages = {"report.html": page.encode(errors="replace"), "metrics.json": json_bytes(record)}
         saved = write_tokenizer(Path(directory), *saved_files(tokenizer), others=pages, exports_follow=True)
         return saved.with_name("report.html")
+
+
+def _as_data(value: Any) -> object:
+    """Turn a path, a tuple or NumPy's values into what papermill would give."""
+    if isinstance(value, list | tuple):
+        return list(map(_as_data, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else as_plain(value)
 
 
 def _is_parameter(name: str, value: object) -> bool:

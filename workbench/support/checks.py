@@ -52,8 +52,8 @@ def as_plain(value: object) -> object:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def reusable(value: object) -> object:
-    """Turn an iterator into a list, for a setting that is read more than once. Anything else is returned as it is."""
+def reusable(value: object) -> Any:
+    """Turn an iterator into a list, for an argument that is read more than once. Anything else stays as it is."""
     return list(value) if isinstance(value, Iterator) else value
 
 
