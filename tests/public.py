@@ -28,7 +28,7 @@ INNER_OF = {
     "FastPlusTokenizer": {"stand_in", "with_shape"},
     "PieceCounts": {"counts", "data", "ends", "n_special", "pipeline"},
     "TextCorpus": {
-        *("counted", "fragments", "fragments_of", "group", "has_group_column", "is_read_once", "n_words"),
+        *("edition", "fragments", "fragments_of", "group", "has_group_column", "is_read_once", "n_words"),
         *("parallel_groups", "shards", "sides", "sieves", "size", "sources"),
     },
 }

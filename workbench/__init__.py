@@ -6,7 +6,7 @@ The public API is the names here, `workbench.plots` and `workbench.analysis`. Ea
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 _HOMES = {
     "ActionProcessor": "processor",

@@ -228,9 +228,8 @@ def replay(engine: Engine, steps: Array, n_done: int = 0) -> None:
 def _wrong_corpus(fingerprint: str, run: Run) -> ValueError:
     if run.hold_out is None:
         cause = (
-            "The run is from an earlier release, which did not store its split. Pass the same training part, such as "
-            "corpus.hold_out(0.1)[0], with by_group=False or keep_repeats=True if it needs them. If that release "
-            "misread these files, as CHANGELOG.md lists, the run was trained on other data than they hold"
+            "The run does not store its split. Pass the same training part, such as corpus.hold_out(0.1)[0], with "
+            "by_group=False or keep_repeats=True if it needs them. CHANGELOG.md lists files that it may have misread"
         )
     elif run.hold_out.share:
         cause = f"The run was trained on corpus.{run.hold_out}[0]"
