@@ -36,6 +36,10 @@ def test_examples_run(page, tmp_path, monkeypatch, request, require_module):
         for example in examples(page):
             exec(compile(example, page.name, "exec"), scope)
     assert "wb" in scope
+    if page.name == "README.md":
+        from transformers import AutoTokenizer
+
+        assert AutoTokenizer.from_pretrained("tokenizer-hf").eos_token == "<|endoftext|>"
 
 
 def test_the_example_of_fast_plus_runs_on_the_released_files(fast_plus_folder, tmp_path, monkeypatch):
@@ -63,7 +67,9 @@ def leads_somewhere(page, link):
 
 def test_links_lead_to_files_and_headings():
     links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^) ]+)\)", page.read_text("utf-8"))
+        (page, link)
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for link in re.findall(r"\]\((?!https?:)([^) ]+)\)", page.read_text("utf-8"))
     ]
     assert links
     assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
