@@ -78,3 +78,13 @@ def test_a_forest_is_in_view_and_overlap_is_readable_in_the_dark(lab, browser):
             assert max(map(int, re.findall(r"\d+", share.evaluate("each => each.style.fill")))) < 100
         finally:
             panel.theme("Light")
+
+
+def test_an_outline_keeps_its_captions_when_it_is_drawn_again(browser):
+    tokenizer = wb.TextTrainer(wb.load_sample("paragraphs")).train(2000).tokenizer()
+    family = wb.analysis.descendants(tokenizer, tokenizer.vocab[" the"])
+    with watched_page(browser, "about:") as page:
+        page.set_content(wb.plots.descendants(tokenizer, tokenizer.vocab[" the"]).to_html())
+        page.evaluate("Plotly.relayout(document.querySelector('.js-plotly-plot'), {width: 700}).then(() => 0)")
+        captions = [text for text in page.locator(".textpoint text").all_text_contents() if text.startswith("#")]
+    assert sorted(int(caption[1:].split()[0]) for caption in captions) == sorted(family["rank"])

@@ -136,7 +136,7 @@ def test_a_forest_from_the_right_goes_on_at_the_right(words):
 def test_each_descendant_stands_under_a_part_of_it_and_says_what_it_joins():
     tokenizer = wb.TextTrainer(["ab", "ab", "ab", "ac", "ac", "abd"]).train(259).tokenizer()
     figure = plots.descendants(tokenizer, ord("a"))
-    labels, bands, captions = figure.data
+    labels, bands, _, captions = figure.data
     assert labels.text == ("a", "ab = a + b", "abd = ab + d", "ac = a + c")
     assert (bands.customdata, list(bands.base / bands.base[1])) == ((97, 256, 258, 257), [0, 1, 2, 1])
     assert [text for text in captions.text if text] == ["#1 ×4", "#3 ×1", "#2 ×2"]

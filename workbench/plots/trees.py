@@ -139,7 +139,7 @@ def _outline(root: "_Node") -> list["_Node"]:
 
 
 def _outline_traces(tokenizer: Tokenizer, rows: Sequence["_Node"]) -> list[Properties]:
-    """Make the rows' texts, a band under each to hover over and to click, and the lines with the captions."""
+    """Make the rows' texts, a band under each to hover over and to click, the lines, and the captions."""
     label_of = cache(partial(short_label, tokenizer))
     texts, notes = [], []
     for node in rows:
@@ -156,17 +156,18 @@ def _outline_traces(tokenizer: Tokenizer, rows: Sequence["_Node"]) -> list[Prope
     targets = {"customdata": [node.id for node in rows], "hovertext": notes, "hoverinfo": "text", "marker": tints}
 
     gap = (np.nan, np.nan)
-    points = [point for node in rows for point in ((0.99, node.y), gap)]  # A point by itself draws only its text.
-    captions = [text for node in rows for text in (node.caption, "")]
+    points = [gap]
     for node in rows:
         for built in node.parts:
             stem = built.x - _INDENT / 2
             points += [(stem, node.y + 0.45), (stem, built.y), (built.x, built.y), gap]
-    beside = {"mode": "lines+text", "text": captions, "textposition": "middle left", "textfont": {"size": 10}}
+    captions = {"text": [node.caption for node in rows], "textposition": "middle left", "textfont": {"size": 10}}
+    in_each_row = {"type": "scatter", "mode": "text", "y": np.arange(len(rows)), "hoverinfo": "skip"}
     return [
-        {"type": "scatter", "mode": "text", "y": np.arange(len(rows)), "hoverinfo": "skip", **labels},
+        in_each_row | labels,
         {**bands, **targets},
-        _lines(*np.array(points).T) | beside,
+        _lines(*np.array(points).T),
+        in_each_row | captions | {"x": np.full(len(rows), 0.99)},  # Among gaps, plotly loses texts when it redraws.
     ]
 
 
