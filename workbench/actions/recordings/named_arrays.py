@@ -6,6 +6,7 @@ the episodes end.
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -276,10 +277,10 @@ def find_groups(paths: list[str], column: str | Sequence[str] | None) -> list[Gr
     patterns = as_patterns(column)
     holders = _holders(paths, patterns)
     episodes = {path: _episode_of(path, holders) for path in paths}
-    fellows = _fellows(episodes, holders)
+    episodes |= _fellows(episodes, holders)
     members: dict[str, dict[str, str]] = {}
     for path in sorted(paths, key=natural_order):
-        if episode := episodes[path] or next((own for own in fellows if path.startswith(f"{own}/")), None):
+        if episode := episodes[path]:
             members.setdefault(episode, {})[path[len(episode) + 1 :]] = path
     if not members:
         return _array_per_episode(paths, patterns) or whole
@@ -320,15 +321,19 @@ def _episode_of(path: str, holders: set[str]) -> str | None:
     return None
 
 
-def _fellows(episodes: Mapping[str, str | None], holders: set[str]) -> list[str]:
-    """Find the other folders that lie beside the episodes and have the same arrays, as `traj_final` may."""
-    folders = {episode for episode in episodes.values() if episode}
+def _fellows(episodes: Mapping[str, str | None], holders: set[str]) -> dict[str, str]:
+    """Find the folders beside the episodes that have the same arrays, as `traj_final` may. Return them by path."""
     layouts = {(_parent(episode), path[len(episode) :]) for path, episode in episodes.items() if episode}
-    fellows = []
-    for folder in holders - folders - {""}:
-        own = [path for path, episode in episodes.items() if not episode and path.startswith(f"{folder}/")]
-        if own and all((_parent(folder), path[len(folder) :]) in layouts for path in own):
-            fellows.append(folder)
+    inside = defaultdict(list)
+    for path in (path for path, episode in episodes.items() if not episode):
+        folder = _parent(path)
+        while folder and folder not in holders:
+            folder = _parent(folder)
+        inside[folder].append(path)
+    fellows: dict[str, str] = {}
+    for folder, paths in inside.items():
+        if folder and all((_parent(folder), path[len(folder) :]) in layouts for path in paths):
+            fellows |= dict.fromkeys(paths, folder)
     return fellows
 
 
