@@ -11,10 +11,10 @@ import pandas as pd
 from workbench.actions.episodes import Episodes
 from workbench.analysis.actions import errors, errors_in_bounds, fit_settings
 from workbench.analysis.bigrams import bits_per_byte
-from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import by_group, gini
 from workbench.analysis.inputs import Actions, Corpus, by_robot, has_documents, is_blank, is_shared
 from workbench.analysis.metrics import summary
+from workbench.analysis.suitability import why_incomparable
 from workbench.analysis.usage import before_superwords, measure, rates
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import scheme_named

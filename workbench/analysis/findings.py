@@ -11,11 +11,11 @@ from workbench.analysis.actions import clamping, errors, errors_in_bounds
 from workbench.analysis.bigrams import BITS_SCREEN
 from workbench.analysis.coverage import FEW_USES, Waste, small_data_notice, waste
 from workbench.analysis.display import title_of
-from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.groups import gini
 from workbench.analysis.inputs import Corpus, by_robot, has_episodes, is_actions, is_shared
 from workbench.analysis.metrics import compression, summary
 from workbench.analysis.rate_distortion import CURVES
+from workbench.analysis.suitability import why_incomparable
 from workbench.analysis.usage import before_superwords, headline_rate, measure
 from workbench.core.tokenizer import Tokenizer
 from workbench.schemes import FAST_PLUS

@@ -9,10 +9,10 @@ from workbench import options
 from workbench.actions.checks import positive
 from workbench.actions.fast_plus.tokenizer import FastPlusTokenizer
 from workbench.analysis.actions import fit_settings
-from workbench.analysis.fitting import check_can_read, warn_of_misses
 from workbench.analysis.held_out import held_out_parts, split_by
 from workbench.analysis.inputs import has_documents, has_episodes, is_actions, is_shared, is_universal
 from workbench.analysis.rate_distortion import describe_baseline
+from workbench.analysis.suitability import check_can_read, warn_of_misses
 from workbench.core.run import HoldOut, hold_out_of
 from workbench.core.tokenizer import Tokenizer
 from workbench.core.trainer import Trainer

@@ -11,9 +11,9 @@ from workbench.analysis.bigrams import BITS_SCREEN
 from workbench.analysis.coverage import too_short
 from workbench.analysis.display import table_html
 from workbench.analysis.findings import TOKENS_DO_NOT_DECIDE, verdict
-from workbench.analysis.fitting import why_incomparable
 from workbench.analysis.inputs import has_documents, is_actions, is_fast_plus
 from workbench.analysis.rate_distortion import describe_baseline
+from workbench.analysis.suitability import why_incomparable
 from workbench.analysis.trees import sample_tokens
 from workbench.core.tokenizer import Tokenizer
 from workbench.panel.data import Data

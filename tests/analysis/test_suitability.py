@@ -7,7 +7,7 @@ import pytest
 import workbench as wb
 from workbench import analysis
 from workbench.analysis.findings import Caution, verdict
-from workbench.analysis.fitting import check_can_read, warn_of_misses, why_incomparable
+from workbench.analysis.suitability import check_can_read, warn_of_misses, why_incomparable
 from workbench.support.messages import Setting, settings_in
 
 ARM = wb.load_sample("actions")
