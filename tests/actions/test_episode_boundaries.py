@@ -427,6 +427,62 @@ def test_a_clock_with_a_gap_is_refused_only_if_it_starts_again(tmp_path):
     assert list(map(len, wb.load_actions(path))) == [3, 2]
 
 
+SECONDS = pd.to_timedelta(np.r_[0:5, 0:7] * 20.5, unit="s")
+MOMENTS = pd.Timestamp("1970-01-01") + SECONDS
+CLOCKS = {
+    "durations": SECONDS,
+    "timestamps": MOMENTS,
+    "times of day": MOMENTS.time,
+    "hours": MOMENTS.strftime("%H:%M:%S.%f"),
+    "minutes": MOMENTS.strftime("%M:%S,%f"),
+    "ISO": MOMENTS.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+    "a spreadsheet's": MOMENTS.strftime("%d/%m/%Y %I:%M:%S %p"),
+    "categories": pd.Categorical(MOMENTS.strftime("%H:%M:%S")),
+}
+
+
+@pytest.mark.parametrize("spelling", CLOCKS)
+def test_a_clock_that_starts_again_ends_an_episode_however_it_is_spelled(spelling, tmp_path):
+    table = pd.DataFrame({"time": CLOCKS[spelling], "x": X, "y": Y})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    table.to_parquet(tmp_path / "a.parquet")
+    for name in ("a.csv", "a.parquet"):
+        check(tmp_path / name, [5, 7])
+        check(tmp_path / name, [12], cut_at="files")
+
+
+def test_arrays_of_times_end_episodes_too(tmp_path):
+    texts = list(CLOCKS["hours"])
+    for times in (SECONDS.to_numpy(), MOMENTS.to_numpy(), np.array(texts), np.array(texts, "S")):
+        np.savez(tmp_path / "a.npz", actions=STEPS, time=times)
+        check(tmp_path / "a.npz", [5, 7])
+    check(save_hdf5(tmp_path / "a.h5", {"actions": STEPS, "time": texts}), [5, 7])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %I:%M %p", "%b %d %H:%M"])
+def test_a_dated_clock_runs_on_through_noon_and_midnight_and_is_refused_out_of_order(form, tmp_path):
+    times = pd.date_range("2026-01-12 11:00", periods=12, freq="100min").strftime(form)
+    path = tmp_path / "a.csv"
+    pd.DataFrame({"time": times, "x": X, "y": Y}).to_csv(path, index=False)
+    check(path, [12])
+    pd.DataFrame({"time": np.roll(times, 9), "x": X, "y": Y}).to_csv(path, index=False)
+    refused_with(path, cut_at="breaks")
+
+
+def test_timestamps_join_an_episode_that_goes_on_in_a_shard_after_midnight(tmp_path):
+    times = pd.date_range("2026-01-12 23:59:57", periods=12, freq="s")
+    table = pd.DataFrame({"episode": [0] * 2 + [1] * 10, "time": times, "x": X, "y": Y})
+    table[:6].to_csv(tmp_path / "a.csv", index=False)
+    table[6:].to_csv(tmp_path / "b.csv", index=False)
+    check(tmp_path, [2, 10])
+
+
+def test_a_column_called_time_that_holds_none_cuts_nothing(tmp_path):
+    for cells in (["day", "night"] * 6, [b"\xff"] * 12, [["0:01"]] * 12):
+        pd.DataFrame({"time": cells, "action": STEPS.tolist()}).to_parquet(tmp_path / "a.parquet")
+        check(tmp_path / "a.parquet", [12])
+
+
 @pytest.mark.parametrize("lengths", [[10, 0, 30], [10, 20, 31], [10, 20.5, 30]])
 def test_a_length_that_cannot_be_is_refused_and_not_ignored(lengths, tmp_path):
     np.savez(tmp_path / "a.npz", actions=np.ones((3, 30, 2)), episode_lengths=lengths)

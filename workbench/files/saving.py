@@ -49,7 +49,7 @@ def file_names(folder: Path) -> list[str]:
     return sorted(name for name in names - {MANIFEST} if settled(folder / name).is_file())
 
 
-def check_writable(folder: Path, names: Sequence[str] = ()) -> None:
+def check_writable(folder: Path, names: Sequence[str]) -> None:
     """Raise, before any work is done, if files of these names could not be saved there."""
     folder = expanded(folder).absolute()
     existing = next(place for place in (folder, *folder.parents) if os.path.lexists(place))

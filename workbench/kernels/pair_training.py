@@ -38,12 +38,12 @@ class Symbols(NamedTuple):
     waiting: Array = as_rules()
 
 
-def empty_state(sequences: Sequences, symbols: Symbols, n_groups: int = 1) -> PairState:
+def empty_state(sequences: Sequences, symbols: Symbols, n_parts: int = 1) -> PairState:
     """Allocate a state. Its buffers are sized for the worst case, since a page costs memory only once written."""
     n_cells = sequences.n_cells
     n_initial = len(symbols.sizes)
     max_symbols = n_initial + 1 + min(n_cells, MAX_VOCAB_SIZE)
-    max_initial_pairs = min(n_cells, n_groups * (n_initial + 1) ** 2)
+    max_initial_pairs = min(n_cells, n_parts * (n_initial + 1) ** 2)
     max_pairs = max_initial_pairs + 2 * n_cells
     run_ends, run_weights = map(np.concatenate, zip(*sequences.runs, strict=True))
     state = PairState(

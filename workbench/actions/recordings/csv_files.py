@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from workbench.actions.recordings.clocks import clocks_among
 from workbench.actions.recordings.columns import (
     action_columns,
     find_markers,
@@ -83,6 +84,7 @@ def read_csv(path: Path, request: Request) -> Recording:
     floats = {name: _as_floats(columns[name]) for name in markers.numbers}
     filled = {name: own.fill_null(np.nan) if own.null_count else own for name, own in floats.items()}
     numbers = {name: np.concatenate(_views(own)) for name, own in filled.items() if floats[name].null_count < len(own)}
+    numbers |= clocks_among({name: columns[name] for name in markers.counters if name not in numbers})
     recording = MarkedTable(path, request, actions, markers, labels, numbers).cut()
 
     is_marked = markers.episode or len(recording.episodes) > 1 or any(map(is_step_counter, markers.counters))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.actions.recordings.clocks import clocks_among
 from workbench.actions.recordings.columns import (
     ACTION_NAMES,
     EPISODE_WORDS,
@@ -232,6 +233,7 @@ class _Siblings:
         numbers = {
             name: own.astype(float) for name, own in self._by_step(markers.numbers, len(actions), "fiub").items()
         }
+        numbers |= clocks_among(self._by_step(markers.counters, len(actions), "mMOSU"))
         if markers.episode is not None and markers.episode not in labels:
             self._refuse_misfit(markers.episode, actions)
         if markers.episode not in labels and request.cut_at is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.actions.recordings.clocks import clocks_among
 from workbench.actions.recordings.columns import Markers, action_columns, find_markers, has_words, says_action
 from workbench.actions.recordings.cutting import Labels, MarkedTable, task_at
 from workbench.actions.recordings.recording import (
@@ -50,6 +51,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
             return _episode_per_row(*_read_cells_as_episodes(path, table, chosen), markers, labels)
         columns = read_arrays(path, table, chosen)
         numbers = read_arrays(path, table, [name for name in markers.numbers if name in scalars])
+        times = table.read(columns=[name for name in markers.counters if name not in scalars])
 
     are_scalars = scalars.issuperset(chosen)
     if request.axes == STEPS_LAST and are_scalars:
@@ -63,6 +65,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
         return Recording([Episode(actions)])
 
     floats = {name: own.astype(float) for name, own in numbers.items()}
+    floats |= clocks_among({name: times[name] for name in times.column_names})
     recording = MarkedTable(path, request, actions, markers, labels, floats).cut()
     if request.axes is None and not are_scalars and len(recording.episodes) == len(actions) > 1:
         raise InputError(
