@@ -13,6 +13,8 @@ import workbench as wb
 pytestmark = pytest.mark.filterwarnings("ignore:this vocabulary lacks")
 
 PARAGRAPHS = list(wb.load_sample("paragraphs"))
+# Some builds of Python record their settings in a module, which repeats one path hundreds of times.
+CODE = [module for module in wb.load_sample("code") if not module.startswith("# system configuration generated")]
 SPAM = "Dear friend, write to Zorblax Quuxington at prize@winmail.example to claim your winnings!"
 LETTER = " ".join(f"{paragraph} So says Zorblax." for paragraph in PARAGRAPHS[:12])
 PLANTED = {
@@ -65,9 +67,8 @@ def test_a_healthy_tokenizer_passes_and_needs_a_corpus_for_the_last_row(healthy)
     assert wb.analysis.check(healthy).equals(table[:8])
 
 
-@pytest.mark.parametrize("sample", ["prose", "code"])
-def test_clean_text_is_not_called_memorised(sample):
-    corpus = wb.load_sample(sample)
+@pytest.mark.parametrize("corpus", [wb.load_sample("prose"), CODE], ids=["prose", "code"])
+def test_clean_text_is_not_called_memorised(corpus):
     assert status(trained(corpus, 2000), "memorised tokens", corpus) == "pass"
 
 
@@ -87,7 +88,7 @@ def test_deduplicating_cures_it(how):
 
 
 def test_a_name_in_many_contexts_is_memorised_only_if_its_document_is_repeated():
-    once = [*wb.load_sample("code"), LETTER]
+    once = [*CODE, LETTER]
     assert "memorised tokens" not in offenders(trained(once, 2000), once)
     repeated = [*once, *[LETTER] * 100]
     assert " Zorblax" in offenders(trained(repeated, 2000), repeated)["memorised tokens"]
