@@ -181,7 +181,8 @@ class ActionProcessor:
         try:
             chunks = encoder.decode_batch(streams, starts, n_steps)
         except ValueError as error:
-            raise InputError(*parts_of(error), f". {_REMEDY}") from None
+            expected = f"A stream must be one chunk of time_horizon={n_steps} steps"
+            raise InputError(*parts_of(error), f". {expected}. {_REMEDY}") from None
         self.counts["decoded"] += len(streams)
         return np.array(chunks)
 

@@ -144,7 +144,7 @@ def test_decoding_depends_on_no_earlier_call():
     shorter = processor(padded(BATCH[:2, :4], 5))
     assert_near(processor.decode(streams), BATCH[:2])
     assert_near(processor.decode(shorter, time_horizon=4), BATCH[:2, :4])
-    with pytest.raises(ValueError, match="holds 4 steps"):
+    with pytest.raises(ValueError, match="holds 4 steps.*time_horizon=10"):
         processor.decode(shorter)
     assert processor(BATCH[:0]) == [] and processor.decode([]).shape == (0, 10, 3)
 
