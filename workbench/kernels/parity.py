@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.core.merges import ADMIT, STEP, as_steps
+from workbench.core.merges import STEP, as_steps
 from workbench.kernels.jit import helper, int64, kernel
 from workbench.kernels.pair_state import ENTRY, POSITIONS_PER_CALL, PairState, Sequences, find_pair, list_positions
 from workbench.kernels.pair_steps import (
@@ -167,7 +167,8 @@ def take_fair_steps(state: PairState, groups: Groups, steps: Array, given: bool,
             best = state.pairs[_best_pair(state, groups, step["group"])]
             char, char_count = _best_char(state, groups, step["group"])
             admits = char_count >= best["count"]
-            step["left"] = ADMIT if admits else state.symbols[best["left"]]["id"]
+            # -1 is ADMIT. A kernel takes no constant from a file outside its cache's digest.
+            step["left"] = -1 if admits else state.symbols[best["left"]]["id"]
             step["right"] = state.waiting[char]["right"] if admits else state.symbols[best["right"]]["id"]
             step["count"] = max(char_count, best["count"])
         if step["left"] < 0:
