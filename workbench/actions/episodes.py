@@ -5,7 +5,7 @@ import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count
-from typing import Any, ClassVar, Literal, NamedTuple, overload
+from typing import Any, ClassVar, Literal, NamedTuple, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ from workbench.actions.robot.undeclared import refuse_undeclared_jumps, warn_of_
 from workbench.core.run import HoldOut
 from workbench.files.stored_arrays import refuse_steps_as_columns
 from workbench.support.arrays import Array, frozen
-from workbench.support.checks import one_of, whole_number
+from workbench.support.checks import as_plain, one_of, whole_number
 from workbench.support.limits import MAX_HORIZON, MAX_TRAINING_ATOMS
 from workbench.support.messages import SEVERAL_ROBOTS, InputError, Setting
 
@@ -140,7 +140,7 @@ class Episodes(Sequence[Array]):
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
         if len(self) < 2:
             raise ValueError("a single episode cannot be split; use a held-out share of 0")
-        seed = int(seed) if isinstance(seed, np.integer) else seed
+        seed = cast(int, as_plain(seed))
         generator = random.Random(seed)
         shuffled = sorted(range(len(self)), key=lambda _: generator.random())
         n_held = min(max(round(share * len(self)), 1), len(self) - 1)

@@ -81,8 +81,8 @@ class Report:
 
         namespace = dict(parameters or {})
         declared = None if declared is None else list(declared)
-        taken = {*(declared or ()), *_OF_EVERY_REPORT, *_options_for(namespace.get("scheme"))}
-        namespace |= {name: _as_data(namespace[name]) for name in taken & namespace.keys()}
+        taken = namespace.keys() & {*(declared or ()), *_OF_EVERY_REPORT, *_options_for(namespace.get("scheme"))}
+        namespace |= {name: _as_data(namespace[name]) for name in taken}
         found = {name: value for name, value in namespace.items() if _is_parameter(name, value)}
         listed = found.keys() if declared is None else found.keys() & {*declared, *_OF_EVERY_REPORT}
         known = listed | _options_for(found.get("scheme"))
@@ -90,7 +90,7 @@ class Report:
         is_run_again = any(isinstance(value, Report) for value in namespace.values())
         if unknown and not is_run_again:  # On a second run, the later cells' variables are there too.
             raise ValueError(f"unknown parameter {_listing(unknown)}; this report takes {_listing(known)}")
-        for name in sorted((taken & namespace.keys()) - found.keys()):
+        for name in sorted(taken - found.keys()):
             if declared is not None and name in parameter_options():  # Without it, the report would be of other data.
                 raise InputError(
                     Setting(name), f" must be text, a path, a number or a list, not {namespace[name]!r:.60}"

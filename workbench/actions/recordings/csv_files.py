@@ -82,8 +82,7 @@ def read_csv(path: Path, request: Request) -> Recording:
     if markers.episode is not None:
         labels[markers.episode] = _episode_numbers(sheet, markers.episode, columns[markers.episode])
     floats = {name: _as_floats(columns[name]) for name in markers.numbers}
-    filled = {name: own.fill_null(np.nan) if own.null_count else own for name, own in floats.items()}
-    numbers = {name: np.concatenate(_views(own)) for name, own in filled.items() if floats[name].null_count < len(own)}
+    numbers = {name: _with_nan(own) for name, own in floats.items() if own.null_count < len(own)}
     numbers |= clocks_among({name: columns[name] for name in markers.counters if name not in numbers})
     recording = MarkedTable(path, request, actions, markers, labels, numbers).cut()
 
@@ -245,6 +244,11 @@ def _view(numbers: "pyarrow.Array", dtype: type) -> Array:
 
 def _views(floats: "pyarrow.ChunkedArray") -> list[Array]:
     return [_view(chunk, np.float64) for chunk in floats.chunks if len(chunk)]
+
+
+def _with_nan(floats: "pyarrow.ChunkedArray") -> Array:
+    """Return floats as one array, with NaN for each null."""
+    return np.concatenate(_views(floats.fill_null(np.nan) if floats.null_count else floats))
 
 
 def _as_labels(cells: "pyarrow.ChunkedArray", spelling: Callable[[str], str]) -> Labels:

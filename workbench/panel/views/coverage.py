@@ -86,9 +86,8 @@ def _figures(moment: Moment, data: Data) -> str:
     metrics = analysis.summary(moment.full, data.measured, n_merges=moment.step)
     figures = {name: value for name, value in metrics.items() if name not in _LEFT_OUT}
     if moment.is_actions and (horizon := moment.full.quantizer.horizon):
-        figures["tokens_per_chunk"] = metrics["n_tokens"] / sum(
-            math.ceil(len(each) / horizon) for each in data.measured
-        )
+        n_chunks = sum(math.ceil(len(episode) / horizon) for episode in data.measured)
+        figures["tokens_per_chunk"] = metrics["n_tokens"] / n_chunks
     length = f"The encoding has {metrics['n_tokens']:,} tokens."
     if too_short(metrics["n_tokens"], metrics["vocab_size"]):
         length += " That is too few to use the whole vocabulary, so the share used is understated."

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import workbench
 from workbench.core.run import HoldOut
 from workbench.files.finding import describe_files
 from workbench.support.caching import cached_property
+from workbench.support.checks import as_plain
 from workbench.support.messages import InputError, parts_of
 from workbench.support.progress import progress
 from workbench.support.utf8 import utf8
@@ -139,6 +138,7 @@ class TextCorpus:
 
     @cached_property
     def _by_source(self) -> dict[str, "TextCorpus"]:
+        """The groups that no change to a file can alter. Looking one up then costs no pass over the sources."""
         sources = () if self.has_group_column else self.sources
         return {source.group: from_sources([source], self.skipped, self.sieves) for source in sources}
 
@@ -181,7 +181,7 @@ class TextCorpus:
         """
         if not 0 < share < 1:
             raise ValueError(f"the held-out share is {share}; it must be above 0 and below 1")
-        seed = int(seed) if isinstance(seed, np.integer) else seed
+        seed = cast(int, as_plain(seed))
         own_seed = f"{seed} {len(self.sides)}"  # A second split must not repeat the first one's draw.
         draw: Draw
         if by_group:
